@@ -1,0 +1,202 @@
+//! The drawing surface: shapes and text go in, PNG bytes come out. Nothing else knows about the rasteriser.
+
+use super::text::{self, FONT};
+use ab_glyph::Font;
+use tiny_skia::{FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
+
+pub type Rgb = [u8; 3];
+pub type Point = (f32, f32);
+
+pub const INK: Rgb = [20, 20, 20];
+pub const WHITE: Rgb = [255, 255, 255];
+
+/// A rectangle by its top left corner; y grows downwards.
+#[derive(Clone, Copy)]
+pub struct Area {
+    pub x: f32,
+    pub y: f32,
+    pub w: f32,
+    pub h: f32,
+}
+
+/// Where text lies along its line relative to the given point. Across the line it is always centred.
+#[derive(Clone, Copy)]
+pub enum Anchor {
+    Start,
+    Middle,
+    End,
+    /// Centred, and turned to read from bottom to top.
+    Upward,
+}
+
+pub struct Canvas {
+    pixmap: Pixmap,
+    /// Pixels per unit, so that a large picture keeps the proportions of a small one.
+    zoom: f32,
+}
+
+impl Canvas {
+    pub fn new(width: f32, height: f32, zoom: f32) -> Self {
+        let pixels = |units: f32| ((units * zoom).ceil() as u32).clamp(1, 1 << 14);
+        let mut pixmap = Pixmap::new(pixels(width), pixels(height)).expect("the size is clamped");
+        pixmap.data_mut().fill(255);
+        Self { pixmap, zoom }
+    }
+
+    /// Fills `area`, snapped to whole pixels so that rules stay crisp.
+    pub fn rect(&mut self, area: Area, color: Rgb) {
+        self.image(area, 1, 1, |_, _| color);
+    }
+
+    /// A border just outside `area`, so that it hides nothing inside.
+    pub fn outline(&mut self, Area { x, y, w, h }: Area) {
+        for (x, y, w, h) in [
+            (x - 1.0, y - 1.0, w + 2.0, 1.0),
+            (x - 1.0, y + h, w + 2.0, 1.0),
+            (x - 1.0, y, 1.0, h),
+            (x + w, y, 1.0, h),
+        ] {
+            self.rect(Area { x, y, w, h }, INK);
+        }
+    }
+
+    /// Fills `area` with a grid of `color(column, row)`, row 0 at the bottom, without smoothing.
+    pub fn image(&mut self, area: Area, columns: usize, rows: usize, color: impl Fn(usize, usize) -> Rgb) {
+        let [left, top, w, h] = [area.x, area.y, area.w, area.h].map(|v| (v * self.zoom).round() as usize);
+        let (stride, height) = (self.pixmap.width() as usize, self.pixmap.height() as usize);
+        let data = self.pixmap.data_mut();
+        for j in 0..h.min(height.saturating_sub(top)) {
+            let row = (h - 1 - j).saturating_mul(rows) / h;
+            for i in 0..w.min(stride.saturating_sub(left)) {
+                let at = 4 * ((top + j) * stride + left + i);
+                data[at..at + 3].copy_from_slice(&color(i.saturating_mul(columns) / w, row));
+            }
+        }
+    }
+
+    pub fn polygon(&mut self, points: &[Point], color: Rgb) {
+        self.fill(path(points), color);
+    }
+
+    pub fn dot(&mut self, (x, y): Point, radius: f32, color: Rgb) {
+        self.fill(PathBuilder::from_circle(x, y, radius), color);
+    }
+
+    pub fn polyline(&mut self, points: &[Point], width: f32, color: Rgb) {
+        if width * self.zoom <= 1.0 {
+            return points.windows(2).for_each(|pair| self.hairline(pair[0], pair[1], color));
+        }
+        let stroke =
+            Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
+        let (paint, transform) = (paint(color), Transform::from_scale(self.zoom, self.zoom));
+        // Filling a self-crossing outline takes quadratic time, so long curves go in pieces.
+        const PIECE: usize = 64;
+        for start in (0..points.len()).step_by(PIECE) {
+            if let Some(path) = path(&points[start..points.len().min(start + PIECE + 1)]) {
+                self.pixmap.stroke_path(&path, &paint, &stroke, transform, None);
+            }
+        }
+    }
+
+    /// One line of text, made to fit within `room`.
+    pub fn text(&mut self, text: &str, (x, y): Point, size: f32, anchor: Anchor, room: f32) {
+        let (text, size) = text::fit(text, size, room);
+        let size = size * self.zoom;
+        let (glyphs, width) = text::layout(&text, size);
+        let start = match anchor {
+            Anchor::Start => 0.0,
+            Anchor::Middle | Anchor::Upward => (-width / 2.0).round(),
+            Anchor::End => -width.round(),
+        };
+        // Half the height of a digit; a baseline on a whole pixel keeps horizontal strokes sharp.
+        let baseline = (0.31 * size).round();
+        let (x, y) = ((x * self.zoom).round() as i32, (y * self.zoom).round() as i32);
+        for (id, pen) in glyphs {
+            let glyph = id.with_scale_and_position(size, (start + pen, baseline));
+            let Some(outline) = FONT.outline_glyph(glyph) else { continue };
+            let corner = outline.px_bounds().min;
+            outline.draw(|i, j, coverage| {
+                let (along, across) = (corner.x as i32 + i as i32, corner.y as i32 + j as i32);
+                match anchor {
+                    Anchor::Upward => self.blend(x + across, y - along, coverage, INK),
+                    _ => self.blend(x + along, y + across, coverage, INK),
+                }
+            });
+        }
+    }
+
+    pub fn png(&self) -> Vec<u8> {
+        // Every pixel is opaque, so premultiplied and plain colours agree.
+        let rgb: Vec<u8> = self.pixmap.pixels().iter().flat_map(|p| [p.red(), p.green(), p.blue()]).collect();
+        let mut bytes = Vec::new();
+        let mut encoder = png::Encoder::new(&mut bytes, self.pixmap.width(), self.pixmap.height());
+        encoder.set_color(png::ColorType::Rgb);
+        encoder
+            .write_header()
+            .and_then(|mut writer| writer.write_image_data(&rgb).and_then(|()| writer.finish()))
+            .expect("a whole image encodes into memory");
+        bytes
+    }
+
+    fn fill(&mut self, path: Option<Path>, color: Rgb) {
+        if let Some(path) = path {
+            let transform = Transform::from_scale(self.zoom, self.zoom);
+            self.pixmap.fill_path(&path, &paint(color), FillRule::Winding, transform, None);
+        }
+    }
+
+    /// Wu's line, many times faster than the general rasteriser on a dense tangle of segments.
+    fn hairline(&mut self, from: Point, to: Point, color: Rgb) {
+        let steep = (to.1 - from.1).abs() > (to.0 - from.0).abs();
+        let [a, b] = [from, to]
+            .map(|(x, y)| (x * self.zoom, y * self.zoom))
+            .map(|(x, y)| if steep { (y, x) } else { (x, y) });
+        let slope = (b.1 - a.1) / (b.0 - a.0);
+        for along in (a.0.min(b.0) + 0.5) as u16..(a.0.max(b.0) + 0.5) as u16 {
+            let across = a.1 + slope * (f32::from(along) + 0.5 - a.0) - 0.5;
+            let (along, near) = (i32::from(along), i32::from(across as u16));
+            let share = across - near as f32;
+            for (across, coverage) in [(near, 1.0 - share), (near + 1, share)] {
+                let (x, y) = if steep { (across, along) } else { (along, across) };
+                self.blend(x, y, coverage, color);
+            }
+        }
+    }
+
+    #[inline]
+    fn blend(&mut self, x: i32, y: i32, coverage: f32, color: Rgb) {
+        let (width, height) = (self.pixmap.width() as i32, self.pixmap.height() as i32);
+        if (0..width).contains(&x) && (0..height).contains(&y) {
+            let at = 4 * (y * width + x) as usize;
+            let alpha = u32::from((coverage * 255.0 + 0.5) as u8);
+            for (old, ink) in self.pixmap.data_mut()[at..at + 3].iter_mut().zip(color) {
+                *old = ((u32::from(*old) * (255 - alpha) + u32::from(ink) * alpha + 127) / 255) as u8;
+            }
+        }
+    }
+}
+
+fn paint([r, g, b]: Rgb) -> Paint<'static> {
+    let mut paint = Paint::default();
+    paint.set_color_rgba8(r, g, b, 255);
+    paint
+}
+
+fn path(points: &[Point]) -> Option<Path> {
+    let (&(x, y), rest) = points.split_first()?;
+    let mut builder = PathBuilder::new();
+    builder.move_to(x, y);
+    for &(x, y) in rest {
+        builder.line_to(x, y);
+    }
+    builder.finish()
+}
+
+/// The width and the pixels of a PNG that a canvas wrote.
+#[cfg(test)]
+pub fn decode(bytes: &[u8]) -> (usize, Vec<Rgb>) {
+    let mut reader = png::Decoder::new(std::io::Cursor::new(bytes)).read_info().unwrap();
+    let mut data = vec![0; reader.output_buffer_size().unwrap()];
+    let info = reader.next_frame(&mut data).unwrap();
+    (info.width as usize, data.chunks_exact(3).map(|p| [p[0], p[1], p[2]]).collect())
+}

@@ -1,0 +1,61 @@
+//! Typesetting: a string goes in; its glyphs, its width, or a version that fits a given width comes out.
+
+use ab_glyph::{Font, FontRef, GlyphId, ScaleFont};
+use std::sync::LazyLock;
+
+pub static FONT: LazyLock<FontRef<'static>> =
+    LazyLock::new(|| FontRef::try_from_slice(dejavu::sans::regular()).expect("the embedded font is valid"));
+
+/// More characters than any figure has room for; bounds the work on a runaway label.
+const LONGEST: usize = 400;
+
+/// Each glyph with its distance from the start of the line, and the width of the line.
+pub fn layout(text: &str, size: f32) -> (Vec<(GlyphId, f32)>, f32) {
+    let font = FONT.as_scaled(size);
+    let mut glyphs: Vec<(GlyphId, f32)> = Vec::new();
+    let mut pen = 0.0;
+    for c in text.chars().take(LONGEST) {
+        let id = font.glyph_id(if c.is_control() { ' ' } else { c });
+        pen += glyphs.last().map_or(0.0, |&(before, _)| font.kern(before, id));
+        glyphs.push((id, pen));
+        pen += font.h_advance(id);
+    }
+    (glyphs, pen)
+}
+
+pub fn width(text: &str, size: f32) -> f32 {
+    layout(text, size).1
+}
+
+/// Text and size that fit `room`: first smaller type, then an ellipsis in the middle, because the end of a
+/// label often holds its unit.
+pub fn fit(text: &str, size: f32, room: f32) -> (String, f32) {
+    let size = (size * 0.999 * room / width(text, size).max(1.0)).clamp(0.7 * size, size);
+    let chars: Vec<char> = text.chars().collect();
+    if chars.len() <= LONGEST && width(text, size) <= room {
+        return (text.to_owned(), size);
+    }
+    let shortened = (0..chars.len().min(LONGEST) / 2)
+        .rev()
+        .map(|n| chars[..n].iter().chain(&['…']).chain(&chars[chars.len() - n..]).collect::<String>())
+        .find(|short| width(short, size) <= room);
+    (shortened.unwrap_or_default(), size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_text_keeps_both_ends() {
+        assert_eq!(fit("θ₁", 24.0, 300.0), ("θ₁".to_owned(), 24.0));
+        let (text, size) = fit(&format!("angle {} [rad]", "é".repeat(5000)), 24.0, 300.0);
+        assert!(text.starts_with("angle") && text.contains('…') && text.ends_with("[rad]"));
+        assert!(width(&text, size) <= 300.0);
+    }
+
+    #[test]
+    fn control_characters_are_spaces() {
+        assert_eq!(layout("a\n\0b", 20.0), layout("a  b", 20.0));
+    }
+}
