@@ -1,0 +1,50 @@
+// One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
+
+struct Dispatch {
+    trajectories: u32,
+    steps: u32,
+    // Differs from the previous dispatch's, so that a dispatch that did nothing is noticed.
+    serial: u32,
+    // Always zero, but no compiler can know that.
+    zero: u32,
+}
+
+@group(0) @binding(0) var<uniform> dispatch: Dispatch;
+@group(0) @binding(1) var<storage, read_write> reals: array<real>;
+@group(0) @binding(2) var<storage, read_write> ints: array<i32>;
+@group(0) @binding(3) var<storage, read_write> tables: array<real>;
+@group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
+
+var<private> lane: u32;
+
+fn cell(row: u32) -> u32 {
+    return row * dispatch.trajectories + lane;
+}
+
+// A constant NaN would be a compile error.
+fn quiet_nan() -> f32 {
+    return bitcast<f32>(0x7fc00000u | dispatch.zero);
+}
+
+// Compilers may assume that NaN never occurs, so only a test of the bits is dependable.
+fn finite_f32(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
+}
+
+@compute @workgroup_size(WORKGROUP_SIZE)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= dispatch.trajectories {
+        return;
+    }
+    lane = id.x;
+    // The first row of integers says how far each trajectory is.
+    if ints[lane] < ENDED {
+        advance();
+    }
+    // Some drivers silently end every loop once a shader has looped too much. This one shows it.
+    var rounds = 0u;
+    while rounds < 3u + dispatch.zero {
+        rounds += 1u + (rounds & dispatch.zero);
+    }
+    receipts[lane] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
+}

@@ -1,0 +1,89 @@
+//! Gives each value a register, reusing them soon, so that a block of lanes stays in the cache.
+
+use super::tape::{Action, Flat, Instruction, Tape};
+use crate::kernel::{Kernel, Lifetimes, Operator, Type};
+
+/// The vectors in a register. Fewer spend the time on decoding, and more overflow the L1 cache.
+const WIDTH: usize = 12;
+
+fn lifetimes(flat: &Flat) -> Lifetimes {
+    let (mut lifetimes, mut is_loop) = (Lifetimes::default(), Vec::new());
+    for step in &flat.steps {
+        step.operands.iter().for_each(|&value| lifetimes.uses(value));
+        step.results.iter().for_each(|&value| lifetimes.define(value));
+        match step.action {
+            Action::Assign(variable) => lifetimes.assigns(variable),
+            Action::If => is_loop.push(false),
+            Action::Loop(_) => {
+                is_loop.push(true);
+                lifetimes.enter_loop();
+            }
+            Action::End if is_loop.pop() == Some(true) => lifetimes.leave_loop(),
+            _ => {}
+        }
+        lifetimes.advance();
+    }
+    lifetimes
+}
+
+pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
+    let (lifetimes, mask) = (lifetimes(&flat), kernel.variables.len());
+    let mut register: Vec<usize> = (0..flat.values).collect();
+    let mut registers = mask + 1;
+    let mut constants = flat.constants.clone();
+    for (value, ..) in &mut constants {
+        register[*value] = registers;
+        *value = registers;
+        registers += 1;
+    }
+    let (mut free, mut expiring) = (Vec::new(), vec![Vec::new(); flat.steps.len()]);
+    let (mut instructions, mut open) = (Vec::<Instruction>::new(), Vec::new());
+    for (now, step) in flat.steps.iter().enumerate() {
+        // Operands are read before results are written, lane by lane, so they may share.
+        free.append(&mut expiring[now]);
+        if let Action::Read(variable) = step.action
+            && lifetimes.is_stable(step.results[0], variable)
+        {
+            register[step.results[0]] = variable.0;
+            continue;
+        }
+        let mut unused = Vec::new();
+        for &value in &step.results {
+            register[value] = free.pop().unwrap_or_else(|| {
+                registers += 1;
+                registers - 1
+            });
+            lifetimes.last_use(value).map_or(&mut unused, |last| &mut expiring[last]).push(register[value]);
+        }
+        free.append(&mut unused);
+        let at = |values: &[usize], k: usize| values.get(k).map_or(0, |&value| register[value] as u32);
+        let mut instruction = Instruction {
+            action: step.action,
+            results: std::array::from_fn(|k| at(&step.results, k)),
+            operands: std::array::from_fn(|k| at(&step.operands, k)),
+            end: 0,
+        };
+        match step.action {
+            Action::Read(variable) => {
+                instruction.action = Action::Copy;
+                instruction.operands[0] = variable.0 as u32;
+            }
+            Action::Assign(variable) => {
+                let ([value, mask, ..], variable) = (instruction.operands, variable.0 as u32);
+                instruction.results[0] = variable;
+                (instruction.action, instruction.operands) = match step.operands.len() {
+                    1 => (Action::Copy, [value, 0, 0, 0]),
+                    _ => (Action::Apply(Operator::Select, Type::Bool), [mask, value, variable, 0]),
+                };
+            }
+            Action::If | Action::Loop(_) => open.push(instructions.len()),
+            Action::End => {
+                let end = instructions.len() as u32;
+                instructions[open.pop().expect("blocks are balanced")].end = end;
+            }
+            _ => {}
+        }
+        instructions.push(instruction);
+    }
+    Tape { instructions, constants, mask, registers, width: WIDTH }
+}

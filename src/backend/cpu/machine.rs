@@ -1,0 +1,289 @@
+//! Interprets a tape over a block of lanes.
+//!
+//! Branches and loops mask lanes, as on a GPU, and skip the vectors in which no lane is active.
+//! Everything is inlined into one function, which is compiled for each instruction set.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use super::lane::{Lane, Native, mul_add};
+use super::tape::{Action, Instruction, Tape};
+use crate::kernel::elementary::half_turn_sin_cos;
+use crate::kernel::{Layout, Limit, Operator, Type};
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Vector<L, const N: usize>([L; N]);
+
+/// Receives a lane, a slot of its table, and the value to put there.
+type Recorder<'a> = &'a mut dyn FnMut(usize, usize, f64);
+
+pub fn instruction_set() -> &'static str {
+    struct Describe;
+    impl WithSimd for Describe {
+        type Output = &'static str;
+
+        fn with_simd<S: Simd>(self, _: S) -> &'static str {
+            match S::F32_LANES {
+                16 => "AVX-512",
+                8 => "AVX2",
+                4 => "128-bit vectors",
+                _ => "portable code",
+            }
+        }
+    }
+    pulp::Arch::new().dispatch(Describe)
+}
+
+pub struct Machine<'t, L, const N: usize> {
+    tape: &'t Tape,
+    width: usize,
+    memory: Vec<Vector<L, N>>,
+}
+
+impl<'t, L: Lane, const N: usize> Machine<'t, L, N> {
+    pub fn new(tape: &'t Tape, width: usize) -> Self {
+        let mut memory = vec![Vector([L::default(); N]); tape.registers * width];
+        for &(register, ty, value) in &tape.constants {
+            memory[register * width..][..width].fill(Vector([L::encode(ty, value); N]));
+        }
+        Self { tape, width, memory }
+    }
+
+    pub fn lanes(&self) -> usize {
+        N * self.width
+    }
+
+    fn lanes_of(&mut self, register: usize) -> impl Iterator<Item = &mut L> {
+        self.memory[register * self.width..][..self.width].iter_mut().flat_map(|vector| &mut vector.0)
+    }
+
+    /// Puts the chosen trajectories into the first lanes.
+    pub fn load(&mut self, layout: &Layout, columns: &[&mut [f64]], chosen: &[usize]) {
+        for (field, column) in layout.fields.iter().zip(columns) {
+            let lanes = self.lanes_of(field.variable.0).zip(chosen);
+            lanes.for_each(|(lane, &i)| *lane = L::encode(field.ty, column[i]));
+        }
+        self.lanes_of(self.tape.mask)
+            .enumerate()
+            .for_each(|(i, lane)| *lane = L::from_truth(i < chosen.len()));
+    }
+
+    pub fn store(&mut self, layout: &Layout, columns: &mut [&mut [f64]], chosen: &[usize]) {
+        for (field, column) in layout.fields.iter().zip(columns).filter(|(field, _)| field.is_carried) {
+            for (lane, &i) in self.lanes_of(field.variable.0).zip(chosen) {
+                column[i] = if field.ty == Type::Real { lane.real() } else { lane.int().into() };
+            }
+        }
+    }
+
+    pub fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
+        let memory = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells();
+        let registers = Registers { memory, width: self.width, span: 0..lanes.div_ceil(N) };
+        pulp::Arch::new().dispatch(Run { instructions: &self.tape.instructions, registers, steps, record });
+    }
+}
+
+struct Registers<'m, L, const N: usize> {
+    memory: &'m [Cell<Vector<L, N>>],
+    width: usize,
+    /// The vectors of each register that are being worked on.
+    span: Range<usize>,
+}
+
+impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
+    #[inline(always)]
+    fn row(&self, register: u32) -> &'m [Cell<Vector<L, N>>] {
+        &self.memory[register as usize * self.width + self.span.start..][..self.span.len()]
+    }
+
+    /// Applies `f` to each lane of the first `A` operands, giving the first `R` results.
+    #[inline(always)]
+    fn map<const A: usize, const R: usize>(&self, at: &Instruction, f: impl Fn([L; A]) -> [L; R]) {
+        let operands: [_; A] = std::array::from_fn(|k| self.row(at.operands[k]));
+        let results: [_; R] = std::array::from_fn(|k| self.row(at.results[k]));
+        for i in 0..self.span.len() {
+            let given: [_; A] = std::array::from_fn(|k| operands[k][i].get());
+            let mut made = [Vector([L::default(); N]); R];
+            for lane in 0..N {
+                let values = f(std::array::from_fn(|k| given[k].0[lane]));
+                made.iter_mut().zip(values).for_each(|(vector, value)| vector.0[lane] = value);
+            }
+            results.iter().zip(made).for_each(|(row, vector)| row[i].set(vector));
+        }
+    }
+
+    /// Sets a block's mask, and returns a bit for each vector in which a lane is active.
+    #[inline(always)]
+    fn mask(&self, at: &Instruction) -> u64 {
+        let (outer, condition, inner) =
+            (self.row(at.operands[0]), self.row(at.operands[1]), self.row(at.results[0]));
+        let mut active = 0;
+        for i in 0..self.span.len() {
+            let (mut both, condition, mut any) = (outer[i].get(), condition[i].get(), false);
+            for (lane, condition) in both.0.iter_mut().zip(condition.0) {
+                *lane = lane.and(condition);
+                any |= lane.is_true();
+            }
+            inner[i].set(both);
+            active |= u64::from(any) << i;
+        }
+        active << self.span.start
+    }
+
+    #[inline(always)]
+    fn compute<const FUSED: bool>(&self, at: &Instruction) {
+        macro_rules! each {
+            ($operands:pat => $($result:expr),+) => {
+                self.map(at, #[inline(always)] |$operands| [$($result),+])
+            };
+        }
+        let (fma, truth, int) = (mul_add::<L, FUSED>, L::from_truth, L::from_int);
+        match at.action {
+            Action::MulAdd([false, false]) => each!([a, b, c] => fma(a, b, c)),
+            Action::MulAdd([true, false]) => each!([a, b, c] => fma(-a, b, c)),
+            Action::MulAdd([false, true]) => each!([a, b, c] => fma(a, b, -c)),
+            Action::MulAdd([true, true]) => each!([a, b, c] => fma(-a, b, -c)),
+            Action::TwoProducts([false, false]) => each!([a, b, c, d] => fma(a, b, c * d)),
+            Action::TwoProducts([true, false]) => each!([a, b, c, d] => fma(-a, b, c * d)),
+            Action::TwoProducts([false, true]) => each!([a, b, c, d] => fma(a, b, -(c * d))),
+            Action::TwoProducts([true, true]) => each!([a, b, c, d] => fma(-a, b, -(c * d))),
+            Action::SinCos => self.map(
+                at,
+                #[inline(always)]
+                |[x]| {
+                    let [sin, cos] = half_turn_sin_cos(Native::<L, FUSED>(x), L::PRECISION);
+                    [sin.0, cos.0]
+                },
+            ),
+            Action::Copy => each!([a] => a),
+            Action::Apply(operator, ty) => match (operator, ty) {
+                (Operator::Add, Type::Int) => each!([a, b] => int(a.int().wrapping_add(b.int()))),
+                (Operator::Sub, Type::Int) => each!([a, b] => int(a.int().wrapping_sub(b.int()))),
+                (Operator::Mul, Type::Int) => each!([a, b] => int(a.int().wrapping_mul(b.int()))),
+                (Operator::Less, Type::Int) => each!([a, b] => truth(a.int() < b.int())),
+                (Operator::LessEqual, Type::Int) => each!([a, b] => truth(a.int() <= b.int())),
+                (Operator::Equal, Type::Int) => each!([a, b] => truth(a.int() == b.int())),
+                (Operator::Add, _) => each!([a, b] => a + b),
+                (Operator::Sub, _) => each!([a, b] => a - b),
+                (Operator::Mul, _) => each!([a, b] => a * b),
+                (Operator::Div, _) => each!([a, b] => a / b),
+                (Operator::Neg, _) => each!([a] => -a),
+                (Operator::Abs, _) => each!([a] => a.abs()),
+                (Operator::Sign, _) => {
+                    let (zero, one) = (L::default(), L::from_real(1.0));
+                    each!([a] => truth(a > zero).and(one) - truth(a < zero).and(one))
+                }
+                (Operator::Sqrt, _) => each!([a] => a.sqrt()),
+                (Operator::Floor, _) => each!([a] => a.floor()),
+                (Operator::Round, _) => each!([a] => a.round()),
+                (Operator::Min, _) => each!([a, b] => a.min(b)),
+                (Operator::Max, _) => each!([a, b] => a.max(b)),
+                (Operator::NegateIfOdd, _) => each!([a, whole] => a.negate_if_odd(whole)),
+                (Operator::PowerOfTwo, _) => each!([a] => a.power_of_two()),
+                (Operator::Exponent, _) => each!([a] => a.exponent()),
+                (Operator::IsFinite, _) => each!([a] => truth(a.is_finite())),
+                (Operator::Less, _) => each!([a, b] => truth(a < b)),
+                (Operator::LessEqual, _) => each!([a, b] => truth(a <= b)),
+                (Operator::Equal, _) => each!([a, b] => truth(a == b)),
+                (Operator::And, _) => each!([a, b] => a.and(b)),
+                (Operator::Or, _) => each!([a, b] => a.or(b)),
+                (Operator::Not, _) => each!([a] => a.not()),
+                (Operator::Select, _) => each!([c, a, b] => c.and(a).or(c.not().and(b))),
+                (Operator::ToReal, _) => each!([a] => a.int_to_real()),
+                (Operator::ToInt, _) => each!([a] => a.real_to_int()),
+                (Operator::MulAdd, _) => unreachable!("it has an action of its own"),
+            },
+            _ => unreachable!("not arithmetic"),
+        }
+    }
+
+    fn record(&self, at: &Instruction, record: Recorder) {
+        let [mask, slot, value] = [0, 1, 2].map(|k| self.row(at.operands[k]));
+        for (i, vector) in self.span.clone().enumerate() {
+            let (mask, slot, value) = (mask[i].get().0, slot[i].get().0, value[i].get().0);
+            for lane in (0..N).filter(|&lane| mask[lane].is_true()) {
+                record(vector * N + lane, slot[lane].int() as usize, value[lane].real());
+            }
+        }
+    }
+}
+
+/// A block that is being executed.
+struct Frame {
+    head: usize,
+    outer: Range<usize>,
+    /// The vectors that have yet to go through this round.
+    waiting: u64,
+    rounds_left: u32,
+}
+
+struct Run<'a, 'r, L, const N: usize> {
+    instructions: &'a [Instruction],
+    registers: Registers<'a, L, N>,
+    steps: u32,
+    record: Recorder<'r>,
+}
+
+impl<L: Lane, const N: usize> WithSimd for Run<'_, '_, L, N> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        if S::IS_SCALAR { self.interpret::<false>() } else { self.interpret::<true>() }
+    }
+}
+
+impl<L: Lane, const N: usize> Run<'_, '_, L, N> {
+    #[inline(always)]
+    fn interpret<const FUSED: bool>(self) {
+        let Self { instructions, mut registers, steps, record } = self;
+        let (mut frames, mut next) = (Vec::<Frame>::new(), 0);
+        while let Some(at) = instructions.get(next) {
+            match at.action {
+                Action::If | Action::Loop(_) => {
+                    let rounds_left = match at.action {
+                        Action::Loop(Limit::Fixed(rounds)) => rounds,
+                        Action::Loop(Limit::Dispatch) => steps,
+                        _ => 1,
+                    };
+                    frames.push(Frame { head: next, outer: registers.span.clone(), waiting: 0, rounds_left });
+                    next = at.end as usize;
+                    continue;
+                }
+                Action::End => {
+                    let frame = frames.last_mut().expect("blocks are balanced");
+                    if frame.waiting == 0 {
+                        registers.span = frame.outer.clone();
+                        if frame.rounds_left > 0 {
+                            frame.rounds_left -= 1;
+                            frame.waiting = registers.mask(&instructions[frame.head]);
+                        }
+                    }
+                    if frame.waiting == 0 {
+                        frames.pop();
+                    } else {
+                        registers.span = take_span(&mut frame.waiting);
+                        next = frame.head;
+                    }
+                }
+                Action::Record => registers.record(at, record),
+                _ => registers.compute::<FUSED>(at),
+            }
+            next += 1;
+        }
+    }
+}
+
+/// Removes and returns the first run of vectors. Crossing a gap of two costs less than decoding
+/// the block again.
+#[inline(always)]
+fn take_span(waiting: &mut u64) -> Range<usize> {
+    let start = waiting.trailing_zeros();
+    let bridged = (*waiting | *waiting << 1 | *waiting << 2) >> start;
+    let end = start + bridged.trailing_ones() - 2;
+    *waiting &= !0 << end;
+    start as usize..end as usize
+}

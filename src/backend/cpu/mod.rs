@@ -1,0 +1,144 @@
+//! The CPU back end: a kernel becomes a tape of vector instructions, with one trajectory in each
+//! lane, interpreted on all cores.
+
+mod allocate;
+mod flatten;
+mod lane;
+mod machine;
+mod tape;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use super::{Batch, DeviceInfo, DeviceKind, Program, Progress, fitting_in_memory};
+use crate::error::Result;
+use crate::kernel::{Kernel, Layout};
+use crate::precision::Precision;
+use lane::Lane;
+use machine::Machine;
+use tape::Tape;
+
+/// Between bursts of this many steps, ended trajectories give up their lanes.
+const BURST: u64 = 256;
+/// The most blocks of lanes that one task draws its running trajectories from.
+const BLOCKS_PER_TASK: usize = 8;
+
+pub fn info() -> DeviceInfo {
+    let threads = rayon::current_num_threads();
+    DeviceInfo {
+        name: format!(
+            "{} CPU, {threads} thread{}",
+            std::env::consts::ARCH,
+            if threads == 1 { "" } else { "s" }
+        ),
+        kind: DeviceKind::Cpu,
+        software: false,
+        driver: machine::instruction_set().to_owned(),
+    }
+}
+
+pub struct CpuProgram {
+    tape: Tape,
+    layout: Layout,
+    precision: Precision,
+    batch: Batch,
+}
+
+impl CpuProgram {
+    /// The kernel must be f32 or f64.
+    pub fn new(kernel: &Kernel) -> Self {
+        assert_ne!(kernel.precision, Precision::F32x2, "the CPU serves f32x2 with f64");
+        let tape = allocate::allocate(kernel, flatten::flatten(kernel));
+        Self { tape, layout: kernel.layout.clone(), precision: kernel.precision, batch: Batch::default() }
+    }
+
+    fn advance_in<L: Lane, const N: usize>(&mut self, steps: u64, progress: Progress) -> Result<()> {
+        let (count, block) = (self.batch.len(), N * self.tape.width);
+        // Small batches are still shared among the cores, and large ones are cut finely enough to balance.
+        let threads = rayon::current_num_threads();
+        let share = count.div_ceil(threads).next_multiple_of(N).min(block);
+        let size = share * (count / (8 * threads * block)).clamp(1, BLOCKS_PER_TASK);
+        let mut tasks: Vec<Task> = (0..count.div_ceil(size)).map(|_| Task::default()).collect();
+        for column in &mut self.batch.fields {
+            tasks.iter_mut().zip(column.chunks_mut(size)).for_each(|(task, part)| task.fields.push(part));
+        }
+        let tables = self.batch.tables.chunks_mut((size * self.layout.table).max(1));
+        tasks.iter_mut().zip(tables).for_each(|(task, part)| task.tables = part);
+
+        let (tape, layout, done) = (&self.tape, &self.layout, AtomicU64::new(0));
+        let report = |more: u64| {
+            progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / f64::from(Layout::ENDED))
+        };
+        let run = |machine: &mut Machine<L, N>, task: Task| task.run(machine, layout, steps, &report);
+        let machine = || Machine::new(tape, share / N);
+        match tasks.len() {
+            1 => tasks.into_iter().try_for_each(|task| run(&mut machine(), task)),
+            _ => tasks.into_par_iter().with_max_len(4).try_for_each_init(machine, run),
+        }
+    }
+}
+
+/// Some consecutive trajectories of the batch.
+#[derive(Default)]
+struct Task<'a> {
+    fields: Vec<&'a mut [f64]>,
+    tables: &'a mut [f64],
+}
+
+impl Task<'_> {
+    fn run<L: Lane, const N: usize>(
+        mut self,
+        machine: &mut Machine<L, N>,
+        layout: &Layout,
+        mut steps: u64,
+        report: &impl Fn(u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut running: Vec<usize> = (0..self.fields[0].len()).collect();
+        let mut reported = 0;
+        loop {
+            let progress = &self.fields[Layout::PROGRESS];
+            let done = (progress.iter().sum::<f64>() as u64).max(reported);
+            report(done - std::mem::replace(&mut reported, done))?;
+            running.retain(|&i| progress[i] < Layout::ENDED.into());
+            if running.is_empty() || steps == 0 {
+                return Ok(());
+            }
+            let burst = steps.min(BURST);
+            for block in running.chunks(machine.lanes()) {
+                machine.load(layout, &self.fields, block);
+                machine.run(block.len(), burst as u32, &mut |lane, slot, value| {
+                    self.tables[block[lane] * layout.table + slot] = value;
+                });
+                machine.store(layout, &mut self.fields, block);
+            }
+            steps -= burst;
+        }
+    }
+}
+
+impl Program for CpuProgram {
+    fn capacity(&self) -> usize {
+        fitting_in_memory(&self.layout).min((1 << 15) * rayon::current_num_threads())
+    }
+
+    fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()> {
+        self.batch = Batch { tables: vec![0.0; fields[0].len() * self.layout.table], fields };
+        Ok(())
+    }
+
+    fn advance(&mut self, steps: u64, progress: Progress) -> Result<()> {
+        match self.precision {
+            Precision::F32 => self.advance_in::<f32, 16>(steps, progress),
+            _ => self.advance_in::<f64, 8>(steps, progress),
+        }
+    }
+
+    fn peek(&mut self) -> Result<Vec<Vec<f64>>> {
+        Ok(self.batch.fields.clone())
+    }
+
+    fn unload(&mut self) -> Result<Batch> {
+        Ok(std::mem::take(&mut self.batch))
+    }
+}

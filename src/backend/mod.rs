@@ -1,0 +1,63 @@
+//! Runs kernels on devices. Nothing here knows any physics.
+
+pub mod cpu;
+pub mod gpu;
+
+use crate::error::Result;
+
+/// Some trajectories' memory, on the host. Every field and every precision is exact in f64.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// One column for each field of the kernel's layout.
+    pub fields: Vec<Vec<f64>>,
+    /// Each trajectory's table, one after another.
+    pub tables: Vec<f64>,
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.fields[0].len()
+    }
+}
+
+/// Hears now and then how many trajectories' worth of work is done; an error ends the run.
+pub type Progress<'a> = &'a (dyn Fn(f64) -> Result<()> + Sync);
+
+/// A kernel compiled for one device, and the trajectories that it is working on.
+pub trait Program: Send {
+    /// How many trajectories to give it at a time.
+    fn capacity(&self) -> usize;
+
+    fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()>;
+
+    /// Lets each trajectory attempt `steps` more steps, or as many as it needs to end.
+    fn advance(&mut self, steps: u64, progress: Progress) -> Result<()>;
+
+    /// The fields as they stand.
+    fn peek(&mut self) -> Result<Vec<Vec<f64>>>;
+
+    /// The fields and the tables. Nothing is loaded afterwards.
+    fn unload(&mut self) -> Result<Batch>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    Gpu,
+    Cpu,
+    Reference,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub name: String,
+    pub kind: DeviceKind,
+    /// Whether it is a graphics adapter that the CPU emulates.
+    pub software: bool,
+    pub driver: String,
+}
+
+/// How many trajectories of a kernel fit in a chunk's share of the host's memory.
+fn fitting_in_memory(layout: &crate::kernel::Layout) -> usize {
+    const CHUNK_BYTES: usize = 96 << 20;
+    (CHUNK_BYTES / (8 * (layout.fields.len() + layout.table))).max(1)
+}

@@ -1,0 +1,126 @@
+//! What the commands print.
+
+use crate::backend::DeviceInfo;
+use crate::backend::gpu::{Adapter, NO_ADAPTER};
+use crate::ensemble::{Device, Horizon};
+use crate::precision::Precision;
+use crate::problem::{Column, Status};
+use crate::run::Summary;
+use crate::study::BUNDLED;
+
+/// Four significant digits.
+fn brief(value: f64) -> String {
+    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
+        rounded.to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+/// Pads each cell to the widest in its column.
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |k: usize| {
+        rows.iter().filter_map(|row| row.get(k)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let line = |row: &Vec<String>| {
+        let cells: String =
+            row.iter().enumerate().map(|(k, cell)| format!("{cell:0$}  ", width(k))).collect();
+        cells.trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+fn device(info: &DeviceInfo) -> String {
+    format!(
+        "{} ({}{})",
+        info.name,
+        if info.software { "a software adapter, not a GPU; " } else { "" },
+        info.driver
+    )
+}
+
+fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
+    let stay = if is_single { "it stays" } else { "nine in ten trajectories stay" };
+    match horizon {
+        None => "none: no sampled trajectory could start".to_owned(),
+        Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of the reference"),
+        Some(Horizon::AtLeast(t)) => {
+            format!("at least t = {}: {stay} within 1% of the reference as far as it was followed", brief(t))
+        }
+        Some(Horizon::Ends(t)) => format!(
+            "t = {}: {stay} within 1% of the reference that long, and no longer; a smaller step or tolerance, then `--precision f64`, extends it",
+            brief(t)
+        ),
+    }
+}
+
+pub fn summary(summary: &Summary) -> String {
+    let (tally, check, seconds) = (&summary.tally, &summary.check, summary.seconds.integrate);
+    let ends = Status::ENDS.into_iter().filter(|&status| tally.count(status) > 0);
+    let ends: Vec<String> = ends.map(|status| format!("{} {}", tally.count(status), status.name())).collect();
+    let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
+    let facts = [
+        (
+            "device",
+            format!("{}, {} in {}", device(&summary.device), summary.method.name(), summary.precision.name()),
+        ),
+        ("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))),
+        (
+            "steps",
+            format!(
+                "{} in {} s, {} a second",
+                tally.steps,
+                brief(seconds),
+                brief(tally.steps as f64 / seconds)
+            ),
+        ),
+        (
+            "check",
+            format!(
+                "{verdict} the f64 reference: {} stretches of {} trajectories, {} skipped",
+                check.stretches, check.trajectories, check.skipped
+            ),
+        ),
+        ("horizon", horizon(check.horizon, tally.trajectories() == 1)),
+    ];
+    let mut table = vec![["", "count", "mean", "sd", "min", "median", "max"].map(String::from).to_vec()];
+    for column in
+        summary.statistics.iter().filter(|column| !matches!(column.column, Column::Input(_) | Column::Steps))
+    {
+        let Some(spread) = &column.spread else { continue };
+        let values = [
+            Some(spread.mean),
+            spread.sd,
+            Some(spread.min),
+            column.median.map(|(median, _)| median),
+            Some(spread.max),
+        ];
+        table.push(
+            [column.name.clone(), spread.count.to_string()]
+                .into_iter()
+                .chain(values.map(|v| v.map_or("-".to_owned(), brief)))
+                .collect(),
+        );
+    }
+    let facts = aligned(&facts.map(|(label, fact)| vec![label.to_owned(), fact]));
+    if table.len() > 1 { format!("{facts}\n{}", aligned(&table)) } else { facts }
+}
+
+pub fn examples() -> String {
+    let question = |text: &str| text.lines().next().unwrap_or("").trim_start_matches("# ").to_owned();
+    aligned(&BUNDLED.iter().map(|(name, text)| vec![name.to_string(), question(text)]).collect::<Vec<_>>())
+}
+
+pub fn devices() -> String {
+    let adapters = Adapter::all();
+    let mut rows = vec![["--device", "precisions", "what it is"].map(String::from).to_vec()];
+    for (k, adapter) in adapters.iter().enumerate() {
+        let offered: Vec<&str> =
+            Precision::ALL.into_iter().filter(|&p| adapter.offers(p)).map(Precision::name).collect();
+        rows.push(vec![format!("gpu:{k}"), offered.join(" "), device(&adapter.info())]);
+    }
+    rows.push(vec!["cpu".into(), "f32 f64".into(), device(&Device::Cpu.info())]);
+    rows.push(vec!["reference".into(), "f64".into(), "the plain integrator that checks the others".into()]);
+    aligned(&rows) + &if adapters.is_empty() { format!("\n{NO_ADAPTER}\n") } else { String::new() }
+}

@@ -1,0 +1,132 @@
+//! Reruns a sample through the same pipeline, pausing to read the state, and asks two questions of
+//! it: did the device do what it was told, and how long are single trajectories right?
+
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use super::agreement::{Stretch, Verdict};
+use super::engine::Engine;
+use super::horizon::{self, Horizon};
+use crate::backend::Progress;
+use crate::error::Result;
+use crate::problem::{Ends, Problem, Schedules, Snapshot};
+use crate::reference::Reference;
+use crate::sampling::Inputs;
+
+pub const SAMPLE: usize = 20;
+/// These many are checked however long it takes.
+const ALWAYS_CHECKED: usize = 8;
+const LEAST_BUDGET: f64 = 0.05;
+const BUDGET_SHARE: f64 = 0.03;
+/// The fixed steps in one stretch. An adaptive stretch is one step, whose size the device chose.
+const STRETCH: u64 = 8;
+const EVEN_PAUSES: u64 = 32;
+
+pub struct Check {
+    /// The first thing found in which the device differs from the reference.
+    pub disagreement: Option<String>,
+    pub trajectories: usize,
+    pub stretches: usize,
+    /// Stretches with an event, a branch or a failure within rounding of going the other way.
+    pub skipped: usize,
+    /// `None` if no trajectory of the sample could start.
+    pub horizon: Option<Horizon>,
+}
+
+/// Evenly over the longest trajectory, more densely early on, and before each one's last step.
+fn pauses(attempts: &[u64], stretch: u64) -> Vec<u64> {
+    let longest = attempts.iter().copied().max().unwrap_or(0);
+    let early = std::iter::successors(Some(longest / EVEN_PAUSES), |&n| (n > stretch).then_some(n * 2 / 3));
+    let even = (0..EVEN_PAUSES).map(|k| k * longest / EVEN_PAUSES);
+    let starts = early.chain(even).chain(attempts.iter().map(|n| n.saturating_sub(stretch.div_ceil(2))));
+    let mut pauses: Vec<u64> =
+        starts.flat_map(|n| [n, n + stretch]).chain([1, u64::MAX]).filter(|&n| n > 0).collect();
+    pauses.sort_unstable();
+    pauses.dedup();
+    pauses
+}
+
+pub fn check(
+    problem: &Problem,
+    engine: &mut Engine,
+    sample: &Inputs,
+    fingerprints: &[Vec<u64>],
+    seconds: f64,
+    progress: Progress,
+) -> Result<Check> {
+    let stretch = if problem.solver.is_adaptive() { 1 } else { STRETCH };
+    let attempts: Vec<u64> = fingerprints.iter().map(|fingerprint| Ends::attempts(fingerprint)).collect();
+    let (pauses, mut traces) = (pauses(&attempts, stretch), Vec::new());
+    let mut disagreement = None;
+    for first in (0..sample.len()).step_by(engine.capacity()) {
+        let part = problem.inputs(sample.indices[first..].iter().copied().take(engine.capacity()).collect());
+        let trace = engine.trace(&part, &pauses, progress)?;
+        if let Some(row) =
+            (0..part.len()).find(|&row| trace.ends.fingerprint(row) != fingerprints[first + row])
+        {
+            disagreement.get_or_insert(format!(
+                "trajectory {} ended differently when it was run again",
+                part.indices[row]
+            ));
+        }
+        traces.push(trace);
+    }
+    let schedules = Schedules::new(problem, sample);
+    let rows = traces.iter().flat_map(|trace| {
+        trace.snapshots.iter().enumerate().map(move |(row, snapshots)| (&trace.ends, row, snapshots))
+    });
+    let runs =
+        rows.enumerate().filter(|&(i, _)| schedules.feasible[i]).map(|(i, (ends, row, snapshots))| Run {
+            index: sample.indices[i],
+            inputs: sample.row(i),
+            schedule: schedules.of(i),
+            snapshots,
+            ends,
+            row,
+        });
+    let mut runs: Vec<Run> = runs.collect();
+    // Those that are always checked must be spread too.
+    runs.sort_by_key(|run| run.index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+
+    let reference = Reference::new(problem, engine.precision);
+    let (began, budget) = (Instant::now(), Duration::from_secs_f64(LEAST_BUDGET.max(BUDGET_SHARE * seconds)));
+    let judge = |(i, run): (usize, &Run)| {
+        if i >= ALWAYS_CHECKED && began.elapsed() > budget / 3 {
+            return None;
+        }
+        let starts = std::iter::once((0, None))
+            .chain(run.snapshots.iter().map(|(attempts, from)| (*attempts, Some(from))));
+        let stretches =
+            starts.zip(run.snapshots).filter(|((before, _), (after, _))| after - before <= stretch);
+        let verdicts = stretches.map(|((before, from), (after, to))| {
+            Stretch { problem, run, from, to, attempts: after - before }.verdict(&reference)
+        });
+        Some(verdicts.collect::<Vec<_>>())
+    };
+    let (first, rest) = runs.split_at(runs.len().min(ALWAYS_CHECKED));
+    let mut verdicts: Vec<Vec<Verdict>> = first.par_iter().enumerate().filter_map(judge).collect();
+    verdicts.par_extend(rest.par_iter().filter_map(|run| judge((ALWAYS_CHECKED, run))));
+    let all = || verdicts.iter().flatten();
+    let differs =
+        |verdict: &Verdict| if let Verdict::Differs(how) = verdict { Some(how.clone()) } else { None };
+    let deadline = (began + budget).max(Instant::now() + budget * 2 / 3);
+    Ok(Check {
+        disagreement: disagreement.or_else(|| all().find_map(differs)),
+        trajectories: verdicts.len(),
+        stretches: all().count(),
+        skipped: all().filter(|verdict| matches!(verdict, Verdict::Skipped)).count(),
+        horizon: horizon::find(problem, engine.precision, &runs, deadline),
+    })
+}
+
+/// One trajectory of the sample, as the device computed it.
+pub(super) struct Run<'a> {
+    pub index: u64,
+    pub inputs: Vec<f64>,
+    pub schedule: &'a crate::problem::Schedule,
+    /// Each with the number of steps attempted before it. The last is the end.
+    pub snapshots: &'a [(u64, Snapshot)],
+    pub ends: &'a Ends,
+    pub row: usize,
+}

@@ -1,0 +1,72 @@
+//! Derives the sine and cosine of a sum from pairs that are needed anyway: four operations in
+//! place of a range reduction and two polynomials.
+
+use super::polynomial::Polynomial;
+use super::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary};
+
+/// The search is quadratic in the number of angles; those past this many keep their own pair.
+const MOST_ANGLES: usize = 2000;
+/// Each derivation adds a rounding error, so chains of them are cut here.
+const LONGEST_CHAIN: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Pair {
+    sin: Expr,
+    cos: Expr,
+    chain: usize,
+}
+
+impl Pair {
+    fn signed(self, g: &Graph, sign: f64) -> Self {
+        Self { sin: g.scale(sign, self.sin), ..self }
+    }
+
+    fn plus(self, g: &Graph, other: Self) -> Self {
+        Self {
+            sin: g.add(g.mul(self.sin, other.cos), g.mul(self.cos, other.sin)),
+            cos: g.sub(g.mul(self.cos, other.cos), g.mul(self.sin, other.sin)),
+            chain: self.chain.max(other.chain) + 1,
+        }
+    }
+}
+
+/// `roots`, with as few sine-cosine pairs of `moving` angles as sums and differences allow.
+pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
+    let changing = g.dependents(roots, moving);
+    let mut simplifier = Simplifier::new(g, moving);
+    let mut seen = ExprSet::default();
+    let mut wanted = Vec::new();
+    for (_, node) in g.reachable(roots) {
+        if let Node::Unary(Unary::Sin | Unary::Cos, angle) = node
+            && changing.contains(&angle)
+            && seen.insert(angle)
+        {
+            wanted.push((angle, simplifier.expand(angle).with_leading_plus()));
+        }
+    }
+    let size = |sum: &Polynomial| (sum.len(), sum.terms().map(|(_, c)| c.abs()).sum::<f64>().to_bits());
+    wanted.sort_by_key(|(_, (_, sum))| size(sum));
+    wanted.truncate(MOST_ANGLES);
+
+    let mut known: Vec<(Polynomial, Pair)> = Vec::new();
+    let mut by_terms = rustc_hash::FxHashMap::default();
+    let key = |sum: &Polynomial| sum.terms().map(|(m, c)| (m.clone(), c.to_bits())).collect::<Vec<_>>();
+    let mut replacements = ExprMap::default();
+    for (angle, (sign, sum)) in wanted {
+        let split = |(part, first): &(Polynomial, Pair), side: f64| {
+            let (rest_sign, rest) = sum.clone().plus(-side, part).with_leading_plus();
+            let second: &Pair = by_terms.get(&key(&rest))?;
+            Some((first.signed(g, side), second.signed(g, rest_sign)))
+        };
+        let splits = known.iter().flat_map(|part| [split(part, 1.0), split(part, -1.0)]).flatten();
+        let best = splits.min_by_key(|(a, b)| a.chain.max(b.chain)).map(|(a, b)| a.plus(g, b));
+        let own = Pair { sin: g.unary(Unary::Sin, angle), cos: g.unary(Unary::Cos, angle), chain: 0 };
+        let derived = best.filter(|pair| pair.chain <= LONGEST_CHAIN);
+        let pair = by_terms.get(&key(&sum)).copied().or(derived).unwrap_or(own.signed(g, sign));
+        replacements.insert(own.sin, g.scale(sign, pair.sin));
+        replacements.insert(own.cos, pair.cos);
+        by_terms.insert(key(&sum), pair);
+        known.push((sum, pair));
+    }
+    g.substitute_all(roots, &replacements)
+}

@@ -1,0 +1,140 @@
+//! Plain f64 evaluation with the standard library's functions.
+
+use super::{Binary, Expr, ExprMap, Graph, Node, Unary};
+
+#[derive(Clone, Copy)]
+enum Instruction {
+    Number(f64),
+    Input(u32),
+    Unary(Unary, u32),
+    Binary(Binary, u32, u32),
+    Power(u32, i32),
+    Select(u32, u32, u32),
+}
+
+/// Some expressions as a function of some symbols, ready to be evaluated many times.
+#[derive(Clone)]
+pub struct Evaluator {
+    instructions: Vec<Instruction>,
+    outputs: Vec<u32>,
+    values: Vec<f64>,
+    /// What each result is multiplied by; empty in exact evaluation.
+    jitter: Vec<f64>,
+}
+
+impl Evaluator {
+    /// `inputs` must list every symbol in `outputs`.
+    pub fn new(graph: &Graph, inputs: &[Expr], outputs: &[Expr]) -> Self {
+        let nodes = graph.reachable(outputs);
+        let slot: ExprMap<u32> = nodes.iter().map(|&(e, _)| e).zip(0..).collect();
+        let input: ExprMap<u32> = inputs.iter().copied().zip(0..).collect();
+        let instruction = |&(e, node): &(Expr, Node)| match node {
+            Node::Number(bits) => Instruction::Number(f64::from_bits(bits)),
+            Node::Symbol(_) => Instruction::Input(input[&e]),
+            Node::Unary(op, a) => Instruction::Unary(op, slot[&a]),
+            Node::Binary(op, a, b) => Instruction::Binary(op, slot[&a], slot[&b]),
+            Node::Power(a, n) => Instruction::Power(slot[&a], n),
+            Node::Select(c, a, b) => Instruction::Select(slot[&c], slot[&a], slot[&b]),
+        };
+        Self {
+            instructions: nodes.iter().map(instruction).collect(),
+            outputs: outputs.iter().map(|e| slot[e]).collect(),
+            values: vec![0.0; nodes.len()],
+            jitter: Vec::new(),
+        }
+    }
+
+    /// From now on, gives each input, constant and operation its own relative error.
+    pub fn jitter(&mut self, mut error: impl FnMut() -> f64) {
+        let factor = |instruction: &Instruction| match instruction {
+            // Whole exponents must stay whole, or a negative base would give NaN.
+            Instruction::Number(x) if x.fract() == 0.0 && x.abs() < 1e6 => 1.0,
+            Instruction::Unary(Unary::Neg | Unary::Abs | Unary::Sign | Unary::Floor, _) => 1.0,
+            Instruction::Binary(Binary::Min | Binary::Max, ..) | Instruction::Select(..) => 1.0,
+            _ => 1.0 + error(),
+        };
+        self.jitter = self.instructions.iter().map(factor).collect();
+    }
+
+    pub fn evaluate(&mut self, inputs: &[f64]) {
+        for (i, instruction) in self.instructions.iter().enumerate() {
+            let at = |slot: u32| self.values[slot as usize];
+            let value = match *instruction {
+                Instruction::Number(x) => x,
+                Instruction::Input(k) => inputs[k as usize],
+                Instruction::Unary(op, a) => op.apply(at(a)),
+                Instruction::Binary(op, a, b) => op.apply(at(a), at(b)),
+                Instruction::Power(a, 2) => at(a) * at(a),
+                Instruction::Power(a, n) => at(a).powi(n),
+                Instruction::Select(c, a, b) => at(if at(c) != 0.0 { a } else { b }),
+            };
+            self.values[i] = self.jitter.get(i).map_or(value, |factor| value * factor);
+        }
+    }
+
+    /// A result of the latest evaluation.
+    pub fn output(&self, index: usize) -> f64 {
+        self.values[self.outputs[index] as usize]
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = f64> {
+        self.outputs.iter().map(|&slot| self.values[slot as usize])
+    }
+
+    /// The largest magnitude that the latest evaluation passed through.
+    pub fn largest_intermediate(&self) -> f64 {
+        self.values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+    }
+
+    /// The largest angle whose sine, cosine or tangent the latest evaluation took.
+    pub fn largest_angle(&self) -> f64 {
+        self.instructions.iter().fold(0.0, |largest, instruction| match *instruction {
+            Instruction::Unary(Unary::Sin | Unary::Cos | Unary::Tan, a) => {
+                self.values[a as usize].abs().max(largest)
+            }
+            _ => largest,
+        })
+    }
+
+    /// A hash of which side of each discontinuity the latest evaluation was on.
+    pub fn branches(&self) -> u64 {
+        let at = |slot: u32| self.values[slot as usize];
+        let side = |(instruction, &value): (&Instruction, &f64)| match *instruction {
+            Instruction::Select(c, ..) => Some(f64::from(at(c) != 0.0)),
+            Instruction::Unary(Unary::Sign | Unary::Floor, _) => Some(value),
+            Instruction::Binary(Binary::Mod, a, b) => Some((at(a) / at(b)).floor()),
+            Instruction::Binary(Binary::Atan2, y, x) => Some(f64::from(at(x) < 0.0 && at(y) < 0.0)),
+            _ => None,
+        };
+        let sides = self.instructions.iter().zip(&self.values).filter_map(side);
+        sides.fold(0, |hash, side| hash.wrapping_mul(0x100_0000_01b3).wrapping_add(side as i64 as u64))
+    }
+}
+
+/// Each root's value at a point, and a first-order bound on its error if every input and
+/// operation were rounded to f32.
+pub fn rounding_bounds(graph: &Graph, roots: &[Expr], point: impl Fn(Expr) -> f64) -> Vec<(f64, f64)> {
+    let mut known = ExprMap::<(f64, f64)>::default();
+    for (e, node) in graph.reachable(roots) {
+        let (value, inherited) = match node {
+            Node::Number(bits) => (f64::from_bits(bits), 0.0),
+            Node::Symbol(_) => (point(e), 0.0),
+            Node::Unary(op, a) => {
+                let (a, da) = known[&a];
+                (op.apply(a), (op.apply(a + da) - op.apply(a)).abs())
+            }
+            Node::Binary(op, a, b) => {
+                let ((a, da), (b, db)) = (known[&a], known[&b]);
+                let value = op.apply(a, b);
+                (value, (op.apply(a + da, b) - value).abs() + (op.apply(a, b + db) - value).abs())
+            }
+            Node::Power(a, n) => {
+                let (a, da) = known[&a];
+                (a.powi(n), ((a + da).powi(n) - a.powi(n)).abs())
+            }
+            Node::Select(c, a, b) => known[if known[&c].0 != 0.0 { &a } else { &b }],
+        };
+        known.insert(e, (value, inherited + value.abs() * f64::from(f32::EPSILON) / 2.0));
+    }
+    roots.iter().map(|root| known[root]).collect()
+}

@@ -1,0 +1,267 @@
+//! The arena that stores each distinct expression once.
+//!
+//! Operands are older than their users, so sorted handles are in evaluation order and no walk
+//! needs recursion. Construction folds constants, zeros, ones and signs, and applies no other
+//! identity: the reference depends on that.
+
+use std::sync::{Mutex, MutexGuard};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Binary, Unary};
+
+/// A handle to an expression in a [`Graph`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Expr(u32);
+
+pub type ExprMap<T> = FxHashMap<Expr, T>;
+pub type ExprSet = FxHashSet<Expr>;
+
+/// Whole exponents up to this size become products, which also serve negative bases.
+const LARGEST_WHOLE_POWER: f64 = 64.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// The bits of an f64.
+    Number(u64),
+    Symbol(u32),
+    Unary(Unary, Expr),
+    Binary(Binary, Expr, Expr),
+    /// A whole power of two or more.
+    Power(Expr, i32),
+    /// A condition, the value where it holds, and the value where it does not.
+    Select(Expr, Expr, Expr),
+}
+
+impl Node {
+    pub fn operands(self) -> impl Iterator<Item = Expr> {
+        let operands = match self {
+            Node::Number(_) | Node::Symbol(_) => [None; 3],
+            Node::Unary(_, a) | Node::Power(a, _) => [Some(a), None, None],
+            Node::Binary(_, a, b) => [Some(a), Some(b), None],
+            Node::Select(c, a, b) => [Some(c), Some(a), Some(b)],
+        };
+        operands.into_iter().flatten()
+    }
+}
+
+#[derive(Default)]
+struct Arena {
+    nodes: Vec<Node>,
+    handles: FxHashMap<Node, Expr>,
+    names: Vec<String>,
+}
+
+/// Methods take `&self`, so that formulas can be written as nested calls.
+#[derive(Default)]
+pub struct Graph(Mutex<Arena>);
+
+impl Graph {
+    fn arena(&self) -> MutexGuard<'_, Arena> {
+        self.0.lock().expect("no operation on the arena panics")
+    }
+
+    fn intern(&self, node: Node) -> Expr {
+        let Arena { nodes, handles, .. } = &mut *self.arena();
+        *handles.entry(node).or_insert_with(|| {
+            nodes.push(node);
+            Expr(nodes.len() as u32 - 1)
+        })
+    }
+
+    pub fn node(&self, e: Expr) -> Node {
+        self.arena().nodes[e.0 as usize]
+    }
+
+    /// A new symbol, distinct from any other of the same name.
+    pub fn symbol(&self, name: &str) -> Expr {
+        let index = {
+            let names = &mut self.arena().names;
+            names.push(name.to_owned());
+            names.len() as u32 - 1
+        };
+        self.intern(Node::Symbol(index))
+    }
+
+    pub fn name(&self, e: Expr) -> Option<String> {
+        let Node::Symbol(index) = self.node(e) else { return None };
+        Some(self.arena().names[index as usize].clone())
+    }
+
+    pub fn number(&self, value: f64) -> Expr {
+        self.intern(Node::Number((value + 0.0).to_bits()))
+    }
+
+    pub fn value(&self, e: Expr) -> Option<f64> {
+        let Node::Number(bits) = self.node(e) else { return None };
+        Some(f64::from_bits(bits))
+    }
+
+    pub fn is_zero(&self, e: Expr) -> bool {
+        self.value(e) == Some(0.0)
+    }
+
+    fn negated(&self, e: Expr) -> Option<Expr> {
+        let Node::Unary(Unary::Neg, inner) = self.node(e) else { return None };
+        Some(inner)
+    }
+
+    pub fn unary(&self, op: Unary, a: Expr) -> Expr {
+        match (self.value(a), op, self.negated(a)) {
+            (Some(x), ..) => self.number(op.apply(x)),
+            (_, Unary::Neg, Some(inner)) => inner,
+            _ => self.intern(Node::Unary(op, a)),
+        }
+    }
+
+    pub fn binary(&self, op: Binary, a: Expr, b: Expr) -> Expr {
+        use Binary::*;
+        match (op, self.value(a), self.value(b)) {
+            (_, Some(x), Some(y)) => self.number(op.apply(x, y)),
+            (Add, Some(0.0), _) | (Mul | And, Some(1.0), _) | (Or, Some(0.0), _) => b,
+            (Add | Sub | Or, _, Some(0.0)) | (Mul | Div | And, _, Some(1.0)) => a,
+            (Mul | Div | And, Some(0.0), _) | (Or, Some(1.0), _) => a,
+            (Mul | And, _, Some(0.0)) | (Or, _, Some(1.0)) => b,
+            (Sub, Some(0.0), _) | (Mul, Some(-1.0), _) => self.neg(b),
+            (Mul | Div, _, Some(-1.0)) => self.neg(a),
+            (Pow, _, Some(0.5)) => self.unary(Unary::Sqrt, a),
+            (Pow, _, Some(n)) if n.fract() == 0.0 && n.abs() <= LARGEST_WHOLE_POWER => {
+                self.power(a, n as i32)
+            }
+            (Mul, _, Some(_)) => self.mul(b, a),
+            (Mul, ..) if a == b => self.power(a, 2),
+            (Sub, ..) if a == b => self.number(0.0),
+            _ => match (op, self.negated(a), self.negated(b)) {
+                (Add, _, Some(b)) => self.sub(a, b),
+                (Add, Some(a), _) => self.sub(b, a),
+                (Sub, _, Some(b)) => self.add(a, b),
+                (Mul | Div, Some(a), _) => self.neg(self.binary(op, a, b)),
+                (Mul | Div, _, Some(b)) => self.neg(self.binary(op, a, b)),
+                _ => self.intern(Node::Binary(op, a, b)),
+            },
+        }
+    }
+
+    pub fn power(&self, base: Expr, exponent: i32) -> Expr {
+        match (self.value(base), exponent) {
+            (Some(x), _) => self.number(x.powi(exponent)),
+            (_, 0) => self.number(1.0),
+            (_, 1) => base,
+            (_, ..0) => self.div(self.number(1.0), self.power(base, -exponent)),
+            _ => self.intern(Node::Power(base, exponent)),
+        }
+    }
+
+    pub fn select(&self, condition: Expr, then: Expr, otherwise: Expr) -> Expr {
+        match self.value(condition) {
+            Some(0.0) => otherwise,
+            Some(_) => then,
+            None if then == otherwise => then,
+            None => self.intern(Node::Select(condition, then, otherwise)),
+        }
+    }
+
+    pub fn neg(&self, a: Expr) -> Expr {
+        self.unary(Unary::Neg, a)
+    }
+
+    pub fn add(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Add, a, b)
+    }
+
+    pub fn sub(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Sub, a, b)
+    }
+
+    pub fn mul(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Mul, a, b)
+    }
+
+    pub fn div(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Div, a, b)
+    }
+
+    pub fn scale(&self, factor: f64, a: Expr) -> Expr {
+        self.mul(self.number(factor), a)
+    }
+
+    pub fn sum(&self, terms: impl IntoIterator<Item = Expr>) -> Expr {
+        terms.into_iter().fold(self.number(0.0), |total, term| self.add(total, term))
+    }
+
+    /// Everything that `roots` need, operands first.
+    pub fn reachable(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
+        let arena = self.arena();
+        let (mut seen, mut found) = (ExprSet::default(), Vec::new());
+        let mut pending = roots.to_vec();
+        while let Some(e) = pending.pop() {
+            if seen.insert(e) {
+                let node = arena.nodes[e.0 as usize];
+                found.push((e, node));
+                pending.extend(node.operands());
+            }
+        }
+        found.sort_unstable_by_key(|&(e, _)| e);
+        found
+    }
+
+    pub fn symbols_in(&self, roots: &[Expr]) -> Vec<Expr> {
+        let symbol = |(e, node)| matches!(node, Node::Symbol(_)).then_some(e);
+        self.reachable(roots).into_iter().filter_map(symbol).collect()
+    }
+
+    /// The parts of `roots` that depend on any of `symbols`.
+    pub fn dependents(&self, roots: &[Expr], symbols: &ExprSet) -> ExprSet {
+        let mut found = ExprSet::default();
+        for (e, node) in self.reachable(roots) {
+            if symbols.contains(&e) || node.operands().any(|a| found.contains(&a)) {
+                found.insert(e);
+            }
+        }
+        found
+    }
+
+    /// The same operation on other operands.
+    pub fn rebuild(&self, node: Node, mut operand: impl FnMut(Expr) -> Expr) -> Expr {
+        match node {
+            Node::Number(_) | Node::Symbol(_) => self.intern(node),
+            Node::Unary(op, a) => self.unary(op, operand(a)),
+            Node::Binary(op, a, b) => self.binary(op, operand(a), operand(b)),
+            Node::Power(a, n) => self.power(operand(a), n),
+            Node::Select(c, a, b) => self.select(operand(c), operand(a), operand(b)),
+        }
+    }
+
+    /// Replaces all keys of `replacements` at once, and folds what that allows.
+    pub fn substitute_all(&self, roots: &[Expr], replacements: &ExprMap<Expr>) -> Vec<Expr> {
+        let mut new = ExprMap::<Expr>::default();
+        for (e, node) in self.reachable(roots) {
+            let replaced = replacements.get(&e).copied();
+            new.insert(e, replaced.unwrap_or_else(|| self.rebuild(node, |a| new[&a])));
+        }
+        roots.iter().map(|root| new[root]).collect()
+    }
+
+    pub fn substitute(&self, root: Expr, replacements: &ExprMap<Expr>) -> Expr {
+        self.substitute_all(&[root], replacements)[0]
+    }
+
+    /// Roughly the operations that `roots` take each time `moving` symbols change.
+    pub fn cost(&self, roots: &[Expr], moving: &ExprSet) -> usize {
+        let changing = self.dependents(roots, moving);
+        let mut angles = ExprSet::default();
+        let nodes = self.reachable(roots).into_iter().filter(|(e, _)| changing.contains(e));
+        nodes
+            .map(|(_, node)| match node {
+                Node::Number(_) | Node::Symbol(_) | Node::Unary(Unary::Neg, _) => 0,
+                // A sine and its cosine come as a pair.
+                Node::Unary(Unary::Sin | Unary::Cos, angle) => 16 * usize::from(angles.insert(angle)),
+                Node::Unary(Unary::Abs | Unary::Sign | Unary::Floor | Unary::Not, _) => 1,
+                Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Div | Binary::Mod, ..) => 4,
+                Node::Unary(..) | Node::Binary(Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => 24,
+                Node::Power(_, n) => (n.ilog2() + n.count_ones() - 1) as usize,
+                Node::Binary(..) | Node::Select(..) => 1,
+            })
+            .sum()
+    }
+}

@@ -1,0 +1,144 @@
+//! The operators of the expression language, and what each means in f64.
+//!
+//! Conditions evaluate to 1 or 0.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Neg,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Exp,
+    Log,
+    Sqrt,
+    Abs,
+    Sign,
+    Floor,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Atan2,
+    Min,
+    Max,
+    Mod,
+    Hypot,
+    Less,
+    LessEqual,
+    And,
+    Or,
+}
+
+impl Unary {
+    /// The operators that are typed as `name(x)`.
+    pub const FUNCTIONS: [Unary; 15] = {
+        use Unary::*;
+        [Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Exp, Log, Sqrt, Abs, Sign, Floor]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Unary::Neg => "-",
+            Unary::Sin => "sin",
+            Unary::Cos => "cos",
+            Unary::Tan => "tan",
+            Unary::Asin => "asin",
+            Unary::Acos => "acos",
+            Unary::Atan => "atan",
+            Unary::Sinh => "sinh",
+            Unary::Cosh => "cosh",
+            Unary::Tanh => "tanh",
+            Unary::Exp => "exp",
+            Unary::Log => "log",
+            Unary::Sqrt => "sqrt",
+            Unary::Abs => "abs",
+            Unary::Sign => "sign",
+            Unary::Floor => "floor",
+            Unary::Not => "not",
+        }
+    }
+
+    #[inline]
+    pub fn apply(self, x: f64) -> f64 {
+        match self {
+            Unary::Neg => -x,
+            Unary::Sin => x.sin(),
+            Unary::Cos => x.cos(),
+            Unary::Tan => x.tan(),
+            Unary::Asin => x.asin(),
+            Unary::Acos => x.acos(),
+            Unary::Atan => x.atan(),
+            Unary::Sinh => x.sinh(),
+            Unary::Cosh => x.cosh(),
+            Unary::Tanh => x.tanh(),
+            Unary::Exp => x.exp(),
+            Unary::Log => x.ln(),
+            Unary::Sqrt => x.sqrt(),
+            Unary::Abs => x.abs(),
+            Unary::Sign if x == 0.0 => 0.0,
+            Unary::Sign => x.signum(),
+            Unary::Floor => x.floor(),
+            Unary::Not => f64::from(x == 0.0),
+        }
+    }
+}
+
+impl Binary {
+    /// The operators that are typed as `name(a, b)`.
+    pub const FUNCTIONS: [Binary; 5] = [Binary::Atan2, Binary::Min, Binary::Max, Binary::Mod, Binary::Hypot];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Binary::Add => "+",
+            Binary::Sub => "-",
+            Binary::Mul => "*",
+            Binary::Div => "/",
+            Binary::Pow => "^",
+            Binary::Atan2 => "atan2",
+            Binary::Min => "min",
+            Binary::Max => "max",
+            Binary::Mod => "mod",
+            Binary::Hypot => "hypot",
+            Binary::Less => "<",
+            Binary::LessEqual => "<=",
+            Binary::And => "and",
+            Binary::Or => "or",
+        }
+    }
+
+    #[inline]
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Binary::Add => a + b,
+            Binary::Sub => a - b,
+            Binary::Mul => a * b,
+            Binary::Div => a / b,
+            Binary::Pow => a.powf(b),
+            // Adding zero drops a zero's sign, which devices do not keep.
+            Binary::Atan2 => (a + 0.0).atan2(b + 0.0),
+            Binary::Min => a.min(b),
+            Binary::Max => a.max(b),
+            Binary::Mod => {
+                let rest = a % b;
+                if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
+            }
+            Binary::Hypot => a.hypot(b),
+            Binary::Less => f64::from(a < b),
+            Binary::LessEqual => f64::from(a <= b),
+            Binary::And => f64::from(a != 0.0 && b != 0.0),
+            Binary::Or => f64::from(a != 0.0 || b != 0.0),
+        }
+    }
+}

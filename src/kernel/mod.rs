@@ -1,0 +1,17 @@
+//! The kernel IR: what one trajectory does in one dispatch, for any back end and precision.
+//! Nothing here knows any physics.
+
+mod build;
+pub mod elementary;
+mod ir;
+mod lifetimes;
+mod series;
+mod term;
+
+pub use build::{Builder, Var};
+pub use ir::{
+    Field, Function, FunctionId, Kernel, Layout, Limit, Op, Operator, Statement, Storage, Type, Value,
+    VariableId,
+};
+pub use lifetimes::Lifetimes;
+pub use term::Term;

@@ -1,0 +1,43 @@
+//! A problem goes in; a kernel comes out, with the means to fill its memory and read it back.
+//!
+//! A feature that a study does not use folds to nothing while the kernel is built.
+
+mod adaptive;
+mod clock;
+mod events;
+mod explicit;
+mod formulas;
+mod interpolant;
+mod measures;
+mod memory;
+mod periodic;
+mod scan;
+mod symplectic;
+mod time_loop;
+mod trajectory;
+
+pub use memory::Memory;
+
+use crate::error::{Error, Result};
+use crate::kernel::{Builder, Kernel};
+use crate::precision::Precision;
+use crate::problem::Problem;
+
+pub struct Lowered {
+    pub kernel: Kernel,
+    pub memory: Memory,
+}
+
+pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
+    let builder = Builder::new(precision);
+    let trajectory = trajectory::Trajectory::new(&builder, problem);
+    let phases = trajectory.phases();
+    if let Some(constant) = trajectory.formulas.unrepresentable.get() {
+        return Err(Error::Input(format!(
+            "the equations hold the number {constant:e}, which is outside the range of {}: \
+             choose units that bring it nearer 1, or use `--precision f64`",
+            precision.name()
+        )));
+    }
+    Ok(Lowered { kernel: builder.finish(phases), memory: trajectory.memory() })
+}

@@ -1,0 +1,309 @@
+//! Searches one accepted step for events and extremes.
+//!
+//! The step is taken in pieces. Within a piece, the next thing to happen is either a change of
+//! side or a turning point, and one bisection finds whichever is first. Stopping at turning points
+//! is what finds a graze, whose two crossings leave no trace at the ends of the piece.
+
+use super::events::Moment;
+use super::formulas::Formula;
+use super::interpolant::{Interpolant, Step};
+use super::trajectory::Trajectory;
+use crate::expr::Expr;
+use crate::kernel::{Limit, Term, Var};
+use crate::problem::control::MOST_TRANSITIONS;
+use crate::problem::{Contact, Direction, Status, Trigger, Watched, margins};
+
+/// What is watched, at one point. Rates are per whole step.
+struct Reading<'b> {
+    /// For each surface, its side and its margin's rate.
+    sides: Vec<(Term<'b>, Term<'b>)>,
+    /// For each turning quantity, its value and rate.
+    turning: Vec<(Term<'b>, Term<'b>)>,
+}
+
+/// Why a quantity's turning points matter.
+#[derive(Clone, Copy)]
+enum Purpose {
+    NearZero,
+    Always,
+    Extreme(usize),
+}
+
+pub struct Scanner<'t, 'b> {
+    t: &'t Trajectory<'b>,
+    formula: Formula,
+    purposes: Vec<Purpose>,
+}
+
+impl<'t, 'b> Scanner<'t, 'b> {
+    pub fn new(t: &'t Trajectory<'b>) -> Self {
+        let (mut outputs, mut turning) = (Vec::<(String, Expr)>::new(), Vec::<(Purpose, Watched)>::new());
+        for surface in &t.watchlist.surfaces {
+            let name = &t.problem.events[surface.event].name;
+            let rate =
+                if t.events[surface.event].contact.is_some() { surface.margin.rate } else { surface.level };
+            outputs.extend([(format!("{name}_side"), surface.side), (format!("{name}_rate"), rate)]);
+            let purpose = if surface.is_periodic { Purpose::Always } else { Purpose::NearZero };
+            turning.extend(surface.turning.iter().map(|&watched| (purpose, watched)));
+        }
+        turning.extend(t.watchlist.extremes.iter().map(|&(k, watched)| (Purpose::Extreme(k), watched)));
+        outputs.extend(
+            turning.iter().flat_map(|(_, w)| [("value".to_owned(), w.value), ("rate".to_owned(), w.rate)]),
+        );
+        let formula = t.formulas.define(
+            ("watch", "The sides of events, and the quantities whose turning points matter."),
+            &outputs,
+        );
+        Self { t, formula, purposes: turning.into_iter().map(|(purpose, _)| purpose).collect() }
+    }
+
+    fn read(&self, step: &Step<'b>, s: Term<'b>, (y, slope): &(Vec<Term<'b>>, Vec<Term<'b>>)) -> Reading<'b> {
+        let (t, watchlist) = (self.t, &self.t.watchlist);
+        let mut at = t
+            .point(step.size * s, y)
+            .with(&watchlist.slopes, slope)
+            .with(&[watchlist.time_slope], &[step.size]);
+        at.values.extend(
+            watchlist
+                .surfaces
+                .iter()
+                .map(|surface| (surface.last_side, t.events[surface.event].side().get())),
+        );
+        let mut pairs: Vec<_> =
+            t.formulas.call(&self.formula, &at).chunks(2).map(|pair| (pair[0], pair[1])).collect();
+        let turning = pairs.split_off(watchlist.surfaces.len());
+        let sides = watchlist
+            .surfaces
+            .iter()
+            .zip(pairs)
+            .map(|(surface, (side, rate))| (t.gated_side(surface, side), rate));
+        Reading { sides: sides.collect(), turning }
+    }
+
+    /// For each surface, whether the reading is on another side.
+    fn changes(&self, reading: &Reading<'b>) -> Vec<Term<'b>> {
+        let (t, b) = (self.t, self.t.b);
+        let surfaces = t.watchlist.surfaces.iter().zip(&reading.sides);
+        surfaces
+            .map(|(surface, &(side, rate))| {
+                let event = &t.events[surface.event];
+                let gap = event.side().get() - side;
+                let on_its_way = event.is(b, Contact::Leaving) & (gap * rate).gt(0.0);
+                gap.abs().gt(0.0) & !on_its_way & !event.is(b, Contact::Starting)
+            })
+            .collect()
+    }
+
+    /// For each turning quantity, whether it turns between two readings in a way that could matter.
+    fn turns(&self, from: &[(Term<'b>, Term<'b>)], to: &Reading<'b>, length: Term<'b>) -> Vec<Term<'b>> {
+        let pairs = self.purposes.iter().zip(from).zip(&to.turning);
+        pairs
+            .map(|((purpose, &(value, rate)), &(_, later))| {
+                let (reverses, reach) = ((rate * later).lt(0.0), (rate - later).abs() * (length * 2.0));
+                match *purpose {
+                    Purpose::NearZero => reverses & value.abs().le(reach),
+                    Purpose::Always => reverses,
+                    Purpose::Extreme(k) => {
+                        reverses & rate.gt(0.0) & (value + reach).gt(self.t.measures[k].value.get())
+                    }
+                }
+            })
+            .collect()
+    }
+
+    /// Whether a step that is one piece needs searching, judged without its interpolant.
+    pub fn is_eventful(&self, step: &Step<'b>) -> Term<'b> {
+        let (t, b) = (self.t, self.t.b);
+        if t.problem.solver.method.pieces() > 1 || step.stages.is_empty() || !t.watchlist.extremes.is_empty()
+        {
+            return b.truth(true);
+        }
+        // Slopes per unit time, with the step's size as the length, save a product for each.
+        let unit = Step {
+            size: b.real(1.0),
+            origin: Vec::new(),
+            change: Vec::new(),
+            result: Vec::new(),
+            stages: Vec::new(),
+            ..*step
+        };
+        let first = self.read(&unit, b.real(0.0), &(step.origin.clone(), step.stages[0].clone()));
+        let last =
+            self.read(&unit, step.size, &(step.result.clone(), step.stages[step.stages.len() - 1].clone()));
+        let touching =
+            t.watchlist.surfaces.iter().map(|surface| !t.events[surface.event].is(b, Contact::Free));
+        b.any(
+            self.changes(&last)
+                .into_iter()
+                .chain(self.turns(&first.turning, &last, step.size.abs()))
+                .chain(touching),
+        )
+    }
+
+    /// Decides which way each surface that the step starts on is being left.
+    fn depart(&self, step: &Step<'b>, interpolant: &Interpolant<'b>) {
+        let (t, b, watchlist) = (self.t, self.t.b, &self.t.watchlist);
+        for surface in &watchlist.surfaces {
+            let event = &t.events[surface.event];
+            let Some(contact) = event.contact else { continue };
+            b.when(event.is(b, Contact::Starting) | event.is(b, Contact::Struck), || {
+                let (y, slope) = interpolant.at(b.real(0.0));
+                let at = t
+                    .point(b.real(0.0), &y)
+                    .with(&watchlist.slopes, &slope)
+                    .with(&[watchlist.time_slope], &[step.size]);
+                let outputs =
+                    [("rate".to_owned(), surface.margin.rate), ("noise".to_owned(), surface.rate_noise)];
+                let values = t.evaluate(("departure", "How fast a surface is being left."), &outputs, &at);
+                let is_moving = values[0].abs().gt(values[1] * (margins::AT_REST * b.precision().rounding()));
+                let (here, piece) =
+                    (t.standing(surface, &at), b.real(f64::from(t.problem.solver.method.pieces()).recip()));
+                let drift = t.standing(surface, &t.point(step.size * piece, &interpolant.at(piece).0)).margin
+                    - here.margin;
+                // At rest after an impact, it stays on the side that it came from.
+                let heading = is_moving.select(values[0], event.is(b, Contact::Starting).select(drift, 0.0));
+                let kept = heading.lt(0.0).select(here.level - 1.0, event.side().get());
+                event.side().set(heading.gt(0.0).select(here.level, kept));
+                b.when(heading.abs().gt(0.0) | event.is(b, Contact::Struck), || {
+                    contact.set(Contact::Leaving.code())
+                });
+            });
+        }
+    }
+
+    /// Leaves the state where the step is to end in `state`, and the fraction of the step in `reached`.
+    pub fn scan(
+        &self,
+        step: &Step<'b>,
+        interpolant: &Interpolant<'b>,
+        ticks: Term<'b>,
+        (state, reached): (&[Var<'b>], Var<'b>),
+    ) {
+        let (t, b, pieces) = (self.t, self.t.b, self.t.problem.solver.method.pieces());
+        let read = |s: Term<'b>| self.read(step, s, &interpolant.at(s));
+        self.depart(step, interpolant);
+        let last_seen: Vec<_> = read(b.real(0.0))
+            .turning
+            .iter()
+            .map(|&(value, rate)| (b.local("value", value), b.local("rate", rate)))
+            .collect();
+        // One turning point in each piece is enough, and rounding could make endlessly many.
+        let unturned: Vec<Var> = last_seen.iter().map(|_| b.local("unturned", b.truth(true))).collect();
+        let (cursor, boundary) =
+            (b.local("cursor", b.real(0.0)), b.local("boundary", b.real(f64::from(pieces).recip())));
+        let scanning = b.local("scanning", b.truth(true));
+        b.repeat(Limit::Fixed(pieces + MOST_TRANSITIONS), Some(scanning), || {
+            let from: Vec<_> = last_seen.iter().map(|(value, rate)| (value.get(), rate.get())).collect();
+            let ahead = read(boundary.get());
+            let turns = self.turns(&from, &ahead, boundary.get() - cursor.get());
+            let heeded: Vec<Term> =
+                turns.iter().zip(&unturned).map(|(&turns, unturned)| turns & unturned.get()).collect();
+            let turned = |reading: &Reading<'b>| -> Vec<Term<'b>> {
+                (0..heeded.len()).map(|i| heeded[i] & (from[i].1 * reading.turning[i].1).le(0.0)).collect()
+            };
+            let note = |reading: &Reading<'b>| self.note(reading, &last_seen);
+            let is_eventful = b.any(self.changes(&ahead).into_iter().chain(heeded.iter().copied()));
+            let high = b.local("high", boundary.get());
+            b.when(!is_eventful, || note(&ahead));
+            b.when(is_eventful, || {
+                let low = b.local("low", cursor.get());
+                b.repeat(Limit::Fixed(b.precision().bits()), None, || {
+                    let middle = (low.get() + high.get()) * 0.5;
+                    let reading = read(middle);
+                    let is_past = b.any(self.changes(&reading).into_iter().chain(turned(&reading)));
+                    low.set(is_past.select(low.get(), middle));
+                    high.set(is_past.select(middle, high.get()));
+                });
+                let (s, point) = (high.get(), interpolant.at(high.get()));
+                let reading = self.read(step, s, &point);
+                unturned
+                    .iter()
+                    .zip(turned(&reading))
+                    .for_each(|(unturned, turned)| unturned.set(unturned.get() & !turned));
+                let changes = self.changes(&reading);
+                note(&reading);
+                b.when(b.any(changes.iter().copied()), || {
+                    let y: Vec<Var> = point.0.iter().map(|&value| b.local("at_hit", value)).collect();
+                    let moment =
+                        Moment { state: &y, offset: step.size * s, instant: t.now.get().plus(ticks * s) };
+                    self.cross(&moment, (step, ticks), &reading, &changes);
+                    b.when(
+                        !t.running.get() | t.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get()),
+                        || {
+                            state.iter().zip(&y).for_each(|(component, value)| component.set(value.get()));
+                            reached.set(s);
+                            scanning.set(false);
+                        },
+                    );
+                });
+            });
+            cursor.set(high.get());
+            b.when(high.get().ge(boundary.get()), || {
+                scanning.set(scanning.get() & boundary.get().lt(1.0));
+                boundary.set(boundary.get() + f64::from(pieces).recip());
+                unturned.iter().for_each(|unturned| unturned.set(true));
+            });
+        });
+        b.when(scanning.get(), || t.end_with(t.code(Status::Stalled)));
+    }
+
+    /// Moves on to a reading.
+    fn note(&self, reading: &Reading<'b>, last_seen: &[(Var<'b>, Var<'b>)]) {
+        let (t, b) = (self.t, self.t.b);
+        for ((purpose, &(value, rate)), seen) in self.purposes.iter().zip(&reading.turning).zip(last_seen) {
+            seen.0.set(value);
+            seen.1.set(rate);
+            if let Purpose::Extreme(k) = *purpose {
+                t.note_extreme(k, value, b.truth(false));
+            }
+        }
+        for (surface, &(side, _)) in t.watchlist.surfaces.iter().zip(&reading.sides) {
+            let event = &t.events[surface.event];
+            if let Some(contact) = event.contact {
+                let is_clear = event.is(b, Contact::Leaving) & side.eq(event.side().get());
+                contact.set(is_clear.select(b.int(Contact::Free.code()), contact.get()));
+            }
+        }
+    }
+
+    /// Takes the new sides, and fires their events in the order written.
+    fn cross(
+        &self,
+        moment: &Moment<'_, 'b>,
+        (step, ticks): (&Step<'b>, Term<'b>),
+        reading: &Reading<'b>,
+        changes: &[Term<'b>],
+    ) {
+        let (t, b) = (self.t, self.t.b);
+        let before = if t.impacts.is_some() { t.standings(&t.point_of(moment)) } else { Vec::new() };
+        let mut struck = Vec::new();
+        for (i, surface) in t.watchlist.surfaces.iter().enumerate() {
+            let (event, variables) = (&t.problem.events[surface.event], &t.events[surface.event]);
+            let (old, (new, rate), never_left) =
+                (variables.side().get(), reading.sides[i], variables.is(b, Contact::Leaving));
+            let counts = match event.trigger {
+                Trigger::Crossing { direction: Direction::Up, .. } => ((new - old) * step.size).gt(0.0),
+                Trigger::Crossing { direction: Direction::Down, .. } => ((new - old) * step.size).lt(0.0),
+                Trigger::Crossing { .. } => b.truth(true),
+                _ => new.gt(old),
+            };
+            // A margin that jumps has no rate, and no surface to rebound from.
+            let is_smooth = rate.abs().gt(0.0);
+            let is_chatter =
+                before.get(i).filter(|_| !event.set.is_empty()).map_or(b.truth(false), |standing| {
+                    let height = rate.abs() * (moment.instant.since(variables.last.get()) / ticks);
+                    let floor = (standing.noise + rate.abs() * b.precision().rounding()) * margins::CHATTER;
+                    variables.count.get().gt(0) & (never_left | (is_smooth & height.le(floor)))
+                });
+            struck.push((changes[i] & (is_smooth | never_left), old));
+            variables.side().set(changes[i].select(new, old));
+            if let Some(contact) = variables.contact {
+                contact.set(changes[i].select(b.int(Contact::Free.code()), contact.get()));
+            }
+            t.fire(surface.event, moment, changes[i] & counts & t.has_begun(variables.after), is_chatter);
+        }
+        if let Some((_, jumped)) = t.impacts {
+            b.when(jumped.get(), || t.after_jump(moment, &before, &struck));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Solves with the mass matrix as straight-line code. Structural zeros fold away in the graph.
+
+use crate::expr::{Expr, Graph};
+
+/// The matrix is singular where `value` is lost in the rounding of `diagonal`.
+#[derive(Clone, Copy, Debug)]
+pub struct Pivot {
+    pub value: Expr,
+    pub diagonal: Expr,
+}
+
+impl Pivot {
+    /// How many rounding errors of its diagonal entry a pivot must exceed.
+    pub const ROUNDING_ERRORS: f64 = 16.0;
+}
+
+/// `M = Lᵀ D L`. Eliminating the last coordinate first leaves no fill-in for a tree of bodies
+/// numbered from its root (Featherstone, "Efficient factorization of the joint-space inertia
+/// matrix for branched kinematic trees", 2005).
+pub struct Factors {
+    /// `multipliers[k][i]` for `i < k`.
+    multipliers: Vec<Vec<Expr>>,
+    pub pivots: Vec<Pivot>,
+}
+
+impl Factors {
+    pub fn new(g: &Graph, mass: &[Vec<Expr>]) -> Self {
+        let mut rest = mass.to_vec();
+        let mut multipliers = vec![Vec::new(); mass.len()];
+        for k in (0..mass.len()).rev() {
+            let (row, inverse) = (rest[k].clone(), g.power(rest[k][k], -1));
+            multipliers[k] = row[..k].iter().map(|&entry| g.mul(entry, inverse)).collect();
+            for (i, &multiplier) in multipliers[k].iter().enumerate() {
+                for j in 0..=i {
+                    rest[i][j] = g.sub(rest[i][j], g.mul(multiplier, row[j]));
+                }
+            }
+        }
+        let pivots = (0..mass.len()).map(|k| Pivot { value: rest[k][k], diagonal: mass[k][k] });
+        Self { multipliers, pivots: pivots.collect() }
+    }
+
+    pub fn solve(&self, g: &Graph, right: &[Expr]) -> Vec<Expr> {
+        let mut x = right.to_vec();
+        for k in (0..x.len()).rev() {
+            for (i, &multiplier) in self.multipliers[k].iter().enumerate() {
+                x[i] = g.sub(x[i], g.mul(multiplier, x[k]));
+            }
+        }
+        for k in 0..x.len() {
+            let pivot = self.pivots[k].value;
+            let inverse_exists = self.multipliers[k].iter().any(|&entry| !g.is_zero(entry));
+            let scaled = if inverse_exists || g.value(pivot).is_some() {
+                g.mul(x[k], g.power(pivot, -1))
+            } else {
+                g.div(x[k], pivot)
+            };
+            let earlier = self.multipliers[k].iter().zip(&x);
+            x[k] = earlier.fold(scaled, |total, (&multiplier, &x)| g.sub(total, g.mul(multiplier, x)));
+        }
+        x
+    }
+}

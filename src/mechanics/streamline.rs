@@ -1,0 +1,124 @@
+//! Makes the equations as cheap as an expert would, without giving up digits for it.
+
+use std::f64::consts::{FRAC_PI_2, PI};
+
+use super::factorise::Factors;
+use super::{Equations, Pivot, System};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph, Simplifier, rounding_bounds, share_angles};
+
+/// A cheaper form may have this many times the rounding error of the form as derived.
+const TOLERATED_LOSS: f64 = 8.0;
+const PROBES: usize = 12;
+
+pub struct Accelerations {
+    pub values: Vec<Expr>,
+    pub pivots: Vec<Pivot>,
+}
+
+pub struct Streamliner<'a> {
+    graph: &'a Graph,
+    pub(super) system: &'a System,
+    moving: ExprSet,
+    /// A typical value of each parameter that is still a symbol.
+    typical: &'a ExprMap<f64>,
+    simplifiers: [Simplifier<'a>; 2],
+}
+
+impl<'a> Streamliner<'a> {
+    pub fn new(graph: &'a Graph, system: &'a System, typical: &'a ExprMap<f64>) -> Self {
+        let moving = system.state.moving();
+        // Sums of velocities are cheaper kept whole, unless their products cancel: try both.
+        let simplifiers = [
+            Simplifier::new(graph, &moving),
+            Simplifier::new(graph, &moving).opening(&system.state.velocities),
+        ];
+        Self { graph, system, moving, typical, simplifiers }
+    }
+
+    pub fn accelerations(&mut self) -> Accelerations {
+        let g = self.graph;
+        let (derived, tidied) = self.both_derivations();
+        let mass = self.mass(&derived, &tidied);
+        let force = self.cheapest(&derived.force, &tidied.force);
+        let mut lean = solve(g, &mass, &force);
+        // A lone coordinate's mass often cancels, and with it constants too large for f32.
+        for (i, row) in mass.iter().enumerate() {
+            if row.iter().filter(|&&entry| !g.is_zero(entry)).count() == 1 {
+                let quotient = [g.div(force[i], row[i])];
+                lean.values[i] = self.cheapest(&quotient, &[lean.values[i]])[0];
+            }
+        }
+        // Entry by entry, the choice overlooks what the entries share.
+        let plain = solve(g, &derived.mass, &derived.force);
+        let cost = |form: &Accelerations| g.cost(&share_angles(g, &form.values, &self.moving), &self.moving);
+        if cost(&lean) <= cost(&plain) { lean } else { plain }
+    }
+
+    /// The equations from the Lagrangian as typed, and from its simplest form.
+    pub(super) fn both_derivations(&mut self) -> (Equations, Equations) {
+        let lagrangian = self.simplifiers[0].economical(self.system.lagrangian);
+        let tidy = System { lagrangian, ..self.system.clone() };
+        (Equations::derive(self.graph, self.system), Equations::derive(self.graph, &tidy))
+    }
+
+    /// Each row up to the diagonal is chosen, and mirrored.
+    pub(super) fn mass(&mut self, derived: &Equations, tidied: &Equations) -> Vec<Vec<Expr>> {
+        let lower = |mass: &[Vec<Expr>]| -> Vec<Expr> {
+            mass.iter().enumerate().flat_map(|(i, row)| row[..=i].to_vec()).collect()
+        };
+        let entries = self.cheapest(&lower(&derived.mass), &lower(&tidied.mass));
+        let entry = |i: usize, j: usize| entries[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)];
+        let n = derived.mass.len();
+        (0..n).map(|i| (0..n).map(|j| entry(i, j)).collect()).collect()
+    }
+
+    /// For each of `derived`, the cheapest equal form that is about as accurate.
+    /// `alternatives` holds a second form of each to start from.
+    pub fn cheapest(&mut self, derived: &[Expr], alternatives: &[Expr]) -> Vec<Expr> {
+        const FORMS: usize = 4;
+        let mut forms = Vec::new();
+        for (&original, &other) in derived.iter().zip(alternatives) {
+            let [closed, opened] = self.simplifiers.each_mut().map(|s| s.economical(other));
+            forms.extend([original, closed, other, opened]);
+        }
+        let mut accurate = vec![true; forms.len()];
+        for point in self.probes(&forms) {
+            let bounds = rounding_bounds(self.graph, &forms, |symbol| point[&symbol]);
+            for (i, &(_, error)) in bounds.iter().enumerate() {
+                let allowed = TOLERATED_LOSS * bounds[i - i % FORMS].1;
+                accurate[i] &= error <= allowed || !allowed.is_finite();
+            }
+        }
+        let choose = |(forms, accurate): (&[Expr], &[bool])| {
+            let sound = forms.iter().zip(accurate).filter(|(_, accurate)| **accurate);
+            let cost =
+                |&form: &Expr| (self.graph.cost(&[form], &self.moving), self.graph.reachable(&[form]).len());
+            sound.map(|(&form, _)| form).min_by_key(cost).unwrap_or(forms[0])
+        };
+        forms.chunks(FORMS).zip(accurate.chunks(FORMS)).map(choose).collect()
+    }
+
+    /// States near the angles at which sums of sines and cosines cancel, and some anywhere.
+    fn probes(&self, roots: &[Expr]) -> Vec<ExprMap<f64>> {
+        let symbols = self.graph.symbols_in(roots);
+        let mut random = fastrand::Rng::with_seed(0);
+        let point = |k: usize| {
+            let value = |&symbol: &Expr| {
+                let offset = 2.0 * random.f64() - 1.0;
+                let is_position = !self.system.state.velocities.contains(&symbol);
+                let value = match [0.0, PI, FRAC_PI_2].get(k % 4).filter(|_| is_position) {
+                    Some(special) => special + 0.01 * offset,
+                    None => offset,
+                };
+                (symbol, self.typical.get(&symbol).copied().unwrap_or(value))
+            };
+            symbols.iter().map(value).collect()
+        };
+        (0..PROBES).map(point).collect()
+    }
+}
+
+fn solve(g: &Graph, mass: &[Vec<Expr>], force: &[Expr]) -> Accelerations {
+    let factors = Factors::new(g, mass);
+    Accelerations { values: factors.solve(g, force), pivots: factors.pivots }
+}

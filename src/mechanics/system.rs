@@ -1,0 +1,122 @@
+//! A mechanical system as the user stated it. Parameters are still symbols.
+
+use crate::expr::{Expr, ExprMap, ExprSet, Graph};
+
+/// The symbols that change along a trajectory.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub time: Expr,
+    pub coordinates: Vec<Expr>,
+    pub velocities: Vec<Expr>,
+    /// States with a first-order equation of their own, such as a motor's current.
+    pub first_order: Vec<Expr>,
+}
+
+impl State {
+    pub fn new(g: &Graph, coordinates: &[&str], first_order: &[&str]) -> Self {
+        Self {
+            time: g.symbol("t"),
+            coordinates: coordinates.iter().map(|name| g.symbol(name)).collect(),
+            velocities: coordinates.iter().map(|name| g.symbol(&format!("{name}'"))).collect(),
+            first_order: first_order.iter().map(|name| g.symbol(name)).collect(),
+        }
+    }
+
+    /// The state vector: coordinates, then velocities, then first-order states.
+    pub fn components(&self) -> Vec<Expr> {
+        [&self.coordinates[..], &self.velocities, &self.first_order].concat()
+    }
+
+    /// The components' names in results: `x`, `x_dot`.
+    pub fn names(&self, g: &Graph) -> Vec<String> {
+        let name = |e| g.name(e).unwrap_or_default().replace('\'', "_dot");
+        self.components().into_iter().map(name).collect()
+    }
+
+    /// Time and the components.
+    pub fn moving(&self) -> ExprSet {
+        self.components().into_iter().chain([self.time]).collect()
+    }
+
+    /// The rates that are known without any equation of motion.
+    pub fn kinematics(&self, g: &Graph) -> ExprMap<Expr> {
+        let pairs = self.coordinates.iter().copied().zip(self.velocities.iter().copied());
+        pairs.chain([(self.time, g.number(1.0))]).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct System {
+    pub state: State,
+    /// With `potential`, splits `lagrangian` for display and for the probes of the same names.
+    pub kinetic: Expr,
+    pub potential: Expr,
+    pub lagrangian: Expr,
+    /// The generalized force on each coordinate that the Lagrangian does not account for.
+    pub forces: Vec<Expr>,
+    /// The time derivative of each first-order state.
+    pub rates: Vec<Expr>,
+}
+
+impl System {
+    pub fn empty(g: &Graph, state: State) -> Self {
+        let zero = g.number(0.0);
+        let (forces, rates) = (vec![zero; state.coordinates.len()], vec![zero; state.first_order.len()]);
+        Self { state, kinetic: zero, potential: zero, lagrangian: zero, forces, rates }
+    }
+
+    pub fn add_kinetic(&mut self, g: &Graph, energy: Expr) {
+        self.kinetic = g.add(self.kinetic, energy);
+        self.lagrangian = g.add(self.lagrangian, energy);
+    }
+
+    pub fn add_potential(&mut self, g: &Graph, energy: Expr) {
+        self.potential = g.add(self.potential, energy);
+        self.lagrangian = g.sub(self.lagrangian, energy);
+    }
+
+    /// Its share of the potential is minus its value at rest.
+    pub fn add_lagrangian(&mut self, g: &Graph, lagrangian: Expr) {
+        let rest = self.state.velocities.iter().map(|&v| (v, g.number(0.0))).collect();
+        let at_rest = g.substitute(lagrangian, &rest);
+        self.kinetic = g.add(self.kinetic, g.sub(lagrangian, at_rest));
+        self.potential = g.sub(self.potential, at_rest);
+        self.lagrangian = g.add(self.lagrangian, lagrangian);
+    }
+
+    /// Adds the forces `-dD/dq'` of Rayleigh's function.
+    pub fn add_dissipation(&mut self, g: &Graph, dissipation: Expr) {
+        for (force, &velocity) in self.forces.iter_mut().zip(&self.state.velocities) {
+            *force = g.sub(*force, g.partial(dissipation, velocity));
+        }
+    }
+
+    /// The rates of everything but the velocities.
+    pub fn flow(&self, g: &Graph) -> ExprMap<Expr> {
+        let mut rates = self.state.kinematics(g);
+        rates.extend(self.state.first_order.iter().copied().zip(self.rates.iter().copied()));
+        rates
+    }
+
+    pub fn momenta(&self, g: &Graph) -> Vec<Expr> {
+        self.state.velocities.iter().map(|&v| g.partial(self.lagrangian, v)).collect()
+    }
+
+    /// The energy function, `sum of q' dL/dq' - L`.
+    pub fn energy(&self, g: &Graph) -> Expr {
+        let scaling = self.state.velocities.iter().map(|&v| (v, v)).collect();
+        g.sub(g.derivative(self.lagrangian, &scaling), self.lagrangian)
+    }
+
+    /// The same system with values in place of some parameters.
+    pub fn with(&self, g: &Graph, values: &ExprMap<Expr>) -> Self {
+        Self {
+            state: self.state.clone(),
+            kinetic: g.substitute(self.kinetic, values),
+            potential: g.substitute(self.potential, values),
+            lagrangian: g.substitute(self.lagrangian, values),
+            forces: g.substitute_all(&self.forces, values),
+            rates: g.substitute_all(&self.rates, values),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A file that appears under its name only once it is complete.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+
+/// Dropping it leaves nothing behind, and any older file of that name as it was.
+pub struct PendingFile {
+    pub path: PathBuf,
+    /// `path` with links followed, so that a link stays a link.
+    target: PathBuf,
+    draft: NamedTempFile,
+}
+
+impl PendingFile {
+    /// Fails now, before any work, if the file could not be written later.
+    pub fn create(path: &Path) -> Result<Self> {
+        let refuse =
+            |why: &dyn std::fmt::Display| Error::Input(format!("cannot write {}: {why}", path.display()));
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if target.exists() && !target.is_file() {
+            return Err(refuse(&"it is not a regular file"));
+        }
+        let folder =
+            target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if !folder.is_dir() {
+            return Err(refuse(&format!("there is no folder {}", folder.display())));
+        }
+        // Plain creation gives it the permissions of any other file that the user makes.
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let draft = tempfile::Builder::new().prefix(".lagrangia-").suffix(".part").make_in(folder, create);
+        Ok(Self { path: path.to_owned(), draft: draft.map_err(|why| refuse(&why))?, target })
+    }
+
+    fn error(path: &Path, why: impl std::fmt::Display) -> Error {
+        Error::Run(format!("cannot write {}: {why}", path.display()))
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.draft.as_file_mut().write_all(bytes).map_err(|why| Self::error(&self.path, why))
+    }
+
+    /// Names none of the files until all are safely on the disk.
+    pub fn publish(files: Vec<Self>) -> Result<Vec<PathBuf>> {
+        files.iter().try_for_each(|file| {
+            file.draft.as_file().sync_all().map_err(|why| Self::error(&file.path, why))
+        })?;
+        let publish = |file: Self| {
+            file.draft
+                .persist(&file.target)
+                .map(|_| file.path.clone())
+                .map_err(|why| Self::error(&file.path, why.error))
+        };
+        files.into_iter().map(publish).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! Gathers one column over the two axes of a grid.
+
+use super::figure::{Cell, Map, Scale};
+use crate::ensemble::{Chunk, Sink};
+use crate::error::{Error, Result};
+use crate::problem::{Colormap, Column, MapPlot, Problem};
+use crate::sampling::{Axis, Spacing};
+
+/// A longer axis is averaged down to this many cells, which bounds the memory.
+const MOST_CELLS: u64 = 2048;
+
+#[derive(Clone, Copy, Default)]
+struct Bin {
+    sum: f64,
+    values: u32,
+    empty: u32,
+    failed: u32,
+}
+
+pub struct MapSink<'p> {
+    problem: &'p Problem,
+    plot: &'p MapPlot,
+    axes: [usize; 2],
+    cells: [u64; 2],
+    bins: Vec<Bin>,
+}
+
+fn scale(axis: &Axis, cells: u64) -> Scale {
+    // The middle of the points that a cell holds.
+    let centre = |cell: u64| axis.value((2 * cell + 1) * axis.points() / (2 * cells));
+    match axis.spacing {
+        Spacing::Regular { log: false, .. } => Scale::Linear { first: centre(0), last: centre(cells - 1) },
+        Spacing::Regular { log: true, .. } => Scale::Log { first: centre(0), last: centre(cells - 1) },
+        Spacing::Listed(_) => Scale::Listed((0..cells).map(centre).collect()),
+    }
+}
+
+impl<'p> MapSink<'p> {
+    pub fn new(problem: &'p Problem, plot: &'p MapPlot) -> Result<Self> {
+        let axes = plot.axes.clone().map_err(Error::Input)?;
+        let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MOST_CELLS));
+        Ok(Self { problem, plot, axes, cells, bins: vec![Bin::default(); (cells[0] * cells[1]) as usize] })
+    }
+
+    pub fn png(&self, title: Option<String>) -> Vec<u8> {
+        let [x, y] = [0, 1].map(|side| {
+            let axis = &self.problem.ensemble.axes[self.axes[side]];
+            (axis.name.clone(), scale(axis, self.cells[side]))
+        });
+        // A cell shows what most of its trajectories are; a failure never enters a mean.
+        let cell = |bin: &Bin| match bin.values.max(bin.empty).max(bin.failed) {
+            most if bin.failed == most => Cell::Failed,
+            most if bin.values == most => Cell::Value(bin.sum / f64::from(most)),
+            _ => Cell::Empty,
+        };
+        let map = Map {
+            title,
+            x,
+            y,
+            columns: self.cells[0] as usize,
+            rows: self.cells[1] as usize,
+            cells: self.bins.iter().map(cell).collect(),
+            color_label: self.plot.color_name.clone(),
+            gradient: match self.plot.colormap {
+                Colormap::Viridis => colorous::VIRIDIS,
+                Colormap::Magma => colorous::MAGMA,
+                Colormap::Inferno => colorous::INFERNO,
+                Colormap::Plasma => colorous::PLASMA,
+                Colormap::Cividis => colorous::CIVIDIS,
+            },
+            log: self.plot.log,
+            range: self.plot.range,
+            empty_label: match self.plot.color {
+                Column::FirstHit(k) | Column::LastHit(k) => format!("no {}", self.problem.events[k].name),
+                _ => "no value".to_owned(),
+            },
+            failed_label: "failed".to_owned(),
+        };
+        map.png()
+    }
+}
+
+impl Sink for MapSink<'_> {
+    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
+        let ensemble = &self.problem.ensemble;
+        let sides = [0, 1].map(|side| {
+            (ensemble.stride(self.axes[side]), ensemble.axes[self.axes[side]].points(), self.cells[side])
+        });
+        for ((index, status), &value) in
+            inputs.indices.iter().zip(&ends.status).zip(self.plot.color.values(inputs, ends))
+        {
+            let [x, y] = sides.map(|(stride, points, cells)| index / stride % points * cells / points);
+            let bin = &mut self.bins[(y * self.cells[0] + x) as usize];
+            if status.has_failed() {
+                bin.failed += 1;
+            } else if value.is_nan() {
+                bin.empty += 1;
+            } else {
+                (bin.sum, bin.values) = (bin.sum + value, bin.values + 1);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! The number formats that trajectories are stepped in.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    F32,
+    /// An unevaluated sum of two f32, for GPUs without f64.
+    F32x2,
+    F64,
+}
+
+impl Precision {
+    pub const ALL: [Precision; 3] = [Precision::F32, Precision::F32x2, Precision::F64];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Precision::F32 => "f32",
+            Precision::F32x2 => "f32x2",
+            Precision::F64 => "f64",
+        }
+    }
+
+    /// The significant bits that an operation can be trusted to deliver.
+    pub fn bits(self) -> u32 {
+        match self {
+            Precision::F32 => 24,
+            Precision::F32x2 => 46,
+            Precision::F64 => 53,
+        }
+    }
+
+    /// The relative size of one rounding error.
+    pub fn rounding(self) -> f64 {
+        0.5f64.powi(self.bits() as i32)
+    }
+
+    /// Two times that differ by less than this share of a run are the same time.
+    pub fn tie(self) -> f64 {
+        0.5f64.powi(if self == Precision::F32 { 33 } else { 42 })
+    }
+
+    pub fn largest(self) -> f64 {
+        if self == Precision::F64 { f64::MAX } else { f32::MAX.into() }
+    }
+
+    /// The smallest magnitude that a device may not flush to zero.
+    pub fn smallest(self) -> f64 {
+        if self == Precision::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
+    }
+
+    /// Whether `value` survives rounding without overflowing or vanishing.
+    pub fn holds(self, value: f64) -> bool {
+        value == 0.0 || (self.smallest()..=self.largest()).contains(&value.abs())
+    }
+
+    pub fn round(self, value: f64) -> f64 {
+        let [high, low] = split(value).map(f64::from);
+        match self {
+            Precision::F32 => high,
+            Precision::F32x2 => high + low,
+            Precision::F64 => value,
+        }
+    }
+}
+
+/// The nearest f32, and the nearest f32 to what that leaves.
+pub fn split(value: f64) -> [f32; 2] {
+    let high = value as f32;
+    [high, if high.is_finite() { (value - f64::from(high)) as f32 } else { 0.0 }]
+}

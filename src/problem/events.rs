@@ -1,0 +1,79 @@
+//! What is watched for, and what is measured, along each trajectory.
+
+use super::Named;
+use crate::expr::Expr;
+
+/// Which crossings count, as time increases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Up,
+    Down,
+    Both,
+}
+
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// A condition becomes true, or is true at the start.
+    When(Expr),
+    /// A value passes zero, or a multiple of `modulo`.
+    Crossing { value: Expr, modulo: Option<Expr>, direction: Direction },
+    /// Each whole period after the start.
+    Every(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub name: String,
+    pub trigger: Trigger,
+    /// A hit counts only where this holds. A `When` has it folded into its own condition.
+    pub guard: Option<Expr>,
+    pub after: Option<Expr>,
+    /// The hit at which the trajectory ends.
+    pub stop: Option<u32>,
+    /// How many hits to keep the state of.
+    pub record: usize,
+    pub columns: Vec<Named>,
+    /// State components and their new values, all evaluated before any is assigned.
+    pub set: Vec<(usize, Expr)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reduction {
+    End,
+    Max,
+    Min,
+    Mean,
+    Rms,
+    Integral,
+}
+
+impl Reduction {
+    pub fn is_extreme(self) -> bool {
+        matches!(self, Reduction::Max | Reduction::Min)
+    }
+
+    pub fn is_integral(self) -> bool {
+        matches!(self, Reduction::Mean | Reduction::Rms | Reduction::Integral)
+    }
+
+    /// The result from what was accumulated over `window`, the signed time from `after` to the end.
+    /// `window` is `None` if the trajectory ended before that time.
+    pub fn finish(self, accumulated: f64, window: Option<f64>) -> f64 {
+        match (self, window) {
+            (Reduction::End, _) | (Reduction::Max | Reduction::Integral, Some(_)) => accumulated,
+            (_, None) | (Reduction::Mean | Reduction::Rms, Some(0.0)) => f64::NAN,
+            (Reduction::Min, _) => -accumulated,
+            (Reduction::Mean, Some(window)) => accumulated / window,
+            (Reduction::Rms, Some(window)) => (accumulated / window).abs().sqrt(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Measure {
+    pub name: String,
+    pub reduction: Reduction,
+    /// What is accumulated: the square for `Rms`, and for `Min` the negative, whose largest is kept.
+    pub expr: Expr,
+    pub after: Option<Expr>,
+}

@@ -1,0 +1,250 @@
+//! The times that matter to one trajectory, worked out once, in f64.
+//!
+//! "Elapsed" times count from the start in the direction of the run, so they are never negative.
+
+use super::{Problem, Stepping, Trigger, control};
+use crate::expr::{Evaluator, Expr};
+use crate::sampling::Inputs;
+
+/// The most steps, periods or saved rows of one trajectory: the kernel counts them in i32.
+pub const MOST_STEPS: u32 = 1 << 30;
+
+/// A count within 1e-9 of a whole number is that number. Rounding adds to that for large counts.
+fn snapped(count: f64) -> f64 {
+    let whole = count.round();
+    if (count - whole).abs() <= 1e-9 + 4.0 * f64::EPSILON * whole.abs() { whole } else { count }
+}
+
+/// The elapsed times `k * period` for `k` from `first` to `last`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Periods {
+    pub period: f64,
+    pub first: u32,
+    pub last: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub start: f64,
+    pub until: f64,
+    /// 1 forwards, -1 backwards.
+    pub direction: f64,
+    /// The elapsed time at which stepping ends.
+    pub duration: f64,
+    /// Whether `max_steps` of a fixed step cut `duration` short of `until`.
+    pub truncated: bool,
+    /// The fixed step, or the longest adaptive one.
+    pub step: f64,
+    pub is_fixed: bool,
+    /// Each event's and each measure's `after`, as an elapsed time.
+    pub events_after: Vec<f64>,
+    pub measures_after: Vec<f64>,
+    /// For each event; empty unless it is an `every`.
+    pub periods: Vec<Periods>,
+    pub saves: Periods,
+}
+
+impl Schedule {
+    pub fn time(&self, elapsed: f64) -> f64 {
+        let at_end = !self.truncated && elapsed >= self.duration * (1.0 - 4.0 * f64::EPSILON);
+        if at_end { self.until } else { self.start + self.direction * elapsed }
+    }
+
+    /// The elapsed time of period `k`, which never passes the end.
+    pub fn nth(&self, periods: &Periods, k: u32) -> f64 {
+        let elapsed = f64::from(k) * periods.period;
+        let is_last = snapped(self.duration / periods.period) == f64::from(k) && k > 0;
+        if is_last { self.duration } else { elapsed.min(self.duration) }
+    }
+
+    /// How many fixed steps have been begun by an elapsed time.
+    pub fn steps_to(&self, elapsed: f64) -> f64 {
+        snapped(elapsed / self.step).ceil().max(f64::from(elapsed > 0.0))
+    }
+
+    /// The signed time from a measure's `after` to `elapsed`, if it has been reached.
+    pub fn window(&self, measure: usize, elapsed: f64) -> Option<f64> {
+        let length = elapsed - self.measures_after[measure];
+        let tie = 1e-12 * self.duration;
+        (length >= -tie).then_some(if length > tie { self.direction * length } else { 0.0 })
+    }
+
+    /// An elapsed time, moved onto the end or onto a fixed step if it is one but for rounding.
+    fn aligned(&self, elapsed: f64) -> f64 {
+        let steps = snapped(elapsed / self.step);
+        if snapped(elapsed / self.duration) == 1.0 {
+            self.duration
+        } else if self.is_fixed && steps.fract() == 0.0 && steps > 0.0 {
+            steps * self.step
+        } else {
+            elapsed
+        }
+    }
+
+    fn periods(&self, key: &str, period: f64, after: f64) -> Result<Periods, Fault> {
+        require(period > 0.0, key, format!("must be positive, but is {period}"))?;
+        let last = snapped(self.duration / period).floor();
+        let many = format!("gives {last:.3e} periods; the most is {MOST_STEPS}");
+        require(last <= MOST_STEPS.into(), key, many)?;
+        let first = (snapped(after / period).floor() + 1.0).min(last + 1.0);
+        // A period longer than the run never comes, and need not fit the clock.
+        let period = if last == 0.0 { 1.5 * self.duration } else { self.aligned(period) };
+        Ok(Periods { period, first: first as u32, last: last as u32 })
+    }
+}
+
+/// The study's key that makes a schedule impossible, and why.
+pub type Fault = (String, String);
+
+fn require(holds: bool, key: &str, why: String) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err((key.to_owned(), why)) }
+}
+
+/// Makes each trajectory's schedule from its inputs.
+#[derive(Clone)]
+pub struct Scheduler<'p> {
+    problem: &'p Problem,
+    times: Vec<Expr>,
+    evaluator: Evaluator,
+}
+
+impl<'p> Scheduler<'p> {
+    pub fn new(problem: &'p Problem) -> Self {
+        let solver = &problem.solver;
+        let step = match solver.stepping {
+            Stepping::Fixed { dt } => Some(dt),
+            Stepping::Adaptive { max_dt, .. } => max_dt,
+        };
+        let mut times = vec![solver.start, solver.until];
+        times.extend(step.into_iter().chain(problem.save_every));
+        times.extend(problem.measures.iter().filter_map(|measure| measure.after));
+        for event in &problem.events {
+            times.extend(event.after);
+            if let Trigger::Every(period) = event.trigger {
+                times.push(period);
+            }
+        }
+        let folded: Vec<Expr> = times.iter().map(|&time| problem.fold(time)).collect();
+        let evaluator = Evaluator::new(&problem.graph, &problem.ensemble.symbols(), &folded);
+        Self { problem, times, evaluator }
+    }
+
+    /// Whether all trajectories have the same schedule.
+    pub fn is_uniform(&self) -> bool {
+        self.times.iter().all(|&time| self.problem.graph.value(self.problem.fold(time)).is_some())
+    }
+
+    /// Every different schedule in the ensemble, with a trajectory that has it.
+    pub fn all(mut self) -> impl Iterator<Item = (u64, Result<Schedule, Fault>)> {
+        let problem = self.problem;
+        let mut indices = problem.ensemble.representatives(&problem.graph, &self.times);
+        let blocks = std::iter::from_fn(move || {
+            let inputs = problem.inputs(indices.by_ref().take(4096).collect());
+            let rows = (0..inputs.len()).map(|i| (inputs.indices[i], self.schedule(&inputs.row(i))));
+            Some(rows.collect::<Vec<_>>()).filter(|block| !block.is_empty())
+        });
+        blocks.flatten()
+    }
+
+    pub fn schedule(&mut self, inputs: &[f64]) -> Result<Schedule, Fault> {
+        self.evaluator.evaluate(inputs);
+        let (problem, solver) = (self.problem, &self.problem.solver);
+        let value = |key: &str, e: Expr| {
+            let position = self.times.iter().position(|&time| time == e).expect("listed in `new`");
+            let value = self.evaluator.output(position);
+            require(value.is_finite(), key, "is not a finite number".to_owned()).map(|()| value)
+        };
+        let (start, until) = (value("solver.start", solver.start)?, value("solver.until", solver.until)?);
+        let length = (until - start).abs();
+        require(length.is_finite(), "solver.until", "is too far from the start".to_owned())?;
+        let positive = |key: &str, e: Expr| {
+            let step = value(key, e)?;
+            let why =
+                format!("must be positive, but is {step}; to run backwards, put `until` before `start`");
+            require(step > 0.0, key, why).map(|()| step)
+        };
+        let (mut duration, mut truncated) = (length, false);
+        let step = match solver.stepping {
+            Stepping::Fixed { dt } => {
+                let step = positive("solver.dt", dt)?;
+                let mut steps = snapped(length / step);
+                if let Some(most) = solver.max_steps.map(f64::from).filter(|&most| steps > most) {
+                    (steps, duration, truncated) = (most, most * step, true);
+                }
+                let many = format!("gives {steps:.3e} steps; the most is {MOST_STEPS}");
+                require(steps <= MOST_STEPS.into(), "solver.dt", many)?;
+                // Equal but for 1e-9 of a step; taking it up here keeps the end on the grid.
+                if steps.fract() == 0.0 && steps > 0.0 { duration / steps } else { step.min(length) }
+            }
+            Stepping::Adaptive { max_dt, .. } => {
+                let watched = !problem.events.is_empty()
+                    || problem.measures.iter().any(|m| m.reduction != super::Reduction::End);
+                let longest = if watched { length / control::LEAST_WATCHED_STEPS } else { length };
+                max_dt.map_or(Ok(longest), |e| positive("solver.max_dt", e))?.min(longest)
+            }
+        };
+        let mut schedule = Schedule {
+            start,
+            until,
+            direction: if until < start { -1.0 } else { 1.0 },
+            duration,
+            truncated,
+            step: if length == 0.0 { 1.0 } else { step },
+            is_fixed: !solver.is_adaptive(),
+            events_after: Vec::new(),
+            measures_after: Vec::new(),
+            periods: Vec::new(),
+            saves: Periods::default(),
+        };
+        let after = |schedule: &Schedule, key: String, e: Option<Expr>| {
+            let Some(e) = e else { return Ok(0.0) };
+            Ok::<_, Fault>(schedule.aligned((schedule.direction * (value(&key, e)? - start)).max(0.0)))
+        };
+        for measure in &problem.measures {
+            let elapsed = after(&schedule, format!("measure.{}", measure.name), measure.after)?;
+            schedule.measures_after.push(elapsed);
+        }
+        for event in &problem.events {
+            let elapsed = after(&schedule, format!("events.{}.after", event.name), event.after)?;
+            let periods = match event.trigger {
+                Trigger::Every(period) => {
+                    let key = format!("events.{}.every", event.name);
+                    schedule.periods(&key, value(&key, period)?, elapsed)?
+                }
+                _ => Periods::default(),
+            };
+            schedule.events_after.push(elapsed);
+            schedule.periods.push(periods);
+        }
+        if let Some(interval) = problem.save_every {
+            let key = "output.save_every";
+            schedule.saves = Periods { first: 0, ..schedule.periods(key, value(key, interval)?, 0.0)? };
+        }
+        Ok(schedule)
+    }
+}
+
+/// The schedules of a chunk of trajectories, and which of them can start at all.
+pub struct Schedules {
+    /// One for all, or one each.
+    distinct: Vec<Schedule>,
+    pub feasible: Vec<bool>,
+}
+
+impl Schedules {
+    pub fn new(problem: &Problem, inputs: &Inputs) -> Self {
+        let mut scheduler = Scheduler::new(problem);
+        let count = if scheduler.is_uniform() { 1 } else { inputs.len() };
+        let schedule =
+            |i| scheduler.schedule(&inputs.row(i)).expect("all schedules were checked with the study");
+        Self { distinct: (0..count).map(schedule).collect(), feasible: problem.feasible(inputs) }
+    }
+
+    pub fn is_uniform(&self) -> bool {
+        self.distinct.len() == 1
+    }
+
+    pub fn of(&self, trajectory: usize) -> &Schedule {
+        &self.distinct[trajectory.min(self.distinct.len() - 1)]
+    }
+}

@@ -1,0 +1,54 @@
+//! How trajectories are stepped.
+
+use super::methods::Method;
+use crate::expr::Expr;
+use crate::precision::Precision;
+
+#[derive(Clone, Debug)]
+pub enum Stepping {
+    Fixed { dt: Expr },
+    Adaptive { rtol: f64, atol: f64, max_dt: Option<Expr> },
+}
+
+#[derive(Clone, Debug)]
+pub struct Solver {
+    pub method: Method,
+    pub stepping: Stepping,
+    pub start: Expr,
+    pub until: Expr,
+    pub precision: Precision,
+    pub max_steps: Option<u32>,
+    /// The state components that are kept as whole turns and a remainder.
+    pub angles: Vec<usize>,
+}
+
+impl Solver {
+    pub fn is_adaptive(&self) -> bool {
+        matches!(self.stepping, Stepping::Adaptive { .. })
+    }
+}
+
+/// The constants that define step-size control and the bounds on work. The controller's are
+/// those of Hairer, Nørsett and Wanner, Solving Ordinary Differential Equations I, section II.4,
+/// with the values that SciPy gives them.
+pub mod control {
+    pub const SAFETY: f64 = 0.9;
+    pub const LEAST_FACTOR: f64 = 0.2;
+    pub const GREATEST_FACTOR: f64 = 10.0;
+    /// A step under this share of the whole run has vanished.
+    pub const SMALLEST_STEP: f64 = f64::EPSILON;
+    pub const DEFAULT_MAX_STEPS: u32 = 10_000_000;
+    /// With events or measures, a run takes at least this many steps: in free fall the error
+    /// estimate is zero, and steps would outgrow what is being watched.
+    pub const LEAST_WATCHED_STEPS: f64 = 32.0;
+    /// How far an angle inside a watched expression may turn within one piece of a step.
+    pub const RADIANS_PER_PIECE: f64 = 1.0;
+    /// More transitions than this inside one step stall the trajectory.
+    pub const MOST_TRANSITIONS: u32 = 256;
+    /// More impacts than this inside one fixed step are chatter.
+    pub const MOST_IMPACTS: u32 = 1000;
+    /// More rounds than this of impacts that trigger each other at one instant are a loop.
+    pub const LONGEST_CASCADE: u32 = 16;
+    /// An implicit solve that needs more iterations than this has failed.
+    pub const MOST_ITERATIONS: u32 = 100;
+}

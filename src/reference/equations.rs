@@ -1,0 +1,235 @@
+//! Every expression that the reference evaluates, and the dense solve.
+
+use crate::expr::{Evaluator, Expr};
+use crate::mechanics::{Equations, Pivot};
+use crate::problem::{Problem, Status, Watchlist};
+
+/// What evaluation has passed through since the inputs were set.
+#[derive(Clone, Copy, Default)]
+pub struct Trace {
+    /// A hash of the sides taken at each discontinuity.
+    pub branches: u64,
+    pub largest_value: f64,
+    pub largest_angle: f64,
+}
+
+const DYNAMICS: usize = 0;
+const CANONICAL: usize = 1;
+const MEASURES: usize = 2;
+const STARTS: usize = 3;
+const ANGLE_SPEED: usize = 4;
+/// Then one for each surface, and then two for each event: its guard and its impact.
+const SURFACES: usize = 5;
+
+#[derive(Clone)]
+pub struct Model {
+    evaluators: Vec<Evaluator>,
+    /// Time, the state, their slopes, the last side of a surface, and the inputs.
+    point: Vec<f64>,
+    coordinates: usize,
+    components: usize,
+    surfaces: usize,
+    noise: Option<(f64, fastrand::Rng)>,
+    pub trace: Trace,
+}
+
+impl Model {
+    pub fn new(problem: &Problem, watchlist: &Watchlist) -> Self {
+        let (g, system) = (&*problem.graph, problem.folded_system());
+        let equations = Equations::derive(g, &system);
+        let fold = |exprs: Vec<Expr>| g.substitute_all(&exprs, &problem.ensemble.fixed);
+        let evaluator = |outputs: &[Expr], last_side: Expr| {
+            let moving = [
+                &[system.state.time][..],
+                &system.state.components(),
+                &[watchlist.time_slope],
+                &watchlist.slopes,
+            ];
+            Evaluator::new(
+                g,
+                &[&moving.concat()[..], &[last_side], &problem.ensemble.symbols()].concat(),
+                outputs,
+            )
+        };
+        let unused = g.symbol("unused");
+        let integrands =
+            fold(problem.measures.iter().filter(|m| m.reduction.is_integral()).map(|m| m.expr).collect());
+        let (mass, others) = (equations.mass.concat(), [system.rates.clone(), integrands].concat());
+        let mut measures = fold(problem.measures.iter().map(|measure| measure.expr).collect());
+        measures.extend(watchlist.extremes.iter().map(|(_, watched)| watched.rate));
+        let general = [
+            [&mass[..], &equations.force, &others].concat(),
+            [&mass[..], &equations.momenta, &equations.momentum_rates, &others].concat(),
+            measures,
+            fold(problem.starts.clone()),
+            vec![watchlist.fastest_angle],
+        ];
+        let mut evaluators: Vec<Evaluator> =
+            general.iter().map(|outputs| evaluator(outputs, unused)).collect();
+        for s in &watchlist.surfaces {
+            let mut outputs = vec![
+                s.margin.value,
+                s.margin.rate,
+                s.side,
+                s.level,
+                s.state_noise,
+                s.time_noise,
+                s.rate_noise,
+            ];
+            outputs.extend(s.turning.iter().map(|watched| watched.rate));
+            evaluators.push(evaluator(&outputs, s.last_side));
+        }
+        for event in &problem.events {
+            evaluators.push(evaluator(&fold(vec![event.guard.unwrap_or(g.number(1.0))]), unused));
+            evaluators.push(evaluator(&fold(event.set.iter().map(|&(_, e)| e).collect()), unused));
+        }
+        let (coordinates, components, surfaces) =
+            (equations.force.len(), problem.starts.len(), watchlist.surfaces.len());
+        Self {
+            evaluators,
+            point: Vec::new(),
+            coordinates,
+            components,
+            surfaces,
+            noise: None,
+            trace: Trace::default(),
+        }
+    }
+
+    pub fn set_inputs(&mut self, inputs: &[f64]) {
+        self.point = vec![0.0; 2 * self.components + 3];
+        self.point.extend(inputs);
+        self.trace = Trace::default();
+    }
+
+    pub fn add_noise(&mut self, size: f64, seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        self.evaluators
+            .iter_mut()
+            .for_each(|evaluator| evaluator.jitter(|| size * (2.0 * random.f64() - 1.0)));
+        self.noise = Some((size, random));
+    }
+
+    /// The relative size of an error: of rounding, or of the noise that stands for a device's.
+    pub fn error_size(&self) -> f64 {
+        self.noise.as_ref().map_or(0.0, |(size, _)| *size).max(f64::EPSILON / 2.0)
+    }
+
+    pub fn perturbed(&mut self, values: &[f64]) -> Vec<f64> {
+        let Some((size, random)) = &mut self.noise else { return values.to_vec() };
+        values.iter().map(|value| value * (1.0 + *size * (2.0 * random.f64() - 1.0))).collect()
+    }
+
+    /// The slopes are those last set.
+    fn evaluate(&mut self, which: usize, time: f64, y: &[f64]) -> Vec<f64> {
+        self.point[0] = time;
+        self.point[1..=self.components].copy_from_slice(&y[..self.components]);
+        let evaluator = &mut self.evaluators[which];
+        evaluator.evaluate(&self.point);
+        if self.noise.is_some() {
+            self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
+            self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());
+            // Searches evaluate surfaces on both sides by design.
+            if !(SURFACES..SURFACES + self.surfaces).contains(&which) {
+                self.trace.branches = self.trace.branches.wrapping_mul(31).wrapping_add(evaluator.branches());
+            }
+        }
+        evaluator.outputs().collect()
+    }
+
+    pub fn set_slopes(&mut self, time_slope: f64, slopes: &[f64]) {
+        self.point[self.components + 1] = time_slope;
+        self.point[self.components + 2..][..self.components].copy_from_slice(&slopes[..self.components]);
+    }
+
+    pub fn starts(&mut self) -> Vec<f64> {
+        self.evaluate(STARTS, 0.0, &vec![0.0; self.components])
+    }
+
+    /// Each measure's expression, and then the rate of each extreme's.
+    pub fn measures(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
+        self.evaluate(MEASURES, time, y)
+    }
+
+    pub fn angle_speed(&mut self, time: f64, y: &[f64]) -> f64 {
+        self.evaluate(ANGLE_SPEED, time, y)[0]
+    }
+
+    pub fn surface(&mut self, surface: usize, last_side: f64, time: f64, y: &[f64]) -> Vec<f64> {
+        self.point[2 * self.components + 2] = last_side;
+        self.evaluate(SURFACES + surface, time, y)
+    }
+
+    pub fn guard(&mut self, event: usize, time: f64, y: &[f64]) -> bool {
+        self.evaluate(SURFACES + self.surfaces + 2 * event, time, y)[0] != 0.0
+    }
+
+    pub fn impact(&mut self, event: usize, time: f64, y: &[f64]) -> Vec<f64> {
+        self.evaluate(SURFACES + self.surfaces + 2 * event + 1, time, y)
+    }
+
+    /// The time derivative of the state, and the integrands.
+    pub fn rates(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
+        let (n, mut values) = (self.coordinates, self.evaluate(DYNAMICS, time, y));
+        let (mass, rest) = values.split_at_mut(n * n);
+        solve(mass, &mut rest[..n], self.error_size())?;
+        Ok(self.perturbed(&[&y[n..2 * n], rest].concat()))
+    }
+
+    pub fn momenta(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
+        let n = self.coordinates;
+        self.evaluate(CANONICAL, time, y)[n * n..][..n].to_vec()
+    }
+
+    /// The time derivative of a state in (q, p), with the integrands. Newton's method finds the
+    /// velocities, from a guess.
+    pub fn canonical_rates(&mut self, time: f64, z: &[f64], guess: &[f64]) -> Result<Vec<f64>, Status> {
+        let n = self.coordinates;
+        let mut y = [&z[..n], &guess[..n], &z[2 * n..]].concat();
+        for _ in 0..crate::problem::control::MOST_ITERATIONS {
+            let mut values = self.evaluate(CANONICAL, time, &y);
+            let mut shift: Vec<f64> = (0..n).map(|i| z[n + i] - values[n * n + i]).collect();
+            solve(&mut values[..n * n], &mut shift, self.error_size())?;
+            (0..n).for_each(|i| y[n + i] += shift[i]);
+            if (0..n).all(|i| {
+                shift[i].abs()
+                    <= 1e-9 * (y[n..2 * n].iter().chain(&guess[..n]).map(|v| v.abs()).sum::<f64>()) + 1e-16
+            }) {
+                return Ok([&y[n..2 * n], &self.evaluate(CANONICAL, time, &y)[n * n + n..]].concat());
+            }
+        }
+        Err(Status::Stalled)
+    }
+}
+
+/// Gaussian elimination with partial pivoting, after scaling the diagonal to 1.
+fn solve(matrix: &mut [f64], x: &mut [f64], error_size: f64) -> Result<(), Status> {
+    let n = x.len();
+    let scale: Vec<f64> = (0..n).map(|i| matrix[i * n + i].abs().sqrt().recip()).collect();
+    if scale.iter().any(|s| s.is_infinite()) {
+        return Err(Status::Singular);
+    }
+    for i in 0..n {
+        x[i] *= scale[i];
+        (0..n).for_each(|j| matrix[i * n + j] *= scale[i] * scale[j]);
+    }
+    for k in 0..n {
+        let best =
+            (k..n).max_by(|&a, &b| matrix[a * n + k].abs().total_cmp(&matrix[b * n + k].abs())).unwrap_or(k);
+        (0..n).for_each(|j| matrix.swap(k * n + j, best * n + j));
+        x.swap(k, best);
+        if matrix[k * n + k].abs() <= Pivot::ROUNDING_ERRORS * error_size {
+            return Err(Status::Singular);
+        }
+        for i in k + 1..n {
+            let factor = matrix[i * n + k] / matrix[k * n + k];
+            (k..n).for_each(|j| matrix[i * n + j] -= factor * matrix[k * n + j]);
+            x[i] -= factor * x[k];
+        }
+    }
+    for k in (0..n).rev() {
+        x[k] = (x[k] - (k + 1..n).map(|j| matrix[k * n + j] * x[j]).sum::<f64>()) / matrix[k * n + k];
+    }
+    x.iter_mut().zip(scale).for_each(|(x, scale)| *x *= scale);
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! Searches one accepted step for events and extremes: first every turning point, however far from
+//! a surface, and then the changes of side between them.
+
+use super::Reference;
+use super::events::Standing;
+use super::steps::Step;
+use crate::problem::control::MOST_TRANSITIONS;
+use crate::problem::{Contact, Direction, Status, Trigger, margins};
+
+/// The first point in `low..=high` that is past something, given that `high` is.
+fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> f64 {
+    for _ in 0..f64::MANTISSA_DIGITS {
+        let middle = 0.5 * (low + high);
+        *if is_past(middle) { &mut high } else { &mut low } = middle;
+    }
+    high
+}
+
+impl Reference<'_> {
+    /// The elapsed time, the state and the standings at a fraction of the step.
+    fn look(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>, Vec<Standing>) {
+        let (elapsed, (y, slope)) = (self.now.elapsed + s * step.length, self.inside(step, s));
+        self.model.set_slopes(step.size, &slope);
+        let standings = self.standings(elapsed, &y);
+        (elapsed, y, standings)
+    }
+
+    fn turning_rates(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
+        let (elapsed, y, standings) = self.look(step, s);
+        let mut rates: Vec<f64> = standings.into_iter().flat_map(|standing| standing.turning_rates).collect();
+        if !self.watchlist.extremes.is_empty() {
+            rates.extend(&self.model.measures(self.time(elapsed), &y)[self.problem.measures.len()..]);
+        }
+        rates
+    }
+
+    fn has_changed(&self, surface: usize, standing: &Standing) -> bool {
+        let hits = &self.now.events[self.event_of(surface)];
+        let gap = hits.side - standing.side;
+        let on_its_way = hits.contact == Contact::Leaving && gap * standing.rate > 0.0;
+        gap.abs() > 0.0 && !on_its_way && hits.contact != Contact::Starting
+    }
+
+    fn any_change(&mut self, step: &mut Step, s: f64) -> bool {
+        self.look(step, s).2.iter().enumerate().any(|(i, standing)| self.has_changed(i, standing))
+    }
+
+    fn depart(&mut self, step: &mut Step, piece: f64) {
+        if self.now.events.iter().all(|hits| matches!(hits.contact, Contact::Free | Contact::Leaving)) {
+            return;
+        }
+        let (here, ahead) = (self.look(step, 0.0).2, self.look(step, piece).2);
+        for (i, (here, ahead)) in here.iter().zip(ahead).enumerate() {
+            let event = self.event_of(i);
+            let hits = &mut self.now.events[event];
+            let heading = match hits.contact {
+                Contact::Free | Contact::Leaving => continue,
+                _ if here.rate.abs() > margins::AT_REST * here.rate_noise => here.rate,
+                Contact::Starting => ahead.margin - here.margin,
+                Contact::Struck => 0.0,
+            };
+            if heading.abs() > 0.0 {
+                hits.side = here.level - f64::from(heading < 0.0);
+            }
+            if heading.abs() > 0.0 || hits.contact == Contact::Struck {
+                hits.contact = Contact::Leaving;
+            }
+        }
+    }
+
+    /// Returns the fraction of the step that is taken, and the state there.
+    pub(super) fn scan(&mut self, step: &mut Step) -> (f64, Vec<f64>) {
+        let pieces = self.problem.solver.method.pieces();
+        let piece = f64::from(pieces).recip();
+        self.depart(step, piece);
+        let (mut stops, mut earlier) = (Vec::new(), self.turning_rates(step, 0.0));
+        for end in (1..=pieces).map(|k| f64::from(k) * piece) {
+            let later = self.turning_rates(step, end);
+            for k in (0..later.len()).filter(|&k| earlier[k] * later[k] < 0.0) {
+                stops.push(bisect(end - piece, end, |s| earlier[k] * self.turning_rates(step, s)[k] <= 0.0));
+            }
+            stops.push(end);
+            earlier = later;
+        }
+        stops.sort_by(f64::total_cmp);
+        let (mut cursor, mut transitions) = (0.0, 0);
+        for stop in stops {
+            while self.any_change(step, stop) {
+                transitions += 1;
+                if transitions > MOST_TRANSITIONS {
+                    self.now.status = Status::Stalled;
+                    return (1.0, step.result.clone());
+                }
+                cursor = bisect(cursor, stop, |s| self.any_change(step, s));
+                let y = self.cross(step, cursor);
+                if self.jumped || !self.is_running() {
+                    return (cursor, y);
+                }
+            }
+            cursor = stop;
+            self.pass(step, stop);
+        }
+        (1.0, step.result.clone())
+    }
+
+    /// Notes the extremes at a point, and the surfaces that have been left behind.
+    fn pass(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>, Vec<Standing>) {
+        let (elapsed, y, standings) = self.look(step, s);
+        self.observe_extremes(elapsed, &y, false);
+        for (i, standing) in standings.iter().enumerate() {
+            let event = self.event_of(i);
+            let hits = &mut self.now.events[event];
+            if hits.contact == Contact::Leaving && hits.side == standing.side {
+                hits.contact = Contact::Free;
+            }
+        }
+        (elapsed, y, standings)
+    }
+
+    /// Takes the new sides at a point and fires their events. Returns the state after any impacts.
+    fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
+        let (_, _, standings) = self.pass(step, s);
+        // A device places the hit only to within its rounding of the step.
+        let s = s + self.model.perturbed(&[1.0])[0] - 1.0;
+        let (elapsed, mut y, before) = self.look(step, s);
+        let mut struck = vec![None; standings.len()];
+        for (i, standing) in standings.iter().enumerate() {
+            if !self.has_changed(i, standing) {
+                continue;
+            }
+            let k = self.event_of(i);
+            let (event, old) = (&self.problem.events[k], self.now.events[k].clone());
+            (self.now.events[k].side, self.now.events[k].contact) = (standing.side, Contact::Free);
+            let (never_left, speed) = (old.contact == Contact::Leaving, standing.rate.abs());
+            struck[i] = (never_left || speed > 0.0).then_some(old.side);
+            let rises = (standing.side - old.side) * step.size > 0.0;
+            let counts = match event.trigger {
+                Trigger::Crossing { direction, .. } => {
+                    direction == Direction::Both || rises == (direction == Direction::Up)
+                }
+                _ => standing.side > old.side,
+            };
+            let height = speed * (elapsed - old.last) / step.length;
+            let is_low = speed > 0.0
+                && height <= margins::CHATTER * (standing.noise + speed * self.precision.rounding());
+            if counts && self.has_begun(k) {
+                self.fire(
+                    k,
+                    elapsed,
+                    &mut y,
+                    !event.set.is_empty() && old.count > 0 && (never_left || is_low),
+                );
+            }
+        }
+        if self.jumped {
+            self.after_jump(elapsed, &y, &before, &struck);
+        }
+        y
+    }
+}

@@ -1,0 +1,63 @@
+//! One axis of a grid.
+
+#[derive(Clone, Debug)]
+pub enum Spacing {
+    /// `points` values from `from`, in `intervals` equal steps (or equal ratios) to `to`.
+    Regular {
+        from: f64,
+        to: f64,
+        points: u64,
+        intervals: u64,
+        log: bool,
+    },
+    Listed(Vec<f64>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Axis {
+    /// The name of its column in results.
+    pub name: String,
+    pub spacing: Spacing,
+}
+
+impl Axis {
+    pub fn points(&self) -> u64 {
+        match &self.spacing {
+            Spacing::Regular { points, .. } => *points,
+            Spacing::Listed(values) => values.len() as u64,
+        }
+    }
+
+    pub fn value(&self, i: u64) -> f64 {
+        match self.spacing {
+            Spacing::Listed(ref values) => values[i as usize],
+            // The ends are exactly as typed.
+            Spacing::Regular { from, .. } if i == 0 => from,
+            Spacing::Regular { to, intervals, .. } if i == intervals => to,
+            Spacing::Regular { from, to, intervals, log: false, .. } => {
+                i as f64 * ((to - from) / intervals as f64) + from
+            }
+            Spacing::Regular { from, to, intervals, log: true, .. } => {
+                // In base ten, whole decades come out whole.
+                let (low, high) = (from.abs().log10(), to.abs().log10());
+                10f64.powf(i as f64 * ((high - low) / intervals as f64) + low).copysign(from)
+            }
+        }
+    }
+
+    /// Two different values that `round` makes equal, if there are any.
+    pub fn collision(&self, round: impl Fn(f64) -> f64) -> Option<(f64, f64)> {
+        // On a regular axis the values are closest, relative to their size, at one of the ends.
+        const NEAR_EACH_END: u64 = 1 << 12;
+        let n = self.points();
+        let mut values: Vec<f64> = match &self.spacing {
+            Spacing::Listed(values) => values.clone(),
+            Spacing::Regular { .. } => {
+                (0..n.min(NEAR_EACH_END)).flat_map(|i| [self.value(i), self.value(n - 1 - i)]).collect()
+            }
+        };
+        values.sort_by(f64::total_cmp);
+        let pair = values.windows(2).find(|pair| pair[0] != pair[1] && round(pair[0]) == round(pair[1]))?;
+        Some((pair[0], pair[1]))
+    }
+}

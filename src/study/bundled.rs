@@ -1,0 +1,20 @@
+//! The studies in `examples/`, built into the binary.
+
+macro_rules! bundled {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/", $name, ".toml")))),*]
+    };
+}
+
+/// Each one's name and text. The first line is a comment that asks its question.
+pub const BUNDLED: &[(&str, &str)] =
+    bundled!["mass-spring", "pendulum", "double-pendulum", "two-link-arm", "lorenz", "bouncing-ball"];
+
+pub fn bundled(name: &str) -> Result<&'static str, String> {
+    BUNDLED.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {
+        match crate::expr::nearest(name, BUNDLED.iter().map(|(known, _)| *known)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`lagrangia examples` lists the bundled studies".to_owned(),
+        }
+    })
+}

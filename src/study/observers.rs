@@ -1,0 +1,123 @@
+//! `[events]`, `[measure]` and the columns of saved rows.
+
+use super::document::{Item, Value};
+use super::names::{Names, check_name};
+use crate::error::Result;
+use crate::expr::{Binary, Expr, ExprMap, Unary};
+use crate::mechanics::System;
+use crate::problem::{Direction, Event, MOST_STEPS, Measure, Named, Reduction, Trigger};
+
+const EVENT_KEYS: [&str; 11] =
+    ["when", "crossing", "every", "modulo", "direction", "if", "after", "stop", "record", "columns", "set"];
+
+/// The one entry of a table that is among `keys`.
+fn exactly_one<'i>(table: &'i Item, keys: &[&str]) -> Result<&'i Item> {
+    match keys.iter().filter_map(|key| table.get(key)).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        _ => Err(table.error(format!("expected exactly one of {}", keys.join(", ")))),
+    }
+}
+
+pub fn columns(names: &Names, table: Option<&Item>) -> Result<Vec<Named>> {
+    let entries = table.map_or(Ok(&[][..]), |table| table.section("columns"))?;
+    entries
+        .iter()
+        .map(|item| {
+            check_name(&item.name, item)
+                .and_then(|()| Ok(Named { name: item.name.clone(), expr: names.number(item)? }))
+        })
+        .collect()
+}
+
+pub fn event(names: &Names, table: &Item) -> Result<Event> {
+    table.allow(&EVENT_KEYS)?;
+    check_name(&table.name, table)?;
+    let g = names.graph;
+    let optional = |key: &str, read: &dyn Fn(&Item) -> Result<Expr>| table.get(key).map(read).transpose();
+    let item = exactly_one(table, &EVENT_KEYS[..3])?;
+    if let Some(stray) = table.get("modulo").or(table.get("direction")).filter(|_| item.name != "crossing") {
+        return Err(stray.error("this goes with `crossing`"));
+    }
+    let mut guard = optional("if", &|item| names.condition(item))?;
+    let trigger = match item.name.as_str() {
+        "when" => Trigger::When(g.binary(
+            Binary::And,
+            names.condition(item)?,
+            guard.take().unwrap_or(g.number(1.0)),
+        )),
+        "every" => Trigger::Every(names.constant(item)?),
+        _ => {
+            if names.condition(item).is_ok() {
+                return Err(
+                    item.error("`crossing` takes a number that passes zero; a condition goes in `when`")
+                );
+            }
+            let modulo = optional("modulo", &|item| match names.constant(item)? {
+                zero if g.is_zero(names.ensemble.fold(g, zero)) => {
+                    Err(item.expected("a period other than zero"))
+                }
+                modulo => Ok(modulo),
+            })?;
+            let directions = [("up", Direction::Up), ("down", Direction::Down), ("both", Direction::Both)];
+            let direction =
+                table.get("direction").map_or(Ok(Direction::Both), |item| item.choice(&directions))?;
+            Trigger::Crossing { value: names.number(item)?, modulo, direction }
+        }
+    };
+    let stop = match table.get("stop") {
+        None | Some(Item { value: Value::Truth(false), .. }) => None,
+        Some(Item { value: Value::Truth(true), .. }) => Some(1),
+        Some(item) => Some(names.count(item, 1, MOST_STEPS.into())? as u32),
+    };
+    let record = table.get("record").map_or(Ok(0), |item| names.count(item, 0, MOST_STEPS.into()))? as usize;
+    if let Some(item) = table.get("columns").filter(|_| record == 0) {
+        return Err(
+            item.error("these are columns of recorded hits, so they need `record`, as in record = 100")
+        );
+    }
+    let set =
+        names.by_component(table.section("set")?)?.into_iter().map(|(k, item)| Ok((k, names.number(item)?)));
+    Ok(Event {
+        name: table.name.clone(),
+        trigger,
+        guard,
+        after: optional("after", &|item| names.constant(item))?,
+        stop,
+        record: stop.map_or(record, |stop| record.min(stop as usize)),
+        columns: columns(names, Some(table))?,
+        set: set.collect::<Result<_>>()?,
+    })
+}
+
+pub fn measure(names: &Names, item: &Item) -> Result<Measure> {
+    check_name(&item.name, item)?;
+    let (g, name) = (names.graph, item.name.clone());
+    if item.entries().is_err() {
+        return Ok(Measure { name, reduction: Reduction::End, expr: names.number(item)?, after: None });
+    }
+    let keys = ["max", "min", "mean", "rms", "integral", "after"];
+    let entry = exactly_one(item.allow(&keys)?, &keys[..5])?;
+    let e = names.number(entry)?;
+    let (reduction, expr) = match entry.name.as_str() {
+        "max" => (Reduction::Max, e),
+        "min" => (Reduction::Min, g.neg(e)),
+        "mean" => (Reduction::Mean, e),
+        "rms" => (Reduction::Rms, g.power(e, 2)),
+        _ => (Reduction::Integral, e),
+    };
+    Ok(Measure {
+        name,
+        reduction,
+        expr,
+        after: item.get("after").map(|item| names.constant(item)).transpose()?,
+    })
+}
+
+pub fn energy_drift(names: &Names, system: &System, start_time: Expr) -> Measure {
+    let (g, energy) = (names.graph, system.energy(names.graph));
+    let mut at_start: ExprMap<Expr> =
+        names.state.components().into_iter().zip(names.starts.iter().copied()).collect();
+    at_start.insert(names.state.time, start_time);
+    let expr = g.unary(Unary::Abs, g.sub(energy, g.substitute(energy, &at_start)));
+    Measure { name: "energy_drift".to_owned(), reduction: Reduction::End, expr, after: None }
+}

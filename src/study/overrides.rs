@@ -1,0 +1,102 @@
+//! `--set` and `--unset`, applied to the document before anything reads it.
+
+use std::sync::Arc;
+
+use toml::de::DeValue;
+
+use super::document::{Item, Value};
+use super::source::{Place, Source};
+use crate::error::Result;
+use crate::expr::{nearest, normalize};
+
+#[derive(Clone, Debug)]
+pub enum Override {
+    /// `KEY=VALUE`
+    Set(String),
+    Unset(String),
+}
+
+impl Override {
+    pub fn apply(&self, document: &mut Item) -> Result<()> {
+        let (flag, text) = match self {
+            Override::Set(text) => ("--set", text),
+            Override::Unset(text) => ("--unset", text),
+        };
+        let whole = |text: &str| Place {
+            source: Arc::new(Source { name: flag.into(), text: text.into() }),
+            span: 0..text.len(),
+        };
+        let place = whole(text);
+        let (key, written) = match self {
+            Override::Set(_) => {
+                text.split_once('=').ok_or_else(|| place.error("expected KEY=VALUE, as in solver.until=5"))?
+            }
+            Override::Unset(_) => (text.as_str(), ""),
+        };
+        let names: Vec<String> =
+            key.split('.').map(|name| normalize(name.trim().trim_matches('"'))).collect();
+        let (key, last) = (names.join("."), names.len() - 1);
+        let mut item = document;
+        for (depth, name) in names.iter().enumerate() {
+            // A lone entry of an array of tables, such as the only plot, needs no number.
+            if matches!(&item.value, Value::Array(items) if items.len() == 1 && name.parse::<usize>().is_err())
+            {
+                let Value::Array(items) = &mut item.value else { unreachable!("matched above") };
+                item = &mut items[0];
+            }
+            let parent = item.key.clone();
+            let (items, found) = match &mut item.value {
+                Value::Table(entries) => {
+                    let found = entries.iter().position(|entry| entry.name == *name);
+                    (entries, found)
+                }
+                Value::Array(items) => {
+                    let number =
+                        name.parse::<usize>().ok().filter(|number| (1..=items.len()).contains(number));
+                    let number = number.ok_or_else(|| {
+                        place.error(&format!(
+                            "`{parent}` is an array: expected a number from 1 to {}",
+                            items.len()
+                        ))
+                    })?;
+                    (items, Some(number - 1))
+                }
+                _ => return Err(place.error(&format!("`{parent}` is a single value, so it has no `{name}`"))),
+            };
+            let must_exist = matches!(self, Override::Unset(_)) || (names[0] == "parameters" && depth == 1);
+            if found.is_none() && must_exist {
+                let near = nearest(name, items.iter().map(|item| item.name.as_str()));
+                let advice = near.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
+                return Err(place.error(&format!("the study has no `{}`{advice}", names[..=depth].join("."))));
+            }
+            let blank = || Item {
+                key: names[..=depth].join("."),
+                name: name.clone(),
+                key_place: place.clone(),
+                place: place.clone(),
+                value: Value::Table(Vec::new()),
+            };
+            let position = found.unwrap_or_else(|| {
+                items.push(blank());
+                items.len() - 1
+            });
+            if depth == last {
+                let (written, literal) = (written.trim(), whole(written.trim()));
+                match (self, DeValue::parse(written)) {
+                    (Override::Unset(_), _) => drop(items.remove(position)),
+                    (_, Ok(value)) => {
+                        items[position] =
+                            Item { key_place: place, ..Item::convert(&value, key, name, literal)? }
+                    }
+                    (_, Err(_)) => {
+                        items[position] =
+                            Item { place: literal, value: Value::Text(written.into()), ..blank() }
+                    }
+                }
+                break;
+            }
+            item = &mut items[position];
+        }
+        Ok(())
+    }
+}

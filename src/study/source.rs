@@ -1,0 +1,107 @@
+//! A study's text, and errors that point into it.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::error::{Error, Result};
+
+const LARGEST_FILE: u64 = 16 << 20;
+/// How much of a long line is shown on each side of a mistake.
+const CONTEXT: usize = 60;
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    /// Reads a file as editors save it: with any line ends, a byte-order mark, UTF-16 or Windows-1252.
+    pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self> {
+        let (name, mut bytes) = (path.display().to_string(), Vec::new());
+        std::fs::File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+            .map_err(|why| Error::Input(format!("cannot read {name}: {why}")))?;
+        if bytes.len() as u64 > LARGEST_FILE {
+            return Err(Error::Input(format!(
+                "{name} is over {} MB, too large for a study",
+                LARGEST_FILE >> 20
+            )));
+        }
+        let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
+            (Some((marked, _)), _) => marked,
+            (_, [1..=255, 0, ..]) => UTF_16LE,
+            (_, [0, 1..=255, ..]) => UTF_16BE,
+            _ if std::str::from_utf8(&bytes).is_ok() => UTF_8,
+            _ => {
+                warnings.push(format!("{name} is not UTF-8, and was read as Windows-1252"));
+                WINDOWS_1252
+            }
+        };
+        let text = encoding.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        Ok(Self {
+            name,
+            text: text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned(),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Range<usize>,
+}
+
+impl Place {
+    pub fn line(&self) -> usize {
+        self.around().0.matches('\n').count() + 1
+    }
+
+    /// The text before the place, and from it on.
+    fn around(&self) -> (&str, &str) {
+        let text = &self.source.text;
+        text.split_at(
+            (0..=self.span.start.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0),
+        )
+    }
+
+    /// The message after the file, line and column, above the line itself with the place marked.
+    pub fn describe(&self, message: &str) -> String {
+        let (before, after) = self.around();
+        let left: Vec<char> = before.rsplit('\n').next().unwrap_or("").chars().collect();
+        let right = after.split('\n').next().unwrap_or("");
+        let printable = |c: char| if c.is_control() { ' ' } else { c };
+        let shown_left = &left[left.len().saturating_sub(CONTEXT)..];
+        let shown: String =
+            shown_left.iter().copied().chain(right.chars().take(CONTEXT + 20)).map(printable).collect();
+        let width =
+            right.char_indices().take_while(|&(at, _)| at < self.span.len()).count().clamp(1, CONTEXT);
+        let (name, line, column) = (&self.source.name, self.line(), left.len() + 1);
+        format!(
+            "{name}:{line}:{column}: {message}\n    {shown}\n    {}{}",
+            " ".repeat(shown_left.len()),
+            "^".repeat(width)
+        )
+    }
+
+    pub fn error(&self, message: &str) -> Error {
+        Error::Input(self.describe(message))
+    }
+
+    /// The place of some bytes of the string that is written here, with its quotes and escapes.
+    pub fn within(&self, string: &str, span: &Range<usize>) -> Place {
+        let written = self.source.text.get(self.span.clone()).unwrap_or("");
+        // Without escapes the string stands there as it is. With them, the whole will do.
+        match written.find(string).filter(|_| !string.is_empty()) {
+            Some(at) => Place {
+                span: self.span.start + at + span.start..self.span.start + at + span.end,
+                ..self.clone()
+            },
+            None => self.clone(),
+        }
+    }
+}
