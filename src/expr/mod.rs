@@ -12,6 +12,7 @@ mod operator;
 mod parse;
 mod polynomial;
 mod print;
+mod range;
 mod resolve;
 mod simplify;
 

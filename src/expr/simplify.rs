@@ -154,7 +154,11 @@ impl<'g> Simplifier<'g> {
 
     fn as_atom(&self, sum: &Polynomial) -> Polynomial {
         let (sign, sum) = sum.with_leading_plus();
-        Polynomial::atom(plain_sum(self.graph, &sum)).scaled(sign)
+        // A number that all terms share goes outside, where it can cancel.
+        let first = sum.terms().next().map_or(1.0, |(_, coefficient)| coefficient.abs());
+        let shared = if sum.terms().all(|(_, c)| c.abs() == first) { first } else { 1.0 };
+        let unit = sum.terms().map(|(monomial, c)| (monomial.clone(), c / shared));
+        Polynomial::atom(plain_sum(self.graph, &unit.collect())).scaled(sign * shared)
     }
 
     /// An operand after the identities, unless they turn it into something that may cancel:

@@ -43,7 +43,11 @@ impl<'b> Trajectory<'b> {
             b.when(self.status.get().eq(Status::Unstarted.code()), || self.start(settle));
         });
         let integrate = b.procedure(("integrate", "The time loop."), || {
-            b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle, completion));
+            b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle));
+            // Noting this here keeps a branch out of the loop.
+            b.when(!self.running.get() & self.status.get().eq(Status::Running.code()), || {
+                self.status.set(completion.get());
+            });
         });
         let report = b.procedure(("report", "Tells the host how far the trajectory is."), || {
             let share = self.now.get().tick.to_real() / (self.end.get().tick.to_real() + 1.0);
@@ -122,7 +126,7 @@ impl<'b> Trajectory<'b> {
         Leg { ticks: lands.select(remaining, ticks), lands, end: landing.or_else(lands, end) }
     }
 
-    fn attempt(&self, settle: FunctionId, completion: Fed<'b>) {
+    fn attempt(&self, settle: FunctionId) {
         let (b, leg) = (self.b, self.next_leg());
         let size = (leg.ticks * self.formulas.tick.get()).named("h");
         let step = match self.problem.solver.method {
@@ -152,7 +156,7 @@ impl<'b> Trajectory<'b> {
             }
             if self.appointments().is_empty() && self.impacts.is_none() {
                 let is_alive = if self.watchlist.is_empty() { b.truth(true) } else { self.running.get() };
-                b.when(leg.lands & is_alive, || self.end_with(completion.get()));
+                self.running.set(is_alive & !leg.lands);
             } else {
                 b.when((leg.lands | jumped) & self.running.get(), || b.run(settle));
             }

@@ -233,7 +233,11 @@ pub fn regularity(problem: &Problem, b: &Builder, pivots: &[Pivot]) -> Expr {
         };
         g.sub(g.unary(Unary::Abs, pivot.value), g.scale(floor, g.unary(Unary::Abs, pivot.diagonal)))
     };
-    let doubtful =
-        pivots.iter().map(margin).filter(|&margin| !g.value(margin).is_some_and(|value| value > 0.0));
+    // A pivot that can never come near that needs no test.
+    let is_doubtful = |pivot: &&Pivot| {
+        let ([least, _], [_, greatest]) = (g.range(pivot.value), g.range(pivot.diagonal));
+        least <= 0.0 || (pivot.value != pivot.diagonal && least <= 1e-4 * greatest)
+    };
+    let doubtful = pivots.iter().filter(is_doubtful).map(margin);
     doubtful.reduce(|a, b| g.binary(Binary::Min, a, b)).unwrap_or(g.number(1.0))
 }

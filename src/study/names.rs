@@ -175,7 +175,7 @@ impl<'d> Names<'d> {
                 None => stack[top].1 = self.waiting.take(),
                 Some(value) if top == 0 => return Ok(value),
                 Some(value) => {
-                    drop(self.resolved.borrow_mut().insert(stack.remove(top).0.name.clone(), value))
+                    self.resolved.borrow_mut().insert(stack.remove(top).0.name.clone(), value);
                 }
             }
         }

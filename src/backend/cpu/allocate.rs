@@ -3,9 +3,6 @@
 use super::tape::{Action, Flat, Instruction, Tape};
 use crate::kernel::{Kernel, Lifetimes, Operator, Type};
 
-/// The vectors in a register. Fewer spend the time on decoding, and more overflow the L1 cache.
-const WIDTH: usize = 12;
-
 fn lifetimes(flat: &Flat) -> Lifetimes {
     let (mut lifetimes, mut is_loop) = (Lifetimes::default(), Vec::new());
     for step in &flat.steps {
@@ -85,5 +82,5 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         }
         instructions.push(instruction);
     }
-    Tape { instructions, constants, mask, registers, width: WIDTH }
+    Tape { instructions, constants, mask, registers }
 }

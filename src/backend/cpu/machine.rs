@@ -9,7 +9,7 @@ use std::ops::Range;
 use pulp::{Simd, WithSimd};
 
 use super::lane::{Lane, Native, mul_add};
-use super::tape::{Action, Instruction, Tape};
+use super::tape::{Action, Instruction, Tape, WIDTH};
 use crate::kernel::elementary::half_turn_sin_cos;
 use crate::kernel::{Layout, Limit, Operator, Type};
 
@@ -39,25 +39,20 @@ pub fn instruction_set() -> &'static str {
 
 pub struct Machine<'t, L, const N: usize> {
     tape: &'t Tape,
-    width: usize,
     memory: Vec<Vector<L, N>>,
 }
 
 impl<'t, L: Lane, const N: usize> Machine<'t, L, N> {
-    pub fn new(tape: &'t Tape, width: usize) -> Self {
-        let mut memory = vec![Vector([L::default(); N]); tape.registers * width];
+    pub fn new(tape: &'t Tape) -> Self {
+        let mut memory = vec![Vector([L::default(); N]); tape.registers * WIDTH];
         for &(register, ty, value) in &tape.constants {
-            memory[register * width..][..width].fill(Vector([L::encode(ty, value); N]));
+            memory[register * WIDTH..][..WIDTH].fill(Vector([L::encode(ty, value); N]));
         }
-        Self { tape, width, memory }
-    }
-
-    pub fn lanes(&self) -> usize {
-        N * self.width
+        Self { tape, memory }
     }
 
     fn lanes_of(&mut self, register: usize) -> impl Iterator<Item = &mut L> {
-        self.memory[register * self.width..][..self.width].iter_mut().flat_map(|vector| &mut vector.0)
+        self.memory[register * WIDTH..][..WIDTH].iter_mut().flat_map(|vector| &mut vector.0)
     }
 
     /// Puts the chosen trajectories into the first lanes.
@@ -80,57 +75,94 @@ impl<'t, L: Lane, const N: usize> Machine<'t, L, N> {
     }
 
     pub fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
-        let memory = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells();
-        let registers = Registers { memory, width: self.width, span: 0..lanes.div_ceil(N) };
+        let (memory, _) = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells().as_chunks();
+        let registers = Registers { memory, span: 0..lanes.div_ceil(N) };
         pulp::Arch::new().dispatch(Run { instructions: &self.tape.instructions, registers, steps, record });
     }
 }
 
+type Register<L, const N: usize> = [Cell<Vector<L, N>>; WIDTH];
+
 struct Registers<'m, L, const N: usize> {
-    memory: &'m [Cell<Vector<L, N>>],
-    width: usize,
+    memory: &'m [Register<L, N>],
     /// The vectors of each register that are being worked on.
     span: Range<usize>,
 }
 
+// Plain indexed loops, because closures and adapters here are not reliably inlined into the
+// function that has the vector instructions enabled.
+#[allow(clippy::needless_range_loop)]
 impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
     #[inline(always)]
-    fn row(&self, register: u32) -> &'m [Cell<Vector<L, N>>] {
-        &self.memory[register as usize * self.width + self.span.start..][..self.span.len()]
+    fn rows<const K: usize>(&self, registers: &[u32]) -> [&'m Register<L, N>; K] {
+        let mut rows = [&self.memory[registers[0] as usize]; K];
+        for k in 1..K {
+            rows[k] = &self.memory[registers[k] as usize];
+        }
+        rows
+    }
+
+    /// A full span, the usual case, has a constant length and so needs no loop at all.
+    #[inline(always)]
+    fn each_vector(&self, mut f: impl FnMut(usize)) {
+        if self.span.start == 0 && self.span.end == WIDTH {
+            for i in 0..WIDTH {
+                f(i);
+            }
+        } else {
+            for i in self.span.start..self.span.end.min(WIDTH) {
+                f(i);
+            }
+        }
     }
 
     /// Applies `f` to each lane of the first `A` operands, giving the first `R` results.
     #[inline(always)]
     fn map<const A: usize, const R: usize>(&self, at: &Instruction, f: impl Fn([L; A]) -> [L; R]) {
-        let operands: [_; A] = std::array::from_fn(|k| self.row(at.operands[k]));
-        let results: [_; R] = std::array::from_fn(|k| self.row(at.results[k]));
-        for i in 0..self.span.len() {
-            let given: [_; A] = std::array::from_fn(|k| operands[k][i].get());
-            let mut made = [Vector([L::default(); N]); R];
-            for lane in 0..N {
-                let values = f(std::array::from_fn(|k| given[k].0[lane]));
-                made.iter_mut().zip(values).for_each(|(vector, value)| vector.0[lane] = value);
-            }
-            results.iter().zip(made).for_each(|(row, vector)| row[i].set(vector));
-        }
+        let (operands, results) = (self.rows::<A>(&at.operands), self.rows::<R>(&at.results));
+        self.each_vector(
+            #[inline(always)]
+            |i| {
+                let blank = Vector([L::default(); N]);
+                let (mut given, mut made) = ([blank; A], [blank; R]);
+                for k in 0..A {
+                    given[k] = operands[k][i].get();
+                }
+                for lane in 0..N {
+                    let mut arguments = [L::default(); A];
+                    for k in 0..A {
+                        arguments[k] = given[k].0[lane];
+                    }
+                    let values = f(arguments);
+                    for k in 0..R {
+                        made[k].0[lane] = values[k];
+                    }
+                }
+                for k in 0..R {
+                    results[k][i].set(made[k]);
+                }
+            },
+        );
     }
 
     /// Sets a block's mask, and returns a bit for each vector in which a lane is active.
     #[inline(always)]
     fn mask(&self, at: &Instruction) -> u64 {
-        let (outer, condition, inner) =
-            (self.row(at.operands[0]), self.row(at.operands[1]), self.row(at.results[0]));
+        let ([outer, condition], [inner]) = (self.rows(&at.operands), self.rows(&at.results));
         let mut active = 0;
-        for i in 0..self.span.len() {
-            let (mut both, condition, mut any) = (outer[i].get(), condition[i].get(), false);
-            for (lane, condition) in both.0.iter_mut().zip(condition.0) {
-                *lane = lane.and(condition);
-                any |= lane.is_true();
-            }
-            inner[i].set(both);
-            active |= u64::from(any) << i;
-        }
-        active << self.span.start
+        self.each_vector(
+            #[inline(always)]
+            |i| {
+                let (mut both, condition, mut any) = (outer[i].get(), condition[i].get(), false);
+                for lane in 0..N {
+                    both.0[lane] = both.0[lane].and(condition.0[lane]);
+                    any |= both.0[lane].is_true();
+                }
+                inner[i].set(both);
+                active |= u64::from(any) << i;
+            },
+        );
+        active
     }
 
     #[inline(always)]
@@ -201,11 +233,11 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
     }
 
     fn record(&self, at: &Instruction, record: Recorder) {
-        let [mask, slot, value] = [0, 1, 2].map(|k| self.row(at.operands[k]));
-        for (i, vector) in self.span.clone().enumerate() {
+        let [mask, slot, value] = self.rows(&at.operands);
+        for i in self.span.clone() {
             let (mask, slot, value) = (mask[i].get().0, slot[i].get().0, value[i].get().0);
             for lane in (0..N).filter(|&lane| mask[lane].is_true()) {
-                record(vector * N + lane, slot[lane].int() as usize, value[lane].real());
+                record(i * N + lane, slot[lane].int() as usize, value[lane].real());
             }
         }
     }

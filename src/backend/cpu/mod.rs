@@ -17,7 +17,7 @@ use crate::kernel::{Kernel, Layout};
 use crate::precision::Precision;
 use lane::Lane;
 use machine::Machine;
-use tape::Tape;
+use tape::{Tape, WIDTH};
 
 /// Between bursts of this many steps, ended trajectories give up their lanes.
 const BURST: u64 = 256;
@@ -54,7 +54,7 @@ impl CpuProgram {
     }
 
     fn advance_in<L: Lane, const N: usize>(&mut self, steps: u64, progress: Progress) -> Result<()> {
-        let (count, block) = (self.batch.len(), N * self.tape.width);
+        let (count, block) = (self.batch.len(), N * WIDTH);
         // Small batches are still shared among the cores, and large ones are cut finely enough to balance.
         let threads = rayon::current_num_threads();
         let share = count.div_ceil(threads).next_multiple_of(N).min(block);
@@ -71,7 +71,7 @@ impl CpuProgram {
             progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / f64::from(Layout::ENDED))
         };
         let run = |machine: &mut Machine<L, N>, task: Task| task.run(machine, layout, steps, &report);
-        let machine = || Machine::new(tape, share / N);
+        let machine = || Machine::new(tape);
         match tasks.len() {
             1 => tasks.into_iter().try_for_each(|task| run(&mut machine(), task)),
             _ => tasks.into_par_iter().with_max_len(4).try_for_each_init(machine, run),
@@ -105,7 +105,7 @@ impl Task<'_> {
                 return Ok(());
             }
             let burst = steps.min(BURST);
-            for block in running.chunks(machine.lanes()) {
+            for block in running.chunks(N * WIDTH) {
                 machine.load(layout, &self.fields, block);
                 machine.run(block.len(), burst as u32, &mut |lane, slot, value| {
                     self.tables[block[lane] * layout.table + slot] = value;

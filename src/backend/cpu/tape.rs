@@ -3,6 +3,9 @@
 
 use crate::kernel::{Limit, Operator, Type, VariableId};
 
+/// The vectors in a register. Fewer spend the time on decoding, and more overflow the L1 cache.
+pub const WIDTH: usize = 12;
+
 /// Which of two terms are negated.
 pub type Signs = [bool; 2];
 
@@ -64,6 +67,5 @@ pub struct Tape {
     /// The register that masks the lanes in use. Variable `k` is in register `k`.
     pub mask: usize,
     pub registers: usize,
-    /// The vectors in each register.
-    pub width: usize,
+    
 }

@@ -1,0 +1,98 @@
+//! Generated kernels against hand-written ones, as ratios within one run.
+//!
+//! The generated side is timed from inputs to results; the hand-written side only while it steps.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use lagrangia::internals::{Adapter, Device, Engine, Gpu, Study};
+use wgpu::util::DeviceExt;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baselines");
+const SIDE: u32 = 512;
+const STEPS: f64 = (SIDE * SIDE) as f64 * 1000.0;
+
+/// Steps per second in the best of five runs.
+fn best(mut run: impl FnMut()) -> f64 {
+    let timed = |_| {
+        let began = Instant::now();
+        run();
+        STEPS / began.elapsed().as_secs_f64()
+    };
+    (0..5).map(timed).fold(0.0, f64::max)
+}
+
+fn generated(device: &Device) -> f64 {
+    let problem = Study::load(&Path::new(FOLDER).join("double_pendulum.toml"), &[]).unwrap().problem;
+    let mut engine = Engine::new(&problem, device, None).unwrap();
+    let indices: Vec<u64> = (0..problem.ensemble.trajectories()).collect();
+    best(|| {
+        for chunk in indices.chunks(engine.capacity()) {
+            engine.integrate(&problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
+        }
+    })
+}
+
+fn hand_written_wgsl(adapter: &Adapter) -> f64 {
+    let Gpu { device, queue, .. } = Gpu::open(adapter).unwrap();
+    let module = device.create_shader_module(wgpu::include_wgsl!("baselines/double_pendulum.wgsl"));
+    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: None,
+        module: &module,
+        entry_point: None,
+        compilation_options: Default::default(),
+        cache: None,
+    });
+    let angle = |k: u32| -3.0 + 6.0 * k as f32 / (SIDE - 1) as f32;
+    let states: Vec<[f32; 4]> = (0..SIDE * SIDE).map(|i| [angle(i / SIDE), angle(i % SIDE), 0.0, 0.0]).collect();
+    let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+        label: None,
+        contents: bytemuck::cast_slice(&states),
+        usage: wgpu::BufferUsages::STORAGE,
+    });
+    let bindings = device.create_bind_group(&wgpu::BindGroupDescriptor {
+        label: None,
+        layout: &pipeline.get_bind_group_layout(0),
+        entries: &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }],
+    });
+    best(|| {
+        let mut commands = device.create_command_encoder(&Default::default());
+        let mut pass = commands.begin_compute_pass(&Default::default());
+        pass.set_pipeline(&pipeline);
+        pass.set_bind_group(0, &bindings, &[]);
+        pass.dispatch_workgroups(SIDE * SIDE / 64, 1, 1);
+        drop(pass);
+        queue.submit([commands.finish()]);
+        device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+    })
+}
+
+fn hand_written_c() -> f64 {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("double_pendulum");
+    let flags = "-O3 -march=native -fopenmp -ffp-contract=fast -fschedule-insns -fsched-pressure double_pendulum.c -o";
+    let compiled = Command::new("gcc").current_dir(FOLDER).args(flags.split(' ')).arg(&program).status();
+    assert!(compiled.is_ok_and(|status| status.success()), "this benchmark needs gcc with OpenMP");
+    let printed = String::from_utf8(Command::new(program).output().unwrap().stdout).unwrap();
+    printed.split(' ').next().unwrap().parse().unwrap()
+}
+
+fn main() {
+    let report = |device: Device, by_hand: f64| {
+        let (info, ours) = (device.info(), generated(&device));
+        let software = if info.software { ", a software adapter" } else { "" };
+        println!(
+            "{} ({}{software}): {:.0} million steps a second, {:.0} by hand, ratio {:.2}",
+            info.name,
+            info.driver,
+            ours / 1e6,
+            by_hand / 1e6,
+            ours / by_hand
+        );
+    };
+    report(Device::Cpu, hand_written_c());
+    for adapter in Adapter::all() {
+        report(Device::Gpu(adapter.clone()), hand_written_wgsl(&adapter));
+    }
+}
