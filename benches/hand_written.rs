@@ -46,7 +46,8 @@ fn hand_written_wgsl(adapter: &Adapter) -> f64 {
         cache: None,
     });
     let angle = |k: u32| -3.0 + 6.0 * k as f32 / (SIDE - 1) as f32;
-    let states: Vec<[f32; 4]> = (0..SIDE * SIDE).map(|i| [angle(i / SIDE), angle(i % SIDE), 0.0, 0.0]).collect();
+    let states: Vec<[f32; 4]> =
+        (0..SIDE * SIDE).map(|i| [angle(i / SIDE), angle(i % SIDE), 0.0, 0.0]).collect();
     let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
         label: None,
         contents: bytemuck::cast_slice(&states),

@@ -7,21 +7,29 @@ const TRAJECTORIES: u64 = 1 << 14;
 const STEPS: u64 = 200;
 
 fn load() -> Study {
-    let changes = [Override::Unset("events".into()), Override::Unset("plot".into()), Override::Set("solver.until=1".into())];
+    let changes = [
+        Override::Unset("events".into()),
+        Override::Unset("plot".into()),
+        Override::Set("solver.until=1".into()),
+    ];
     Study::load("double-pendulum".as_ref(), &changes).unwrap()
 }
 
 fn stages(c: &mut Criterion) {
     let problem = load().problem;
     c.bench_function("read the study", |b| b.iter(load));
-    c.bench_function("read, derive and lower", |b| b.iter(|| lower(&load().problem, Precision::F32).unwrap().kernel));
+    c.bench_function("read, derive and lower", |b| {
+        b.iter(|| lower(&load().problem, Precision::F32).unwrap().kernel)
+    });
 
     let inputs = problem.inputs((0..TRAJECTORIES).collect());
     let mut group = c.benchmark_group("steps");
     group.throughput(Throughput::Elements(TRAJECTORIES * STEPS)).sample_size(10);
     for device in Adapter::all().into_iter().map(Device::Gpu).chain([Device::Cpu]) {
         let mut engine = Engine::new(&problem, &device, None).unwrap();
-        group.bench_function(device.info().name, |b| b.iter(|| engine.integrate(&inputs, &|_| Ok(())).unwrap()));
+        group.bench_function(device.info().name, |b| {
+            b.iter(|| engine.integrate(&inputs, &|_| Ok(())).unwrap())
+        });
     }
 }
 

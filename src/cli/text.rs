@@ -43,7 +43,7 @@ fn device(info: &DeviceInfo) -> String {
 fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
     let stay = if is_single { "it stays" } else { "nine in ten trajectories stay" };
     match horizon {
-        None => "none: no sampled trajectory could start".to_owned(),
+        None => "none: every sampled trajectory failed".to_owned(),
         Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of the reference"),
         Some(Horizon::AtLeast(t)) => {
             format!("at least t = {}: {stay} within 1% of the reference as far as it was followed", brief(t))

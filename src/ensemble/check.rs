@@ -30,7 +30,7 @@ pub struct Check {
     pub stretches: usize,
     /// Stretches with an event, a branch or a failure within rounding of going the other way.
     pub skipped: usize,
-    /// `None` if no trajectory of the sample could start.
+    /// `None` if every trajectory of the sample failed.
     pub horizon: Option<Horizon>,
 }
 

@@ -122,6 +122,9 @@ impl Follower<'_> {
 }
 
 pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Instant) -> Option<Horizon> {
+    if runs.iter().all(|run| run.ends.status[run.row].has_failed()) {
+        return None;
+    }
     let rtol = if precision == Precision::F32 { 1e-10 } else { 1e-13 };
     let stepping = Stepping::Adaptive { rtol, atol: 1e-4 * rtol, max_dt: None };
     let solver =

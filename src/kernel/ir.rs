@@ -43,7 +43,8 @@ pub enum Operator {
     NegateIfOdd,
     /// Two to the power of a whole real within the range of normal exponents.
     PowerOfTwo,
-    /// The whole part of the base-two logarithm of a positive normal number.
+    /// The whole part of the base-two logarithm of a positive normal number. Within an f32 rounding
+    /// error below a power of two, it may be that power's.
     Exponent,
     IsFinite,
     Less,

@@ -120,6 +120,16 @@ impl Model {
         values.iter().map(|value| value * (1.0 + *size * (2.0 * random.f64() - 1.0))).collect()
     }
 
+    /// With noise, an error in a fraction of a step; else zero.
+    pub fn slip(&mut self) -> f64 {
+        self.perturbed(&[1.0])[0] - 1.0
+    }
+
+    /// With noise, an error in an elapsed time. Here a kernel's clock is finer than the reference's f64.
+    pub fn time_slip(&mut self, elapsed: f64) -> f64 {
+        self.slip() / self.error_size() * 8.0 * f64::EPSILON * elapsed
+    }
+
     /// The slopes are those last set.
     fn evaluate(&mut self, which: usize, time: f64, y: &[f64]) -> Vec<f64> {
         self.point[0] = time;

@@ -147,11 +147,16 @@ impl<'p> Reference<'p> {
     /// The next step's length and end, and whether it lands on something that is due.
     fn next_leg(&mut self, limit: f64) -> (f64, f64, bool) {
         let (now, tie) = (self.now.elapsed, self.tie());
-        let natural = if self.problem.solver.is_adaptive() {
-            self.wanted_step()
+        let slip = self.model.time_slip(now);
+        let (natural, end) = if self.problem.solver.is_adaptive() {
+            let step = self.wanted_step();
+            (step, now + step)
         } else {
-            let step = self.schedule().step;
-            (((now + 1e-3 * tie) / step).floor() + 1.0) * step - now
+            let (step, steps) = (self.schedule().step, now / self.schedule().step);
+            // A difference of two late times would lose the digits of a whole step.
+            let is_on_grid = (steps - steps.round()).abs() <= 4.0 * f64::EPSILON * steps;
+            let end = (if is_on_grid { steps.round() } else { steps.floor() } + 1.0) * step;
+            (if is_on_grid { step } else { end - now + slip }, end)
         };
         let reach = self.model.perturbed(&[natural])[0];
         let schedule = self.schedule();
@@ -175,9 +180,9 @@ impl<'p> Reference<'p> {
         let due =
             due.chain([limit]).fold(schedule.duration, |due, time| if time < due - tie { time } else { due });
         if due - now <= reach.max(natural) + tie {
-            (due - now, due, true)
+            (due - now + slip, due, true)
         } else {
-            (natural, now + natural, false)
+            (natural, end, false)
         }
     }
 
@@ -191,7 +196,8 @@ impl<'p> Reference<'p> {
             if due > end + if reached < 1.0 { 0.0 } else { self.tie() } {
                 break;
             }
-            let s = ((due - self.now.elapsed) / step.length).min(1.0);
+            let s = ((due - self.now.elapsed + self.model.time_slip(due)) / step.length).min(1.0);
+            let s = s + self.model.slip();
             let (row, _) = self.inside(&mut step, s);
             self.save_row(&row);
         }

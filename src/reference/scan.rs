@@ -121,7 +121,7 @@ impl Reference<'_> {
     fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
         let (_, _, standings) = self.pass(step, s);
         // A device places the hit only to within its rounding of the step.
-        let s = s + self.model.perturbed(&[1.0])[0] - 1.0;
+        let s = s + self.model.slip();
         let (elapsed, mut y, before) = self.look(step, s);
         let mut struck = vec![None; standings.len()];
         for (i, standing) in standings.iter().enumerate() {

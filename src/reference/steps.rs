@@ -115,7 +115,7 @@ impl Reference<'_> {
             [&step.origin[..n], &self.model.momenta(now, &step.origin), &step.origin[2 * n..]].concat();
         let first = self.model.canonical_rates(now, &start, &step.origin[n..])?;
         let mut stages = vec![self.gated(first); method.c.len()];
-        let mut previous = f64::INFINITY;
+        let (mut best, mut setbacks) = (f64::INFINITY, 0);
         for _ in 0..4 * MOST_ITERATIONS {
             let (mut shift, mut scale) = (0.0, 0.0);
             for i in 0..stages.len() {
@@ -126,12 +126,14 @@ impl Reference<'_> {
                 scale += new.iter().zip(&start).map(|(k, y)| (h * k).abs() + y.abs()).sum::<f64>();
                 stages[i] = new;
             }
-            if shift == 0.0 || (shift >= previous && shift <= 64.0 * f64::EPSILON * scale) {
+            // The shift need not fall every time, so only a run of setbacks shows that rounding is all that is left.
+            setbacks = if shift < best { 0 } else { setbacks + 1 };
+            if shift == 0.0 || (setbacks >= 4 && shift <= 512.0 * f64::EPSILON * scale) {
                 let end = combine(&start, h, method.b, &stages);
                 let velocities = self.model.canonical_rates(now + h, &end, &stages[stages.len() - 1])?;
                 return Ok([&end[..n], &velocities[..n], &end[2 * n..]].concat());
             }
-            previous = shift;
+            best = best.min(shift);
         }
         Err(Status::Stalled)
     }

@@ -67,5 +67,4 @@ pub struct Tape {
     /// The register that masks the lanes in use. Variable `k` is in register `k`.
     pub mask: usize,
     pub registers: usize,
-    
 }

@@ -59,6 +59,10 @@ impl GpuProgram {
         let device = &gpu.device;
         let source = wgpu::ShaderSource::Wgsl(print(kernel, exact).into());
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+        let messages = pollster::block_on(module.get_compilation_info()).messages;
+        if let Some(fault) = messages.iter().find(|m| m.message_type == wgpu::CompilationMessageType::Error) {
+            return Err(gpu.error(&fault.message));
+        }
         let entry = |binding: usize| {
             let storage = wgpu::BufferBindingType::Storage { read_only: false };
             let ty = if binding == DISPATCH { wgpu::BufferBindingType::Uniform } else { storage };

@@ -1,0 +1,101 @@
+//! The check catches a wrong kernel, and results depend on nothing but their own inputs.
+
+use std::process::{Command, ExitCode};
+
+use lagrangia::internals::{Adapter, Device, Engine, Kernel, Op, Operator, Study, command_line};
+
+use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, lagrangia, launch, run};
+use crate::{Suite, enrol};
+
+const FAULT: &str = "LAGRANGIA_TEST_FAULT";
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on KERNELS, a_wrong_kernel_exits_with_three, neighbours_and_pauses_change_no_bit);
+    enrol!(suite, on ALL, saving_and_replaying_change_no_bit, a_coarse_step_has_a_short_horizon);
+}
+
+/// With [`FAULT`] set, this test binary is the product, with that fault planted in its kernels.
+pub fn act_as_faulty_product() -> Option<ExitCode> {
+    let tamper: fn(&mut Kernel) = match std::env::var(FAULT).ok()?.as_str() {
+        "gravity" => |kernel| replace(kernel, 9.81, 9.82),
+        "weight" => |kernel| replace(kernel, 1.0 / 6.0, 0.1668),
+        "event" => |kernel| replace(kernel, 0.25, 0.26),
+        _ => |kernel| {
+            let divisions = kernel.values.iter_mut().filter_map(|value| {
+                if let Op::Apply(op @ Operator::Div, _) = &mut value.op { Some(op) } else { None }
+            });
+            divisions.take(1).for_each(|op| *op = Operator::Mul);
+        },
+    };
+    Some(command_line(std::env::args_os(), Some(tamper)))
+}
+
+fn replace(kernel: &mut Kernel, old: f64, new: f64) {
+    for value in &mut kernel.values {
+        if let Op::Constant(bits) = &mut value.op
+            && f64::from_bits(*bits).abs() == old
+        {
+            *bits = new.copysign(f64::from_bits(*bits)).to_bits();
+        }
+    }
+}
+
+fn a_wrong_kernel_exits_with_three(device: &str) {
+    let study = format!(
+        "{DOUBLE_PENDULUM}[solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 2\n[events.low]\nwhen = 'a < 0.25'\nstop = true"
+    );
+    assert_eq!(run(&study, device, &[]).summary()["check"]["agrees"], true);
+    for fault in ["gravity", "weight", "event", "division"] {
+        let mut faulty = Command::new(std::env::current_exe().unwrap());
+        faulty.env(FAULT, fault);
+        let outcome = launch(
+            faulty,
+            &study,
+            &["run", "study.toml", "-o", "out.json", "-o", "out.csv", "--device", device],
+        );
+        assert_eq!(outcome.status, 3, "{fault}: {}", outcome.stderr);
+        assert_eq!(outcome.summary()["check"]["agrees"], false);
+        assert_eq!(outcome.files(), ["out.csv", "out.json"]);
+    }
+}
+
+const OBSERVED: &str = "[events.section]\ncrossing = 'a'\nrecord = 3\nstop = 4\n[events.wall]\nwhen = 'b > 2.5'\nset = { b_dot = \"-b'\" }
+    [measure]\npeak = { max = \"a'\" }\nlevel = { rms = 'b', after = 0.35 }\n[solver]\nuntil = 4\n";
+
+fn neighbours_and_pauses_change_no_bit(device: &str) {
+    let device = if device == "gpu" { Device::Gpu(Adapter::all().remove(0)) } else { Device::Cpu };
+    for solver in ["method = 'tsit5'", "method = 'rk4'\ndt = 0.01", "method = 'gauss4'\ndt = 0.02"] {
+        let grid =
+            DOUBLE_PENDULUM.replace("{ values = [0.5, 1.5, 2.0] }", "{ from = 0.1, to = 3, points = 250 }");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("{grid}{OBSERVED}{solver}")).unwrap();
+        let problem = Study::load(file.path(), &[]).unwrap().problem;
+        let mut engine = Engine::new(&problem, &device, None).unwrap();
+        let together = engine.integrate(&problem.inputs((0..500).collect()), &|_| Ok(())).unwrap();
+        let (few, pauses) =
+            (vec![3, 77, 250, 251, 499], (1..60).map(|k| k * (k + 1) / 2).collect::<Vec<u64>>());
+        let apart = engine.trace(&problem.inputs(few.clone()), &pauses, &|_| Ok(())).unwrap().ends;
+        for (row, index) in few.into_iter().enumerate() {
+            assert_eq!(apart.fingerprint(row), together.fingerprint(index as usize), "{solver}");
+        }
+    }
+}
+
+fn saving_and_replaying_change_no_bit(device: &str) {
+    let study = format!("{DOUBLE_PENDULUM}[solver]\nuntil = 6");
+    let plain = run(&study, device, &[]).read("out.csv");
+    assert_eq!(run(&study, device, &["output.save_every=0.013"]).read("out.csv"), plain);
+    let replay = lagrangia(
+        &study,
+        &["replay", "study.toml", "--index", "4", "-o", "out.csv", "-o", "out.png", "--device", device],
+    );
+    assert_eq!(replay.files(), ["out.csv", "out.paths.csv", "out.png"], "{}", replay.stderr);
+    assert_eq!(replay.read("out.csv").lines().nth(1), plain.lines().nth(5));
+}
+
+fn a_coarse_step_has_a_short_horizon(device: &str) {
+    // The midpoint rule lags by h²/12 a unit of time, which reaches 1% of the range at t = 6.
+    let study = format!("{OSCILLATOR}[solver]\nmethod = 'midpoint'\ndt = 0.2\nuntil = 30");
+    let check = &run(&study, device, &[]).summary()["check"];
+    assert!((4.5..7.5).contains(&check["horizon"].as_f64().unwrap()) && check["agrees"] == true, "{check}");
+}

@@ -1,0 +1,107 @@
+//! Runs the binary in a scratch folder, and reads what it wrote.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const ALL: [&str; 3] = ["cpu", "gpu", "reference"];
+pub const KERNELS: [&str; 2] = ["cpu", "gpu"];
+
+/// With its default start, x = cos(t).
+pub const OSCILLATOR: &str =
+    "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - x^2/2\"\n[initial]\nx = 1\n";
+pub const DOUBLE_PENDULUM: &str = "[system]\ncoordinates = ['a', 'b']\ngravity = [0, -9.81]\nparticles = [
+    { mass = 1, position = ['sin(a)', '-cos(a)'] }, { mass = 1, position = ['sin(a) + sin(b)', '-cos(a) - cos(b)'] }]
+    [initial]\na = { values = [0.5, 1.5, 2.0] }\nb = { values = [-1, 2] }\n";
+
+pub struct Outcome {
+    pub folder: TempDir,
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn launch(mut command: Command, study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("study.toml"), study).unwrap();
+    let output = command.args(arguments).current_dir(folder.path()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Outcome {
+        folder,
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+pub fn lagrangia(study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {
+    launch(Command::new(env!("CARGO_BIN_EXE_lagrangia")), study, arguments)
+}
+
+/// Runs a study with some keys set, whatever comes of it.
+pub fn attempt(study: &str, device: &str, settings: &[&str]) -> Outcome {
+    let mut arguments = vec!["run", "study.toml", "-o", "out.csv", "-o", "out.json", "--device", device];
+    arguments.extend(settings.iter().flat_map(|setting| ["--set", setting]));
+    lagrangia(study, &arguments)
+}
+
+#[track_caller]
+pub fn run(study: &str, device: &str, settings: &[&str]) -> Outcome {
+    let outcome = attempt(study, device, settings);
+    assert_eq!(outcome.status, 0, "{settings:?}: {}", outcome.stderr);
+    outcome
+}
+
+impl Outcome {
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    pub fn table(&self, name: &str) -> BTreeMap<String, Vec<String>> {
+        let text = self.read(name);
+        let rows: Vec<Vec<&str>> = text.lines().map(|line| line.split(',').collect()).collect();
+        let column = |(k, name): (usize, &&str)| {
+            (name.to_string(), rows[1..].iter().map(|row| row[k].to_owned()).collect())
+        };
+        rows[0].iter().enumerate().map(column).collect()
+    }
+
+    /// An empty cell is NaN.
+    pub fn numbers(&self, file: &str, column: &str) -> Vec<f64> {
+        self.table(file)[column]
+            .iter()
+            .map(|cell| if cell.is_empty() { f64::NAN } else { cell.parse().unwrap() })
+            .collect()
+    }
+
+    pub fn column(&self, name: &str) -> Vec<f64> {
+        self.numbers("out.csv", name)
+    }
+
+    pub fn statuses(&self) -> Vec<String> {
+        self.table("out.csv")["status"].clone()
+    }
+
+    pub fn summary(&self) -> Value {
+        serde_json::from_str(&self.read("out.json")).unwrap()
+    }
+
+    /// The files beside the study, sorted.
+    pub fn files(&self) -> Vec<String> {
+        let names = std::fs::read_dir(self.folder.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<String> = names.filter(|name| name != "study.toml").collect();
+        names.sort();
+        names
+    }
+}
+
+#[track_caller]
+pub fn assert_close(got: &[f64], expected: &[f64], tolerance: f64) {
+    let close =
+        got.len() == expected.len() && got.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(close, "got {got:?}, expected {expected:?} within {tolerance:e}");
+}

@@ -1,0 +1,65 @@
+//! The product as users meet it. Each test that takes a device runs on all three.
+//!
+//! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
+
+mod cases;
+mod check;
+mod commands;
+mod events;
+mod harness;
+mod methods;
+mod precision;
+mod shaders;
+
+use std::process::ExitCode;
+
+use lagrangia::internals::Adapter;
+use libtest_mimic::{Arguments, Trial};
+
+pub struct Suite {
+    trials: Vec<Trial>,
+    has_adapter: bool,
+}
+
+impl Suite {
+    pub fn add(&mut self, name: String, needs_adapter: bool, test: impl FnOnce() + Send + 'static) {
+        let run = move || {
+            test();
+            Ok(())
+        };
+        self.trials.push(Trial::test(name, run).with_ignored_flag(needs_adapter && !self.has_adapter));
+    }
+}
+
+/// Enrols tests: `on` some devices, or `plain`.
+#[macro_export]
+macro_rules! enrol {
+    ($suite:ident, on $devices:expr, $($test:ident),+) => {
+        for device in $devices {
+            $($suite.add(format!("{}::{} on {device}", module_path!(), stringify!($test)), device == "gpu", move || $test(device));)+
+        }
+    };
+    ($suite:ident, plain, $($test:ident),+) => {
+        $($suite.add(format!("{}::{}", module_path!(), stringify!($test)), false, $test);)+
+    };
+}
+
+fn main() -> ExitCode {
+    if let Some(status) = check::act_as_faulty_product() {
+        return status;
+    }
+    let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
+    let mut suite = Suite { trials: Vec::new(), has_adapter };
+    for enrol in [
+        cases::enrol,
+        check::enrol,
+        commands::enrol,
+        events::enrol,
+        methods::enrol,
+        precision::enrol,
+        shaders::enrol,
+    ] {
+        enrol(&mut suite);
+    }
+    libtest_mimic::run(&Arguments::from_args(), suite.trials).exit_code()
+}
