@@ -2,6 +2,11 @@
 
 alias real = f32;
 
+// The same number, in a way that a compiler cannot see through.
+fn opaque(x: real) -> real {
+    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+}
+
 fn not_a_number() -> real {
     return quiet_nan();
 }

@@ -2,6 +2,11 @@
 
 alias real = f64;
 
+// The same number, in a way that a compiler cannot see through.
+fn opaque(x: real) -> real {
+    return select(x, 0.0lf, dispatch.zero != 0u);
+}
+
 fn not_a_number() -> real {
     return f64(quiet_nan());
 }

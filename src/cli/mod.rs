@@ -120,7 +120,7 @@ fn integrate(
         say(
             "error",
             format!(
-                "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device` or `--precision f64`"
+                "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device`, or a smaller `dt` or `max_dt`"
             ),
         );
         return Ok(DISAGREES);

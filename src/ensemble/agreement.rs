@@ -99,6 +99,17 @@ impl Stretch<'_> {
         let expected = self.by_reference(&mut plain);
         let floor = |value: &f64| size * value.abs() + 1024.0 * precision.smallest();
         let mut allowance: Vec<f64> = expected.quantities.iter().map(floor).collect();
+        // Passing through zero, a component is still made of the larger numbers on either side.
+        let (n, first_row) = (
+            self.to.state.len(),
+            expected.quantities.len() - plain.path.len() - plain.records.concat().len(),
+        );
+        for (k, allowed) in allowance.iter_mut().enumerate() {
+            let component = if k < first_row { k } else { ((k - first_row) % (n + 1)).wrapping_sub(1) };
+            let ends =
+                [self.from, Some(self.to)].into_iter().flatten().filter_map(|end| end.state.get(component));
+            *allowed = ends.fold(*allowed, |allowed, value| allowed.max(floor(value)));
+        }
         let excess = |allowance: &[f64]| {
             let mut pairs = device.quantities.iter().zip(&expected.quantities).zip(allowance);
             // What is not a number is reported as such, and misleads no one.

@@ -10,9 +10,14 @@ const DEEPEST_FACTORING: usize = 32;
 
 /// `coefficient * leading * monomial`, as a person would write it.
 fn term(g: &Graph, coefficient: f64, leading: Expr, monomial: &Monomial) -> Expr {
-    let (symbols, functions) = monomial.split(|atom| !matches!(g.node(atom), Node::Unary(..)));
+    let (sums, others) = monomial.split(|atom| matches!(g.node(atom), Node::Binary(..)));
+    let (functions, symbols) = others.split(|atom| matches!(g.node(atom), Node::Unary(..)));
     let product = |start: Expr, sign: i32| {
-        let factors = symbols.factors().chain(functions.factors()).filter(|(_, n)| n.signum() == sign);
+        let factors = sums
+            .factors()
+            .chain(symbols.factors())
+            .chain(functions.factors())
+            .filter(|(_, n)| n.signum() == sign);
         factors.fold(start, |product, (atom, n)| g.mul(product, g.power(atom, n.abs())))
     };
     let magnitude = g.div(product(g.scale(coefficient.abs(), leading), 1), product(g.number(1.0), -1));

@@ -19,6 +19,7 @@ pub trait Arithmetic: Copy {
     fn times(self, other: Self) -> Self;
     fn times_plus(self, factor: Self, addend: Self) -> Self;
     fn nearest_whole(self) -> Self;
+    fn hidden(self) -> Self;
     fn negated_if_odd(self, whole: Self) -> Self;
 }
 
@@ -39,18 +40,23 @@ impl Arithmetic for Term<'_> {
         self.round()
     }
 
+    fn hidden(self) -> Self {
+        self.opaque()
+    }
+
     fn negated_if_odd(self, whole: Self) -> Self {
         self.negate_if_odd(whole)
     }
 }
 
 /// `x - count * (unit + rest)`. The unit's head has few bits, so its multiples are exact even
-/// where multiply-adds are not fused (Cody and Waite's reduction).
+/// where multiply-adds are not fused (Cody and Waite's reduction). Drivers would put the two parts
+/// back together if they could see both.
 #[inline(always)]
 fn reduced<A: Arithmetic>(x: A, count: A, (unit, rest): (f64, f64), precision: Precision) -> A {
     let dropped = if precision == Precision::F32 { 53 - 8 } else { 53 - 24 };
     let head = f64::from_bits(unit.to_bits() >> dropped << dropped);
-    count.times_plus(x.constant(head - unit - rest), count.times_plus(x.constant(-head), x))
+    count.times_plus(x.constant(head - unit - rest), count.times_plus(x.constant(-head), x).hidden())
 }
 
 /// `c[0] + z (c[1] + z (...))`

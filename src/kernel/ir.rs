@@ -46,6 +46,8 @@ pub enum Operator {
     /// The whole part of the base-two logarithm of a positive normal number. Within an f32 rounding
     /// error below a power of two, it may be that power's.
     Exponent,
+    /// Its operand, hidden from a driver that would reassociate across it.
+    Opaque,
     IsFinite,
     Less,
     LessEqual,

@@ -75,7 +75,7 @@ impl<'b> Term<'b> {
     }
 
     unary_methods!(abs: Abs, sign: Sign, sqrt: Sqrt, floor: Floor, round: Round, is_finite: IsFinite);
-    unary_methods!(power_of_two: PowerOfTwo, exponent: Exponent, to_real: ToReal, to_int: ToInt);
+    unary_methods!(opaque: Opaque, power_of_two: PowerOfTwo, exponent: Exponent, to_real: ToReal, to_int: ToInt);
     binary_methods!(min: Min, max: Max, lt: Less, le: LessEqual, eq: Equal, negate_if_odd: NegateIfOdd);
 
     pub fn gt(self, other: impl Operand<'b>) -> Self {
@@ -183,7 +183,7 @@ fn fold(operator: Operator, ty: Type, x: &[f64]) -> f64 {
         Or => (x[0] as i32 | x[1] as i32).into(),
         Not => 1.0 - x[0],
         Select => x[if x[0] != 0.0 { 1 } else { 2 }],
-        ToReal | ToInt => x[0],
+        Opaque | ToReal | ToInt => x[0],
     };
     if ty == Type::Int { (value as i64 as i32).into() } else { value }
 }

@@ -35,11 +35,13 @@ impl Ticks {
     }
 }
 
+type Recipe = dyn Fn(&Schedule, f64) -> f64 + Send + Sync;
+
 /// A number that the host works out for each trajectory: from its schedule, and an expression of its inputs.
 pub struct Feed {
     pub field: usize,
     pub expr: Option<Expr>,
-    pub value: Box<dyn Fn(&Schedule, f64) -> f64 + Send + Sync>,
+    pub value: Box<Recipe>,
 }
 
 /// Brings such numbers into the kernel: as constants where all trajectories agree, else as inputs.

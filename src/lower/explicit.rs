@@ -30,7 +30,9 @@ impl<'b> Trajectory<'b> {
         let mut stages = step.stages.clone();
         let mut interpolant = Interpolant::hermite(step, &stages[0], &stages[stages.len() - 1]);
         self.add_stages(tableau, (step.size, &step.origin), stages.len()..tableau.c.len(), &mut stages);
-        let term = |weights: &&[f64]| combined(weights.iter().map(|w| w / step.weight), &stages);
+        // Each row of weights sums to zero. Taking out the first stage keeps that so when they are rounded.
+        let changes: Vec<_> = stages[1..].iter().map(|k| moved(k, self.b.real(-1.0), &stages[0])).collect();
+        let term = |weights: &&[f64]| combined(weights[1..].iter().map(|w| w / step.weight), &changes);
         interpolant.terms.extend(tableau.dense.iter().map(term));
         interpolant
     }

@@ -43,7 +43,9 @@ impl<'t, 'b> Scanner<'t, 'b> {
             let rate =
                 if t.events[surface.event].contact.is_some() { surface.margin.rate } else { surface.level };
             outputs.extend([(format!("{name}_side"), surface.side), (format!("{name}_rate"), rate)]);
-            let purpose = if surface.is_periodic { Purpose::Always } else { Purpose::NearZero };
+            // An adaptive step may be too long for the margin's tangents to bound it.
+            let purpose =
+                if surface.is_periodic || t.control.is_some() { Purpose::Always } else { Purpose::NearZero };
             turning.extend(surface.turning.iter().map(|&watched| (purpose, watched)));
         }
         turning.extend(t.watchlist.extremes.iter().map(|&(k, watched)| (Purpose::Extreme(k), watched)));
@@ -99,13 +101,12 @@ impl<'t, 'b> Scanner<'t, 'b> {
         let pairs = self.purposes.iter().zip(from).zip(&to.turning);
         pairs
             .map(|((purpose, &(value, rate)), &(_, later))| {
-                let (reverses, reach) = ((rate * later).lt(0.0), (rate - later).abs() * (length * 2.0));
+                let (reverses, reach) =
+                    ((rate.sign() * later).lt(0.0), (rate - later).abs() * (length * 2.0));
                 match *purpose {
                     Purpose::NearZero => reverses & value.abs().le(reach),
                     Purpose::Always => reverses,
-                    Purpose::Extreme(k) => {
-                        reverses & rate.gt(0.0) & (value + reach).gt(self.t.measures[k].value.get())
-                    }
+                    Purpose::Extreme(_) => rate.gt(0.0) & later.le(0.0),
                 }
             })
             .collect()
@@ -199,7 +200,9 @@ impl<'t, 'b> Scanner<'t, 'b> {
             let heeded: Vec<Term> =
                 turns.iter().zip(&unturned).map(|(&turns, unturned)| turns & unturned.get()).collect();
             let turned = |reading: &Reading<'b>| -> Vec<Term<'b>> {
-                (0..heeded.len()).map(|i| heeded[i] & (from[i].1 * reading.turning[i].1).le(0.0)).collect()
+                (0..heeded.len())
+                    .map(|i| heeded[i] & (from[i].1.sign() * reading.turning[i].1).le(0.0))
+                    .collect()
             };
             let note = |reading: &Reading<'b>| self.note(reading, &last_seen);
             let is_eventful = b.any(self.changes(&ahead).into_iter().chain(heeded.iter().copied()));

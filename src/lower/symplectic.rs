@@ -99,7 +99,7 @@ impl<'b> Trajectory<'b> {
             let failures = worst.lt(best.get()).select(b.int(0), setbacks.get() + 1);
             let converged =
                 (worst.le(2.0 * rounding) | failures.ge(3)) & shift.le(scale * (NOISE * rounding));
-            let sound = shift.is_finite() & !lost;
+            let sound = (shift + scale).is_finite() & !lost;
             setbacks.set(failures);
             best.set(best.get().min(worst));
             singular.set(lost);

@@ -8,7 +8,7 @@ use super::interpolant::{Interpolant, Step};
 use super::scan::Scanner;
 use super::trajectory::Trajectory;
 use crate::kernel::{FunctionId, Layout, Limit, Term, Type, Var};
-use crate::problem::control::MOST_IMPACTS;
+use crate::problem::control::{AFTER_IMPACT, LEAST_FACTOR, MOST_IMPACTS};
 use crate::problem::methods::Method;
 use crate::problem::{MOST_STEPS, Status, Trigger};
 
@@ -95,7 +95,10 @@ impl<'b> Trajectory<'b> {
             .iter()
             .map(|event| event.after)
             .chain(self.measures.iter().map(|measure| measure.after));
-        let openings = afters.flatten().map(|after| (!self.has_reached(after.get()), after.get()));
+        let openings = afters
+            .flatten()
+            .chain(self.switches.iter().copied())
+            .map(|after| (!self.has_reached(after.get()), after.get()));
         openings.chain(self.events.iter().filter_map(|event| Some(event.every?.upcoming()))).collect()
     }
 
@@ -145,9 +148,15 @@ impl<'b> Trajectory<'b> {
             }
         };
         b.when(accepted, || {
-            let (y, end, was_cut) = self.look_inside(&step, &leg);
+            let (y, end, reached) = self.look_inside(&step, &leg);
+            let was_cut = reached.lt(1.0);
             self.commit(&step, &y, end);
             let jumped = self.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get());
+            if let Some(control) = &self.control {
+                b.when(was_cut & jumped, || {
+                    control.proposal.set(step.size.abs() * (reached * AFTER_IMPACT).max(LEAST_FACTOR));
+                });
+            }
             if let Some((impacts, _)) = self.impacts {
                 impacts.set((was_cut & self.control.is_none()).select(impacts.get(), 0));
                 b.when(impacts.get().gt(MOST_IMPACTS) & self.running.get(), || {
@@ -174,7 +183,7 @@ impl<'b> Trajectory<'b> {
     }
 
     /// Events, extremes and saved rows. Returns the state and the instant at which the step ends,
-    /// and whether an event cut it short.
+    /// and the fraction of it that an event has left.
     fn look_inside(&self, step: &Step<'b>, leg: &Leg<'b>) -> (Vec<Term<'b>>, Instant<'b>, Term<'b>) {
         let b = self.b;
         let scanner = (!self.watchlist.is_empty()).then(|| Scanner::new(self));
@@ -210,7 +219,7 @@ impl<'b> Trajectory<'b> {
             }
         });
         if !can_cut {
-            return (step.result.clone(), leg.end, b.truth(false));
+            return (step.result.clone(), leg.end, fraction());
         }
         let was_cut = fraction().lt(1.0);
         let (tick, part) = (b.local("end_tick", leg.end.tick), b.local("end_fraction", leg.end.fraction));
@@ -222,7 +231,7 @@ impl<'b> Trajectory<'b> {
         (
             state.iter().map(|component| component.get()).collect(),
             Instant { tick: tick.get(), fraction: part.get() },
-            was_cut,
+            fraction(),
         )
     }
 

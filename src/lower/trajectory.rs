@@ -26,6 +26,8 @@ pub struct Trajectory<'b> {
     pub running: Var<'b>,
     pub now: Stored<'b>,
     pub end: Stored<'b>,
+    /// When the equations switch.
+    pub switches: Vec<Stored<'b>>,
     /// The ticks in a fixed step.
     pub stride: Fed<'b>,
     pub state: Vec<Var<'b>>,
@@ -121,6 +123,9 @@ impl<'b> Trajectory<'b> {
             running: b.variable("running", Type::Bool, Storage::Shared),
             now,
             end: feeds.instant("end", |s| s.duration),
+            switches: (0..problem.switches().times.len())
+                .map(|k| feeds.instant("switch", move |s| s.switches[k]))
+                .collect(),
             stride: feeds.number("stride", Type::Int, |s| Ticks::of(s).stride),
             state: (0..names.len()).map(component).collect(),
             turns: problem.solver.angles.iter().zip(&windings).map(turns).collect(),

@@ -41,8 +41,8 @@ fn a_double_pendulum_costs_what_it_does_by_hand() {
     let g = Graph::default();
     let system = chain(&g, 2);
     let moving = system.state.moving();
-    // Two sine-cosine pairs, one division, and 22 products and sums that fuse into 13.
-    assert_eq!(g.cost(&share_angles(&g, &accelerations(&g, &system), &moving), &moving), 2 * 16 + 4 + 22);
+    // Two sine-cosine pairs, one division, and 20 products and sums, which fuse into 14.
+    assert_eq!(g.cost(&share_angles(&g, &accelerations(&g, &system), &moving), &moving), 2 * 16 + 4 + 20);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod plot;
 mod schedule;
 mod solver;
 mod surface;
+mod switches;
 
 use std::sync::Arc;
 

@@ -39,6 +39,8 @@ pub struct Schedule {
     /// Each event's and each measure's `after`, as an elapsed time.
     pub events_after: Vec<f64>,
     pub measures_after: Vec<f64>,
+    /// The elapsed times at which the equations switch.
+    pub switches: Vec<f64>,
     /// For each event; empty unless it is an `every`.
     pub periods: Vec<Periods>,
     pub saves: Periods,
@@ -105,6 +107,7 @@ fn require(holds: bool, key: &str, why: String) -> Result<(), Fault> {
 pub struct Scheduler<'p> {
     problem: &'p Problem,
     times: Vec<Expr>,
+    switches: Vec<Expr>,
     evaluator: Evaluator,
 }
 
@@ -115,7 +118,8 @@ impl<'p> Scheduler<'p> {
             Stepping::Fixed { dt } => Some(dt),
             Stepping::Adaptive { max_dt, .. } => max_dt,
         };
-        let mut times = vec![solver.start, solver.until];
+        let switches = problem.switches().times;
+        let mut times = [&[solver.start, solver.until][..], &switches].concat();
         times.extend(step.into_iter().chain(problem.save_every));
         times.extend(problem.measures.iter().filter_map(|measure| measure.after));
         for event in &problem.events {
@@ -126,7 +130,7 @@ impl<'p> Scheduler<'p> {
         }
         let folded: Vec<Expr> = times.iter().map(|&time| problem.fold(time)).collect();
         let evaluator = Evaluator::new(&problem.graph, &problem.ensemble.symbols(), &folded);
-        Self { problem, times, evaluator }
+        Self { problem, times, switches, evaluator }
     }
 
     /// Whether all trajectories have the same schedule.
@@ -193,6 +197,7 @@ impl<'p> Scheduler<'p> {
             is_fixed: !solver.is_adaptive(),
             events_after: Vec::new(),
             measures_after: Vec::new(),
+            switches: Vec::new(),
             periods: Vec::new(),
             saves: Periods::default(),
         };
@@ -200,6 +205,9 @@ impl<'p> Scheduler<'p> {
             let Some(e) = e else { return Ok(0.0) };
             Ok::<_, Fault>(schedule.aligned((schedule.direction * (value(&key, e)? - start)).max(0.0)))
         };
+        // A switch at no finite time never happens.
+        schedule.switches =
+            self.switches.iter().map(|&e| after(&schedule, String::new(), Some(e)).unwrap_or(0.0)).collect();
         for measure in &problem.measures {
             let elapsed = after(&schedule, format!("measure.{}", measure.name), measure.after)?;
             schedule.measures_after.push(elapsed);

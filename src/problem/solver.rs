@@ -37,12 +37,15 @@ pub mod control {
     pub const GREATEST_FACTOR: f64 = 10.0;
     /// A step under this share of the whole run has vanished.
     pub const SMALLEST_STEP: f64 = f64::EPSILON;
-    pub const DEFAULT_MAX_STEPS: u32 = 10_000_000;
+    pub const DEFAULT_MAX_STEPS: u32 = 1_000_000;
     /// With events or measures, a run takes at least this many steps: in free fall the error
     /// estimate is zero, and steps would outgrow what is being watched.
     pub const LEAST_WATCHED_STEPS: f64 = 32.0;
     /// How far an angle inside a watched expression may turn within one piece of a step.
     pub const RADIANS_PER_PIECE: f64 = 1.0;
+    /// After an impact, the next step is this many times what was used of the last, and no less than
+    /// [`LEAST_FACTOR`] of it. Far inside a long step, the interpolant's rounding would swamp a bounce.
+    pub const AFTER_IMPACT: f64 = 2.0;
     /// More transitions than this inside one step stall the trajectory.
     pub const MOST_TRANSITIONS: u32 = 256;
     /// More impacts than this inside one fixed step are chatter.

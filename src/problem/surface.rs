@@ -4,7 +4,7 @@
 use std::f64::consts::TAU;
 
 use super::{Event, Problem, Trigger};
-use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
+use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// Sizes, in rounding errors, below which an event's quantities mean nothing.
 pub mod margins {
@@ -112,7 +112,7 @@ fn surface(
         Trigger::Crossing { value, modulo: None, .. } => {
             let value = problem.fold(value);
             let negative = g.select(g.binary(Binary::Less, value, zero), below, last_side);
-            (value, g.select(g.binary(Binary::Less, zero, value), zero, negative), zero, vec![value])
+            (value, g.select(g.binary(Binary::Less, zero, value), zero, negative), zero, branches(g, value))
         }
         Trigger::Crossing { value, modulo: Some(modulo), .. } => {
             let turns = problem.fold(g.div(value, g.unary(Unary::Abs, modulo)));
@@ -121,6 +121,10 @@ fn surface(
         }
     };
     let margin = watch(margin);
+    // Of a winding angle only the remainder is rounded.
+    let winding: Vec<Expr> = problem.solver.angles.iter().map(|&k| state.components()[k]).collect();
+    let plain: Vec<Expr> = state.components().into_iter().filter(|c| !winding.contains(c)).collect();
+    let remainder_noise = |&angle: &Expr| g.scale(TAU, g.unary(Unary::Abs, g.partial(margin.value, angle)));
     Some(Surface {
         event: index,
         margin,
@@ -129,7 +133,7 @@ fn surface(
         level,
         is_periodic: level != zero,
         turning: turning.into_iter().map(watch).filter(|w| !g.is_zero(w.rate)).collect(),
-        state_noise: g.sensitivity(margin.value, &state.components()),
+        state_noise: g.add(g.sensitivity(margin.value, &plain), g.sum(winding.iter().map(remainder_noise))),
         time_noise: g.sensitivity(margin.value, &[state.time]),
         rate_noise: g.sensitivity(margin.rate, slopes),
     })
@@ -154,23 +158,38 @@ fn margin_of(g: &Graph, condition: Expr) -> Expr {
     of(&margins, condition)
 }
 
-/// Each clause of an `or` can hold briefly while another has the larger margin, and each clause of
-/// an `and` can lapse briefly. A lapse matters only to an event that can fire again.
+/// Any clause can hold briefly, or lapse briefly, while another decides the margin of the whole.
+/// The outermost `or` hides only lapses, which matter only to an event that can fire again.
 fn hiding_places(g: &Graph, condition: Expr, can_refire: bool) -> Vec<Expr> {
-    let joints = if can_refire { &[Binary::Or, Binary::And][..] } else { &[Binary::Or] };
-    let mut found = Vec::new();
-    for &joint in joints {
-        let (mut pending, mut seen) = (vec![condition], Vec::new());
-        while let Some(clause) = pending.pop() {
-            match g.node(clause) {
-                _ if seen.contains(&clause) => {}
-                Node::Binary(op, a, b) if op == joint => pending.extend([b, a]),
-                _ => found.push(margin_of(g, clause)),
+    let (mut pending, mut seen, mut found) = (vec![(condition, can_refire)], ExprSet::default(), Vec::new());
+    while let Some((clause, lapses_matter)) = pending.pop() {
+        match g.node(clause) {
+            _ if !seen.insert(clause) => continue,
+            Node::Binary(Binary::Or, a, b) => {
+                pending.extend([(a, lapses_matter), (b, lapses_matter)]);
+                if !lapses_matter {
+                    continue;
+                }
             }
-            seen.push(clause);
+            Node::Binary(Binary::And, a, b) => pending.extend([(a, true), (b, true)]),
+            Node::Unary(Unary::Not, a) => pending.push((a, true)),
+            _ => found.extend(branches(g, margin_of(g, clause))),
         }
+        found.push(margin_of(g, clause));
     }
     found.sort_unstable();
     found.dedup();
     found
+}
+
+/// The margin, and what it would be with each argument of a `min` or `max` in that function's place.
+fn branches(g: &Graph, margin: Expr) -> Vec<Expr> {
+    let choices = g
+        .reachable(&[margin])
+        .into_iter()
+        .filter(|(_, node)| matches!(node, Node::Binary(Binary::Min | Binary::Max, ..)));
+    let replaced = choices.flat_map(|(e, node)| {
+        node.operands().map(move |a| g.substitute(margin, &ExprMap::from_iter([(e, a)])))
+    });
+    replaced.chain([margin]).collect()
 }

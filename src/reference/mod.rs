@@ -160,7 +160,7 @@ impl<'p> Reference<'p> {
         };
         let reach = self.model.perturbed(&[natural])[0];
         let schedule = self.schedule();
-        let openings = schedule.measures_after.iter().chain(
+        let openings = schedule.measures_after.iter().chain(&schedule.switches).chain(
             schedule
                 .events_after
                 .iter()
@@ -211,6 +211,9 @@ impl<'p> Reference<'p> {
             .filter(|(m, _)| m.reduction.is_integral());
         integrals.zip(&y[n..]).for_each(|((_, total), &value)| *total = value);
         self.now.elapsed = end;
+        if reached < 1.0 && self.jumped && self.problem.solver.is_adaptive() {
+            self.now.proposal = step.length * (reached * control::AFTER_IMPACT).max(control::LEAST_FACTOR);
+        }
         if reached >= 1.0 || self.problem.solver.is_adaptive() {
             self.now.impacts = 0;
         }

@@ -76,8 +76,11 @@ impl Reference<'_> {
         let (mut stops, mut earlier) = (Vec::new(), self.turning_rates(step, 0.0));
         for end in (1..=pieces).map(|k| f64::from(k) * piece) {
             let later = self.turning_rates(step, end);
-            for k in (0..later.len()).filter(|&k| earlier[k] * later[k] < 0.0) {
-                stops.push(bisect(end - piece, end, |s| earlier[k] * self.turning_rates(step, s)[k] <= 0.0));
+            for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
+            {
+                stops.push(bisect(end - piece, end, |s| {
+                    earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
+                }));
             }
             stops.push(end);
             earlier = later;

@@ -7,7 +7,7 @@ use crate::backend::{DeviceInfo, DeviceKind};
 use crate::ensemble::{Check, Horizon};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{Column, Problem, Reduction, Status};
+use crate::problem::{Column, Problem, Reduction, Status, Stepping};
 use crate::study::Study;
 
 pub struct Seconds {
@@ -42,7 +42,7 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
             "the mass matrix is singular there; start away from that pose, or choose other coordinates"
         }
         Status::Stalled if is_adaptive => {
-            "the step vanished, `max_steps` ran out or impacts chattered; loosen the tolerances, raise `max_steps`, or stop at the chatter"
+            "the step vanished, `max_steps` ran out or impacts chattered; raise `max_steps`, smooth a force that jumps (tanh for sign), or stop at the chatter"
         }
         Status::Stalled => {
             "`max_steps` ran out, an implicit solve failed or impacts chattered; raise `max_steps`, lower `dt`, or stop at the chatter"
@@ -86,6 +86,11 @@ impl Summary {
                     column.name
                 ));
             }
+        }
+        if matches!(solver.stepping, Stepping::Adaptive { max_dt: None, .. }) && problem.switches().has_others
+        {
+            let risk = "the equations or an integrand hold a condition, and a step can pass over a brief spell of it";
+            warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
         }
         if let Method::Symplectic(method) = solver.method {
             if problem.has_impacts() {

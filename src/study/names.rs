@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::document::{Item, Value};
 use crate::error::{Error, Result};
 use crate::expr::{
-    Expr, ExprMap, ExprSet, Graph, Node, Scope, Syntax, TextError, Typed, is_name, parse, resolve,
+    Binary, Expr, ExprMap, ExprSet, Graph, Node, Scope, Syntax, TextError, Typed, is_name, parse, resolve,
     velocity_spelling,
 };
 use crate::mechanics::{State, System};
@@ -183,9 +183,11 @@ impl<'d> Names<'d> {
 
     fn checked(&self, item: &Item, e: Expr) -> Result<Expr> {
         let nodes = self.graph.reachable(&[self.ensemble.fold(self.graph, e)]);
-        let is_broken = nodes
-            .iter()
-            .any(|(_, node)| matches!(node, Node::Number(bits) if !f64::from_bits(*bits).is_finite()));
+        let is_broken = nodes.iter().any(|&(_, node)| match node {
+            Node::Number(bits) => !f64::from_bits(bits).is_finite(),
+            Node::Binary(Binary::Div, _, divisor) => self.graph.is_zero(divisor),
+            _ => false,
+        });
         if is_broken {
             Err(item.error(
                 "part of this is not a finite number: look for a division by zero or a root of a negative",

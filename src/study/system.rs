@@ -3,7 +3,7 @@
 use super::document::Item;
 use super::names::Names;
 use crate::error::Result;
-use crate::expr::{Expr, Simplifier, normalize};
+use crate::expr::{Expr, Graph, Simplifier, normalize};
 use crate::mechanics::{Particle, System};
 
 pub const KEYS: [&str; 9] = [
@@ -47,7 +47,8 @@ pub fn read(names: &Names, table: &Item) -> Result<(System, Vec<Expr>)> {
             "give `lagrangian` or `kinetic`, not both: a Lagrangian already holds the kinetic energy",
         ));
     }
-    let parts: [(&str, fn(&mut System, &crate::expr::Graph, Expr)); 4] = [
+    type Addition = fn(&mut System, &Graph, Expr);
+    let parts: [(&str, Addition); 4] = [
         ("lagrangian", System::add_lagrangian),
         ("kinetic", System::add_kinetic),
         ("potential", System::add_potential),

@@ -11,6 +11,7 @@ const FAULT: &str = "LAGRANGIA_TEST_FAULT";
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on KERNELS, a_wrong_kernel_exits_with_three, neighbours_and_pauses_change_no_bit);
+    enrol!(suite, on["cpu"], correct_runs_pass_with_every_method);
     enrol!(suite, on ALL, saving_and_replaying_change_no_bit, a_coarse_step_has_a_short_horizon);
 }
 
@@ -98,4 +99,24 @@ fn a_coarse_step_has_a_short_horizon(device: &str) {
     let study = format!("{OSCILLATOR}[solver]\nmethod = 'midpoint'\ndt = 0.2\nuntil = 30");
     let check = &run(&study, device, &[]).summary()["check"];
     assert!((4.5..7.5).contains(&check["horizon"].as_f64().unwrap()) && check["agrees"] == true, "{check}");
+}
+
+fn correct_runs_pass_with_every_method(device: &str) {
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"(2 + sin(x))*x'^2/2 + cos(x) + x*cos(3*t)/5\"
+        [initial]\nx = { from = 0.1, to = 3, points = 8 }\n[solver]\nuntil = 12\n[output]\nsave_every = 0.07
+        [events.wall]\nwhen = 'x < -0.05'\nset = { x_dot = \"-0.7*x'\" }\n[events.turn]\ncrossing = \"x'\"\nrecord = 9
+        [events.tick]\nevery = 0.77\nrecord = 9\n[measure]\nlevel = { mean = 'x^2', after = 1.01 }\nleast = { min = 'energy()' }";
+    for precision in ["solver.precision=f32", "solver.precision=f64"] {
+        for method in ["tsit5", "dop853", "rk4", "midpoint", "gauss4", "gauss6"] {
+            let step =
+                if ["tsit5", "dop853"].contains(&method) { "solver.max_dt=1" } else { "solver.dt=0.02" };
+            let check = &run(study, device, &[precision, &format!("solver.method={method}"), step]).summary()
+                ["check"];
+            // Skipping must stay the exception, or the check would prove nothing.
+            assert!(
+                10 * check["skipped"].as_u64().unwrap() < check["stretches"].as_u64().unwrap(),
+                "{method}: {check}"
+            );
+        }
+    }
 }

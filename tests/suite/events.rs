@@ -7,7 +7,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, a_window_inside_one_step_is_found, chatter_stalls_above_the_floor, directions_follow_time_backwards);
-    enrol!(suite, on ALL, kicks_and_jumps, measures_are_accurate_in_free_fall, a_long_mean_does_not_drift);
+    enrol!(suite, on ALL, kicks_and_jumps, an_elastic_ball_keeps_its_energy, long_steps_miss_nothing_brief, measures_are_accurate_in_free_fall, a_long_mean_does_not_drift);
 }
 
 const BALL: &str = "[system]\ncoordinates = ['y']\nlagrangian = \"y'^2/2 - y\"\n";
@@ -78,4 +78,26 @@ fn measures_are_accurate_in_free_fall(device: &str) {
 fn a_long_mean_does_not_drift(device: &str) {
     let study = "[system]\nrates = { x = '0' }\n[initial]\nx = 1\n[solver]\nmethod = 'rk4'\ndt = 0.001\nuntil = 300\n[measure]\nlevel = { mean = 'x' }";
     assert_close(&run(study, device, &[]).column("level"), &[1.0], 2e-5);
+}
+
+fn an_elastic_ball_keeps_its_energy(device: &str) {
+    let study = format!(
+        "{BALL}[initial]\ny = 0.5\n[solver]\nuntil = 1000\n[measure]\nenergy = 'energy()'
+        [events.floor]\ncrossing = 'y'\ndirection = 'down'\nset = {{ y_dot = \"-y'\" }}"
+    );
+    let outcome = run(&study, device, &[]);
+    assert_eq!(outcome.column("floor_count"), [500.0]);
+    // Each of the 500 bounces may be off by the tolerance.
+    assert_close(&outcome.column("energy"), &[0.5], 500.0 * 1e-6);
+}
+
+fn long_steps_miss_nothing_brief(device: &str) {
+    let study = "[system]\nrates = { x = '1', pulse = 'if(5 < t < 5.1, 10, 0)' }\n[solver]\nuntil = 100\nprecision = 'f64'
+        [events.clauses]\nwhen = '(x > 20 and x < 20.01) or (x > 20.1 and x < 20.11)'
+        [events.nearest]\nwhen = 'min(abs(x - 30), abs(x - 30.3)) < 0.01'
+        [measure]\npeak = { max = '1/(1 + 1e4*(x - 60)^2)' }";
+    let outcome = run(study, device, &[]);
+    let got = ["pulse", "clauses_count", "nearest_count", "peak"].map(|name| outcome.column(name)[0]);
+    assert_close(&got, &[1.0, 2.0, 2.0, 1.0], 1e-7);
+    assert!(run(study, device, &["system.rates.pulse=if(x > 5, 1, 0)"]).stderr.contains("max_dt"));
 }

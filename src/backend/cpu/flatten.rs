@@ -89,6 +89,7 @@ impl Flattener<'_> {
         let operands: Vec<usize> = op.operands().iter().map(|&v| self.number(v)).collect();
         match op {
             Op::Read(variable) => self.push(Action::Read(*variable), 1, Vec::new()),
+            Op::Apply(Operator::Opaque, _) => operands,
             Op::Apply(Operator::MulAdd, _) => self.push(Action::MulAdd([false; 2]), 1, operands),
             Op::Apply(operator, of) => {
                 self.push(Action::Apply(*operator, kernel.values[of[0].0].ty), 1, operands)

@@ -122,6 +122,7 @@ impl<L: Lane, const FUSED: bool> Arithmetic for Native<L, FUSED> {
         fn times(self, other: Self) -> Self { Self(self.0 * other.0) }
         fn times_plus(self, factor: Self, addend: Self) -> Self { Self(mul_add::<L, FUSED>(self.0, factor.0, addend.0)) }
         fn nearest_whole(self) -> Self { Self(self.0.round()) }
+        fn hidden(self) -> Self { self }
         fn negated_if_odd(self, whole: Self) -> Self { Self(self.0.negate_if_odd(whole.0)) }
     }
 }

@@ -226,7 +226,7 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
                 (Operator::Select, _) => each!([c, a, b] => c.and(a).or(c.not().and(b))),
                 (Operator::ToReal, _) => each!([a] => a.int_to_real()),
                 (Operator::ToInt, _) => each!([a] => a.real_to_int()),
-                (Operator::MulAdd, _) => unreachable!("it has an action of its own"),
+                (Operator::MulAdd | Operator::Opaque, _) => unreachable!("flattening replaces these"),
             },
             _ => unreachable!("not arithmetic"),
         }

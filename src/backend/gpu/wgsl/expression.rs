@@ -69,6 +69,9 @@ pub fn apply(operator: Operator, ty: Type, operands: &[Code], precision: Precisi
         Operator::NegateIfOdd => call("negate_if_odd", operands),
         Operator::PowerOfTwo => call("power_of_two", operands),
         Operator::Exponent => call("binary_exponent", operands),
+        // Every operation on pairs is opaque already.
+        Operator::Opaque if pairs => operands[0].clone(),
+        Operator::Opaque => call("opaque", operands),
         Operator::IsFinite => call("is_finite", operands),
         Operator::Select => call("select", &[2, 1, 0].map(|k| operands[k].clone())),
         Operator::ToReal => call(if pairs { "pair_from_int" } else { "real" }, operands),

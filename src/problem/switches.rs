@@ -1,0 +1,40 @@
+//! The conditions inside the equations and the integrands. An adaptive step that happens to
+//! straddle a brief one sees nothing of it.
+
+use super::Problem;
+use crate::expr::{Binary, Expr, ExprMap, Node};
+
+#[derive(Default)]
+pub struct Switches {
+    /// The times, in terms of the inputs, at which conditions on time alone change. Steps land on them.
+    pub times: Vec<Expr>,
+    /// Whether there are other conditions, which steps cannot be made to land on.
+    pub has_others: bool,
+}
+
+impl Problem {
+    /// None for fixed steps, which the user has chosen.
+    pub fn switches(&self) -> Switches {
+        let (g, system, mut switches) = (&*self.graph, &self.system, Switches::default());
+        if !self.solver.is_adaptive() {
+            return switches;
+        }
+        let integrands = self.measures.iter().filter(|m| m.reduction.is_integral()).map(|m| m.expr).collect();
+        let roots =
+            [vec![system.lagrangian], system.forces.clone(), system.rates.clone(), integrands].concat();
+        let (time, moving) = (system.state.time, system.state.moving());
+        let is_constant = |e: Expr| g.dependents(&[e], &moving).is_empty();
+        for (_, node) in g.reachable(&g.substitute_all(&roots, &self.ensemble.fixed)) {
+            let Node::Binary(Binary::Less | Binary::LessEqual, low, high) = node else { continue };
+            let margin = g.sub(high, low);
+            let at_zero = g.substitute(margin, &ExprMap::from_iter([(time, g.number(0.0))]));
+            match g.linear_coefficient(margin, time).filter(|&rate| is_constant(rate) && is_constant(at_zero))
+            {
+                Some(rate) if g.is_zero(rate) => {}
+                Some(rate) => switches.times.push(g.neg(g.div(at_zero, rate))),
+                None => switches.has_others = true,
+            }
+        }
+        switches
+    }
+}
