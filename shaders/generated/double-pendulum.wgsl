@@ -28,7 +28,7 @@ struct SinCos {
 // A sine and its cosine; WGSL's own may be wrong in the fourth digit.
 fn sin_cos(x: real) -> SinCos {
     let v1 = round(x * 0.31830987);
-    let v2 = fma(v1, -0.0009676536, fma(v1, -3.140625, x));
+    let v2 = fma(v1, -0.0009676536, opaque(fma(v1, -3.140625, x)));
     let v3 = v2 * v2;
     let v4 = fma(v3, fma(v3, 2.3193672e-5, -0.0013855894), 0.041663986);
     let v5 = fma(v3, fma(v3, 2.6088774e-6, -0.00019811087), 0.008333088);
@@ -128,10 +128,10 @@ fn watch(theta1: real, theta2: real, theta1_slope: real, theta2_slope: real) -> 
     let v1 = abs(theta1);
     let v2 = abs(theta2);
     let flip_side_2 = select(-1.0, 0.0, (3.1415927 < v1) | (3.1415927 < v2));
-    let value = v1 - 3.1415927;
-    let rate = sign(theta1) * theta1_slope;
-    let value_2 = v2 - 3.1415927;
-    let rate_2 = sign(theta2) * theta2_slope;
+    let value = v2 - 3.1415927;
+    let rate = sign(theta2) * theta2_slope;
+    let value_2 = v1 - 3.1415927;
+    let rate_2 = sign(theta1) * theta1_slope;
     return Watch(flip_side_2, 0.0, value, rate, value_2, rate_2);
 }
 
@@ -176,113 +176,114 @@ fn integrate() {
             let v30 = abs(h) * 2.0;
             let v31 = abs(v28.value) <= (abs(v28.rate - v29.rate) * v30);
             let v32 = abs(v28.value_2) <= (abs(v28.rate_2 - v29.rate_2) * v30);
-            let v33 = (0.0 < abs(flip_side - v29.flip_side)) | (((v28.rate * v29.rate) < 0.0) & v31);
-            let v34 = v33 | (((v28.rate_2 * v29.rate_2) < 0.0) & v32);
+            let v33 = ((sign(v28.rate_2) * v29.rate_2) < 0.0) & v32;
+            let v34 = (0.0 < abs(flip_side - v29.flip_side)) | (((sign(v28.rate) * v29.rate) < 0.0) & v31);
+            let v35 = v34 | v33;
             var end: real = v23;
             var end_2: real = v24;
             var end_3: real = v25;
             var end_4: real = v26;
             var reached: real = 1.0;
-            if v34 {
-                let v35 = fma(now_theta1_dot, 6.0, -v16);
-                let v36 = fma(now_theta2_dot, 6.0, -v17);
-                let v37 = fma(v5.theta1_ddot, 6.0, -v19);
-                let v38 = fma(v5.theta2_ddot, 6.0, -v21);
-                let v39 = fma(-v13, 6.0, v16 - v35);
-                let v40 = fma(-v14, 6.0, v17 - v36);
-                let v41 = fma(-v15.theta1_ddot, 6.0, v19 - v37);
-                let v42 = fma(-v15.theta2_ddot, 6.0, v21 - v38);
-                if v34 {
-                    let v43 = watch(now_theta1, now_theta2, v22 * (v16 + v35), v22 * (v17 + v36));
-                    var value: real = v43.value;
-                    var rate: real = v43.rate;
-                    var value_2: real = v43.value_2;
-                    var rate_2: real = v43.rate_2;
+            if v35 {
+                let v36 = fma(now_theta1_dot, 6.0, -v16);
+                let v37 = fma(now_theta2_dot, 6.0, -v17);
+                let v38 = fma(v5.theta1_ddot, 6.0, -v19);
+                let v39 = fma(v5.theta2_ddot, 6.0, -v21);
+                let v40 = fma(-v13, 6.0, v16 - v36);
+                let v41 = fma(-v14, 6.0, v17 - v37);
+                let v42 = fma(-v15.theta1_ddot, 6.0, v19 - v38);
+                let v43 = fma(-v15.theta2_ddot, 6.0, v21 - v39);
+                if v35 {
+                    let v44 = watch(now_theta1, now_theta2, v22 * (v16 + v36), v22 * (v17 + v37));
+                    var value: real = v44.value;
+                    var rate: real = v44.rate;
+                    var value_2: real = v44.value_2;
+                    var rate_2: real = v44.rate_2;
                     var unturned: bool = true;
                     var unturned_2: bool = true;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
                     var scanning: bool = true;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
-                        let v44 = rate;
-                        let v45 = rate_2;
-                        let v46 = 1.0 - boundary;
-                        let v47 = fma(boundary, v39, v35);
-                        let v48 = fma(v46, v47, v16);
-                        let v49 = v22 * boundary;
-                        let v50 = v22 * fma(boundary, fma(v46, v39, -v47), v48);
-                        let v51 = fma(boundary, v40, v36);
-                        let v52 = fma(v46, v51, v17);
-                        let v53 = v22 * fma(boundary, fma(v46, v40, -v51), v52);
-                        let v54 = watch(fma(v49, v48, now_theta1), fma(v49, v52, now_theta2), v50, v53);
+                        let v45 = 1.0 - boundary;
+                        let v46 = fma(boundary, v40, v36);
+                        let v47 = fma(v45, v46, v16);
+                        let v48 = v22 * boundary;
+                        let v49 = v22 * fma(boundary, fma(v45, v40, -v46), v47);
+                        let v50 = fma(boundary, v41, v37);
+                        let v51 = fma(v45, v50, v17);
+                        let v52 = v22 * fma(boundary, fma(v45, v41, -v50), v51);
+                        let v53 = watch(fma(v48, v47, now_theta1), fma(v48, v51, now_theta2), v49, v52);
+                        let v54 = sign(rate);
                         let v55 = (boundary - cursor) * 2.0;
-                        let v56 = ((v44 * v54.rate) < 0.0) & (abs(value) <= (abs(v44 - v54.rate) * v55));
-                        let v57 = abs(value_2) <= (abs(v45 - v54.rate_2) * v55);
-                        let v58 = v56 & unturned;
-                        let v59 = (((v45 * v54.rate_2) < 0.0) & v57) & unturned_2;
-                        let v60 = ((0.0 < abs(flip_side - v54.flip_side)) | v58) | v59;
+                        let v56 = ((v54 * v53.rate) < 0.0) & (abs(value) <= (abs(rate - v53.rate) * v55));
+                        let v57 = sign(rate_2);
+                        let v58 = abs(value_2) <= (abs(rate_2 - v53.rate_2) * v55);
+                        let v59 = v56 & unturned;
+                        let v60 = (((v57 * v53.rate_2) < 0.0) & v58) & unturned_2;
+                        let v61 = ((0.0 < abs(flip_side - v53.flip_side)) | v59) | v60;
                         var high: real = boundary;
-                        if !v60 {
-                            value = v54.value;
-                            rate = v54.rate;
-                            value_2 = v54.value_2;
-                            rate_2 = v54.rate_2;
+                        if !v61 {
+                            value = v53.value;
+                            rate = v53.rate;
+                            value_2 = v53.value_2;
+                            rate_2 = v53.rate_2;
                         }
-                        if v60 {
+                        if v61 {
                             var low: real = cursor;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v61 = low + high;
-                                let v62 = v61 * 0.5;
-                                let v63 = fma(-v61, 0.5, 1.0);
-                                let v64 = fma(v62, v39, v35);
-                                let v65 = fma(v63, v64, v16);
-                                let v66 = v22 * v62;
-                                let v67 = fma(v62, v40, v36);
-                                let v68 = fma(v63, v67, v17);
-                                let v69 = watch(fma(v66, v65, now_theta1), fma(v66, v68, now_theta2), v22 * fma(v62, fma(v63, v39, -v64), v65), v22 * fma(v62, fma(v63, v40, -v67), v68));
-                                let v70 = (0.0 < abs(flip_side - v69.flip_side)) | (v58 & ((v44 * v69.rate) <= 0.0));
-                                let v71 = v70 | (v59 & ((v45 * v69.rate_2) <= 0.0));
-                                low = select(v62, low, v71);
-                                high = select(high, v62, v71);
+                                let v62 = low + high;
+                                let v63 = v62 * 0.5;
+                                let v64 = fma(-v62, 0.5, 1.0);
+                                let v65 = fma(v63, v40, v36);
+                                let v66 = fma(v64, v65, v16);
+                                let v67 = v22 * v63;
+                                let v68 = fma(v63, v41, v37);
+                                let v69 = fma(v64, v68, v17);
+                                let v70 = watch(fma(v67, v66, now_theta1), fma(v67, v69, now_theta2), v22 * fma(v63, fma(v64, v40, -v65), v66), v22 * fma(v63, fma(v64, v41, -v68), v69));
+                                let v71 = (0.0 < abs(flip_side - v70.flip_side)) | (v59 & ((v54 * v70.rate) <= 0.0));
+                                let v72 = v71 | (v60 & ((v57 * v70.rate_2) <= 0.0));
+                                low = select(v63, low, v72);
+                                high = select(high, v63, v72);
                             }
-                            let v72 = 1.0 - high;
-                            let v73 = fma(high, v39, v35);
-                            let v74 = fma(v72, v73, v16);
-                            let v75 = v22 * high;
-                            let v76 = fma(v75, v74, now_theta1);
-                            let v77 = fma(high, v40, v36);
-                            let v78 = fma(v72, v77, v17);
-                            let v79 = fma(v75, v78, now_theta2);
-                            let v80 = fma(v75, fma(v72, fma(high, v41, v37), v19), now_theta1_dot);
-                            let v81 = fma(v75, fma(v72, fma(high, v42, v38), v21), now_theta2_dot);
-                            let v82 = watch(v76, v79, v22 * fma(high, fma(v72, v39, -v73), v74), v22 * fma(high, fma(v72, v40, -v77), v78));
-                            let v83 = v59 & ((v45 * v82.rate_2) <= 0.0);
-                            let v84 = unturned & (!(v58 & ((v44 * v82.rate) <= 0.0)));
-                            unturned = v84;
-                            unturned_2 = unturned_2 & (!v83);
-                            let v85 = 0.0 < abs(flip_side - v82.flip_side);
-                            value = v82.value;
-                            rate = v82.rate;
-                            value_2 = v82.value_2;
-                            rate_2 = v82.rate_2;
-                            if v85 {
-                                var at_hit: real = v76;
-                                var at_hit_2: real = v79;
-                                var at_hit_3: real = v80;
-                                var at_hit_4: real = v81;
-                                let v86 = floor(v3 * high);
-                                let v87 = now_fraction + fma(v3, high, -v86);
-                                let v88 = floor(v87);
-                                let v89 = (now_tick + i32(v86)) + i32(v88);
-                                let v90 = v87 - v88;
-                                let v91 = flip_side < v82.flip_side;
-                                flip_side = select(flip_side, v82.flip_side, v85);
-                                if (v85 & v91) & running {
-                                    let v92 = flip_count + 1;
-                                    flip_count = v92;
-                                    flip_first_tick = v89;
-                                    flip_first_fraction = v90;
-                                    if (1 <= v92) & running {
+                            let v73 = 1.0 - high;
+                            let v74 = fma(high, v40, v36);
+                            let v75 = fma(v73, v74, v16);
+                            let v76 = v22 * high;
+                            let v77 = fma(v76, v75, now_theta1);
+                            let v78 = fma(high, v41, v37);
+                            let v79 = fma(v73, v78, v17);
+                            let v80 = fma(v76, v79, now_theta2);
+                            let v81 = fma(v76, fma(v73, fma(high, v42, v38), v19), now_theta1_dot);
+                            let v82 = fma(v76, fma(v73, fma(high, v43, v39), v21), now_theta2_dot);
+                            let v83 = watch(v77, v80, v22 * fma(high, fma(v73, v40, -v74), v75), v22 * fma(high, fma(v73, v41, -v78), v79));
+                            let v84 = v60 & ((v57 * v83.rate_2) <= 0.0);
+                            let v85 = unturned & (!(v59 & ((v54 * v83.rate) <= 0.0)));
+                            unturned = v85;
+                            unturned_2 = unturned_2 & (!v84);
+                            let v86 = 0.0 < abs(flip_side - v83.flip_side);
+                            value = v83.value;
+                            rate = v83.rate;
+                            value_2 = v83.value_2;
+                            rate_2 = v83.rate_2;
+                            if v86 {
+                                var at_hit: real = v77;
+                                var at_hit_2: real = v80;
+                                var at_hit_3: real = v81;
+                                var at_hit_4: real = v82;
+                                let v87 = floor(v3 * high);
+                                let v88 = now_fraction + fma(v3, high, -v87);
+                                let v89 = floor(v88);
+                                let v90 = (now_tick + i32(v87)) + i32(v89);
+                                let v91 = v88 - v89;
+                                let v92 = flip_side < v83.flip_side;
+                                flip_side = select(flip_side, v83.flip_side, v86);
+                                if (v86 & v92) & running {
+                                    let v93 = flip_count + 1;
+                                    flip_count = v93;
+                                    flip_first_tick = v90;
+                                    flip_first_fraction = v91;
+                                    if (1 <= v93) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -312,16 +313,16 @@ fn integrate() {
                     }
                 }
             }
-            let v93 = reached < 1.0;
+            let v94 = reached < 1.0;
             var end_tick: i32 = v4;
             var end_fraction: real = 0.0;
-            if v93 {
-                let v94 = floor(v3 * reached);
-                let v95 = now_fraction + fma(v3, reached, -v94);
-                let v96 = floor(v95);
-                let v97 = v95 - v96;
-                end_tick = (now_tick + i32(v94)) + i32(v96);
-                end_fraction = v97;
+            if v94 {
+                let v95 = floor(v3 * reached);
+                let v96 = now_fraction + fma(v3, reached, -v95);
+                let v97 = floor(v96);
+                let v98 = v96 - v97;
+                end_tick = (now_tick + i32(v95)) + i32(v97);
+                end_fraction = v98;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -471,6 +472,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 // What f32 kernels need beyond WGSL's operators.
 
 alias real = f32;
+
+// The same number, in a way that a compiler cannot see through.
+fn opaque(x: real) -> real {
+    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+}
 
 fn not_a_number() -> real {
     return quiet_nan();

@@ -25,7 +25,7 @@ struct SinCos {
 // A sine and its cosine; WGSL's own may be wrong in the fourth digit.
 fn sin_cos(x: real) -> SinCos {
     let v1 = round(x * 0.31830987);
-    let v2 = fma(v1, -0.0009676536, fma(v1, -3.140625, x));
+    let v2 = fma(v1, -0.0009676536, opaque(fma(v1, -3.140625, x)));
     let v3 = v2 * v2;
     let v4 = fma(v3, fma(v3, 2.3193672e-5, -0.0013855894), 0.041663986);
     let v5 = fma(v3, fma(v3, 2.6088774e-6, -0.00019811087), 0.008333088);
@@ -76,7 +76,7 @@ fn logarithm(x: real) -> real {
     let v7 = fma(v6, fma(v6, 0.14936814, 0.19988741), 0.33333388);
     let v8 = v1 - v3;
     let v9 = fma(v8, -0.69140625, fma(v5 * v6, v7, v5) * 2.0);
-    let v10 = select(not_a_number(), fma(v8, -0.0017409306, v9), (0.0 < x) & is_finite(x));
+    let v10 = select(not_a_number(), fma(v8, -0.0017409306, opaque(v9)), (0.0 < x) & is_finite(x));
     return v10;
 }
 
@@ -90,7 +90,7 @@ struct ExponentialParts {
 fn exponential_parts(x: real) -> ExponentialParts {
     let v1 = select(select(x, -110.90355, x < (-110.90355)), 110.90355, 110.90355 < x);
     let v2 = round(v1 * 1.442695);
-    let v3 = fma(v2, -0.0017409306, fma(v2, -0.69140625, v1));
+    let v3 = fma(v2, -0.0017409306, opaque(fma(v2, -0.69140625, v1)));
     let v4 = floor(v2 * 0.5);
     let v5 = fma(v3, fma(v3, 0.0001984127, 0.0013888889), 0.008333334);
     let v6 = fma(v3, fma(v3, v5, 0.041666668), 0.16666667);
@@ -138,7 +138,7 @@ fn integrate() {
         let v7 = v6 <= (v1 + 0.125);
         let v8 = select((now_tick + i32(v3)) + i32(v5), 1073741824, v7);
         let v9 = select(v4 - v5, 0.0, v7);
-        let h = select(v1, v6, v7) * 7.450581e-9;
+        let h = min(v6, v1) * 7.450581e-9;
         let v10 = h * 0.161;
         let v11 = fma(v10, rate_of_theta_dot, now_theta_dot);
         let v12 = accelerations(fma(v10, rate_of_theta, now_theta));
@@ -212,8 +212,9 @@ fn integrate() {
             now_fraction = v9;
             running = !v7;
         }
-        let v67 = (10000000 <= accepted) | (abs(proposal) < 1.7763568e-15);
-        if running & v67 {
+        let v67 = (1000000 <= accepted) | (1000000 <= rejected);
+        let v68 = running & (v67 | (abs(proposal) < 1.7763568e-15));
+        if v68 {
             status = 6;
             running = false;
         }
@@ -343,6 +344,11 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 // What f32 kernels need beyond WGSL's operators.
 
 alias real = f32;
+
+// The same number, in a way that a compiler cannot see through.
+fn opaque(x: real) -> real {
+    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+}
 
 fn not_a_number() -> real {
     return quiet_nan();

@@ -127,8 +127,13 @@ impl Stretch<'_> {
             is_marginal |=
                 other.counts != expected.counts || noisy.trace().branches != plain.trace().branches;
             if other.counts == expected.counts {
+                // Random looks come near a hidden extreme, but never reach it.
+                let is_extreme = |k: usize| {
+                    self.problem.measures.get(k.wrapping_sub(n)).is_some_and(|m| m.reduction.is_extreme())
+                };
+                let pairs = other.quantities.iter().zip(&expected.quantities).enumerate();
                 let deviations =
-                    other.quantities.iter().zip(&expected.quantities).map(|(a, b)| (a - b).abs() + floor(b));
+                    pairs.map(|(k, (a, b))| (a - b).abs() * if is_extreme(k) { 2.0 } else { 1.0 } + floor(b));
                 allowance
                     .iter_mut()
                     .zip(deviations)

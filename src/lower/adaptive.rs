@@ -4,7 +4,7 @@ use super::clock::{Fed, Feeds};
 use super::interpolant::{Step, combined, moved};
 use super::trajectory::Trajectory;
 use crate::kernel::{Builder, Storage, Term, Type, Var, elementary};
-use crate::problem::control::{GREATEST_FACTOR, LEAST_FACTOR, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
+use crate::problem::control::{DEFAULT_MAX_STEPS, LEAST_FACTOR, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
 use crate::problem::methods::Estimate;
 use crate::problem::{Solver, Status, Stepping};
 
@@ -105,7 +105,7 @@ impl<'b> Trajectory<'b> {
         let sound = finite & !step.singular;
         let accepted = sound & error.le(1.0);
         let (previous, length) = (control.proposal.get(), step.size.abs());
-        let most = previous.lt(0.0).select(b.real(1.0), GREATEST_FACTOR);
+        let most = previous.lt(0.0).select(b.real(1.0), self.problem.greatest_growth());
         let factor = (SAFETY / control.root(error.max(1e-20))).max(LEAST_FACTOR).min(most);
         let next = length * sound.select(factor, LEAST_FACTOR);
         // A step that was cut short to land on something says little about the next.
@@ -121,8 +121,10 @@ impl<'b> Trajectory<'b> {
 
     /// Stalls a trajectory that has used up its steps, or whose steps have dwindled without a rejection.
     pub fn limit_work(&self, control: &Control<'b>) {
-        let most = self.problem.solver.max_steps.unwrap_or(crate::problem::control::DEFAULT_MAX_STEPS);
-        let spent = control.accepted.get().ge(most) | control.proposal.get().abs().lt(control.shortest.get());
+        let most = self.problem.solver.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
+        let spent = control.accepted.get().ge(most)
+            | control.rejected.get().ge(most.max(DEFAULT_MAX_STEPS))
+            | control.proposal.get().abs().lt(control.shortest.get());
         self.b.when(self.running.get() & spent, || self.end_with(self.code(Status::Stalled)));
     }
 }

@@ -8,7 +8,7 @@ use super::interpolant::{Interpolant, Step};
 use super::scan::Scanner;
 use super::trajectory::Trajectory;
 use crate::kernel::{FunctionId, Layout, Limit, Term, Type, Var};
-use crate::problem::control::{AFTER_IMPACT, LEAST_FACTOR, MOST_IMPACTS};
+use crate::problem::control::{AFTER_IMPACT, MOST_IMPACTS};
 use crate::problem::methods::Method;
 use crate::problem::{MOST_STEPS, Status, Trigger};
 
@@ -126,7 +126,10 @@ impl<'b> Trajectory<'b> {
         // The last step's fraction of a tick matters to the step, but not to the clock.
         let landing =
             Instant { tick: due.tick + i32::from(matches!(self.now.fraction, Fed::Constant(_))), ..due };
-        Leg { ticks: lands.select(remaining, ticks), lands, end: landing.or_else(lands, end) }
+        // Stretching an adaptive step to land would undo each rejection, for ever.
+        let ticks =
+            if self.control.is_some() { remaining.min(ticks) } else { lands.select(remaining, ticks) };
+        Leg { ticks, lands, end: landing.or_else(lands, end) }
     }
 
     fn attempt(&self, settle: FunctionId) {
@@ -154,7 +157,7 @@ impl<'b> Trajectory<'b> {
             let jumped = self.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get());
             if let Some(control) = &self.control {
                 b.when(was_cut & jumped, || {
-                    control.proposal.set(step.size.abs() * (reached * AFTER_IMPACT).max(LEAST_FACTOR));
+                    control.proposal.set(step.size.abs() * AFTER_IMPACT);
                 });
             }
             if let Some((impacts, _)) = self.impacts {

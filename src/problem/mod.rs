@@ -77,6 +77,11 @@ impl Problem {
         self.events.iter().any(|event| !event.set.is_empty())
     }
 
+    /// The most that an adaptive step may grow by.
+    pub fn greatest_growth(&self) -> f64 {
+        if self.has_impacts() { control::GREATEST_FACTOR_WITH_IMPACTS } else { control::GREATEST_FACTOR }
+    }
+
     /// For each trajectory, whether its inputs make a start at all.
     pub fn feasible(&self, inputs: &Inputs) -> Vec<bool> {
         let mut feasible = vec![true; inputs.len()];

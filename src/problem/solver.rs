@@ -43,9 +43,11 @@ pub mod control {
     pub const LEAST_WATCHED_STEPS: f64 = 32.0;
     /// How far an angle inside a watched expression may turn within one piece of a step.
     pub const RADIANS_PER_PIECE: f64 = 1.0;
-    /// After an impact, the next step is this many times what was used of the last, and no less than
-    /// [`LEAST_FACTOR`] of it. Far inside a long step, the interpolant's rounding would swamp a bounce.
-    pub const AFTER_IMPACT: f64 = 2.0;
+    /// Free fall lets steps outgrow a whole flight, and their interpolant's rounding would then
+    /// show in every bounce. So an impact shrinks the step by the first factor, and in a problem
+    /// with impacts it grows by no more than the second.
+    pub const AFTER_IMPACT: f64 = 1.0 / 16.0;
+    pub const GREATEST_FACTOR_WITH_IMPACTS: f64 = 2.0;
     /// More transitions than this inside one step stall the trajectory.
     pub const MOST_TRANSITIONS: u32 = 256;
     /// More impacts than this inside one fixed step are chatter.

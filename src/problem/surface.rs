@@ -1,6 +1,7 @@
 //! The expressions that a step is searched with: where events change sides, and where margins
 //! and measures turn round.
 
+use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 
 use super::{Event, Problem, Trigger};
@@ -102,7 +103,7 @@ fn surface(
     let (g, state) = (&*problem.graph, &problem.system.state);
     let (zero, below) = (g.number(0.0), g.number(-1.0));
     let last_side = g.symbol(&format!("{}_side", event.name));
-    let (margin, side, level, turning) = match event.trigger {
+    let (margin, side, level, [turning, zeros]) = match event.trigger {
         Trigger::Every(_) => return None,
         Trigger::When(condition) => {
             let condition = problem.fold(condition);
@@ -112,14 +113,21 @@ fn surface(
         Trigger::Crossing { value, modulo: None, .. } => {
             let value = problem.fold(value);
             let negative = g.select(g.binary(Binary::Less, value, zero), below, last_side);
-            (value, g.select(g.binary(Binary::Less, zero, value), zero, negative), zero, branches(g, value))
+            (
+                value,
+                g.select(g.binary(Binary::Less, zero, value), zero, negative),
+                zero,
+                [[branches(g, value), vec![value]].concat(), branches(g, value)],
+            )
         }
         Trigger::Crossing { value, modulo: Some(modulo), .. } => {
             let turns = problem.fold(g.div(value, g.unary(Unary::Abs, modulo)));
             let level = g.unary(Unary::Floor, g.add(turns, g.number(0.5)));
-            (turns, g.unary(Unary::Floor, turns), level, vec![turns])
+            (turns, g.unary(Unary::Floor, turns), level, [vec![turns], Vec::new()])
         }
     };
+    // The search stops wherever a rate changes sign, so a zero is watched as one.
+    let as_rate = |rate| Watched { value: zero, rate };
     let margin = watch(margin);
     // Of a winding angle only the remainder is rounded.
     let winding: Vec<Expr> = problem.solver.angles.iter().map(|&k| state.components()[k]).collect();
@@ -132,7 +140,12 @@ fn surface(
         last_side,
         level,
         is_periodic: level != zero,
-        turning: turning.into_iter().map(watch).filter(|w| !g.is_zero(w.rate)).collect(),
+        turning: turning
+            .into_iter()
+            .map(watch)
+            .chain(zeros.into_iter().map(as_rate))
+            .filter(|w| !g.is_zero(w.rate))
+            .collect(),
         state_noise: g.add(g.sensitivity(margin.value, &plain), g.sum(winding.iter().map(remainder_noise))),
         time_noise: g.sensitivity(margin.value, &[state.time]),
         rate_noise: g.sensitivity(margin.rate, slopes),
@@ -160,36 +173,41 @@ fn margin_of(g: &Graph, condition: Expr) -> Expr {
 
 /// Any clause can hold briefly, or lapse briefly, while another decides the margin of the whole.
 /// The outermost `or` hides only lapses, which matter only to an event that can fire again.
-fn hiding_places(g: &Graph, condition: Expr, can_refire: bool) -> Vec<Expr> {
-    let (mut pending, mut seen, mut found) = (vec![(condition, can_refire)], ExprSet::default(), Vec::new());
+///
+/// Returns the margins whose turning points to stop at, and those whose zeros to stop at.
+fn hiding_places(g: &Graph, condition: Expr, can_refire: bool) -> [Vec<Expr>; 2] {
+    let (mut pending, mut seen) = (vec![(condition, can_refire)], ExprSet::default());
+    let (mut turning, mut zeros) = (BTreeSet::new(), BTreeSet::new());
     while let Some((clause, lapses_matter)) = pending.pop() {
         match g.node(clause) {
-            _ if !seen.insert(clause) => continue,
-            Node::Binary(Binary::Or, a, b) => {
-                pending.extend([(a, lapses_matter), (b, lapses_matter)]);
-                if !lapses_matter {
-                    continue;
-                }
-            }
+            _ if !seen.insert(clause) => {}
+            Node::Binary(Binary::Or, a, b) => pending.extend([(a, lapses_matter), (b, lapses_matter)]),
             Node::Binary(Binary::And, a, b) => pending.extend([(a, true), (b, true)]),
             Node::Unary(Unary::Not, a) => pending.push((a, true)),
-            _ => found.extend(branches(g, margin_of(g, clause))),
+            _ => {
+                let (margin, parts) = (margin_of(g, clause), branches(g, margin_of(g, clause)));
+                zeros.extend(Some(margin).filter(|_| lapses_matter && clause != condition));
+                zeros.extend(&parts);
+                turning.extend(parts.into_iter().chain([margin]));
+            }
         }
-        found.push(margin_of(g, clause));
+        // A strict comparison is still false at its zero, so a window is also looked at in its middle.
+        if let Node::Binary(Binary::And, ..) = g.node(clause) {
+            turning.insert(margin_of(g, clause));
+        }
     }
-    found.sort_unstable();
-    found.dedup();
-    found
+    [turning, zeros].map(Vec::from_iter)
 }
 
-/// The margin, and what it would be with each argument of a `min` or `max` in that function's place.
+/// What the margin would be with each argument of a `min` or `max` in that function's place.
 fn branches(g: &Graph, margin: Expr) -> Vec<Expr> {
     let choices = g
         .reachable(&[margin])
         .into_iter()
         .filter(|(_, node)| matches!(node, Node::Binary(Binary::Min | Binary::Max, ..)));
-    let replaced = choices.flat_map(|(e, node)| {
-        node.operands().map(move |a| g.substitute(margin, &ExprMap::from_iter([(e, a)])))
-    });
-    replaced.chain([margin]).collect()
+    choices
+        .flat_map(|(e, node)| {
+            node.operands().map(move |a| g.substitute(margin, &ExprMap::from_iter([(e, a)])))
+        })
+        .collect()
 }

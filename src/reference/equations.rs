@@ -130,6 +130,13 @@ impl Model {
         self.slip() / self.error_size() * 8.0 * f64::EPSILON * elapsed
     }
 
+    /// With noise, further places in a step to look at. Where several turning points share a piece,
+    /// two right searches may find different ones, and the allowance must cover that.
+    pub fn random_fractions(&mut self) -> Vec<f64> {
+        let noise = self.noise.as_mut().filter(|(size, _)| *size > 0.0);
+        noise.map_or(Vec::new(), |(_, random)| (0..4).map(|_| random.f64()).collect())
+    }
+
     /// The slopes are those last set.
     fn evaluate(&mut self, which: usize, time: f64, y: &[f64]) -> Vec<f64> {
         self.point[0] = time;

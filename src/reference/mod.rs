@@ -136,8 +136,9 @@ impl<'p> Reference<'p> {
             self.accept(step, end, lands);
         }
         let most = self.problem.solver.max_steps.unwrap_or(control::DEFAULT_MAX_STEPS);
-        let spent =
-            self.now.steps >= most || self.now.proposal.abs() < SMALLEST_STEP * self.schedule().duration;
+        let spent = self.now.steps >= most
+            || self.now.rejected >= most.max(control::DEFAULT_MAX_STEPS)
+            || self.now.proposal.abs() < SMALLEST_STEP * self.schedule().duration;
         if self.is_running() && self.problem.solver.is_adaptive() && spent {
             self.now.status = Status::Stalled;
         }
@@ -180,7 +181,9 @@ impl<'p> Reference<'p> {
         let due =
             due.chain([limit]).fold(schedule.duration, |due, time| if time < due - tie { time } else { due });
         if due - now <= reach.max(natural) + tie {
-            (due - now + slip, due, true)
+            // Stretching an adaptive step to land would undo each rejection, for ever.
+            let most = if self.problem.solver.is_adaptive() { natural } else { f64::INFINITY };
+            ((due - now + slip).min(most), due, true)
         } else {
             (natural, end, false)
         }
@@ -212,7 +215,7 @@ impl<'p> Reference<'p> {
         integrals.zip(&y[n..]).for_each(|((_, total), &value)| *total = value);
         self.now.elapsed = end;
         if reached < 1.0 && self.jumped && self.problem.solver.is_adaptive() {
-            self.now.proposal = step.length * (reached * control::AFTER_IMPACT).max(control::LEAST_FACTOR);
+            self.now.proposal = step.length * control::AFTER_IMPACT;
         }
         if reached >= 1.0 || self.problem.solver.is_adaptive() {
             self.now.impacts = 0;

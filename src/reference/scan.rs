@@ -68,23 +68,34 @@ impl Reference<'_> {
         }
     }
 
+    /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
+    fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
+        let (known, mut start, mut earlier) = (stops.clone(), 0.0, self.turning_rates(step, 0.0));
+        for &end in &known {
+            let later = self.turning_rates(step, end);
+            for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
+            {
+                stops.push(bisect(start, end, |s| {
+                    earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
+                }));
+            }
+            (start, earlier) = (end, later);
+        }
+        stops.sort_by(f64::total_cmp);
+        stops.len() > known.len()
+    }
+
     /// Returns the fraction of the step that is taken, and the state there.
     pub(super) fn scan(&mut self, step: &mut Step) -> (f64, Vec<f64>) {
         let pieces = self.problem.solver.method.pieces();
         let piece = f64::from(pieces).recip();
         self.depart(step, piece);
-        let (mut stops, mut earlier) = (Vec::new(), self.turning_rates(step, 0.0));
-        for end in (1..=pieces).map(|k| f64::from(k) * piece) {
-            let later = self.turning_rates(step, end);
-            for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
-            {
-                stops.push(bisect(end - piece, end, |s| {
-                    earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
-                }));
-            }
-            stops.push(end);
-            earlier = later;
+        let mut stops: Vec<f64> = (1..=pieces).map(|k| f64::from(k) * piece).collect();
+        // A turning point of one quantity can part two of another, so look again between those found.
+        if self.add_turning_points(step, &mut stops) {
+            self.add_turning_points(step, &mut stops);
         }
+        stops.extend(self.model.random_fractions());
         stops.sort_by(f64::total_cmp);
         let (mut cursor, mut transitions) = (0.0, 0);
         for stop in stops {

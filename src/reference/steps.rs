@@ -1,9 +1,7 @@
 //! Single steps, their interpolants, and the choice of their size, in plain loops.
 
 use super::Reference;
-use crate::problem::control::{
-    GREATEST_FACTOR, LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP,
-};
+use crate::problem::control::{LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
 use crate::problem::methods::{Collocation, Method, Tableau, quintic};
 use crate::problem::{Status, Stepping};
 
@@ -242,7 +240,7 @@ impl Reference<'_> {
             (_, fine, None) => fine,
         };
         let accepted = step.failure.is_none() && verdict.unwrap_or(self.error <= 1.0);
-        let most = if self.now.proposal < 0.0 { 1.0 } else { GREATEST_FACTOR };
+        let most = if self.now.proposal < 0.0 { 1.0 } else { self.problem.greatest_growth() };
         let next = step.length * (SAFETY / self.root(self.error)).clamp(LEAST_FACTOR, most);
         if accepted {
             self.now.steps += 1;

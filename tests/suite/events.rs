@@ -87,8 +87,8 @@ fn an_elastic_ball_keeps_its_energy(device: &str) {
     );
     let outcome = run(&study, device, &[]);
     assert_eq!(outcome.column("floor_count"), [500.0]);
-    // Each of the 500 bounces may be off by the tolerance.
-    assert_close(&outcome.column("energy"), &[0.5], 500.0 * 1e-6);
+    // Error control allows each step its tolerance, and no bounce may add to that.
+    assert_close(&outcome.column("energy"), &[0.5], outcome.column("steps")[0] * 0.5e-6);
 }
 
 fn long_steps_miss_nothing_brief(device: &str) {
