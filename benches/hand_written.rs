@@ -13,28 +13,41 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baselines");
 const SIDE: u32 = 512;
 const STEPS: f64 = (SIDE * SIDE) as f64 * 1000.0;
 
-/// Steps per second in the best of five runs.
-fn best(mut run: impl FnMut()) -> f64 {
-    let timed = |_| {
-        let began = Instant::now();
-        run();
-        STEPS / began.elapsed().as_secs_f64()
-    };
-    (0..5).map(timed).fold(0.0, f64::max)
+const ROUNDS: usize = 7;
+
+fn steps_per_second(run: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    run();
+    STEPS / began.elapsed().as_secs_f64()
 }
 
-fn generated(device: &Device) -> f64 {
+/// The two take turns, so that a busy spell on the machine slows both. Each keeps its best round.
+fn compare(device: &Device, by_hand: impl Fn() -> f64) {
     let problem = Study::load(&Path::new(FOLDER).join("double_pendulum.toml"), &[]).unwrap().problem;
     let mut engine = Engine::new(&problem, device, None).unwrap();
     let indices: Vec<u64> = (0..problem.ensemble.trajectories()).collect();
-    best(|| {
-        for chunk in indices.chunks(engine.capacity()) {
-            engine.integrate(&problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
-        }
-    })
+    let (mut ours, mut theirs) = (0f64, 0f64);
+    for _ in 0..ROUNDS {
+        ours = ours.max(steps_per_second(|| {
+            for chunk in indices.chunks(engine.capacity()) {
+                engine.integrate(&problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
+            }
+        }));
+        theirs = theirs.max(by_hand());
+    }
+    let info = device.info();
+    println!(
+        "{} ({}{}): {:.0} million steps a second, {:.0} by hand, ratio {:.2}",
+        info.name,
+        info.driver,
+        if info.software { ", a software adapter" } else { "" },
+        ours / 1e6,
+        theirs / 1e6,
+        ours / theirs
+    );
 }
 
-fn hand_written_wgsl(adapter: &Adapter) -> f64 {
+fn hand_written_wgsl(adapter: &Adapter) -> impl Fn() -> f64 {
     let Gpu { device, queue, .. } = Gpu::open(adapter).unwrap();
     let module = device.create_shader_module(wgpu::include_wgsl!("baselines/double_pendulum.wgsl"));
     let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -58,42 +71,34 @@ fn hand_written_wgsl(adapter: &Adapter) -> f64 {
         layout: &pipeline.get_bind_group_layout(0),
         entries: &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }],
     });
-    best(|| {
-        let mut commands = device.create_command_encoder(&Default::default());
-        let mut pass = commands.begin_compute_pass(&Default::default());
-        pass.set_pipeline(&pipeline);
-        pass.set_bind_group(0, &bindings, &[]);
-        pass.dispatch_workgroups(SIDE * SIDE / 64, 1, 1);
-        drop(pass);
-        queue.submit([commands.finish()]);
-        device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
-    })
+    move || {
+        steps_per_second(|| {
+            let mut commands = device.create_command_encoder(&Default::default());
+            let mut pass = commands.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&pipeline);
+            pass.set_bind_group(0, &bindings, &[]);
+            pass.dispatch_workgroups(SIDE * SIDE / 64, 1, 1);
+            drop(pass);
+            queue.submit([commands.finish()]);
+            device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+        })
+    }
 }
 
-fn hand_written_c() -> f64 {
+fn hand_written_c() -> impl Fn() -> f64 {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("double_pendulum");
     let flags = "-O3 -march=native -fopenmp -ffp-contract=fast -fschedule-insns -fsched-pressure double_pendulum.c -o";
     let compiled = Command::new("gcc").current_dir(FOLDER).args(flags.split(' ')).arg(&program).status();
     assert!(compiled.is_ok_and(|status| status.success()), "this benchmark needs gcc with OpenMP");
-    let printed = String::from_utf8(Command::new(program).output().unwrap().stdout).unwrap();
-    printed.split(' ').next().unwrap().parse().unwrap()
+    move || {
+        let printed = String::from_utf8(Command::new(&program).output().unwrap().stdout).unwrap();
+        printed.split(' ').next().unwrap().parse().unwrap()
+    }
 }
 
 fn main() {
-    let report = |device: Device, by_hand: f64| {
-        let (info, ours) = (device.info(), generated(&device));
-        let software = if info.software { ", a software adapter" } else { "" };
-        println!(
-            "{} ({}{software}): {:.0} million steps a second, {:.0} by hand, ratio {:.2}",
-            info.name,
-            info.driver,
-            ours / 1e6,
-            by_hand / 1e6,
-            ours / by_hand
-        );
-    };
-    report(Device::Cpu, hand_written_c());
+    compare(&Device::Cpu, hand_written_c());
     for adapter in Adapter::all() {
-        report(Device::Gpu(adapter.clone()), hand_written_wgsl(&adapter));
+        compare(&Device::Gpu(adapter.clone()), hand_written_wgsl(&adapter));
     }
 }

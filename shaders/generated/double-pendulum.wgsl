@@ -139,9 +139,9 @@ fn watch(theta1: real, theta2: real, theta1_slope: real, theta2_slope: real) -> 
 fn integrate() {
     for (var i = 0u; i < dispatch.steps && running; i++) {
         let v1 = real(1048576000 - now_tick);
-        let v2 = v1 <= 262144.13;
-        let v3 = select(262144.0, v1, v2);
-        let v4 = select(now_tick + 262144, 1048576000, v2);
+        let v2 = v1 <= 524288.1;
+        let v3 = select(524288.0, v1, v2);
+        let v4 = select(now_tick + 524288, 1048576000, v2);
         let h = v3 * 1.9073486e-8;
         let v5 = accelerations(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
         let v6 = h * 0.5;

@@ -32,8 +32,11 @@ pub enum Command {
         #[command(flatten)]
         study: StudyArguments,
         /// The form to print them in
-        #[arg(long, default_value = "text", value_parser = ["text"])]
+        #[arg(long, default_value = "text", value_parser = ["text", "latex", "json"])]
         format: String,
+        /// Add the equilibrium nearest the start, its stability and its normal modes
+        #[arg(long)]
+        linearize: bool,
     },
     /// Print the complete WGSL that `run` would compile
     Shader(StudyArguments),

@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
-use crate::run::{self, Request};
+use crate::run::{self, Format, Request};
 use crate::study::bundled;
 use arguments::{Arguments, Command, RunArguments};
 
@@ -66,7 +66,20 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Option<Tamper>) -> Re
     match command {
         Command::Run(arguments) => integrate(arguments, None, matches, tamper),
         Command::Replay { run, index } => integrate(run, Some(index), matches, tamper),
-        Command::Derive { study, .. } => print(&run::derivation(&study.load(matches)?.problem)),
+        Command::Derive { study, format, linearize } => {
+            let format = match format.as_str() {
+                "latex" => Format::Latex,
+                "json" => Format::Json,
+                _ => Format::Text,
+            };
+            let study = study.load(matches)?;
+            let infeasible = study
+                .problem
+                .why_infeasible(0)
+                .map(|why| format!("the first trajectory is infeasible: {why}"));
+            study.warnings.iter().chain(&infeasible).for_each(|warning| say("warning", warning));
+            print(&run::derivation(&study, format, linearize)?)
+        }
         Command::Shader(study) => print(&run::shader(&study.load(matches)?.problem, &study.device)?),
         Command::Examples { name: None } => print(&text::examples()),
         Command::Examples { name: Some(name) } => print(

@@ -103,7 +103,12 @@ pub fn summary(summary: &Summary) -> String {
                 .collect(),
         );
     }
-    let facts = aligned(&facts.map(|(label, fact)| vec![label.to_owned(), fact]));
+    let drifts =
+        summary.drifts.iter().filter_map(|(name, drift)| Some(format!("{name} within {}", brief((*drift)?))));
+    let conserved =
+        Some(("conserved", drifts.collect::<Vec<_>>().join(", "))).filter(|(_, list)| !list.is_empty());
+    let facts = facts.into_iter().chain(conserved).map(|(label, fact)| vec![label.to_owned(), fact]);
+    let facts = aligned(&facts.collect::<Vec<_>>());
     if table.len() > 1 { format!("{facts}\n{}", aligned(&table)) } else { facts }
 }
 

@@ -111,6 +111,16 @@ impl Evaluator {
     }
 }
 
+impl Graph {
+    /// Each root's value at one point.
+    pub fn values_at(&self, roots: &[Expr], point: impl Fn(Expr) -> f64) -> Vec<f64> {
+        let symbols = self.symbols_in(roots);
+        let mut evaluator = Evaluator::new(self, &symbols, roots);
+        evaluator.evaluate(&symbols.into_iter().map(point).collect::<Vec<_>>());
+        evaluator.outputs().collect()
+    }
+}
+
 /// Each root's value at a point, and a first-order bound on its error if every input and
 /// operation were rounded to f32.
 pub fn rounding_bounds(graph: &Graph, roots: &[Expr], point: impl Fn(Expr) -> f64) -> Vec<(f64, f64)> {

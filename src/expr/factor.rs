@@ -1,6 +1,6 @@
 //! Turns polynomials back into expressions, arranged for reading or for speed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::polynomial::{Monomial, Polynomial, same_coefficient};
 use super::{Expr, Graph, Node};
@@ -45,21 +45,33 @@ fn common_factors(g: &Graph, polynomial: &Polynomial) -> (f64, Expr, Monomial) {
     (number, plain_sum(g, &rest.collect()), shared)
 }
 
-/// One term for each product of moving atoms: `(m1 + m2)*g*l1*sin(theta1)`.
+/// One term for each product of accelerations and velocities, in that order, as textbooks have it.
+/// Their symbols are known by their primes.
 pub fn readable(g: &Graph, polynomial: &Polynomial, moves: impl Fn(Expr) -> bool) -> Expr {
-    let mut groups: Vec<_> = polynomial.grouped(moves).into_iter().collect();
-    // As textbooks order them: accelerations, which are the youngest symbols, then velocities.
-    let youngest_symbol = |monomial: &Monomial| {
-        let symbols = monomial.factors().filter(|&(atom, _)| g.name(atom).is_some());
-        symbols.map(|(atom, _)| g.name(atom).unwrap_or_default().matches('\'').count()).max()
+    let order = |atom: Expr| {
+        let primes = |symbol| g.name(symbol).unwrap_or_default().matches('\'').count();
+        g.symbols_in(&[atom]).into_iter().map(primes).max().unwrap_or(0)
     };
-    groups.sort_by_key(|(monomial, _)| std::cmp::Reverse(youngest_symbol(monomial)));
-    g.sum(groups.iter().map(|(monomial, cofactor)| {
-        let (number, sum, shared) = common_factors(g, cofactor);
-        let (above, below) = shared.split(|atom| shared.exponent(atom) > 0);
-        let constant = term(g, number.abs(), sum, &above);
-        term(g, number.signum(), constant, &monomial.times_power(&below, 1))
-    }))
+    let orders: BTreeMap<Expr, usize> =
+        polynomial.atoms().collect::<BTreeSet<_>>().into_iter().map(|a| (a, order(a))).collect();
+    let mut groups: Vec<_> = polynomial.grouped(|atom| orders[&atom] > 0).into_iter().collect();
+    groups.sort_by_key(|(rates, _)| {
+        let atoms = || rates.factors().map(|(atom, _)| atom);
+        (std::cmp::Reverse(atoms().map(|atom| orders[&atom]).max()), atoms().max(), atoms().min())
+    });
+    let mut terms = Vec::new();
+    for (rates, coefficient) in groups {
+        let parts = coefficient.grouped(&moves);
+        let is_bracketed = parts.len() > 1 && !rates.is_one();
+        let parts = parts.iter().map(|(monomial, cofactor)| {
+            let (number, sum, shared) = common_factors(g, cofactor);
+            let (above, below) = shared.split(|atom| shared.exponent(atom) > 0);
+            let moving = monomial.times_power(&rates, i32::from(!is_bracketed)).times_power(&below, 1);
+            term(g, number.signum(), term(g, number.abs(), sum, &above), &moving)
+        });
+        if is_bracketed { terms.push(term(g, 1.0, g.sum(parts), &rates)) } else { terms.extend(parts) }
+    }
+    g.sum(terms)
 }
 
 /// Few operations on moving atoms. What does not move is gathered, to be computed once.

@@ -189,6 +189,11 @@ impl Graph {
         terms.into_iter().fold(self.number(0.0), |total, term| self.add(total, term))
     }
 
+    /// Components that only one side has count as zero.
+    pub fn dot(&self, a: &[Expr], b: &[Expr]) -> Expr {
+        self.sum(a.iter().zip(b).map(|(&a, &b)| self.mul(a, b)))
+    }
+
     /// Everything that `roots` need, operands first.
     pub fn reachable(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
         let arena = self.arena();
@@ -208,6 +213,10 @@ impl Graph {
     pub fn symbols_in(&self, roots: &[Expr]) -> Vec<Expr> {
         let symbol = |(e, node)| matches!(node, Node::Symbol(_)).then_some(e);
         self.reachable(roots).into_iter().filter_map(symbol).collect()
+    }
+
+    pub fn depends_on(&self, roots: &[Expr], symbols: &[Expr]) -> bool {
+        self.symbols_in(roots).iter().any(|symbol| symbols.contains(symbol))
     }
 
     /// The parts of `roots` that depend on any of `symbols`.

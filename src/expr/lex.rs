@@ -9,11 +9,13 @@ use unicode_normalization::UnicodeNormalization;
 pub struct TextError {
     pub span: Range<usize>,
     pub message: String,
+    /// The user's function in whose text the span lies, if it is not the expression's own.
+    pub inside: Option<String>,
 }
 
 impl TextError {
     pub fn new(span: &Range<usize>, message: impl Into<String>) -> Self {
-        Self { span: span.clone(), message: message.into() }
+        Self { span: span.clone(), message: message.into(), inside: None }
     }
 }
 
@@ -29,7 +31,16 @@ pub enum Token {
 }
 
 /// Longer spellings come first.
-const MARKS: [(&str, &str); 29] = [
+const MARKS: [(&str, &str); 38] = [
+    (".diff", ".diff"),
+    ("..", ".."),
+    ("==", "="),
+    ("=", "="),
+    ("[", "["),
+    ("]", "]"),
+    ("{", "{"),
+    ("}", "}"),
+    ("√", "√"),
     ("**", "^"),
     ("<=", "<="),
     (">=", ">="),
@@ -69,7 +80,7 @@ fn starts_name(c: char) -> bool {
 }
 
 fn continues_name(c: char) -> bool {
-    unicode_ident::is_xid_continue(c) && c != '·'
+    (unicode_ident::is_xid_continue(c) && c != '·') || ('₀'..='₉').contains(&c)
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -118,7 +129,11 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
             .find(|prefix| rest.strip_prefix(**prefix).is_some_and(|s| s.starts_with(starts_name)))
             .map_or(0, |prefix| prefix.len());
         let end = prefix + run(&rest[prefix..], continues_name);
-        return Ok((Token::Name(normalize(&rest[prefix..end])), end));
+        // `np.e` is Euler's number even where the study has an `e` of its own.
+        return Ok(match &rest[prefix..end] {
+            "e" | "E" if prefix > 0 => (Token::Number(std::f64::consts::E), end),
+            name => (Token::Name(normalize(name)), end),
+        });
     }
     let unsigned = rest.strip_prefix('⁻').unwrap_or(rest);
     let digits = &unsigned[..run(unsigned, |c| SUPERSCRIPTS.contains(&c))];
@@ -129,12 +144,10 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
         return Ok((Token::Superscript(exponent), rest.len() - unsigned.len() + digits.len()));
     }
     let advice = match first {
-        '=' | '!' => ": numbers are compared with <, <=, > or >=",
+        '!' => ": numbers are compared with <, <=, > or >=",
         '&' => ": write `and`",
         '|' => ": write `or`, or abs(x) for a magnitude",
         '%' => ": write mod(a, b)",
-        '[' | ']' | '{' | '}' => ": only round brackets group",
-        '√' => ": write sqrt(x)",
         '½' => ": write 1/2",
         '\\' => ": write plain text such as sin(theta), not LaTeX",
         _ => "",
@@ -145,6 +158,9 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
 
 fn number_length(text: &str) -> usize {
     let mantissa = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    if let Some(range) = text[..mantissa].find("..") {
+        return range;
+    }
     let Some(exponent) = text[mantissa..].strip_prefix(['e', 'E']) else { return mantissa };
     let digits = exponent.strip_prefix(['+', '-', '−']).unwrap_or(exponent);
     match digits.find(|c: char| !c.is_ascii_digit()).unwrap_or(digits.len()) {

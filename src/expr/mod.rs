@@ -5,8 +5,10 @@ mod angles;
 mod calculus;
 mod evaluate;
 mod factor;
+mod functions;
 mod graph;
 mod identities;
+mod latex;
 mod lex;
 mod operator;
 mod parse;
@@ -19,11 +21,12 @@ mod simplify;
 pub use angles::share_angles;
 pub use evaluate::{Evaluator, rounding_bounds};
 pub use graph::{Expr, ExprMap, ExprSet, Graph, Node};
+pub use latex::{latex_name, latex_text};
 pub use lex::{TextError, is_name, normalize};
 pub use operator::{Binary, Unary};
-pub use parse::{Syntax, parse};
-pub use print::Printer;
-pub use resolve::{Scope, Typed, nearest, resolve, velocity_spelling};
+pub use parse::{Counter, Syntax, parse, parse_counters, parse_equation, parse_family, parse_signature};
+pub use print::{Notation, Printer};
+pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, nearest, velocity_spelling};
 pub use simplify::Simplifier;
 
 #[cfg(test)]

@@ -18,7 +18,11 @@ pub struct Syntax {
 pub(super) enum Form {
     Number(f64),
     Name(String),
+    /// `x[i]`
+    Indexed(String, Vec<Syntax>),
     Call(String, Vec<Syntax>),
+    /// `sum(x[i] for i in 1..N)`, or `product`.
+    Series(Binary, Box<Syntax>, Vec<Counter>),
     /// A time derivative.
     Prime(Box<Syntax>),
     Unary(Unary, Box<Syntax>),
@@ -28,12 +32,81 @@ pub(super) enum Form {
     Comparison(Box<Syntax>, Vec<(&'static str, Syntax)>),
 }
 
+impl Syntax {
+    pub fn number(value: f64) -> Self {
+        Self { span: 0..0, form: Form::Number(value) }
+    }
+}
+
+/// `i in 1..N`, with both ends included.
+#[derive(Clone, Debug)]
+pub struct Counter {
+    /// Empty where only the range is given.
+    pub name: String,
+    pub first: Syntax,
+    pub last: Syntax,
+}
+
 pub fn parse(text: &str) -> Result<Syntax, TextError> {
+    whole(text, Parser::expression)
+}
+
+/// `lhs = rhs` as `lhs - rhs`, and the counters of any `for` after it.
+pub fn parse_equation(text: &str) -> Result<(Syntax, Vec<Counter>), TextError> {
+    whole(text, |p| {
+        let left = p.sum()?;
+        if !p.take("=") {
+            return Err(match p.peek() {
+                Token::End => TextError::new(&left.span, "expected an equation, such as `x^2 + y^2 = 1`"),
+                Token::Mark("<" | "<=" | ">" | ">=") => {
+                    p.error("a constraint is an equation; for a wall or a floor, use an event with `set`")
+                }
+                _ => p.unexpected("an operator"),
+            });
+        }
+        let right = p.sum()?;
+        let difference = p.since(left.span.start, Form::Chain(left.into(), vec![(Binary::Sub, right)]));
+        Ok((difference, if p.take("for") { p.counters()? } else { Vec::new() }))
+    })
+}
+
+/// `i in 1..N, j in 1..i`
+pub fn parse_counters(text: &str) -> Result<Vec<Counter>, TextError> {
+    whole(text, Parser::counters)
+}
+
+/// `x[1..N]` or `x[i in 1..N]`: the stem and the counters.
+pub fn parse_family(text: &str) -> Result<(String, Vec<Counter>), TextError> {
+    whole(text, |p| {
+        let (stem, opening) = (p.name()?, p.span());
+        if !p.take("[") {
+            return Err(p.unexpected("`[`"));
+        }
+        let counters = p.counters()?;
+        p.close(&opening, "]").map(|()| (stem, counters))
+    })
+}
+
+/// `f(a, b)`: the name and the parameters.
+pub fn parse_signature(text: &str) -> Result<(String, Vec<String>), TextError> {
+    whole(text, |p| {
+        let (name, opening, mut parameters) = (p.name()?, p.span(), Vec::new());
+        while p.take(if parameters.is_empty() { "(" } else { "," }) {
+            parameters.push(p.name()?);
+        }
+        p.close(&opening, ")").map(|()| (name, parameters))
+    })
+}
+
+fn whole<'a, T>(
+    text: &'a str,
+    rule: impl FnOnce(&mut Parser<'a>) -> Result<T, TextError>,
+) -> Result<T, TextError> {
     let mut parser = Parser { text, tokens: tokens(text)?, next: 0, depth: 0 };
-    let syntax = parser.expression()?;
+    let parsed = rule(&mut parser)?;
     match parser.peek() {
-        Token::End => Ok(syntax),
-        Token::Mark(")") => Err(parser.error("this `)` closes nothing")),
+        Token::End => Ok(parsed),
+        Token::Mark(mark @ (")" | "]" | "}")) => Err(parser.error(format!("this `{mark}` closes nothing"))),
         Token::Mark(",") => Err(parser.error("unexpected `,`: decimals are written with a point")),
         _ => Err(parser.unexpected("an operator")),
     }
@@ -81,7 +154,11 @@ impl Parser<'_> {
         match self.peek() {
             Token::End if self.next == 0 => self.error("the expression is empty"),
             Token::End => self.error(format!("expected {expected}, but the expression ends here")),
-            Token::Name(_) | Token::Number(_) | Token::Mark("(") if expected == "an operator" => {
+            Token::Mark("=") => self.error("unexpected `=`: numbers are compared with <, <=, > or >="),
+            Token::Name(word) if word == "for" => self.error("`for` belongs in sum(...) or product(...)"),
+            Token::Name(_) | Token::Number(_) | Token::Mark("(" | "[" | "{" | "√")
+                if expected == "an operator" =>
+            {
                 let before = &self.text[self.tokens[self.next - 1].1.clone()];
                 self.error(format!(
                     "expected an operator between `{before}` and `{found}`: write `*` to multiply"
@@ -173,6 +250,17 @@ impl Parser<'_> {
             let form = match self.peek() {
                 Token::Mark("'") => Form::Prime(operand.into()),
                 Token::Mark("''") => Form::Prime(self.since(start, Form::Prime(operand.into())).into()),
+                Token::Mark(".diff") => {
+                    self.descend()?;
+                    self.next += 1;
+                    let opening = self.span();
+                    if !self.take("(") {
+                        return Err(self.unexpected("`(t)`"));
+                    }
+                    let arguments = [vec![operand], self.arguments(&opening, ")")?].concat();
+                    operand = self.since(start, Form::Call("diff".to_owned(), arguments));
+                    continue;
+                }
                 Token::Superscript(exponent) => by(operand, Binary::Pow, *exponent),
                 Token::Mark("°") => by(operand, Binary::Mul, 1f64.to_radians()),
                 Token::Name(word) if word == "deg" => by(operand, Binary::Mul, 1f64.to_radians()),
@@ -193,43 +281,119 @@ impl Parser<'_> {
                 self.next += 1;
                 Form::Number(value)
             }
-            Token::Name(name) => {
-                self.next += 1;
-                let bracket = self.span();
-                if self.take("(") { Form::Call(name, self.arguments(&bracket)?) } else { Form::Name(name) }
-            }
-            Token::Mark("(") => {
+            Token::Name(_) => self.named()?,
+            Token::Mark(mark @ ("(" | "[" | "{")) => {
                 self.next += 1;
                 let inner = self.nested(Self::expression)?;
-                self.close(&opening)?;
+                self.close(
+                    &opening,
+                    if mark == "(" {
+                        ")"
+                    } else if mark == "[" {
+                        "]"
+                    } else {
+                        "}"
+                    },
+                )?;
                 // `(m)'` is the derivative of an expression, even where `m'` is refused.
                 Form::Chain(inner.into(), Vec::new())
+            }
+            Token::Mark("√") => {
+                self.next += 1;
+                if *self.peek() != Token::Mark("(") {
+                    return Err(self.error("put what `√` covers in brackets"));
+                }
+                Form::Unary(Unary::Sqrt, self.nested(Self::operand)?.into())
             }
             _ => return Err(self.unexpected("a number, a name or `(`")),
         };
         Ok(self.since(opening.start, form))
     }
 
-    fn arguments(&mut self, opening: &Range<usize>) -> Result<Vec<Syntax>, TextError> {
-        let mut arguments = Vec::new();
-        while *self.peek() != Token::Mark(")") {
-            arguments.push(self.nested(Self::expression)?);
+    fn name(&mut self) -> Result<String, TextError> {
+        let Token::Name(name) = self.peek().clone() else { return Err(self.unexpected("a name")) };
+        self.next += 1;
+        Ok(name)
+    }
+
+    /// A name, with its indices or arguments.
+    fn named(&mut self) -> Result<Form, TextError> {
+        let (start, name) = (self.span().start, self.name()?);
+        // As pages print it: sin²(x).
+        if let [(Token::Superscript(2.0), span), (Token::Mark("("), opening), ..] = &self.tokens[self.next..]
+        {
+            let (square, opening) = (Syntax { span: span.clone(), form: Form::Number(2.0) }, opening.clone());
+            if Unary::FUNCTIONS.iter().any(|function| function.name() == name) {
+                self.next += 2;
+                let arguments = self.arguments(&opening, ")")?;
+                let call = self.since(start, Form::Call(name, arguments));
+                return Ok(Form::Chain(call.into(), vec![(Binary::Pow, square)]));
+            }
+        }
+        let opening = self.span();
+        if self.take("[") {
+            return Ok(Form::Indexed(name, self.arguments(&opening, "]")?));
+        }
+        if !self.take("(") {
+            return Ok(Form::Name(name));
+        }
+        let mut arguments = self.list(")")?;
+        let series =
+            [("sum", Binary::Add), ("product", Binary::Mul)].into_iter().find(|(word, _)| *word == name);
+        let form = match series {
+            Some((_, op)) if arguments.len() == 1 && self.take("for") => {
+                Form::Series(op, arguments.remove(0).into(), self.counters()?)
+            }
+            _ => Form::Call(name, arguments),
+        };
+        self.close(&opening, ")").map(|()| form)
+    }
+
+    fn counters(&mut self) -> Result<Vec<Counter>, TextError> {
+        let (mut counters, depth) = (Vec::new(), self.depth);
+        while counters.is_empty() || self.take(",") || self.take("for") {
+            self.descend()?;
+            let is_named =
+                matches!(self.tokens.get(self.next + 1), Some((Token::Name(word), _)) if word == "in");
+            let name = if is_named { self.name()? } else { String::new() };
+            self.next += usize::from(is_named);
+            let first = self.sum()?;
+            if !self.take("..") {
+                return Err(TextError::new(&first.span, "expected a range, such as `i in 1..N`"));
+            }
+            counters.push(Counter { name, first, last: self.sum()? });
+        }
+        self.depth = depth;
+        Ok(counters)
+    }
+
+    fn list(&mut self, closing: &'static str) -> Result<Vec<Syntax>, TextError> {
+        let mut items = Vec::new();
+        while *self.peek() != Token::Mark(closing) {
+            items.push(self.nested(Self::expression)?);
             if !self.take(",") {
                 break;
             }
         }
-        self.close(opening)?;
-        Ok(arguments)
+        Ok(items)
     }
 
-    fn close(&mut self, opening: &Range<usize>) -> Result<(), TextError> {
+    fn arguments(&mut self, opening: &Range<usize>, closing: &'static str) -> Result<Vec<Syntax>, TextError> {
+        let arguments = self.list(closing)?;
+        self.close(opening, closing).map(|()| arguments)
+    }
+
+    fn close(&mut self, opening: &Range<usize>, closing: &str) -> Result<(), TextError> {
         match self.peek() {
-            Token::End => Err(TextError::new(opening, "this `(` is never closed")),
-            Token::Mark(")") => {
+            Token::End => Err(TextError::new(
+                opening,
+                format!("this `{}` is never closed", &self.text[opening.clone()]),
+            )),
+            Token::Mark(mark) if *mark == closing => {
                 self.next += 1;
                 Ok(())
             }
-            Token::Mark(",") => Err(self.unexpected("`)`")),
+            Token::Mark("," | ")" | "]" | "}") => Err(self.unexpected(&format!("`{closing}`"))),
             _ => Err(self.unexpected("an operator")),
         }
     }

@@ -1,12 +1,30 @@
 //! A syntax tree and the names in scope go in; an expression in the graph comes out.
 
-use std::f64::consts::{PI, TAU};
+use std::cell::Cell;
+use std::f64::consts::PI;
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::parse::{Form, Syntax};
+use super::functions::BuiltIn;
+use super::parse::{Counter, Form, Syntax};
 use super::{Binary, Expr, Graph, TextError, Unary, normalize};
+
+/// The most values of one set of counters.
+const LONGEST_RANGE: usize = 10_000;
+/// The most operands in one scope's expressions, once sums and calls are written out.
+const MOST_WORK: usize = 2_000_000;
+/// Bounds the recursion through functions that call each other. One expression cannot reach it.
+const DEEPEST_CALLS: usize = 640;
+
+/// A definition with arguments.
+pub struct Function {
+    pub parameters: Vec<String>,
+    pub body: Syntax,
+}
+
+/// The counters and arguments that are in force, innermost last.
+pub type Bindings = Vec<(String, Typed)>;
 
 /// An expression, and whether it is true-or-false rather than a number.
 #[derive(Clone, Copy, Debug)]
@@ -39,37 +57,48 @@ pub trait Scope {
     fn lookup(&self, name: &str) -> Option<Typed>;
     /// Whether `name'` and `name(t)` make sense.
     fn moves(&self, name: &str) -> bool;
-    fn time_derivative(&self, e: Expr) -> Result<Expr, String>;
-    /// The value of a function that the scope provides, such as `energy()`.
-    fn probe(&self, name: &str, arguments: &[Expr]) -> Option<Result<Expr, String>>;
+    fn time_derivative(&self, _: Expr) -> Result<Expr, String> {
+        Err("nothing moves here".to_owned())
+    }
+    fn function(&self, _name: &str) -> Option<&Function> {
+        None
+    }
+    /// The value of an expression that is known before anything is derived, as an index must be.
+    fn known_value(&self, e: Expr) -> Option<f64>;
+    /// For a function that the scope provides, such as `energy()`: whether its first argument is
+    /// a label rather than an expression.
+    fn provides(&self, _name: &str) -> Option<bool> {
+        None
+    }
+    fn probe(&self, name: &str, _label: &str, _arguments: &[Expr]) -> Result<Expr, String> {
+        Err(format!("`{name}` is not available here"))
+    }
     /// The names to suggest in place of a misspelt one.
     fn names(&self) -> Vec<String>;
+    /// The operands resolved so far.
+    fn work(&self) -> &Cell<usize>;
 }
 
-const ALIASES: [(&str, &str); 13] = [
-    ("arcsin", "asin"),
-    ("arccos", "acos"),
-    ("arctan", "atan"),
-    ("arctan2", "atan2"),
-    ("ln", "log"),
-    ("Abs", "abs"),
-    ("fabs", "abs"),
-    ("Min", "min"),
-    ("Max", "max"),
-    ("minimum", "min"),
-    ("maximum", "max"),
-    ("clip", "clamp"),
-    ("where", "if"),
-];
-
-/// Functions that are not a single operator, and how many arguments each takes.
-const COMPOSITES: [(&str, usize); 4] = [("clamp", 3), ("wrap", 1), ("if", 3), ("diff", 2)];
+/// The member of a family: `x[3]` is `x3`, `k[1, 2]` is `k1_2`, and `x_dot[3]` is `x3_dot`.
+pub fn indexed_name(family: &str, indices: impl IntoIterator<Item = i64>) -> String {
+    let stem =
+        ["_start", "_dot", "_ddot"].iter().fold(family, |stem, end| stem.strip_suffix(end).unwrap_or(stem));
+    let indices: Vec<String> = indices.into_iter().map(|index| index.to_string()).collect();
+    [stem, &indices.join("_"), &family[stem.len()..]].concat()
+}
 
 /// The name whose velocity `name` spells as `x_dot`, `xdot` or `ẋ`, if `moves` accepts one.
 pub fn velocity_spelling(name: &str, moves: impl Fn(&str) -> bool) -> Option<String> {
     let decomposed: String = name.nfd().collect();
     let undotted = normalize(&decomposed.replacen('\u{307}', "", 1));
     let candidates = [name.strip_suffix("_dot"), name.strip_suffix("dot"), Some(undotted.as_str())];
+    candidates.into_iter().flatten().find(|stem| *stem != name && moves(stem)).map(str::to_owned)
+}
+
+/// The same for `x_ddot`, `xddot` or `ẍ`.
+fn acceleration_spelling(name: &str, moves: impl Fn(&str) -> bool) -> Option<String> {
+    let undotted = normalize(&name.nfd().collect::<String>().replacen('\u{308}', "", 1));
+    let candidates = [name.strip_suffix("_ddot"), name.strip_suffix("ddot"), Some(undotted.as_str())];
     candidates.into_iter().flatten().find(|stem| *stem != name && moves(stem)).map(str::to_owned)
 }
 
@@ -83,16 +112,69 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     (distance <= length.div_ceil(3) && distance < length).then_some(name)
 }
 
-pub fn resolve(graph: &Graph, scope: &dyn Scope, syntax: &Syntax) -> Result<Typed, TextError> {
-    Resolver { graph, scope }.any(syntax)
-}
-
-struct Resolver<'a> {
+#[derive(Clone)]
+pub struct Resolver<'a> {
     graph: &'a Graph,
     scope: &'a dyn Scope,
+    bindings: Bindings,
+    /// The user's functions that are being written out, outermost first.
+    calls: Vec<String>,
+    depth: Cell<usize>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub fn new(graph: &'a Graph, scope: &'a dyn Scope, bindings: Bindings) -> Self {
+        Self { graph, scope, bindings, calls: Vec::new(), depth: Cell::new(0) }
+    }
+
+    /// A resolver for each combination of the counters' values, with those values.
+    pub fn counting(&self, counters: &[Counter]) -> Result<Vec<(Self, Vec<i64>)>, TextError> {
+        let mut all = vec![(self.clone(), Vec::new())];
+        for counter in counters {
+            let mut longer = Vec::new();
+            for (outer, values) in all {
+                let (first, last) = (outer.whole(&counter.first)?, outer.whole(&counter.last)?);
+                if longer.len() as i64 + last - first >= LONGEST_RANGE as i64 {
+                    let span = counters[0].first.span.start..counter.last.span.end;
+                    return Err(TextError::new(
+                        &span,
+                        format!("this counts more than {LONGEST_RANGE} values"),
+                    ));
+                }
+                longer.extend((first..=last).map(|value| {
+                    let mut inner = outer.clone();
+                    inner
+                        .bindings
+                        .push((counter.name.clone(), Typed::number(self.graph.number(value as f64))));
+                    (inner, [&values[..], &[value]].concat())
+                }));
+            }
+            all = longer;
+        }
+        Ok(all)
+    }
+
+    fn whole(&self, syntax: &Syntax) -> Result<i64, TextError> {
+        match self.scope.known_value(self.number(syntax)?) {
+            Some(value) if value.fract() == 0.0 && value.abs() < 1e15 => Ok(value as i64),
+            Some(value) => {
+                Err(TextError::new(&syntax.span, format!("expected a whole number, but this is {value}")))
+            }
+            None => Err(TextError::new(
+                &syntax.span,
+                "an index or a range cannot use a varied input or the state",
+            )),
+        }
+    }
+
+    fn bound(&self, name: &str) -> Option<Typed> {
+        self.bindings.iter().rfind(|(known, _)| known == name).map(|&(_, value)| value)
+    }
+
+    fn moves(&self, name: &str) -> bool {
+        self.bound(name).is_some() || self.scope.moves(name)
+    }
+
     fn number(&self, syntax: &Syntax) -> Result<Expr, TextError> {
         Ok(self.any(syntax)?.as_number(self.graph))
     }
@@ -104,13 +186,38 @@ impl Resolver<'_> {
         }
     }
 
-    fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
+    pub fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
+        let (work, depth) = (self.scope.work(), self.depth.get());
+        if work.replace(work.get() + 1) >= MOST_WORK {
+            let why = format!("written out, the expressions have more than {MOST_WORK} terms");
+            return Err(TextError::new(&syntax.span, why));
+        }
+        if depth >= DEEPEST_CALLS && !self.calls.is_empty() {
+            let why =
+                format!("with its functions written out, this is nested more than {DEEPEST_CALLS} deep");
+            return Err(TextError::new(&syntax.span, why));
+        }
+        self.depth.set(depth + 1);
+        let value = self.form(syntax);
+        self.depth.set(depth);
+        value
+    }
+
+    fn form(&self, syntax: &Syntax) -> Result<Typed, TextError> {
         let (g, span) = (self.graph, &syntax.span);
         Ok(match &syntax.form {
             Form::Number(value) => Typed::number(g.number(*value)),
             Form::Name(name) => self.name(name, span)?,
+            Form::Indexed(..) => self.name(&self.label(syntax)?, span)?,
+            Form::Series(op, term, counters) => {
+                let mut total = g.number(f64::from(*op == Binary::Mul));
+                for (inner, _) in self.counting(counters)? {
+                    total = g.binary(*op, total, inner.number(term)?);
+                }
+                Typed::number(total)
+            }
             Form::Call(name, arguments) => self.call(name, arguments, span)?,
-            Form::Prime(inner) => self.rate_of(inner, span)?,
+            Form::Prime(inner) => self.rate_of(inner, 1, span)?,
             Form::Unary(Unary::Not, a) => Typed::condition(g.unary(Unary::Not, self.condition(a)?)),
             Form::Unary(op, a) => Typed::number(g.unary(*op, self.number(a)?)),
             Form::Chain(first, rest) => {
@@ -137,12 +244,27 @@ impl Resolver<'_> {
         })
     }
 
+    /// A name, plain or indexed, without its meaning.
+    pub fn label(&self, syntax: &Syntax) -> Result<String, TextError> {
+        match &syntax.form {
+            Form::Name(name) => Ok(name.clone()),
+            Form::Indexed(stem, indices) if !indices.is_empty() => {
+                Ok(indexed_name(stem, indices.iter().map(|i| self.whole(i)).collect::<Result<Vec<_>, _>>()?))
+            }
+            _ => Err(TextError::new(&syntax.span, "expected a name, such as `x` or `x[1]`")),
+        }
+    }
+
     fn name(&self, name: &str, span: &Range<usize>) -> Result<Typed, TextError> {
-        if let Some(known) = self.scope.lookup(name) {
+        if let Some(known) = self.bound(name).or_else(|| self.scope.lookup(name)) {
             return Ok(known);
         }
-        if let Some(stem) = velocity_spelling(name, |stem| self.scope.moves(stem)) {
-            return self.rate_of(&Syntax { span: span.clone(), form: Form::Name(stem) }, span);
+        let named = |stem| Syntax { span: span.clone(), form: Form::Name(stem) };
+        if let Some(stem) = velocity_spelling(name, |stem| self.moves(stem)) {
+            return self.rate_of(&named(stem), 1, span);
+        }
+        if let Some(stem) = acceleration_spelling(name, |stem| self.moves(stem)) {
+            return self.rate_of(&named(stem), 2, span);
         }
         match name {
             "pi" | "π" => return Ok(Typed::number(self.graph.number(PI))),
@@ -150,7 +272,10 @@ impl Resolver<'_> {
             _ => {}
         }
         let names = self.scope.names();
-        let advice = if function_names().any(|function| function == name) {
+        let advice = if BuiltIn::named(name).is_some()
+            || self.scope.function(name).is_some()
+            || self.scope.provides(name).is_some()
+        {
             format!("it is a function, so write {name}(...)")
         } else if let Some(stem) = name.strip_prefix('d').filter(|stem| self.scope.moves(stem)) {
             format!("for the velocity of `{stem}` write `{stem}'`")
@@ -162,77 +287,133 @@ impl Resolver<'_> {
         Err(TextError::new(span, format!("unknown name `{name}`: {advice}")))
     }
 
-    fn rate_of(&self, inner: &Syntax, span: &Range<usize>) -> Result<Typed, TextError> {
-        let value = self.number(inner)?;
-        let rate = self.scope.time_derivative(value).map_err(|why| TextError::new(span, why))?;
-        match &inner.form {
-            Form::Name(name) if self.graph.is_zero(rate) && !self.scope.moves(name) => {
+    fn rate_of(&self, inner: &Syntax, order: i64, span: &Range<usize>) -> Result<Typed, TextError> {
+        let rate = (0..order).try_fold(self.number(inner)?, |value, _| self.scope.time_derivative(value));
+        let rate = rate.map_err(|why| TextError::new(span, why))?;
+        match self.label(inner) {
+            Ok(name) if self.graph.is_zero(rate) && !self.moves(&name) => {
                 Err(TextError::new(span, format!("`{name}` is not a coordinate, so it has no velocity")))
             }
             _ => Ok(Typed::number(rate)),
         }
     }
 
-    fn call(&self, typed: &str, arguments: &[Syntax], span: &Range<usize>) -> Result<Typed, TextError> {
-        let g = self.graph;
-        let is_time = |syntax: &Syntax| matches!(&syntax.form, Form::Name(name) if name == "t");
-        let moves = |name: &str| self.scope.moves(name);
-        let of_time = matches!(arguments, [only] if is_time(only));
-        if of_time && (moves(typed) || velocity_spelling(typed, moves).is_some()) {
-            return self.name(typed, span);
-        }
-        let name = ALIASES.iter().find(|(alias, _)| *alias == typed).map_or(typed, |(_, name)| name);
-        let unary = Unary::FUNCTIONS.into_iter().find(|op| op.name() == name);
-        let binary = Binary::FUNCTIONS.into_iter().find(|op| op.name() == name);
-        let composite = COMPOSITES.iter().find(|(known, _)| *known == name).map(|&(_, count)| count);
-        let Some(count) = unary.map(|_| 1).or(binary.map(|_| 2)).or(composite) else {
-            return self.probe(typed, arguments, span);
-        };
-        let any_count = matches!(binary, Some(Binary::Min | Binary::Max | Binary::Hypot));
-        if arguments.len() < count || (arguments.len() > count && !any_count) {
+    fn is_time(&self, syntax: &Syntax) -> bool {
+        let is_shadowed =
+            self.bound("t").is_some_and(|t| self.scope.lookup("t").is_none_or(|time| time.expr != t.expr));
+        matches!(&syntax.form, Form::Name(name) if name == "t") && !is_shadowed
+    }
+
+    fn call(&self, name: &str, arguments: &[Syntax], span: &Range<usize>) -> Result<Typed, TextError> {
+        let require = |(count, takes_more): (usize, bool)| {
             let (plural, given) = (if count == 1 { "" } else { "s" }, arguments.len());
-            let message = format!("`{typed}` takes {count} argument{plural}, not {given}");
-            return Err(TextError::new(span, message));
-        }
-        let at = |i: usize| self.number(&arguments[i]);
-        let expr = match (unary, binary, name) {
-            (Some(op), ..) => g.unary(op, at(0)?),
-            (_, Some(op), _) => (1..arguments.len())
-                .try_fold(at(0)?, |total, i| Ok::<_, TextError>(g.binary(op, total, at(i)?)))?,
-            (.., "clamp") => g.binary(Binary::Min, g.binary(Binary::Max, at(0)?, at(1)?), at(2)?),
-            (.., "wrap") => {
-                // Subtracting whole turns leaves an angle that is already in range untouched.
-                let (angle, turn) = (at(0)?, g.number(TAU));
-                let turns = g.unary(Unary::Floor, g.add(g.div(angle, turn), g.number(0.5)));
-                g.sub(angle, g.mul(turn, turns))
-            }
-            (.., "if") => g.select(self.condition(&arguments[0])?, at(1)?, at(2)?),
-            _ if is_time(&arguments[1]) => return self.rate_of(&arguments[0], span),
-            _ => return Err(TextError::new(&arguments[1].span, "`diff` differentiates by `t` only")),
+            let why =
+                || TextError::new(span, format!("`{name}` takes {count} argument{plural}, not {given}"));
+            (given == count || (given > count && takes_more)).then_some(()).ok_or_else(why)
         };
-        Ok(Typed::number(expr))
+        if let Some(function) = self.scope.function(name) {
+            require((function.parameters.len(), false))?;
+            return self.write_out(name, function, arguments, span);
+        }
+        let moves = |name: &str| self.moves(name);
+        let of_time = matches!(arguments, [only] if self.is_time(only));
+        if of_time && (moves(name) || velocity_spelling(name, moves).is_some()) {
+            return self.name(name, span);
+        }
+        let Some(function) = BuiltIn::named(name) else { return self.probe(name, arguments, span) };
+        require(function.arguments())?;
+        let g = self.graph;
+        Ok(Typed::number(match function {
+            BuiltIn::Unary(op) => g.unary(op, self.number(&arguments[0])?),
+            BuiltIn::Binary(op) => {
+                let values = self.numbers(arguments)?;
+                values[1..].iter().fold(values[0], |total, &value| g.binary(op, total, value))
+            }
+            BuiltIn::Composite(_, formula) => formula(g, &self.numbers(arguments)?),
+            BuiltIn::If => self.choice(arguments)?,
+            BuiltIn::Diff => {
+                let order = match &arguments[1..] {
+                    by if by.iter().all(|variable| self.is_time(variable)) => by.len() as i64,
+                    [variable, order] if self.is_time(variable) => self.whole(order)?,
+                    _ => {
+                        return Err(TextError::new(
+                            &arguments[1].span,
+                            format!("`{name}` differentiates by `t` only"),
+                        ));
+                    }
+                };
+                if !(1..=4).contains(&order) {
+                    return Err(TextError::new(span, "the order of a derivative is from 1 to 4"));
+                }
+                return self.rate_of(&arguments[0], order, span);
+            }
+        }))
+    }
+
+    fn numbers(&self, arguments: &[Syntax]) -> Result<Vec<Expr>, TextError> {
+        arguments.iter().map(|argument| self.number(argument)).collect()
+    }
+
+    /// At the end of a chain, the branch that is not taken may name a neighbour that does not exist.
+    fn choice(&self, arguments: &[Syntax]) -> Result<Expr, TextError> {
+        let condition = self.condition(&arguments[0])?;
+        let known = || self.scope.known_value(condition).filter(|_| !self.bindings.is_empty());
+        match (self.number(&arguments[1]), self.number(&arguments[2])) {
+            (Ok(then), Ok(otherwise)) => Ok(self.graph.select(condition, then, otherwise)),
+            (then, _) if known() == Some(1.0) => then,
+            (_, otherwise) if known() == Some(0.0) => otherwise,
+            (then, otherwise) => then.and(otherwise),
+        }
+    }
+
+    fn write_out(
+        &self,
+        name: &str,
+        function: &Function,
+        arguments: &[Syntax],
+        span: &Range<usize>,
+    ) -> Result<Typed, TextError> {
+        let calls = [&self.calls[..], &[name.to_owned()]].concat();
+        if let Some(first) = self.calls.iter().position(|open| open == name) {
+            let circle = calls[first..].join(" needs ");
+            return Err(TextError::new(span, format!("the definitions go in a circle: {circle}")));
+        }
+        let values = arguments.iter().map(|argument| self.any(argument)).collect::<Result<Vec<_>, _>>()?;
+        let bindings = function.parameters.iter().cloned().zip(values).collect();
+        let inner = Self { bindings, calls, depth: self.depth.clone(), ..*self };
+        inner
+            .any(&function.body)
+            .map_err(|error| TextError { inside: error.inside.or(Some(name.to_owned())), ..error })
     }
 
     fn probe(&self, name: &str, arguments: &[Syntax], span: &Range<usize>) -> Result<Typed, TextError> {
-        let arguments: Vec<Expr> = arguments.iter().map(|a| self.number(a)).collect::<Result<_, _>>()?;
-        let value = self.scope.probe(name, &arguments).ok_or_else(|| self.unknown_function(name, span))?;
+        let has_label = self.scope.provides(name).ok_or_else(|| self.unknown_function(name, span))?;
+        let (label, rest) = match arguments.split_first().filter(|_| has_label) {
+            Some((first, rest)) => (self.label(first)?, rest),
+            None => (String::new(), arguments),
+        };
+        let value = self.scope.probe(name, &label, &self.numbers(rest)?);
         value.map(Typed::number).map_err(|why| TextError::new(span, why))
     }
 
     fn unknown_function(&self, name: &str, span: &Range<usize>) -> TextError {
-        let message = if self.scope.names().iter().any(|known| known == name) || name == "pi" {
+        let (names, built_in) = (self.scope.names(), || BuiltIn::all().map(|(name, _)| name));
+        let is_callable =
+            |name: &&str| self.scope.function(name).is_some() || self.scope.provides(name).is_some();
+        let message = if names.iter().any(|known| known == name) || name == "pi" {
             format!("`{name}` is not a function: write `{name}*(...)` to multiply")
-        } else if let Some(near) = nearest(name, function_names()) {
+        } else if name == "sum" || name == "product" {
+            format!("write it as {name}(x[i] for i in 1..N)")
+        } else if let Some(near) =
+            nearest(name, built_in().chain(names.iter().map(String::as_str).filter(is_callable)))
+        {
             format!("unknown function `{name}`: did you mean `{near}`?")
         } else {
-            let known = function_names().collect::<Vec<_>>().join(", ");
-            format!("unknown function `{name}`: the functions are {known}")
+            format!(
+                "unknown function `{name}`: the functions are {}",
+                built_in().collect::<Vec<_>>().join(", ")
+            )
         };
         TextError::new(span, message)
     }
-}
-
-fn function_names<'a>() -> impl Iterator<Item = &'a str> {
-    let operators = Unary::FUNCTIONS.map(Unary::name).into_iter().chain(Binary::FUNCTIONS.map(Binary::name));
-    operators.chain(COMPOSITES.map(|(name, _)| name)).map(|name| -> &'a str { name })
 }

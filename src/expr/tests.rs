@@ -1,6 +1,6 @@
 use super::*;
 
-struct TwoAngles([Expr; 2]);
+struct TwoAngles([Expr; 2], std::cell::Cell<usize>);
 
 impl Scope for TwoAngles {
     fn lookup(&self, name: &str) -> Option<Typed> {
@@ -11,12 +11,12 @@ impl Scope for TwoAngles {
         false
     }
 
-    fn time_derivative(&self, _: Expr) -> Result<Expr, String> {
-        Err("nothing moves".to_owned())
+    fn known_value(&self, _: Expr) -> Option<f64> {
+        None
     }
 
-    fn probe(&self, _: &str, _: &[Expr]) -> Option<Result<Expr, String>> {
-        None
+    fn work(&self) -> &std::cell::Cell<usize> {
+        &self.1
     }
 
     fn names(&self) -> Vec<String> {
@@ -27,7 +27,10 @@ impl Scope for TwoAngles {
 fn read(text: &str) -> (Graph, [Expr; 2], Expr) {
     let g = Graph::default();
     let symbols = ["a", "b"].map(|name| g.symbol(name));
-    let e = resolve(&g, &TwoAngles(symbols), &parse(text).unwrap()).unwrap().as_number(&g);
+    let e = Resolver::new(&g, &TwoAngles(symbols, 0.into()), Vec::new())
+        .any(&parse(text).unwrap())
+        .unwrap()
+        .as_number(&g);
     (g, symbols, e)
 }
 
@@ -104,7 +107,7 @@ fn rewriting_and_printing_keep_the_value() {
         let mut simplifier = Simplifier::new(&g, &moving);
         let forms = [simplifier.economical(e), simplifier.readable(e), share_angles(&g, &[e], &moving)[0]];
         let mut values = forms.map(|form| value(&g, &symbols, form, point)).to_vec();
-        let printer = Printer::new(&g, &[forms[1]]);
+        let printer = Printer::new(&g, &[forms[1]], Notation::Text);
         let expand = |text: String, (name, part): &(String, String)| text.replace(name, &format!("({part})"));
         let (again, symbols, reread) =
             read(&printer.intermediates.iter().rev().fold(printer.text(forms[1]).to_owned(), expand));
@@ -128,6 +131,6 @@ fn identities_contract_and_offsets_stay_whole() {
     ] {
         let (g, symbols, e) = read(text);
         let simplified = Simplifier::new(&g, &symbols.into_iter().collect()).readable(e);
-        assert_eq!(Printer::new(&g, &[simplified]).text(simplified), expected);
+        assert_eq!(Printer::new(&g, &[simplified], Notation::Text).text(simplified), expected);
     }
 }

@@ -4,7 +4,7 @@ use super::clock::{Feeds, Instant, Recurring, Stored};
 use super::formulas::Point;
 use super::memory::Table;
 use super::trajectory::Trajectory;
-use crate::kernel::{Builder, Limit, Storage, Term, Type, Var};
+use crate::kernel::{Builder, FunctionId, Limit, Storage, Term, Type, Var};
 use crate::problem::control::LONGEST_CASCADE;
 use crate::problem::{Contact, Problem, Status, Surface, Trigger, margins};
 
@@ -219,7 +219,7 @@ impl<'b> Trajectory<'b> {
     }
 
     /// Fires the periods that are due and the conditions that hold now, until nothing more happens.
-    pub fn settle(&self) {
+    pub fn settle(&self, project: Option<FunctionId>) {
         let b = self.b;
         let moment = Moment { state: &self.state, offset: b.real(0.0), instant: self.now.get() };
         let round = || {
@@ -250,7 +250,10 @@ impl<'b> Trajectory<'b> {
         b.repeat(Limit::Fixed(LONGEST_CASCADE), Some(again), || {
             jumped.set(false);
             let before = round();
-            b.when(jumped.get(), || self.after_jump(&moment, &before, &[]));
+            b.when(jumped.get(), || {
+                project.inspect(|&project| b.run(project));
+                self.after_jump(&moment, &before, &[]);
+            });
             again.set(jumped.get() & self.running.get());
         });
         b.when(again.get(), || self.end_with(self.code(Status::Stalled)));

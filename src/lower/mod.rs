@@ -11,6 +11,7 @@ mod interpolant;
 mod measures;
 mod memory;
 mod periodic;
+mod projection;
 mod scan;
 mod symplectic;
 mod time_loop;

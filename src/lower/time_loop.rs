@@ -27,11 +27,12 @@ impl<'b> Trajectory<'b> {
         let completion = self.formulas.feeds.number("status_at_end", Type::Int, |schedule| {
             if schedule.truncated { Status::Stalled.code() } else { Status::Finished.code() }
         });
+        let project = self.projection();
         let settle = b.procedure(
             ("settle", "What happens between steps: periods, conditions that hold, the end."),
             || {
                 self.observe_extremes(&self.here(), true);
-                self.settle();
+                self.settle(project);
                 b.when(self.running.get() & self.has_reached(self.end.get()), || {
                     self.end_with(completion.get())
                 });
@@ -43,7 +44,7 @@ impl<'b> Trajectory<'b> {
             b.when(self.status.get().eq(Status::Unstarted.code()), || self.start(settle));
         });
         let integrate = b.procedure(("integrate", "The time loop."), || {
-            b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle));
+            b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle, project));
             // Noting this here keeps a branch out of the loop.
             b.when(!self.running.get() & self.status.get().eq(Status::Running.code()), || {
                 self.status.set(completion.get());
@@ -75,14 +76,14 @@ impl<'b> Trajectory<'b> {
         }
     }
 
-    /// A step passes its last slope on, but a jump or an opening window changes it.
+    /// A step passes its last slope on, but a jump, a projection or an opening window changes it.
     fn refresh_slope(&self) {
         let rates = self.rates(self.b.real(0.0), &self.origin());
         self.slope.iter().zip(&rates.values).for_each(|(slope, &rate)| slope.set(rate));
         self.fail_unless(!rates.singular & self.all_finite(&rates.values), rates.singular, Status::Diverged);
     }
 
-    fn fail_unless(&self, sound: Term<'b>, singular: Term<'b>, otherwise: Status) {
+    pub fn fail_unless(&self, sound: Term<'b>, singular: Term<'b>, otherwise: Status) {
         self.b.when(!sound, || {
             self.end_with(singular.select(self.code(Status::Singular), self.code(otherwise)))
         });
@@ -132,7 +133,7 @@ impl<'b> Trajectory<'b> {
         Leg { ticks, lands, end: landing.or_else(lands, end) }
     }
 
-    fn attempt(&self, settle: FunctionId) {
+    fn attempt(&self, settle: FunctionId, project: Option<FunctionId>) {
         let (b, leg) = (self.b, self.next_leg());
         let size = (leg.ticks * self.formulas.tick.get()).named("h");
         let step = match self.problem.solver.method {
@@ -154,6 +155,10 @@ impl<'b> Trajectory<'b> {
             let (y, end, reached) = self.look_inside(&step, &leg);
             let was_cut = reached.lt(1.0);
             self.commit(&step, &y, end);
+            if let Some(project) = project {
+                b.run(project);
+                b.when(self.running.get() & !self.slope.is_empty(), || self.refresh_slope());
+            }
             let jumped = self.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get());
             if let Some(control) = &self.control {
                 b.when(was_cut & jumped, || {
@@ -167,7 +172,11 @@ impl<'b> Trajectory<'b> {
                 });
             }
             if self.appointments().is_empty() && self.impacts.is_none() {
-                let is_alive = if self.watchlist.is_empty() { b.truth(true) } else { self.running.get() };
+                let is_alive = if self.watchlist.is_empty() && project.is_none() {
+                    b.truth(true)
+                } else {
+                    self.running.get()
+                };
                 self.running.set(is_alive & !leg.lands);
             } else {
                 b.when((leg.lands | jumped) & self.running.get(), || b.run(settle));

@@ -77,7 +77,7 @@ impl<'b> Trajectory<'b> {
 
         let typical = problem.ensemble.typical(g);
         let mut streamliner = Streamliner::new(g, &system, &typical);
-        let accelerations = streamliner.accelerations();
+        let motion = streamliner.motion();
         let typed: Vec<Expr> = problem.measures.iter().map(|measure| problem.fold(measure.expr)).collect();
         let measured = streamliner.cheapest(&typed, &typed);
         let n = system.state.coordinates.len();
@@ -86,9 +86,9 @@ impl<'b> Trajectory<'b> {
             .map(|q| format!("{q}_ddot"))
             .chain(names[2 * n..].iter().map(|z| format!("{z}_dot")));
         let mut outputs: Vec<_> =
-            rate_names.zip([&accelerations.values[..], &system.rates].concat()).collect();
+            rate_names.zip([&motion.accelerations[..], &system.rates].concat()).collect();
         outputs.extend(integrands(problem, &measured));
-        outputs.push(("regularity".to_owned(), regularity(problem, b, &accelerations.pivots)));
+        outputs.push(("regularity".to_owned(), regularity(problem, b, &motion.pivots)));
         let title = (
             "accelerations",
             "The equations of motion. The mass matrix is singular unless `regularity` is positive.",

@@ -33,9 +33,16 @@ impl Streamliner<'_> {
         let shortfall: Vec<Expr> = momenta.iter().zip(guessed).map(|(&p, has)| g.sub(p, has)).collect();
         let factors = Factors::new(g, &mass);
         let corrections = state.velocities.iter().zip(factors.solve(g, &shortfall));
+        let mut momentum_rates = self.cheapest(&derived.momentum_rates, &tidied.momentum_rates);
+        if !self.system.constraints.is_empty() {
+            let multipliers = self.motion().multipliers;
+            for (i, rate) in momentum_rates.iter_mut().enumerate() {
+                *rate = g.add(*rate, derived.restraint.force(g, &multipliers, i));
+            }
+        }
         Canonical {
             velocities: corrections.map(|(v, correction)| g.add(guesses[v], correction)).collect(),
-            momentum_rates: self.cheapest(&derived.momentum_rates, &tidied.momentum_rates),
+            momentum_rates,
             pivots: factors.pivots,
             momenta,
             from_velocities,

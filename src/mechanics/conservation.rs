@@ -1,6 +1,7 @@
 //! What a system conserves.
 
 use super::System;
+use super::constraints::Restraint;
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary, rounding_bounds};
 
 const TRIALS: usize = 24;
@@ -15,7 +16,30 @@ impl System {
         let gain = g.sub(power, g.derivative(self.lagrangian, &explicit));
         // A derivative does not see a Lagrangian that is switched at some time.
         let switched = is_piecewise(g, self.lagrangian, &explicit.keys().copied().collect());
-        !state.coordinates.is_empty() && !switched && self.vanishes(g, gain)
+        // A constraint that moves does work.
+        let drives = g.substitute_all(&Restraint::new(g, self).slips, &self.at_rest(g));
+        let rests = drives.into_iter().all(|drive| self.vanishes(g, drive));
+        !state.coordinates.is_empty() && !switched && rests && self.vanishes(g, gain)
+    }
+
+    /// The coordinates that neither the Lagrangian nor a constraint depends on.
+    pub fn cyclic(&self, g: &Graph) -> Vec<usize> {
+        let holders = || self.constraints.iter().map(|c| c.value).chain([self.lagrangian]);
+        let coordinates = &self.state.coordinates;
+        (0..coordinates.len()).filter(|&i| holders().all(|e| self.ignores(g, e, coordinates[i]))).collect()
+    }
+
+    /// Whether `e` is the same whatever the symbol's value. A derivative alone would miss a jump.
+    pub fn ignores(&self, g: &Graph, e: Expr, symbol: Expr) -> bool {
+        !is_piecewise(g, e, &ExprSet::from_iter([symbol])) && self.vanishes(g, g.partial(e, symbol))
+    }
+
+    /// The cyclic coordinates on which no force acts, not even a constraint's.
+    pub fn conserved_momenta(&self, g: &Graph) -> Vec<usize> {
+        let rows = Restraint::new(g, self).rows;
+        let is_left_alone =
+            |&i: &usize| rows.iter().chain([&self.forces]).all(|row| self.vanishes(g, row[i]));
+        self.cyclic(g).into_iter().filter(is_left_alone).collect()
     }
 
     /// Whether the motion derives from the Lagrangian alone, or with forces that depend only on time.
@@ -24,17 +48,12 @@ impl System {
         self.rates.is_empty() && g.dependents(&self.forces, &components).is_empty()
     }
 
-    /// Whether `e` is zero everywhere: by the identities, or else at random points.
+    /// Whether `e` is zero everywhere: at random points, or else by the identities.
     pub fn vanishes(&self, g: &Graph, e: Expr) -> bool {
-        let moving = self.state.moving();
-        if g.is_zero(Simplifier::new(g, &moving).opening(&self.state.velocities).economical(e)) {
+        if g.is_zero(e) {
             return true;
         }
         let symbols = g.symbols_in(&[e]);
-        // Random points may all miss the one piece where it is not zero.
-        if is_piecewise(g, e, &symbols.iter().copied().collect()) {
-            return false;
-        }
         let mut random = fastrand::Rng::with_seed(0);
         let trial = |k: usize| {
             let size = [0.3, 3.0, 30.0][k % 3];
@@ -44,7 +63,15 @@ impl System {
         // A zero bound means underflow, as far out on a pulse, which shows nothing.
         let telling = (0..TRIALS).map(trial).filter(|(_, bound)| bound.is_finite() && *bound > 0.0);
         let cancelled: Vec<bool> = telling.map(|(value, bound)| value.abs() <= 1e-7 * bound).collect();
-        !cancelled.is_empty() && !cancelled.contains(&false)
+        if cancelled.contains(&false) {
+            return false;
+        }
+        // Random points may all miss the one piece where it is not zero.
+        let is_shown = !cancelled.is_empty() && !is_piecewise(g, e, &symbols.iter().copied().collect());
+        is_shown
+            || g.is_zero(
+                Simplifier::new(g, &self.state.moving()).opening(&self.state.velocities).economical(e),
+            )
     }
 }
 

@@ -1,9 +1,10 @@
 //! The Euler-Lagrange equations, by differentiation alone.
 
 use super::System;
+use super::constraints::{Motion, Restraint, Solver};
 use crate::expr::{Expr, Graph};
 
-/// `M q'' = f`, and what the methods in canonical variables need beside it.
+/// `M q'' = f + Aᵀλ`, and what the methods in canonical variables need beside it.
 #[derive(Clone, Debug)]
 pub struct Equations {
     /// `d²L/dq'dq'`, row by row. Mirrored entries are the same expression.
@@ -13,10 +14,15 @@ pub struct Equations {
     pub momenta: Vec<Expr>,
     /// `dL/dq + Q`.
     pub momentum_rates: Vec<Expr>,
+    pub restraint: Restraint,
 }
 
 impl Equations {
     pub fn derive(g: &Graph, system: &System) -> Self {
+        let restraint = Restraint::new(g, system);
+        let padding = system.constraints.iter().zip(&restraint.slips);
+        let padding = g.sum(padding.map(|(c, &slip)| g.mul(g.scale(0.5, c.inertia), g.power(slip, 2))));
+        let system = &System { lagrangian: g.add(system.lagrangian, padding), ..system.clone() };
         let momenta = system.momenta(g);
         let velocities = system.state.velocities.iter().enumerate();
         let triangle: Vec<Vec<Expr>> = velocities.map(|(j, &v)| g.partials(&momenta[..=j], v)).collect();
@@ -30,6 +36,11 @@ impl Equations {
             force: momentum_rates.iter().zip(carried).map(|(&a, b)| g.sub(a, b)).collect(),
             momenta,
             momentum_rates,
+            restraint,
         }
+    }
+
+    pub fn solve(&self, g: &Graph) -> Motion {
+        Solver::new(g, &self.mass, &self.restraint.rows).motion(g, &self.force, &self.restraint)
     }
 }

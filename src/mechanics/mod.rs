@@ -1,16 +1,31 @@
 //! Energies and forces go in; the equations of motion come out, as derived and made cheap.
 
+mod attitude;
+mod bodies;
 mod canonical;
 mod conservation;
+mod constraints;
 mod equations;
+mod equilibrium;
 mod factorise;
-mod particles;
+mod manipulator;
+mod modes;
+mod numeric;
+mod redundancy;
+mod space;
+mod starts;
 mod streamline;
 mod system;
 
+pub use attitude::{Attitude, Quaternion, Turn};
+pub use bodies::Particle;
+pub use constraints::{Constraint, Motion};
 pub use equations::Equations;
 pub use factorise::Pivot;
-pub use particles::Particle;
+pub use manipulator::coriolis_matrix;
+pub use modes::{Linearization, Stability};
+pub use space::{Matrix, Space, Vector};
+pub use starts::root_of;
 pub use streamline::Streamliner;
 pub use system::{State, System};
 

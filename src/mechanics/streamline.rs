@@ -2,18 +2,13 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use super::factorise::Factors;
-use super::{Equations, Pivot, System};
+use super::constraints::{Motion, Projection, Restraint, Solver};
+use super::{Equations, System};
 use crate::expr::{Expr, ExprMap, ExprSet, Graph, Simplifier, rounding_bounds, share_angles};
 
 /// A cheaper form may have this many times the rounding error of the form as derived.
 const TOLERATED_LOSS: f64 = 8.0;
 const PROBES: usize = 12;
-
-pub struct Accelerations {
-    pub values: Vec<Expr>,
-    pub pivots: Vec<Pivot>,
-}
 
 pub struct Streamliner<'a> {
     graph: &'a Graph,
@@ -35,23 +30,40 @@ impl<'a> Streamliner<'a> {
         Self { graph, system, moving, typical, simplifiers }
     }
 
-    pub fn accelerations(&mut self) -> Accelerations {
+    pub fn motion(&mut self) -> Motion {
         let g = self.graph;
         let (derived, tidied) = self.both_derivations();
-        let mass = self.mass(&derived, &tidied);
+        let (mass, restraint) = (self.mass(&derived, &tidied), self.restraint(&derived.restraint));
         let force = self.cheapest(&derived.force, &tidied.force);
-        let mut lean = solve(g, &mass, &force);
+        let mut lean = Solver::new(g, &mass, &restraint.rows).motion(g, &force, &restraint);
         // A lone coordinate's mass often cancels, and with it constants too large for f32.
         for (i, row) in mass.iter().enumerate() {
-            if row.iter().filter(|&&entry| !g.is_zero(entry)).count() == 1 {
+            let is_free = restraint.rows.iter().all(|row| g.is_zero(row[i]));
+            if is_free && row.iter().filter(|&&entry| !g.is_zero(entry)).count() == 1 {
                 let quotient = [g.div(force[i], row[i])];
-                lean.values[i] = self.cheapest(&quotient, &[lean.values[i]])[0];
+                lean.accelerations[i] = self.cheapest(&quotient, &[lean.accelerations[i]])[0];
             }
         }
         // Entry by entry, the choice overlooks what the entries share.
-        let plain = solve(g, &derived.mass, &derived.force);
-        let cost = |form: &Accelerations| g.cost(&share_angles(g, &form.values, &self.moving), &self.moving);
-        if cost(&lean) <= cost(&plain) { lean } else { plain }
+        let plain = derived.solve(g);
+        if self.cost(&lean.accelerations) <= self.cost(&plain.accelerations) { lean } else { plain }
+    }
+
+    pub fn cost(&self, roots: &[Expr]) -> usize {
+        self.graph.cost(&share_angles(self.graph, roots, &self.moving), &self.moving)
+    }
+
+    pub fn projection(&mut self) -> Projection {
+        let (derived, tidied) = self.both_derivations();
+        Projection::new(self.graph, &self.mass(&derived, &tidied), &self.restraint(&derived.restraint))
+    }
+
+    fn restraint(&mut self, derived: &Restraint) -> Restraint {
+        Restraint {
+            rows: derived.rows.iter().map(|row| self.cheapest(row, row)).collect(),
+            curvatures: self.cheapest(&derived.curvatures, &derived.curvatures),
+            ..derived.clone()
+        }
     }
 
     /// The equations from the Lagrangian as typed, and from its simplest form.
@@ -116,9 +128,4 @@ impl<'a> Streamliner<'a> {
         };
         (0..PROBES).map(point).collect()
     }
-}
-
-fn solve(g: &Graph, mass: &[Vec<Expr>], force: &[Expr]) -> Accelerations {
-    let factors = Factors::new(g, mass);
-    Accelerations { values: factors.solve(g, force), pivots: factors.pivots }
 }

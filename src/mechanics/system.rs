@@ -1,5 +1,6 @@
 //! A mechanical system as the user stated it. Parameters are still symbols.
 
+use super::Constraint;
 use crate::expr::{Expr, ExprMap, ExprSet, Graph};
 
 /// The symbols that change along a trajectory.
@@ -56,13 +57,22 @@ pub struct System {
     pub forces: Vec<Expr>,
     /// The time derivative of each first-order state.
     pub rates: Vec<Expr>,
+    pub constraints: Vec<Constraint>,
 }
 
 impl System {
     pub fn empty(g: &Graph, state: State) -> Self {
         let zero = g.number(0.0);
         let (forces, rates) = (vec![zero; state.coordinates.len()], vec![zero; state.first_order.len()]);
-        Self { state, kinetic: zero, potential: zero, lagrangian: zero, forces, rates }
+        Self {
+            state,
+            kinetic: zero,
+            potential: zero,
+            lagrangian: zero,
+            forces,
+            rates,
+            constraints: Vec::new(),
+        }
     }
 
     pub fn add_kinetic(&mut self, g: &Graph, energy: Expr) {
@@ -77,8 +87,7 @@ impl System {
 
     /// Its share of the potential is minus its value at rest.
     pub fn add_lagrangian(&mut self, g: &Graph, lagrangian: Expr) {
-        let rest = self.state.velocities.iter().map(|&v| (v, g.number(0.0))).collect();
-        let at_rest = g.substitute(lagrangian, &rest);
+        let at_rest = g.substitute(lagrangian, &self.at_rest(g));
         self.kinetic = g.add(self.kinetic, g.sub(lagrangian, at_rest));
         self.potential = g.sub(self.potential, at_rest);
         self.lagrangian = g.add(self.lagrangian, lagrangian);
@@ -110,6 +119,11 @@ impl System {
 
     /// The same system with values in place of some parameters.
     pub fn with(&self, g: &Graph, values: &ExprMap<Expr>) -> Self {
+        let constraint = |c: &Constraint| Constraint {
+            value: g.substitute(c.value, values),
+            inertia: g.substitute(c.inertia, values),
+            ..*c
+        };
         Self {
             state: self.state.clone(),
             kinetic: g.substitute(self.kinetic, values),
@@ -117,6 +131,7 @@ impl System {
             lagrangian: g.substitute(self.lagrangian, values),
             forces: g.substitute_all(&self.forces, values),
             rates: g.substitute_all(&self.rates, values),
+            constraints: self.constraints.iter().map(constraint).collect(),
         }
     }
 }

@@ -16,7 +16,7 @@ fn chain(g: &Graph, links: usize) -> System {
 }
 
 fn accelerations(g: &Graph, system: &System) -> Vec<Expr> {
-    Streamliner::new(g, system, &ExprMap::default()).accelerations().values
+    Streamliner::new(g, system, &ExprMap::default()).motion().accelerations
 }
 
 #[test]

@@ -87,6 +87,7 @@ impl Sink for EndsCsv<'_> {
 /// A row for each recorded hit of an event, or else for each saved point of the paths.
 pub struct RowsCsv {
     event: Option<usize>,
+    shown_inputs: usize,
     columns: Evaluator,
     writer: Writer,
 }
@@ -95,7 +96,8 @@ impl RowsCsv {
     pub fn new(problem: &Problem, event: Option<usize>, file: PendingFile) -> Result<Self> {
         let recorded = event.map(|k| &problem.events[k]);
         let columns = problem.row_evaluator(recorded.map_or(&problem.path_columns, |event| &event.columns));
-        Ok(Self { event, columns, writer: Writer::new(file, &problem.row_columns(recorded))? })
+        let shown_inputs = problem.ensemble.shown().len();
+        Ok(Self { event, shown_inputs, columns, writer: Writer::new(file, &problem.row_columns(recorded))? })
     }
 
     pub fn finish(self) -> PendingFile {
@@ -110,7 +112,7 @@ impl Sink for RowsCsv {
             let given = inputs.row(trajectory);
             for (row, hit) in rows.of(trajectory).chunks(1 + ends.state.len()).zip(1..) {
                 writer.whole(inputs.indices[trajectory]);
-                given.iter().for_each(|&value| writer.number(value));
+                given[..self.shown_inputs].iter().for_each(|&value| writer.number(value));
                 self.event.inspect(|_| writer.whole(hit));
                 self.columns.evaluate(&[row, &given].concat());
                 row.iter().copied().chain(self.columns.outputs()).for_each(|value| writer.number(value));

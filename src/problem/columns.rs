@@ -46,7 +46,7 @@ impl Problem {
     pub fn columns(&self) -> Vec<(String, Column)> {
         let plain = |name: &str, column| (name.to_owned(), column);
         let mut columns = vec![plain("index", Column::Index)];
-        let varied = self.ensemble.varied.iter().enumerate();
+        let varied = self.ensemble.shown().iter().enumerate();
         columns.extend(varied.map(|(k, input)| plain(&input.name, Column::Input(k))));
         columns.extend([
             plain("status", Column::Status),
@@ -72,7 +72,7 @@ impl Problem {
     /// The columns of an event's recorded hits, or else of the saved paths.
     pub fn row_columns(&self, event: Option<&Event>) -> Vec<String> {
         let mut names = vec!["index".to_owned()];
-        names.extend(self.ensemble.varied.iter().map(|input| input.name.clone()));
+        names.extend(self.ensemble.shown().iter().map(|input| input.name.clone()));
         names.extend(event.map(|_| "hit".to_owned()));
         names.push("t".to_owned());
         names.extend(self.state_names());

@@ -2,6 +2,7 @@
 
 mod columns;
 mod events;
+mod feasibility;
 pub mod methods;
 mod outcome;
 mod plot;
@@ -14,13 +15,14 @@ use std::sync::Arc;
 
 pub use columns::Column;
 pub use events::{Direction, Event, Measure, Reduction, Trigger};
+pub use feasibility::Requirement;
 pub use outcome::{Contact, Ends, Hits, Snapshot, Status};
 pub use plot::{Colormap, MapPlot, PathPlot, Plot, PlotKind};
 pub use schedule::{MOST_STEPS, Periods, Schedule, Scheduler, Schedules};
 pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, Watched, Watchlist, margins};
 
-use crate::expr::{Expr, Graph};
+use crate::expr::{Expr, ExprMap, Graph};
 use crate::mechanics::System;
 use crate::sampling::{Ensemble, Inputs};
 
@@ -36,13 +38,14 @@ pub struct Problem {
     pub graph: Arc<Graph>,
     pub system: System,
     pub ensemble: Ensemble,
-    /// The input symbol that holds each state component's starting value.
+    /// Each state component's starting value: an input, or a number.
     pub starts: Vec<Expr>,
-    /// Expressions of the inputs; a trajectory with a negative one is infeasible.
-    pub masses: Vec<Expr>,
+    pub requirements: Vec<Requirement>,
     pub solver: Solver,
     pub events: Vec<Event>,
     pub measures: Vec<Measure>,
+    /// What is conserved, and the position of the measure that holds its drift.
+    pub conserved: Vec<(String, usize)>,
     /// The interval at which paths are saved, if they are.
     pub save_every: Option<Expr>,
     /// What saved paths hold beside the state.
@@ -82,16 +85,11 @@ impl Problem {
         if self.has_impacts() { control::GREATEST_FACTOR_WITH_IMPACTS } else { control::GREATEST_FACTOR }
     }
 
-    /// For each trajectory, whether its inputs make a start at all.
-    pub fn feasible(&self, inputs: &Inputs) -> Vec<bool> {
-        let mut feasible = vec![true; inputs.len()];
-        let mut require = |values: &[f64], test: fn(f64) -> bool| {
-            feasible.iter_mut().zip(values).for_each(|(ok, &value)| *ok &= test(value));
-        };
-        inputs.columns.iter().for_each(|column| require(column, f64::is_finite));
-        for &mass in self.masses.iter().filter(|&&mass| self.graph.value(self.fold(mass)).is_none()) {
-            require(&self.evaluate(mass, inputs), |mass| mass >= 0.0);
-        }
-        feasible
+    /// The value of every symbol at the start of one trajectory.
+    pub fn at_start(&self, index: u64) -> ExprMap<f64> {
+        let (state, mut point) = (&self.system.state, self.ensemble.point(&self.graph, index));
+        let values = self.graph.values_at(&[&self.starts[..], &[self.solver.start]].concat(), |s| point[&s]);
+        point.extend(state.components().into_iter().chain([state.time]).zip(values));
+        point
     }
 }

@@ -54,6 +54,8 @@ pub mod control {
     pub const MOST_IMPACTS: u32 = 1000;
     /// More rounds than this of impacts that trigger each other at one instant are a loop.
     pub const LONGEST_CASCADE: u32 = 16;
+    /// The most Newton steps back onto the constraints after one step.
+    pub const MOST_PROJECTIONS: u32 = 8;
     /// An implicit solve that needs more iterations than this has failed.
     pub const MOST_ITERATIONS: u32 = 100;
 }

@@ -1,7 +1,9 @@
-//! Every expression that the reference evaluates, and the dense solve.
+//! Every expression that the reference evaluates.
 
+use super::dense::solve;
 use crate::expr::{Evaluator, Expr};
-use crate::mechanics::{Equations, Pivot};
+use crate::mechanics::Equations;
+use crate::problem::control::{MOST_ITERATIONS, MOST_PROJECTIONS};
 use crate::problem::{Problem, Status, Watchlist};
 
 /// What evaluation has passed through since the inputs were set.
@@ -18,8 +20,9 @@ const CANONICAL: usize = 1;
 const MEASURES: usize = 2;
 const STARTS: usize = 3;
 const ANGLE_SPEED: usize = 4;
+const CONSTRAINTS: usize = 5;
 /// Then one for each surface, and then two for each event: its guard and its impact.
-const SURFACES: usize = 5;
+const SURFACES: usize = 6;
 
 #[derive(Clone)]
 pub struct Model {
@@ -28,6 +31,7 @@ pub struct Model {
     point: Vec<f64>,
     coordinates: usize,
     components: usize,
+    constraints: usize,
     surfaces: usize,
     noise: Option<(f64, fastrand::Rng)>,
     pub trace: Trace,
@@ -57,12 +61,14 @@ impl Model {
         let (mass, others) = (equations.mass.concat(), [system.rates.clone(), integrands].concat());
         let mut measures = fold(problem.measures.iter().map(|measure| measure.expr).collect());
         measures.extend(watchlist.extremes.iter().map(|(_, watched)| watched.rate));
+        let restraint = &equations.restraint;
         let general = [
             [&mass[..], &equations.force, &others].concat(),
             [&mass[..], &equations.momenta, &equations.momentum_rates, &others].concat(),
             measures,
             fold(problem.starts.clone()),
             vec![watchlist.fastest_angle],
+            [&restraint.rows.concat()[..], &restraint.gaps, &restraint.slips, &restraint.curvatures].concat(),
         ];
         let mut evaluators: Vec<Evaluator> =
             general.iter().map(|outputs| evaluator(outputs, unused)).collect();
@@ -90,6 +96,7 @@ impl Model {
             point: Vec::new(),
             coordinates,
             components,
+            constraints: system.constraints.len(),
             surfaces,
             noise: None,
             trace: Trace::default(),
@@ -185,12 +192,52 @@ impl Model {
         self.evaluate(SURFACES + self.surfaces + 2 * event + 1, time, y)
     }
 
+    /// The rows `A`; and the residuals of the coordinates, of the velocities or, but for `A q''`, of
+    /// the accelerations, for `level` 0, 1 or 2.
+    fn restraint(&mut self, time: f64, y: &[f64], level: usize) -> (Vec<f64>, Vec<f64>) {
+        let (m, entries) = (self.constraints, self.constraints * self.coordinates);
+        let values = if m == 0 { Vec::new() } else { self.evaluate(CONSTRAINTS, time, y) };
+        (values[..entries].to_vec(), values[entries + level * m..][..m].to_vec())
+    }
+
     /// The time derivative of the state, and the integrands.
     pub fn rates(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
-        let (n, mut values) = (self.coordinates, self.evaluate(DYNAMICS, time, y));
-        let (mass, rest) = values.split_at_mut(n * n);
-        solve(mass, &mut rest[..n], self.error_size())?;
-        Ok(self.perturbed(&[&y[n..2 * n], rest].concat()))
+        let (n, values) = (self.coordinates, self.evaluate(DYNAMICS, time, y));
+        let ((mass, rest), (rows, curvatures)) = (values.split_at(n * n), self.restraint(time, y, 2));
+        let solution = solve(mass, &rows, (&rest[..n], &curvatures), self.error_size())?;
+        Ok(self.perturbed(&[&y[n..2 * n], &solution[..n], &rest[n..]].concat()))
+    }
+
+    /// `Aᵀλ`
+    fn constraint_forces(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
+        let (n, values) = (self.coordinates, self.evaluate(DYNAMICS, time, y));
+        let (rows, curvatures) = self.restraint(time, y, 2);
+        let solution =
+            solve(&values[..n * n], &rows, (&values[n * n..][..n], &curvatures), self.error_size())?;
+        Ok((0..n)
+            .map(|i| rows.chunks(n).zip(&solution[n..]).map(|(row, multiplier)| row[i] * multiplier).sum())
+            .collect())
+    }
+
+    /// Moves the coordinates, and then the velocities, onto the constraints.
+    pub fn project(&mut self, time: f64, y: &mut [f64]) -> Result<(), Status> {
+        let n = self.coordinates;
+        for level in (0..2).take(if self.constraints == 0 { 0 } else { 2 }) {
+            for _ in 0..if level == 0 { MOST_PROJECTIONS } else { 1 } {
+                let (values, (rows, residuals)) =
+                    (self.evaluate(DYNAMICS, time, y), self.restraint(time, y, level));
+                let changes = solve(&values[..n * n], &rows, (&vec![0.0; n], &residuals), self.error_size())?;
+                let size = |parts: &[f64]| parts[..n].iter().map(|part| part.abs()).sum::<f64>();
+                if !size(&changes).is_finite() {
+                    return Err(Status::Diverged);
+                }
+                y[level * n..][..n].iter_mut().zip(&changes).for_each(|(part, change)| *part += change);
+                if size(&changes) <= (1e-10 + self.error_size()) * size(y) {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn momenta(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
@@ -203,50 +250,23 @@ impl Model {
     pub fn canonical_rates(&mut self, time: f64, z: &[f64], guess: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.coordinates;
         let mut y = [&z[..n], &guess[..n], &z[2 * n..]].concat();
-        for _ in 0..crate::problem::control::MOST_ITERATIONS {
-            let mut values = self.evaluate(CANONICAL, time, &y);
-            let mut shift: Vec<f64> = (0..n).map(|i| z[n + i] - values[n * n + i]).collect();
-            solve(&mut values[..n * n], &mut shift, self.error_size())?;
+        for _ in 0..MOST_ITERATIONS {
+            let values = self.evaluate(CANONICAL, time, &y);
+            let shortfall: Vec<f64> = (0..n).map(|i| z[n + i] - values[n * n + i]).collect();
+            let shift = solve(&values[..n * n], &[], (&shortfall, &[]), self.error_size())?;
             (0..n).for_each(|i| y[n + i] += shift[i]);
             if (0..n).all(|i| {
                 shift[i].abs()
                     <= 1e-9 * (y[n..2 * n].iter().chain(&guess[..n]).map(|v| v.abs()).sum::<f64>()) + 1e-16
             }) {
-                return Ok([&y[n..2 * n], &self.evaluate(CANONICAL, time, &y)[n * n + n..]].concat());
+                let mut rates = [&y[n..2 * n], &self.evaluate(CANONICAL, time, &y)[n * n + n..]].concat();
+                if self.constraints > 0 {
+                    let forces = self.constraint_forces(time, &y)?;
+                    rates[n..].iter_mut().zip(forces).for_each(|(rate, force)| *rate += force);
+                }
+                return Ok(rates);
             }
         }
         Err(Status::Stalled)
     }
-}
-
-/// Gaussian elimination with partial pivoting, after scaling the diagonal to 1.
-fn solve(matrix: &mut [f64], x: &mut [f64], error_size: f64) -> Result<(), Status> {
-    let n = x.len();
-    let scale: Vec<f64> = (0..n).map(|i| matrix[i * n + i].abs().sqrt().recip()).collect();
-    if scale.iter().any(|s| s.is_infinite()) {
-        return Err(Status::Singular);
-    }
-    for i in 0..n {
-        x[i] *= scale[i];
-        (0..n).for_each(|j| matrix[i * n + j] *= scale[i] * scale[j]);
-    }
-    for k in 0..n {
-        let best =
-            (k..n).max_by(|&a, &b| matrix[a * n + k].abs().total_cmp(&matrix[b * n + k].abs())).unwrap_or(k);
-        (0..n).for_each(|j| matrix.swap(k * n + j, best * n + j));
-        x.swap(k, best);
-        if matrix[k * n + k].abs() <= Pivot::ROUNDING_ERRORS * error_size {
-            return Err(Status::Singular);
-        }
-        for i in k + 1..n {
-            let factor = matrix[i * n + k] / matrix[k * n + k];
-            (k..n).for_each(|j| matrix[i * n + j] -= factor * matrix[k * n + j]);
-            x[i] -= factor * x[k];
-        }
-    }
-    for k in (0..n).rev() {
-        x[k] = (x[k] - (k + 1..n).map(|j| matrix[k * n + j] * x[j]).sum::<f64>()) / matrix[k * n + k];
-    }
-    x.iter_mut().zip(scale).for_each(|(x, scale)| *x *= scale);
-    Ok(())
 }

@@ -154,6 +154,7 @@ impl Reference<'_> {
                 }
             }
             if self.jumped {
+                self.project(elapsed, &mut y);
                 self.after_jump(elapsed, &y, &standings, &[]);
             }
             if self.jumped && self.is_running() && round == LONGEST_CASCADE {

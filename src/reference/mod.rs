@@ -3,6 +3,7 @@
 //! It evaluates the mass matrix and the forces as they were derived, before any identity, solves
 //! densely with pivoting, and uses the standard library's functions. It shares no code with kernels.
 
+mod dense;
 mod equations;
 mod events;
 mod scan;
@@ -204,7 +205,8 @@ impl<'p> Reference<'p> {
             let (row, _) = self.inside(&mut step, s);
             self.save_row(&row);
         }
-        let (y, n) = (self.model.perturbed(&y), self.now.state.len());
+        let (mut y, n) = (self.model.perturbed(&y), self.now.state.len());
+        self.project(end, &mut y);
         self.now.state.copy_from_slice(&y[..n]);
         let integrals = self
             .problem
@@ -225,6 +227,12 @@ impl<'p> Reference<'p> {
         }
         if self.is_running() && (lands || self.jumped) {
             self.settle();
+        }
+    }
+
+    fn project(&mut self, elapsed: f64, y: &mut [f64]) {
+        if let (Err(status), true) = (self.model.project(self.time(elapsed), y), self.is_running()) {
+            self.now.status = status;
         }
     }
 

@@ -7,7 +7,7 @@ mod summary;
 use std::path::PathBuf;
 use std::time::Instant;
 
-pub use derivation::derivation;
+pub use derivation::{Format, derivation};
 pub use summary::{Seconds, Summary};
 
 use crate::analysis::Tally;

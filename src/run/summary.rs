@@ -24,6 +24,8 @@ pub struct Summary {
     pub method: Method,
     pub tally: Tally,
     pub statistics: Vec<ColumnStatistics>,
+    /// Each conserved quantity's largest change over a trajectory, if any succeeded.
+    pub drifts: Vec<(String, Option<f64>)>,
     pub check: Check,
     pub seconds: Seconds,
     pub warnings: Vec<String>,
@@ -47,7 +49,7 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
         Status::Stalled => {
             "`max_steps` ran out, an implicit solve failed or impacts chattered; raise `max_steps`, lower `dt`, or stop at the chatter"
         }
-        _ => "an input is not a number, or a mass is negative; narrow the grid",
+        _ => "there is no such start",
     }
 }
 
@@ -64,8 +66,9 @@ impl Summary {
         let (statistics, solver) = (tally.statistics(), &problem.solver);
         for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
             if let Some(first) = tally.first(status) {
-                let (count, all, why) =
-                    (tally.count(status), tally.trajectories(), remedy(status, solver.is_adaptive()));
+                let cause = (status == Status::Infeasible).then(|| problem.why_infeasible(first)).flatten();
+                let why = cause.unwrap_or(remedy(status, solver.is_adaptive()).to_owned());
+                let (count, all) = (tally.count(status), tally.trajectories());
                 warnings.push(format!(
                     "{count} of {all} trajectories ended as {}, the first at index {first}: {why}",
                     status.name()
@@ -98,6 +101,11 @@ impl Summary {
                     "impacts cut steps and change the state, so {} is not symplectic here",
                     method.name
                 ));
+            } else if !problem.system.constraints.is_empty() {
+                warnings.push(format!(
+                    "constraints are held by projection, so {} is not symplectic here",
+                    method.name
+                ));
             } else if !problem.folded_system().is_hamiltonian(&problem.graph) {
                 warnings.push(format!(
                     "the system has forces or rates outside its Lagrangian, so {} is not symplectic here",
@@ -105,7 +113,12 @@ impl Summary {
                 ));
             }
         }
+        let drift = |(name, k): &(String, usize)| {
+            let column = statistics.iter().find(|column| column.column == Column::Measure(*k));
+            (name.clone(), column.and_then(|column| Some(column.spread.as_ref()?.max)))
+        };
         Self {
+            drifts: problem.conserved.iter().map(drift).collect(),
             device,
             precision,
             method: solver.method,
@@ -165,6 +178,7 @@ impl Summary {
                 "horizon": check.horizon.map(Horizon::time),
                 "horizon_is_lower_bound": matches!(check.horizon, Some(Horizon::AtLeast(_))),
             },
+            "drift": self.drifts.iter().map(|(name, drift)| (name.clone(), json!(drift))).collect::<Map<_, _>>(),
             "statistics": self.statistics.iter().map(column).collect::<Map<_, _>>(),
             "warnings": self.warnings,
             "study": self.study,

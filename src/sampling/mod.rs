@@ -23,6 +23,8 @@ pub struct Varied {
     pub name: String,
     pub symbol: Expr,
     pub source: Source,
+    /// Whether results list it. Those that do come first.
+    pub is_shown: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,38 +79,70 @@ impl Ensemble {
             indices.iter().map(|index| axis.value(index / stride % points)).collect()
         };
         let mut inputs = Inputs { columns: self.varied.iter().map(along).collect(), indices };
-        for (k, input) in self.varied.iter().enumerate() {
-            if let Source::Derived(e) = input.source {
-                inputs.columns[k] = self.evaluate(g, e, &inputs);
-            }
+        let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
+        for (k, column) in positions.into_iter().zip(self.evaluate_all(g, &roots, &inputs)) {
+            inputs.columns[k] = column;
         }
         inputs
     }
 
-    /// An expression of the inputs, for each trajectory.
-    pub fn evaluate(&self, g: &Graph, e: Expr, inputs: &Inputs) -> Vec<f64> {
-        let (e, symbols) = (self.fold(g, e), self.symbols());
-        if let Some(value) = g.value(e) {
-            return vec![value; inputs.len()];
-        }
-        if let Some(k) = symbols.iter().position(|&symbol| symbol == e) {
-            return inputs.columns[k].clone();
-        }
-        let mut evaluator = Evaluator::new(g, &symbols, &[e]);
-        let mut row = vec![0.0; symbols.len()];
-        let value = |i: usize| {
-            row.iter_mut().zip(&inputs.columns).for_each(|(cell, column)| *cell = column[i]);
-            evaluator.evaluate(&row);
-            evaluator.output(0)
+    fn derived(&self) -> impl Iterator<Item = (usize, Expr)> {
+        let derived = |(k, input): (usize, &Varied)| match input.source {
+            Source::Derived(e) => Some((k, e)),
+            _ => None,
         };
-        (0..inputs.len()).map(value).collect()
+        self.varied.iter().enumerate().filter_map(derived)
     }
 
-    /// Each varied input's value at some trajectory away from the ends and the centre of the grid.
+    /// An expression of the inputs as a number, or else as a new input that the host computes in f64.
+    pub fn precompute(&mut self, g: &Graph, name: &str, e: Expr) -> Expr {
+        let e = self.fold(g, e);
+        if g.value(e).is_some() || self.symbols().contains(&e) {
+            return e;
+        }
+        let source = Source::Derived(
+            g.substitute(e, &self.derived().map(|(k, e)| (self.varied[k].symbol, e)).collect()),
+        );
+        let symbol = g.symbol(name);
+        self.varied.push(Varied { name: name.to_owned(), symbol, source, is_shown: false });
+        symbol
+    }
+
+    pub fn shown(&self) -> &[Varied] {
+        &self.varied[..self.varied.partition_point(|input| input.is_shown)]
+    }
+
+    /// An expression of the inputs, for each trajectory.
+    pub fn evaluate(&self, g: &Graph, e: Expr, inputs: &Inputs) -> Vec<f64> {
+        let e = self.fold(g, e);
+        match (g.value(e), self.varied.iter().position(|input| input.symbol == e)) {
+            (Some(value), _) => vec![value; inputs.len()],
+            (_, Some(k)) => inputs.columns[k].clone(),
+            _ => self.evaluate_all(g, &[e], inputs).remove(0),
+        }
+    }
+
+    pub fn evaluate_all(&self, g: &Graph, roots: &[Expr], inputs: &Inputs) -> Vec<Vec<f64>> {
+        let mut evaluator = Evaluator::new(g, &self.symbols(), &g.substitute_all(roots, &self.fixed));
+        let (mut row, mut columns) = (vec![0.0; self.varied.len()], vec![Vec::new(); roots.len()]);
+        for i in (0..inputs.len()).take_while(|_| !roots.is_empty()) {
+            row.iter_mut().zip(&inputs.columns).for_each(|(cell, column)| *cell = column[i]);
+            evaluator.evaluate(&row);
+            columns.iter_mut().zip(evaluator.outputs()).for_each(|(column, value)| column.push(value));
+        }
+        columns
+    }
+
+    /// The value of every input, fixed or varied, for one trajectory.
+    pub fn point(&self, g: &Graph, index: u64) -> ExprMap<f64> {
+        let fixed = self.fixed.iter().filter_map(|(&symbol, &value)| Some((symbol, g.value(value)?)));
+        self.symbols().into_iter().zip(self.inputs(g, vec![index]).row(0)).chain(fixed).collect()
+    }
+
+    /// Each input's value at some trajectory away from the ends and the centre of the grid.
     pub fn typical(&self, g: &Graph) -> ExprMap<f64> {
         let offset = |k: usize| self.axes[k].points() * 5 / 8 * self.stride(k);
-        let inputs = self.inputs(g, vec![(0..self.axes.len()).map(offset).sum()]);
-        self.symbols().into_iter().zip(inputs.row(0)).collect()
+        self.point(g, (0..self.axes.len()).map(offset).sum())
     }
 
     /// One trajectory for each combination of the axes that `roots` depend on.

@@ -7,8 +7,26 @@ macro_rules! bundled {
 }
 
 /// Each one's name and text. The first line is a comment that asks its question.
-pub const BUNDLED: &[(&str, &str)] =
-    bundled!["mass-spring", "pendulum", "double-pendulum", "two-link-arm", "lorenz", "bouncing-ball"];
+pub const BUNDLED: &[(&str, &str)] = bundled![
+    "mass-spring",
+    "pendulum",
+    "double-pendulum",
+    "two-link-arm",
+    "lorenz",
+    "bouncing-ball",
+    "polar-particle",
+    "spherical-pendulum",
+    "bead-on-wire",
+    "spinning-hoop",
+    "shaken-pivot",
+    "elastic-pendulum",
+    "triple-pendulum",
+    "chain",
+    "heavy-top",
+    "tumbling-body",
+    "cart-pole",
+    "cartesian-pendulum"
+];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {
     BUNDLED.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {

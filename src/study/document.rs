@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::source::{Place, Source};
 use crate::error::{Error, Result};
-use crate::expr::{nearest, normalize};
+use crate::expr::{Graph, Resolver, Scope, Syntax, TextError, Typed, nearest, normalize, parse};
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -26,13 +26,22 @@ pub struct Item {
     pub key_place: Place,
     pub place: Place,
     pub value: Value,
+    /// The counters of the families that it is a member of, with their values.
+    pub counters: Vec<(String, i64)>,
+    /// Whether it comes from the study named by `use`.
+    pub is_inherited: bool,
 }
 
-fn joined(parent: &str, name: &str) -> String {
+pub fn joined(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
 }
 
 impl Item {
+    pub fn new(key: String, name: &str, place: Place, value: Value) -> Self {
+        let (name, key_place) = (name.to_owned(), place.clone());
+        Self { key, name, key_place, place, value, counters: Vec::new(), is_inherited: false }
+    }
+
     pub fn parse(source: Source) -> Result<Self> {
         let source = Arc::new(source);
         let place = |span| Place { source: source.clone(), span };
@@ -83,15 +92,43 @@ impl Item {
                 Value::Table(entries)
             }
         };
-        Ok(Self { key, name: name.to_owned(), key_place, place, value })
+        Ok(Self { key_place, ..Self::new(key, name, place, value) })
+    }
+
+    /// A message after the key, and before the counters' values.
+    fn labelled(&self, message: &str) -> String {
+        let named = self.counters.iter().filter(|(name, _)| !name.is_empty());
+        let values: Vec<String> = named.map(|(name, value)| format!("{name} = {value}")).collect();
+        let which = if values.is_empty() { String::new() } else { format!(" (for {})", values.join(", ")) };
+        if self.key.is_empty() { message.to_owned() } else { format!("{}: {message}{which}", self.key) }
     }
 
     pub fn describe(&self, message: &str) -> String {
-        self.place.describe(&if self.key.is_empty() {
-            message.to_owned()
-        } else {
-            format!("{}: {message}", self.key)
-        })
+        self.place.describe(&self.labelled(message))
+    }
+
+    /// A mistake inside its text.
+    pub fn located(&self, error: &TextError) -> Error {
+        self.place.within(self.text().unwrap_or(""), &error.span).error(&self.labelled(&error.message))
+    }
+
+    pub fn located_in_key(&self, error: &TextError) -> Error {
+        self.key_place.within(&self.name, &error.span).error(&self.labelled(&error.message))
+    }
+
+    /// Resolves expressions with its counters in force.
+    pub fn resolver<'a>(&self, graph: &'a Graph, scope: &'a dyn Scope) -> Resolver<'a> {
+        let binding =
+            |(name, value): &(String, i64)| (name.clone(), Typed::number(graph.number(*value as f64)));
+        Resolver::new(graph, scope, self.counters.iter().map(binding).collect())
+    }
+
+    pub fn syntax(&self) -> Result<Syntax> {
+        match &self.value {
+            Value::Number(number) => Ok(Syntax::number(*number)),
+            Value::Text(text) => parse(text).map_err(|error| self.located(&error)),
+            _ => Err(self.expected("a number, or an expression in quotes")),
+        }
     }
 
     pub fn error(&self, message: impl AsRef<str>) -> Error {
@@ -130,6 +167,11 @@ impl Item {
         self.entries().ok()?.iter().find(|entry| entry.name == name)
     }
 
+    /// The items of an array that may be missing, or be one item by itself.
+    pub fn list(&self, name: &str) -> &[Item] {
+        self.get(name).map_or(&[], Item::one_or_many)
+    }
+
     /// The entries of a table that may be missing.
     pub fn section(&self, name: &str) -> Result<&[Item]> {
         self.get(name).map_or(Ok(&[]), Item::entries)
@@ -137,6 +179,14 @@ impl Item {
 
     pub fn require(&self, name: &str, example: &str) -> Result<&Item> {
         self.get(name).ok_or_else(|| self.error(format!("`{name}` is missing; add it, as in {example}")))
+    }
+
+    /// The one entry of a table that is among `keys`.
+    pub fn exactly_one(&self, keys: &[&str]) -> Result<&Item> {
+        match keys.iter().filter_map(|key| self.get(key)).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            _ => Err(self.error(format!("expected exactly one of {}", keys.join(", ")))),
+        }
     }
 
     pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
@@ -191,7 +241,7 @@ fn advice(place: &Place, message: &str) -> &'static str {
         "; use straight quotes, \""
     } else if line.contains('\u{a0}') {
         "; this line holds a non-breaking space, so retype its spaces"
-    } else if line.contains('=') && (!key.is_ascii() || key.contains('\'')) {
+    } else if line.contains('=') && (!key.is_ascii() || key.contains(['\'', '(', '['])) {
         "; a key with other than ASCII letters, digits and _ goes in double quotes"
     } else if line.contains('=') && !line.contains(['"', '[', '{']) {
         "; an expression goes in double quotes, and a number is written like 0.5"

@@ -1,30 +1,45 @@
 //! `[parameters]` and `[initial]`: what is fixed, what is an axis, and what follows from the axes.
 
+use super::bodies;
 use super::document::{Item, Value};
 use super::names::Names;
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, ExprSet};
-use crate::sampling::{Axis, MOST_TRAJECTORIES, Source, Spacing, Varied};
+use crate::sampling::{Axis, Ensemble, MOST_TRAJECTORIES, Source, Spacing, Varied};
 
-/// Fills in `names.ensemble`.
-pub fn read(names: &mut Names, document: &Item) -> Result<()> {
+/// Each parameter and start in terms of those that vary by themselves, which stand for themselves.
+pub struct Values<'d> {
+    inputs: Vec<(Expr, &'d Item)>,
+    pub of: ExprMap<Expr>,
+    /// In `[initial]`, a coordinate means its starting value, and `t` the starting time.
+    pub at_start: ExprMap<Expr>,
+    /// The state component that is given by an energy. It stands for itself until the system is known.
+    pub by_energy: Option<(usize, &'d Item)>,
+}
+
+pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
     let (g, components) = (names.graph, names.state.components());
     let parameters = document.section("parameters")?.iter().map(|item| (names.symbol(&item.name), item));
     let initial = names.by_component(document.section("initial")?)?;
-    let inputs: Vec<(Expr, &Item)> =
+    let mut inputs: Vec<(Expr, &Item)> =
         parameters.chain(initial.iter().map(|&(k, item)| (names.starts[k], item))).collect();
+    let mut energies = initial.iter().copied().filter(|(_, item)| item.get("energy").is_some());
+    let by_energy = energies.next();
+    if let Some((_, second)) = energies.next() {
+        return Err(second.error("an energy can determine only one velocity"));
+    }
 
-    // In [initial], a coordinate means its starting value, and `t` the starting time.
     let mut at_start: ExprMap<Expr> = components.iter().copied().zip(names.starts.iter().copied()).collect();
     let start = document.get("solver").and_then(|solver| solver.get("start"));
     at_start.insert(names.state.time, start.map_or(Ok(g.number(0.0)), |item| names.constant(item))?);
     let not_for_parameters: ExprSet =
         names.state.moving().into_iter().chain(names.starts.iter().copied()).collect();
-    let mut values: ExprMap<Expr> = names.starts.iter().map(|&start| (start, g.number(0.0))).collect();
-    let mut pending = Vec::new();
+    let (mut values, mut pending) = (ExprMap::default(), Vec::new());
     for &(symbol, item) in &inputs {
-        values.remove(&symbol);
         match item.value {
+            Value::Table(_) if item.get("energy").is_some() && !names.starts.contains(&symbol) => {
+                return Err(item.error("an `energy` sets a velocity in [initial]"));
+            }
             Value::Table(_) => drop(values.insert(symbol, symbol)),
             Value::Array(_) => return Err(item.error("a list of values is written { values = [...] }")),
             _ if names.starts.contains(&symbol) => {
@@ -33,6 +48,13 @@ pub fn read(names: &mut Names, document: &Item) -> Result<()> {
             _ => pending.push((symbol, item, names.free_of(item, &not_for_parameters)?)),
         }
     }
+    let given: Vec<usize> = initial.iter().map(|&(k, _)| k).collect();
+    for (k, item, e) in bodies::starts(names, document.require("system", "[system]")?, &given)? {
+        inputs.push((names.starts[k], item));
+        pending.push((names.starts[k], item, e));
+    }
+    let is_missing = |start: &&Expr| inputs.iter().all(|(symbol, _)| symbol != *start);
+    values.extend(names.starts.iter().filter(is_missing).map(|&start| (start, g.number(0.0))));
     while !pending.is_empty() {
         let is_ready = |&(_, _, e): &(Expr, &Item, Expr)| {
             g.symbols_in(&[e]).iter().all(|symbol| values.contains_key(symbol))
@@ -53,29 +75,42 @@ pub fn read(names: &mut Names, document: &Item) -> Result<()> {
         }
         pending = waiting;
     }
-    names.ensemble.fixed =
-        values.iter().filter(|(_, value)| g.value(**value).is_some()).map(|(&k, &v)| (k, v)).collect();
+    Ok(Values { inputs, of: values, at_start, by_energy })
+}
 
-    let mut trajectories = 1.0;
-    for &(symbol, item) in inputs.iter().filter(|(symbol, _)| g.value(values[symbol]).is_none()) {
-        let name = g.name(symbol).unwrap_or_default();
-        let source = if values[&symbol] == symbol {
-            let axis = Axis { name: name.clone(), spacing: spacing(names, item)? };
-            trajectories *= axis.points() as f64;
-            if trajectories > MOST_TRAJECTORIES as f64 {
-                return Err(item.error(format!(
-                    "with this axis there are {trajectories:.3e} trajectories; the most is {:e}",
-                    MOST_TRAJECTORIES as f64
-                )));
-            }
-            names.ensemble.axes.push(axis);
-            Source::Axis(names.ensemble.axes.len() - 1)
-        } else {
-            Source::Derived(values[&symbol])
-        };
-        names.ensemble.varied.push(Varied { name, symbol, source });
+impl Values<'_> {
+    /// Fills in `names.ensemble`, with this in place of the velocity that an energy gives.
+    pub fn settle(&self, names: &mut Names, velocity: Expr) -> Result<()> {
+        let g = names.graph;
+        let solved = self.by_energy.iter().map(|&(k, _)| (names.starts[k], velocity)).collect();
+        let (symbols, values): (Vec<Expr>, Vec<Expr>) =
+            self.of.iter().map(|(&symbol, &e)| (symbol, e)).unzip();
+        let values: ExprMap<Expr> = symbols.into_iter().zip(g.substitute_all(&values, &solved)).collect();
+        let fixed =
+            values.iter().filter(|(_, value)| g.value(**value).is_some()).map(|(&k, &v)| (k, v)).collect();
+        names.ensemble = Ensemble { fixed, ..Ensemble::default() };
+
+        let mut trajectories = 1.0;
+        for &(symbol, item) in self.inputs.iter().filter(|(symbol, _)| g.value(values[symbol]).is_none()) {
+            let name = g.name(symbol).unwrap_or_default();
+            let source = if values[&symbol] == symbol {
+                let axis = Axis { name: name.clone(), spacing: spacing(names, item)? };
+                trajectories *= axis.points() as f64;
+                if trajectories > MOST_TRAJECTORIES as f64 {
+                    return Err(item.error(format!(
+                        "with this axis there are {trajectories:.3e} trajectories; the most is {:e}",
+                        MOST_TRAJECTORIES as f64
+                    )));
+                }
+                names.ensemble.axes.push(axis);
+                Source::Axis(names.ensemble.axes.len() - 1)
+            } else {
+                Source::Derived(values[&symbol])
+            };
+            names.ensemble.varied.push(Varied { name, symbol, source, is_shown: true });
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn spacing(names: &Names, item: &Item) -> Result<Spacing> {

@@ -1,15 +1,24 @@
 //! A study file goes in; a [`Problem`] comes out, or an error that names the place and the cause.
 
+mod bodies;
 mod bundled;
 mod consistency;
+mod constants;
+mod constraints;
 mod document;
+mod families;
+mod findings;
+mod inertia;
+mod inheritance;
 mod inputs;
 mod names;
 mod observers;
 mod overrides;
 mod plots;
+mod probes;
 mod solver;
 mod source;
+mod starts;
 mod system;
 
 use std::path::{Path, PathBuf};
@@ -19,10 +28,11 @@ pub use bundled::{BUNDLED, bundled};
 pub use consistency::precision_warnings;
 pub use overrides::Override;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::expr::Graph;
 use crate::problem::Problem;
 use document::Item;
+use findings::Findings;
 use names::Names;
 use source::Source;
 
@@ -42,29 +52,29 @@ pub struct Study {
 impl Study {
     /// `wanted` is a path, or else the name of a bundled study.
     pub fn load(wanted: &Path, overrides: &[Override]) -> Result<Self> {
-        let (shown, mut warnings) = (wanted.display().to_string(), Vec::new());
-        let (source, path) = match bundled(&shown) {
-            Ok(text) if !wanted.is_file() => (Source { name: shown, text: text.to_owned() }, None),
-            Err(advice) if !wanted.exists() => {
-                return Err(Error::Input(format!("there is no file or bundled study `{shown}`: {advice}")));
-            }
-            _ => (Source::read(wanted, &mut warnings)?, Some(wanted.to_owned())),
-        };
-        let mut document = Item::parse(source)?;
-        overrides.iter().try_for_each(|change| change.apply(&mut document))?;
+        let mut warnings = Vec::new();
+        let source = Source::find(wanted, &wanted.display().to_string(), &mut warnings)?;
+        let (path, mut document) = (source.path.clone(), Item::parse(source)?);
+        let (first, rest): (Vec<_>, Vec<_>) = overrides.iter().partition(|change| change.is_of_use());
+        first.into_iter().try_for_each(|change| change.apply(&mut document))?;
+        inheritance::inherit(&mut document, &mut warnings)?;
+        rest.into_iter().try_for_each(|change| change.apply(&mut document))?;
         let problem = read(&document, &mut warnings)?;
         let name = wanted.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, path, problem, warnings, as_run: document.to_json() })
     }
 }
 
-fn read(document: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
-    document.allow(&SECTIONS)?;
-    let graph = Arc::new(Graph::default());
+fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
+    let (document, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
+    inheritance::check_restated(document)?;
+    let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
     let table = document.require("system", "[system]")?.allow(&system::KEYS)?;
     let mut names = Names::new(&graph, document, &system::coordinates(table)?, table.section("rates")?)?;
-    inputs::read(&mut names, document)?;
-    let (system, masses) = system::read(&names, table)?;
+    let values = inputs::read(&names, document)?;
+    values.settle(&mut names, graph.number(0.0))?;
+    let system = system::read(&mut names, table, &mut findings)?;
+    let starts = starts::finish(&mut names, &values, &system, &mut findings)?;
     let solver = solver::read(&names, document.require("solver", "[solver] with until = 10")?)?;
     names.system = Some(system.clone());
 
@@ -72,7 +82,7 @@ fn read(document: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     let mut problem = Problem {
         graph: graph.clone(),
         ensemble: names.ensemble.clone(),
-        starts: names.starts.clone(),
+        starts,
         events: document
             .section("events")?
             .iter()
@@ -90,16 +100,20 @@ fn read(document: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
         path_columns: observers::columns(&names, output)?,
         plots: Vec::new(),
         system,
-        masses,
+        requirements: findings.requirements,
+        conserved: Vec::new(),
         solver,
     };
-    if !problem.has_impacts() && problem.folded_system().conserves_energy(&graph) {
-        problem.measures.push(observers::energy_drift(&names, &problem.system, problem.solver.start));
+    if !problem.has_impacts() {
+        observers::add_drifts(&mut problem);
     }
     problem.plots = plots::read(&names, &problem, document)?;
     names.check_definitions()?;
     consistency::check(&problem, document)?;
-    let unused = document.section("parameters")?.iter().filter(|item| !names.is_used(&item.name));
+    let is_idle =
+        |item: &&Item| !item.is_inherited && !names.is_used(&item.name) && !sizes.contains(&item.name);
+    let unused = document.section("parameters")?.iter().filter(is_idle);
+    warnings.append(&mut findings.warnings);
     warnings.extend(
         unused.map(|item| item.key_place.describe(&format!("the parameter `{}` is not used", item.name))),
     );

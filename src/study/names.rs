@@ -1,15 +1,17 @@
 //! The names that a study declares, and its expressions in terms of them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::document::{Item, Value};
-use crate::error::{Error, Result};
+use super::constants::Constants;
+use super::document::Item;
+use super::probes::{self, Frame};
+use crate::error::Result;
 use crate::expr::{
-    Binary, Expr, ExprMap, ExprSet, Graph, Node, Scope, Syntax, TextError, Typed, is_name, parse, resolve,
-    velocity_spelling,
+    Binary, Expr, ExprMap, ExprSet, Function, Graph, Node, Resolver, Scope, Syntax, TextError, Typed,
+    is_name, parse_signature, velocity_spelling,
 };
-use crate::mechanics::{State, System};
+use crate::mechanics::{Equations, Motion, State, System};
 use crate::sampling::Ensemble;
 
 pub struct Names<'d> {
@@ -20,12 +22,34 @@ pub struct Names<'d> {
     /// Once these are read, expressions may use `energy()`, and constants can be folded.
     pub system: Option<System>,
     pub ensemble: Ensemble,
+    /// The named bodies that have been placed so far.
+    pub frames: BTreeMap<String, Frame>,
+    /// How many of the system's constraints the study states; those that are built in come after.
+    pub stated_constraints: usize,
+    motion: OnceCell<Motion>,
+    constants: Constants<'d>,
     symbols: BTreeMap<String, Expr>,
     definitions: BTreeMap<String, &'d Item>,
+    functions: BTreeMap<String, (Function, &'d Item)>,
     resolved: RefCell<BTreeMap<String, Typed>>,
     /// The definitions that the expression in hand needs, and that are not resolved yet.
     waiting: RefCell<Vec<String>>,
     used: RefCell<BTreeSet<String>>,
+    work: Cell<usize>,
+}
+
+type Found<T> = std::result::Result<T, TextError>;
+
+/// A definition with arguments, and its name.
+fn function(item: &Item) -> Result<(String, (Function, &Item))> {
+    let (name, parameters) = parse_signature(&item.name).map_err(|error| item.located_in_key(&error))?;
+    for (k, parameter) in parameters.iter().enumerate().filter(|(_, parameter)| *parameter != "t") {
+        check_name(parameter, item)?;
+        if parameters[..k].contains(parameter) {
+            return Err(item.key_place.error(&format!("{}: `{parameter}` is declared twice", item.key)));
+        }
+    }
+    Ok((name, (Function { parameters, body: item.syntax()? }, item)))
 }
 
 /// Refuses what could not be typed in an expression, or would mean something else there.
@@ -47,9 +71,13 @@ impl<'d> Names<'d> {
         coordinates: &[(String, &'d Item)],
         first_order: &'d [Item],
     ) -> Result<Self> {
-        let (parameters, definitions) = (document.section("parameters")?, document.section("define")?);
-        let others =
-            first_order.iter().chain(parameters).chain(definitions).map(|item| (item.name.clone(), item));
+        let parameters = document.section("parameters")?;
+        let (functions, definitions): (Vec<_>, Vec<_>) =
+            document.section("define")?.iter().partition(|item| item.name.contains('('));
+        let functions = functions.into_iter().map(function).collect::<Result<Vec<_>>>()?;
+        let others = first_order.iter().chain(parameters).chain(definitions.iter().copied());
+        let others = others.map(|item| (item.name.clone(), item));
+        let others = others.chain(functions.iter().map(|(name, (_, item))| (name.clone(), *item)));
         let mut declared = BTreeMap::new();
         for (name, item) in coordinates.iter().cloned().chain(others) {
             check_name(&name, item)?;
@@ -86,8 +114,14 @@ impl<'d> Names<'d> {
             state,
             system: None,
             ensemble: Ensemble::default(),
+            frames: BTreeMap::new(),
+            stated_constraints: 0,
+            motion: OnceCell::new(),
+            constants: Constants::new(document),
             symbols,
-            definitions: definitions.iter().map(|item| (item.name.clone(), item)).collect(),
+            definitions: definitions.into_iter().map(|item| (item.name.clone(), item)).collect(),
+            functions: functions.into_iter().collect(),
+            work: Cell::new(0),
             resolved: RefCell::default(),
             waiting: RefCell::default(),
             used: RefCell::default(),
@@ -132,56 +166,70 @@ impl<'d> Names<'d> {
         Ok(found)
     }
 
-    fn located(item: &Item, error: TextError) -> Error {
-        item.place
-            .within(item.text().unwrap_or(""), &error.span)
-            .error(&format!("{}: {}", item.key, error.message))
+    /// The accelerations and multipliers, once the system is read.
+    pub fn motion(&self) -> Option<&Motion> {
+        let system = self.system.as_ref()?;
+        Some(self.motion.get_or_init(|| Equations::derive(self.graph, system).solve(self.graph)))
     }
 
     /// `None` if some definitions must be resolved first.
-    fn attempt(&self, item: &Item) -> Result<Option<Typed>> {
-        let syntax: Syntax = match &item.value {
-            Value::Number(number) => return Ok(Some(Typed::number(self.graph.number(*number)))),
-            Value::Text(text) => parse(text).map_err(|error| Self::located(item, error))?,
-            _ => return Err(item.expected("a number, or an expression in quotes")),
-        };
-        let outcome = resolve(self.graph, self, &syntax);
-        if self.waiting.borrow().is_empty() {
-            outcome.map(Some).map_err(|error| Self::located(item, error))
-        } else {
-            Ok(None)
+    fn attempt<T>(&self, item: &Item, read: impl FnOnce(Resolver) -> Found<T>) -> Result<Option<T>> {
+        let outcome = read(item.resolver(self.graph, self));
+        if !self.waiting.borrow().is_empty() {
+            return Ok(None);
         }
+        outcome.map(Some).map_err(|mut error| match &error.inside {
+            Some(function) => {
+                error.message += &format!(", as {} calls it", item.key);
+                Item { counters: item.counters.clone(), ..self.functions[function].1.clone() }.located(&error)
+            }
+            None => item.located(&error),
+        })
+    }
+
+    fn typed(&self, item: &Item) -> Result<Typed> {
+        let syntax = item.syntax()?;
+        self.resolving(item, |resolver| resolver.any(&syntax))
     }
 
     /// Works through definitions with a stack of its own, so that a chain of them may be any length.
-    fn typed(&self, item: &Item) -> Result<Typed> {
+    pub fn resolving<T>(&self, item: &Item, read: impl Fn(Resolver) -> Found<T>) -> Result<T> {
         let mut stack: Vec<(&Item, Vec<String>)> = vec![(item, Vec::new())];
+        let mut open = BTreeSet::from([item.key.as_str()]);
         loop {
             let top = stack.len() - 1;
             if let Some(needed) = stack[top].1.pop() {
                 let definition = self.definitions[&needed];
-                if let Some(first) = stack.iter().position(|(open, _)| open.key == definition.key) {
-                    let circle: Vec<&str> =
-                        stack[first..].iter().map(|(open, _)| open.name.as_str()).chain([&*needed]).collect();
+                if self.resolved.borrow().contains_key(&needed) {
+                    continue;
+                }
+                if !open.insert(&definition.key) {
+                    let circle =
+                        stack.iter().map(|(open, _)| open).skip_while(|open| open.key != definition.key);
+                    let circle: Vec<&str> = circle.map(|open| open.name.as_str()).chain([&*needed]).collect();
                     return Err(definition
                         .error(format!("the definitions go in a circle: {}", circle.join(" needs "))));
                 }
-                if !self.resolved.borrow().contains_key(&needed) {
-                    stack.push((definition, Vec::new()));
-                }
+                stack.push((definition, Vec::new()));
                 continue;
             }
-            match self.attempt(stack[top].0)? {
-                None => stack[top].1 = self.waiting.take(),
-                Some(value) if top == 0 => return Ok(value),
-                Some(value) => {
-                    self.resolved.borrow_mut().insert(stack.remove(top).0.name.clone(), value);
+            if top == 0 {
+                if let Some(value) = self.attempt(item, &read)? {
+                    return Ok(value);
+                }
+            } else {
+                let (definition, syntax): (_, Syntax) = (stack[top].0, stack[top].0.syntax()?);
+                if let Some(value) = self.attempt(definition, |resolver| resolver.any(&syntax))? {
+                    self.resolved.borrow_mut().insert(definition.name.clone(), value);
+                    stack.pop();
+                    continue;
                 }
             }
+            stack[top].1 = self.waiting.take();
         }
     }
 
-    fn checked(&self, item: &Item, e: Expr) -> Result<Expr> {
+    pub fn checked(&self, item: &Item, e: Expr) -> Result<Expr> {
         let nodes = self.graph.reachable(&[self.ensemble.fold(self.graph, e)]);
         let is_broken = nodes.iter().any(|&(_, node)| match node {
             Node::Number(bits) => !f64::from_bits(bits).is_finite(),
@@ -221,6 +269,21 @@ impl<'d> Names<'d> {
     /// An expression that is constant along each trajectory.
     pub fn constant(&self, item: &Item) -> Result<Expr> {
         self.free_of(item, &self.state.moving())
+    }
+
+    /// An array of this many expressions.
+    pub fn array<const N: usize>(
+        &self,
+        item: &Item,
+        read: impl Fn(&Self, &Item) -> Result<Expr>,
+    ) -> Result<[Expr; N]> {
+        let parts = item.array()?.iter().map(|part| read(self, part)).collect::<Result<Vec<_>>>()?;
+        parts.try_into().map_err(|_| item.expected(&format!("{N} components")))
+    }
+
+    /// An expression that holds no velocity, as a position must not.
+    pub fn geometric(&self, item: &Item) -> Result<Expr> {
+        self.free_of(item, &self.state.velocities.iter().chain(&self.state.first_order).copied().collect())
     }
 
     /// A number that is the same for all trajectories.
@@ -270,52 +333,52 @@ impl Scope for Names<'_> {
     }
 
     fn time_derivative(&self, e: Expr) -> std::result::Result<Expr, String> {
-        let g = self.graph;
-        let rates: ExprMap<Expr> =
-            self.system.as_ref().map_or_else(|| self.state.kinematics(g), |system| system.flow(g));
-        let components = self.state.components();
-        match g
-            .symbols_in(&[e])
-            .into_iter()
-            .find(|symbol| components.contains(symbol) && !rates.contains_key(symbol))
-        {
-            Some(symbol) => Err(format!("`{}'` is not available here", g.name(symbol).unwrap_or_default())),
+        let (g, state) = (self.graph, &self.state);
+        let mut rates: ExprMap<Expr> =
+            self.system.as_ref().map_or_else(|| state.kinematics(g), |s| s.flow(g));
+        if let Some(motion) = g.depends_on(&[e], &state.velocities).then(|| self.motion()).flatten() {
+            rates.extend(state.velocities.iter().copied().zip(motion.accelerations.iter().copied()));
+        }
+        let components = state.components();
+        let is_unknown = |symbol: &Expr| components.contains(symbol) && !rates.contains_key(symbol);
+        match g.symbols_in(&[e]).into_iter().find(is_unknown).and_then(|symbol| g.name(symbol)) {
+            Some(name) => Err(format!("`{name}'` {}", probes::NOT_YET)),
             None => Ok(g.derivative(e, &rates)),
         }
     }
 
-    fn probe(&self, name: &str, arguments: &[Expr]) -> Option<std::result::Result<Expr, String>> {
-        ["energy", "lagrangian", "kinetic", "potential", "momentum"].contains(&name).then(|| {
-            let system = self
-                .system
-                .as_ref()
-                .ok_or(format!("`{name}()` is for measures, events and saved columns"))?;
-            let coordinate = |q: &Expr| self.state.coordinates.iter().position(|known| known == q);
-            match (name, arguments) {
-                _ if self.state.coordinates.is_empty() => {
-                    Err(format!("`{name}()` needs a system with coordinates"))
-                }
-                ("momentum", _) => {
-                    match arguments.first().and_then(coordinate).filter(|_| arguments.len() == 1) {
-                        Some(k) => Ok(system.momenta(self.graph)[k]),
-                        None => Err("`momentum` takes the name of a coordinate".to_owned()),
-                    }
-                }
-                (_, [_, ..]) => Err(format!("`{name}()` takes no arguments")),
-                ("energy", _) => Ok(system.energy(self.graph)),
-                ("kinetic", _) => Ok(system.kinetic),
-                ("potential", _) => Ok(system.potential),
-                _ => Ok(system.lagrangian),
-            }
-        })
+    fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.get(name).map(|(function, _)| function)
+    }
+
+    fn known_value(&self, e: Expr) -> Option<f64> {
+        let g = self.graph;
+        let value = |symbol: Expr| {
+            let early = || Some(g.number(self.constants.value(&g.name(symbol)?)?));
+            Some((symbol, self.ensemble.fixed.get(&symbol).copied().or_else(early)?))
+        };
+        g.value(e)
+            .or_else(|| g.value(g.substitute(e, &g.symbols_in(&[e]).into_iter().filter_map(value).collect())))
+    }
+
+    fn provides(&self, name: &str) -> Option<bool> {
+        probes::PROBES.iter().find(|(known, _)| *known == name).map(|&(_, has_label)| has_label)
+    }
+
+    fn probe(&self, name: &str, label: &str, arguments: &[Expr]) -> std::result::Result<Expr, String> {
+        probes::probe(self, name, label, arguments)
     }
 
     fn names(&self) -> Vec<String> {
-        self.symbols
-            .keys()
-            .chain(self.definitions.keys())
-            .cloned()
+        let declared =
+            self.symbols.keys().chain(self.definitions.keys()).chain(self.functions.keys()).cloned();
+        declared
             .chain(self.state.names(self.graph))
+            .chain(probes::PROBES.map(|(name, _)| name.to_owned()))
             .collect()
+    }
+
+    fn work(&self) -> &Cell<usize> {
+        &self.work
     }
 }

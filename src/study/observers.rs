@@ -4,19 +4,10 @@ use super::document::{Item, Value};
 use super::names::{Names, check_name};
 use crate::error::Result;
 use crate::expr::{Binary, Expr, ExprMap, Unary};
-use crate::mechanics::System;
-use crate::problem::{Direction, Event, MOST_STEPS, Measure, Named, Reduction, Trigger};
+use crate::problem::{Direction, Event, MOST_STEPS, Measure, Named, Problem, Reduction, Trigger};
 
 const EVENT_KEYS: [&str; 11] =
     ["when", "crossing", "every", "modulo", "direction", "if", "after", "stop", "record", "columns", "set"];
-
-/// The one entry of a table that is among `keys`.
-fn exactly_one<'i>(table: &'i Item, keys: &[&str]) -> Result<&'i Item> {
-    match keys.iter().filter_map(|key| table.get(key)).collect::<Vec<_>>()[..] {
-        [only] => Ok(only),
-        _ => Err(table.error(format!("expected exactly one of {}", keys.join(", ")))),
-    }
-}
 
 pub fn columns(names: &Names, table: Option<&Item>) -> Result<Vec<Named>> {
     let entries = table.map_or(Ok(&[][..]), |table| table.section("columns"))?;
@@ -34,7 +25,7 @@ pub fn event(names: &Names, table: &Item) -> Result<Event> {
     check_name(&table.name, table)?;
     let g = names.graph;
     let optional = |key: &str, read: &dyn Fn(&Item) -> Result<Expr>| table.get(key).map(read).transpose();
-    let item = exactly_one(table, &EVENT_KEYS[..3])?;
+    let item = table.exactly_one(&EVENT_KEYS[..3])?;
     if let Some(stray) = table.get("modulo").or(table.get("direction")).filter(|_| item.name != "crossing") {
         return Err(stray.error("this goes with `crossing`"));
     }
@@ -96,7 +87,7 @@ pub fn measure(names: &Names, item: &Item) -> Result<Measure> {
         return Ok(Measure { name, reduction: Reduction::End, expr: names.number(item)?, after: None });
     }
     let keys = ["max", "min", "mean", "rms", "integral", "after"];
-    let entry = exactly_one(item.allow(&keys)?, &keys[..5])?;
+    let entry = item.allow(&keys)?.exactly_one(&keys[..5])?;
     let e = names.number(entry)?;
     let (reduction, expr) = match entry.name.as_str() {
         "max" => (Reduction::Max, e),
@@ -113,11 +104,26 @@ pub fn measure(names: &Names, item: &Item) -> Result<Measure> {
     })
 }
 
-pub fn energy_drift(names: &Names, system: &System, start_time: Expr) -> Measure {
-    let (g, energy) = (names.graph, system.energy(names.graph));
+/// Adds a measure for the drift of each quantity that the motion conserves.
+pub fn add_drifts(problem: &mut Problem) {
+    let (g, system, folded) = (&*problem.graph, &problem.system, problem.folded_system());
+    let state = &system.state;
     let mut at_start: ExprMap<Expr> =
-        names.state.components().into_iter().zip(names.starts.iter().copied()).collect();
-    at_start.insert(names.state.time, start_time);
-    let expr = g.unary(Unary::Abs, g.sub(energy, g.substitute(energy, &at_start)));
-    Measure { name: "energy_drift".to_owned(), reduction: Reduction::End, expr, after: None }
+        state.components().into_iter().zip(problem.starts.iter().copied()).collect();
+    at_start.insert(state.time, problem.solver.start);
+    let energy = folded.conserves_energy(g).then(|| ("energy".to_owned(), system.energy(g)));
+    let momentum = |k: usize| {
+        let name = g.name(state.coordinates[k]).unwrap_or_default();
+        (format!("momentum_{name}"), g.partial(system.lagrangian, state.velocities[k]))
+    };
+    for (name, e) in energy.into_iter().chain(folded.conserved_momenta(g).into_iter().map(momentum)) {
+        let expr = g.unary(Unary::Abs, g.sub(e, g.substitute(e, &at_start)));
+        problem.conserved.push((name.clone(), problem.measures.len()));
+        problem.measures.push(Measure {
+            name: name + "_drift",
+            reduction: Reduction::End,
+            expr,
+            after: None,
+        });
+    }
 }

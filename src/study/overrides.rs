@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toml::de::DeValue;
 
 use super::document::{Item, Value};
+use super::families::may_hold;
 use super::source::{Place, Source};
 use crate::error::Result;
 use crate::expr::{nearest, normalize};
@@ -16,14 +17,33 @@ pub enum Override {
     Unset(String),
 }
 
+/// A dotted key's parts. Dots inside quotes or brackets, as in `x[1..N]`, divide nothing.
+fn parts(key: &str) -> Vec<String> {
+    let (mut is_quoted, mut is_bracketed) = (false, false);
+    let divides = |c: char| {
+        is_quoted ^= c == '"';
+        is_bracketed = c == '[' || (is_bracketed && c != ']');
+        c == '.' && !is_quoted && !is_bracketed
+    };
+    key.split(divides).map(|name| normalize(name.trim().trim_matches('"'))).collect()
+}
+
 impl Override {
+    /// Whether it changes which study is built on, and so must come before that is read.
+    pub fn is_of_use(&self) -> bool {
+        let (Override::Set(text) | Override::Unset(text)) = self;
+        parts(text.split('=').next().unwrap_or("")) == ["system", "use"]
+    }
+
     pub fn apply(&self, document: &mut Item) -> Result<()> {
         let (flag, text) = match self {
             Override::Set(text) => ("--set", text),
             Override::Unset(text) => ("--unset", text),
         };
+        // A path given here is relative to the study, like one written in it.
+        let path = document.place.source.path.clone();
         let whole = |text: &str| Place {
-            source: Arc::new(Source { name: flag.into(), text: text.into() }),
+            source: Arc::new(Source { path: path.clone(), ..Source::unsaved(flag, text) }),
             span: 0..text.len(),
         };
         let place = whole(text);
@@ -33,8 +53,7 @@ impl Override {
             }
             Override::Unset(_) => (text.as_str(), ""),
         };
-        let names: Vec<String> =
-            key.split('.').map(|name| normalize(name.trim().trim_matches('"'))).collect();
+        let names = parts(key);
         let (key, last) = (names.join("."), names.len() - 1);
         let mut item = document;
         for (depth, name) in names.iter().enumerate() {
@@ -63,19 +82,17 @@ impl Override {
                 }
                 _ => return Err(place.error(&format!("`{parent}` is a single value, so it has no `{name}`"))),
             };
-            let must_exist = matches!(self, Override::Unset(_)) || (names[0] == "parameters" && depth == 1);
+            let must_exist = matches!(self, Override::Unset(_))
+                || (names[0] == "parameters"
+                    && depth == 1
+                    && !items.iter().any(|item| may_hold(&item.name, name)));
             if found.is_none() && must_exist {
                 let near = nearest(name, items.iter().map(|item| item.name.as_str()));
                 let advice = near.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
                 return Err(place.error(&format!("the study has no `{}`{advice}", names[..=depth].join("."))));
             }
-            let blank = || Item {
-                key: names[..=depth].join("."),
-                name: name.clone(),
-                key_place: place.clone(),
-                place: place.clone(),
-                value: Value::Table(Vec::new()),
-            };
+            let blank =
+                || Item::new(names[..=depth].join("."), name, place.clone(), Value::Table(Vec::new()));
             let position = found.unwrap_or_else(|| {
                 items.push(blank());
                 items.len() - 1

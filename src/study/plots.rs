@@ -8,7 +8,7 @@ use crate::problem::{Colormap, MapPlot, Named, PathPlot, Plot, PlotKind, Problem
 
 pub fn read(names: &Names, problem: &Problem, document: &Item) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
-    for item in document.get("plot").map_or(&[][..], Item::one_or_many) {
+    for item in document.list("plot") {
         item.entries()?;
         let is_map = item.require("kind", "kind = \"map\"")?.choice(&[("map", true), ("path", false)])?;
         let kind = if is_map {

@@ -2,11 +2,12 @@
 
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use super::bundled;
 use crate::error::{Error, Result};
 
 const LARGEST_FILE: u64 = 16 << 20;
@@ -17,9 +18,33 @@ const CONTEXT: usize = 60;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// The file that it was read from, if any.
+    pub path: Option<PathBuf>,
 }
 
 impl Source {
+    pub fn unsaved(name: &str, text: &str) -> Self {
+        Self { name: name.to_owned(), text: text.to_owned(), path: None }
+    }
+
+    /// A study by its path or, if there is no such file, by the name that it is bundled under.
+    pub fn find(path: &Path, name: &str, warnings: &mut Vec<String>) -> Result<Self> {
+        match bundled(name) {
+            Ok(text) if !path.is_file() => Ok(Self::unsaved(name, text)),
+            Err(advice) if !path.exists() => {
+                Err(Error::Input(format!("there is no file or bundled study `{}`: {advice}", path.display())))
+            }
+            _ => Self::read(path, warnings),
+        }
+    }
+
+    /// Where a path that is written in this text leads. A study saved on Windows may hold backslashes.
+    pub fn beside(&self, written: &str) -> PathBuf {
+        let folder = self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let (exact, portable) = (folder.join(written), folder.join(written.replace('\\', "/")));
+        if !exact.exists() && portable.exists() { portable } else { exact }
+    }
+
     /// Reads a file as editors save it: with any line ends, a byte-order mark, UTF-16 or Windows-1252.
     pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
@@ -27,10 +52,7 @@ impl Source {
             .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
             .map_err(|why| Error::Input(format!("cannot read {name}: {why}")))?;
         if bytes.len() as u64 > LARGEST_FILE {
-            return Err(Error::Input(format!(
-                "{name} is over {} MB, too large for a study",
-                LARGEST_FILE >> 20
-            )));
+            return Err(Error::Input(format!("{name} is over {} MB, too large to read", LARGEST_FILE >> 20)));
         }
         let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
             (Some((marked, _)), _) => marked,
@@ -45,6 +67,7 @@ impl Source {
         let text = encoding.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self {
             name,
+            path: Some(path.to_owned()),
             text: text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned(),
         })
     }

@@ -1,18 +1,24 @@
 //! `[system]`: every part adds to one Lagrangian or to one set of generalized forces.
 
+use super::bodies::{self, Loader};
+use super::constraints;
 use super::document::Item;
+use super::findings::Findings;
 use super::names::Names;
 use crate::error::Result;
-use crate::expr::{Expr, Graph, Simplifier, normalize};
-use crate::mechanics::{Particle, System};
+use crate::expr::{Expr, ExprMap, Graph, normalize};
+use crate::mechanics::{Equations, System};
 
-pub const KEYS: [&str; 9] = [
+pub const KEYS: [&str; 12] = [
+    "use",
     "coordinates",
     "lagrangian",
     "kinetic",
     "potential",
     "gravity",
     "particles",
+    "bodies",
+    "constraints",
     "forces",
     "dissipation",
     "rates",
@@ -21,26 +27,22 @@ pub const KEYS: [&str; 9] = [
 const MOST_COMPONENTS: usize = 120;
 
 pub fn coordinates(table: &Item) -> Result<Vec<(String, &Item)>> {
-    let items = table.get("coordinates").map_or(&[][..], Item::one_or_many);
-    match 2 * items.len() + table.section("rates")?.len() {
+    let listed = table.list("coordinates").iter().map(|item| Ok((normalize(item.text()?.trim()), item)));
+    let mut coordinates = listed.collect::<Result<Vec<_>>>()?;
+    for body in table.list("bodies") {
+        coordinates.extend(bodies::quaternion_names(body)?);
+    }
+    match 2 * coordinates.len() + table.section("rates")?.len() {
         0 => Err(table.error("expected `coordinates`, as in coordinates = [\"x\"], or first-order `rates`")),
         n if n > MOST_COMPONENTS => {
             Err(table.error(format!("the state has {n} components; the most is {MOST_COMPONENTS}")))
         }
-        _ => items.iter().map(|item| Ok((normalize(item.text()?.trim()), item))).collect(),
+        _ => Ok(coordinates),
     }
 }
 
-fn vector(item: &Item, component: impl Fn(&Item) -> Result<Expr>) -> Result<Vec<Expr>> {
-    match item.array()? {
-        items if (1..=3).contains(&items.len()) => items.iter().map(component).collect(),
-        _ => Err(item.expected("1 to 3 components")),
-    }
-}
-
-/// The system, and its particles' masses where those are constant.
-pub fn read(names: &Names, table: &Item) -> Result<(System, Vec<Expr>)> {
-    let g = names.graph;
+pub fn read(names: &mut Names, table: &Item, findings: &mut Findings) -> Result<System> {
+    let (g, placed) = (names.graph, bodies::place(names, table)?);
     let mut system = System::empty(g, names.state.clone());
     if let (Some(_), Some(kinetic)) = (table.get("lagrangian"), table.get("kinetic")) {
         return Err(kinetic.error(
@@ -60,7 +62,11 @@ pub fn read(names: &Names, table: &Item) -> Result<(System, Vec<Expr>)> {
         }
         add(&mut system, g, names.number(item)?);
     }
-    let masses = add_particles(names, table, &mut system)?;
+    let (stated, items): (Vec<_>, Vec<_>) = constraints::read(names, table)?.into_iter().unzip();
+    (names.stated_constraints, system.constraints) = (stated.len(), stated);
+    let mut loader = Loader { names, gravity: gravity(names, table)?, system: &mut system, findings };
+    table.list("particles").iter().try_for_each(|item| loader.add_particle(item))?;
+    placed.into_iter().try_for_each(|body| loader.add_body(body))?;
     for (k, item) in names.by_component(table.section("forces")?)? {
         let force =
             system.forces.get_mut(k).ok_or_else(|| item.error("a generalized force acts on a coordinate"))?;
@@ -68,55 +74,48 @@ pub fn read(names: &Names, table: &Item) -> Result<(System, Vec<Expr>)> {
     }
     system.rates = table.section("rates")?.iter().map(|item| names.number(item)).collect::<Result<_>>()?;
 
-    let folded = system.with(g, &names.ensemble.fixed);
-    let mut simplifier = Simplifier::new(g, &system.state.moving());
-    for (((name, item), &velocity), momentum) in
-        coordinates(table)?.iter().zip(&system.state.velocities).zip(folded.momenta(g))
-    {
-        if g.is_zero(simplifier.economical(g.partial(momentum, velocity))) {
-            return Err(item.error(format!("`{name}` has no inertia, and so no acceleration: the kinetic energy needs a term in {name}'^2")));
-        }
+    if !items.is_empty() {
+        let point = typical_start(names);
+        constraints::check_independent(names, &system, &items, &point)?;
+        system.regularize(g, &point);
     }
-    Ok((system, masses))
+    check_inertia(names, table, &system, findings)?;
+    Ok(system)
 }
 
-fn add_particles(names: &Names, table: &Item, system: &mut System) -> Result<Vec<Expr>> {
-    let g = names.graph;
-    let velocities = names.state.velocities.iter().copied().collect();
-    let particles = table.get("particles").map_or(&[][..], Item::one_or_many);
+fn gravity(names: &Names, table: &Item) -> Result<Vec<Expr>> {
+    let Some(item) = table.get("gravity") else { return Ok(Vec::new()) };
+    if table.list("particles").is_empty() && table.list("bodies").is_empty() {
+        return Err(item.error(
+            "gravity acts on `particles` and `bodies`, and there are none; put its energy in `potential`",
+        ));
+    }
     let components = names.state.components().into_iter().collect();
-    let gravity =
-        table.get("gravity").map(|item| vector(item, |c| names.free_of(c, &components))).transpose()?;
-    if let Some(item) = table.get("gravity").filter(|_| particles.is_empty()) {
-        return Err(
-            item.error("gravity acts on `particles`, and there are none; put its energy in `potential`")
-        );
-    }
-    let mut masses = Vec::new();
-    for item in particles {
-        item.allow(&["mass", "position", "force"])?;
-        let (mass_item, position_item) =
-            (item.require("mass", "mass = 1")?, item.require("position", "position = [\"x\", \"y\"]")?);
-        let mass = names.free_of(mass_item, &velocities)?;
-        if let Some(negative) = g.value(names.ensemble.fold(g, mass)).filter(|&mass| mass < 0.0) {
-            return Err(mass_item.error(format!("a mass cannot be negative, but this is {negative}")));
+    bodies::vector(item, |c| names.free_of(c, &components))
+}
+
+fn typical_start(names: &Names) -> ExprMap<f64> {
+    let mut point = names.ensemble.typical(names.graph);
+    let starts: Vec<f64> =
+        names.starts.iter().map(|s| if point[s].is_finite() { point[s] } else { 0.0 }).collect();
+    point.extend(names.state.components().into_iter().zip(starts).chain([(names.state.time, 0.0)]));
+    point
+}
+
+fn check_inertia(names: &Names, table: &Item, system: &System, findings: &mut Findings) -> Result<()> {
+    let (g, folded) = (names.graph, system.with(names.graph, &names.ensemble.fixed));
+    let mass = Equations::derive(g, &folded).mass;
+    for (k, (name, item)) in coordinates(table)?.iter().enumerate() {
+        if folded.vanishes(g, mass[k][k]) {
+            let why = format!(
+                "`{name}` has no inertia, and so no acceleration: the kinetic energy needs a term in {name}'^2"
+            );
+            return Err(item.error(why));
         }
-        let position = vector(position_item, |c| names.free_of(c, &velocities))?;
-        let force = item.get("force").map_or(Ok(Vec::new()), |force| vector(force, |c| names.number(c)))?;
-        // Padding with zeros would silently turn a vertical axis into a horizontal one.
-        for (what, other) in
-            [("gravity", gravity.as_ref()), ("its force", Some(&force).filter(|force| !force.is_empty()))]
-        {
-            if let Some(other) = other.filter(|other| other.len() != position.len()) {
-                return Err(position_item.error(format!(
-                    "this has {} components, but {what} has {}",
-                    position.len(),
-                    other.len()
-                )));
-            }
+        // A Lagrangian may have either sign, so this may be meant.
+        if g.range(mass[k][k])[1] < 0.0 {
+            findings.warnings.push(item.describe(&format!("`{name}` has a negative mass or inertia")));
         }
-        system.add_particle(g, &Particle { mass, position, force }, gravity.as_deref().unwrap_or_default());
-        masses.extend(Some(mass).filter(|&mass| g.dependents(&[mass], &names.state.moving()).is_empty()));
     }
-    Ok(masses)
+    Ok(())
 }

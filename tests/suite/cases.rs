@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::Suite;
-use crate::harness::lagrangia;
+use crate::harness::{derived, lagrangia};
 
 pub fn enrol(suite: &mut Suite) {
     let list = |folder: &Path| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -38,6 +38,9 @@ pub fn enrol(suite: &mut Suite) {
 }
 
 fn judge(study: &[u8], case: &Value, flags: &[String], tolerance: f64) {
+    if let Some(wanted) = case["expect"].get("derive") {
+        return compare("derive", &derived(std::str::from_utf8(study).unwrap(), &[]), wanted, tolerance);
+    }
     let mut arguments = vec!["run", "study.toml", "-o", "out.json"];
     if case["expect"].get("rows").is_some() || case["expect"].get("summary").is_none() {
         arguments.extend(["-o", "out.csv"]);
@@ -57,10 +60,14 @@ fn judge(study: &[u8], case: &Value, flags: &[String], tolerance: f64) {
             "rows" => serde_json::to_value(outcome.table("out.csv")).unwrap(),
             other => serde_json::to_value(outcome.table(&format!("out.{other}.csv"))).unwrap(),
         };
-        for (key, want) in wanted.as_object().unwrap() {
-            let got = key.split('.').fold(&got, |value, part| &value[part]);
-            assert!(matches(got, want, tolerance), "{output}.{key}: got {got}, expected {want}");
-        }
+        compare(output, &got, wanted, tolerance);
+    }
+}
+
+fn compare(output: &str, got: &Value, wanted: &Value, tolerance: f64) {
+    for (key, want) in wanted.as_object().unwrap() {
+        let got = key.split('.').fold(got, |value, part| &value[part]);
+        assert!(matches(got, want, tolerance), "{output}.{key}: got {got}, expected {want}");
     }
 }
 

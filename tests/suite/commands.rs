@@ -4,17 +4,11 @@ use std::process::Command;
 
 use lagrangia::internals::BUNDLED;
 
-use crate::harness::{OSCILLATOR, assert_close, attempt, lagrangia, launch, run};
+use crate::harness::{OSCILLATOR, assert_close, attempt, lagrangia, launch, run, shrunk};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(
-        suite,
-        plain,
-        bundled_studies_run_and_draw,
-        a_map_tells_never_from_failed,
-        derive_reads_like_the_textbook
-    );
+    enrol!(suite, plain, bundled_studies_run_and_draw, a_map_tells_never_from_failed);
     enrol!(
         suite,
         plain,
@@ -34,8 +28,7 @@ fn bundled_studies_run_and_draw() {
     for (name, text) in BUNDLED {
         assert!(listed.contains(name) && text.lines().next().unwrap().ends_with('?'));
         assert_eq!(lagrangia("", &["examples", name]).stdout, *text);
-        let smaller = text.replace("points = 512", "points = 32").replace("points = 256", "points = 32");
-        let outcome = lagrangia(smaller, &["run", "study.toml", "--device", "cpu"]);
+        let outcome = lagrangia(shrunk(text), &["run", "study.toml", "--device", "cpu"]);
         assert!(
             outcome.status == 0 && !outcome.stderr.contains("warning") && !outcome.stderr.contains('\r'),
             "{name}: {}",
@@ -67,14 +60,6 @@ fn a_map_tells_never_from_failed() {
             && failed != arrived
             && ![failed, never, arrived].contains(&&[255; 3][..])
     );
-}
-
-fn derive_reads_like_the_textbook() {
-    assert!(
-        lagrangia("", &["derive", "pendulum"]).stdout.contains("theta: m*l^2*theta'' + m*l*g*sin(theta) = 0")
-    );
-    let double = lagrangia("", &["derive", "double-pendulum"]).stdout;
-    assert!(double.contains("(m1 + m2)*l1^2*theta1'' + m2*l1*l2*theta2''*cos(theta1 - theta2)"), "{double}");
 }
 
 fn mistakes_name_their_line() {

@@ -12,6 +12,9 @@ pub const KERNELS: [&str; 2] = ["cpu", "gpu"];
 /// With its default start, x = cos(t).
 pub const OSCILLATOR: &str =
     "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - x^2/2\"\n[initial]\nx = 1\n";
+/// A solver that is right to about 1e-10. `until` is to follow.
+pub const TIGHT: &str =
+    "\n[solver]\nmethod = 'dop853'\nprecision = 'f64'\nrtol = 1e-12\natol = 1e-12\nuntil = ";
 pub const DOUBLE_PENDULUM: &str = "[system]\ncoordinates = ['a', 'b']\ngravity = [0, -9.81]\nparticles = [
     { mass = 1, position = ['sin(a)', '-cos(a)'] }, { mass = 1, position = ['sin(a) + sin(b)', '-cos(a) - cos(b)'] }]
     [initial]\na = { values = [0.5, 1.5, 2.0] }\nb = { values = [-1, 2] }\n";
@@ -23,9 +26,22 @@ pub struct Outcome {
     pub stderr: String,
 }
 
-pub fn launch(mut command: Command, study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {
+pub fn launch(command: Command, study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {
+    launch_among(command, &[("study.toml", study.as_ref())], arguments)
+}
+
+/// Runs the binary in a folder that holds these files.
+pub fn among(files: &[(&str, impl AsRef<[u8]>)], arguments: &[&str]) -> Outcome {
+    launch_among(Command::new(env!("CARGO_BIN_EXE_lagrangia")), files, arguments)
+}
+
+fn launch_among(mut command: Command, files: &[(&str, impl AsRef<[u8]>)], arguments: &[&str]) -> Outcome {
     let folder = TempDir::new().unwrap();
-    std::fs::write(folder.path().join("study.toml"), study).unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
     let output = command.args(arguments).current_dir(folder.path()).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Outcome {
@@ -52,6 +68,39 @@ pub fn run(study: &str, device: &str, settings: &[&str]) -> Outcome {
     let outcome = attempt(study, device, settings);
     assert_eq!(outcome.status, 0, "{settings:?}: {}", outcome.stderr);
     outcome
+}
+
+/// A bundled study with a small ensemble.
+pub fn shrunk(study: &str) -> String {
+    let shrink = |text: String, points: &&str| text.replace(&format!("points = {points}"), "points = 24");
+    ["512", "256", "192", "128"].iter().fold(study.to_owned(), shrink)
+}
+
+/// `derive --format json` with some more flags.
+#[track_caller]
+pub fn derived(study: &str, flags: &[&str]) -> Value {
+    let outcome = lagrangia(study, &[&["derive", "study.toml", "--format", "json"], flags].concat());
+    assert_eq!(outcome.status, 0, "{study}\n{}", outcome.stderr);
+    serde_json::from_str(&outcome.stdout).unwrap()
+}
+
+/// Every number in a JSON value, in order.
+pub fn flat(value: &Value) -> Vec<f64> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(flat).collect(),
+        Value::Object(entries) => entries.values().flat_map(flat).collect(),
+        number => vec![number.as_f64().unwrap_or_else(|| panic!("{number} is no number"))],
+    }
+}
+
+#[track_caller]
+pub fn assert_refused(outcome: &Outcome, words: &str) {
+    let wrote = outcome.files().iter().any(|file| file.starts_with("out."));
+    assert!(
+        outcome.status == 2 && outcome.stderr.contains(words) && !wrote,
+        "expected {words:?}: {}",
+        outcome.stderr
+    );
 }
 
 impl Outcome {

@@ -2,14 +2,19 @@
 //!
 //! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
 
+mod bodies;
 mod cases;
 mod check;
 mod commands;
+mod constraints;
+mod derive;
 mod events;
 mod harness;
+mod invariants;
 mod methods;
 mod precision;
 mod shaders;
+mod typing;
 
 use std::process::ExitCode;
 
@@ -23,11 +28,16 @@ pub struct Suite {
 
 impl Suite {
     pub fn add(&mut self, name: String, needs_adapter: bool, test: impl FnOnce() + Send + 'static) {
+        self.add_if(name, self.has_adapter || !needs_adapter, test);
+    }
+
+    /// A test that cannot run here is reported as ignored.
+    pub fn add_if(&mut self, name: String, can_run: bool, test: impl FnOnce() + Send + 'static) {
         let run = move || {
             test();
             Ok(())
         };
-        self.trials.push(Trial::test(name, run).with_ignored_flag(needs_adapter && !self.has_adapter));
+        self.trials.push(Trial::test(name, run).with_ignored_flag(!can_run));
     }
 }
 
@@ -51,13 +61,18 @@ fn main() -> ExitCode {
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
     let mut suite = Suite { trials: Vec::new(), has_adapter };
     for enrol in [
+        bodies::enrol,
         cases::enrol,
         check::enrol,
         commands::enrol,
+        constraints::enrol,
+        derive::enrol,
         events::enrol,
+        invariants::enrol,
         methods::enrol,
         precision::enrol,
         shaders::enrol,
+        typing::enrol,
     ] {
         enrol(&mut suite);
     }

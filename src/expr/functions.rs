@@ -1,0 +1,88 @@
+//! The built-in functions, under each name that people paste them by.
+
+use std::f64::consts::{LOG2_E, LOG10_E, TAU};
+
+use super::{Binary, Expr, Graph, Unary};
+
+const ALIASES: [(&str, &str); 23] = [
+    ("arcsin", "asin"),
+    ("arccos", "acos"),
+    ("arctan", "atan"),
+    ("arctan2", "atan2"),
+    ("ln", "log"),
+    ("Abs", "abs"),
+    ("fabs", "abs"),
+    ("absolute", "abs"),
+    ("sgn", "sign"),
+    ("Min", "min"),
+    ("Max", "max"),
+    ("Mod", "mod"),
+    ("minimum", "min"),
+    ("maximum", "max"),
+    ("clip", "clamp"),
+    ("where", "if"),
+    ("Derivative", "diff"),
+    ("power", "pow"),
+    ("ceiling", "ceil"),
+    ("deg2rad", "radians"),
+    ("rad", "radians"),
+    ("rad2deg", "degrees"),
+    ("csc", "cosec"),
+];
+
+type Formula = fn(&Graph, &[Expr]) -> Expr;
+
+/// Functions that are not a single operator, and how many arguments each takes.
+const COMPOSITES: [(&str, usize, Formula); 13] = [
+    ("clamp", 3, |g, x| g.binary(Binary::Min, g.binary(Binary::Max, x[0], x[1]), x[2])),
+    ("wrap", 1, |g, x| {
+        // Subtracting whole turns leaves an angle that is already in range untouched.
+        let turns = g.unary(Unary::Floor, g.add(g.div(x[0], g.number(TAU)), g.number(0.5)));
+        g.sub(x[0], g.scale(TAU, turns))
+    }),
+    ("pow", 2, |g, x| g.binary(Binary::Pow, x[0], x[1])),
+    ("square", 1, |g, x| g.power(x[0], 2)),
+    ("Rational", 2, |g, x| g.div(x[0], x[1])),
+    ("ceil", 1, |g, x| g.neg(g.unary(Unary::Floor, g.neg(x[0])))),
+    ("log2", 1, |g, x| g.scale(LOG2_E, g.unary(Unary::Log, x[0]))),
+    ("log10", 1, |g, x| g.scale(LOG10_E, g.unary(Unary::Log, x[0]))),
+    ("sec", 1, |g, x| g.power(g.unary(Unary::Cos, x[0]), -1)),
+    ("cosec", 1, |g, x| g.power(g.unary(Unary::Sin, x[0]), -1)),
+    ("cot", 1, |g, x| g.div(g.unary(Unary::Cos, x[0]), g.unary(Unary::Sin, x[0]))),
+    ("radians", 1, |g, x| g.scale(1f64.to_radians(), x[0])),
+    ("degrees", 1, |g, x| g.scale(1f64.to_degrees(), x[0])),
+];
+
+#[derive(Clone, Copy)]
+pub enum BuiltIn {
+    Unary(Unary),
+    Binary(Binary),
+    Composite(usize, Formula),
+    If,
+    Diff,
+}
+
+impl BuiltIn {
+    pub fn all<'a>() -> impl Iterator<Item = (&'a str, Self)> {
+        let unary = Unary::FUNCTIONS.map(|op| (op.name(), Self::Unary(op)));
+        let binary = Binary::FUNCTIONS.map(|op| (op.name(), Self::Binary(op)));
+        let composite = COMPOSITES.map(|(name, count, formula)| (name, Self::Composite(count, formula)));
+        unary.into_iter().chain(binary).chain([("if", Self::If), ("diff", Self::Diff)]).chain(composite)
+    }
+
+    pub fn named(typed: &str) -> Option<Self> {
+        let name = ALIASES.iter().find(|(alias, _)| *alias == typed).map_or(typed, |(_, name)| name);
+        Self::all().find(|(known, _)| *known == name).map(|(_, function)| function)
+    }
+
+    /// The least number of arguments, and whether it takes more.
+    pub fn arguments(self) -> (usize, bool) {
+        match self {
+            Self::Unary(_) => (1, false),
+            Self::Binary(op) => (2, matches!(op, Binary::Min | Binary::Max | Binary::Hypot)),
+            Self::Composite(count, _) => (count, false),
+            Self::If => (3, false),
+            Self::Diff => (2, true),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Constraints: the forces that hold them, and the way back onto them.
+
+use super::factorise::Factors;
+use super::{Pivot, System};
+use crate::expr::{Expr, Graph};
+
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    /// Zero where it holds.
+    pub value: Expr,
+    /// Whether `value` is free of velocities; if not, it is linear in them.
+    pub is_holonomic: bool,
+    /// Inertia against motion that would break it. That changes no motion and no multiplier, but it
+    /// keeps M regular where only the constraint determines a coordinate, as for a quaternion's length.
+    pub inertia: Expr,
+}
+
+/// The constraints at three levels: `f(q, t) = 0`, `A q' + b = 0` and `A q'' + γ = 0`.
+#[derive(Clone, Debug, Default)]
+pub struct Restraint {
+    /// `f`, or zero for a constraint on velocities.
+    pub gaps: Vec<Expr>,
+    /// `A q' + b`
+    pub slips: Vec<Expr>,
+    /// `A`, a row for each constraint.
+    pub rows: Vec<Vec<Expr>>,
+    /// `γ`
+    pub curvatures: Vec<Expr>,
+}
+
+impl Restraint {
+    pub fn new(g: &Graph, system: &System) -> Self {
+        let (constraints, rates) = (&system.constraints, system.state.kinematics(g));
+        let slip = |c: &Constraint| if c.is_holonomic { g.derivative(c.value, &rates) } else { c.value };
+        let slips: Vec<Expr> = constraints.iter().map(slip).collect();
+        let row = |&slip: &Expr| system.state.velocities.iter().map(|&v| g.partial(slip, v)).collect();
+        Self {
+            gaps: constraints.iter().map(|c| if c.is_holonomic { c.value } else { g.number(0.0) }).collect(),
+            rows: slips.iter().map(row).collect(),
+            curvatures: g.derivatives(&slips, &rates),
+            slips,
+        }
+    }
+
+    /// `Aᵀλ` on one coordinate.
+    pub fn force(&self, g: &Graph, multipliers: &[Expr], coordinate: usize) -> Expr {
+        g.sum(self.rows.iter().zip(multipliers).map(|(row, &multiplier)| g.mul(multiplier, row[coordinate])))
+    }
+}
+
+/// `M`, and the Schur complement `A M⁻¹ Aᵀ`, both factorised.
+pub struct Solver {
+    mass: Factors,
+    /// `M⁻¹ Aᵀ`, a vector for each constraint.
+    responses: Vec<Vec<Expr>>,
+    complement: Factors,
+}
+
+/// What the equations of motion come to.
+#[derive(Clone)]
+pub struct Motion {
+    pub accelerations: Vec<Expr>,
+    pub multipliers: Vec<Expr>,
+    pub pivots: Vec<Pivot>,
+}
+
+impl Solver {
+    pub fn new(g: &Graph, mass: &[Vec<Expr>], rows: &[Vec<Expr>]) -> Self {
+        let mass = Factors::new(g, mass);
+        let responses: Vec<Vec<Expr>> = rows.iter().map(|row| mass.solve(g, row)).collect();
+        let row = |i: usize| (0..rows.len()).map(|j| g.dot(&rows[i.max(j)], &responses[i.min(j)])).collect();
+        let complement = Factors::new(g, &(0..rows.len()).map(row).collect::<Vec<_>>());
+        Self { mass, responses, complement }
+    }
+
+    pub fn pivots(&self) -> Vec<Pivot> {
+        [&self.mass.pivots[..], &self.complement.pivots].concat()
+    }
+
+    /// The least change, in the metric of M, that takes these residuals to zero; and its multipliers.
+    pub fn correction(&self, g: &Graph, residuals: &[Expr]) -> (Vec<Expr>, Vec<Expr>) {
+        let multipliers = self.complement.solve(g, &residuals.iter().map(|&r| g.neg(r)).collect::<Vec<_>>());
+        let change = |i: usize| g.sum(self.responses.iter().zip(&multipliers).map(|(y, &m)| g.mul(y[i], m)));
+        ((0..self.mass.pivots.len()).map(change).collect(), multipliers)
+    }
+
+    pub fn motion(&self, g: &Graph, force: &[Expr], restraint: &Restraint) -> Motion {
+        let free = self.mass.solve(g, force);
+        let excess =
+            restraint.rows.iter().zip(&restraint.curvatures).map(|(a, &c)| g.add(g.dot(a, &free), c));
+        let (change, multipliers) = self.correction(g, &excess.collect::<Vec<_>>());
+        let accelerations = free.iter().zip(change).map(|(&a, b)| g.add(a, b)).collect();
+        Motion { accelerations, multipliers, pivots: self.pivots() }
+    }
+}
+
+/// The ways back onto the constraints: one Newton step for the coordinates, and an exact one for
+/// the velocities.
+pub struct Projection {
+    pub shifts: Vec<Expr>,
+    pub impulses: Vec<Expr>,
+    pub pivots: Vec<Pivot>,
+}
+
+impl Projection {
+    pub fn new(g: &Graph, mass: &[Vec<Expr>], restraint: &Restraint) -> Self {
+        let solver = Solver::new(g, mass, &restraint.rows);
+        Self {
+            shifts: solver.correction(g, &restraint.gaps).0,
+            impulses: solver.correction(g, &restraint.slips).0,
+            pivots: solver.pivots(),
+        }
+    }
+}

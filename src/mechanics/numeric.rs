@@ -1,0 +1,85 @@
+//! Equations as numbers, for what cannot be done in the graph: finding roots, ranks and eigenvalues.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::expr::{Evaluator, Expr, ExprMap, Graph};
+
+const MOST_ITERATIONS: usize = 200;
+/// A singular value this far below the largest counts as zero.
+pub const NEGLIGIBLE: f64 = 1e-9;
+
+/// Some expressions and their Jacobian, as functions of some unknowns.
+pub struct Residuals {
+    evaluator: Evaluator,
+    known: Vec<f64>,
+    count: usize,
+}
+
+impl Residuals {
+    /// `known` has the value of every other symbol.
+    pub fn new(g: &Graph, roots: &[Expr], unknowns: &[Expr], known: &ExprMap<f64>) -> Self {
+        let columns = unknowns.iter().flat_map(|&unknown| g.partials(roots, unknown));
+        let outputs: Vec<Expr> = roots.iter().copied().chain(columns).collect();
+        let others: Vec<Expr> =
+            g.symbols_in(&outputs).into_iter().filter(|s| !unknowns.contains(s)).collect();
+        Self {
+            evaluator: Evaluator::new(g, &[unknowns, &others].concat(), &outputs),
+            known: others.iter().map(|symbol| known[symbol]).collect(),
+            count: roots.len(),
+        }
+    }
+
+    /// The values and the Jacobian, if all are finite.
+    pub fn at(&mut self, x: &DVector<f64>) -> Option<(DVector<f64>, DMatrix<f64>)> {
+        self.evaluator.evaluate(&[x.as_slice(), &self.known].concat());
+        let outputs: Vec<f64> = self.evaluator.outputs().collect();
+        let (values, columns) = outputs.split_at(self.count);
+        let is_finite = outputs.iter().all(|value| value.is_finite());
+        is_finite.then(|| {
+            (DVector::from_column_slice(values), DMatrix::from_column_slice(self.count, x.len(), columns))
+        })
+    }
+
+    /// Gauss-Newton steps of least length, each no longer than `reach`. Returns where they end, and
+    /// whether that is a root.
+    pub fn descend(&mut self, mut x: DVector<f64>, reach: f64) -> (DVector<f64>, bool) {
+        let mut is_root = false;
+        for _ in 0..MOST_ITERATIONS {
+            let Some((mut values, mut jacobian)) = self.at(&x) else { return (x, false) };
+            for (value, mut row) in values.iter_mut().zip(jacobian.row_iter_mut()) {
+                let size = row.norm().max(f64::MIN_POSITIVE);
+                row /= size;
+                *value /= size;
+            }
+            is_root = values.amax() <= 1e-11 * x.amax().max(reach);
+            let step = jacobian
+                .try_svd(true, true, f64::EPSILON, 10_000)
+                .and_then(|svd| svd.solve(&values, NEGLIGIBLE).ok());
+            let Some(step) = step.filter(|step| step.iter().all(|part| part.is_finite())) else { break };
+            x -= &step * (reach / step.norm()).min(1.0);
+            if is_root || step.norm() == 0.0 {
+                break;
+            }
+        }
+        (x, is_root)
+    }
+}
+
+/// An orthonormal basis of what is perpendicular to these rows, and the rows that follow from earlier ones.
+pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Vec<usize>) {
+    let (mut basis, mut dependent) = (Vec::<DVector<f64>>::new(), Vec::new());
+    // Twice, because once leaves a part along the basis that is as large as a small remainder.
+    let remainder = |basis: &[DVector<f64>], v: DVector<f64>| {
+        basis.iter().chain(basis).fold(v, |rest, unit| &rest - unit * unit.dot(&rest))
+    };
+    for (k, row) in rows.row_iter().enumerate() {
+        let rest = remainder(&basis, row.transpose());
+        if rest.norm() > tolerance * row.norm() { basis.push(rest.normalize()) } else { dependent.push(k) }
+    }
+    let (rank, n) = (basis.len(), rows.ncols());
+    while basis.len() < n {
+        let axes = (0..n).map(|k| remainder(&basis, DVector::from_fn(n, |i, _| f64::from(i == k))));
+        basis.extend(axes.max_by(|a, b| a.norm().total_cmp(&b.norm())).map(|rest| rest.normalize()));
+    }
+    (basis.split_off(rank), dependent)
+}

@@ -1,0 +1,86 @@
+//! Starting values that follow from an energy, or from the constraints.
+
+use super::constraints::Projection;
+use super::{Equations, System};
+use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
+
+/// A start this near a constraint, relative to the size of the state, is moved onto it.
+const NEAR: f64 = 1e-6;
+/// A search covers the sizes from e^-60 to e^60, and halves that range until f64 can no longer.
+const SEARCHED: (f64, usize) = (60.0, 60);
+
+/// The larger (`sign` 1) or smaller (-1) root of a residual that is convex in `unknown`, as an
+/// energy is in a velocity; and a margin that is negative, or not a number, where there is none.
+pub fn root_of(g: &Graph, residual: Expr, unknown: Expr, sign: f64) -> (Expr, Expr) {
+    let at = |e: Expr, value: Expr| g.substitute(e, &ExprMap::from_iter([(unknown, value)]));
+    let (zero, slope) = (g.number(0.0), g.partial(residual, unknown));
+    let (bend, abs) = (g.partial(slope, unknown), |e| g.unary(Unary::Abs, e));
+    if !g.depends_on(&[bend], &[unknown]) {
+        let middle = g.neg(g.div(at(slope, zero), bend));
+        let square = g.sub(g.power(middle, 2), g.div(g.scale(2.0, at(residual, zero)), bend));
+        let half_width = g.unary(Unary::Sqrt, g.binary(Binary::Max, square, zero));
+        // At the edge of the allowed region, rounding must not decide against a start at rest.
+        let inputs = g.symbols_in(&[square]);
+        return (
+            g.add(middle, g.scale(sign, half_width)),
+            g.add(square, g.scale(1e-14, g.sensitivity(square, &inputs))),
+        );
+    }
+    let value = |exponent: Expr| g.scale(sign, g.unary(Unary::Exp, exponent));
+    let exponent = (0..SEARCHED.1).fold(g.number(-SEARCHED.0), |low, k| {
+        let higher = g.add(low, g.number(SEARCHED.0 * 0.5f64.powi(k as i32)));
+        // Past a limit such as the speed of light the residual is not a number, and so not negative.
+        g.select(g.binary(Binary::Less, at(residual, value(higher)), zero), higher, low)
+    });
+    let (root, shortfall) = (value(exponent), g.neg(at(residual, zero)));
+    let allowed = g.add(g.scale(1e-6, shortfall), g.scale(1e-12, abs(at(g.mul(unknown, slope), root))));
+    (root, g.sub(g.add(allowed, g.number(1e-40)), abs(at(residual, root))))
+}
+
+/// How a state stands to one level of one constraint.
+pub struct Violation {
+    pub constraint: usize,
+    /// Whether it is the time derivative of a holonomic constraint that is meant.
+    pub is_rate: bool,
+    pub residual: Expr,
+    /// Negative where the state is too far off to be moved onto the constraint.
+    pub margin: Expr,
+}
+
+impl System {
+    /// The state nearest `start` that obeys the constraints, and how far `start` is from each.
+    pub fn onto_constraints(&self, g: &Graph, start: &ExprMap<Expr>) -> (Vec<Expr>, Vec<Violation>) {
+        let (state, equations) = (&self.state, Equations::derive(g, self));
+        let (restraint, abs) = (&equations.restraint, |e| g.unary(Unary::Abs, e));
+        let largest =
+            |parts: &[Expr]| parts.iter().fold(g.number(0.0), |most, &e| g.binary(Binary::Max, most, abs(e)));
+        let sizes =
+            [largest(&state.coordinates), largest(&[&state.coordinates[..], &state.velocities].concat())];
+        let mut violations = Vec::new();
+        for (level, residuals) in [&restraint.gaps, &restraint.slips].into_iter().enumerate() {
+            for (k, &residual) in residuals.iter().enumerate().filter(|(_, residual)| !g.is_zero(**residual))
+            {
+                let reach = g.binary(Binary::Max, g.scale(NEAR, sizes[level]), g.number(1e-15));
+                let margin =
+                    g.sub(g.mul(reach, g.sum(restraint.rows[k].iter().map(|&a| abs(a)))), abs(residual));
+                violations.push(Violation {
+                    constraint: k,
+                    is_rate: level == 1 && self.constraints[k].is_holonomic,
+                    residual: g.substitute(residual, start),
+                    margin: g.substitute(margin, start),
+                });
+            }
+        }
+        let (projection, mut near) = (Projection::new(g, &equations.mass, restraint), start.clone());
+        let shifts = (&state.coordinates, &projection.shifts);
+        // Two Newton steps take 1e-6 below rounding.
+        for (symbols, changes) in [shifts, shifts, (&state.velocities, &projection.impulses)] {
+            for (symbol, change) in symbols.iter().zip(g.substitute_all(changes, &near)) {
+                // Where M is singular there is no way back, and the first step will say so.
+                let is_finite = g.binary(Binary::Less, abs(change), g.number(f64::MAX));
+                near.insert(*symbol, g.add(near[symbol], g.select(is_finite, change, g.number(0.0))));
+            }
+        }
+        (state.components().iter().map(|symbol| near[symbol]).collect(), violations)
+    }
+}

@@ -1,0 +1,46 @@
+//! Which trajectories can start at all, and why the others cannot.
+
+use super::Problem;
+use crate::expr::Expr;
+use crate::sampling::Inputs;
+
+/// What a trajectory's inputs must satisfy.
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    /// Zero or more where they do.
+    pub margin: Expr,
+    /// What is wrong where they do not, in words that `quantity`'s value completes.
+    pub complaint: String,
+    pub quantity: Expr,
+}
+
+impl Problem {
+    pub fn feasible(&self, inputs: &Inputs) -> Vec<bool> {
+        let mut feasible = vec![true; inputs.len()];
+        let mut require = |values: &[f64], test: fn(f64) -> bool| {
+            feasible.iter_mut().zip(values).for_each(|(ok, &value)| *ok &= test(value));
+        };
+        inputs.columns.iter().for_each(|column| require(column, f64::is_finite));
+        let mut margins: Vec<Expr> = self.requirements.iter().map(|r| self.fold(r.margin)).collect();
+        margins.retain(|&margin| !self.graph.value(margin).is_some_and(|margin| margin >= 0.0));
+        for column in self.ensemble.evaluate_all(&self.graph, &margins, inputs) {
+            require(&column, |margin| margin >= 0.0);
+        }
+        feasible
+    }
+
+    pub fn why_infeasible(&self, index: u64) -> Option<String> {
+        let point = self.ensemble.point(&self.graph, index);
+        let complaint = |requirement: &Requirement| {
+            let values = self.graph.values_at(&[requirement.margin, requirement.quantity], |s| point[&s]);
+            let shown: f64 = format!("{:.3e}", values[1]).parse().unwrap_or(values[1]);
+            let is_met = values[0] >= 0.0;
+            (!is_met).then(|| (shown.is_finite(), format!("{} {shown:?}", requirement.complaint)))
+        };
+        let not_finite = self.ensemble.varied.iter().find(|input| !point[&input.symbol].is_finite());
+        match (self.requirements.iter().find_map(complaint), not_finite) {
+            (Some((true, why)), _) | (Some((_, why)), None) => Some(why),
+            (_, input) => Some(format!("`{}` is not a finite number", input?.name)),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! What a derivation says, and in which order, whatever the notation.
+
+use super::formulas::Formulas;
+use crate::expr::{Expr, latex_name};
+use crate::mechanics::{Linearization, Stability};
+use crate::problem::Problem;
+
+pub enum Side {
+    Formula(Expr),
+    /// As text, and as LaTeX.
+    Label(String, String),
+}
+
+pub enum Line {
+    Note(String),
+    /// The coordinate that it belongs to, if any, and the two sides.
+    Equation(Option<String>, Side, Side),
+    /// A matrix or a column, under its name.
+    Matrix {
+        name: &'static str,
+        rows: Vec<Vec<Expr>>,
+        is_symmetric: bool,
+    },
+}
+
+pub type Section = (&'static str, Vec<Line>);
+
+fn label(text: &str, latex: &str) -> Side {
+    Side::Label(text.to_owned(), latex.to_owned())
+}
+
+fn defined(name: &str, e: Expr) -> Line {
+    Line::Equation(None, label(name, &latex_name(name)), Side::Formula(e))
+}
+
+fn listed(names: &[String], positions: &[usize]) -> String {
+    let chosen: Vec<&str> = positions.iter().map(|&k| names[k].as_str()).collect();
+    if chosen.is_empty() { "none".to_owned() } else { chosen.join(", ") }
+}
+
+pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
+    let (g, system, names, n) = (&*problem.graph, &problem.system, problem.state_names(), f.mass.len());
+    let rates = names[2 * n..].iter().zip(&system.rates).map(|(z, &rate)| defined(&format!("{z}'"), rate));
+    let first_order = ("First-order states", rates.collect());
+    if n == 0 {
+        return vec![first_order];
+    }
+    let mut conserved: Vec<String> = f.conserved_momenta.iter().map(|&k| format!("p_{}", names[k])).collect();
+    conserved.splice(..0, f.conserves_energy.then(|| "the energy function".to_owned()));
+    let facts = [
+        format!("Coordinates: {}", names[..n].join(", ")),
+        format!("Degrees of freedom: {}", n - f.constraints.len()),
+        format!("Cyclic coordinates: {}", listed(&names, &f.cyclic)),
+        format!(
+            "Energy is {}conserved{}",
+            if f.conserves_energy { "" } else { "not " },
+            if f.conserves_energy && problem.has_impacts() { " between impacts" } else { "" }
+        ),
+        format!("Constants of the motion: {}", listed(&conserved, &Vec::from_iter(0..conserved.len()))),
+    ];
+    let mut energies = vec![defined("T", f.kinetic), defined("V", f.potential), defined("L", f.lagrangian)];
+    let mut parts = match f.kinetic_parts {
+        Some([_, one, none]) if g.is_zero(one) && g.is_zero(none) => {
+            vec![Line::Note("T is all of degree 2: T2 = T, and T1 = T0 = 0.".to_owned())]
+        }
+        Some(parts) => ["T2", "T1", "T0"].into_iter().zip(parts).map(|(name, e)| defined(name, e)).collect(),
+        None => vec![Line::Note("T is not quadratic in the velocities, so M depends on them.".to_owned())],
+    };
+    if f.conserves_energy && f.kinetic_parts.is_some_and(|[_, one, none]| !g.is_zero(one) || !g.is_zero(none))
+    {
+        parts.push(Line::Note("The conserved energy function is T2 - T0 + V, and not T + V.".to_owned()));
+    }
+    if g.reachable(&[f.lagrangian]).len() > 400 {
+        energies[2] = Line::Equation(None, label("L", "L"), label("T - V", "T - V"));
+    }
+    let momentum = |(q, &p): (&String, &Expr)| {
+        Line::Equation(None, label(&format!("p_{q}"), &format!("p_{{{}}}", latex_name(q))), Side::Formula(p))
+    };
+    let equation =
+        |tag, &[left, right]: &[Expr; 2]| Line::Equation(tag, Side::Formula(left), Side::Formula(right));
+    let constraint = |&[multiplier, value]: &[Expr; 2]| equation(g.name(multiplier), &[value, g.number(0.0)]);
+    let column = |name, entries: &[Expr]| Line::Matrix {
+        name,
+        rows: entries.iter().map(|&e| vec![e]).collect(),
+        is_symmetric: false,
+    };
+    let has_remainder = f.remainder.iter().any(|&e| !g.is_zero(e));
+    let (remainder, upright) =
+        if has_remainder { (" + remainder", " + \\text{remainder}") } else { ("", "") };
+    let mut matrices = vec![
+        Line::Equation(
+            None,
+            label(
+                &format!("M q'' + C q' + G{remainder}"),
+                &format!("M \\ddot{{q}} + C \\dot{{q}} + G{upright}"),
+            ),
+            if f.constraints.is_empty() {
+                label("Q", "Q")
+            } else {
+                label("Q + constraint forces", "Q + \\text{constraint forces}")
+            },
+        ),
+        Line::Matrix { name: "M", rows: f.mass.clone(), is_symmetric: true },
+        Line::Matrix { name: "C", rows: f.coriolis.clone(), is_symmetric: false },
+        column("G", &f.gravity),
+    ];
+    matrices.extend(
+        has_remainder.then(|| column("remainder", &f.remainder)).into_iter().chain([column("Q", &f.forces)]),
+    );
+    vec![
+        ("System", facts.map(Line::Note).into()),
+        ("Energies", energies),
+        ("Kinetic energy by degree in the velocities", parts),
+        ("Momenta", names.iter().zip(&f.momenta).map(momentum).collect()),
+        ("Constraints, by multiplier", f.constraints.iter().map(constraint).collect()),
+        (
+            "Equations of motion",
+            names.iter().zip(&f.equations).map(|(q, sides)| equation(Some(q.clone()), sides)).collect(),
+        ),
+        ("Accelerations", f.solved.iter().map(|sides| equation(None, sides)).collect()),
+        first_order,
+        ("Matrix form", matrices),
+    ]
+}
+
+/// Six significant digits.
+fn figure(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) {
+        (rounded + 0.0).to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
+    let (names, n) = (problem.state_names(), problem.system.state.coordinates.len());
+    let is_shown = |&k: &usize| {
+        if (n..2 * n).contains(&k) {
+            found.ignorable.contains(&(k - n))
+        } else {
+            !found.ignorable.contains(&k)
+        }
+    };
+    let place: Vec<String> = (0..names.len())
+        .filter(is_shown)
+        .map(|k| format!("{} = {}", names[k], figure(found.state[k])))
+        .collect();
+    let verdict = match found.stability {
+        Stability::Asymptotic => "Stable: every small motion decays.",
+        Stability::Neutral => "Stable to first order: no small motion grows.",
+        Stability::Undecided => "Undecided at first order: nothing grows, but a mode has no restoring force.",
+        Stability::Unstable => "Unstable: a small motion grows.",
+    };
+    let mut equilibrium = vec![place.join(", "), verdict.to_owned()];
+    if !found.ignorable.is_empty() {
+        equilibrium.insert(
+            1,
+            format!("The momenta of these keep their starting values: {}.", listed(&names, &found.ignorable)),
+        );
+    }
+    let mut modes = Vec::new();
+    for (mode, number) in found.modes.iter().zip(1..) {
+        let mut rates = Vec::new();
+        if mode.frequency > 0.0 {
+            rates.push(format!(
+                "angular frequency {}, period {}",
+                figure(mode.frequency),
+                figure(std::f64::consts::TAU / mode.frequency)
+            ));
+        }
+        if mode.growth != 0.0 || mode.frequency == 0.0 {
+            rates.push(format!(
+                "{} rate {}",
+                if mode.growth < 0.0 { "decay" } else { "growth" },
+                figure(mode.growth.abs())
+            ));
+        }
+        let part = |(name, &(amplitude, phase)): (&String, &(f64, f64))| match phase {
+            0.0 => format!("{name} {}", figure(amplitude)),
+            _ => format!("{name} {} at {:.1} deg", figure(amplitude), phase.to_degrees()),
+        };
+        let shape: Vec<String> =
+            names[..n].iter().chain(&names[2 * n..]).zip(&mode.shape).map(part).collect();
+        modes.push(format!("{number}: {}; shape {}", rates.join(", "), shape.join(", ")));
+    }
+    [("Equilibrium nearest the start", equilibrium), ("Normal modes", modes)]
+        .map(|(title, notes)| (title, notes.into_iter().map(Line::Note).collect()))
+        .into()
+}
