@@ -21,6 +21,11 @@ fn cell(row: u32) -> u32 {
     return row * dispatch.trajectories + lane;
 }
 
+// Data that all trajectories share follows their rows.
+fn fetch(position: i32) -> real {
+    return reals[REAL_ROWS * dispatch.trajectories + u32(position)];
+}
+
 // A constant NaN would be a compile error.
 fn quiet_nan() -> f32 {
     return bitcast<f32>(0x7fc00000u | dispatch.zero);

@@ -417,6 +417,7 @@ fn advance() {
 const WORKGROUP_SIZE = 64;
 const ENDED = 65536;
 const TABLE_SIZE = 0u;
+const REAL_ROWS = 10u;
 
 // One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
 
@@ -439,6 +440,11 @@ var<private> lane: u32;
 
 fn cell(row: u32) -> u32 {
     return row * dispatch.trajectories + lane;
+}
+
+// Data that all trajectories share follows their rows.
+fn fetch(position: i32) -> real {
+    return reals[REAL_ROWS * dispatch.trajectories + u32(position)];
 }
 
 // A constant NaN would be a compile error.

@@ -54,9 +54,28 @@ impl Graph {
             Node::Number(_) | Node::Symbol(_) => rate(e),
             Node::Unary(op, a) => self.unary_rule(e, op, a, rate(a)),
             Node::Binary(op, a, b) => self.binary_rule(e, op, [a, b], [rate(a), rate(b)]),
-            Node::Power(a, n) => self.mul(self.scale(n.into(), self.power(a, n - 1)), rate(a)),
+            // A power of a length is smooth at zero, where the length's own derivative is 0/0.
+            Node::Power(a, n) => match self.node(a) {
+                Node::Unary(Unary::Sqrt, square) => {
+                    self.mul(self.scale(0.5 * f64::from(n), self.power(a, n - 2)), rate(square))
+                }
+                Node::Binary(Binary::Hypot, ..) => {
+                    self.mul(self.scale(n.into(), self.power(a, n - 2)), self.half_square_rate(a, &rate))
+                }
+                _ => self.mul(self.scale(n.into(), self.power(a, n - 1)), rate(a)),
+            },
+            Node::Lookup(..) => self.number(0.0),
             Node::Select(condition, a, b) => self.select(condition, rate(a), rate(b)),
         }
+    }
+
+    /// `e e'`, for a `hypot` of any number of parts.
+    fn half_square_rate(&self, e: Expr, rate: impl Fn(Expr) -> Expr) -> Expr {
+        let (mut rest, mut total) = (e, self.number(0.0));
+        while let Node::Binary(Binary::Hypot, earlier, last) = self.node(rest) {
+            (rest, total) = (earlier, self.add(self.mul(last, rate(last)), total));
+        }
+        self.add(self.mul(rest, rate(rest)), total)
     }
 
     fn unary_rule(&self, e: Expr, op: Unary, a: Expr, da: Expr) -> Expr {
@@ -98,7 +117,7 @@ impl Graph {
             Binary::Max => g.select(g.binary(Binary::Less, a, b), db, da),
             Binary::Mod => g.sub(da, g.mul(g.unary(Unary::Floor, g.div(a, b)), db)),
             Binary::Hypot => g.div(g.add(g.mul(a, da), g.mul(b, db)), e),
-            Binary::Less | Binary::LessEqual | Binary::And | Binary::Or => g.number(0.0),
+            Binary::Less | Binary::LessEqual | Binary::And | Binary::Or | Binary::Hash => g.number(0.0),
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Plain f64 evaluation with the standard library's functions.
 
-use super::{Binary, Expr, ExprMap, Graph, Node, Unary};
+use std::sync::Arc;
+
+use super::{Binary, Expr, ExprMap, Graph, Node, Staircase, Unary};
 
 #[derive(Clone, Copy)]
 enum Instruction {
@@ -10,12 +12,14 @@ enum Instruction {
     Binary(Binary, u32, u32),
     Power(u32, i32),
     Select(u32, u32, u32),
+    Lookup(u32, u32),
 }
 
 /// Some expressions as a function of some symbols, ready to be evaluated many times.
 #[derive(Clone)]
 pub struct Evaluator {
     instructions: Vec<Instruction>,
+    staircases: Vec<Arc<Staircase>>,
     outputs: Vec<u32>,
     values: Vec<f64>,
     /// What each result is multiplied by; empty in exact evaluation.
@@ -28,6 +32,7 @@ impl Evaluator {
         let nodes = graph.reachable(outputs);
         let slot: ExprMap<u32> = nodes.iter().map(|&(e, _)| e).zip(0..).collect();
         let input: ExprMap<u32> = inputs.iter().copied().zip(0..).collect();
+        let mut staircases = Vec::new();
         let instruction = |&(e, node): &(Expr, Node)| match node {
             Node::Number(bits) => Instruction::Number(f64::from_bits(bits)),
             Node::Symbol(_) => Instruction::Input(input[&e]),
@@ -35,9 +40,14 @@ impl Evaluator {
             Node::Binary(op, a, b) => Instruction::Binary(op, slot[&a], slot[&b]),
             Node::Power(a, n) => Instruction::Power(slot[&a], n),
             Node::Select(c, a, b) => Instruction::Select(slot[&c], slot[&a], slot[&b]),
+            Node::Lookup(index, a) => {
+                staircases.push(graph.staircase(index));
+                Instruction::Lookup(staircases.len() as u32 - 1, slot[&a])
+            }
         };
         Self {
             instructions: nodes.iter().map(instruction).collect(),
+            staircases,
             outputs: outputs.iter().map(|e| slot[e]).collect(),
             values: vec![0.0; nodes.len()],
             jitter: Vec::new(),
@@ -67,6 +77,7 @@ impl Evaluator {
                 Instruction::Power(a, 2) => at(a) * at(a),
                 Instruction::Power(a, n) => at(a).powi(n),
                 Instruction::Select(c, a, b) => at(if at(c) != 0.0 { a } else { b }),
+                Instruction::Lookup(k, a) => self.staircases[k as usize].at(at(a)),
             };
             self.values[i] = self.jitter.get(i).map_or(value, |factor| value * factor);
         }
@@ -101,6 +112,7 @@ impl Evaluator {
         let at = |slot: u32| self.values[slot as usize];
         let side = |(instruction, &value): (&Instruction, &f64)| match *instruction {
             Instruction::Select(c, ..) => Some(f64::from(at(c) != 0.0)),
+            Instruction::Lookup(k, a) => Some(self.staircases[k as usize].step(at(a)) as f64),
             Instruction::Unary(Unary::Sign | Unary::Floor, _) => Some(value),
             Instruction::Binary(Binary::Mod, a, b) => Some((at(a) / at(b)).floor()),
             Instruction::Binary(Binary::Atan2, y, x) => Some(f64::from(at(x) < 0.0 && at(y) < 0.0)),
@@ -143,6 +155,7 @@ pub fn rounding_bounds(graph: &Graph, roots: &[Expr], point: impl Fn(Expr) -> f6
                 (a.powi(n), ((a + da).powi(n) - a.powi(n)).abs())
             }
             Node::Select(c, a, b) => known[if known[&c].0 != 0.0 { &a } else { &b }],
+            Node::Lookup(index, a) => (graph.staircase(index).at(known[&a].0), 0.0),
         };
         known.insert(e, (value, inherited + value.abs() * f64::from(f32::EPSILON) / 2.0));
     }

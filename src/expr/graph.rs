@@ -4,11 +4,11 @@
 //! needs recursion. Construction folds constants, zeros, ones and signs, and applies no other
 //! identity: the reference depends on that.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Binary, Unary};
+use super::{Binary, Staircase, Unary};
 
 /// A handle to an expression in a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,13 +31,15 @@ pub enum Node {
     Power(Expr, i32),
     /// A condition, the value where it holds, and the value where it does not.
     Select(Expr, Expr, Expr),
+    /// One of the graph's staircases, at a point.
+    Lookup(u32, Expr),
 }
 
 impl Node {
     pub fn operands(self) -> impl Iterator<Item = Expr> {
         let operands = match self {
             Node::Number(_) | Node::Symbol(_) => [None; 3],
-            Node::Unary(_, a) | Node::Power(a, _) => [Some(a), None, None],
+            Node::Unary(_, a) | Node::Power(a, _) | Node::Lookup(_, a) => [Some(a), None, None],
             Node::Binary(_, a, b) => [Some(a), Some(b), None],
             Node::Select(c, a, b) => [Some(c), Some(a), Some(b)],
         };
@@ -50,6 +52,7 @@ struct Arena {
     nodes: Vec<Node>,
     handles: FxHashMap<Node, Expr>,
     names: Vec<String>,
+    staircases: Vec<Arc<Staircase>>,
 }
 
 /// Methods take `&self`, so that formulas can be written as nested calls.
@@ -86,6 +89,19 @@ impl Graph {
     pub fn name(&self, e: Expr) -> Option<String> {
         let Node::Symbol(index) = self.node(e) else { return None };
         Some(self.arena().names[index as usize].clone())
+    }
+
+    pub fn lookup(&self, staircase: Staircase, at: Expr) -> Expr {
+        let index = {
+            let staircases = &mut self.arena().staircases;
+            staircases.push(Arc::new(staircase));
+            staircases.len() as u32 - 1
+        };
+        self.rebuild(Node::Lookup(index, at), |a| a)
+    }
+
+    pub fn staircase(&self, index: u32) -> Arc<Staircase> {
+        self.arena().staircases[index as usize].clone()
     }
 
     pub fn number(&self, value: f64) -> Expr {
@@ -238,6 +254,13 @@ impl Graph {
             Node::Binary(op, a, b) => self.binary(op, operand(a), operand(b)),
             Node::Power(a, n) => self.power(operand(a), n),
             Node::Select(c, a, b) => self.select(operand(c), operand(a), operand(b)),
+            Node::Lookup(index, a) => {
+                let at = operand(a);
+                self.value(at).map_or_else(
+                    || self.intern(Node::Lookup(index, at)),
+                    |x| self.number(self.staircase(index).at(x)),
+                )
+            }
         }
     }
 
@@ -267,7 +290,8 @@ impl Graph {
                 Node::Unary(Unary::Sin | Unary::Cos, angle) => 16 * usize::from(angles.insert(angle)),
                 Node::Unary(Unary::Abs | Unary::Sign | Unary::Floor | Unary::Not, _) => 1,
                 Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Div | Binary::Mod, ..) => 4,
-                Node::Unary(..) | Node::Binary(Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => 24,
+                Node::Unary(..) | Node::Lookup(..) => 24,
+                Node::Binary(Binary::Pow | Binary::Atan2 | Binary::Hypot | Binary::Hash, ..) => 24,
                 Node::Power(_, n) => (n.ilog2() + n.count_ones() - 1) as usize,
                 Node::Binary(..) | Node::Select(..) => 1,
             })

@@ -123,6 +123,9 @@ pub(super) fn describe(graph: &Graph, e: Expr, node: Node, text: &mut dyn FnMut(
         Node::Unary(Unary::Abs, a) => Text(format!("\\lvert {} \\rvert", text(a).0), Atom),
         Node::Unary(Unary::Floor, a) => Text(format!("\\lfloor {} \\rfloor", text(a).0), Atom),
         Node::Unary(op, a) => Text(function(op.name()) + &bracketed(&text(a).0), Atom),
+        Node::Lookup(index, a) => {
+            Text(latex_name(&graph.staircase(index).name) + &bracketed(&text(a).0), Atom)
+        }
         Node::Power(a, n) => {
             let base = at_least(text(a), Atom);
             let is_wave = matches!(graph.node(a), Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, _));

@@ -87,6 +87,12 @@ pub fn is_name(text: &str) -> bool {
     text.starts_with(starts_name) && text.chars().all(continues_name)
 }
 
+/// A name from a file that has other rules: each character that cannot be in it becomes `_`.
+pub fn as_name(text: &str) -> String {
+    let name: String = text.nfc().map(|c| if continues_name(c) { c } else { '_' }).collect();
+    if name.starts_with(starts_name) { name } else { format!("_{name}") }
+}
+
 /// One spelling for names that look the same, such as `ẋ` in one character or two.
 pub fn normalize(name: &str) -> String {
     name.nfc().collect()
@@ -117,7 +123,7 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
     if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
         let length = number_length(rest);
         let digits = &rest[..length];
-        return match digits.replace('−', "-").parse::<f64>() {
+        return match digits.replace('−', "-").replace('_', "").parse::<f64>() {
             Ok(value) if value.is_finite() => Ok((Token::Number(value), length)),
             Ok(_) => Err((length, format!("`{digits}` is too large a number"))),
             Err(_) => Err((length, format!("`{digits}` is not a number"))),
@@ -157,7 +163,11 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
 }
 
 fn number_length(text: &str) -> usize {
-    let mantissa = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let groups = |at: usize| {
+        text[at..].strip_prefix('_').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let ends = |&(at, c): &(usize, char)| !c.is_ascii_digit() && c != '.' && !groups(at);
+    let mantissa = text.char_indices().find(ends).map_or(text.len(), |(at, _)| at);
     if let Some(range) = text[..mantissa].find("..") {
         return range;
     }

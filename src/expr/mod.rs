@@ -17,17 +17,21 @@ mod print;
 mod range;
 mod resolve;
 mod simplify;
+mod spline;
+mod staircase;
 
 pub use angles::share_angles;
 pub use evaluate::{Evaluator, rounding_bounds};
 pub use graph::{Expr, ExprMap, ExprSet, Graph, Node};
 pub use latex::{latex_name, latex_text};
-pub use lex::{TextError, is_name, normalize};
-pub use operator::{Binary, Unary};
+pub use lex::{TextError, as_name, is_name, normalize};
+pub use operator::{Binary, HASH_ROUNDS, Unary};
 pub use parse::{Counter, Syntax, parse, parse_counters, parse_equation, parse_family, parse_signature};
 pub use print::{Notation, Printer};
 pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, nearest, velocity_spelling};
 pub use simplify::Simplifier;
+pub use spline::Interpolation;
+pub use staircase::Staircase;
 
 #[cfg(test)]
 mod tests;

@@ -119,6 +119,10 @@ struct Parser<'a> {
     depth: usize,
 }
 
+fn is_degrees(token: &Token) -> bool {
+    *token == Token::Mark("°") || matches!(token, Token::Name(word) if word == "deg" || word == "degrees")
+}
+
 type Parsed = Result<Syntax, TextError>;
 
 impl Parser<'_> {
@@ -154,11 +158,28 @@ impl Parser<'_> {
         match self.peek() {
             Token::End if self.next == 0 => self.error("the expression is empty"),
             Token::End => self.error(format!("expected {expected}, but the expression ends here")),
+            Token::Mark("=") if self.next == 1 => self.error(
+                "unexpected `=`: write only the right side of a formula, and compare with <, <=, > or >=",
+            ),
             Token::Mark("=") => self.error("unexpected `=`: numbers are compared with <, <=, > or >="),
             Token::Name(word) if word == "for" => self.error("`for` belongs in sum(...) or product(...)"),
             Token::Name(_) | Token::Number(_) | Token::Mark("(" | "[" | "{" | "√")
                 if expected == "an operator" =>
             {
+                let recent = &self.tokens[self.next.saturating_sub(3)..self.next];
+                let is_bare =
+                    |k: &usize| recent[*k + 1..].iter().all(|(token, _)| *token != Token::Mark("("));
+                let function = |k: usize| {
+                    Unary::FUNCTIONS
+                        .map(Unary::name)
+                        .into_iter()
+                        .find(|name| recent[k].0 == Token::Name(name.to_string()))
+                };
+                if let Some(name) = (0..recent.len()).filter(is_bare).find_map(function) {
+                    return self.error(format!(
+                        "a function's argument comes right after it, in brackets: {name}(x), {name}(x)^2"
+                    ));
+                }
                 let before = &self.text[self.tokens[self.next - 1].1.clone()];
                 self.error(format!(
                     "expected an operator between `{before}` and `{found}`: write `*` to multiply"
@@ -188,7 +209,12 @@ impl Parser<'_> {
         let first = operand(self)?;
         let mut rest = Vec::new();
         while let Some(&op) = operators.iter().find(|op| self.take(op.name())) {
+            let first_token = self.next;
             rest.push((op, operand(self)?));
+            if op == Binary::Div && self.next > first_token + 1 && is_degrees(&self.tokens[self.next - 1].0) {
+                let span = first.span.start..self.tokens[self.next - 1].1.end;
+                return Err(TextError::new(&span, "this could be (a/b) deg or a/(b deg): add the brackets"));
+            }
         }
         if rest.is_empty() {
             return Ok(first);
@@ -248,6 +274,9 @@ impl Parser<'_> {
                 Form::Chain(operand.into(), vec![(op, Syntax { span, form: Form::Number(value) })])
             };
             let form = match self.peek() {
+                Token::Mark("'" | "''") if matches!(operand.form, Form::Number(_)) => {
+                    return Err(self.error("a prime after a number is ambiguous: write x'^2 or (x^2)'"));
+                }
                 Token::Mark("'") => Form::Prime(operand.into()),
                 Token::Mark("''") => Form::Prime(self.since(start, Form::Prime(operand.into())).into()),
                 Token::Mark(".diff") => {
@@ -262,8 +291,14 @@ impl Parser<'_> {
                     continue;
                 }
                 Token::Superscript(exponent) => by(operand, Binary::Pow, *exponent),
-                Token::Mark("°") => by(operand, Binary::Mul, 1f64.to_radians()),
-                Token::Name(word) if word == "deg" => by(operand, Binary::Mul, 1f64.to_radians()),
+                token if is_degrees(token) => by(operand, Binary::Mul, 1f64.to_radians()),
+                Token::Mark("(")
+                    if matches!(operand.form, Form::Prime(_))
+                        && self.text[self.span().start..].starts_with("(t)") =>
+                {
+                    self.next += 3;
+                    continue;
+                }
                 _ => break,
             };
             self.descend()?;

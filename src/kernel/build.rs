@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ir::{Definition, Variable};
 use super::{
-    Field, Function, FunctionId, Kernel, Layout, Limit, Op, Statement, Storage, Term, Type, Value, VariableId,
+    Field, Function, FunctionId, Kernel, Layout, Limit, Op, Operator, Statement, Storage, Term, Type, Value,
+    VariableId,
 };
 use crate::precision::Precision;
 
@@ -63,6 +64,7 @@ impl Builder {
             phases: Vec::new(),
             sin_cos: None,
             layout: Layout::default(),
+            data: Vec::new(),
         };
         let builder = Self {
             kernel: RefCell::new(kernel),
@@ -174,6 +176,24 @@ impl Builder {
         let table = &mut self.kernel.borrow_mut().layout.table;
         *table += reals;
         *table - reals
+    }
+
+    /// Adds to the kernel's data, and returns where.
+    pub fn share(&self, values: impl IntoIterator<Item = f64>) -> u32 {
+        let data = &mut self.kernel.borrow_mut().data;
+        let first = data.len() as u32;
+        data.extend(values);
+        first
+    }
+
+    pub fn fetch<'b>(&'b self, position: Term<'b>) -> Term<'b> {
+        match position.known() {
+            Some(known) => {
+                let value = self.kernel.borrow().data[known as usize];
+                self.real(value)
+            }
+            None => self.emit(Op::Apply(Operator::Fetch, vec![position.value]), Type::Real),
+        }
     }
 
     pub fn record(&self, slot: Term, value: Term) {

@@ -61,6 +61,8 @@ pub enum Operator {
     ToReal,
     /// Of a whole real.
     ToInt,
+    /// The real at an integer position in the kernel's data. Lanes that are not running may ask for any.
+    Fetch,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -206,6 +208,8 @@ pub struct Kernel {
     /// The function that is `elementary::sin_cos`, which a back end may run natively.
     pub sin_cos: Option<FunctionId>,
     pub layout: Layout,
+    /// Reals that all trajectories share and none changes.
+    pub data: Vec<f64>,
 }
 
 impl Kernel {

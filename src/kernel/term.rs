@@ -184,6 +184,7 @@ fn fold(operator: Operator, ty: Type, x: &[f64]) -> f64 {
         Not => 1.0 - x[0],
         Select => x[if x[0] != 0.0 { 1 } else { 2 }],
         Opaque | ToReal | ToInt => x[0],
+        Fetch => unreachable!("the builder folds this"),
     };
     if ty == Type::Int { (value as i64 as i32).into() } else { value }
 }

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use super::clock::{Fed, Feeds, Instant, Ticks};
+use super::data::{Staircases, hash};
 use super::periodic::{Periodic, Winding};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary, share_angles};
 use crate::kernel::{Builder, FunctionId, Storage, Term, Type, Var, elementary};
@@ -52,6 +53,7 @@ pub struct Formulas<'b> {
     /// The signed time of one tick.
     pub tick: Fed<'b>,
     inputs: ExprSet,
+    staircases: Staircases,
     periodic: RefCell<Periodic>,
     phases: RefCell<ExprMap<PhaseFeeds<'b>>>,
     /// The variables that hold inputs, and what is computed from inputs alone.
@@ -73,6 +75,7 @@ impl<'b> Formulas<'b> {
             inputs: problem.ensemble.symbols().into_iter().collect(),
             periodic: RefCell::new(Periodic { time, windings, phases: Vec::new() }),
             phases: RefCell::default(),
+            staircases: Staircases::default(),
             held: RefCell::default(),
             unrepresentable: Cell::new(None),
         }
@@ -206,6 +209,7 @@ impl<'b> Formulas<'b> {
                 self.b.real(value)
             }
             Node::Symbol(_) => unreachable!("every symbol is given"),
+            Node::Lookup(index, a) => self.staircases.at(&g.staircase(index), term(a)),
             Node::Power(a, n) => elementary::whole_power(term(a), n as u32),
             Node::Select(condition, a, b) => term(condition).select(term(a), term(b)),
             Node::Unary(Unary::Sin, a) => pair(a)[0],
@@ -265,5 +269,6 @@ fn binary<'b>(op: Binary, a: Term<'b>, b: Term<'b>) -> Term<'b> {
         Binary::LessEqual => a.le(b),
         Binary::And => a & b,
         Binary::Or => a | b,
+        Binary::Hash => hash(a, b),
     }
 }

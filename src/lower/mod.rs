@@ -4,6 +4,7 @@
 
 mod adaptive;
 mod clock;
+mod data;
 mod events;
 mod explicit;
 mod formulas;

@@ -55,7 +55,10 @@ pub struct Rates<'b> {
 
 impl<'b> Trajectory<'b> {
     pub fn new(b: &'b Builder, problem: &'b Problem) -> Self {
-        let (g, system, names) = (&*problem.graph, problem.folded_system(), problem.state_names());
+        let (g, mut system, names) = (&*problem.graph, problem.folded_system(), problem.state_names());
+        if let Some(arm) = &mut system.arm {
+            arm.tree = arm.tree.clone().squared(g, b.precision().rounding() / 2.0);
+        }
         let components = system.state.components();
         let carried = |name: &str, ty| b.variable(name, ty, Storage::Carried);
         let winding =

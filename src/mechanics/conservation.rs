@@ -24,9 +24,18 @@ impl System {
 
     /// The coordinates that neither the Lagrangian nor a constraint depends on.
     pub fn cyclic(&self, g: &Graph) -> Vec<usize> {
-        let holders = || self.constraints.iter().map(|c| c.value).chain([self.lagrangian]);
-        let coordinates = &self.state.coordinates;
-        (0..coordinates.len()).filter(|&i| holders().all(|e| self.ignores(g, e, coordinates[i]))).collect()
+        (0..self.forces.len()).filter(|&i| self.is_cyclic(g, i)).collect()
+    }
+
+    fn is_cyclic(&self, g: &Graph, coordinate: usize) -> bool {
+        // An arm's potential is far smaller than its kinetic energy, and usually settles the matter.
+        let mut holders = self
+            .constraints
+            .iter()
+            .map(|c| c.value)
+            .chain(self.arm.as_ref().map(|_| self.potential))
+            .chain([self.lagrangian]);
+        holders.all(|e| self.ignores(g, e, self.state.coordinates[coordinate]))
     }
 
     /// Whether `e` is the same whatever the symbol's value. A derivative alone would miss a jump.
@@ -39,7 +48,7 @@ impl System {
         let rows = Restraint::new(g, self).rows;
         let is_left_alone =
             |&i: &usize| rows.iter().chain([&self.forces]).all(|row| self.vanishes(g, row[i]));
-        self.cyclic(g).into_iter().filter(is_left_alone).collect()
+        (0..self.forces.len()).filter(is_left_alone).filter(|&i| self.is_cyclic(g, i)).collect()
     }
 
     /// Whether the motion derives from the Lagrangian alone, or with forces that depend only on time.
@@ -56,18 +65,23 @@ impl System {
         let symbols = g.symbols_in(&[e]);
         let mut random = fastrand::Rng::with_seed(0);
         let trial = |k: usize| {
-            let size = [0.3, 3.0, 30.0][k % 3];
-            let point: ExprMap<f64> = symbols.iter().map(|&s| (s, size * random.f64())).collect();
+            // Roots and logarithms need positive values, and a corner at zero shows only with both signs.
+            let (size, least) = ([0.3, 3.0, 300.0][k % 3], [0.0, -0.5][k % 2]);
+            let point: ExprMap<f64> = symbols.iter().map(|&s| (s, size * (least + random.f64()))).collect();
             rounding_bounds(g, &[e], |symbol| point[&symbol])[0]
         };
         // A zero bound means underflow, as far out on a pulse, which shows nothing.
         let telling = (0..TRIALS).map(trial).filter(|(_, bound)| bound.is_finite() && *bound > 0.0);
-        let cancelled: Vec<bool> = telling.map(|(value, bound)| value.abs() <= 1e-7 * bound).collect();
-        if cancelled.contains(&false) {
+        let mut is_seen = false;
+        if !telling.inspect(|_| is_seen = true).all(|(value, bound)| value.abs() <= 1e-7 * bound) {
             return false;
         }
-        // Random points may all miss the one piece where it is not zero.
-        let is_shown = !cancelled.is_empty() && !is_piecewise(g, e, &symbols.iter().copied().collect());
+        // Random points may all miss the one piece, pulse or smoothed step where it is not zero.
+        let can_hide =
+            |(_, node): &(Expr, Node)| matches!(node, Node::Unary(Unary::Exp | Unary::Tanh | Unary::Cosh, _));
+        let is_shown = is_seen
+            && !g.reachable(&[e]).iter().any(can_hide)
+            && !is_piecewise(g, e, &symbols.iter().copied().collect());
         is_shown
             || g.is_zero(
                 Simplifier::new(g, &self.state.moving()).opening(&self.state.velocities).economical(e),
@@ -78,6 +92,7 @@ impl System {
 fn is_piecewise(g: &Graph, e: Expr, symbols: &ExprSet) -> bool {
     let changing = g.dependents(&[e], symbols);
     changing.iter().any(|&part| match g.node(part) {
+        Node::Lookup(..) => true,
         Node::Select(condition, ..) => changing.contains(&condition),
         Node::Unary(op, _) => matches!(op, Unary::Sign | Unary::Floor | Unary::Abs),
         Node::Binary(op, ..) => matches!(op, Binary::Mod | Binary::Min | Binary::Max),

@@ -1,7 +1,7 @@
-//! The Euler-Lagrange equations, by differentiation alone.
+//! The Euler-Lagrange equations, by differentiation; an arm's share of them, by recursion.
 
-use super::System;
 use super::constraints::{Motion, Restraint, Solver};
+use super::{Space, System};
 use crate::expr::{Expr, Graph};
 
 /// `M q'' = f + Aᵀλ`, and what the methods in canonical variables need beside it.
@@ -19,6 +19,22 @@ pub struct Equations {
 
 impl Equations {
     pub fn derive(g: &Graph, system: &System) -> Self {
+        let mut equations = Self::differentiate(g, &system.without_arm());
+        let Some(tree) = system.arm.as_ref().map(|arm| &arm.tree) else { return equations };
+        let (velocities, zeros) = (&system.state.velocities, vec![g.number(0.0); equations.force.len()]);
+        let bias = tree.inverse_dynamics(g, velocities, &zeros, tree.gravity);
+        let momenta = tree.inverse_dynamics(g, &zeros, velocities, Space(g).zero());
+        let carried = g.derivatives(&momenta, &system.state.kinematics(g));
+        for (i, row) in tree.mass_matrix(g).into_iter().enumerate() {
+            equations.mass[i].iter_mut().zip(row).for_each(|(entry, more)| *entry = g.add(*entry, more));
+            equations.force[i] = g.sub(equations.force[i], bias[i]);
+            equations.momenta[i] = g.add(equations.momenta[i], momenta[i]);
+            equations.momentum_rates[i] = g.add(equations.momentum_rates[i], g.sub(carried[i], bias[i]));
+        }
+        equations
+    }
+
+    fn differentiate(g: &Graph, system: &System) -> Self {
         let restraint = Restraint::new(g, system);
         let padding = system.constraints.iter().zip(&restraint.slips);
         let padding = g.sum(padding.map(|(c, &slip)| g.mul(g.scale(0.5, c.inertia), g.power(slip, 2))));

@@ -4,7 +4,7 @@
 use nalgebra::DVector;
 
 use super::numeric::Residuals;
-use super::{Equations, System};
+use super::{Equations, Pivot, System};
 use crate::expr::{Expr, ExprMap, Graph};
 
 /// Searches begin at the start, and at this many random places around it.
@@ -17,12 +17,14 @@ pub(super) struct Flow {
     pub invariants: Vec<Expr>,
     /// The coordinates whose momenta are conserved.
     pub ignorable: Vec<usize>,
+    pivots: Vec<Pivot>,
 }
 
 impl Flow {
     pub fn new(g: &Graph, system: &System, start: &ExprMap<f64>) -> Self {
         let (state, equations) = (&system.state, Equations::derive(g, system));
-        let rates = [&state.velocities[..], &equations.solve(g).accelerations, &system.rates].concat();
+        let motion = equations.solve(g);
+        let rates = [&state.velocities[..], &motion.accelerations, &system.rates].concat();
         let mut ignorable = system.conserved_momenta(g);
         // A force elsewhere, such as a controller's, may still depend on a cyclic coordinate.
         ignorable
@@ -37,6 +39,7 @@ impl Flow {
             rates,
             invariants: restraint.gaps.into_iter().chain(restraint.slips).chain(changes).collect(),
             ignorable,
+            pivots: motion.pivots,
         }
     }
 
@@ -63,29 +66,44 @@ impl Flow {
         let unknowns: Vec<Expr> = free.iter().map(|&k| components[k]).collect();
         let mut residuals = Residuals::new(g, &roots, &unknowns, &known);
         let origin = DVector::from_iterator(free.len(), free.iter().map(|&k| state[k]));
-        let (size, mut random) = (origin.amax().max(1.0), fastrand::Rng::with_seed(0));
+        let (mut random, is_placed) = (fastrand::Rng::with_seed(0), |i: usize| !is_velocity(free[i]));
+        // An unknown that starts small may be an angle, so its size is taken as at least 1.
+        let sizes = origin.map(|value| value.abs().max(1.0));
         let distance = |x: &DVector<f64>| {
-            (0..free.len())
-                .filter(|&i| !is_velocity(free[i]))
-                .map(|i| (x[i] - origin[i]).powi(2))
-                .sum::<f64>()
-                .sqrt()
+            (0..free.len()).filter(|&i| is_placed(i)).map(|i| (x[i] - origin[i]).powi(2)).sum::<f64>().sqrt()
+        };
+        // Where the constraints lose their rank, as in a flat linkage, the equations mean nothing.
+        let is_regular = |x: &DVector<f64>| {
+            let ratios: Vec<Expr> =
+                self.pivots.iter().map(|pivot| g.div(pivot.value, pivot.diagonal)).collect();
+            let value = |symbol| {
+                unknowns.iter().position(|&unknown| unknown == symbol).map_or(known[&symbol], |i| x[i])
+            };
+            g.values_at(&ratios, value).iter().all(|ratio| ratio.abs() > 1e-9)
         };
         let mut nearest: Option<DVector<f64>> = None;
         for search in 0..=if free.len() > 12 { SEARCHES / 12 } else { SEARCHES } {
-            let radius = nearest.as_ref().map_or(size * 0.1 * search as f64, distance);
-            let guess = origin.map(|value| value + radius * (2.0 * random.f64() - 1.0));
-            let (found, is_root) =
-                residuals.descend(guess.clone(), 0.25 * guess.amax().max(1.0) * 2f64.powi(search as i32 / 8));
-            if is_root && nearest.as_ref().is_none_or(|best| distance(&found) < distance(best) * (1.0 - 1e-6))
+            let radius = |i: usize| nearest.as_ref().map_or(sizes[i] * 0.1 * search as f64, distance);
+            let guess = origin.map_with_location(|i, _, value| {
+                value + if is_placed(i) { radius(i) * (2.0 * random.f64() - 1.0) } else { 0.0 }
+            });
+            let reach = sizes.map_with_location(|i, _, size| {
+                if is_placed(i) { 0.25 * size * 2f64.powi(search as i32 / 8) } else { f64::INFINITY }
+            });
+            let (found, is_root) = residuals.descend(&guess, &reach);
+            if is_root
+                && is_regular(&found)
+                && nearest.as_ref().is_none_or(|best| distance(&found) < distance(best) * (1.0 - 1e-6))
             {
-                nearest = Some(found);
+                let is_noise = |value: f64, from: f64| {
+                    value.abs() < 1e-10 * from.abs() || (from == 0.0 && value.abs() < 1e-14)
+                };
+                nearest = Some(
+                    found.zip_map(&guess, |value, from| if is_noise(value, from) { 0.0 } else { value }),
+                );
             }
         }
-        let noise = 1e-10 * origin.amax().max(nearest.as_ref()?.amax());
-        free.iter()
-            .zip(nearest?.iter())
-            .for_each(|(&k, &value)| state[k] = if value.abs() < noise { 0.0 } else { value });
+        free.iter().zip(nearest?.iter()).for_each(|(&k, &value)| state[k] = value);
         Some(state)
     }
 }

@@ -1,6 +1,6 @@
 //! Solves with the mass matrix as straight-line code. Structural zeros fold away in the graph.
 
-use crate::expr::{Expr, Graph};
+use crate::expr::{Binary, Expr, Graph};
 
 /// The matrix is singular where `value` is lost in the rounding of `diagonal`.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,8 @@ impl Pivot {
 pub struct Factors {
     /// `multipliers[k][i]` for `i < k`.
     multipliers: Vec<Vec<Expr>>,
+    /// Where a pivot was zero, as in `L = x' y'`: the earlier row that was added to its row, and with which sign.
+    mixtures: Vec<Option<(usize, Expr)>>,
     pub pivots: Vec<Pivot>,
 }
 
@@ -27,7 +29,16 @@ impl Factors {
     pub fn new(g: &Graph, mass: &[Vec<Expr>]) -> Self {
         let mut rest = mass.to_vec();
         let mut multipliers = vec![Vec::new(); mass.len()];
+        let mut mixtures = vec![None; mass.len()];
         for k in (0..mass.len()).rev() {
+            if let Some(j) = (0..k).rfind(|&j| g.is_zero(rest[k][k]) && !g.is_zero(rest[k][j])) {
+                // With this sign, the two terms of the new pivot cannot cancel.
+                let opposed = g.binary(Binary::Less, g.mul(rest[k][j], rest[j][j]), g.number(0.0));
+                let sign = g.select(opposed, g.number(-1.0), g.number(1.0));
+                rest[k][k] = g.add(g.scale(2.0, g.mul(sign, rest[k][j])), rest[j][j]);
+                (0..k).for_each(|i| rest[k][i] = g.add(rest[k][i], g.mul(sign, rest[i.max(j)][i.min(j)])));
+                mixtures[k] = Some((j, sign));
+            }
             let (row, inverse) = (rest[k].clone(), g.power(rest[k][k], -1));
             multipliers[k] = row[..k].iter().map(|&entry| g.mul(entry, inverse)).collect();
             for (i, &multiplier) in multipliers[k].iter().enumerate() {
@@ -37,12 +48,15 @@ impl Factors {
             }
         }
         let pivots = (0..mass.len()).map(|k| Pivot { value: rest[k][k], diagonal: mass[k][k] });
-        Self { multipliers, pivots: pivots.collect() }
+        Self { multipliers, mixtures, pivots: pivots.collect() }
     }
 
     pub fn solve(&self, g: &Graph, right: &[Expr]) -> Vec<Expr> {
         let mut x = right.to_vec();
         for k in (0..x.len()).rev() {
+            if let Some((j, sign)) = self.mixtures[k] {
+                x[k] = g.add(x[k], g.mul(sign, x[j]));
+            }
             for (i, &multiplier) in self.multipliers[k].iter().enumerate() {
                 x[i] = g.sub(x[i], g.mul(multiplier, x[k]));
             }
@@ -57,6 +71,9 @@ impl Factors {
             };
             let earlier = self.multipliers[k].iter().zip(&x);
             x[k] = earlier.fold(scaled, |total, (&multiplier, &x)| g.sub(total, g.mul(multiplier, x)));
+            if let Some((j, sign)) = self.mixtures[k] {
+                x[j] = g.add(x[j], g.mul(sign, x[k]));
+            }
         }
         x
     }

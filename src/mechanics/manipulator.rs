@@ -18,7 +18,40 @@ pub fn coriolis_matrix(g: &Graph, system: &System, mass: &[Vec<Expr>]) -> Vec<Ve
 impl System {
     /// `G = dV/dq`
     pub fn gravity(&self, g: &Graph) -> Vec<Expr> {
-        self.state.coordinates.iter().map(|&q| g.partial(self.potential, q)).collect()
+        let zeros = vec![g.number(0.0); self.forces.len()];
+        self.feedforward(g, &zeros, &zeros)
+    }
+
+    /// `M a + C v + G`, where `v` is the velocities or zeros.
+    pub fn feedforward(&self, g: &Graph, v: &[Expr], a: &[Expr]) -> Vec<Expr> {
+        let others = self.without_arm();
+        let mut forces: Vec<Expr> =
+            self.state.coordinates.iter().map(|&q| g.partial(others.potential, q)).collect();
+        if v.iter().chain(a).any(|&rate| !g.is_zero(rate)) {
+            let mass = Equations::derive(g, &System { constraints: Vec::new(), ..others }).mass;
+            for ((force, m), c) in forces.iter_mut().zip(&mass).zip(coriolis_matrix(g, self, &mass)) {
+                *force = g.sum([g.dot(m, a), g.dot(&c, v), *force]);
+            }
+        }
+        if let Some(arm) = &self.arm {
+            let more = arm.tree.inverse_dynamics(g, v, a, arm.tree.gravity);
+            forces.iter_mut().zip(more).for_each(|(force, more)| *force = g.add(*force, more));
+        }
+        forces
+    }
+
+    /// The further forces that would give these accelerations, friction and all. Constraints are ignored.
+    pub fn inverse_dynamics(&self, g: &Graph, accelerations: &[Expr]) -> Vec<Expr> {
+        let others = Equations::derive(g, &self.without_arm());
+        let by_arm = self
+            .arm
+            .as_ref()
+            .map(|arm| arm.tree.inverse_dynamics(g, &self.state.velocities, accelerations, arm.tree.gravity));
+        let needed = |i: usize| {
+            let by_others = g.sub(g.dot(&others.mass[i], accelerations), others.force[i]);
+            by_arm.as_ref().map_or(by_others, |by_arm| g.add(by_arm[i], by_others))
+        };
+        (0..accelerations.len()).map(needed).collect()
     }
 
     pub fn at_rest(&self, g: &Graph) -> ExprMap<Expr> {

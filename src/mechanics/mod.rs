@@ -16,6 +16,7 @@ mod space;
 mod starts;
 mod streamline;
 mod system;
+mod tree;
 
 pub use attitude::{Attitude, Quaternion, Turn};
 pub use bodies::Particle;
@@ -28,6 +29,7 @@ pub use space::{Matrix, Space, Vector};
 pub use starts::root_of;
 pub use streamline::Streamliner;
 pub use system::{State, System};
+pub use tree::{Inertia, Joint, Mount, Pose, Tree};
 
 #[cfg(test)]
 mod tests;

@@ -40,24 +40,37 @@ impl Residuals {
         })
     }
 
-    /// Gauss-Newton steps of least length, each no longer than `reach`. Returns where they end, and
-    /// whether that is a root.
-    pub fn descend(&mut self, mut x: DVector<f64>, reach: f64) -> (DVector<f64>, bool) {
-        let mut is_root = false;
+    /// Gauss-Newton steps, in which no unknown moves further than its `reach`. Returns where they
+    /// end, and whether that is a root. Nothing else here depends on the units.
+    pub fn descend(&mut self, start: &DVector<f64>, reach: &DVector<f64>) -> (DVector<f64>, bool) {
+        let (mut x, mut is_root) = (start.clone(), false);
         for _ in 0..MOST_ITERATIONS {
             let Some((mut values, mut jacobian)) = self.at(&x) else { return (x, false) };
-            for (value, mut row) in values.iter_mut().zip(jacobian.row_iter_mut()) {
-                let size = row.norm().max(f64::MIN_POSITIVE);
-                row /= size;
-                *value /= size;
+            let allowed = jacobian.abs() * x.abs().sup(&start.abs()) * 1e-11;
+            is_root = values.iter().zip(&allowed).all(|(value, allowed)| value.abs() <= *allowed);
+            let mut units = DVector::repeat(x.len(), 1.0);
+            // Rows and columns are scaled in turn towards a largest entry of 1 (Ruiz, 2001).
+            let factor = |largest: f64| if largest > 0.0 { largest.sqrt().recip() } else { 1.0 };
+            for _ in 0..8 {
+                for (value, mut row) in values.iter_mut().zip(jacobian.row_iter_mut()) {
+                    *value *= factor(row.amax());
+                    row *= factor(row.amax());
+                }
+                for (unit, mut column) in units.iter_mut().zip(jacobian.column_iter_mut()) {
+                    *unit *= factor(column.amax());
+                    column *= factor(column.amax());
+                }
             }
-            is_root = values.amax() <= 1e-11 * x.amax().max(reach);
             let step = jacobian
                 .try_svd(true, true, f64::EPSILON, 10_000)
                 .and_then(|svd| svd.solve(&values, NEGLIGIBLE).ok());
-            let Some(step) = step.filter(|step| step.iter().all(|part| part.is_finite())) else { break };
-            x -= &step * (reach / step.norm()).min(1.0);
-            if is_root || step.norm() == 0.0 {
+            let Some(step) =
+                step.map(|step| step.component_mul(&units)).filter(|step| step.sum().is_finite())
+            else {
+                break;
+            };
+            x -= &step / step.component_div(reach).amax().max(1.0);
+            if is_root || step.amax() == 0.0 {
                 break;
             }
         }

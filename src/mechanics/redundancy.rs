@@ -22,7 +22,8 @@ impl System {
         }
         let start =
             DVector::from_iterator(state.coordinates.len(), state.coordinates.iter().map(|q| near[q]));
-        let (end, _) = Residuals::new(g, &restraint.gaps, &state.coordinates, &near).descend(start, size);
+        let (end, _) = Residuals::new(g, &restraint.gaps, &state.coordinates, &near)
+            .descend(&start, &start.map(|_| size));
         near.extend(state.coordinates.iter().copied().zip(end.iter().copied()));
         near
     }

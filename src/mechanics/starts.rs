@@ -2,9 +2,9 @@
 
 use super::constraints::Projection;
 use super::{Equations, System};
-use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
+use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
 
-/// A start this near a constraint, relative to the size of the state, is moved onto it.
+/// A start this near a constraint, relative to the size of what that involves, is moved onto it.
 const NEAR: f64 = 1e-6;
 /// A search covers the sizes from e^-60 to e^60, and halves that range until f64 can no longer.
 const SEARCHED: (f64, usize) = (60.0, 60);
@@ -52,17 +52,27 @@ impl System {
     pub fn onto_constraints(&self, g: &Graph, start: &ExprMap<Expr>) -> (Vec<Expr>, Vec<Violation>) {
         let (state, equations) = (&self.state, Equations::derive(g, self));
         let (restraint, abs) = (&equations.restraint, |e| g.unary(Unary::Abs, e));
-        let largest =
-            |parts: &[Expr]| parts.iter().fold(g.number(0.0), |most, &e| g.binary(Binary::Max, most, abs(e)));
-        let sizes =
-            [largest(&state.coordinates), largest(&[&state.coordinates[..], &state.velocities].concat())];
         let mut violations = Vec::new();
         for (level, residuals) in [&restraint.gaps, &restraint.slips].into_iter().enumerate() {
             for (k, &residual) in residuals.iter().enumerate().filter(|(_, residual)| !g.is_zero(**residual))
             {
-                let reach = g.binary(Binary::Max, g.scale(NEAR, sizes[level]), g.number(1e-15));
-                let margin =
-                    g.sub(g.mul(reach, g.sum(restraint.rows[k].iter().map(|&a| abs(a)))), abs(residual));
+                let (row, parts) = (&restraint.rows[k], [&state.coordinates, &state.velocities][level]);
+                let involved = parts.iter().zip(row).filter(|(_, slope)| !g.is_zero(**slope));
+                let size =
+                    involved.fold(g.number(0.0), |most, (&part, _)| g.binary(Binary::Max, most, abs(part)));
+                let reach = g.binary(Binary::Max, g.scale(NEAR, size), g.number(1e-15));
+                // At the origin the state has no size, but the equation's sides do.
+                let side = if let Node::Binary(Binary::Sub, left, _) = g.node(residual) {
+                    abs(left)
+                } else {
+                    g.number(0.0)
+                };
+                let allowed = g.binary(
+                    Binary::Max,
+                    g.mul(reach, g.sum(row.iter().map(|&a| abs(a)))),
+                    g.scale(NEAR, side),
+                );
+                let margin = g.sub(allowed, abs(residual));
                 violations.push(Violation {
                     constraint: k,
                     is_rate: level == 1 && self.constraints[k].is_holonomic,

@@ -31,6 +31,20 @@ impl<'a> Streamliner<'a> {
     }
 
     pub fn motion(&mut self) -> Motion {
+        let (g, system) = (self.graph, self.system);
+        let factorised = self.by_factors();
+        // The recursion takes any other force or potential, but no other inertia and no constraint.
+        let recursive = system.arm.as_ref().filter(|_| system.constraints.is_empty()).and_then(|arm| {
+            let others = Equations::derive(g, &system.without_arm());
+            let has_inertia = others.mass.iter().flatten().any(|&entry| !g.is_zero(entry));
+            arm.tree.forward_dynamics(g, &others.force).filter(|_| !has_inertia)
+        });
+        recursive
+            .filter(|motion| self.cost(&motion.accelerations) < self.cost(&factorised.accelerations))
+            .unwrap_or(factorised)
+    }
+
+    fn by_factors(&mut self) -> Motion {
         let g = self.graph;
         let (derived, tidied) = self.both_derivations();
         let (mass, restraint) = (self.mass(&derived, &tidied), self.restraint(&derived.restraint));
@@ -39,7 +53,7 @@ impl<'a> Streamliner<'a> {
         // A lone coordinate's mass often cancels, and with it constants too large for f32.
         for (i, row) in mass.iter().enumerate() {
             let is_free = restraint.rows.iter().all(|row| g.is_zero(row[i]));
-            if is_free && row.iter().filter(|&&entry| !g.is_zero(entry)).count() == 1 {
+            if is_free && (0..row.len()).all(|j| g.is_zero(row[j]) == (j != i)) {
                 let quotient = [g.div(force[i], row[i])];
                 lean.accelerations[i] = self.cheapest(&quotient, &[lean.accelerations[i]])[0];
             }
@@ -68,9 +82,12 @@ impl<'a> Streamliner<'a> {
 
     /// The equations from the Lagrangian as typed, and from its simplest form.
     pub(super) fn both_derivations(&mut self) -> (Equations, Equations) {
+        let derived = Equations::derive(self.graph, self.system);
+        if self.system.has_large_arm() {
+            return (derived.clone(), derived);
+        }
         let lagrangian = self.simplifiers[0].economical(self.system.lagrangian);
-        let tidy = System { lagrangian, ..self.system.clone() };
-        (Equations::derive(self.graph, self.system), Equations::derive(self.graph, &tidy))
+        (derived, Equations::derive(self.graph, &System { lagrangian, arm: None, ..self.system.clone() }))
     }
 
     /// Each row up to the diagonal is chosen, and mirrored.
@@ -88,6 +105,10 @@ impl<'a> Streamliner<'a> {
     /// `alternatives` holds a second form of each to start from.
     pub fn cheapest(&mut self, derived: &[Expr], alternatives: &[Expr]) -> Vec<Expr> {
         const FORMS: usize = 4;
+        // The recursion's own form is far shorter than any that multiplying out could find.
+        if self.system.has_large_arm() {
+            return derived.to_vec();
+        }
         let mut forms = Vec::new();
         for (&original, &other) in derived.iter().zip(alternatives) {
             let [closed, opened] = self.simplifiers.each_mut().map(|s| s.economical(other));

@@ -1,6 +1,6 @@
 //! A mechanical system as the user stated it. Parameters are still symbols.
 
-use super::Constraint;
+use super::{Constraint, Tree};
 use crate::expr::{Expr, ExprMap, ExprSet, Graph};
 
 /// The symbols that change along a trajectory.
@@ -58,7 +58,19 @@ pub struct System {
     /// The time derivative of each first-order state.
     pub rates: Vec<Expr>,
     pub constraints: Vec<Constraint>,
+    pub arm: Option<Arm>,
 }
+
+/// The part of a system whose equations come by recursion, and the energies of all the rest.
+#[derive(Clone, Debug)]
+pub struct Arm {
+    pub tree: Tree,
+    pub other_lagrangian: Expr,
+    pub other_potential: Expr,
+}
+
+/// Up to this many joints, an arm's equations are short enough to be simplified like any others.
+const MOST_JOINTS_SIMPLIFIED: usize = 3;
 
 impl System {
     pub fn empty(g: &Graph, state: State) -> Self {
@@ -72,6 +84,7 @@ impl System {
             forces,
             rates,
             constraints: Vec::new(),
+            arm: None,
         }
     }
 
@@ -91,6 +104,24 @@ impl System {
         self.kinetic = g.add(self.kinetic, g.sub(lagrangian, at_rest));
         self.potential = g.sub(self.potential, at_rest);
         self.lagrangian = g.add(self.lagrangian, lagrangian);
+    }
+
+    /// Must come after every other energy.
+    pub fn add_arm(&mut self, g: &Graph, tree: Tree) {
+        let (other_lagrangian, other_potential) = (self.lagrangian, self.potential);
+        self.add_kinetic(g, tree.kinetic(g));
+        self.add_potential(g, tree.potential(g));
+        self.arm = Some(Arm { tree, other_lagrangian, other_potential });
+    }
+
+    pub fn has_large_arm(&self) -> bool {
+        self.arm.as_ref().is_some_and(|arm| arm.tree.joints() > MOST_JOINTS_SIMPLIFIED)
+    }
+
+    /// The same system less its arm's inertia and weight.
+    pub fn without_arm(&self) -> Self {
+        let Some(arm) = &self.arm else { return self.clone() };
+        Self { lagrangian: arm.other_lagrangian, potential: arm.other_potential, arm: None, ..self.clone() }
     }
 
     /// Adds the forces `-dD/dq'` of Rayleigh's function.
@@ -132,6 +163,11 @@ impl System {
             forces: g.substitute_all(&self.forces, values),
             rates: g.substitute_all(&self.rates, values),
             constraints: self.constraints.iter().map(constraint).collect(),
+            arm: self.arm.as_ref().map(|arm| Arm {
+                tree: arm.tree.with(g, values),
+                other_lagrangian: g.substitute(arm.other_lagrangian, values),
+                other_potential: g.substitute(arm.other_potential, values),
+            }),
         }
     }
 }

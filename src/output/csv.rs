@@ -71,6 +71,7 @@ impl Sink for EndsCsv<'_> {
             for column in &self.columns {
                 match column {
                     Column::Index => writer.whole(inputs.indices[row]),
+                    Column::Sample => writer.whole(self.problem.ensemble.sample(inputs.indices[row])),
                     Column::Status => writer.word(ends.status[row].name()),
                     Column::StoppedBy => writer
                         .word(ends.stopped_by[row].map_or("", |k| &self.problem.events[k as usize].name)),
@@ -88,6 +89,7 @@ impl Sink for EndsCsv<'_> {
 pub struct RowsCsv {
     event: Option<usize>,
     shown_inputs: usize,
+    samples: Option<u64>,
     columns: Evaluator,
     writer: Writer,
 }
@@ -96,8 +98,14 @@ impl RowsCsv {
     pub fn new(problem: &Problem, event: Option<usize>, file: PendingFile) -> Result<Self> {
         let recorded = event.map(|k| &problem.events[k]);
         let columns = problem.row_evaluator(recorded.map_or(&problem.path_columns, |event| &event.columns));
-        let shown_inputs = problem.ensemble.shown().len();
-        Ok(Self { event, shown_inputs, columns, writer: Writer::new(file, &problem.row_columns(recorded))? })
+        let (shown_inputs, samples) = (problem.ensemble.shown().len(), problem.ensemble.samples);
+        Ok(Self {
+            event,
+            shown_inputs,
+            samples,
+            columns,
+            writer: Writer::new(file, &problem.row_columns(recorded))?,
+        })
     }
 
     pub fn finish(self) -> PendingFile {
@@ -112,6 +120,7 @@ impl Sink for RowsCsv {
             let given = inputs.row(trajectory);
             for (row, hit) in rows.of(trajectory).chunks(1 + ends.state.len()).zip(1..) {
                 writer.whole(inputs.indices[trajectory]);
+                self.samples.inspect(|samples| writer.whole(inputs.indices[trajectory] % samples));
                 given[..self.shown_inputs].iter().for_each(|&value| writer.number(value));
                 self.event.inspect(|_| writer.whole(hit));
                 self.columns.evaluate(&[row, &given].concat());

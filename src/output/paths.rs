@@ -42,6 +42,10 @@ impl Sink for PathSink<'_> {
             let short = |value: f64| format!("{value:.6e}").parse().unwrap_or(value);
             let mut label: Vec<String> =
                 axes.map(|(input, &value)| format!("{} = {:?}", input.name, short(value))).collect();
+            let ensemble = &self.problem.ensemble;
+            label.extend(
+                ensemble.samples.map(|_| format!("sample {}", ensemble.sample(inputs.indices[trajectory]))),
+            );
             label.extend(status.has_failed().then(|| status.name().to_owned()));
             // The path goes on from its last saved row to where the trajectory ended.
             let end: Vec<f64> = [ends.time[trajectory]]

@@ -8,6 +8,7 @@ use crate::sampling::Inputs;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Column {
     Index,
+    Sample,
     Input(usize),
     Status,
     Time,
@@ -23,13 +24,13 @@ pub enum Column {
 impl Column {
     /// Whether it holds a quantity, rather than a label.
     pub fn is_numeric(self) -> bool {
-        !matches!(self, Column::Index | Column::Status | Column::StoppedBy)
+        !matches!(self, Column::Index | Column::Sample | Column::Status | Column::StoppedBy)
     }
 
     /// Empty unless the column is numeric.
     pub fn values<'a>(self, inputs: &'a Inputs, ends: &'a Ends) -> &'a [f64] {
         match self {
-            Column::Index | Column::Status | Column::StoppedBy => &[],
+            Column::Index | Column::Sample | Column::Status | Column::StoppedBy => &[],
             Column::Input(k) => &inputs.columns[k],
             Column::Time => &ends.time,
             Column::Steps => &ends.steps,
@@ -46,6 +47,7 @@ impl Problem {
     pub fn columns(&self) -> Vec<(String, Column)> {
         let plain = |name: &str, column| (name.to_owned(), column);
         let mut columns = vec![plain("index", Column::Index)];
+        columns.extend(self.ensemble.samples.map(|_| plain("sample", Column::Sample)));
         let varied = self.ensemble.shown().iter().enumerate();
         columns.extend(varied.map(|(k, input)| plain(&input.name, Column::Input(k))));
         columns.extend([
@@ -54,10 +56,11 @@ impl Problem {
             plain("steps", Column::Steps),
         ]);
         columns.extend(self.state_names().into_iter().zip((0..).map(Column::State)));
-        if !self.events.is_empty() {
+        let stated = || self.events.iter().enumerate().filter(|(_, event)| !event.is_built_in);
+        if stated().next().is_some() {
             columns.push(plain("stopped_by", Column::StoppedBy));
         }
-        for (k, event) in self.events.iter().enumerate() {
+        for (k, event) in stated() {
             let parts = [
                 ("count", Column::Count(k)),
                 ("time", Column::FirstHit(k)),
@@ -72,6 +75,7 @@ impl Problem {
     /// The columns of an event's recorded hits, or else of the saved paths.
     pub fn row_columns(&self, event: Option<&Event>) -> Vec<String> {
         let mut names = vec!["index".to_owned()];
+        names.extend(self.ensemble.samples.map(|_| "sample".to_owned()));
         names.extend(self.ensemble.shown().iter().map(|input| input.name.clone()));
         names.extend(event.map(|_| "hit".to_owned()));
         names.push("t".to_owned());

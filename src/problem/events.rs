@@ -35,6 +35,8 @@ pub struct Event {
     pub columns: Vec<Named>,
     /// State components and their new values, all evaluated before any is assigned.
     pub set: Vec<(usize, Expr)>,
+    /// Whether it is a controller's clock, and so no result.
+    pub is_built_in: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

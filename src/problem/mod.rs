@@ -33,6 +33,16 @@ pub struct Named {
     pub expr: Expr,
 }
 
+/// A recorded signal that the problem uses.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    pub name: String,
+    /// Its first and last times.
+    pub span: [f64; 2],
+    /// No adaptive step is longer, so that none passes over a sample unseen.
+    pub spacing: f64,
+}
+
 #[derive(Clone)]
 pub struct Problem {
     pub graph: Arc<Graph>,
@@ -41,6 +51,7 @@ pub struct Problem {
     /// Each state component's starting value: an input, or a number.
     pub starts: Vec<Expr>,
     pub requirements: Vec<Requirement>,
+    pub recordings: Vec<Recording>,
     pub solver: Solver,
     pub events: Vec<Event>,
     pub measures: Vec<Measure>,

@@ -2,7 +2,7 @@
 //!
 //! "Elapsed" times count from the start in the direction of the run, so they are never negative.
 
-use super::{Problem, Stepping, Trigger, control};
+use super::{Problem, Recording, Stepping, Trigger, control};
 use crate::expr::{Evaluator, Expr};
 use crate::sampling::Inputs;
 
@@ -161,6 +161,16 @@ impl<'p> Scheduler<'p> {
         let (start, until) = (value("solver.start", solver.start)?, value("solver.until", solver.until)?);
         let length = (until - start).abs();
         require(length.is_finite(), "solver.until", "is too far from the start".to_owned())?;
+        for Recording { name, span: [first, last], .. } in &problem.recordings {
+            let slack = 1e-9 * (last - first);
+            let why =
+                format!("is recorded from t = {first} to {last}, but the run goes from {start} to {until}");
+            require(
+                first - slack <= start.min(until) && start.max(until) <= last + slack,
+                &format!("signals.{name}"),
+                why,
+            )?;
+        }
         let positive = |key: &str, e: Expr| {
             let step = value(key, e)?;
             let why =
@@ -184,6 +194,8 @@ impl<'p> Scheduler<'p> {
                 let watched = !problem.events.is_empty()
                     || problem.measures.iter().any(|m| m.reduction != super::Reduction::End);
                 let longest = if watched { length / control::LEAST_WATCHED_STEPS } else { length };
+                let longest =
+                    problem.recordings.iter().fold(longest, |step, signal| step.min(signal.spacing));
                 max_dt.map_or(Ok(longest), |e| positive("solver.max_dt", e))?.min(longest)
             }
         };
@@ -216,7 +228,11 @@ impl<'p> Scheduler<'p> {
             let elapsed = after(&schedule, format!("events.{}.after", event.name), event.after)?;
             let periods = match event.trigger {
                 Trigger::Every(period) => {
-                    let key = format!("events.{}.every", event.name);
+                    let key = if event.is_built_in {
+                        "controller.period".to_owned()
+                    } else {
+                        format!("events.{}.every", event.name)
+                    };
                     schedule.periods(&key, value(&key, period)?, elapsed)?
                 }
                 _ => Periods::default(),

@@ -12,7 +12,11 @@ pub fn solve(
 ) -> Result<Vec<f64>, Status> {
     let (n, size) = (force.len(), force.len() + residuals.len());
     // The diagonal of M, and the length of each constraint's row, are scaled to 1.
-    let mut scale: Vec<f64> = (0..n).map(|i| mass[i * n + i].abs().sqrt().recip()).collect();
+    let size_of = |i: usize| match mass[i * n + i] {
+        0.0 => mass[i * n..][..n].iter().map(|entry| entry.abs()).sum(),
+        diagonal => diagonal.abs(),
+    };
+    let mut scale: Vec<f64> = (0..n).map(|i| size_of(i).sqrt().recip()).collect();
     for k in 0..residuals.len() {
         scale.push((0..n).map(|i| (rows[k * n + i] * scale[i]).powi(2)).sum::<f64>().sqrt().recip());
     }

@@ -204,7 +204,15 @@ impl Model {
     pub fn rates(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
         let (n, values) = (self.coordinates, self.evaluate(DYNAMICS, time, y));
         let ((mass, rest), (rows, curvatures)) = (values.split_at(n * n), self.restraint(time, y, 2));
-        let solution = solve(mass, &rows, (&rest[..n], &curvatures), self.error_size())?;
+        let mut solution = solve(mass, &rows, (&rest[..n], &curvatures), self.error_size())?;
+        if self.constraints > 0 && self.noise.is_some() {
+            // Constraints cancel most of the free accelerations, but not a device's rounding of them.
+            let free = solve(mass, &[], (&rest[..n], &[]), self.error_size())?;
+            solution
+                .iter_mut()
+                .zip(free)
+                .for_each(|(acceleration, free)| *acceleration += self.slip() * free);
+        }
         Ok(self.perturbed(&[&y[n..2 * n], &solution[..n], &rest[n..]].concat()))
     }
 

@@ -100,7 +100,8 @@ impl Reference<'_> {
 
     fn add_stages(&mut self, tableau: &Tableau, step: &mut Step, count: usize) -> Result<(), Status> {
         for i in step.stages.len()..count {
-            let y = combine(&step.origin, step.size, tableau.a[i], &step.stages);
+            // Each stage is rounded afresh, and a step at the edge of stability magnifies that.
+            let y = self.model.perturbed(&combine(&step.origin, step.size, tableau.a[i], &step.stages));
             step.stages.push(self.rates(tableau.c[i] * step.size, &y)?);
         }
         Ok(())

@@ -98,7 +98,7 @@ impl Summary {
         if let Method::Symplectic(method) = solver.method {
             if problem.has_impacts() {
                 warnings.push(format!(
-                    "impacts cut steps and change the state, so {} is not symplectic here",
+                    "impacts or a controller's samples change the state, so {} is not symplectic here",
                     method.name
                 ));
             } else if !problem.system.constraints.is_empty() {

@@ -1,10 +1,13 @@
 //! A trajectory's index goes in; its inputs come out, in f64.
 
 mod axis;
+mod random;
 
 pub use axis::{Axis, Spacing};
+pub use random::{Distribution, Shape};
 
-use crate::expr::{Evaluator, Expr, ExprMap, Graph};
+use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary};
+use random::Stream;
 
 /// Indices must be exact in f64, and a larger run would not end in a lifetime.
 pub const MOST_TRAJECTORIES: u64 = 1_000_000_000_000;
@@ -13,7 +16,8 @@ pub const MOST_TRAJECTORIES: u64 = 1_000_000_000_000;
 pub enum Source {
     /// The position of an axis in [`Ensemble::axes`].
     Axis(usize),
-    /// An expression in the symbols of the axes.
+    Draw(Distribution),
+    /// An expression in the symbols of the axes and the draws.
     Derived(Expr),
 }
 
@@ -31,6 +35,9 @@ pub struct Varied {
 pub struct Ensemble {
     /// The last varies fastest.
     pub axes: Vec<Axis>,
+    /// The draws at each point of the grid, which vary faster still.
+    pub samples: Option<u64>,
+    pub seed: u64,
     pub varied: Vec<Varied>,
     /// The number that each other input's symbol stands for.
     pub fixed: ExprMap<Expr>,
@@ -55,7 +62,7 @@ impl Inputs {
 
 impl Ensemble {
     pub fn trajectories(&self) -> u64 {
-        self.axes.iter().map(Axis::points).product()
+        self.axes.iter().map(Axis::points).chain(self.samples).product()
     }
 
     pub fn symbols(&self) -> Vec<Expr> {
@@ -64,7 +71,11 @@ impl Ensemble {
 
     /// How far apart in index two neighbours along an axis are.
     pub fn stride(&self, axis: usize) -> u64 {
-        self.axes[axis + 1..].iter().map(Axis::points).product()
+        self.axes[axis + 1..].iter().map(Axis::points).chain(self.samples).product()
+    }
+
+    pub fn sample(&self, index: u64) -> u64 {
+        index % self.samples.unwrap_or(1)
     }
 
     /// `e` with the fixed inputs folded in.
@@ -73,10 +84,19 @@ impl Ensemble {
     }
 
     pub fn inputs(&self, g: &Graph, indices: Vec<u64>) -> Inputs {
-        let along = |input: &Varied| {
-            let Source::Axis(k) = input.source else { return vec![0.0; indices.len()] };
-            let (axis, stride, points) = (&self.axes[k], self.stride(k), self.axes[k].points());
-            indices.iter().map(|index| axis.value(index / stride % points)).collect()
+        let along = |input: &Varied| match input.source {
+            Source::Axis(k) => {
+                let (axis, stride, points) = (&self.axes[k], self.stride(k), self.axes[k].points());
+                indices.iter().map(|index| axis.value(index / stride % points)).collect()
+            }
+            Source::Draw(distribution) => {
+                let stream = Stream::new(self.seed, &input.name);
+                indices
+                    .iter()
+                    .map(|&index| distribution.quantile(stream.uniform(self.sample(index))))
+                    .collect()
+            }
+            Source::Derived(_) => vec![0.0; indices.len()],
         };
         let mut inputs = Inputs { columns: self.varied.iter().map(along).collect(), indices };
         let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
@@ -106,6 +126,22 @@ impl Ensemble {
         let symbol = g.symbol(name);
         self.varied.push(Varied { name: name.to_owned(), symbol, source, is_shown: false });
         symbol
+    }
+
+    /// A new input that results do not list: a whole number below 2²³, drawn for each sample.
+    pub fn draw_seed(&mut self, g: &Graph, name: &str) -> Expr {
+        let symbol = g.symbol(name);
+        self.varied.push(Varied {
+            name: name.to_owned(),
+            symbol,
+            source: Source::Draw(Distribution::UNIT),
+            is_shown: false,
+        });
+        self.precompute(
+            g,
+            &format!("{name}_seed"),
+            g.unary(Unary::Floor, g.scale(f64::from(1 << 23), symbol)),
+        )
     }
 
     pub fn shown(&self) -> &[Varied] {
@@ -145,7 +181,7 @@ impl Ensemble {
         self.point(g, (0..self.axes.len()).map(offset).sum())
     }
 
-    /// One trajectory for each combination of the axes that `roots` depend on.
+    /// One trajectory for each combination of the axes and samples that `roots` depend on.
     pub fn representatives(&self, g: &Graph, roots: &[Expr]) -> impl Iterator<Item = u64> + use<> {
         let mut used = g.symbols_in(roots);
         for input in &self.varied {
@@ -157,7 +193,10 @@ impl Ensemble {
             Source::Axis(k) if used.contains(&input.symbol) => Some((self.axes[k].points(), self.stride(k))),
             _ => None,
         };
-        let axes: Vec<(u64, u64)> = self.varied.iter().filter_map(axis).collect();
+        let is_drawn =
+            |input: &Varied| matches!(input.source, Source::Draw(_)) && used.contains(&input.symbol);
+        let samples = self.samples.filter(|_| self.varied.iter().any(is_drawn)).map(|samples| (samples, 1));
+        let axes: Vec<(u64, u64)> = self.varied.iter().filter_map(axis).chain(samples).collect();
         (0..axes.iter().map(|(points, _)| points).product()).map(move |number: u64| {
             let place = |(rest, index), &(points, stride)| (rest / points, index + rest % points * stride);
             axes.iter().fold((number, 0), place).1

@@ -1,5 +1,6 @@
 //! `particles` and `bodies`.
 
+use super::arm::Assembly;
 use super::document::Item;
 use super::findings::Findings;
 use super::inertia;
@@ -7,7 +8,7 @@ use super::names::{Names, check_name};
 use super::probes::Frame;
 use crate::error::Result;
 use crate::expr::{Expr, normalize};
-use crate::mechanics::{Attitude, Constraint, Particle, Quaternion, Space, System, Turn};
+use crate::mechanics::{Attitude, Constraint, Inertia, Particle, Quaternion, Space, System, Turn};
 
 const ATTITUDES: [&str; 3] = ["angle", "rotation", "quaternion"];
 const BODY_KEYS: [&str; 12] = [
@@ -61,7 +62,11 @@ pub fn turns(item: &Item, angle: impl Fn(&Item) -> Result<Expr>) -> Result<Vec<T
 }
 
 /// The starts that quaternions take from their bodies, by state component. `given` are those in `[initial]`.
-pub fn starts<'i>(names: &Names, table: &'i Item, given: &[usize]) -> Result<Vec<(usize, &'i Item, Expr)>> {
+pub fn starts<'i>(
+    names: &Names,
+    table: &'i Item,
+    given: &[(usize, &Item)],
+) -> Result<Vec<(usize, &'i Item, Expr)>> {
     let (g, n, mut starts) = (names.graph, names.state.coordinates.len(), Vec::new());
     for body in table.list("bodies") {
         let (rotation, spin) = (body.get("start_rotation"), body.get("start_spin"));
@@ -75,7 +80,7 @@ pub fn starts<'i>(names: &Names, table: &'i Item, given: &[usize]) -> Result<Vec
         for (first, item, values) in
             [(first, rotation, Quaternion::from_turns(g, &turns)), (n + first, spin, own.rate(g, rates))]
         {
-            match (given.iter().any(|k| (first..first + 4).contains(k)), item) {
+            match (given.iter().any(|(k, _)| (first..first + 4).contains(k)), item) {
                 (true, Some(item)) => {
                     return Err(item.error("[initial] also sets this: give one or the other"));
                 }
@@ -124,24 +129,41 @@ pub fn place<'i>(names: &mut Names, table: &'i Item) -> Result<Vec<Placed<'i>>> 
 }
 
 /// Adds masses to a system, under its gravity.
-pub struct Loader<'a> {
+pub struct Loader<'a, 'r> {
     pub names: &'a Names<'a>,
     pub gravity: Vec<Expr>,
     pub system: &'a mut System,
+    pub arm: Option<&'a mut Assembly<'r>>,
     pub findings: &'a mut Findings,
 }
 
-impl Loader<'_> {
+impl Loader<'_, '_> {
     pub fn add_particle(&mut self, item: &Item) -> Result<()> {
-        item.allow(&["mass", "position", "force"])?;
-        let position = item.require("position", "position = [\"x\", \"y\"]")?;
-        self.add_point(item, vector(position, |c| self.names.geometric(c))?)
+        let (names, g) = (self.names, self.names.graph);
+        let link = item.allow(&["mass", "position", "force", "link"])?.get("link");
+        let position = match (item.get("position"), link) {
+            (None, Some(_)) => Vec::new(),
+            _ => vector(item.require("position", "position = [\"x\", \"y\"]")?, |c| names.geometric(c))?,
+        };
+        let mass = self.mass(item)?;
+        let Some(link) = link else { return self.add_point(item, mass, position) };
+        let arm = self.arm.as_mut().ok_or_else(|| link.error("this goes with `urdf` or `joints`"))?;
+        let (mount, world) = arm.point(names, link, &position)?;
+        if g.dependents(&[&position[..], &[mass]].concat(), &names.state.moving()).is_empty() {
+            // As part of its link it costs nothing, and only its force is left to add.
+            arm.tree.add_inertia(g, &mount, &Inertia::point(g, mass));
+            return self.add_point(item, g.number(0.0), world.to_vec());
+        }
+        self.add_point(item, mass, world.to_vec())
     }
 
-    fn add_point(&mut self, item: &Item, position: Vec<Expr>) -> Result<()> {
-        let (names, mass) = (self.names, item.require("mass", "mass = 1")?);
-        let value = names.free_of(mass, &names.state.velocities.iter().copied().collect())?;
-        let mass = self.findings.not_negative(names, mass, "a mass", value)?;
+    fn mass(&mut self, item: &Item) -> Result<Expr> {
+        let mass = item.require("mass", "mass = 1")?;
+        self.findings.not_negative(self.names, mass, "a mass", self.names.without_velocities(mass)?)
+    }
+
+    fn add_point(&mut self, item: &Item, mass: Expr, position: Vec<Expr>) -> Result<()> {
+        let names = self.names;
         let force = item.get("force").map_or(Ok(Vec::new()), |force| vector(force, |c| names.number(c)))?;
         // Padding with zeros would silently turn a vertical axis into a horizontal one.
         for (what, other) in [("gravity", &self.gravity), ("its force", &force)] {
@@ -158,21 +180,22 @@ impl Loader<'_> {
         let (names, g, space) = (self.names, self.names.graph, Space(self.names.graph));
         // A body that only turns about its fixed centre needs neither.
         if !position.is_empty() {
-            self.add_point(item, position)?;
+            let mass = self.mass(item)?;
+            self.add_point(item, mass, position)?;
         } else if item.get("mass").or(item.get("force")).is_some() {
             item.require("position", "position = [\"x\", \"y\"], that of the centre of mass")?;
         }
         let (given, zero, is_planar) =
             (item.require("inertia", "inertia = 1")?, g.number(0.0), item.get("angle").is_some());
         let inertia = if is_planar {
-            let moment = names.free_of(given, &names.state.velocities.iter().copied().collect())?;
+            let moment = names.without_velocities(given)?;
             space.diagonal([
                 zero,
                 zero,
                 self.findings.not_negative(names, given, "a moment of inertia", moment)?,
             ])
         } else {
-            inertia::read(names, given, self.findings)?
+            inertia::read(names, given, Names::without_velocities, false, self.findings)?
         };
         let torque = |key: &str| match item.get(key) {
             Some(item) if is_planar => Ok([zero, zero, names.number(item)?]),

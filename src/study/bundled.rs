@@ -25,7 +25,11 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "heavy-top",
     "tumbling-body",
     "cart-pole",
-    "cartesian-pendulum"
+    "cartesian-pendulum",
+    "six-joint-arm",
+    "seven-joint-arm",
+    "scara",
+    "acrobot"
 ];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {

@@ -1,14 +1,15 @@
 //! `[parameters]` and `[initial]`: what is fixed, what is an axis, and what follows from the axes.
 
-use super::bodies;
 use super::document::{Item, Value};
 use super::names::Names;
+use super::{bodies, controller, draws};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, ExprSet};
 use crate::sampling::{Axis, Ensemble, MOST_TRAJECTORIES, Source, Spacing, Varied};
 
 /// Each parameter and start in terms of those that vary by themselves, which stand for themselves.
 pub struct Values<'d> {
+    document: &'d Item,
     inputs: Vec<(Expr, &'d Item)>,
     pub of: ExprMap<Expr>,
     /// In `[initial]`, a coordinate means its starting value, and `t` the starting time.
@@ -48,10 +49,13 @@ pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
             _ => pending.push((symbol, item, names.free_of(item, &not_for_parameters)?)),
         }
     }
-    let given: Vec<usize> = initial.iter().map(|&(k, _)| k).collect();
-    for (k, item, e) in bodies::starts(names, document.require("system", "[system]")?, &given)? {
+    let mut implied = bodies::starts(names, document.require("system", "[system]")?, &initial)?;
+    if let Some(table) = document.get("controller") {
+        implied.extend(controller::starts(names, table, &initial)?);
+    }
+    for (k, item, e) in implied {
         inputs.push((names.starts[k], item));
-        pending.push((names.starts[k], item, e));
+        pending.push((names.starts[k], item, g.substitute(e, &at_start)));
     }
     let is_missing = |start: &&Expr| inputs.iter().all(|(symbol, _)| symbol != *start);
     values.extend(names.starts.iter().filter(is_missing).map(|&start| (start, g.number(0.0))));
@@ -75,7 +79,7 @@ pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
         }
         pending = waiting;
     }
-    Ok(Values { inputs, of: values, at_start, by_energy })
+    Ok(Values { document, inputs, of: values, at_start, by_energy })
 }
 
 impl Values<'_> {
@@ -90,10 +94,19 @@ impl Values<'_> {
             values.iter().filter(|(_, value)| g.value(**value).is_some()).map(|(&k, &v)| (k, v)).collect();
         names.ensemble = Ensemble { fixed, ..Ensemble::default() };
 
-        let mut trajectories = 1.0;
+        (names.ensemble.samples, names.ensemble.seed) = draws::ensemble(names, self.document)?;
+        let mut trajectories = names.ensemble.samples.unwrap_or(1) as f64;
         for &(symbol, item) in self.inputs.iter().filter(|(symbol, _)| g.value(values[symbol]).is_none()) {
             let name = g.name(symbol).unwrap_or_default();
-            let source = if values[&symbol] == symbol {
+            let source = if draws::SHAPES.iter().any(|shape| item.get(shape).is_some()) {
+                let distribution = draws::distribution(names, item)?;
+                if names.ensemble.samples.is_none() {
+                    return Err(item.error(
+                        "this is random, so say how many to draw: add [ensemble] with samples = 1000",
+                    ));
+                }
+                Source::Draw(distribution)
+            } else if values[&symbol] == symbol {
                 let axis = Axis { name: name.clone(), spacing: spacing(names, item)? };
                 trajectories *= axis.points() as f64;
                 if trajectories > MOST_TRAJECTORIES as f64 {
@@ -114,7 +127,9 @@ impl Values<'_> {
 }
 
 fn spacing(names: &Names, item: &Item) -> Result<Spacing> {
-    item.allow(&["from", "to", "points", "endpoint", "log", "values"])?;
+    item.allow(
+        &[&["from", "to", "points", "endpoint", "log", "values", "energy"][..], &draws::SHAPES].concat(),
+    )?;
     if let Some(values) = item.get("values") {
         item.allow(&["values"])?;
         let listed: Vec<f64> =

@@ -1,21 +1,27 @@
 //! A study file goes in; a [`Problem`] comes out, or an error that names the place and the cause.
 
+mod arm;
 mod bodies;
 mod bundled;
 mod consistency;
 mod constants;
 mod constraints;
+mod controller;
 mod document;
+mod draws;
 mod families;
 mod findings;
 mod inertia;
 mod inheritance;
 mod inputs;
 mod names;
+mod nominal;
 mod observers;
 mod overrides;
 mod plots;
 mod probes;
+mod sheet;
+mod signals;
 mod solver;
 mod source;
 mod starts;
@@ -31,13 +37,27 @@ pub use overrides::Override;
 use crate::error::Result;
 use crate::expr::Graph;
 use crate::problem::Problem;
+use arm::Robot;
+use controller::Plant;
 use document::Item;
 use findings::Findings;
 use names::Names;
 use source::Source;
 
-const SECTIONS: [&str; 9] =
-    ["system", "define", "parameters", "initial", "solver", "events", "measure", "output", "plot"];
+const SECTIONS: [&str; 12] = [
+    "system",
+    "define",
+    "parameters",
+    "signals",
+    "initial",
+    "ensemble",
+    "controller",
+    "solver",
+    "events",
+    "measure",
+    "output",
+    "plot",
+];
 
 pub struct Study {
     /// What its output files are called by default.
@@ -69,13 +89,26 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     let (document, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
     inheritance::check_restated(document)?;
     let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
-    let table = document.require("system", "[system]")?.allow(&system::KEYS)?;
-    let mut names = Names::new(&graph, document, &system::coordinates(table)?, table.section("rates")?)?;
+    let robot = Robot::read(system::table(document)?, warnings)?;
+    let [coordinates, first_order] = system::declare(document, robot.as_ref())?;
+    let mut names = Names::new(&graph, document, &coordinates, &first_order)?;
+    let mut recordings = Vec::new();
+    for item in document.section("signals")? {
+        let (signal, recording) = signals::read(&names, item, warnings)?;
+        names.signals.insert(item.name.clone(), signal);
+        recordings.push(recording);
+    }
+    if let Some(table) = document.get("controller") {
+        names.targets = controller::targets(&names, table)?;
+    }
     let values = inputs::read(&names, document)?;
     values.settle(&mut names, graph.number(0.0))?;
-    let system = system::read(&mut names, table, &mut findings)?;
-    let starts = starts::finish(&mut names, &values, &system, &mut findings)?;
+    let mut system = system::read(&mut names, document, robot.as_ref(), &mut findings)?;
+    let mut starts = starts::finish(&mut names, &values, &system, &mut findings)?;
     let solver = solver::read(&names, document.require("solver", "[solver] with until = 10")?)?;
+    let plant =
+        Plant { system: &mut system, starts: &mut starts, start_time: solver.start, robot: robot.as_ref() };
+    let clock = controller::attach(&mut names, document, plant, &mut findings)?;
     names.system = Some(system.clone());
 
     let output = document.get("output").map(|table| table.allow(&["save_every", "columns"])).transpose()?;
@@ -87,6 +120,7 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
             .section("events")?
             .iter()
             .map(|item| observers::event(&names, item))
+            .chain(clock.map(Ok))
             .collect::<Result<_>>()?,
         measures: document
             .section("measure")?
@@ -101,6 +135,7 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
         plots: Vec::new(),
         system,
         requirements: findings.requirements,
+        recordings,
         conserved: Vec::new(),
         solver,
     };
@@ -109,10 +144,15 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     }
     problem.plots = plots::read(&names, &problem, document)?;
     names.check_definitions()?;
+    problem.recordings.retain(|recording| names.is_used(&recording.name));
     consistency::check(&problem, document)?;
     let is_idle =
         |item: &&Item| !item.is_inherited && !names.is_used(&item.name) && !sizes.contains(&item.name);
     let unused = document.section("parameters")?.iter().filter(is_idle);
+    let is_random =
+        problem.ensemble.varied.iter().any(|input| matches!(input.source, crate::sampling::Source::Draw(_)));
+    let idle_samples = document.get("ensemble").and_then(|table| table.get("samples")).filter(|_| !is_random);
+    warnings.extend(idle_samples.map(|item| item.describe("nothing is random, so all samples are the same")));
     warnings.append(&mut findings.warnings);
     warnings.extend(
         unused.map(|item| item.key_place.describe(&format!("the parameter `{}` is not used", item.name))),

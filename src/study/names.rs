@@ -26,6 +26,10 @@ pub struct Names<'d> {
     pub frames: BTreeMap<String, Frame>,
     /// How many of the system's constraints the study states; those that are built in come after.
     pub stated_constraints: usize,
+    /// By coordinate, if there is a controller; and once that is read, its torque and its demand.
+    pub targets: Vec<Option<Expr>>,
+    pub control: Vec<[Expr; 2]>,
+    pub signals: BTreeMap<String, Expr>,
     motion: OnceCell<Motion>,
     constants: Constants<'d>,
     symbols: BTreeMap<String, Expr>,
@@ -69,17 +73,17 @@ impl<'d> Names<'d> {
         graph: &'d Graph,
         document: &'d Item,
         coordinates: &[(String, &'d Item)],
-        first_order: &'d [Item],
+        first_order: &[(String, &'d Item)],
     ) -> Result<Self> {
         let parameters = document.section("parameters")?;
         let (functions, definitions): (Vec<_>, Vec<_>) =
             document.section("define")?.iter().partition(|item| item.name.contains('('));
         let functions = functions.into_iter().map(function).collect::<Result<Vec<_>>>()?;
-        let others = first_order.iter().chain(parameters).chain(definitions.iter().copied());
+        let others = parameters.iter().chain(definitions.iter().copied()).chain(document.section("signals")?);
         let others = others.map(|item| (item.name.clone(), item));
         let others = others.chain(functions.iter().map(|(name, (_, item))| (name.clone(), *item)));
         let mut declared = BTreeMap::new();
-        for (name, item) in coordinates.iter().cloned().chain(others) {
+        for (name, item) in coordinates.iter().chain(first_order).cloned().chain(others) {
             check_name(&name, item)?;
             if let Some(first) = declared.insert(name.clone(), item) {
                 let message = format!(
@@ -97,7 +101,7 @@ impl<'d> Names<'d> {
         let state = State::new(
             graph,
             &coordinates,
-            &first_order.iter().map(|item| item.name.as_str()).collect::<Vec<_>>(),
+            &first_order.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
         );
         let plain = state.coordinates.iter().chain(&state.first_order).chain([&state.time]);
         symbols.extend(plain.filter_map(|&symbol| Some((graph.name(symbol)?, symbol))));
@@ -116,6 +120,9 @@ impl<'d> Names<'d> {
             ensemble: Ensemble::default(),
             frames: BTreeMap::new(),
             stated_constraints: 0,
+            targets: Vec::new(),
+            control: Vec::new(),
+            signals: BTreeMap::new(),
             motion: OnceCell::new(),
             constants: Constants::new(document),
             symbols,
@@ -144,7 +151,9 @@ impl<'d> Names<'d> {
             .map(str::to_owned)
             .or_else(|| velocity_spelling(name, |stem| names[..n].iter().any(|q| q == stem)));
         let velocity = || Some(n + names[..n].iter().position(|q| Some(q) == stem.as_ref())?);
-        names.iter().position(|known| known == name).or_else(velocity).ok_or_else(|| {
+        // A joint may be named as its file names it.
+        let joint = || names.iter().position(|known| *known == crate::expr::as_name(name));
+        names.iter().position(|known| known == name).or_else(velocity).or_else(joint).ok_or_else(|| {
             let advice = match crate::expr::nearest(name, names.iter().map(String::as_str)) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("expected one of {}", names.join(", ")),
@@ -281,7 +290,11 @@ impl<'d> Names<'d> {
         parts.try_into().map_err(|_| item.expected(&format!("{N} components")))
     }
 
-    /// An expression that holds no velocity, as a position must not.
+    pub fn without_velocities(&self, item: &Item) -> Result<Expr> {
+        self.free_of(item, &self.state.velocities.iter().copied().collect())
+    }
+
+    /// An expression of the coordinates and time, as a position must be.
     pub fn geometric(&self, item: &Item) -> Result<Expr> {
         self.free_of(item, &self.state.velocities.iter().chain(&self.state.first_order).copied().collect())
     }
@@ -316,6 +329,7 @@ impl Scope for Names<'_> {
         let known = self
             .symbols
             .get(name)
+            .or(self.signals.get(name))
             .map(|&symbol| Typed::number(symbol))
             .or_else(|| self.resolved.borrow().get(name).copied());
         known.or_else(|| {
@@ -329,7 +343,9 @@ impl Scope for Names<'_> {
     fn moves(&self, name: &str) -> bool {
         let is_state =
             |symbol| self.state.coordinates.contains(symbol) || self.state.first_order.contains(symbol);
-        self.definitions.contains_key(name) || self.symbols.get(name).is_some_and(is_state)
+        self.definitions.contains_key(name)
+            || self.signals.contains_key(name)
+            || self.symbols.get(name).is_some_and(is_state)
     }
 
     fn time_derivative(&self, e: Expr) -> std::result::Result<Expr, String> {
@@ -370,8 +386,13 @@ impl Scope for Names<'_> {
     }
 
     fn names(&self) -> Vec<String> {
-        let declared =
-            self.symbols.keys().chain(self.definitions.keys()).chain(self.functions.keys()).cloned();
+        let declared = self
+            .symbols
+            .keys()
+            .chain(self.definitions.keys())
+            .chain(self.functions.keys())
+            .chain(self.signals.keys())
+            .cloned();
         declared
             .chain(self.state.names(self.graph))
             .chain(probes::PROBES.map(|(name, _)| name.to_owned()))

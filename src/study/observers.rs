@@ -77,6 +77,7 @@ pub fn event(names: &Names, table: &Item) -> Result<Event> {
         record: stop.map_or(record, |stop| record.min(stop as usize)),
         columns: columns(names, Some(table))?,
         set: set.collect::<Result<_>>()?,
+        is_built_in: false,
     })
 }
 

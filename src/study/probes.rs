@@ -5,13 +5,16 @@ use crate::expr::{Expr, Scope, nearest};
 use crate::mechanics::{Attitude, Vector};
 
 /// Each one's name, and whether its first argument names a coordinate or a body.
-pub const PROBES: [(&str, bool); 13] = [
+pub const PROBES: [(&str, bool); 16] = [
     ("energy", false),
     ("lagrangian", false),
     ("kinetic", false),
     ("potential", false),
     ("momentum", true),
     ("multiplier", false),
+    ("target", true),
+    ("torque", true),
+    ("demand", true),
     ("link_x", true),
     ("link_y", true),
     ("link_z", true),
@@ -38,16 +41,25 @@ pub fn probe(names: &Names, name: &str, label: &str, arguments: &[Expr]) -> Prob
     if name == "rotation" || name.contains('_') {
         return of_frame(names, name, label, arguments);
     }
-    let system = names.system.as_ref().ok_or(format!("`{name}()` {NOT_YET}"))?;
     let coordinate = || {
-        let position = system.state.coordinates.iter().position(|&q| g.name(q).as_deref() == Some(label));
+        let position = names.state.coordinates.iter().position(|&q| g.name(q).as_deref() == Some(label));
         position.filter(|_| arguments.is_empty()).ok_or(format!("`{name}` takes the name of a coordinate"))
     };
+    if name == "target" {
+        let target = names.targets.get(coordinate()?).copied().flatten();
+        return target
+            .ok_or(format!("`{label}` has no `target` in [controller], or it is needed before it is known"));
+    }
+    let system = names.system.as_ref().ok_or(format!("`{name}()` {NOT_YET}"))?;
     match (name, arguments) {
         _ if system.state.coordinates.is_empty() => {
             Err(format!("`{name}()` needs a system with coordinates"))
         }
         ("momentum", _) => Ok(g.partial(system.lagrangian, system.state.velocities[coordinate()?])),
+        ("torque" | "demand", _) => {
+            let control = names.control.get(coordinate()?).ok_or(format!("`{name}` needs a [controller]"))?;
+            Ok(control[usize::from(name == "demand")])
+        }
         ("multiplier", _) if names.stated_constraints == 0 => {
             Err("the system has no `constraints`".to_owned())
         }
@@ -74,8 +86,11 @@ fn of_frame(names: &Names, name: &str, label: &str, arguments: &[Expr]) -> Probe
     let frame = names.frames.get(label).ok_or_else(|| {
         let advice = nearest(label, names.frames.keys().map(String::as_str))
             .map(|near| format!("did you mean `{near}`?"));
-        let advice =
-            advice.unwrap_or("give a body that `name`, and use it only after that body's place".to_owned());
+        let known: Vec<&str> = names.frames.keys().map(String::as_str).take(40).collect();
+        let advice = advice.unwrap_or(match known[..] {
+            [] => "none is placed yet; a body needs a `name`".to_owned(),
+            _ => format!("there are {}", known.join(", ")),
+        });
         format!("there is no link or body `{label}`: {advice}")
     })?;
     let axis = "xyz".find(&name[name.len() - 1..]).unwrap_or(0);

@@ -14,6 +14,7 @@ pub fn enrol(suite: &mut Suite) {
         torques_do_virtual_work,
         a_tensor_is_its_principal_moments_turned
     );
+    enrol!(suite, on ALL, quadratic_drag_starts_from_rest, a_mass_matrix_may_have_a_zero_diagonal);
     enrol!(suite, plain, starts_at_an_energy, drifts_are_reported);
 }
 
@@ -120,6 +121,23 @@ fn probes_of_an_oscillator(device: &str) {
         PI / 4.0,
     ];
     assert_close(&got, &expected, 1e-9);
+}
+
+fn quadratic_drag_starts_from_rest(device: &str) {
+    for speed in ["hypot(x', y')", "sqrt(x'^2 + y'^2)"] {
+        let study = format!(
+            "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"(x'^2 + y'^2)/2 - 4*y\"\ndissipation = \"{speed}^3/3\"{TIGHT}1"
+        );
+        assert_close(&run(&study, device, &[]).column("y_dot"), &[-2.0 * 2f64.tanh()], 1e-9);
+    }
+}
+
+fn a_mass_matrix_may_have_a_zero_diagonal(device: &str) {
+    let study = format!(
+        "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"x'*y' - x*y\"\n[initial]\nx = 1\ny_dot = 2{TIGHT}1"
+    );
+    let outcome = run(&study, device, &[]);
+    assert_close(&[outcome.column("x")[0], outcome.column("y")[0]], &[1f64.cos(), 2.0 * 1f64.sin()], 1e-9);
 }
 
 fn starts_at_an_energy() {

@@ -25,11 +25,8 @@ pub fn enrol(suite: &mut Suite) {
                 path.strip_prefix(&folder).unwrap().with_extension("").display(),
                 flags.join(" ")
             );
-            let (study, case, tolerance) = (
-                std::fs::read(path.with_extension("toml")).unwrap(),
-                case.clone(),
-                run["tolerance"].as_f64().unwrap(),
-            );
+            let (study, case, tolerance) =
+                (path.with_extension("toml"), case.clone(), run["tolerance"].as_f64().unwrap());
             suite.add(name.trim_end().to_owned(), flags.iter().any(|flag| flag == "gpu"), move || {
                 judge(&study, &case, &flags, tolerance)
             });
@@ -37,21 +34,20 @@ pub fn enrol(suite: &mut Suite) {
     }
 }
 
-fn judge(study: &[u8], case: &Value, flags: &[String], tolerance: f64) {
+fn judge(study: &Path, case: &Value, flags: &[String], tolerance: f64) {
     if let Some(wanted) = case["expect"].get("derive") {
-        return compare("derive", &derived(std::str::from_utf8(study).unwrap(), &[]), wanted, tolerance);
+        return compare("derive", &derived(&std::fs::read_to_string(study).unwrap(), &[]), wanted, tolerance);
     }
-    let mut arguments = vec!["run", "study.toml", "-o", "out.json"];
+    let mut arguments = vec!["run", study.to_str().unwrap(), "-o", "out.json"];
     if case["expect"].get("rows").is_some() || case["expect"].get("summary").is_none() {
         arguments.extend(["-o", "out.csv"]);
     }
     arguments.extend(flags.iter().map(String::as_str));
-    let outcome = lagrangia(study, &arguments);
+    let outcome = lagrangia("", &arguments);
     if let Some(words) = case["refused"].as_array() {
         assert_eq!((outcome.status, outcome.files()), (2, vec![]), "{}", outcome.stderr);
-        return words
-            .iter()
-            .for_each(|word| assert!(outcome.stderr.contains(word.as_str().unwrap()), "{}", outcome.stderr));
+        let message = outcome.stderr.replace(study.to_str().unwrap(), "");
+        return words.iter().for_each(|word| assert!(message.contains(word.as_str().unwrap()), "{message}"));
     }
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
     for (output, wanted) in case["expect"].as_object().unwrap() {

@@ -10,7 +10,14 @@ const ROD: &str = "[system]\ncoordinates = ['x', 'y']\ngravity = [0, -9.81]\npar
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, they_hold_over_long_runs, starts_are_judged_and_projected, a_moving_constraint_drives);
     enrol!(suite, on ALL, a_massless_pulley_is_held_by_its_rope, an_impact_is_projected, every_method_serves);
-    enrol!(suite, plain, rolling_friction_is_a_multiplier, mistakes_are_named);
+    enrol!(suite, on ALL, a_tiny_swing_passes_the_check);
+    enrol!(
+        suite,
+        plain,
+        an_unrelated_coordinate_excuses_no_start,
+        rolling_friction_is_a_multiplier,
+        mistakes_are_named
+    );
 }
 
 fn they_hold_over_long_runs(device: &str) {
@@ -39,6 +46,23 @@ fn starts_are_judged_and_projected(device: &str) {
         outcome.status == 1
             && outcome.stderr.contains("velocities violate")
             && outcome.stderr.contains("residual of 1.2")
+    );
+}
+
+fn a_tiny_swing_passes_the_check(device: &str) {
+    let settings = ["system.constraints=x^2 + y^2 = 100", "initial.x=1e-4", "initial.y=-sqrt(100 - x^2)"];
+    let outcome = run(&format!("{ROD}[solver]\nuntil = 10"), device, &settings);
+    assert_close(&outcome.column("x"), &[1e-4 * (0.981f64.sqrt() * 10.0).cos()], 1e-7);
+}
+
+fn an_unrelated_coordinate_excuses_no_start() {
+    let settings = [
+        "system.constraints=y = 0",
+        "initial={ x = 6.4e6, y = { values = [0, 1] }, y_dot = { values = [0, 3] } }",
+    ];
+    assert_eq!(
+        run(&format!("{ROD}{TIGHT}1"), "cpu", &settings).statuses(),
+        ["finished", "infeasible", "infeasible", "infeasible"]
     );
 }
 

@@ -17,7 +17,7 @@ pub fn enrol(suite: &mut Suite) {
         normal_modes,
         stability_verdicts
     );
-    enrol!(suite, plain, operation_counts_are_pinned);
+    enrol!(suite, plain, smoothed_steps_conserve_nothing, operation_counts_are_pinned);
     let has_latex = std::env::var_os("LAGRANGIA_REQUIRE_LATEX").is_some()
         || Command::new("pdflatex").arg("-version").output().is_ok();
     suite.add_if("derive::the_latex_compiles".to_owned(), has_latex, the_latex_compiles);
@@ -127,6 +127,16 @@ fn normal_modes() {
         1e-9,
     );
 
+    let satellite = ["parameters.k=3.986e14", "parameters.n=2", "initial.r=7e6", "initial.phi_dot=1.08e-3"];
+    let (orbit, radius) =
+        (linearized(bundled("polar-particle"), &satellite), (49e12f64 * 1.08e-3).powi(2) / 3.986e14);
+    let expected = [radius, (3.986e14 / radius.powi(3)).sqrt()];
+    assert_close(
+        &[flat(&orbit["equilibrium"])[0] / expected[0], each(&orbit, "frequency")[0] / expected[1]],
+        &[1.0; 2],
+        1e-9,
+    );
+
     let isotropic = "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"x'^2 + y'^2 - 4*(x^2 + y^2)\"\n[solver]\nuntil = 1";
     let (repeated, shapes) = (linearized(isotropic, &[]), each(&linearized(isotropic, &[]), "shape"));
     assert_close(&each(&repeated, "frequency"), &[2.0, 2.0], 1e-10);
@@ -154,6 +164,27 @@ fn stability_verdicts() {
     assert_refused(&lagrangia("", &["derive", "bouncing-ball", "--linearize"]), "no equilibrium");
 }
 
+fn smoothed_steps_conserve_nothing() {
+    for (potential, cyclic, conserves) in [
+        ("(2 + tanh(100*(t - 5)))*x^2", 0, false),
+        ("tanh(x - 500)", 0, true),
+        ("sqrt(x^2) - x", 0, true),
+        ("t", 1, false),
+    ] {
+        let document = derived(
+            &format!(
+                "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2 - ({potential})\"\n[solver]\nuntil = 1"
+            ),
+            &[],
+        );
+        assert!(
+            document["cyclic"].as_array().unwrap().len() == cyclic
+                && document["conserves_energy"] == conserves,
+            "{potential}"
+        );
+    }
+}
+
 /// A slower right-hand side shows here without a stopwatch. Sines and cosines count in full.
 fn operation_counts_are_pinned() {
     let count = |&(name, _): &(&str, &str)| {
@@ -162,8 +193,11 @@ fn operation_counts_are_pinned() {
         format!("{name} {}", kernel.size(&function.body))
     };
     let counts: Vec<String> = BUNDLED.iter().map(count).collect();
-    assert_eq!(counts.join(", "), "mass-spring 2, pendulum 18, double-pendulum 51, two-link-arm 59, lorenz 7, bouncing-ball 0, \
+    assert_eq!(
+        counts.join(", "),
+        "mass-spring 2, pendulum 18, double-pendulum 51, two-link-arm 59, lorenz 7, bouncing-ball 0, \
          polar-particle 136, spherical-pendulum 28, bead-on-wire 30, spinning-hoop 19, shaken-pivot 37, \
          elastic-pendulum 30, triple-pendulum 100, chain 990, heavy-top 44, tumbling-body 213, cart-pole 35, \
-         cartesian-pendulum 17");
+         cartesian-pendulum 17, six-joint-arm 1157, seven-joint-arm 1239, scara 59, acrobot 64"
+    );
 }

@@ -2,11 +2,13 @@
 //!
 //! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
 
+mod arms;
 mod bodies;
 mod cases;
 mod check;
 mod commands;
 mod constraints;
+mod control;
 mod derive;
 mod events;
 mod harness;
@@ -61,11 +63,13 @@ fn main() -> ExitCode {
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
     let mut suite = Suite { trials: Vec::new(), has_adapter };
     for enrol in [
+        arms::enrol,
         bodies::enrol,
         cases::enrol,
         check::enrol,
         commands::enrol,
         constraints::enrol,
+        control::enrol,
         derive::enrol,
         events::enrol,
         invariants::enrol,

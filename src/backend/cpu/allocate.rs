@@ -82,5 +82,5 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         }
         instructions.push(instruction);
     }
-    Tape { instructions, constants, mask, registers }
+    Tape { instructions, constants, mask, registers, data: kernel.data.clone() }
 }

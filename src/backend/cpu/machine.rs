@@ -76,7 +76,7 @@ impl<'t, L: Lane, const N: usize> Machine<'t, L, N> {
 
     pub fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
         let (memory, _) = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells().as_chunks();
-        let registers = Registers { memory, span: 0..lanes.div_ceil(N) };
+        let registers = Registers { memory, data: &self.tape.data, span: 0..lanes.div_ceil(N) };
         pulp::Arch::new().dispatch(Run { instructions: &self.tape.instructions, registers, steps, record });
     }
 }
@@ -85,6 +85,7 @@ type Register<L, const N: usize> = [Cell<Vector<L, N>>; WIDTH];
 
 struct Registers<'m, L, const N: usize> {
     memory: &'m [Register<L, N>],
+    data: &'m [f64],
     /// The vectors of each register that are being worked on.
     span: Range<usize>,
 }
@@ -226,6 +227,9 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
                 (Operator::Select, _) => each!([c, a, b] => c.and(a).or(c.not().and(b))),
                 (Operator::ToReal, _) => each!([a] => a.int_to_real()),
                 (Operator::ToInt, _) => each!([a] => a.real_to_int()),
+                (Operator::Fetch, _) => {
+                    each!([a] => L::from_real(self.data.get(a.int() as usize).copied().unwrap_or(0.0)))
+                }
                 (Operator::MulAdd | Operator::Opaque, _) => unreachable!("flattening replaces these"),
             },
             _ => unreachable!("not arithmetic"),

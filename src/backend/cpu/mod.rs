@@ -20,7 +20,7 @@ use machine::Machine;
 use tape::{Tape, WIDTH};
 
 /// Between bursts of this many steps, ended trajectories give up their lanes.
-const BURST: u64 = 128;
+const BURST: u64 = 512;
 /// The most blocks of lanes that one task draws its running trajectories from.
 const BLOCKS_PER_TASK: usize = 8;
 

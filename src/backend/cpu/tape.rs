@@ -67,4 +67,5 @@ pub struct Tape {
     /// The register that masks the lanes in use. Variable `k` is in register `k`.
     pub mask: usize,
     pub registers: usize,
+    pub data: Vec<f64>,
 }

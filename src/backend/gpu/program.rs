@@ -43,6 +43,7 @@ pub struct GpuProgram {
     gpu: Gpu,
     pipeline: wgpu::ComputePipeline,
     layout: Layout,
+    data: Vec<f64>,
     precision: Precision,
     /// The kernel's operations, roughly per step.
     size: usize,
@@ -93,6 +94,7 @@ impl GpuProgram {
             gpu: gpu.clone(),
             pipeline,
             layout: kernel.layout.clone(),
+            data: kernel.data.clone(),
             precision: kernel.precision,
             size: operations.max(1) * if kernel.precision == Precision::F32 { 1 } else { 32 },
             buffers: None,
@@ -121,7 +123,7 @@ impl GpuProgram {
         let (layout, real) = (&self.layout, self.real_bytes());
         let each = [layout.rows(Type::Real) * real, layout.rows(Type::Int) * 4, layout.table * real, 4];
         let [reals, ints, tables, receipts] = each.map(|bytes| bytes * trajectories);
-        [16, reals, ints, tables, receipts]
+        [16, reals + self.data.len() * real, ints, tables, receipts]
     }
 
     fn allocate(&self, trajectories: usize) -> Buffers {
@@ -151,9 +153,10 @@ impl GpuProgram {
 
     fn upload(&mut self) -> Result<()> {
         let (mut reals, mut ints) = (Vec::<u32>::new(), Vec::<i32>::new());
-        for (field, column) in self.layout.fields.iter().zip(&self.loaded) {
+        let columns = self.layout.fields.iter().map(|field| field.ty).zip(&self.loaded);
+        for (ty, column) in columns.chain([(Type::Real, &self.data)]) {
             let column = column.iter().copied();
-            match (field.ty, self.precision) {
+            match (ty, self.precision) {
                 (Type::Real, Precision::F32) => reals.extend(column.map(|x| (x as f32).to_bits())),
                 (Type::Real, Precision::F32x2) => {
                     reals.extend(column.flat_map(|x| split(x).map(f32::to_bits)))
@@ -230,11 +233,13 @@ impl Program for GpuProgram {
         // Cells are numbered in u32.
         let largest =
             limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31) as usize;
-        let widest = self.sizes(1)[REALS..].iter().copied().max().unwrap_or(1);
+        let (shared, one) = (self.sizes(0), self.sizes(1));
+        let fitting =
+            (REALS..=RECEIPTS).map(|k| largest.saturating_sub(shared[k]) / (one[k] - shared[k]).max(1));
         let most = if self.gpu.info.software { MOST_TRAJECTORIES / 16 } else { MOST_TRAJECTORIES };
         // Even a single step of the whole batch must be a short dispatch.
         let brief = (64 * FIRST_WORK / self.size).max(WORKGROUP_SIZE);
-        fitting_in_memory(&self.layout).min(largest / widest).min(most).min(brief)
+        fitting.fold(fitting_in_memory(&self.layout).min(most).min(brief), usize::min)
     }
 
     fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()> {

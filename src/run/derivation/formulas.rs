@@ -34,12 +34,14 @@ pub struct Formulas {
 
 struct Tidier<'g> {
     graph: &'g Graph,
-    simplifier: Simplifier<'g>,
+    /// `None` leaves formulas as they are.
+    simplifier: Option<Simplifier<'g>>,
 }
 
 impl Tidier<'_> {
     fn one(&mut self, e: Expr) -> Expr {
-        let (readable, size) = (self.simplifier.readable(e), |e| self.graph.reachable(&[e]).len());
+        let Some(simplifier) = &mut self.simplifier else { return e };
+        let (readable, size) = (simplifier.readable(e), |e| self.graph.reachable(&[e]).len());
         if size(readable) <= size(e).max(ALWAYS_READABLE) { readable } else { e }
     }
 
@@ -66,23 +68,28 @@ impl Formulas {
         let acceleration = |&q: &Expr| g.symbol(&(g.name(q).unwrap_or_default() + "''"));
         let accelerations: Vec<Expr> = state.coordinates.iter().map(acceleration).collect();
         let moving = state.moving().into_iter().chain([&accelerations[..], &multipliers].concat()).collect();
-        let mut closed = Tidier { graph: g, simplifier: Simplifier::new(g, &moving) };
-        let mut opened =
-            Tidier { graph: g, simplifier: Simplifier::new(g, &moving).opening(&state.velocities) };
+        let is_small = !system.has_large_arm();
+        let tidier = |opened: &[Expr]| Tidier {
+            graph: g,
+            simplifier: is_small.then(|| Simplifier::new(g, &moving).opening(opened)),
+        };
+        let (mut closed, mut opened) = (tidier(&[]), tidier(&state.velocities));
 
         let [kinetic, potential, lagrangian] =
             [system.kinetic, system.potential, system.lagrangian].map(|e| closed.one(e));
         // The inertia that a constraint lends changes no motion, and is no part of the textbook's equations.
         let mut bare = System { kinetic, potential, lagrangian, forces: vec![zero; n], ..system.clone() };
+        bare.arm.take_if(|_| is_small);
         bare.constraints.iter_mut().for_each(|constraint| constraint.inertia = zero);
         let derived = Equations::derive(g, &bare);
         let mass: Vec<Vec<Expr>> = derived.mass.iter().map(|row| opened.all(row)).collect();
         let coriolis: Vec<Vec<Expr>> =
             coriolis_matrix(g, system, &mass).iter().map(|row| opened.all(row)).collect();
         let (gravity, forces) = (opened.all(&bare.gravity(g)), closed.all(&system.forces));
+        let is_only_arm = system.arm.as_ref().is_some_and(|arm| g.is_zero(arm.other_lagrangian));
         let mut remainder = |i: usize| {
             let rest = g.neg(g.sum([derived.force[i], g.dot(&coriolis[i], &state.velocities), gravity[i]]));
-            if system.vanishes(g, rest) { zero } else { opened.one(rest) }
+            if is_only_arm || system.vanishes(g, rest) { zero } else { opened.one(rest) }
         };
         let remainder = (0..n).map(&mut remainder).collect();
         let mut equation = |i: usize| {

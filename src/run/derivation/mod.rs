@@ -20,6 +20,11 @@ pub enum Format {
 /// With `linearize`, also the small motions about the equilibrium nearest the first trajectory's start.
 pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<String> {
     let (problem, formulas) = (&study.problem, Formulas::new(&study.problem));
+    if linearize && problem.events.iter().any(|event| event.is_built_in) {
+        return Err(Error::Input(
+            "cannot linearize a sampled controller: add `--unset controller.period`".to_owned(),
+        ));
+    }
     let small_motions = || problem.folded_system().linearize(&problem.graph, &problem.at_start(0));
     let linearization = linearize.then(small_motions).transpose();
     let linearization = linearization.map_err(|why| Error::Input(format!("cannot linearize: {why}")))?;

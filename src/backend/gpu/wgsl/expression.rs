@@ -72,6 +72,7 @@ pub fn apply(operator: Operator, ty: Type, operands: &[Code], precision: Precisi
         // Every operation on pairs is opaque already.
         Operator::Opaque if pairs => operands[0].clone(),
         Operator::Opaque => call("opaque", operands),
+        Operator::Fetch => call("fetch", operands),
         Operator::IsFinite => call("is_finite", operands),
         Operator::Select => call("select", &[2, 1, 0].map(|k| operands[k].clone())),
         Operator::ToReal => call(if pairs { "pair_from_int" } else { "real" }, operands),

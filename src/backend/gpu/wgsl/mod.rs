@@ -49,9 +49,10 @@ fn prelude(kernel: &Kernel, exact: ExactOperations) -> String {
         Precision::F32x2 => &[shader!("f32x2.wgsl"), sum, product],
     };
     let constants = format!(
-        "const WORKGROUP_SIZE = {WORKGROUP_SIZE};\nconst ENDED = {};\nconst TABLE_SIZE = {}u;\n",
+        "const WORKGROUP_SIZE = {WORKGROUP_SIZE};\nconst ENDED = {};\nconst TABLE_SIZE = {}u;\nconst REAL_ROWS = {}u;\n",
         Layout::ENDED,
-        kernel.layout.table
+        kernel.layout.table,
+        kernel.layout.rows(Type::Real)
     );
     [&[constants.as_str(), shader!("entry.wgsl")], arithmetic].concat().join("\n")
 }

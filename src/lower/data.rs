@@ -1,0 +1,48 @@
+//! What expressions take from data rather than arithmetic: staircases, and hashes for noise.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::expr::{HASH_ROUNDS, Staircase};
+use crate::kernel::{Builder, Term};
+
+/// Where each array of knots or values is in the kernel's data, by its address.
+#[derive(Default)]
+pub struct Staircases(RefCell<FxHashMap<*const f64, u32>>);
+
+impl Staircases {
+    fn position(&self, b: &Builder, values: &[f64]) -> u32 {
+        *self.0.borrow_mut().entry(values.as_ptr()).or_insert_with(|| b.share(values.iter().copied()))
+    }
+
+    /// A binary search with no branch. Staircases with the same knots share it.
+    pub fn at<'b>(&self, staircase: &Arc<Staircase>, x: Term<'b>) -> Term<'b> {
+        let b = x.builder();
+        let knots = self.position(b, &staircase.knots);
+        let (mut step, mut candidates) = (b.int(0), staircase.knots.len() as u32);
+        while candidates > 1 {
+            let middle = step + candidates / 2;
+            step = b.fetch(middle + knots).le(x).select(middle, step);
+            candidates -= candidates / 2;
+        }
+        b.fetch(step + self.position(b, &staircase.values))
+    }
+}
+
+/// The top bits of a word, as a real. There are at most 23, so that is exact.
+fn top_bits(word: Term, shift: u32) -> Term {
+    let signed = (word & (-1i32 << shift)).to_real() * 0.5f64.powi(shift as i32);
+    signed.lt(0.0).select(signed + 2f64.powi(32 - shift as i32), signed)
+}
+
+/// `Binary::Hash`. Kernels have no shift and no xor, and nothing else would use them.
+pub fn hash<'b>(seed: Term<'b>, count: Term<'b>) -> Term<'b> {
+    let round = |x: Term<'b>, &(shift, factor): &(u32, u32)| {
+        let shifted = top_bits(x, shift).to_int();
+        ((x | shifted) - (x & shifted)) * factor as i32
+    };
+    let mixed = |word: Term<'b>| HASH_ROUNDS.iter().fold(word, round);
+    (top_bits(mixed(mixed(seed.round().to_int()) + count.round().to_int()), 9) + 0.5) * 0.5f64.powi(23)
+}
