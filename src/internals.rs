@@ -1,5 +1,6 @@
 //! What this crate's own tests and benchmarks reach in for. It may change in any release.
 
+pub use crate::backend::cpu::compiles;
 pub use crate::backend::gpu::{Adapter, ExactOperations, Gpu};
 pub use crate::cli::main as command_line;
 pub use crate::ensemble::{Device, Engine};

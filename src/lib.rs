@@ -2,6 +2,8 @@
 //!
 //! The interface is the `lagrangia` command and its study files; [`command_line`] is that command.
 
+#![deny(unsafe_code)]
+
 // In order of dependence: each module uses only those above it.
 mod error;
 

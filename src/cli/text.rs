@@ -45,6 +45,9 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
     match horizon {
         None => "none: every sampled trajectory failed".to_owned(),
         Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of the reference"),
+        Some(Horizon::AtLeast(0.0)) => {
+            "unknown: the reference got nowhere in its time, so the equations may be stiff; try a smaller step".to_owned()
+        }
         Some(Horizon::AtLeast(t)) => {
             format!("at least t = {}: {stay} within 1% of the reference as far as it was followed", brief(t))
         }

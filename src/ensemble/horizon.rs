@@ -43,13 +43,18 @@ struct Follower<'a> {
     run: &'a Run<'a>,
     reference: Reference<'a>,
     allowance: Vec<f64>,
+    /// The start of each component that the reference has not moved, and the size of the state.
+    resting: Vec<Option<f64>>,
+    largest: f64,
+    rounding: f64,
     next: usize,
     /// The elapsed time up to which the device is known to be right.
     right_until: f64,
     fate: Fate,
 }
 
-fn allowance(run: &Run, start: &[f64], precision: Precision) -> Vec<f64> {
+/// For each component; and the largest value of any.
+fn allowance(run: &Run, start: &[f64], precision: Precision) -> (Vec<f64>, f64) {
     let values =
         |i: usize| run.snapshots.iter().map(move |(_, snapshot)| snapshot.state[i]).chain([start[i]]);
     let largest = (0..start.len()).flat_map(values).fold(0.0, |largest, value| value.abs().max(largest));
@@ -61,7 +66,7 @@ fn allowance(run: &Run, start: &[f64], precision: Precision) -> Vec<f64> {
             .max(64.0 * precision.rounding() * low.abs().max(high.abs()))
             .max(1e-12 * largest)
     };
-    (0..start.len()).map(component).collect()
+    ((0..start.len()).map(component).collect(), largest)
 }
 
 impl Follower<'_> {
@@ -98,13 +103,13 @@ impl Follower<'_> {
                 reference.attempt(goal, None);
             }
             let on_time = (reference.now.elapsed - device.elapsed).abs() <= slack;
-            let is_close = reference
-                .now
-                .state
-                .iter()
-                .zip(&device.state)
-                .zip(&self.allowance)
-                .all(|((a, b), allowed)| (a - b).abs() <= *allowed);
+            let mut is_close = true;
+            for (k, (exact, got)) in reference.now.state.iter().zip(&device.state).enumerate() {
+                // What a controller holds perfectly still has no range but the device's own rounding errors.
+                self.resting[k].take_if(|start| (exact - *start).abs() > 1e-11 * self.largest);
+                let floor = self.resting[k].map_or(0.0, |_| self.rounding.sqrt() * self.largest);
+                is_close &= (exact - got).abs() <= self.allowance[k].max(floor);
+            }
             self.next += 1;
             self.fate = match (on_time && is_close, device.status.has_ended()) {
                 // A failure is reported as such, and says nothing about accuracy.
@@ -136,12 +141,16 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
     for run in runs {
         let mut reference = reference.clone();
         reference.take_up(&run.inputs, &scheduler.schedule(&run.inputs).ok()?, None);
-        let allowance = allowance(run, &reference.now.state, precision);
+        let (allowance, largest) = allowance(run, &reference.now.state, precision);
+        let resting = reference.now.state.iter().copied().map(Some).collect();
         reference.begin();
         followers.push(Follower {
             run,
             reference,
             allowance,
+            resting,
+            largest,
+            rounding: precision.rounding(),
             next: 0,
             right_until: 0.0,
             fate: Fate::Following,

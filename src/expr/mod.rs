@@ -19,6 +19,7 @@ mod resolve;
 mod simplify;
 mod spline;
 mod staircase;
+mod ties;
 
 pub use angles::share_angles;
 pub use evaluate::{Evaluator, rounding_bounds};

@@ -79,3 +79,8 @@ pub struct Measure {
     pub expr: Expr,
     pub after: Option<Expr>,
 }
+
+impl Measure {
+    /// The name of the measure that inverse dynamics adds.
+    pub const TARGET_ERROR: &str = "inverse_dynamics_error";
+}

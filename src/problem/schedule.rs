@@ -233,7 +233,12 @@ impl<'p> Scheduler<'p> {
                     } else {
                         format!("events.{}.every", event.name)
                     };
-                    schedule.periods(&key, value(&key, period)?, elapsed)?
+                    let periods = schedule.periods(&key, value(&key, period)?, elapsed)?;
+                    // What a controller would ask for at the very end is never applied.
+                    let is_moot = event.is_built_in
+                        && periods.last > 0
+                        && schedule.nth(&periods, periods.last) == duration;
+                    Periods { last: periods.last - u32::from(is_moot), ..periods }
                 }
                 _ => Periods::default(),
             };

@@ -7,7 +7,7 @@ use crate::backend::{DeviceInfo, DeviceKind};
 use crate::ensemble::{Check, Horizon};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{Column, Problem, Reduction, Status, Stepping};
+use crate::problem::{Column, Measure, Problem, Reduction, Status, Stepping};
 use crate::study::Study;
 
 pub struct Seconds {
@@ -77,6 +77,13 @@ impl Summary {
         }
         for column in &statistics {
             let Column::Measure(k) = column.column else { continue };
+            let worst = column.spread.as_ref().map_or(0.0, |spread| spread.max);
+            if column.name == Measure::TARGET_ERROR && worst > 0.01 {
+                warnings.push(format!(
+                    "the motion ends up to {worst:.2e} from its target, so the torques are not the target's: \
+                     give the target a continuous velocity, remove any `limit` or `period`, or lower `dt`"
+                ));
+            }
             let missing = tally.succeeded() - column.spread.as_ref().map_or(0, |spread| spread.count);
             if missing > 0 {
                 let early = if problem.measures[k].reduction == Reduction::End {

@@ -2,7 +2,7 @@
 
 use super::document::Item;
 use crate::error::{Error, Result};
-use crate::problem::{Problem, Scheduler};
+use crate::problem::{Problem, Recording, Scheduler};
 use crate::sampling::Source;
 
 /// The most numbers that one trajectory may save and record: 128 MiB in f64, which every GPU can bind.
@@ -15,6 +15,14 @@ fn nearest_item<'i>(document: &'i Item, key: &str) -> &'i Item {
 
 pub fn check(problem: &Problem, document: &Item) -> Result<()> {
     check_names(problem, document)?;
+    let precision = problem.solver.precision;
+    for Recording { name, span, spacing } in &problem.recordings {
+        if *spacing < 16.0 * precision.rounding() * span[0].abs().max(span[1].abs()) {
+            let remedy = "count its times from 0, or use `--precision f64`";
+            let why = format!("{} cannot tell this signal's times apart: {remedy}", precision.name());
+            return Err(nearest_item(document, &format!("signals.{name}")).error(why));
+        }
+    }
     let mut saved = 0;
     for (index, schedule) in Scheduler::new(problem).all() {
         let schedule = schedule.map_err(|(key, why)| {

@@ -10,7 +10,7 @@ use super::nominal::nominal;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, ExprMap, Unary};
 use crate::mechanics::System;
-use crate::problem::{Event, Trigger};
+use crate::problem::{Event, Measure, Reduction, Solver, Trigger};
 
 pub const KEYS: [&str; 9] = ["kind", "target", "kp", "kd", "law", "limit", "period", "noise", "model"];
 const SAMPLES: &str = "controller_samples";
@@ -71,6 +71,11 @@ pub fn starts<'i>(
     given: &[(usize, &Item)],
 ) -> Result<Vec<(usize, &'i Item, Expr)>> {
     let (g, n, mut starts) = (names.graph, names.targets.len(), Vec::new());
+    let is_held =
+        |item: &Item| held_states(table).is_ok_and(|held| held.iter().any(|(name, _)| *name == item.name));
+    if let Some((_, item)) = given.iter().find(|(_, item)| is_held(item)) {
+        return Err(item.error("the controller sets this, with its first sample"));
+    }
     if kind(table)? != Some(Kind::InverseDynamics) {
         return Ok(starts);
     }
@@ -87,9 +92,27 @@ pub fn starts<'i>(
             ))
         };
         let (target, item) = target.zip(item).ok_or_else(why)?;
+        if g.reachable(&[target]).iter().any(|(part, _)| names.rough_signals.contains(part)) {
+            return Err(item.error(
+                "inverse dynamics needs accelerations, so give this signal interpolation = \"cubic\"",
+            ));
+        }
         starts.extend([(k, item, target), (n + k, item, g.partial(target, names.state.time))]);
     }
     Ok(starts)
+}
+
+/// Under inverse dynamics, how far the motion ends from its target. A kink in a target shows here.
+pub fn target_error(names: &Names, table: &Item) -> Result<Option<Measure>> {
+    let (g, state) = (names.graph, &names.state);
+    let gaps = names.targets.iter().flatten().zip(&state.coordinates).map(|(&target, &q)| g.sub(target, q));
+    let expr = g.sum(
+        gaps.flat_map(|gap| [gap, g.derivative(gap, &state.kinematics(g))])
+            .map(|gap| g.unary(Unary::Abs, gap)),
+    );
+    let measure =
+        Measure { name: Measure::TARGET_ERROR.to_owned(), reduction: Reduction::End, expr, after: None };
+    Ok((kind(table)? == Some(Kind::InverseDynamics)).then_some(measure))
 }
 
 /// One value for all coordinates, or a table of them.
@@ -192,7 +215,7 @@ fn readings(names: &mut Names, table: &Item, count: Expr, findings: &mut Finding
 pub struct Plant<'a> {
     pub system: &'a mut System,
     pub starts: &'a mut [Expr],
-    pub start_time: Expr,
+    pub solver: &'a Solver,
     pub robot: Option<&'a Robot>,
 }
 
@@ -250,17 +273,23 @@ fn sample(
     let (g, components) = (names.graph, names.state.components());
     let (mut set, mut sensors) = (Vec::new(), ExprMap::default());
     let mut at_start: ExprMap<Expr> = components.iter().copied().zip(plant.starts.iter().copied()).collect();
-    at_start.insert(names.state.time, plant.start_time);
+    at_start.insert(names.state.time, plant.solver.start);
     if table.get("noise").is_some() {
         let counter = names.component(SAMPLES, period)?;
         let next = g.add(components[counter], g.number(1.0));
         sensors = readings(names, table, next, findings)?;
         set.push((counter, next));
     }
+    let lateness = g.sum([names.state.time, plant.solver.start].map(|time| g.unary(Unary::Abs, time)));
+    let blur = g.add(
+        g.scale(1e-9, names.constant(period)?),
+        g.scale(8.0 * plant.solver.precision.rounding(), lateness),
+    );
     for (&q, demand) in plant.system.state.coordinates.iter().zip(demands) {
         let Some(demand) = demand else { continue };
         let k = names.component(&format!("{}_demand", g.name(q).unwrap_or_default()), period)?;
-        set.push((k, g.substitute(std::mem::replace(demand, components[k]), &sensors)));
+        let exact = g.with_exact_ties(std::mem::replace(demand, components[k]), names.state.time, blur);
+        set.push((k, g.substitute(exact, &sensors)));
     }
     // The first sample is taken on the host, so that nothing ever sees the controller without one.
     let firsts = g.substitute_all(&set.iter().map(|&(_, e)| e).collect::<Vec<_>>(), &at_start);

@@ -94,9 +94,7 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     let mut names = Names::new(&graph, document, &coordinates, &first_order)?;
     let mut recordings = Vec::new();
     for item in document.section("signals")? {
-        let (signal, recording) = signals::read(&names, item, warnings)?;
-        names.signals.insert(item.name.clone(), signal);
-        recordings.push(recording);
+        recordings.push(signals::read(&mut names, item, warnings)?);
     }
     if let Some(table) = document.get("controller") {
         names.targets = controller::targets(&names, table)?;
@@ -106,8 +104,7 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     let mut system = system::read(&mut names, document, robot.as_ref(), &mut findings)?;
     let mut starts = starts::finish(&mut names, &values, &system, &mut findings)?;
     let solver = solver::read(&names, document.require("solver", "[solver] with until = 10")?)?;
-    let plant =
-        Plant { system: &mut system, starts: &mut starts, start_time: solver.start, robot: robot.as_ref() };
+    let plant = Plant { system: &mut system, starts: &mut starts, solver: &solver, robot: robot.as_ref() };
     let clock = controller::attach(&mut names, document, plant, &mut findings)?;
     names.system = Some(system.clone());
 
@@ -139,6 +136,9 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
         conserved: Vec::new(),
         solver,
     };
+    if let Some(table) = document.get("controller") {
+        problem.measures.extend(controller::target_error(&names, table)?);
+    }
     if !problem.has_impacts() {
         observers::add_drifts(&mut problem);
     }

@@ -30,6 +30,8 @@ pub struct Names<'d> {
     pub targets: Vec<Option<Expr>>,
     pub control: Vec<[Expr; 2]>,
     pub signals: BTreeMap<String, Expr>,
+    /// Those that have no acceleration.
+    pub rough_signals: Vec<Expr>,
     motion: OnceCell<Motion>,
     constants: Constants<'d>,
     symbols: BTreeMap<String, Expr>,
@@ -123,6 +125,7 @@ impl<'d> Names<'d> {
             targets: Vec::new(),
             control: Vec::new(),
             signals: BTreeMap::new(),
+            rough_signals: Vec::new(),
             motion: OnceCell::new(),
             constants: Constants::new(document),
             symbols,
@@ -317,9 +320,12 @@ impl<'d> Names<'d> {
         }
     }
 
-    /// A mistake in a definition is a mistake even if nothing uses it.
+    /// A mistake in a definition is a mistake even if nothing uses it. One that `use` brought may need its own study.
     pub fn check_definitions(&self) -> Result<()> {
-        self.definitions.values().try_for_each(|item| self.typed(item).map(drop))
+        self.definitions
+            .values()
+            .filter(|item| !item.is_inherited)
+            .try_for_each(|item| self.typed(item).map(drop))
     }
 }
 

@@ -109,7 +109,11 @@ impl Sheet {
                 .ok_or_else(|| item.expected("a whole number"));
         }
         let (wanted, file) = (normalize(item.text()?.trim()), &self.source.name);
-        match (0..self.header.len()).filter(|&k| self.header[k] == wanted).collect::<Vec<_>>()[..] {
+        let is_exact = self.header.contains(&wanted);
+        let fits = |name: &String| {
+            if is_exact { *name == wanted } else { name.to_lowercase() == wanted.to_lowercase() }
+        };
+        match (0..self.header.len()).filter(|&k| fits(&self.header[k])).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
             [] if self.header.is_empty() => {
                 Err(item.error(format!("{file} has no header: give the column's number, from 1")))
@@ -126,12 +130,28 @@ impl Sheet {
         }
     }
 
-    /// Whether the first column has no name, as when pandas saves its row numbers there.
-    pub fn has_row_labels(&self) -> bool {
-        self.header.first().is_some_and(String::is_empty)
+    /// The one that is called so, or else the first that has a name: pandas saves row numbers under none.
+    pub fn time_column(&self) -> usize {
+        let is_time = |name: &String| {
+            let word = name.to_lowercase().split(|c: char| !c.is_alphanumeric()).next().map(str::to_owned);
+            matches!(word.as_deref(), Some("t" | "time" | "timestamp"))
+        };
+        self.header
+            .iter()
+            .position(is_time)
+            .or(self.header.iter().position(|name| !name.is_empty()))
+            .unwrap_or(0)
     }
 
     pub fn column(&self, k: usize) -> Result<Vec<f64>> {
+        let holding = |mark: char| {
+            self.rows.iter().position(|(cells, _)| cells.get(k).is_some_and(|cell| cell.contains(mark)))
+        };
+        if let Some((row, _)) = holding(',').zip(holding('.')) {
+            return Err(self
+                .place(row)
+                .error("this column has both commas and points: remove the separators of thousands"));
+        }
         let value = |(row, (cells, _)): (usize, &(Vec<String>, _))| {
             let cell = cells.get(k).map_or("", String::as_str);
             self.number(cell).ok_or_else(|| {

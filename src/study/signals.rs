@@ -5,7 +5,7 @@ use super::names::Names;
 use super::sheet::Sheet;
 use super::source::Source;
 use crate::error::Result;
-use crate::expr::{Expr, Interpolation, Scope};
+use crate::expr::{Interpolation, Scope};
 use crate::problem::Recording;
 
 /// The times and the values, the former ascending.
@@ -39,14 +39,17 @@ fn samples(names: &Names, table: &Item, warnings: &mut Vec<String>) -> Result<[V
     let source = Source::read(&file.place.source.beside(file.text()?), warnings);
     let sheet = Sheet::new(source.map_err(|error| file.error(error.to_string()))?)?;
     let own_name = Item { value: super::document::Value::Text(table.name.clone()), ..table.clone() };
-    let values = sheet.column(sheet.position(table.get("column").unwrap_or(&own_name))?)?;
-    let times = sheet.column(
-        table.get("time").map_or(Ok(usize::from(sheet.has_row_labels())), |item| sheet.position(item))?,
-    )?;
+    let column = sheet.position(table.get("column").unwrap_or(&own_name))?;
+    let time = table.get("time").map_or(Ok(sheet.time_column()), |item| sheet.position(item))?;
+    if time == column {
+        return Err(table.error("the times and the values would be one column: name the first with `time`"));
+    }
+    let (times, values) = (sheet.column(time)?, sheet.column(column)?);
     disorder(&times).map_or(Ok([times, values]), |(row, why)| Err(sheet.place(row).error(&why)))
 }
 
-pub fn read(names: &Names, table: &Item, warnings: &mut Vec<String>) -> Result<(Expr, Recording)> {
+/// Adds the signal to the names.
+pub fn read(names: &mut Names, table: &Item, warnings: &mut Vec<String>) -> Result<Recording> {
     use Interpolation::*;
     table.allow(&["file", "time", "column", "times", "values", "interpolation"])?;
     let kinds = [("held", Held), ("linear", Linear), ("cubic", Cubic), ("cubic-from-rest", CubicFromRest)];
@@ -57,5 +60,7 @@ pub fn read(names: &Names, table: &Item, warnings: &mut Vec<String>) -> Result<(
     let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
     let spacing = closest.max((last - first) / times.len() as f64 / 16.0);
     let signal = interpolation.through(names.graph, &table.name, (&times, &values), names.state.time);
-    Ok((signal, Recording { name: table.name.clone(), span: [first, last], spacing }))
+    names.signals.insert(table.name.clone(), signal);
+    names.rough_signals.extend(matches!(interpolation, Held | Linear).then_some(signal));
+    Ok(Recording { name: table.name.clone(), span: [first, last], spacing })
 }

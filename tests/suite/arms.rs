@@ -290,6 +290,8 @@ fn bad_urdfs_are_named() {
             "arm.urdf:8:26: <joint> `pin-1` has the child `rod1`, but that link is missing",
         ),
         ("revolute", "floating".to_owned(), "is floating, which is not supported: make it fixed"),
+        ("<origin xyz", "<origin xzy".to_owned(), "<origin> has no attribute `xzy`"),
+        ("<axis xyz=\"0 1 0\"/>", "<axis>0 1 0</axis>".to_owned(), "<axis> needs xyz"),
         ("revolute", "planar".to_owned(), "is planar"),
         ("0 1 0", "0 0 0".to_owned(), "<axis> xyz: the axis is zero"),
         ("value=\"2\"", "value=\"-2\"".to_owned(), "<link> `rod-1`, <mass> value: a mass cannot be negative"),

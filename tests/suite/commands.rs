@@ -16,6 +16,11 @@ pub fn enrol(suite: &mut Suite) {
         bad_outputs_are_refused_first,
         files_read_as_editors_save_them
     );
+    suite.add_if(
+        "commands::machine_code_matches_the_interpreter".to_owned(),
+        lagrangia::internals::compiles(),
+        machine_code_matches_the_interpreter,
+    );
     enrol!(suite, plain, without_an_adapter, statistics_match_the_grid, overrides_apply_in_order);
 }
 
@@ -39,6 +44,33 @@ fn bundled_studies_run_and_draw() {
             files.contains(&"study.json".to_owned()) && files.iter().any(|file| file.ends_with(".png")),
             "{files:?}"
         );
+    }
+}
+
+fn machine_code_matches_the_interpreter() {
+    let functions = include_str!("../cases/solver/functions.toml");
+    for (name, text) in BUNDLED.iter().copied().chain([("functions", functions)]) {
+        for precision in ["f32", "f64"] {
+            let tables = [false, true].map(|interprets| {
+                let mut command = Command::new(env!("CARGO_BIN_EXE_lagrangia"));
+                command
+                    .env_remove("LAGRANGIA_INTERPRET")
+                    .envs(interprets.then_some(("LAGRANGIA_INTERPRET", "1")));
+                let study = shrunk(text).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
+                let outcome = launch(
+                    command,
+                    study,
+                    &["run", "study.toml", "--device", "cpu", "--precision", precision, "-o", "out.csv"],
+                );
+                assert_eq!(outcome.status, 0, "{name}: {}", outcome.stderr);
+                outcome
+                    .files()
+                    .iter()
+                    .map(|file| outcome.read(file).replace("-0.0,", "0.0,"))
+                    .collect::<Vec<_>>()
+            });
+            assert!(tables[0] == tables[1], "{name} in {precision}");
+        }
     }
 }
 

@@ -8,7 +8,7 @@ const HOIST: &str = "[system]\ncoordinates = ['x']\ngravity = [-10]\nparticles =
 const ARM: &str = "[system]\njoints = [{ for = 'i in 1..4', name = 'q', dh = { a = 0.3, alpha = 'i' }, mass = 1, inertia = [0.1, 0.1, 0.1] }]\n";
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(suite, on ALL, computed_torque_makes_errors_linear, samples_are_held, signals_interpolate, noise_is_seeded_and_normal);
+    enrol!(suite, on ALL, computed_torque_makes_errors_linear, samples_are_held, a_switch_on_a_sample_is_seen_by_it, signals_interpolate, noise_is_seeded_and_normal);
     enrol!(
         suite,
         plain,
@@ -83,6 +83,21 @@ fn samples_are_held(device: &str) {
     }
 }
 
+fn a_switch_on_a_sample_is_seen_by_it(device: &str) {
+    let study = "[system]\ncoordinates = ['x']\nkinetic = \"x'^2/2\"\n[signals.u]\ntimes = [0, 0.3, 0.6, 0.9, 1.2]\nvalues = [0, 1, 0, 5, 0]
+        interpolation = 'held'\n[solver]\nuntil = 1.2";
+    for (law, period, speed) in [
+        ("t < 0.05", 0.01, 0.05),
+        ("t < 0.9", 0.3, 0.9),
+        ("t <= 0.07", 0.01, 0.08),
+        ("u", 0.1, 1.8),
+        ("mod(t, 0.2) < 0.1", 0.1, 0.6),
+    ] {
+        let outcome = run(study, device, &[&format!("controller={{ law.x = '{law}', period = {period} }}")]);
+        assert_close(&outcome.column("x_dot"), &[speed], 1e-5);
+    }
+}
+
 fn noise_is_seeded_and_normal(device: &str) {
     // The speed is the sum of 25 independent draws of sd 0.2, so its sd is 1.
     let study = "[system]\ncoordinates = ['x', 'y']\nkinetic = \"(x'^2 + y'^2)/2\"\n[controller]\nlaw = { x = 'y' }\nperiod = 1\nnoise = { y = 0.2 }
@@ -106,6 +121,11 @@ fn inverse_dynamics_gives_the_torque() {
         &run(&study, "cpu", &[]).column("needed"),
         &[1.0, 2.0].map(|m| m * (2.0 + 9.81 * 3f64.sin()) + 9.0),
         1e-9,
+    );
+    assert!(run(&study, "cpu", &["controller.target.a=min(t, 0.5)"]).stderr.contains("from its target"));
+    assert_refused(
+        &attempt(&study, "cpu", &["controller.target.a=u", "signals.u={ times = [0, 1], values = [0, 1] }"]),
+        "needs accelerations",
     );
 }
 
@@ -164,6 +184,7 @@ fn signal_files_are_read_as_saved() {
         "\u{feff}\"t\",\"note, long\",\"force\",\r\n0,,1,\r\n0.5,\"a, b\",\"2.5\",\r\n2,,1,\r\n,,,\r\n\r\n",
         "sep=;\nt;force\n0;1\n0,5;2,5\n2;1",
         "# logged\n# t force\n0.0e+00  1\n5.0e-01  2.5\n2.0e+00  1\n",
+        "row,Force,Time (s)\n0,1,0\n1,2.5,0.5\n2,1,2\n",
         ",t,force\n0,0,1\n1,0.5,2.5\n2,2,1\n",
         "t\tforce\n0\t1\n0.5\t2.5\n2\t1\n",
     ] {
@@ -176,6 +197,8 @@ fn signal_files_are_read_as_saved() {
         ("t,force\n0,1\n2,1\n2,3", "drive.csv:4:1: times must increase"),
         ("t,force\n0,1\n0,5,2,5\n2,1", "more cells"),
         ("t,forse\n0,1\n2,1", "did you mean `forse`?"),
+        ("t;force\n0;1,250\n2;999.5", "both commas and points"),
+        ("t,force\n1e15,1\n1000000000000001,1", "cannot tell this signal's times apart"),
         ("t,force\n", "at least two samples"),
     ] {
         assert_refused(&attempt(csv), words);

@@ -35,6 +35,10 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
     }
     let (mut free, mut expiring) = (Vec::new(), vec![Vec::new(); flat.steps.len()]);
     let (mut instructions, mut open) = (Vec::<Instruction>::new(), Vec::new());
+    let ends_run = |&k: &usize| {
+        matches!(flat.steps[k].action, Action::If | Action::Loop(_) | Action::End | Action::Record)
+    };
+    let run_ends: Vec<usize> = (0..flat.steps.len()).filter(ends_run).collect();
     for (now, step) in flat.steps.iter().enumerate() {
         // Operands are read before results are written, lane by lane, so they may share.
         free.append(&mut expiring[now]);
@@ -54,7 +58,12 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         }
         free.append(&mut unused);
         let at = |values: &[usize], k: usize| values.get(k).map_or(0, |&value| register[value] as u32);
+        let run_end = run_ends.get(run_ends.partition_point(|&end| end < now));
+        let outlives =
+            |value: &usize| lifetimes.last_use(*value).zip(run_end).is_some_and(|(last, &end)| last >= end);
         let mut instruction = Instruction {
+            // With no result, it assigns a variable.
+            outlives_run: std::array::from_fn(|k| step.results.get(k).is_none_or(outlives)),
             action: step.action,
             results: std::array::from_fn(|k| at(&step.results, k)),
             operands: std::array::from_fn(|k| at(&step.operands, k)),

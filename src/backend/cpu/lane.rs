@@ -23,6 +23,8 @@ pub trait Lane:
     fn real(self) -> f64;
     fn from_int(value: i32) -> Self;
     fn int(self) -> i32;
+    #[cfg(target_arch = "x86_64")]
+    fn from_word(bits: u64) -> Self;
     fn from_truth(value: bool) -> Self;
     fn is_true(self) -> bool;
     fn and(self, other: Self) -> Self;
@@ -69,6 +71,11 @@ macro_rules! lane {
 
             impl Lane for $real {
                 const PRECISION: Precision = $precision;
+
+                #[cfg(target_arch = "x86_64")]
+                fn from_word(bits: u64) -> Self {
+                    Self::from_bits(bits as $word)
+                }
 
                 inlined! {
                     fn from_real(value: f64) -> Self { value as Self }

@@ -8,17 +8,15 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
+use super::executor::{Executor, Recorder};
 use super::lane::{Lane, Native, mul_add};
 use super::tape::{Action, Instruction, Tape, WIDTH};
 use crate::kernel::elementary::half_turn_sin_cos;
-use crate::kernel::{Layout, Limit, Operator, Type};
+use crate::kernel::{Limit, Operator, Type};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Vector<L, const N: usize>([L; N]);
-
-/// Receives a lane, a slot of its table, and the value to put there.
-type Recorder<'a> = &'a mut dyn FnMut(usize, usize, f64);
 
 pub fn instruction_set() -> &'static str {
     struct Describe;
@@ -50,31 +48,21 @@ impl<'t, L: Lane, const N: usize> Machine<'t, L, N> {
         }
         Self { tape, memory }
     }
+}
 
-    fn lanes_of(&mut self, register: usize) -> impl Iterator<Item = &mut L> {
+impl<L: Lane, const N: usize> Executor<L> for Machine<'_, L, N> {
+    fn tape(&self) -> &Tape {
+        self.tape
+    }
+
+    fn lanes_of<'s>(&'s mut self, register: usize) -> impl Iterator<Item = &'s mut L>
+    where
+        L: 's,
+    {
         self.memory[register * WIDTH..][..WIDTH].iter_mut().flat_map(|vector| &mut vector.0)
     }
 
-    /// Puts the chosen trajectories into the first lanes.
-    pub fn load(&mut self, layout: &Layout, columns: &[&mut [f64]], chosen: &[usize]) {
-        for (field, column) in layout.fields.iter().zip(columns) {
-            let lanes = self.lanes_of(field.variable.0).zip(chosen);
-            lanes.for_each(|(lane, &i)| *lane = L::encode(field.ty, column[i]));
-        }
-        self.lanes_of(self.tape.mask)
-            .enumerate()
-            .for_each(|(i, lane)| *lane = L::from_truth(i < chosen.len()));
-    }
-
-    pub fn store(&mut self, layout: &Layout, columns: &mut [&mut [f64]], chosen: &[usize]) {
-        for (field, column) in layout.fields.iter().zip(columns).filter(|(field, _)| field.is_carried) {
-            for (lane, &i) in self.lanes_of(field.variable.0).zip(chosen) {
-                column[i] = if field.ty == Type::Real { lane.real() } else { lane.int().into() };
-            }
-        }
-    }
-
-    pub fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
+    fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
         let (memory, _) = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells().as_chunks();
         let registers = Registers { memory, data: &self.tape.data, span: 0..lanes.div_ceil(N) };
         pulp::Arch::new().dispatch(Run { instructions: &self.tape.instructions, registers, steps, record });

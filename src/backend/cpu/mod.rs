@@ -1,10 +1,13 @@
 //! The CPU back end: a kernel becomes a tape of vector instructions, with one trajectory in each
-//! lane, interpreted on all cores.
+//! lane. All cores run it as machine code where that can be made, and otherwise interpret it.
 
 mod allocate;
+mod executor;
 mod flatten;
 mod lane;
 mod machine;
+#[cfg(target_arch = "x86_64")]
+mod native;
 mod tape;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,14 +18,23 @@ use super::{Batch, DeviceInfo, DeviceKind, Program, Progress, fitting_in_memory}
 use crate::error::Result;
 use crate::kernel::{Kernel, Layout};
 use crate::precision::Precision;
+use executor::Executor;
 use lane::Lane;
 use machine::Machine;
 use tape::{Tape, WIDTH};
 
 /// Between bursts of this many steps, ended trajectories give up their lanes.
-const BURST: u64 = 512;
-/// The most blocks of lanes that one task draws its running trajectories from.
-const BLOCKS_PER_TASK: usize = 8;
+const BURST: u64 = 256;
+/// The most trajectories that one task draws its running ones from.
+const LARGEST_TASK: usize = 1536;
+
+/// Setting `LAGRANGIA_INTERPRET` keeps to the interpreter, which the machine code is tested against.
+pub fn compiles() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return native::is_available() && std::env::var_os("LAGRANGIA_INTERPRET").is_none();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
 
 pub fn info() -> DeviceInfo {
     let threads = rayon::current_num_threads();
@@ -34,12 +46,18 @@ pub fn info() -> DeviceInfo {
         ),
         kind: DeviceKind::Cpu,
         software: false,
-        driver: machine::instruction_set().to_owned(),
+        driver: if compiles() {
+            "AVX2".to_owned()
+        } else {
+            format!("{}, interpreted", machine::instruction_set())
+        },
     }
 }
 
 pub struct CpuProgram {
     tape: Tape,
+    #[cfg(target_arch = "x86_64")]
+    code: Option<native::Code>,
     layout: Layout,
     precision: Precision,
     batch: Batch,
@@ -50,15 +68,46 @@ impl CpuProgram {
     pub fn new(kernel: &Kernel) -> Self {
         assert_ne!(kernel.precision, Precision::F32x2, "the CPU serves f32x2 with f64");
         let tape = allocate::allocate(kernel, flatten::flatten(kernel));
-        Self { tape, layout: kernel.layout.clone(), precision: kernel.precision, batch: Batch::default() }
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            code: compiles().then(|| native::Code::new(&tape, kernel.precision)).flatten(),
+            tape,
+            layout: kernel.layout.clone(),
+            precision: kernel.precision,
+            batch: Batch::default(),
+        }
     }
 
     fn advance_in<L: Lane, const N: usize>(&mut self, steps: u64, progress: Progress) -> Result<()> {
-        let (count, block) = (self.batch.len(), N * WIDTH);
+        let (tape, work) =
+            (&self.tape, Work { batch: &mut self.batch, layout: &self.layout, steps, progress });
+        #[cfg(target_arch = "x86_64")]
+        if let Some(code) = &self.code {
+            return work.share(code.lanes::<L>(), N, || native::Processor::<L>::new(tape, code));
+        }
+        work.share(N * WIDTH, N, || Machine::<L, N>::new(tape))
+    }
+}
+
+struct Work<'a> {
+    batch: &'a mut Batch,
+    layout: &'a Layout,
+    steps: u64,
+    progress: Progress<'a>,
+}
+
+impl Work<'_> {
+    /// An executor steps up to `block` trajectories at once, and `least` as fast as any fewer.
+    fn share<L: Lane, E: Executor<L>>(
+        self,
+        block: usize,
+        least: usize,
+        executor: impl Fn() -> E + Sync + Send,
+    ) -> Result<()> {
         // Small batches are still shared among the cores, and large ones are cut finely enough to balance.
-        let threads = rayon::current_num_threads();
-        let share = count.div_ceil(threads).next_multiple_of(N).min(block);
-        let size = share * (count / (8 * threads * block)).clamp(1, BLOCKS_PER_TASK);
+        let (count, threads) = (self.batch.len(), rayon::current_num_threads());
+        let share = count.div_ceil(threads).next_multiple_of(least).min(block);
+        let size = share * (count / (8 * threads * block)).clamp(1, LARGEST_TASK / block);
         let mut tasks: Vec<Task> = (0..count.div_ceil(size)).map(|_| Task::default()).collect();
         for column in &mut self.batch.fields {
             tasks.iter_mut().zip(column.chunks_mut(size)).for_each(|(task, part)| task.fields.push(part));
@@ -66,15 +115,14 @@ impl CpuProgram {
         let tables = self.batch.tables.chunks_mut((size * self.layout.table).max(1));
         tasks.iter_mut().zip(tables).for_each(|(task, part)| task.tables = part);
 
-        let (tape, layout, done) = (&self.tape, &self.layout, AtomicU64::new(0));
+        let (layout, steps, progress, done) = (self.layout, self.steps, self.progress, AtomicU64::new(0));
         let report = |more: u64| {
             progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / f64::from(Layout::ENDED))
         };
-        let run = |machine: &mut Machine<L, N>, task: Task| task.run(machine, layout, steps, &report);
-        let machine = || Machine::new(tape);
+        let run = |executor: &mut E, task: Task| task.run((executor, block), layout, steps, &report);
         match tasks.len() {
-            1 => tasks.into_iter().try_for_each(|task| run(&mut machine(), task)),
-            _ => tasks.into_par_iter().with_max_len(4).try_for_each_init(machine, run),
+            1 => tasks.into_iter().try_for_each(|task| run(&mut executor(), task)),
+            _ => tasks.into_par_iter().with_max_len(4).try_for_each_init(executor, run),
         }
     }
 }
@@ -87,9 +135,9 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    fn run<L: Lane, const N: usize>(
+    fn run<L: Lane>(
         mut self,
-        machine: &mut Machine<L, N>,
+        (executor, block): (&mut impl Executor<L>, usize),
         layout: &Layout,
         mut steps: u64,
         report: &impl Fn(u64) -> Result<()>,
@@ -105,12 +153,12 @@ impl Task<'_> {
                 return Ok(());
             }
             let burst = steps.min(BURST);
-            for block in running.chunks(N * WIDTH) {
-                machine.load(layout, &self.fields, block);
-                machine.run(block.len(), burst as u32, &mut |lane, slot, value| {
+            for block in running.chunks(block) {
+                executor.load(layout, &self.fields, block);
+                executor.run(block.len(), burst as u32, &mut |lane, slot, value| {
                     self.tables[block[lane] * layout.table + slot] = value;
                 });
-                machine.store(layout, &mut self.fields, block);
+                executor.store(layout, &mut self.fields, block);
             }
             steps -= burst;
         }

@@ -155,7 +155,12 @@ impl Robot {
                 let item = mimic
                     .allow(&["joint", "multiplier", "offset"])?
                     .require("joint", "joint = \"finger\"")?;
-                self.joint(item.text()?, item)
+                match self.joint(item.text()?, item)? {
+                    fixed if self.parts[fixed].kind == Kind::Fixed => {
+                        Err(item.error("that joint is fixed: make this one fixed too"))
+                    }
+                    leader => Ok(leader),
+                }
             });
             (self.parts[k].leader, self.parts[k].parent) = (leader.transpose()?, parent);
         }

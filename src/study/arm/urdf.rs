@@ -25,6 +25,7 @@ pub fn read(source: Source, warnings: &mut Vec<String>) -> Result<(String, Vec<I
             .place
             .error(&format!("a URDF's top element is <robot>, not <{}>: convert it to URDF", robot.name)));
     }
+    check_spelling(&robot)?;
     let mut links = BTreeMap::new();
     for link in robot.all("link") {
         let name = text(link, "name")?;
@@ -89,6 +90,39 @@ pub fn read(source: Source, warnings: &mut Vec<String>) -> Result<(String, Vec<I
         // With no root there is a loop, which putting the joints in order will name.
         _ => Ok((roots.first().map_or(String::new(), |(name, _)| name.to_string()), entries)),
     }
+}
+
+/// Where a missing attribute has a default, a misspelt one would silently change the robot.
+fn check_spelling(robot: &Element) -> Result<()> {
+    let inertials =
+        || robot.all("link").flat_map(|link| link.all("inertial")).flat_map(|inertial| &inertial.children);
+    if let Some(stray) = inertials().find(|part| !["origin", "mass", "inertia"].contains(&part.name.as_str()))
+    {
+        return Err(stray
+            .place
+            .error(&format!("<inertial> holds <origin>, <mass> and <inertia>, not <{}>", stray.name)));
+    }
+    let moves = |joint: &&Element| joint.attribute("type") != Some("fixed");
+    let origins = robot.all("joint").flat_map(|joint| joint.all("origin"));
+    for element in
+        robot.all("joint").filter(moves).flat_map(|joint| &joint.children).chain(origins).chain(inertials())
+    {
+        let known: &[&str] = match element.name.as_str() {
+            "origin" => &["xyz", "rpy"],
+            "axis" => text(element, "xyz").map(|_| &["xyz"])?,
+            "inertia" => &["ixx", "ixy", "ixz", "iyy", "iyz", "izz"],
+            "mimic" => &["joint", "multiplier", "offset"],
+            _ => continue,
+        };
+        if let Some((name, _)) = element.attributes.iter().find(|(name, _)| !known.contains(&name.as_str())) {
+            return Err(element.place.error(&format!(
+                "<{}> has no attribute `{name}`: expected {}",
+                element.name,
+                known.join(", ")
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn item(key: &str, name: &str, element: &Element, value: Value) -> Item {
@@ -211,6 +245,11 @@ fn left_out(robot: &Element) -> Option<String> {
         let has = |attributes: &[&str]| attributes.iter().any(|name| element.attribute(name).is_some());
         match element.name.as_str() {
             "limit" if has(&["lower", "upper", "velocity"]) => drop(kinds.insert("joint limits".to_owned())),
+            "dynamics" => {
+                let others =
+                    element.attributes.iter().filter(|(name, _)| name != "damping" && name != "friction");
+                kinds.extend(others.map(|(name, _)| format!("<dynamics {name}>")));
+            }
             name if !HARMLESS.contains(&name) => drop(kinds.insert(format!("<{name}>"))),
             _ => {}
         }
