@@ -16,6 +16,9 @@ struct Dispatch {
 @group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
 
 var<private> lane: u32;
+// Copies, because some drivers load a uniform again in every round of a loop.
+var<private> dispatch_steps: u32;
+var<private> zero: u32;
 
 fn cell(row: u32) -> u32 {
     return row * dispatch.trajectories + lane;
@@ -42,6 +45,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     lane = id.x;
+    dispatch_steps = dispatch.steps;
+    zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
     if ints[lane] < ENDED {
         advance();

@@ -4,7 +4,7 @@ alias real = f32;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+    return bitcast<f32>(bitcast<u32>(x) ^ zero);
 }
 
 fn not_a_number() -> real {

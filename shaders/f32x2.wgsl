@@ -9,7 +9,7 @@ alias real = vec2f;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+    return bitcast<f32>(bitcast<u32>(x) ^ zero);
 }
 
 // A float is `significand(x) * 2^(biased(x) - 150)`. Subnormals count as zero.

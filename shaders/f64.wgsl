@@ -4,7 +4,7 @@ alias real = f64;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return select(x, 0.0lf, dispatch.zero != 0u);
+    return select(x, 0.0lf, zero != 0u);
 }
 
 fn not_a_number() -> real {

@@ -17,6 +17,8 @@ mod sampling;
 
 mod problem;
 
+mod variation;
+
 mod study;
 
 mod reference;

@@ -1,4 +1,4 @@
-//! Streaming median: slices of one column go in; its median and a bound on the error come out.
+//! Streaming quantiles: slices of one column go in; a quantile and a bound on its error come out.
 //!
 //! The result depends only on which values were seen, not on their order or slicing.
 
@@ -45,20 +45,30 @@ impl Quantiles {
         }
     }
 
-    /// The median (for an even count, the mean of the middle two) and a bound on its absolute error.
-    pub fn median(&mut self) -> Option<(f64, f64)> {
+    /// The value below which this share lies, between neighbours as NumPy has it, and a bound on its error.
+    pub fn at(&mut self, share: f64) -> Option<(f64, f64)> {
         match &mut self.0 {
-            Store::Exact(kept) if kept.is_empty() => None,
             Store::Exact(kept) => {
-                let count = kept.len();
-                let (below, &mut upper, _) = kept.select_nth_unstable_by(count / 2, f64::total_cmp);
-                let lower =
-                    if count % 2 == 1 { upper } else { below.iter().copied().max_by(f64::total_cmp)? };
-                Some((lower.midpoint(upper), 0.0))
+                let (rank, part) = rank(share, kept.len() as u64)?;
+                let (_, &mut lower, above) = kept.select_nth_unstable_by(rank as usize, f64::total_cmp);
+                Some((
+                    between(lower, above.iter().copied().min_by(f64::total_cmp).unwrap_or(lower), part),
+                    0.0,
+                ))
             }
-            Store::Binned(histogram) => histogram.median(),
+            Store::Binned(histogram) => histogram.at(share),
         }
     }
+}
+
+/// The rank just below a share of `count` values, and how far it is from there to the next.
+fn rank(share: f64, count: u64) -> Option<(u64, f64)> {
+    let position = share * count.checked_sub(1)? as f64;
+    Some((position as u64, position.fract()))
+}
+
+fn between(lower: f64, upper: f64, part: f64) -> f64 {
+    if part == 0.0 || lower == upper { lower } else { lower * (1.0 - part) + upper * part }
 }
 
 impl Histogram {
@@ -97,7 +107,7 @@ impl Histogram {
         }
     }
 
-    fn median(&self) -> Option<(f64, f64)> {
+    fn at(&self, share: f64) -> Option<(f64, f64)> {
         let mut bins: Vec<(u64, u64)> = self.bins.iter().map(|(&bin, &count)| (bin, count)).collect();
         bins.sort_unstable();
         let mut total = 0;
@@ -110,8 +120,9 @@ impl Histogram {
             let last = first | ((1 << self.shift) - 1);
             (value(first.max(self.least)), value(last.min(self.greatest)))
         };
-        let (lower, upper) = (bounds(total.checked_sub(1)? / 2), bounds(total / 2));
-        let (low, high) = (lower.0.midpoint(upper.0), lower.1.midpoint(upper.1));
+        let (rank, part) = rank(share, total)?;
+        let (lower, upper) = (bounds(rank), bounds((rank + 1).min(total - 1)));
+        let (low, high) = (between(lower.0, upper.0, part), between(lower.1, upper.1, part));
         let middle = low.midpoint(high);
         // Rounded up, so that the bound holds whatever the subtraction lost.
         Some(if low < high { (middle, (middle - low).max(high - middle).next_up()) } else { (low, 0.0) })
@@ -135,7 +146,7 @@ mod tests {
     fn median(values: &[f64], exact: bool, slice: usize) -> Option<(f64, f64)> {
         let mut quantiles = Quantiles::new(exact);
         values.chunks(slice).for_each(|slice| quantiles.extend(slice));
-        quantiles.median()
+        quantiles.at(0.5)
     }
 
     #[test]

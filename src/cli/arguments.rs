@@ -25,7 +25,10 @@ pub enum Command {
         run: RunArguments,
         /// The trajectory's `index` in the results
         #[arg(long)]
-        index: u64,
+        index: Option<u64>,
+        /// Or the value of each swept input, as in theta1=1.5; the nearest point of the grid is taken
+        #[arg(long, value_name = "NAME=VALUE", conflicts_with = "index")]
+        at: Vec<String>,
     },
     /// Print the equations of motion
     Derive {
@@ -53,10 +56,13 @@ pub enum Command {
 pub struct RunArguments {
     #[command(flatten)]
     pub study: StudyArguments,
-    /// Write a .csv table, a .json summary or the .png plots; may be repeated
+    /// Write a .csv table, a .json summary, the plots as .png or .svg, or in a replay a .gif; may be repeated
     /// [default: the summary and the plots, in the current folder]
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
+    /// Rerun a sample with a tighter step in f64, and say which results have converged
+    #[arg(long)]
+    pub converge: bool,
 }
 
 #[derive(Args)]

@@ -65,7 +65,7 @@ fn print(text: &str) -> Result<u8> {
 fn execute(command: Command, matches: &ArgMatches, tamper: Option<Tamper>) -> Result<u8> {
     match command {
         Command::Run(arguments) => integrate(arguments, None, matches, tamper),
-        Command::Replay { run, index } => integrate(run, Some(index), matches, tamper),
+        Command::Replay { run, index, at } => integrate(run, Some((index, &at)), matches, tamper),
         Command::Derive { study, format, linearize } => {
             let format = match format.as_str() {
                 "latex" => Format::Latex,
@@ -92,11 +92,22 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Option<Tamper>) -> Re
 
 fn integrate(
     arguments: RunArguments,
-    index: Option<u64>,
+    replay: Option<(Option<u64>, &[String])>,
     matches: &ArgMatches,
     tamper: Option<Tamper>,
 ) -> Result<u8> {
     let study = arguments.study.load(matches)?;
+    let index = match replay {
+        Some((None, at)) => {
+            let (index, inputs) = run::find_trajectory(&study.problem, at)?;
+            say(
+                "replaying",
+                format!("index {index}{}{inputs}", if inputs.is_empty() { "" } else { ", where " }),
+            );
+            Some(index)
+        }
+        _ => replay.and_then(|(index, _)| index),
+    };
     // The first signal lets the run remove its unfinished files; a second does not wait for that.
     drop(ctrlc::set_handler(|| {
         if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -119,6 +130,7 @@ fn integrate(
             device: arguments.study.device,
             outputs: arguments.outputs,
             index,
+            converge: arguments.converge,
             progress: &progress,
             tamper,
         },

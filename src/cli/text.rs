@@ -87,32 +87,83 @@ pub fn summary(summary: &Summary) -> String {
         ),
         ("horizon", horizon(check.horizon, tally.trajectories() == 1)),
     ];
-    let mut table = vec![["", "count", "mean", "sd", "min", "median", "max"].map(String::from).to_vec()];
+    let mut table =
+        vec![["", "count", "mean", "sd", "min", "5%", "median", "95%", "max"].map(String::from).to_vec()];
     for column in
         summary.statistics.iter().filter(|column| !matches!(column.column, Column::Input(_) | Column::Steps))
     {
         let Some(spread) = &column.spread else { continue };
+        let error = spread
+            .sd
+            .filter(|_| summary.is_sample)
+            .map(|sd| format!("± {:.1e}", sd / (spread.count as f64).sqrt()));
         let values = [
             Some(spread.mean),
             spread.sd,
             Some(spread.min),
+            column.percentiles[1].map(|(value, _)| value),
             column.median.map(|(median, _)| median),
+            column.percentiles[4].map(|(value, _)| value),
             Some(spread.max),
         ];
         table.push(
             [column.name.clone(), spread.count.to_string()]
                 .into_iter()
                 .chain(values.map(|v| v.map_or("-".to_owned(), brief)))
+                .chain(error)
                 .collect(),
         );
     }
+    table[0].extend(summary.is_sample.then(|| "error of the mean".to_owned()));
     let drifts =
         summary.drifts.iter().filter_map(|(name, drift)| Some(format!("{name} within {}", brief((*drift)?))));
     let conserved =
         Some(("conserved", drifts.collect::<Vec<_>>().join(", "))).filter(|(_, list)| !list.is_empty());
     let facts = facts.into_iter().chain(conserved).map(|(label, fact)| vec![label.to_owned(), fact]);
     let facts = aligned(&facts.collect::<Vec<_>>());
-    if table.len() > 1 { format!("{facts}\n{}", aligned(&table)) } else { facts }
+    let tables = [table, probabilities(summary), indices(summary), convergence(summary)];
+    tables
+        .iter()
+        .filter(|table| table.len() > 1)
+        .fold(facts, |text, table| format!("{text}\n{}", aligned(table)))
+}
+
+fn headed(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
+    std::iter::once(heads.iter().map(|head| head.to_string()).collect()).chain(rows).collect()
+}
+
+fn probabilities(summary: &Summary) -> Vec<Vec<String>> {
+    let rows = summary.events.iter().filter_map(|(name, probability, interval)| {
+        Some(vec![name.clone(), brief(*probability), interval.as_ref()?.map(brief).join(" to ")])
+    });
+    headed(&["event", "probability", "95% interval"], rows)
+}
+
+fn indices(summary: &Summary) -> Vec<Vec<String>> {
+    let rows = summary.tally.sobol.iter().flat_map(|sums| {
+        sums.indices().into_iter().map(|input| {
+            let [first, total] = [input.first, input.total].map(|share| {
+                if share.value.is_finite() {
+                    format!("{:.3} ± {:.3}", share.value, share.reach)
+                } else {
+                    "-".to_owned()
+                }
+            });
+            vec![sums.name.clone(), input.input, first, total]
+        })
+    });
+    headed(&["Sobol indices of", "by", "first order", "total"], rows)
+}
+
+fn convergence(summary: &Summary) -> Vec<Vec<String>> {
+    let Some((count, columns)) = &summary.convergence else { return Vec::new() };
+    let word = |has: bool| if has { "converged" } else { "NOT converged" };
+    let rows = columns.iter().map(|column| {
+        let values =
+            format!("{} ({:.0}% agree)", word(column.of_values()), (100.0 * column.agreeing).floor());
+        vec![column.name.clone(), values, column.of_distribution().map_or("too few to say", word).to_owned()]
+    });
+    headed(&[&format!("{count} rerun more tightly"), "single values", "distribution"], rows)
 }
 
 pub fn examples() -> String {

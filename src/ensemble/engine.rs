@@ -87,6 +87,12 @@ impl<'p> Engine<'p> {
 
     /// Integrates to the end, pausing after each of these ascending numbers of attempted steps.
     pub fn trace(&mut self, inputs: &Inputs, pauses: &[u64], progress: Progress) -> Result<Trace> {
+        let mut trace = self.step(inputs, pauses, progress)?;
+        self.problem.finish(inputs, &mut trace.ends);
+        Ok(trace)
+    }
+
+    fn step(&mut self, inputs: &Inputs, pauses: &[u64], progress: Progress) -> Result<Trace> {
         let (problem, schedules) = (self.problem, Schedules::new(self.problem, inputs));
         let (program, memory) = match &mut self.stepper {
             Stepper::Compiled(program, memory) => (program, &*memory),

@@ -104,7 +104,9 @@ impl Follower<'_> {
             }
             let on_time = (reference.now.elapsed - device.elapsed).abs() <= slack;
             let mut is_close = true;
-            for (k, (exact, got)) in reference.now.state.iter().zip(&device.state).enumerate() {
+            for (k, (exact, got)) in
+                reference.now.state.iter().zip(&device.state).take(self.allowance.len()).enumerate()
+            {
                 // What a controller holds perfectly still has no range but the device's own rounding errors.
                 self.resting[k].take_if(|start| (exact - *start).abs() > 1e-11 * self.largest);
                 let floor = self.resting[k].map_or(0.0, |_| self.rounding.sqrt() * self.largest);
@@ -141,7 +143,7 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
     for run in runs {
         let mut reference = reference.clone();
         reference.take_up(&run.inputs, &scheduler.schedule(&run.inputs).ok()?, None);
-        let (allowance, largest) = allowance(run, &reference.now.state, precision);
+        let (allowance, largest) = allowance(run, &reference.now.state[..problem.companions.own], precision);
         let resting = reference.now.state.iter().copied().map(Some).collect();
         reference.begin();
         followers.push(Follower {

@@ -26,6 +26,14 @@ pub struct Chunk {
     pub ends: Ends,
 }
 
+impl Chunk {
+    /// Whether each trajectory may enter a statistic or a picture as an ordinary value.
+    pub fn counts(&self, ensemble: &crate::sampling::Ensemble) -> Vec<bool> {
+        let rows = self.inputs.indices.iter().zip(&self.ends.status);
+        rows.map(|(&index, status)| !status.has_failed() && ensemble.is_independent(index)).collect()
+    }
+}
+
 /// Receives the chunks in order.
 pub trait Sink: Send {
     fn accept(&mut self, chunk: &Chunk) -> Result<()>;

@@ -68,9 +68,21 @@ impl<'b> Trajectory<'b> {
     }
 
     /// A value that is not a number spoils the measure for good, rather than being passed over.
-    pub fn note_extreme(&self, k: usize, value: Term<'b>, is_first: Term<'b>) {
+    pub fn note_extreme(&self, k: usize, value: Term<'b>, is_first: Term<'b>, at: &Point<'b>) {
         let best = self.measures[k].value;
-        best.set((is_first | value.gt(best.get()) | !value.is_finite()).select(value, best.get()));
+        let is_better = is_first | value.gt(best.get()) | !value.is_finite();
+        best.set(is_better.select(value, best.get()));
+        let followers = || {
+            self.problem.measures.iter().enumerate().filter(|(_, m)| m.reduction == Reduction::AtExtreme(k))
+        };
+        let outputs: Vec<_> =
+            followers().map(|(i, measure)| (measure.name.clone(), self.measured[i])).collect();
+        if !outputs.is_empty() {
+            self.b.when(is_better, || {
+                let values = self.evaluate(("at_extreme", "What is kept beside an extreme."), &outputs, at);
+                followers().zip(values).for_each(|((i, _), value)| self.measures[i].value.set(value));
+            });
+        }
     }
 
     /// Looks at the extremes between steps: at the start, when a window opens, and after a jump.
@@ -89,7 +101,7 @@ impl<'b> Trajectory<'b> {
             let opening = self.measures[k]
                 .after
                 .map_or(super::clock::Instant { tick: zero, fraction: self.b.real(0.0) }, Stored::get);
-            self.note_extreme(k, value, now.since(opening).le(self.tie()) & may_open);
+            self.note_extreme(k, value, now.since(opening).le(self.tie()) & may_open, at);
         }
     }
 

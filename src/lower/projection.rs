@@ -1,4 +1,5 @@
-//! After each step or impact, the state is moved back onto the constraints, so they never drift.
+//! After each step or impact, the state is moved back onto the constraints, so they never drift,
+//! and tangent vectors are brought back into range.
 
 use super::trajectory::{Trajectory, regularity};
 use crate::expr::Expr;
@@ -8,8 +9,23 @@ use crate::problem::Status;
 use crate::problem::control::MOST_PROJECTIONS;
 
 impl<'b> Trajectory<'b> {
-    /// `None` without constraints.
+    /// `None` if there is nothing to do.
     pub fn projection(&self) -> Option<FunctionId> {
+        let (constraints, upkeep) = (self.onto_constraints(), &self.problem.companions.upkeep);
+        if upkeep.is_empty() {
+            return constraints;
+        }
+        Some(self.b.procedure(("tend", "Keeps tangent vectors in range and apart."), || {
+            constraints.inspect(|&project| self.b.run(project));
+            let names = self.problem.state_names();
+            let outputs: Vec<_> =
+                upkeep.iter().map(|&(k, e)| (names[k].clone(), self.problem.fold(e))).collect();
+            let values = self.evaluate(("tended", "The tangent vectors, rescaled."), &outputs, &self.here());
+            upkeep.iter().zip(values).for_each(|(&(k, _), value)| self.state[k].set(value));
+        }))
+    }
+
+    fn onto_constraints(&self) -> Option<FunctionId> {
         if self.system.constraints.is_empty() {
             return None;
         }

@@ -5,7 +5,7 @@
 //! is what finds a graze, whose two crossings leave no trace at the ends of the piece.
 
 use super::events::Moment;
-use super::formulas::Formula;
+use super::formulas::{Formula, Point};
 use super::interpolant::{Interpolant, Step};
 use super::trajectory::Trajectory;
 use crate::expr::Expr;
@@ -19,6 +19,7 @@ struct Reading<'b> {
     sides: Vec<(Term<'b>, Term<'b>)>,
     /// For each turning quantity, its value and rate.
     turning: Vec<(Term<'b>, Term<'b>)>,
+    at: Point<'b>,
 }
 
 /// Why a quantity's turning points matter.
@@ -79,7 +80,7 @@ impl<'t, 'b> Scanner<'t, 'b> {
             .iter()
             .zip(pairs)
             .map(|(surface, (side, rate))| (t.gated_side(surface, side), rate));
-        Reading { sides: sides.collect(), turning }
+        Reading { sides: sides.collect(), turning, at }
     }
 
     /// For each surface, whether the reading is on another side.
@@ -257,7 +258,7 @@ impl<'t, 'b> Scanner<'t, 'b> {
             seen.0.set(value);
             seen.1.set(rate);
             if let Purpose::Extreme(k) = *purpose {
-                t.note_extreme(k, value, b.truth(false));
+                t.note_extreme(k, value, b.truth(false), &reading.at);
             }
         }
         for (surface, &(side, _)) in t.watchlist.surfaces.iter().zip(&reading.sides) {

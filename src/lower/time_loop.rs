@@ -110,6 +110,15 @@ impl<'b> Trajectory<'b> {
             due = instant.or_else(pending & instant.since(due).lt(-self.tie()), due);
         }
         let stays_on_grid = appointments.is_empty() && self.impacts.is_none();
+        // Where all steps are alike, their size is a constant.
+        if let (true, None) = (stays_on_grid, &self.control)
+            && let [Some(stride), Some(last), Some(0.0)] =
+                [self.stride.get(), due.tick, due.fraction].map(Term::known)
+            && last % stride == 0.0
+        {
+            let end = Instant { tick: now.tick + stride, ..due };
+            return Leg { ticks: self.b.real(stride), lands: end.tick.ge(last), end };
+        }
         let (now, ticks, end) = match &self.control {
             Some(control) => {
                 let ticks = self.wanted_step(control) / self.formulas.tick.get().abs();

@@ -84,12 +84,16 @@ impl<'b> Trajectory<'b> {
         let typed: Vec<Expr> = problem.measures.iter().map(|measure| problem.fold(measure.expr)).collect();
         let measured = streamliner.cheapest(&typed, &typed);
         let n = system.state.coordinates.len();
+        // Made from the cheap form, tangents reuse its factors.
+        let rates = g.substitute_all(
+            &problem.with_companion_rates(&motion.accelerations, &system.rates),
+            &problem.ensemble.fixed,
+        );
         let rate_names = names[..n]
             .iter()
             .map(|q| format!("{q}_ddot"))
             .chain(names[2 * n..].iter().map(|z| format!("{z}_dot")));
-        let mut outputs: Vec<_> =
-            rate_names.zip([&motion.accelerations[..], &system.rates].concat()).collect();
+        let mut outputs: Vec<_> = rate_names.zip([&motion.accelerations[..], &rates].concat()).collect();
         outputs.extend(integrands(problem, &measured));
         outputs.push(("regularity".to_owned(), regularity(problem, b, &motion.pivots)));
         let title = (

@@ -20,11 +20,12 @@ mod tree;
 
 pub use attitude::{Attitude, Quaternion, Turn};
 pub use bodies::Particle;
-pub use constraints::{Constraint, Motion};
+pub use constraints::{Constraint, Motion, Projection};
 pub use equations::Equations;
 pub use factorise::Pivot;
 pub use manipulator::coriolis_matrix;
 pub use modes::{Linearization, Stability};
+pub use numeric::eigenvalues;
 pub use space::{Matrix, Space, Vector};
 pub use starts::root_of;
 pub use streamline::Streamliner;

@@ -4,7 +4,7 @@ use nalgebra::{Complex, DMatrix, DVector};
 
 use super::System;
 use super::equilibrium::Flow;
-use super::numeric::{NEGLIGIBLE, Residuals, complement};
+use super::numeric::{NEGLIGIBLE, Residuals, complement, eigenvalues};
 use crate::expr::{ExprMap, Graph};
 
 /// A repeated eigenvalue splits by about the square root of rounding, so rates closer than this,
@@ -102,12 +102,7 @@ type Eigenpair = (Complex<f64>, DVector<Complex<f64>>);
 
 /// One of each conjugate pair, slowest first.
 fn eigenpairs(matrix: &DMatrix<f64>) -> Option<Vec<Eigenpair>> {
-    let (n, mut balanced) = (matrix.nrows(), matrix.clone());
-    nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
-    // The QR iteration can cycle on the symmetric spectrum of a conservative system; a shift breaks that.
-    let shift = 0.37 * balanced.amax();
-    let schur = (balanced + DMatrix::identity(n, n) * shift).try_schur(f64::EPSILON, 100_000)?;
-    let rates: Vec<Complex<f64>> = schur.complex_eigenvalues().iter().map(|rate| rate - shift).collect();
+    let (n, (rates, shift)) = (matrix.nrows(), eigenvalues(matrix)?);
     let fastest = rates.iter().map(|rate| rate.norm_sqr().sqrt()).fold(0.0, f64::max);
     let clear = |part: f64, rate: &Complex<f64>| {
         let size = rate.norm_sqr().sqrt();

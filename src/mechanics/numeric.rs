@@ -1,6 +1,6 @@
 //! Equations as numbers, for what cannot be done in the graph: finding roots, ranks and eigenvalues.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{Complex, DMatrix, DVector};
 
 use crate::expr::{Evaluator, Expr, ExprMap, Graph};
 
@@ -95,4 +95,14 @@ pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Ve
         basis.extend(axes.max_by(|a, b| a.norm().total_cmp(&b.norm())).map(|rest| rest.normalize()));
     }
     (basis.split_off(rank), dependent)
+}
+
+/// The eigenvalues, and the size that their errors are relative to.
+pub fn eigenvalues(matrix: &DMatrix<f64>) -> Option<(Vec<Complex<f64>>, f64)> {
+    let (n, mut balanced) = (matrix.nrows(), matrix.clone());
+    nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
+    // The QR iteration can cycle on the symmetric spectrum of a conservative system; a shift breaks that.
+    let shift = 0.37 * balanced.amax();
+    let schur = (balanced + DMatrix::identity(n, n) * shift).try_schur(f64::EPSILON, 100_000)?;
+    Some((schur.complex_eigenvalues().iter().map(|value| value - shift).collect(), shift))
 }

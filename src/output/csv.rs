@@ -5,6 +5,7 @@ use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::expr::Evaluator;
 use crate::problem::{Column, Problem};
+use crate::sampling::Ensemble;
 
 /// Text is written out whenever this much has gathered.
 const BUFFER: usize = 1 << 20;
@@ -88,8 +89,8 @@ impl Sink for EndsCsv<'_> {
 /// A row for each recorded hit of an event, or else for each saved point of the paths.
 pub struct RowsCsv {
     event: Option<usize>,
-    shown_inputs: usize,
-    samples: Option<u64>,
+    own: usize,
+    ensemble: Ensemble,
     columns: Evaluator,
     writer: Writer,
 }
@@ -98,14 +99,8 @@ impl RowsCsv {
     pub fn new(problem: &Problem, event: Option<usize>, file: PendingFile) -> Result<Self> {
         let recorded = event.map(|k| &problem.events[k]);
         let columns = problem.row_evaluator(recorded.map_or(&problem.path_columns, |event| &event.columns));
-        let (shown_inputs, samples) = (problem.ensemble.shown().len(), problem.ensemble.samples);
-        Ok(Self {
-            event,
-            shown_inputs,
-            samples,
-            columns,
-            writer: Writer::new(file, &problem.row_columns(recorded))?,
-        })
+        let (own, ensemble) = (problem.companions.own, problem.ensemble.clone());
+        Ok(Self { event, own, ensemble, columns, writer: Writer::new(file, &problem.row_columns(recorded))? })
     }
 
     pub fn finish(self) -> PendingFile {
@@ -120,11 +115,17 @@ impl Sink for RowsCsv {
             let given = inputs.row(trajectory);
             for (row, hit) in rows.of(trajectory).chunks(1 + ends.state.len()).zip(1..) {
                 writer.whole(inputs.indices[trajectory]);
-                self.samples.inspect(|samples| writer.whole(inputs.indices[trajectory] % samples));
-                given[..self.shown_inputs].iter().for_each(|&value| writer.number(value));
+                self.ensemble
+                    .samples
+                    .inspect(|_| writer.whole(self.ensemble.sample(inputs.indices[trajectory])));
+                given[..self.ensemble.shown().len()].iter().for_each(|&value| writer.number(value));
                 self.event.inspect(|_| writer.whole(hit));
                 self.columns.evaluate(&[row, &given].concat());
-                row.iter().copied().chain(self.columns.outputs()).for_each(|value| writer.number(value));
+                row[..=self.own]
+                    .iter()
+                    .copied()
+                    .chain(self.columns.outputs())
+                    .for_each(|value| writer.number(value));
                 writer.end_row()?;
             }
         }

@@ -1,9 +1,10 @@
 //! Gathers one column over the two axes of a grid.
 
-use super::figure::{Cell, Map, Scale};
+use super::Picture;
+use super::figure::{Cell, Format, Map, Scale};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::{Error, Result};
-use crate::problem::{Colormap, Column, MapPlot, Problem};
+use crate::problem::{Colormap, Column, MapPlot, Plot, Problem};
 use crate::sampling::{Axis, Spacing};
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.
@@ -15,6 +16,9 @@ struct Bin {
     values: u32,
     empty: u32,
     failed: u32,
+    /// The basin that leads by Boyer and Moore's vote, which finds a majority if there is one, and by how much.
+    basin: u32,
+    lead: u32,
 }
 
 pub struct MapSink<'p> {
@@ -42,7 +46,15 @@ impl<'p> MapSink<'p> {
         Ok(Self { problem, plot, axes, cells, bins: vec![Bin::default(); (cells[0] * cells[1]) as usize] })
     }
 
-    pub fn png(&self, title: Option<String>) -> Vec<u8> {
+    fn stoppers(&self) -> Vec<usize> {
+        (0..self.problem.events.len())
+            .filter(|&k| self.plot.is_basin && self.problem.events[k].stop.is_some())
+            .collect()
+    }
+}
+
+impl Picture for MapSink<'_> {
+    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
         let [x, y] = [0, 1].map(|side| {
             let axis = &self.problem.ensemble.axes[self.axes[side]];
             (axis.name.clone(), scale(axis, self.cells[side]))
@@ -50,11 +62,14 @@ impl<'p> MapSink<'p> {
         // A cell shows what most of its trajectories are; a failure never enters a mean.
         let cell = |bin: &Bin| match bin.values.max(bin.empty).max(bin.failed) {
             most if bin.failed == most => Cell::Failed,
+            most if bin.values == most && self.plot.is_basin => {
+                Cell::Basin(bin.basin as usize, bin.sum / f64::from(most))
+            }
             most if bin.values == most => Cell::Value(bin.sum / f64::from(most)),
             _ => Cell::Empty,
         };
         let map = Map {
-            title,
+            title: plot.title.clone(),
             x,
             y,
             columns: self.cells[0] as usize,
@@ -70,13 +85,15 @@ impl<'p> MapSink<'p> {
             },
             log: self.plot.log,
             range: self.plot.range,
+            basins: self.stoppers().into_iter().map(|k| self.problem.events[k].name.clone()).collect(),
             empty_label: match self.plot.color {
+                _ if self.plot.is_basin => "not stopped".to_owned(),
                 Column::FirstHit(k) | Column::LastHit(k) => format!("no {}", self.problem.events[k].name),
                 _ => "no value".to_owned(),
             },
             failed_label: "failed".to_owned(),
         };
-        map.png()
+        map.draw(format)
     }
 }
 
@@ -86,17 +103,24 @@ impl Sink for MapSink<'_> {
         let sides = [0, 1].map(|side| {
             (ensemble.stride(self.axes[side]), ensemble.axes[self.axes[side]].points(), self.cells[side])
         });
-        for ((index, status), &value) in
-            inputs.indices.iter().zip(&ends.status).zip(self.plot.color.values(inputs, ends))
+        let (values, stoppers) = (self.plot.color.values(inputs, ends), self.stoppers());
+        for (row, &index) in
+            inputs.indices.iter().enumerate().filter(|&(_, &index)| ensemble.is_independent(index))
         {
             let [x, y] = sides.map(|(stride, points, cells)| index / stride % points * cells / points);
             let bin = &mut self.bins[(y * self.cells[0] + x) as usize];
-            if status.has_failed() {
+            let basin =
+                stoppers.iter().position(|&k| ends.stopped_by[row] == Some(k as u32)).map(|k| k as u32);
+            if ends.status[row].has_failed() {
                 bin.failed += 1;
-            } else if value.is_nan() {
+            } else if values[row].is_nan() || (self.plot.is_basin && basin.is_none()) {
                 bin.empty += 1;
             } else {
-                (bin.sum, bin.values) = (bin.sum + value, bin.values + 1);
+                (bin.sum, bin.values) = (bin.sum + values[row], bin.values + 1);
+                (bin.basin, bin.lead) = match basin.unwrap_or(0) {
+                    basin if bin.lead == 0 || basin == bin.basin => (basin, bin.lead + 1),
+                    _ => (bin.basin, bin.lead - 1),
+                };
             }
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! Gathers expressions along some trajectories' paths, to be drawn against one another.
 
-use super::figure::{Line, Lines};
+use super::figure::{Format, Line, Lines};
+use super::{Picture, axes};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::{PathPlot, Problem};
+use crate::problem::{PathPlot, Plot, Problem};
 use crate::sampling::Source;
 
 pub struct PathSink<'p> {
@@ -16,14 +17,20 @@ impl<'p> PathSink<'p> {
     pub fn new(problem: &'p Problem, plot: &'p PathPlot) -> Self {
         Self { problem, plot, lines: Vec::new() }
     }
+}
 
-    pub fn png(self, title: Option<String>) -> Vec<u8> {
+impl Picture for PathSink<'_> {
+    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
         let (drawn, all) =
             ((self.lines.len() / self.plot.y.len()) as u64, self.problem.ensemble.trajectories());
         let names: Vec<&str> = self.plot.y.iter().map(|y| y.name.as_str()).collect();
         let note = (drawn < all).then(|| format!("{drawn} of {all} trajectories"));
-        Lines { title, x_label: self.plot.x.name.clone(), y_label: names.join(", "), lines: self.lines, note }
-            .png()
+        Lines {
+            lines: std::mem::take(&mut self.lines),
+            note,
+            ..axes(plot, &self.plot.x.name, &names.join(", "))
+        }
+        .draw(format)
     }
 }
 
@@ -32,7 +39,7 @@ impl Sink for PathSink<'_> {
         let mut evaluator = self.problem.row_evaluator([&self.plot.x].into_iter().chain(&self.plot.y));
         for trajectory in 0..inputs.len() {
             let (given, status) = (inputs.row(trajectory), ends.status[trajectory]);
-            let axes = self
+            let swept = self
                 .problem
                 .ensemble
                 .varied
@@ -41,7 +48,7 @@ impl Sink for PathSink<'_> {
                 .filter(|(input, _)| matches!(input.source, Source::Axis(_)));
             let short = |value: f64| format!("{value:.6e}").parse().unwrap_or(value);
             let mut label: Vec<String> =
-                axes.map(|(input, &value)| format!("{} = {:?}", input.name, short(value))).collect();
+                swept.map(|(input, &value)| format!("{} = {:?}", input.name, short(value))).collect();
             let ensemble = &self.problem.ensemble;
             label.extend(
                 ensemble.samples.map(|_| format!("sample {}", ensemble.sample(inputs.indices[trajectory]))),

@@ -55,7 +55,8 @@ impl Problem {
             plain("t", Column::Time),
             plain("steps", Column::Steps),
         ]);
-        columns.extend(self.state_names().into_iter().zip((0..).map(Column::State)));
+        columns
+            .extend(self.state_names().into_iter().take(self.companions.own).zip((0..).map(Column::State)));
         let stated = || self.events.iter().enumerate().filter(|(_, event)| !event.is_built_in);
         if stated().next().is_some() {
             columns.push(plain("stopped_by", Column::StoppedBy));
@@ -68,7 +69,13 @@ impl Problem {
             ];
             columns.extend(parts.map(|(suffix, column)| (format!("{}_{suffix}", event.name), column)));
         }
-        columns.extend(self.measures.iter().enumerate().map(|(k, m)| plain(&m.name, Column::Measure(k))));
+        columns.extend(
+            self.measures
+                .iter()
+                .enumerate()
+                .filter(|(_, m)| m.is_shown)
+                .map(|(k, m)| plain(&m.name, Column::Measure(k))),
+        );
         columns
     }
 
@@ -79,7 +86,7 @@ impl Problem {
         names.extend(self.ensemble.shown().iter().map(|input| input.name.clone()));
         names.extend(event.map(|_| "hit".to_owned()));
         names.push("t".to_owned());
-        names.extend(self.state_names());
+        names.extend(self.state_names().into_iter().take(self.companions.own));
         names.extend(
             event.map_or(&self.path_columns, |event| &event.columns).iter().map(|column| column.name.clone()),
         );

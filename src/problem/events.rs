@@ -47,6 +47,8 @@ pub enum Reduction {
     Mean,
     Rms,
     Integral,
+    /// The value where the measure at this position has its extreme.
+    AtExtreme(usize),
 }
 
 impl Reduction {
@@ -62,7 +64,8 @@ impl Reduction {
     /// `window` is `None` if the trajectory ended before that time.
     pub fn finish(self, accumulated: f64, window: Option<f64>) -> f64 {
         match (self, window) {
-            (Reduction::End, _) | (Reduction::Max | Reduction::Integral, Some(_)) => accumulated,
+            (Reduction::End | Reduction::AtExtreme(_), _)
+            | (Reduction::Max | Reduction::Integral, Some(_)) => accumulated,
             (_, None) | (Reduction::Mean | Reduction::Rms, Some(0.0)) => f64::NAN,
             (Reduction::Min, _) => -accumulated,
             (Reduction::Mean, Some(window)) => accumulated / window,
@@ -78,9 +81,15 @@ pub struct Measure {
     /// What is accumulated: the square for `Rms`, and for `Min` the negative, whose largest is kept.
     pub expr: Expr,
     pub after: Option<Expr>,
+    /// Whether it is a column, rather than a step towards one.
+    pub is_shown: bool,
 }
 
 impl Measure {
     /// The name of the measure that inverse dynamics adds.
     pub const TARGET_ERROR: &str = "inverse_dynamics_error";
+
+    pub fn new(name: String, reduction: Reduction, expr: Expr) -> Self {
+        Self { name, reduction, expr, after: None, is_shown: true }
+    }
 }

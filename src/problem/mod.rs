@@ -1,6 +1,7 @@
 //! What is to be computed, as plain data. Kernels and the reference both start from here.
 
 mod columns;
+mod companions;
 mod events;
 mod feasibility;
 pub mod methods;
@@ -14,13 +15,14 @@ mod switches;
 use std::sync::Arc;
 
 pub use columns::Column;
+pub use companions::{Companion, Companions, Finish};
 pub use events::{Direction, Event, Measure, Reduction, Trigger};
 pub use feasibility::Requirement;
 pub use outcome::{Contact, Ends, Hits, Snapshot, Status};
-pub use plot::{Colormap, MapPlot, PathPlot, Plot, PlotKind};
+pub use plot::{Colormap, Field, Landmark, MapPlot, PathPlot, Plot, PlotKind};
 pub use schedule::{MOST_STEPS, Periods, Schedule, Scheduler, Schedules};
 pub use solver::{Solver, Stepping, control};
-pub use surface::{Surface, Watched, Watchlist, margins};
+pub use surface::{Surface, Watched, Watchlist, margin_of, margins};
 
 use crate::expr::{Expr, ExprMap, Graph};
 use crate::mechanics::System;
@@ -52,6 +54,7 @@ pub struct Problem {
     pub starts: Vec<Expr>,
     pub requirements: Vec<Requirement>,
     pub recordings: Vec<Recording>,
+    pub companions: Companions,
     pub solver: Solver,
     pub events: Vec<Event>,
     pub measures: Vec<Measure>,
@@ -62,6 +65,9 @@ pub struct Problem {
     /// What saved paths hold beside the state.
     pub path_columns: Vec<Named>,
     pub plots: Vec<Plot>,
+    /// The columns whose Sobol indices are wanted.
+    pub sobol: Vec<Field>,
+    pub skeleton: Vec<Landmark>,
 }
 
 impl Problem {

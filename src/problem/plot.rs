@@ -22,6 +22,8 @@ pub struct MapPlot {
     pub log: bool,
     pub range: Option<(f64, f64)>,
     pub colormap: Colormap,
+    /// Whether the hue says which event stopped a trajectory, and `color` only how bright it is.
+    pub is_basin: bool,
 }
 
 /// Expressions against one another along some trajectories.
@@ -31,10 +33,36 @@ pub struct PathPlot {
     pub y: Vec<Named>,
 }
 
+/// A column, with its name.
+pub type Field = (String, Column);
+
 #[derive(Clone, Debug)]
 pub enum PlotKind {
     Map(MapPlot),
     Path(PathPlot),
+    /// Percentiles of an expression over the ensemble, against time.
+    Band(Named),
+    /// Two expressions at each recorded hit of an event.
+    Hits {
+        event: usize,
+        x: Named,
+        y: Named,
+    },
+    Scatter {
+        x: Field,
+        y: Field,
+    },
+    Histogram {
+        x: Field,
+        bins: usize,
+    },
+    /// Columns' means along one axis of the grid, with a line for each point of another.
+    Curve {
+        axis: usize,
+        lines: Option<usize>,
+        y: Vec<Field>,
+    },
+    Sobol(Field),
 }
 
 #[derive(Clone, Debug)]
@@ -43,4 +71,14 @@ pub struct Plot {
     pub name: String,
     pub title: Option<String>,
     pub kind: PlotKind,
+    /// Whether x and y are on logarithmic scales. A map has its own.
+    pub log: [bool; 2],
+}
+
+/// A point of the mechanism, for drawing it.
+#[derive(Clone, Debug)]
+pub struct Landmark {
+    pub position: [crate::expr::Expr; 3],
+    /// The earlier point that an arm's link joins it to.
+    pub parent: Option<usize>,
 }

@@ -192,7 +192,7 @@ impl<'p> Scheduler<'p> {
             }
             Stepping::Adaptive { max_dt, .. } => {
                 let watched = !problem.events.is_empty()
-                    || problem.measures.iter().any(|m| m.reduction != super::Reduction::End);
+                    || problem.measures.iter().any(|m| m.is_shown && m.reduction != super::Reduction::End);
                 let longest = if watched { length / control::LEAST_WATCHED_STEPS } else { length };
                 let longest =
                     problem.recordings.iter().fold(longest, |step, signal| step.min(signal.spacing));

@@ -153,7 +153,7 @@ fn surface(
 }
 
 /// A number that is positive where the condition holds: `or` is the larger, `and` the smaller.
-fn margin_of(g: &Graph, condition: Expr) -> Expr {
+pub fn margin_of(g: &Graph, condition: Expr) -> Expr {
     let mut margins = ExprMap::<Expr>::default();
     let of = |margins: &ExprMap<Expr>, e: Expr| {
         margins.get(&e).copied().unwrap_or_else(|| g.select(e, g.number(1.0), g.number(-1.0)))

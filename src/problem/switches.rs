@@ -15,13 +15,19 @@ pub struct Switches {
 impl Problem {
     /// None for fixed steps, which the user has chosen.
     pub fn switches(&self) -> Switches {
+        if self.solver.is_adaptive() { self.all_switches() } else { Switches::default() }
+    }
+
+    pub fn all_switches(&self) -> Switches {
         let (g, system, mut switches) = (&*self.graph, &self.system, Switches::default());
-        if !self.solver.is_adaptive() {
-            return switches;
-        }
-        let integrands = self.measures.iter().filter(|m| m.reduction.is_integral()).map(|m| m.expr).collect();
-        let roots =
-            [vec![system.lagrangian], system.forces.clone(), system.rates.clone(), integrands].concat();
+        let integrands = self
+            .measures
+            .iter()
+            .filter(|m| m.is_shown && m.reduction.is_integral())
+            .map(|m| m.expr)
+            .collect();
+        let rates = &system.rates[..self.companions.own - 2 * system.forces.len()];
+        let roots = [vec![system.lagrangian], system.forces.clone(), rates.to_vec(), integrands].concat();
         let (time, moving) = (system.state.time, system.state.moving());
         let is_constant = |e: Expr| g.dependents(&[e], &moving).is_empty();
         for (_, node) in g.reachable(&g.substitute_all(&roots, &self.ensemble.fixed)) {

@@ -21,8 +21,9 @@ const MEASURES: usize = 2;
 const STARTS: usize = 3;
 const ANGLE_SPEED: usize = 4;
 const CONSTRAINTS: usize = 5;
+const UPKEEP: usize = 6;
 /// Then one for each surface, and then two for each event: its guard and its impact.
-const SURFACES: usize = 6;
+const SURFACES: usize = 7;
 
 #[derive(Clone)]
 pub struct Model {
@@ -69,6 +70,7 @@ impl Model {
             fold(problem.starts.clone()),
             vec![watchlist.fastest_angle],
             [&restraint.rows.concat()[..], &restraint.gaps, &restraint.slips, &restraint.curvatures].concat(),
+            fold(problem.companions.upkeep.iter().map(|&(_, e)| e).collect()),
         ];
         let mut evaluators: Vec<Evaluator> =
             general.iter().map(|outputs| evaluator(outputs, unused)).collect();
@@ -246,6 +248,10 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    pub fn upkeep(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
+        self.evaluate(UPKEEP, time, y)
     }
 
     pub fn momenta(&mut self, time: f64, y: &[f64]) -> Vec<f64> {

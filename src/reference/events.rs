@@ -2,7 +2,7 @@
 
 use super::Reference;
 use crate::problem::control::LONGEST_CASCADE;
-use crate::problem::{Contact, Status, Trigger, margins};
+use crate::problem::{Contact, Reduction, Status, Trigger, margins};
 
 /// Where a state is, relative to a surface. Rates are along the slopes last set.
 #[derive(Clone)]
@@ -123,7 +123,11 @@ impl Reference<'_> {
         for &(k, _) in &self.watchlist.extremes {
             let opens = may_open && elapsed - self.schedule().measures_after[k] <= self.tie();
             if opens || values[k] > self.now.measures[k] || !values[k].is_finite() {
-                self.now.measures[k] = values[k];
+                let is_kept =
+                    |&i: &usize| i == k || self.problem.measures[i].reduction == Reduction::AtExtreme(k);
+                (0..self.problem.measures.len())
+                    .filter(is_kept)
+                    .for_each(|i| self.now.measures[i] = values[i]);
             }
         }
     }

@@ -234,6 +234,11 @@ impl<'p> Reference<'p> {
         if let (Err(status), true) = (self.model.project(self.time(elapsed), y), self.is_running()) {
             self.now.status = status;
         }
+        let upkeep = &self.problem.companions.upkeep;
+        if !upkeep.is_empty() {
+            let values = self.model.upkeep(self.time(elapsed), y);
+            upkeep.iter().zip(values).for_each(|(&(k, _), value)| y[k] = value);
+        }
     }
 
     fn save_row(&mut self, y: &[f64]) {

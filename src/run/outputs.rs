@@ -4,20 +4,27 @@ use std::path::{Path, PathBuf};
 
 use crate::ensemble::Sink;
 use crate::error::{Error, Result};
-use crate::output::{EndsCsv, MapSink, PathSink, PendingFile, RowsCsv};
+use crate::output::{EndsCsv, Format, MechanismSink, PendingFile, Picture, RowsCsv, picture};
 use crate::problem::{Plot, PlotKind, Problem};
 
 #[derive(Default)]
 pub struct Outputs<'p> {
     ends: Vec<EndsCsv<'p>>,
     rows: Vec<RowsCsv>,
-    maps: Vec<(&'p Plot, MapSink<'p>, PendingFile)>,
-    paths: Vec<(&'p Plot, PathSink<'p>, PendingFile)>,
+    pictures: Vec<(&'p Plot, Box<dyn Picture + 'p>, Format, PendingFile)>,
+    animations: Vec<(MechanismSink<'p>, PendingFile)>,
     summaries: Vec<PendingFile>,
 }
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub fn picture_format(path: &Path) -> Option<Format> {
+    [("png", Format::Png), ("svg", Format::Svg)]
+        .into_iter()
+        .find(|(extension, _)| has_extension(path, extension))
+        .map(|(_, format)| format)
 }
 
 /// `out.csv` and `paths` give `out.paths.csv`.
@@ -55,9 +62,11 @@ impl<'p> Outputs<'p> {
                 {
                     outputs.rows.push(RowsCsv::new(problem, event, create(&beside(path, name))?)?);
                 }
-            } else if !has_extension(path, "png") {
+            } else if has_extension(path, "gif") {
+                outputs.animations.push((MechanismSink::new(problem)?, create(path)?));
+            } else if picture_format(path).is_none() {
                 return Err(Error::Input(format!(
-                    "cannot tell what to write to {}: expected a name ending in .csv, .json or .png",
+                    "cannot tell what to write to {}: expected a name ending in .csv, .json, .png or .svg",
                     path.display()
                 )));
             } else if problem.plots.is_empty() {
@@ -66,27 +75,31 @@ impl<'p> Outputs<'p> {
                     path.display()
                 )));
             }
-            for plot in problem.plots.iter().filter(|_| has_extension(path, "png")) {
+            for (plot, format) in problem.plots.iter().filter_map(|plot| Some((plot, picture_format(path)?)))
+            {
                 let file =
                     create(&if problem.plots.len() == 1 { path.clone() } else { beside(path, &plot.name) })?;
-                match &plot.kind {
-                    PlotKind::Map(map) => outputs.maps.push((plot, MapSink::new(problem, map)?, file)),
-                    PlotKind::Path(lines) => outputs.paths.push((plot, PathSink::new(problem, lines), file)),
-                }
+                outputs.pictures.push((plot, picture(problem, plot)?, format, file));
             }
         }
         Ok(outputs)
     }
 
-    /// The sinks that take every trajectory, and those that draw paths.
-    pub fn sinks(&mut self) -> [Vec<&mut dyn Sink>; 2] {
+    /// The sinks that take every trajectory, those that draw a few paths, and those that draw bands.
+    pub fn sinks(&mut self) -> [Vec<&mut dyn Sink>; 3] {
         let ends = self.ends.iter_mut().map(|sink| sink as &mut dyn Sink);
         let rows = self.rows.iter_mut().map(|sink| sink as &mut dyn Sink);
-        let maps = self.maps.iter_mut().map(|(_, sink, _)| sink as &mut dyn Sink);
-        [
-            ends.chain(rows).chain(maps).collect(),
-            self.paths.iter_mut().map(|(_, sink, _)| sink as &mut dyn Sink).collect(),
-        ]
+        let animations = self.animations.iter_mut().map(|(sink, _)| sink as &mut dyn Sink);
+        let mut sinks = [ends.chain(rows).collect(), animations.collect(), Vec::new()];
+        for (plot, sink, ..) in &mut self.pictures {
+            let group = match plot.kind {
+                PlotKind::Path(_) => 1,
+                PlotKind::Band(_) => 2,
+                _ => 0,
+            };
+            sinks[group].push(&mut **sink as &mut dyn Sink);
+        }
+        sinks
     }
 
     /// Draws the pictures, and only then asks for the summary, which reports how long that took.
@@ -97,11 +110,12 @@ impl<'p> Outputs<'p> {
             .map(EndsCsv::finish)
             .chain(self.rows.into_iter().map(RowsCsv::finish))
             .collect();
-        let maps = self.maps.into_iter().map(|(plot, sink, file)| (sink.png(plot.title.clone()), file));
-        for (png, mut file) in
-            maps.chain(self.paths.into_iter().map(|(plot, sink, file)| (sink.png(plot.title.clone()), file)))
+        let pictures =
+            self.pictures.into_iter().map(|(plot, mut sink, format, file)| (sink.draw(plot, format), file));
+        for (bytes, mut file) in
+            pictures.chain(self.animations.into_iter().map(|(sink, file)| (sink.gif(), file)))
         {
-            file.write(&png)?;
+            file.write(&bytes)?;
             files.push(file);
         }
         let summary = summary();

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::analysis::{ColumnStatistics, Tally};
+use crate::analysis::{ColumnStatistics, Convergence, PERCENTILES, Tally, interval};
 use crate::backend::{DeviceInfo, DeviceKind};
 use crate::ensemble::{Check, Horizon};
 use crate::precision::Precision;
@@ -26,6 +26,12 @@ pub struct Summary {
     pub statistics: Vec<ColumnStatistics>,
     /// Each conserved quantity's largest change over a trajectory, if any succeeded.
     pub drifts: Vec<(String, Option<f64>)>,
+    /// Each event's name, the share of trajectories that it hit and, for random draws, its interval.
+    pub events: Vec<(String, f64, Option<[f64; 2]>)>,
+    /// Whether the trajectories are draws from one distribution, so that errors of sampling mean something.
+    pub is_sample: bool,
+    /// How many trajectories were rerun more tightly, and what that showed.
+    pub convergence: Option<(usize, Vec<Convergence>)>,
     pub check: Check,
     pub seconds: Seconds,
     pub warnings: Vec<String>,
@@ -84,7 +90,7 @@ impl Summary {
                      give the target a continuous velocity, remove any `limit` or `period`, or lower `dt`"
                 ));
             }
-            let missing = tally.succeeded() - column.spread.as_ref().map_or(0, |spread| spread.count);
+            let missing = tally.counted - column.spread.as_ref().map_or(0, |spread| spread.count);
             if missing > 0 {
                 let early = if problem.measures[k].reduction == Reduction::End {
                     ""
@@ -103,7 +109,7 @@ impl Summary {
             warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
         }
         if let Method::Symplectic(method) = solver.method {
-            if problem.has_impacts() {
+            if study.bare.has_impacts() {
                 warnings.push(format!(
                     "impacts or a controller's samples change the state, so {} is not symplectic here",
                     method.name
@@ -113,7 +119,7 @@ impl Summary {
                     "constraints are held by projection, so {} is not symplectic here",
                     method.name
                 ));
-            } else if !problem.folded_system().is_hamiltonian(&problem.graph) {
+            } else if !study.bare.folded_system().is_hamiltonian(&problem.graph) {
                 warnings.push(format!(
                     "the system has forces or rates outside its Lagrangian, so {} is not symplectic here",
                     method.name
@@ -124,7 +130,23 @@ impl Summary {
             let column = statistics.iter().find(|column| column.column == Column::Measure(*k));
             (name.clone(), column.and_then(|column| Some(column.spread.as_ref()?.max)))
         };
+        let is_sample = problem.ensemble.is_one_population() && tally.counted > 1;
+        let events = problem.events.iter().zip(&tally.hit).filter(|(event, _)| !event.is_built_in);
+        let events = events.map(|(event, &hit)| {
+            (
+                event.name.clone(),
+                hit as f64 / tally.counted as f64,
+                is_sample.then(|| interval(hit, tally.counted)),
+            )
+        });
+        for sums in tally.sobol.iter().filter(|sums| sums.left_out > 0) {
+            let (name, count) = (&sums.name, sums.left_out);
+            warnings.push(format!("the Sobol indices of `{name}` leave out {count} samples in which a row failed or has no value, which biases them"));
+        }
         Self {
+            events: events.collect(),
+            is_sample,
+            convergence: None,
             drifts: problem.conserved.iter().map(drift).collect(),
             device,
             precision,
@@ -146,6 +168,14 @@ impl Summary {
             let statistics = json!({
                 "count": count,
                 "left_out": tally.trajectories() - count,
+                "left_out_because": {
+                    "failed": tally.independent - tally.counted,
+                    "empty": tally.counted - count,
+                    "dependent": tally.trajectories() - tally.independent,
+                },
+                "standard_error": spread.and_then(|spread| spread.sd).filter(|_| self.is_sample).map(|sd| sd / (count as f64).sqrt()),
+                "percentiles": PERCENTILES.iter().zip(column.percentiles).map(|(percent, found)| (percent.to_string(), json!(found.map(|(value, _)| value)))).collect::<Map<_, _>>(),
+                "percentile_error": column.percentiles.iter().flatten().map(|&(_, error)| error).reduce(f64::max),
                 "mean": spread.map(|spread| spread.mean),
                 "sd": spread.and_then(|spread| spread.sd),
                 "min": spread.map(|spread| spread.min),
@@ -155,6 +185,25 @@ impl Summary {
             });
             (column.name.clone(), statistics)
         };
+        let event = |(name, probability, interval): &(String, f64, Option<[f64; 2]>)| {
+            (
+                name.clone(),
+                json!({ "probability": probability, "interval": interval, "trajectories": tally.counted }),
+            )
+        };
+        let sobol = tally.sobol.iter().map(|sums| {
+            let inputs = sums.indices().into_iter().map(|input| {
+                let [first, total] = [input.first, input.total].map(|share| [share.value - share.reach, share.value + share.reach]);
+                let indices = json!({ "first": input.first.value, "total": input.total.value, "first_interval": first, "total_interval": total, "samples": sums.samples, "left_out": sums.left_out });
+                (input.input, indices)
+            });
+            (sums.name.clone(), Value::Object(inputs.collect()))
+        });
+        let verdict = |column: &Convergence| {
+            let found = json!({ "values": column.of_values(), "distribution": column.of_distribution(), "agreeing": column.agreeing, "distance": column.distance, "allowed_distance": column.allowed_distance });
+            (column.name.clone(), found)
+        };
+        let convergence = self.convergence.as_ref().map(|(count, columns)| json!({ "trajectories": count, "columns": columns.iter().map(verdict).collect::<Map<_, _>>() }));
         let kind = match self.device.kind {
             DeviceKind::Gpu => "gpu",
             DeviceKind::Cpu => "cpu",
@@ -187,6 +236,9 @@ impl Summary {
             },
             "drift": self.drifts.iter().map(|(name, drift)| (name.clone(), json!(drift))).collect::<Map<_, _>>(),
             "statistics": self.statistics.iter().map(column).collect::<Map<_, _>>(),
+            "events": self.events.iter().map(event).collect::<Map<_, _>>(),
+            "sobol": sobol.collect::<Map<_, _>>(),
+            "convergence": convergence,
             "warnings": self.warnings,
             "study": self.study,
         })

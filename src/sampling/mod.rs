@@ -1,9 +1,11 @@
 //! A trajectory's index goes in; its inputs come out, in f64.
 
 mod axis;
+mod design;
 mod random;
 
 pub use axis::{Axis, Spacing};
+pub use design::{Design, Sampler};
 pub use random::{Distribution, Shape};
 
 use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary};
@@ -19,6 +21,8 @@ pub enum Source {
     Draw(Distribution),
     /// An expression in the symbols of the axes and the draws.
     Derived(Expr),
+    /// Zero. It is added to an input that is differentiated by, so that all that follows from that does too.
+    Shift,
 }
 
 /// A parameter or starting value that differs between trajectories.
@@ -38,9 +42,12 @@ pub struct Ensemble {
     /// The draws at each point of the grid, which vary faster still.
     pub samples: Option<u64>,
     pub seed: u64,
+    pub design: Design,
     pub varied: Vec<Varied>,
     /// The number that each other input's symbol stands for.
     pub fixed: ExprMap<Expr>,
+    /// The same for those that only a shift keeps from being fixed.
+    pub unshifted: ExprMap<Expr>,
 }
 
 /// The varied inputs of some trajectories: one column for each of [`Ensemble::varied`].
@@ -62,7 +69,7 @@ impl Inputs {
 
 impl Ensemble {
     pub fn trajectories(&self) -> u64 {
-        self.axes.iter().map(Axis::points).chain(self.samples).product()
+        self.axes.iter().map(Axis::points).chain([self.draws()]).product()
     }
 
     pub fn symbols(&self) -> Vec<Expr> {
@@ -71,11 +78,26 @@ impl Ensemble {
 
     /// How far apart in index two neighbours along an axis are.
     pub fn stride(&self, axis: usize) -> u64 {
-        self.axes[axis + 1..].iter().map(Axis::points).chain(self.samples).product()
+        self.axes[axis + 1..].iter().map(Axis::points).chain([self.draws()]).product()
+    }
+
+    /// The trajectories at each point of the grid.
+    pub fn draws(&self) -> u64 {
+        self.samples.unwrap_or(1) * self.design.rows()
     }
 
     pub fn sample(&self, index: u64) -> u64 {
-        index % self.samples.unwrap_or(1)
+        index % self.draws() / self.design.rows()
+    }
+
+    /// The other rows of a sample share inputs with these, and only serve Sobol indices.
+    pub fn is_independent(&self, index: u64) -> bool {
+        index % self.design.rows() < 2
+    }
+
+    /// Whether the independent trajectories are all draws from one distribution.
+    pub fn is_one_population(&self) -> bool {
+        self.samples.is_some() && self.draws() == self.trajectories()
     }
 
     /// `e` with the fixed inputs folded in.
@@ -84,19 +106,31 @@ impl Ensemble {
     }
 
     pub fn inputs(&self, g: &Graph, indices: Vec<u64>) -> Inputs {
+        let place = |&index: &u64| (self.sample(index), index % self.design.rows());
+        let places: Vec<(u64, u64)> = indices
+            .iter()
+            .filter(|_| self.varied.iter().any(|input| matches!(input.source, Source::Draw(_))))
+            .map(place)
+            .collect();
+        let shares = self.design.shares(self.seed, self.samples.unwrap_or(1), &places);
         let along = |input: &Varied| match input.source {
             Source::Axis(k) => {
                 let (axis, stride, points) = (&self.axes[k], self.stride(k), self.axes[k].points());
                 indices.iter().map(|index| axis.value(index / stride % points)).collect()
             }
-            Source::Draw(distribution) => {
-                let stream = Stream::new(self.seed, &input.name);
-                indices
-                    .iter()
-                    .map(|&index| distribution.quantile(stream.uniform(self.sample(index))))
-                    .collect()
-            }
-            Source::Derived(_) => vec![0.0; indices.len()],
+            Source::Draw(distribution) => match self.design.names.binary_search(&input.name) {
+                Ok(k) => shares[k].iter().map(|&share| distribution.quantile(share)).collect(),
+                // A sensor's seed.
+                Err(_) => {
+                    let streams =
+                        [Stream::new(self.seed, &input.name), Stream::new(self.seed, &input.name).branch(0)];
+                    places
+                        .iter()
+                        .map(|&(sample, row)| streams[usize::from(row == 1)].uniform(sample))
+                        .collect()
+                }
+            },
+            Source::Derived(_) | Source::Shift => vec![0.0; indices.len()],
         };
         let mut inputs = Inputs { columns: self.varied.iter().map(along).collect(), indices };
         let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
@@ -142,6 +176,19 @@ impl Ensemble {
             &format!("{name}_seed"),
             g.unary(Unary::Floor, g.scale(f64::from(1 << 23), symbol)),
         )
+    }
+
+    /// How each input changes with one that is an axis, a draw or a shift.
+    pub fn slopes(&mut self, g: &Graph, by: Expr) -> ExprMap<Expr> {
+        let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
+        let mut slopes = ExprMap::from_iter([(by, g.number(1.0))]);
+        for (k, slope) in
+            positions.into_iter().zip(g.partials(&roots, by)).filter(|&(_, slope)| !g.is_zero(slope))
+        {
+            let Varied { symbol, name, .. } = self.varied[k].clone();
+            slopes.insert(symbol, self.precompute(g, &format!("{name}_slope"), slope));
+        }
+        slopes
     }
 
     pub fn shown(&self) -> &[Varied] {
@@ -195,12 +242,24 @@ impl Ensemble {
         };
         let is_drawn =
             |input: &Varied| matches!(input.source, Source::Draw(_)) && used.contains(&input.symbol);
-        let samples = self.samples.filter(|_| self.varied.iter().any(is_drawn)).map(|samples| (samples, 1));
+        let samples = self.samples.filter(|_| self.varied.iter().any(is_drawn)).map(|_| (self.draws(), 1));
         let axes: Vec<(u64, u64)> = self.varied.iter().filter_map(axis).chain(samples).collect();
         (0..axes.iter().map(|(points, _)| points).product()).map(move |number: u64| {
             let place = |(rest, index), &(points, stride)| (rest / points, index + rest % points * stride);
             axes.iter().fold((number, 0), place).1
         })
+    }
+
+    /// Like `spread`, but of the independent trajectories.
+    pub fn independent_spread(&self, count: usize) -> Vec<u64> {
+        let mut indices = self.spread(count);
+        indices
+            .iter_mut()
+            .filter(|index| !self.is_independent(**index))
+            .for_each(|index| *index -= *index % self.design.rows());
+        indices.sort_unstable();
+        indices.dedup();
+        indices
     }
 
     /// Up to `count` indices in ascending order, spread over the whole grid.

@@ -104,9 +104,17 @@ impl Stream {
         Self(name.bytes().fold(mixed(seed.wrapping_add(Self::GOLDEN)), absorb))
     }
 
+    pub fn bits(self, position: u64) -> u64 {
+        mixed(mixed(position.wrapping_add(1).wrapping_mul(Self::GOLDEN)) ^ self.0)
+    }
+
+    /// Another that has nothing to do with this one.
+    pub fn branch(self, which: u64) -> Self {
+        Self(self.bits(!which))
+    }
+
     /// Strictly between 0 and 1.
     pub fn uniform(self, sample: u64) -> f64 {
-        let bits = mixed(mixed(sample.wrapping_add(1).wrapping_mul(Self::GOLDEN)) ^ self.0);
-        ((bits >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+        ((self.bits(sample) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
     }
 }

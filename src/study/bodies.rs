@@ -9,6 +9,7 @@ use super::probes::Frame;
 use crate::error::Result;
 use crate::expr::{Expr, normalize};
 use crate::mechanics::{Attitude, Constraint, Inertia, Particle, Quaternion, Space, System, Turn};
+use crate::problem::Landmark;
 
 const ATTITUDES: [&str; 3] = ["angle", "rotation", "quaternion"];
 const BODY_KEYS: [&str; 12] = [
@@ -172,6 +173,9 @@ impl Loader<'_, '_> {
                 return Err(item.get("position").unwrap_or(item).error(why));
             }
         }
+        self.findings
+            .skeleton
+            .push(Landmark { position: Space(names.graph).padded(&position), parent: None });
         self.system.add_particle(names.graph, &Particle { mass, position, force }, &self.gravity);
         Ok(())
     }

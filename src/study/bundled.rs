@@ -29,7 +29,15 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "six-joint-arm",
     "seven-joint-arm",
     "scara",
-    "acrobot"
+    "acrobot",
+    "lyapunov-map",
+    "butterfly",
+    "poincare",
+    "henon-heiles",
+    "driven-pendulum",
+    "magnetic-pendulum",
+    "kapitza",
+    "arm-sensitivity"
 ];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use super::document::Item;
-use crate::expr::{Expr, Graph, Scope, Typed};
+use crate::expr::{Expr, Graph, Resolver, Scope, Typed, parse};
 
 /// How many parameters deep a size may be defined. It bounds the recursion, and ends a circle.
 const DEEPEST: usize = 8;
@@ -72,4 +72,21 @@ impl Scope for Constants<'_> {
     fn work(&self) -> &Cell<usize> {
         &self.work
     }
+}
+
+/// The value of an expression that has no names, such as `120 deg`.
+pub fn constant(text: &str) -> Result<f64, String> {
+    let scope = Constants {
+        graph: Graph::default(),
+        items: BTreeMap::new(),
+        values: RefCell::default(),
+        depth: Cell::new(0),
+        work: Cell::new(0),
+    };
+    let typed = parse(text).and_then(|syntax| Resolver::new(&scope.graph, &scope, Vec::new()).any(&syntax));
+    scope
+        .graph
+        .value(typed.map_err(|error| error.message)?.expr)
+        .filter(|value| value.is_finite())
+        .ok_or("expected a finite number".to_owned())
 }

@@ -110,8 +110,7 @@ pub fn target_error(names: &Names, table: &Item) -> Result<Option<Measure>> {
         gaps.flat_map(|gap| [gap, g.derivative(gap, &state.kinematics(g))])
             .map(|gap| g.unary(Unary::Abs, gap)),
     );
-    let measure =
-        Measure { name: Measure::TARGET_ERROR.to_owned(), reduction: Reduction::End, expr, after: None };
+    let measure = Measure::new(Measure::TARGET_ERROR.to_owned(), Reduction::End, expr);
     Ok((kind(table)? == Some(Kind::InverseDynamics)).then_some(measure))
 }
 

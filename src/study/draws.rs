@@ -3,7 +3,7 @@
 use super::document::Item;
 use super::names::Names;
 use crate::error::Result;
-use crate::sampling::{Distribution, MOST_TRAJECTORIES, Shape};
+use crate::sampling::{Design, Distribution, MOST_TRAJECTORIES, Sampler, Shape, Source};
 
 pub const SHAPES: [&str; 4] = ["uniform", "normal", "lognormal", "triangular"];
 
@@ -37,10 +37,76 @@ pub fn distribution(names: &Names, table: &Item) -> Result<Distribution> {
 /// The number of samples, if any, and the seed.
 pub fn ensemble(names: &Names, document: &Item) -> Result<(Option<u64>, u64)> {
     let Some(table) = document.get("ensemble") else { return Ok((None, 0)) };
-    if let Some(sampler) = table.allow(&["samples", "seed", "sampler"])?.get("sampler") {
-        sampler.choice(&[("random", ())])?;
-    }
+    table.allow(&["samples", "seed", "sampler", "correlations"])?;
     let samples = table.get("samples").map(|item| names.count(item, 1, MOST_TRAJECTORIES)).transpose()?;
     // Above this, two seeds as typed could be one f64.
     Ok((samples, table.get("seed").map_or(Ok(0), |item| names.count(item, 0, (1 << 53) - 1))?))
+}
+
+/// Fills in `names.ensemble.design`, once the random inputs are known.
+pub fn design(names: &mut Names, document: &Item) -> Result<()> {
+    let drawn = names.ensemble.varied.iter().filter(|input| matches!(input.source, Source::Draw(_)));
+    let (drawn, indexed): (Vec<String>, _) = (
+        drawn.map(|input| input.name.clone()).collect(),
+        super::sensitivity::sobol_entries(document)?.first(),
+    );
+    if let Some(item) = indexed.filter(|_| drawn.is_empty()) {
+        return Err(item.error("Sobol indices share a variance among random inputs, and there are none: draw some, as in m = { uniform = [1, 2] }"));
+    }
+    let Some(table) = document.get("ensemble") else { return Ok(()) };
+    let samplers = [("random", Sampler::Random), ("sobol", Sampler::Sobol), ("lhs", Sampler::LatinHypercube)];
+    let sampler = table.get("sampler").map_or(Ok(Sampler::Random), |item| item.choice(&samplers))?;
+    if sampler == Sampler::Sobol
+        && (drawn.len() > Design::MOST_SOBOL_INPUTS || names.ensemble.draws() > Design::MOST_SOBOL_SAMPLES)
+    {
+        return Err(table.error(format!(
+            "`sobol` serves at most {} inputs and {} samples",
+            Design::MOST_SOBOL_INPUTS,
+            Design::MOST_SOBOL_SAMPLES
+        )));
+    }
+    let mut design = Design::new(sampler, drawn, indexed.is_some());
+    if let Some(item) = table.get("correlations") {
+        if indexed.is_some() {
+            return Err(item.error("Sobol indices need independent inputs"));
+        }
+        design.mixing = Some(mixing(names, &design.names, item)?);
+    }
+    if design.rows() as f64 * names.ensemble.trajectories() as f64 > MOST_TRAJECTORIES as f64 {
+        return Err(table.error(format!(
+            "with the rows that Sobol indices need, there are more than {MOST_TRAJECTORIES} trajectories"
+        )));
+    }
+    names.ensemble.design = design;
+    Ok(())
+}
+
+/// The Cholesky factor of the correlations, row by row.
+fn mixing(names: &Names, drawn: &[String], list: &Item) -> Result<Vec<Vec<f64>>> {
+    let mut matrix = nalgebra::DMatrix::<f64>::identity(drawn.len(), drawn.len());
+    let position = |item: &Item| {
+        let name = crate::expr::normalize(item.text()?);
+        let found = drawn
+            .iter()
+            .position(|known| *known == name)
+            .or(drawn.iter().position(|known| *known == format!("{name}_start")));
+        found.ok_or_else(|| item.expected(&format!("a random input, one of {}", drawn.join(", "))))
+    };
+    for entry in list.array()? {
+        let [a, b, value] = entry.array().unwrap_or_default() else {
+            return Err(entry.expected("two inputs and their correlation, as in [[\"a\", \"b\", 0.5]]"));
+        };
+        let (i, j, correlation) = (position(a)?, position(b)?, names.fixed(value)?);
+        if matrix[(i, j)] != 0.0 || correlation.abs() >= 1.0 {
+            return Err(entry.error(
+                "expected two different inputs, named together once, and a correlation between -1 and 1",
+            ));
+        }
+        (matrix[(i, j)], matrix[(j, i)]) = (correlation, correlation);
+    }
+    let factor = matrix
+        .cholesky()
+        .ok_or_else(|| list.error("no inputs can have all these correlations at once"))?
+        .unpack();
+    Ok(factor.row_iter().map(|row| row.iter().copied().collect()).collect())
 }

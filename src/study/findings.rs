@@ -4,11 +4,12 @@ use super::document::Item;
 use super::names::Names;
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::problem::Requirement;
+use crate::problem::{Landmark, Requirement};
 
 #[derive(Default)]
 pub struct Findings {
     pub requirements: Vec<Requirement>,
+    pub skeleton: Vec<Landmark>,
     pub warnings: Vec<String>,
 }
 

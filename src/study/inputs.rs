@@ -2,7 +2,7 @@
 
 use super::document::{Item, Value};
 use super::names::Names;
-use super::{bodies, controller, draws};
+use super::{bodies, controller, draws, sensitivity};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, ExprSet};
 use crate::sampling::{Axis, Ensemble, MOST_TRAJECTORIES, Source, Spacing, Varied};
@@ -16,6 +16,8 @@ pub struct Values<'d> {
     pub at_start: ExprMap<Expr>,
     /// The state component that is given by an energy. It stands for itself until the system is known.
     pub by_energy: Option<(usize, &'d Item)>,
+    /// The name of each input that is differentiated by, and the symbol that shifts it.
+    pub shifts: Vec<(String, Expr)>,
 }
 
 pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
@@ -57,6 +59,29 @@ pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
         inputs.push((names.starts[k], item));
         pending.push((names.starts[k], item, g.substitute(e, &at_start)));
     }
+    let mut shifts = Vec::new();
+    let mut shifted = ExprMap::default();
+    for (name, symbol, item) in sensitivity::inputs(names, document)? {
+        if by_energy.is_some_and(|(k, _)| names.starts[k] == symbol) {
+            return Err(
+                item.error("this start follows from an energy: differentiate by the energy, as a parameter")
+            );
+        } else if inputs.iter().all(|&(known, _)| known != symbol) {
+            inputs.push((symbol, item));
+            pending.push((symbol, item, g.number(0.0)));
+        }
+        // An axis or a draw stands for itself already.
+        let shift = if values.contains_key(&symbol) {
+            symbol
+        } else {
+            *shifted.entry(symbol).or_insert(g.symbol("shift"))
+        };
+        values.insert(shift, shift);
+        shifts.push((name, shift));
+    }
+    pending
+        .iter_mut()
+        .for_each(|(symbol, _, e)| *e = shifted.get(symbol).map_or(*e, |&shift| g.add(*e, shift)));
     let is_missing = |start: &&Expr| inputs.iter().all(|(symbol, _)| symbol != *start);
     values.extend(names.starts.iter().filter(is_missing).map(|&start| (start, g.number(0.0))));
     while !pending.is_empty() {
@@ -79,7 +104,7 @@ pub fn read<'d>(names: &Names, document: &'d Item) -> Result<Values<'d>> {
         }
         pending = waiting;
     }
-    Ok(Values { document, inputs, of: values, at_start, by_energy })
+    Ok(Values { document, inputs, of: values, at_start, by_energy, shifts })
 }
 
 impl Values<'_> {
@@ -92,7 +117,20 @@ impl Values<'_> {
         let values: ExprMap<Expr> = symbols.into_iter().zip(g.substitute_all(&values, &solved)).collect();
         let fixed =
             values.iter().filter(|(_, value)| g.value(**value).is_some()).map(|(&k, &v)| (k, v)).collect();
-        names.ensemble = Ensemble { fixed, ..Ensemble::default() };
+        let is_shift = |shift: &Expr| self.inputs.iter().all(|(symbol, _)| symbol != shift);
+        let zeros: ExprMap<Expr> = self
+            .shifts
+            .iter()
+            .map(|&(_, shift)| shift)
+            .filter(is_shift)
+            .map(|shift| (shift, g.number(0.0)))
+            .collect();
+        let unshifted = values
+            .iter()
+            .map(|(&symbol, &e)| (symbol, g.substitute(e, &zeros)))
+            .filter(|&(_, e)| g.value(e).is_some());
+        let unshifted = if zeros.is_empty() { ExprMap::default() } else { unshifted.collect() };
+        names.ensemble = Ensemble { fixed, unshifted, ..Ensemble::default() };
 
         (names.ensemble.samples, names.ensemble.seed) = draws::ensemble(names, self.document)?;
         let mut trajectories = names.ensemble.samples.unwrap_or(1) as f64;
@@ -120,8 +158,18 @@ impl Values<'_> {
             } else {
                 Source::Derived(values[&symbol])
             };
-            names.ensemble.varied.push(Varied { name, symbol, source, is_shown: true });
+            let is_shown = !names.ensemble.unshifted.contains_key(&symbol);
+            names.ensemble.varied.push(Varied { name, symbol, source, is_shown });
         }
+        let shifts = self.shifts.iter().filter(|(_, shift)| zeros.contains_key(shift));
+        names.ensemble.varied.extend(shifts.map(|(name, symbol)| Varied {
+            name: format!("{name}_shift"),
+            symbol: *symbol,
+            source: Source::Shift,
+            is_shown: false,
+        }));
+        names.ensemble.varied.sort_by_key(|input| !input.is_shown);
+        draws::design(names, self.document)?;
         Ok(())
     }
 }

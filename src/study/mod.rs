@@ -20,6 +20,7 @@ mod observers;
 mod overrides;
 mod plots;
 mod probes;
+mod sensitivity;
 mod sheet;
 mod signals;
 mod solver;
@@ -32,11 +33,12 @@ use std::sync::Arc;
 
 pub use bundled::{BUNDLED, bundled};
 pub use consistency::precision_warnings;
+pub use constants::constant;
 pub use overrides::Override;
 
 use crate::error::Result;
 use crate::expr::Graph;
-use crate::problem::Problem;
+use crate::problem::{Companions, Problem};
 use arm::Robot;
 use controller::Plant;
 use document::Item;
@@ -44,7 +46,7 @@ use findings::Findings;
 use names::Names;
 use source::Source;
 
-const SECTIONS: [&str; 12] = [
+const SECTIONS: [&str; 14] = [
     "system",
     "define",
     "parameters",
@@ -55,6 +57,8 @@ const SECTIONS: [&str; 12] = [
     "solver",
     "events",
     "measure",
+    "chaos",
+    "sensitivity",
     "output",
     "plot",
 ];
@@ -64,6 +68,8 @@ pub struct Study {
     pub name: String,
     pub path: Option<PathBuf>,
     pub problem: Problem,
+    /// The same without its tangent vectors and twin.
+    pub bare: Problem,
     pub warnings: Vec<String>,
     /// The study with its overrides.
     pub as_run: serde_json::Value,
@@ -79,13 +85,13 @@ impl Study {
         first.into_iter().try_for_each(|change| change.apply(&mut document))?;
         inheritance::inherit(&mut document, &mut warnings)?;
         rest.into_iter().try_for_each(|change| change.apply(&mut document))?;
-        let problem = read(&document, &mut warnings)?;
+        let [bare, problem] = read(&document, &mut warnings)?;
         let name = wanted.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, path, problem, warnings, as_run: document.to_json() })
+        Ok(Self { name, path, problem, bare, warnings, as_run: document.to_json() })
     }
 }
 
-fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
+fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<[Problem; 2]> {
     let (document, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
     inheritance::check_restated(document)?;
     let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
@@ -108,40 +114,37 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     let clock = controller::attach(&mut names, document, plant, &mut findings)?;
     names.system = Some(system.clone());
 
-    let output = document.get("output").map(|table| table.allow(&["save_every", "columns"])).transpose()?;
     let mut problem = Problem {
         graph: graph.clone(),
         ensemble: names.ensemble.clone(),
+        companions: Companions { own: starts.len(), ..Companions::default() },
         starts,
-        events: document
-            .section("events")?
-            .iter()
-            .map(|item| observers::event(&names, item))
-            .chain(clock.map(Ok))
-            .collect::<Result<_>>()?,
-        measures: document
-            .section("measure")?
-            .iter()
-            .map(|item| observers::measure(&names, item))
-            .collect::<Result<_>>()?,
-        save_every: output
-            .and_then(|table| table.get("save_every"))
-            .map(|item| names.constant(item))
-            .transpose()?,
-        path_columns: observers::columns(&names, output)?,
+        events: clock.into_iter().collect(),
+        measures: Vec::new(),
+        save_every: None,
+        path_columns: Vec::new(),
         plots: Vec::new(),
+        sobol: Vec::new(),
+        skeleton: std::mem::take(&mut findings.skeleton),
         system,
-        requirements: findings.requirements,
+        requirements: std::mem::take(&mut findings.requirements),
         recordings,
         conserved: Vec::new(),
         solver,
     };
-    if let Some(table) = document.get("controller") {
-        problem.measures.extend(controller::target_error(&names, table)?);
-    }
+    let mut bare = problem.clone();
+    sensitivity::add_twin(&mut names, &mut problem, document)?;
+    observers::read(&names, &mut problem, document)?;
+    bare.events.clone_from(&problem.events);
+    let stated = document.section("measure")?.len();
     if !problem.has_impacts() {
-        observers::add_drifts(&mut problem);
+        observers::add_drifts(&mut problem, &bare.system);
     }
+    sensitivity::add_tangents(&names, &mut problem, (document, &values.shifts), stated, warnings)?;
+    problem.sobol = sensitivity::sobol_entries(document)?
+        .iter()
+        .map(|item| plots::column(&problem, item))
+        .collect::<Result<_>>()?;
     problem.plots = plots::read(&names, &problem, document)?;
     names.check_definitions()?;
     problem.recordings.retain(|recording| names.is_used(&recording.name));
@@ -157,5 +160,5 @@ fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<Problem> {
     warnings.extend(
         unused.map(|item| item.key_place.describe(&format!("the parameter `{}` is not used", item.name))),
     );
-    Ok(problem)
+    Ok([bare, problem])
 }

@@ -32,6 +32,8 @@ pub struct Names<'d> {
     pub signals: BTreeMap<String, Expr>,
     /// Those that have no acceleration.
     pub rough_signals: Vec<Expr>,
+    /// The twin's symbol for each component, if there is a twin.
+    pub twin: ExprMap<Expr>,
     motion: OnceCell<Motion>,
     constants: Constants<'d>,
     symbols: BTreeMap<String, Expr>,
@@ -126,6 +128,7 @@ impl<'d> Names<'d> {
             control: Vec::new(),
             signals: BTreeMap::new(),
             rough_signals: Vec::new(),
+            twin: ExprMap::default(),
             motion: OnceCell::new(),
             constants: Constants::new(document),
             symbols,
@@ -304,7 +307,9 @@ impl<'d> Names<'d> {
 
     /// A number that is the same for all trajectories.
     pub fn fixed(&self, item: &Item) -> Result<f64> {
-        let e = self.ensemble.fold(self.graph, self.constant(item)?);
+        let e = self
+            .graph
+            .substitute(self.ensemble.fold(self.graph, self.constant(item)?), &self.ensemble.unshifted);
         self.graph.value(e).ok_or_else(|| {
             item.error("this must be the same for all trajectories, so it cannot use a varied input")
         })

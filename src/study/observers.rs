@@ -9,7 +9,28 @@ use crate::problem::{Direction, Event, MOST_STEPS, Measure, Named, Problem, Redu
 const EVENT_KEYS: [&str; 11] =
     ["when", "crossing", "every", "modulo", "direction", "if", "after", "stop", "record", "columns", "set"];
 
-pub fn columns(names: &Names, table: Option<&Item>) -> Result<Vec<Named>> {
+/// Adds the events, the measures and what is saved. A controller's clock, if there is one, stays last.
+pub fn read(names: &Names, problem: &mut Problem, document: &Item) -> Result<()> {
+    let events =
+        document.section("events")?.iter().map(|item| event(names, item)).collect::<Result<Vec<_>>>()?;
+    problem.events.splice(..0, events);
+    problem.measures =
+        document.section("measure")?.iter().map(|item| measure(names, item)).collect::<Result<_>>()?;
+    if let Some(table) = document.get("controller") {
+        problem.measures.extend(super::controller::target_error(names, table)?);
+    }
+    problem.measures.extend(
+        super::sensitivity::separation(names)
+            .map(|e| Measure::new("separation".to_owned(), Reduction::End, e)),
+    );
+    let output = document.get("output").map(|table| table.allow(&["save_every", "columns"])).transpose()?;
+    problem.save_every =
+        output.and_then(|table| table.get("save_every")).map(|item| names.constant(item)).transpose()?;
+    problem.path_columns = columns(names, output)?;
+    Ok(())
+}
+
+fn columns(names: &Names, table: Option<&Item>) -> Result<Vec<Named>> {
     let entries = table.map_or(Ok(&[][..]), |table| table.section("columns"))?;
     entries
         .iter()
@@ -20,7 +41,7 @@ pub fn columns(names: &Names, table: Option<&Item>) -> Result<Vec<Named>> {
         .collect()
 }
 
-pub fn event(names: &Names, table: &Item) -> Result<Event> {
+fn event(names: &Names, table: &Item) -> Result<Event> {
     table.allow(&EVENT_KEYS)?;
     check_name(&table.name, table)?;
     let g = names.graph;
@@ -81,11 +102,11 @@ pub fn event(names: &Names, table: &Item) -> Result<Event> {
     })
 }
 
-pub fn measure(names: &Names, item: &Item) -> Result<Measure> {
+fn measure(names: &Names, item: &Item) -> Result<Measure> {
     check_name(&item.name, item)?;
     let (g, name) = (names.graph, item.name.clone());
     if item.entries().is_err() {
-        return Ok(Measure { name, reduction: Reduction::End, expr: names.number(item)?, after: None });
+        return Ok(Measure::new(name, Reduction::End, names.number(item)?));
     }
     let keys = ["max", "min", "mean", "rms", "integral", "after"];
     let entry = item.allow(&keys)?.exactly_one(&keys[..5])?;
@@ -98,16 +119,14 @@ pub fn measure(names: &Names, item: &Item) -> Result<Measure> {
         _ => (Reduction::Integral, e),
     };
     Ok(Measure {
-        name,
-        reduction,
-        expr,
         after: item.get("after").map(|item| names.constant(item)).transpose()?,
+        ..Measure::new(name, reduction, expr)
     })
 }
 
 /// Adds a measure for the drift of each quantity that the motion conserves.
-pub fn add_drifts(problem: &mut Problem) {
-    let (g, system, folded) = (&*problem.graph, &problem.system, problem.folded_system());
+pub fn add_drifts(problem: &mut Problem, system: &crate::mechanics::System) {
+    let (g, folded) = (&*problem.graph, system.with(&problem.graph, &problem.ensemble.fixed));
     let state = &system.state;
     let mut at_start: ExprMap<Expr> =
         state.components().into_iter().zip(problem.starts.iter().copied()).collect();
@@ -120,11 +139,6 @@ pub fn add_drifts(problem: &mut Problem) {
     for (name, e) in energy.into_iter().chain(folded.conserved_momenta(g).into_iter().map(momentum)) {
         let expr = g.unary(Unary::Abs, g.sub(e, g.substitute(e, &at_start)));
         problem.conserved.push((name.clone(), problem.measures.len()));
-        problem.measures.push(Measure {
-            name: name + "_drift",
-            reduction: Reduction::End,
-            expr,
-            after: None,
-        });
+        problem.measures.push(Measure::new(name + "_drift", Reduction::End, expr));
     }
 }

@@ -4,18 +4,13 @@ use super::document::{Item, Value};
 use super::names::Names;
 use crate::error::Result;
 use crate::expr::nearest;
-use crate::problem::{Colormap, MapPlot, Named, PathPlot, Plot, PlotKind, Problem};
+use crate::problem::{Colormap, Column, Field, MapPlot, Named, PathPlot, Plot, PlotKind, Problem};
 
 pub fn read(names: &Names, problem: &Problem, document: &Item) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
     for item in document.list("plot") {
         item.entries()?;
-        let is_map = item.require("kind", "kind = \"map\"")?.choice(&[("map", true), ("path", false)])?;
-        let kind = if is_map {
-            PlotKind::Map(map(names, problem, item)?)
-        } else {
-            PlotKind::Path(path(names, item)?)
-        };
+        let kind = kind(names, problem, item)?;
         let taken = |name: &str| plots.iter().any(|plot| plot.name.to_lowercase() == name.to_lowercase());
         let name = match (item.get("name"), &kind) {
             (Some(given), _) => match given.text()? {
@@ -36,24 +31,139 @@ pub fn read(names: &Names, problem: &Problem, document: &Item) -> Result<Vec<Plo
             name,
             title: item.get("title").map(|title| title.text().map(str::to_owned)).transpose()?,
             kind,
+            log: [item.flag("log_x", false)?, item.flag("log_y", false)?],
         });
     }
     Ok(plots)
 }
 
-fn map(names: &Names, problem: &Problem, table: &Item) -> Result<MapPlot> {
-    table.allow(&["kind", "name", "title", "color", "x", "y", "log", "range", "colormap"])?;
-    let item = table.require("color", "color = \"t\"")?;
+/// The numeric column that `item` names.
+pub fn column(problem: &Problem, item: &Item) -> Result<Field> {
     let (wanted, mut columns) = (crate::expr::normalize(item.text()?), problem.columns());
     columns.retain(|(_, column)| column.is_numeric());
-    let Some((color_name, color)) = columns.iter().find(|(name, _)| *name == wanted).cloned() else {
+    columns.iter().find(|(name, _)| *name == wanted).cloned().ok_or_else(|| {
         let known = columns.iter().map(|(name, _)| name.as_str());
         let advice = nearest(&wanted, known.clone()).map_or_else(
             || format!("there are {}", known.collect::<Vec<_>>().join(", ")),
             |near| format!("did you mean `{near}`?"),
         );
-        return Err(item.error(format!("there is no numeric column `{wanted}`: {advice}")));
+        item.error(format!("there is no numeric column `{wanted}`: {advice}"))
+    })
+}
+
+fn kind(names: &Names, problem: &Problem, table: &Item) -> Result<PlotKind> {
+    let kinds: [(&str, &[&str]); 10] = [
+        ("map", &["color", "x", "y", "log", "range", "colormap"]),
+        ("basin", &["color", "x", "y", "log", "range"]),
+        ("path", &["x", "y", "log_x", "log_y"]),
+        ("band", &["y", "log_y"]),
+        ("section", &["event", "x", "y", "log_x", "log_y"]),
+        ("bifurcation", &["event", "x", "y", "log_x", "log_y"]),
+        ("scatter", &["x", "y", "log_x", "log_y"]),
+        ("histogram", &["x", "bins", "log_x"]),
+        ("curve", &["x", "y", "log_x", "log_y"]),
+        ("sobol", &["column"]),
+    ];
+    let (kind, keys) =
+        table.require("kind", "kind = \"map\"")?.choice(&kinds.map(|entry| (entry.0, entry)))?;
+    table.allow(&[&["kind", "name", "title"], keys].concat())?;
+    let given = |key: &str| table.require(key, &format!("{key} = \"...\""));
+    Ok(match kind {
+        "map" | "basin" => PlotKind::Map(map(names, problem, table, kind == "basin")?),
+        "path" => PlotKind::Path(path(names, table)?),
+        "band" => {
+            if [problem.solver.start, problem.solver.until]
+                .iter()
+                .any(|&time| names.graph.value(problem.fold(time)).is_none())
+            {
+                return Err(table.error("a band needs all trajectories to have the same `start` and `until`"));
+            }
+            PlotKind::Band(named(names, given("y")?)?)
+        }
+        "section" | "bifurcation" => {
+            let x = match table.get("x") {
+                None if kind == "bifurcation" => {
+                    let name = &problem.ensemble.axes[swept(problem, table)?.0].name;
+                    let input = problem.ensemble.varied.iter().find(|input| input.name == *name);
+                    Named { name: name.clone(), expr: input.expect("an axis is an input").symbol }
+                }
+                _ => named(names, given("x")?)?,
+            };
+            PlotKind::Hits { event: recorded(problem, table)?, x, y: named(names, given("y")?)? }
+        }
+        "scatter" => PlotKind::Scatter { x: column(problem, given("x")?)?, y: column(problem, given("y")?)? },
+        "histogram" => {
+            let bins = table.get("bins").map_or(Ok(60), |item| names.count(item, 1, 1000))? as usize;
+            PlotKind::Histogram { x: column(problem, given("x")?)?, bins }
+        }
+        "curve" => {
+            let (axis, others) = swept(problem, table)?;
+            let y = some(given("y")?)?.iter().map(|item| column(problem, item)).collect::<Result<_>>()?;
+            match others[..] {
+                [] => PlotKind::Curve { axis, lines: None, y },
+                [other] if problem.ensemble.axes[other].points() <= 16 => {
+                    PlotKind::Curve { axis, lines: Some(other), y }
+                }
+                _ => {
+                    return Err(table
+                        .error("a curve can have one other axis, of at most 16 points; for more, use a map"));
+                }
+            }
+        }
+        _ => {
+            let wanted = table.get("column").map(|item| column(problem, item)).transpose()?;
+            let found =
+                problem.sobol.iter().find(|&field| wanted.as_ref().is_none_or(|wanted| wanted == field));
+            PlotKind::Sobol(
+                found
+                    .cloned()
+                    .ok_or_else(|| table.error("list this plot's column under `sobol` in [sensitivity]"))?,
+            )
+        }
+    })
+}
+
+/// The axis that `x` names, or else the longest; and the others.
+fn swept(problem: &Problem, table: &Item) -> Result<(usize, Vec<usize>)> {
+    let axes = &problem.ensemble.axes;
+    let spanned = || (0..axes.len()).filter(|&k| axes[k].points() > 1);
+    let longest = spanned()
+        .max_by_key(|&k| axes[k].points())
+        .ok_or_else(|| table.error("this plot needs a swept input, and there is none"))?;
+    let chosen = match table.get("x") {
+        Some(item) => {
+            let name = item.text()?;
+            let found = spanned().find(|&k| axes[k].name == name || axes[k].name == format!("{name}_start"));
+            found.ok_or_else(|| item.expected(&format!("a swept input, such as `{}`", axes[longest].name)))?
+        }
+        None => longest,
     };
+    Ok((chosen, spanned().filter(|&k| k != chosen).collect()))
+}
+
+/// The event that `event` names, or else the only one that is recorded.
+fn recorded(problem: &Problem, table: &Item) -> Result<usize> {
+    let events = problem.events.iter().enumerate().filter(|(_, event)| event.record > 0);
+    let choices: Vec<(&str, usize)> = events.map(|(k, event)| (event.name.as_str(), k)).collect();
+    match choices[..] {
+        [] => {
+            Err(table.error("this plot draws recorded hits, so an event needs `record`, as in record = 500"))
+        }
+        [(_, only)] if table.get("event").is_none() => Ok(only),
+        _ => table.require("event", &format!("event = \"{}\"", choices[0].0))?.choice(&choices),
+    }
+}
+
+fn map(names: &Names, problem: &Problem, table: &Item, is_basin: bool) -> Result<MapPlot> {
+    let (color_name, color) = match table.get("color") {
+        None if is_basin => ("t".to_owned(), Column::Time),
+        _ => column(problem, table.require("color", "color = \"t\"")?)?,
+    };
+    if is_basin && !(1..=8).contains(&problem.events.iter().filter(|event| event.stop.is_some()).count()) {
+        return Err(
+            table.error("a basin has a hue for each event with `stop`, so it needs from 1 to 8 of them")
+        );
+    }
     let axes = &problem.ensemble.axes;
     let mut spanned: Vec<usize> = (0..axes.len()).filter(|&k| axes[k].points() > 1).collect();
     for (side, key) in ["x", "y"].into_iter().enumerate() {
@@ -87,27 +197,29 @@ fn map(names: &Names, problem: &Problem, table: &Item) -> Result<MapPlot> {
         }),
         color,
         color_name,
+        is_basin,
         log,
         range: range.transpose()?,
         colormap: table.get("colormap").map_or(Ok(Viridis), |item| item.choice(&colormaps))?,
     })
 }
 
+fn named(names: &Names, item: &Item) -> Result<Named> {
+    let Value::Text(text) = &item.value else { return Err(item.expected("an expression in quotes")) };
+    Ok(Named { name: text.split_whitespace().collect::<Vec<_>>().join(" "), expr: names.number(item)? })
+}
+
+fn some(item: &Item) -> Result<&[Item]> {
+    Some(item.one_or_many()).filter(|items| !items.is_empty()).ok_or_else(|| item.expected("at least one"))
+}
+
 fn path(names: &Names, table: &Item) -> Result<PathPlot> {
-    table.allow(&["kind", "name", "title", "x", "y"])?;
-    let named = |item: &Item| match &item.value {
-        Value::Text(text) => Ok(Named {
-            name: text.split_whitespace().collect::<Vec<_>>().join(" "),
-            expr: names.number(item)?,
-        }),
-        _ => Err(item.expected("an expression in quotes")),
-    };
-    let y = table.require("y", "y = \"x'\"")?;
-    if y.one_or_many().is_empty() {
-        return Err(y.expected("at least one expression"));
-    }
+    let time = Named { name: "t".to_owned(), expr: names.state.time };
     Ok(PathPlot {
-        x: table.get("x").map_or(Ok(Named { name: "t".to_owned(), expr: names.state.time }), named)?,
-        y: y.one_or_many().iter().map(named).collect::<Result<_>>()?,
+        x: table.get("x").map_or(Ok(time), |item| named(names, item))?,
+        y: some(table.require("y", "y = \"x'\"")?)?
+            .iter()
+            .map(|item| named(names, item))
+            .collect::<Result<_>>()?,
     })
 }

@@ -5,7 +5,9 @@ use crate::expr::{Expr, Scope, nearest};
 use crate::mechanics::{Attitude, Vector};
 
 /// Each one's name, and whether its first argument names a coordinate or a body.
-pub const PROBES: [(&str, bool); 16] = [
+pub const PROBES: [(&str, bool); 18] = [
+    ("twin", false),
+    ("separation", false),
     ("energy", false),
     ("lagrangian", false),
     ("kinetic", false),
@@ -52,6 +54,14 @@ pub fn probe(names: &Names, name: &str, label: &str, arguments: &[Expr]) -> Prob
     }
     let system = names.system.as_ref().ok_or(format!("`{name}()` {NOT_YET}"))?;
     match (name, arguments) {
+        ("twin" | "separation", _) if names.twin.is_empty() => {
+            Err(format!("`{name}` needs [chaos] with twin = {{ x = 1e-6 }}"))
+        }
+        ("twin", &[e]) => Ok(g.substitute(e, &names.twin)),
+        ("twin", _) => Err("`twin` takes one expression".to_owned()),
+        ("separation", _) => super::sensitivity::separation(names)
+            .filter(|_| arguments.is_empty())
+            .ok_or("`separation()` takes no arguments".to_owned()),
         _ if system.state.coordinates.is_empty() => {
             Err(format!("`{name}()` needs a system with coordinates"))
         }

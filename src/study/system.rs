@@ -74,6 +74,7 @@ pub fn read(
         .transpose()?;
     if let Some(arm) = &arm {
         names.frames.extend(arm.frames(names));
+        findings.skeleton = arm.skeleton(names);
         system.forces[..arm.forces.len()].copy_from_slice(&arm.forces);
     }
     let placed = bodies::place(names, table)?;

@@ -14,7 +14,7 @@ use crate::precision::{Precision, split};
 /// Far inside any watchdog, the strictest of which allows 640 ms, yet long enough to hide the round trip.
 const DISPATCH_TIME: Duration = Duration::from_millis(50);
 /// Nothing watches a software adapter, and loading its state again costs more.
-const SOFTWARE_DISPATCH_TIME: Duration = Duration::from_millis(250);
+const SOFTWARE_DISPATCH_TIME: Duration = Duration::from_millis(750);
 /// Operations in a first dispatch; the slowest hardware does them in a few hundredths of a second.
 const FIRST_WORK: usize = 1 << 31;
 const MOST_TRAJECTORIES: usize = 1 << 20;

@@ -1,5 +1,6 @@
-//! The drawing surface: shapes and text go in, PNG bytes come out. Nothing else knows about the rasteriser.
+//! The drawing surface: shapes and text go in, a PNG or an SVG comes out. Nothing else knows about the rasteriser.
 
+use super::svg::Svg;
 use super::text::{self, FONT};
 use ab_glyph::Font;
 use tiny_skia::{FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
@@ -29,23 +30,34 @@ pub enum Anchor {
     Upward,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Png,
+    Svg,
+}
+
 pub struct Canvas {
+    /// If there is one, it takes the drawing in place of the pixels.
+    svg: Option<Svg>,
     pixmap: Pixmap,
     /// Pixels per unit, so that a large picture keeps the proportions of a small one.
     zoom: f32,
 }
 
 impl Canvas {
-    pub fn new(width: f32, height: f32, zoom: f32) -> Self {
+    pub fn new(width: f32, height: f32, zoom: f32, format: Format) -> Self {
         let pixels = |units: f32| ((units * zoom).ceil() as u32).clamp(1, 1 << 14);
         let mut pixmap = Pixmap::new(pixels(width), pixels(height)).expect("the size is clamped");
         pixmap.data_mut().fill(255);
-        Self { pixmap, zoom }
+        Self { svg: (format == Format::Svg).then(|| Svg::new(width, height)), pixmap, zoom }
     }
 
     /// Fills `area`, snapped to whole pixels so that rules stay crisp.
     pub fn rect(&mut self, area: Area, color: Rgb) {
-        self.image(area, 1, 1, |_, _| color);
+        match &mut self.svg {
+            Some(svg) => svg.rect(area, color),
+            None => self.image(area, 1, 1, |_, _| color),
+        }
     }
 
     /// A border just outside `area`, so that it hides nothing inside.
@@ -62,6 +74,17 @@ impl Canvas {
 
     /// Fills `area` with a grid of `color(column, row)`, row 0 at the bottom, without smoothing.
     pub fn image(&mut self, area: Area, columns: usize, rows: usize, color: impl Fn(usize, usize) -> Rgb) {
+        if let Some(svg) = &mut self.svg {
+            let cells = (0..rows).rev().flat_map(|row| (0..columns).map(move |column| (column, row)));
+            return svg.image(
+                area,
+                &encode(
+                    columns as u32,
+                    rows as u32,
+                    &cells.flat_map(|(column, row)| color(column, row)).collect::<Vec<_>>(),
+                ),
+            );
+        }
         let [left, top, w, h] = [area.x, area.y, area.w, area.h].map(|v| (v * self.zoom).round() as usize);
         let (stride, height) = (self.pixmap.width() as usize, self.pixmap.height() as usize);
         let data = self.pixmap.data_mut();
@@ -75,15 +98,23 @@ impl Canvas {
     }
 
     pub fn polygon(&mut self, points: &[Point], color: Rgb) {
-        self.fill(path(points), color);
+        match &mut self.svg {
+            Some(svg) => svg.polygon(points, color),
+            None => self.fill(path(points), color),
+        }
     }
 
     pub fn dot(&mut self, (x, y): Point, radius: f32, color: Rgb) {
-        self.fill(PathBuilder::from_circle(x, y, radius), color);
+        match &mut self.svg {
+            Some(svg) => svg.dot((x, y), radius, color),
+            None => self.fill(PathBuilder::from_circle(x, y, radius), color),
+        }
     }
 
     pub fn polyline(&mut self, points: &[Point], width: f32, color: Rgb) {
-        if width * self.zoom <= 1.0 {
+        if let Some(svg) = &mut self.svg {
+            return svg.polyline(points, width, color);
+        } else if width * self.zoom <= 1.0 {
             return points.windows(2).for_each(|pair| self.hairline(pair[0], pair[1], color));
         }
         let stroke =
@@ -101,6 +132,9 @@ impl Canvas {
     /// One line of text, made to fit within `room`.
     pub fn text(&mut self, text: &str, (x, y): Point, size: f32, anchor: Anchor, room: f32) {
         let (text, size) = text::fit(text, size, room);
+        if let Some(svg) = &mut self.svg {
+            return svg.text(&text, (x, y), size, anchor);
+        }
         let size = size * self.zoom;
         let (glyphs, width) = text::layout(&text, size);
         let start = match anchor {
@@ -125,17 +159,16 @@ impl Canvas {
         }
     }
 
-    pub fn png(&self) -> Vec<u8> {
-        // Every pixel is opaque, so premultiplied and plain colours agree.
-        let rgb: Vec<u8> = self.pixmap.pixels().iter().flat_map(|p| [p.red(), p.green(), p.blue()]).collect();
-        let mut bytes = Vec::new();
-        let mut encoder = png::Encoder::new(&mut bytes, self.pixmap.width(), self.pixmap.height());
-        encoder.set_color(png::ColorType::Rgb);
-        encoder
-            .write_header()
-            .and_then(|mut writer| writer.write_image_data(&rgb).and_then(|()| writer.finish()))
-            .expect("a whole image encodes into memory");
-        bytes
+    /// Row by row from the top. Every pixel is opaque, so premultiplied and plain colours agree.
+    pub fn pixels(&self) -> impl Iterator<Item = Rgb> {
+        self.pixmap.pixels().iter().map(|p| [p.red(), p.green(), p.blue()])
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        let svg = self.svg.take().map(Svg::finish);
+        svg.unwrap_or_else(|| {
+            encode(self.pixmap.width(), self.pixmap.height(), &self.pixels().flatten().collect::<Vec<_>>())
+        })
     }
 
     fn fill(&mut self, path: Option<Path>, color: Rgb) {
@@ -174,6 +207,23 @@ impl Canvas {
             }
         }
     }
+}
+
+fn encode(width: u32, height: u32, rgb: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    // On a large map of noise, squeezing harder takes seconds and gains little.
+    encoder.set_compression(if rgb.len() > 8 << 20 {
+        png::Compression::Fast
+    } else {
+        png::Compression::Balanced
+    });
+    encoder
+        .write_header()
+        .and_then(|mut writer| writer.write_image_data(rgb).and_then(|()| writer.finish()))
+        .expect("a whole image encodes into memory");
+    bytes
 }
 
 fn paint([r, g, b]: Rgb) -> Paint<'static> {

@@ -59,6 +59,12 @@ impl ColorBar {
         Self { colors, log, ends, beyond, axis, length }
     }
 
+    /// Makes it run from white to a dark grey, to multiply hues by.
+    pub fn shade(&mut self) {
+        let count = self.colors.len();
+        self.colors = (0..count).map(|i| [(255 - 200 * i / count) as u8; 3]).collect();
+    }
+
     pub fn color(&self, value: f64) -> Rgb {
         let (v, (first, last)) = (if self.log { value.ln() } else { value }, self.ends);
         let t = if first == last && v != first { (v - first).signum() } else { fraction(v, first, last) };

@@ -1,6 +1,6 @@
 //! What surrounds a plot: axes and labels go in; a canvas with margins wide enough for them comes out.
 
-use super::canvas::{Anchor, Area, Canvas, INK};
+use super::canvas::{Anchor, Area, Canvas, Format, INK};
 use super::ticks::{Axis, TICK_SIZE};
 
 pub const LABEL_SIZE: f32 = 28.0;
@@ -14,6 +14,7 @@ pub struct Frame<'a> {
     pub title: Option<&'a str>,
     pub x: (&'a str, &'a Axis),
     pub y: (&'a str, &'a Axis),
+    pub format: Format,
 }
 
 impl Frame<'_> {
@@ -25,7 +26,7 @@ impl Frame<'_> {
         let x = (y_axis.widest() + TICK_GAP + 58.0).max(overhang);
         let y = if self.title.is_some() { 72.0 } else { 28.0 };
         let plot = Area { x, y, w, h };
-        let mut canvas = Canvas::new(x + w + right.max(overhang), y + h + BELOW + below, zoom);
+        let mut canvas = Canvas::new(x + w + right.max(overhang), y + h + BELOW + below, zoom, self.format);
         canvas.outline(plot);
         for tick in &x_axis.ticks {
             let at = x + tick.at * w;

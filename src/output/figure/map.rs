@@ -1,13 +1,17 @@
 //! Heat maps: a grid of cells goes in, a PNG with axes, a colour bar and a legend comes out.
 
-use super::canvas::{Anchor, Area, Rgb, WHITE};
+use super::canvas::{Anchor, Area, Format, Rgb, WHITE};
 use super::colorbar::ColorBar;
 use super::frame::{BELOW, Frame};
+use super::lines::PALETTE;
 use super::text;
 use super::ticks::{Axis, Room, TICK_SIZE};
 
 const EMPTY: Rgb = [211, 211, 211];
 const FAILED: Rgb = [0, 255, 255];
+/// The lighter of the line colours first, and no black, since a basin's hue is darkened.
+const HUES: [Rgb; 8] =
+    [PALETTE[4], PALETTE[5], PALETTE[2], PALETTE[3], PALETTE[7], PALETTE[1], PALETTE[0], [150, 110, 230]];
 const SIDE: usize = 1024;
 
 /// The values along one side of a map. `first` and `last` are at the centres of the end cells.
@@ -21,6 +25,8 @@ pub enum Scale {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
     Value(f64),
+    /// One of the basins, and a value that darkens its hue.
+    Basin(usize, f64),
     Empty,
     Failed,
 }
@@ -40,6 +46,7 @@ pub struct Map {
     pub range: Option<(f64, f64)>,
     pub empty_label: String,
     pub failed_label: String,
+    pub basins: Vec<String>,
 }
 
 impl Scale {
@@ -62,26 +69,40 @@ impl Scale {
 }
 
 impl Map {
-    pub fn png(&self) -> Vec<u8> {
+    pub fn draw(&self, format: Format) -> Vec<u8> {
         let zoom = (self.columns.max(self.rows).saturating_add(SIDE / 2) / SIDE).clamp(1, 4);
         let (w, h) = (side(self.columns, zoom), side(self.rows, zoom));
         let values = self.cells.iter().filter_map(|&cell| self.classify(cell).ok());
-        let bar = ColorBar::new(values, self.gradient, self.log, self.range, h);
+        let mut bar = ColorBar::new(values, self.gradient, self.log, self.range, h);
+        if !self.basins.is_empty() {
+            bar.shade();
+        }
         let mut legend =
             vec![(EMPTY, &*self.empty_label), (FAILED, &*self.failed_label), (WHITE, "zero or less")];
-        legend.retain(|&(color, _)| self.cells.iter().any(|&cell| self.classify(cell) == Err(color)));
+        legend.retain(|&(color, _)| {
+            (color != WHITE || self.basins.is_empty())
+                && self.cells.iter().any(|&cell| self.classify(cell) == Err(color))
+        });
+        legend.splice(..0, HUES.into_iter().zip(self.basins.iter().map(String::as_str)));
 
         let frame = Frame {
             title: self.title.as_deref(),
             x: (&self.x.0, &self.x.1.axis(self.columns, w, true)),
             y: (&self.y.0, &self.y.1.axis(self.rows, h, false)),
+            format,
         };
         let below = if legend.is_empty() { 0.0 } else { 48.0 };
         let (mut canvas, plot) = frame.draw((w, h), bar.width(), below, zoom as f32);
         if self.columns > 0 && self.rows > 0 {
             canvas.image(plot, self.columns, self.rows, |column, row| {
                 let cell = self.cells.get(row.saturating_mul(self.columns).saturating_add(column));
-                self.classify(*cell.unwrap_or(&Cell::Empty)).map_or_else(|color| color, |v| bar.color(v))
+                match (cell, self.classify(*cell.unwrap_or(&Cell::Empty))) {
+                    (Some(&Cell::Basin(k, _)), Ok(v)) => {
+                        HUES[k].map(|part| (u16::from(part) * u16::from(bar.color(v)[0]) / 255) as u8)
+                    }
+                    (Some(&Cell::Basin(k, _)), Err(WHITE)) => HUES[k],
+                    (_, class) => class.map_or_else(|color| color, |v| bar.color(v)),
+                }
             });
         }
         bar.draw(&mut canvas, plot, &self.color_label);
@@ -95,16 +116,16 @@ impl Map {
             canvas.text(label, (x + 36.0, y), TICK_SIZE, Anchor::Start, room);
             x += (72.0 + text::width(label, TICK_SIZE).min(room)).floor();
         }
-        canvas.png()
+        canvas.finish()
     }
 
     /// The value to look up on the colour bar, or else the colour of the cell's special class.
     fn classify(&self, cell: Cell) -> Result<f64, Rgb> {
         match cell {
-            Cell::Value(v) if self.log && v <= 0.0 => Err(WHITE),
-            Cell::Value(v) if !v.is_nan() => Ok(v),
+            Cell::Value(v) | Cell::Basin(_, v) if self.log && v <= 0.0 => Err(WHITE),
+            Cell::Value(v) | Cell::Basin(_, v) if !v.is_nan() => Ok(v),
             Cell::Empty => Err(EMPTY),
-            Cell::Value(_) | Cell::Failed => Err(FAILED),
+            Cell::Value(_) | Cell::Basin(..) | Cell::Failed => Err(FAILED),
         }
     }
 }
@@ -134,13 +155,14 @@ mod tests {
             range: None,
             empty_label: "no flip".into(),
             failed_label: "failed".into(),
+            basins: Vec::new(),
         }
     }
 
     #[test]
     fn row_zero_is_at_the_bottom() {
         let cells = vec![Cell::Failed, Cell::Value(0.0), Cell::Empty, Cell::Value(1.0)];
-        let (width, pixels) = decode(&map(2, 2, cells).png());
+        let (width, pixels) = decode(&map(2, 2, cells).draw(Format::Png));
         let at = |x: usize, y: usize| pixels[y * width + x];
         assert_eq!([at(300, 800), at(300, 300)], [FAILED, EMPTY]);
         assert_eq!([at(900, 800), at(900, 300)], [[68, 1, 84], [253, 231, 37]]);
@@ -149,7 +171,7 @@ mod tests {
     #[test]
     fn no_cell_is_dropped() {
         let cells = (0..2047).map(|i| if i % 2 == 0 { Cell::Failed } else { Cell::Empty }).collect();
-        let (width, pixels) = decode(&map(2047, 1, cells).png());
+        let (width, pixels) = decode(&map(2047, 1, cells).draw(Format::Png));
         assert_eq!(pixels[500 * width..][..width].iter().filter(|&&p| p == FAILED).count(), 1024);
     }
 
@@ -159,7 +181,7 @@ mod tests {
         for (columns, log, range) in [(0, false, None), (3, true, None), (9, false, Some((1.0, 1.0)))] {
             let title = Some("\u{0}漢\n".repeat(999));
             let map = Map { log, range, title, ..map(columns, 2, odd.to_vec()) };
-            assert!(decode(&map.png()).0 > 1024);
+            assert!(decode(&map.draw(Format::Png)).0 > 1024);
         }
     }
 }

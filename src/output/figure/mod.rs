@@ -1,12 +1,17 @@
-//! Figures: a grid of values or a set of curves goes in, the bytes of a PNG come out.
+//! Figures: a grid of values, curves or points go in, the bytes of a PNG, an SVG or a GIF come out.
 
+mod animation;
 mod canvas;
+mod cloud;
 mod colorbar;
 mod frame;
 mod lines;
 mod map;
+mod svg;
 mod text;
 mod ticks;
 
-pub use lines::{Line, Lines};
+pub use animation::Animation;
+pub use canvas::Format;
+pub use lines::{Fill, Line, Lines, PALETTE};
 pub use map::{Cell, Map, Scale};

@@ -19,7 +19,7 @@ pub enum Format {
 
 /// With `linearize`, also the small motions about the equilibrium nearest the first trajectory's start.
 pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<String> {
-    let (problem, formulas) = (&study.problem, Formulas::new(&study.problem));
+    let (problem, formulas) = (&study.bare, Formulas::new(&study.bare));
     if linearize && problem.events.iter().any(|event| event.is_built_in) {
         return Err(Error::Input(
             "cannot linearize a sampled controller: add `--unset controller.period`".to_owned(),

@@ -5,6 +5,7 @@ use super::{Kind, Part, Robot};
 use crate::error::Result;
 use crate::expr::{Expr, Unary};
 use crate::mechanics::{Inertia, Joint, Mount, Pose, Space, Tree, Vector};
+use crate::problem::Landmark;
 use crate::study::document::Item;
 use crate::study::findings::Findings;
 use crate::study::inertia;
@@ -18,6 +19,8 @@ pub struct Assembly<'r> {
     pub tree: Tree,
     /// The root's, and then each part's link's.
     mounts: Vec<Mount>,
+    /// The centre of mass of each link that carries no other, and which that is.
+    centres: Vec<(Mount, Option<usize>)>,
     /// The damping and friction on each of the arm's coordinates.
     pub forces: Vec<Expr>,
 }
@@ -127,6 +130,7 @@ impl<'r> Assembly<'r> {
         let (mut tree, mut forces) =
             (Tree::new(&names.state, gravity), vec![g.number(0.0); robot.free().count()]);
         let (mut mounts, mut homes) = (vec![Mount::ground(g); links], vec![Pose::identity(g); links]);
+        let mut centres = Vec::new();
         for &k in &robot.order {
             let (part, parent) = (&robot.parts[k], slot(robot.parts[k].parent));
             let Geometry { before, axis, turn, slide, after } = Geometry::read(names, part, &homes[parent])?;
@@ -155,9 +159,11 @@ impl<'r> Assembly<'r> {
             if moved.body.is_some() {
                 let (inertia, centre) = reader.inertia(&part.entry, scales[k + 1])?;
                 tree.add_inertia(g, &mounts[k + 1].then(g, &centre), &inertia);
+                let is_last = robot.parts.iter().all(|other| other.parent != Some(k));
+                centres.extend(is_last.then(|| (mounts[k + 1].then(g, &centre), Some(k + 1))));
             }
         }
-        Ok(Self { robot, tree, mounts, forces })
+        Ok(Self { robot, tree, mounts, centres, forces })
     }
 
     pub fn frames(&self, names: &Names) -> impl Iterator<Item = (String, Frame)> + use<> {
@@ -167,6 +173,19 @@ impl<'r> Assembly<'r> {
             .collect();
         let frames = self.tree.locate(names.graph, &self.mounts).into_iter();
         links.into_iter().zip(frames.map(|(position, attitude)| Frame { position: Some(position), attitude }))
+    }
+
+    /// Each link's origin, joined to its parent's, and then the last links' centres of mass.
+    pub fn skeleton(&self, names: &Names) -> Vec<Landmark> {
+        let parents =
+            std::iter::once(None).chain(self.robot.parts.iter().map(|part| Some(slot(part.parent))));
+        let (centres, owners): (Vec<Mount>, Vec<Option<usize>>) = self.centres.iter().cloned().unzip();
+        let places = self.tree.locate(names.graph, &[&self.mounts[..], &centres].concat());
+        places
+            .into_iter()
+            .zip(parents.chain(owners))
+            .map(|((position, _), parent)| Landmark { position, parent })
+            .collect()
     }
 
     /// A point of the link that `item` names: its frame, and where it is in the world.

@@ -178,7 +178,7 @@ impl<'m> FunctionPrinter<'m> {
                     let i = self.names.unique("i");
                     let limit = match limit {
                         Limit::Fixed(rounds) => format!("{rounds}u"),
-                        Limit::Dispatch => "dispatch.steps".to_owned(),
+                        Limit::Dispatch => "dispatch_steps".to_owned(),
                     };
                     let going = going.map_or(String::new(), |id| format!(" && {}", self.variable(id)));
                     (format!("for (var {i} = 0u; {i} < {limit}{going}; {i}++) {{"), Some(body))

@@ -1,0 +1,103 @@
+//! Sobol indices by Jansen's estimators (1999), which use only differences, with intervals by the delta method.
+
+use super::Z_95;
+use crate::ensemble::{Chunk, Sink};
+use crate::error::Result;
+use crate::problem::{Column, Problem};
+
+/// A share of the variance, and half the width of its 95% interval.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub value: f64,
+    pub reach: f64,
+}
+
+pub struct Indices {
+    pub input: String,
+    pub first: Share,
+    pub total: Share,
+}
+
+/// Sums of a term, of its square, and of its product with the variance's term.
+#[derive(Clone, Copy, Default)]
+struct Sums([f64; 3]);
+
+impl Sums {
+    fn add(&mut self, term: f64, variance: f64) {
+        self.0 = [self.0[0] + term, self.0[1] + term * term, self.0[2] + term * variance];
+    }
+}
+
+pub struct SobolSums {
+    pub name: String,
+    column: Column,
+    inputs: Vec<String>,
+    /// The rows of the sample in hand.
+    pending: Vec<f64>,
+    variance: Sums,
+    parts: Vec<[Sums; 2]>,
+    pub samples: u64,
+    /// The samples with a row that failed or has no value.
+    pub left_out: u64,
+}
+
+impl SobolSums {
+    pub fn new(problem: &Problem, (name, column): &(String, Column)) -> Self {
+        let inputs = problem.ensemble.design.names.clone();
+        let parts = vec![Default::default(); inputs.len()];
+        Self {
+            name: name.clone(),
+            column: *column,
+            inputs,
+            pending: Vec::new(),
+            variance: Sums::default(),
+            parts,
+            samples: 0,
+            left_out: 0,
+        }
+    }
+
+    /// The values are NaN if the column does not vary.
+    pub fn indices(&self) -> Vec<Indices> {
+        let (Sums([variance, square, _]), n) = (self.variance, self.samples as f64);
+        let share = |Sums([sum, own_square, product]): Sums| {
+            let value = sum / variance;
+            let scatter = (own_square - 2.0 * value * product + value * value * square).max(0.0);
+            Share { value, reach: Z_95 * (scatter * n / (n - 1.0)).sqrt() / variance }
+        };
+        self.inputs
+            .iter()
+            .zip(&self.parts)
+            .map(|(input, &[first, total])| Indices {
+                input: input.clone(),
+                first: share(first),
+                total: share(total),
+            })
+            .collect()
+    }
+}
+
+impl Sink for SobolSums {
+    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
+        for (&value, status) in self.column.values(inputs, ends).iter().zip(&ends.status) {
+            self.pending.push(if status.has_failed() { f64::NAN } else { value });
+            if self.pending.len() < self.inputs.len() + 2 {
+                continue;
+            }
+            if self.pending.iter().all(|value| value.is_finite()) {
+                let (a, b, half_square) = (self.pending[0], self.pending[1], |gap: f64| gap * gap / 2.0);
+                let variance = half_square(a - b);
+                self.variance.add(variance, variance);
+                for ([first, total], &mixed) in self.parts.iter_mut().zip(&self.pending[2..]) {
+                    first.add(variance - half_square(b - mixed), variance);
+                    total.add(half_square(a - mixed), variance);
+                }
+                self.samples += 1;
+            } else {
+                self.left_out += 1;
+            }
+            self.pending.clear();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Points: as dots while they can be told apart, and beyond that as a density with a colour bar.
+
+use super::canvas::{Area, Canvas, WHITE};
+use super::colorbar::ColorBar;
+use super::lines::PALETTE;
+
+const MOST_DOTS: usize = 100_000;
+
+pub enum Cloud {
+    /// Each as shares of the plot's width and height, with its group.
+    Dots(Vec<(f32, f32, u32)>),
+    /// The points in each pixel, row by row from the bottom.
+    Density { counts: Vec<u32>, columns: usize, bar: ColorBar },
+}
+
+impl Cloud {
+    pub fn new(points: impl Iterator<Item = (f32, f32, u32)> + Clone, (width, height): (f32, f32)) -> Self {
+        if points.clone().nth(MOST_DOTS).is_none() {
+            return Self::Dots(points.collect());
+        }
+        let (columns, rows) = (width as usize, height as usize);
+        let mut counts = vec![0u32; columns * rows];
+        for (x, y, _) in points {
+            counts[((y * height) as usize).min(rows - 1) * columns
+                + ((x * width) as usize).min(columns - 1)] += 1;
+        }
+        let occupied = counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count));
+        let bar = ColorBar::new(occupied, colorous::VIRIDIS, true, None, height);
+        Self::Density { counts, columns, bar }
+    }
+
+    /// The room that it needs beside the plot.
+    pub fn width(&self) -> f32 {
+        if let Self::Density { bar, .. } = self { bar.width() } else { 0.0 }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, plot: Area) {
+        match self {
+            Self::Dots(dots) => {
+                let radius = (120.0 / (dots.len() as f32).sqrt()).clamp(0.8, 4.0);
+                for &(x, y, group) in dots {
+                    // The last of the palette is too faint for a dot.
+                    canvas.dot(
+                        (plot.x + x * plot.w, plot.y + (1.0 - y) * plot.h),
+                        radius,
+                        PALETTE[group as usize % 7],
+                    );
+                }
+            }
+            Self::Density { counts, columns, bar } => {
+                canvas.image(plot, *columns, counts.len() / columns, |column, row| {
+                    match counts[row * columns + column] {
+                        0 => WHITE,
+                        count => bar.color(count.into()),
+                    }
+                });
+                bar.draw(canvas, plot, "points in a pixel");
+            }
+        }
+    }
+}

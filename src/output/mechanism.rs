@@ -1,0 +1,96 @@
+//! Gathers where a mechanism's points are along one path, to animate it.
+
+use super::figure::Animation;
+use crate::ensemble::{Chunk, Sink};
+use crate::error::{Error, Result};
+use crate::problem::{Named, Problem};
+
+/// Frames a unit of time, which plays a study in seconds at its own speed; and the least and the most.
+const FRAMES: (f64, usize, usize) = (25.0, 50, 400);
+
+pub struct MechanismSink<'p> {
+    problem: &'p Problem,
+    /// Each row's time, and the origin followed by the skeleton's points.
+    rows: Vec<(f64, Vec<[f64; 3]>)>,
+}
+
+impl<'p> MechanismSink<'p> {
+    pub fn new(problem: &'p Problem) -> Result<Self> {
+        if problem.skeleton.is_empty() {
+            return Err(Error::Input(
+                "an animation shows particles, bodies or links, and the study has none with a position"
+                    .to_owned(),
+            ));
+        }
+        Ok(Self { problem, rows: Vec::new() })
+    }
+
+    /// A study names no rods, so a point is joined to the latest earlier one that it keeps its distance from.
+    fn rods(&self) -> Vec<[usize; 2]> {
+        let is_rigid = |a: usize, b: usize| {
+            let lengths = || {
+                self.rows
+                    .iter()
+                    .map(|(_, points)| (0..3).map(|i| (points[a][i] - points[b][i]).powi(2)).sum::<f64>())
+            };
+            lengths().fold(f64::INFINITY, f64::min) > 0.998 * lengths().fold(0.0, f64::max)
+        };
+        let rod = |(k, point): (usize, &crate::problem::Landmark)| {
+            Some([
+                point
+                    .parent
+                    .map(|parent| parent + 1)
+                    .or_else(|| (0..=k).rfind(|&other| is_rigid(other, k + 1)))?,
+                k + 1,
+            ])
+        };
+        self.problem.skeleton.iter().enumerate().filter_map(rod).collect()
+    }
+
+    pub fn gif(&self) -> Vec<u8> {
+        let is_flat =
+            |axis: usize| self.rows.iter().flat_map(|(_, points)| points).all(|point| point[axis] == 0.0);
+        // In space, z is up, and the view is from a little above and to one side.
+        let view = if is_flat(2) {
+            [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+        } else if is_flat(1) {
+            [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
+        } else {
+            [[0.866, 0.5, 0.0], [-0.171, 0.296, 0.94]]
+        };
+        let project =
+            |point: &[f64; 3]| view.map(|axis| (0..3).map(|i| axis[i] * point[i]).sum::<f64>()).into();
+        let span =
+            self.rows.first().zip(self.rows.last()).map_or(0.0, |(first, last)| (last.0 - first.0).abs());
+        let count = ((FRAMES.0 * span) as usize).clamp(FRAMES.1, FRAMES.2).min(self.rows.len());
+        let frame = |k: usize| {
+            let (time, points) = &self.rows[k * (self.rows.len() - 1) / (count - 1).max(1)];
+            (
+                format!("t = {}", format!("{time:.3e}").parse().unwrap_or(*time)),
+                points.iter().map(project).collect(),
+            )
+        };
+        Animation { frames: (0..count).map(frame).collect(), rods: self.rods() }.gif()
+    }
+}
+
+impl Sink for MechanismSink<'_> {
+    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
+        let parts: Vec<Named> = self
+            .problem
+            .skeleton
+            .iter()
+            .flat_map(|point| point.position)
+            .map(|expr| Named { name: String::new(), expr })
+            .collect();
+        let mut evaluator = self.problem.row_evaluator(&parts);
+        for row in ends.paths.of(0).chunks(1 + ends.state.len()) {
+            evaluator.evaluate(&[row, &inputs.row(0)].concat());
+            let values: Vec<f64> = [0.0; 3].into_iter().chain(evaluator.outputs()).collect();
+            self.rows.extend(
+                values.iter().all(|value| value.is_finite()).then(|| (row[0], values.as_chunks().0.to_vec())),
+            );
+        }
+        Ok(())
+    }
+}

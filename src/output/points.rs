@@ -1,0 +1,132 @@
+//! Gathers points for scatter plots, histograms, sections and bifurcation diagrams.
+
+use super::figure::{Fill, Format, Lines, PALETTE};
+use super::{Picture, axes, left_out, rectangle};
+use crate::ensemble::{Chunk, Sink};
+use crate::error::Result;
+use crate::problem::{Plot, PlotKind, Problem};
+
+/// Beyond this, a random half is dropped each time, which bounds the memory and keeps the shape.
+const MOST_POINTS: usize = 1 << 22;
+
+pub struct PointSink<'p> {
+    problem: &'p Problem,
+    kind: &'p PlotKind,
+    points: Vec<(f64, f64, u32)>,
+    halvings: u32,
+    random: fastrand::Rng,
+    missing: u64,
+}
+
+impl<'p> PointSink<'p> {
+    pub fn new(problem: &'p Problem, kind: &'p PlotKind) -> Self {
+        Self {
+            problem,
+            kind,
+            points: Vec::new(),
+            halvings: 0,
+            random: fastrand::Rng::with_seed(0),
+            missing: 0,
+        }
+    }
+
+    fn add(&mut self, x: f64, y: f64, group: u32) {
+        if !(x.is_finite() && y.is_finite()) {
+            self.missing += 1;
+        } else if self.random.u64(..).trailing_zeros() >= self.halvings {
+            self.points.push((x, y, group));
+        }
+        if self.points.len() == MOST_POINTS {
+            self.points.retain(|_| self.random.bool());
+            self.halvings += 1;
+        }
+    }
+
+    fn histogram(&self, bins: usize, log: bool) -> Vec<Vec<(f64, f64)>> {
+        let values = || {
+            self.points
+                .iter()
+                .map(|point| if log { point.0.ln() } else { point.0 })
+                .filter(|value| value.is_finite())
+        };
+        let (low, high) =
+            (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
+        let (low, width) = if low < high {
+            (low, high / bins as f64 - low / bins as f64)
+        } else {
+            (low - 0.5, 1.0 / bins as f64)
+        };
+        let mut counts = vec![0.0; bins];
+        values().for_each(|value| {
+            counts[(((value - low) / width) as usize).min(bins - 1)] += 2f64.powi(self.halvings as i32)
+        });
+        let edge = |k: usize| if log { (low + k as f64 * width).exp() } else { low + k as f64 * width };
+        // One outline, so that no seams show between the bars.
+        let tops = counts.iter().enumerate().flat_map(|(k, &count)| [(edge(k), count), (edge(k + 1), count)]);
+        vec![tops.chain(rectangle([edge(bins), edge(0)], [0.0; 2]).into_iter().take(2)).collect()]
+    }
+}
+
+impl Sink for PointSink<'_> {
+    fn accept(&mut self, chunk @ Chunk { inputs, ends }: &Chunk) -> Result<()> {
+        let (ensemble, counts) = (&self.problem.ensemble, chunk.counts(&self.problem.ensemble));
+        self.missing += inputs
+            .indices
+            .iter()
+            .zip(&counts)
+            .filter(|&(&index, &counts)| !counts && ensemble.is_independent(index))
+            .count() as u64;
+        let rows = (0..inputs.len()).filter(|&row| counts[row]);
+        match self.kind {
+            PlotKind::Hits { event, x, y } => {
+                let mut evaluator = self.problem.row_evaluator([x, y]);
+                // Against an input, each trajectory has a column of its own, and needs no colour.
+                let is_coloured = !ensemble.symbols().contains(&x.expr);
+                for row in rows {
+                    let (given, group) =
+                        (inputs.row(row), inputs.indices[row] as u32 * u32::from(is_coloured));
+                    for hit in ends.events[*event].records.of(row).chunks(1 + ends.state.len()) {
+                        evaluator.evaluate(&[hit, &given].concat());
+                        self.add(evaluator.output(0), evaluator.output(1), group);
+                    }
+                }
+            }
+            PlotKind::Scatter { x, y } => {
+                rows.for_each(|row| self.add(x.1.values(inputs, ends)[row], y.1.values(inputs, ends)[row], 0))
+            }
+            PlotKind::Histogram { x, .. } => {
+                rows.for_each(|row| self.add(x.1.values(inputs, ends)[row], 0.0, 0))
+            }
+            _ => unreachable!("these have sinks of their own"),
+        }
+        Ok(())
+    }
+}
+
+impl Picture for PointSink<'_> {
+    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+        let mut figure = match self.kind {
+            PlotKind::Hits { x, y, .. } => {
+                Lines { cloud: std::mem::take(&mut self.points), ..axes(plot, &x.name, &y.name) }
+            }
+            PlotKind::Scatter { x, y } => {
+                Lines { cloud: std::mem::take(&mut self.points), ..axes(plot, &x.0, &y.0) }
+            }
+            PlotKind::Histogram { x, bins } => {
+                self.missing +=
+                    self.points.iter().filter(|point| plot.log[0] && point.0 <= 0.0).count() as u64;
+                let bars = Fill {
+                    label: String::new(),
+                    color: PALETTE[0],
+                    polygons: self.histogram(*bins, plot.log[0]),
+                };
+                Lines { fills: vec![bars], ..axes(plot, &x.0, "trajectories") }
+            }
+            _ => unreachable!("these have sinks of their own"),
+        };
+        let thinned = (self.halvings > 0)
+            .then(|| format!("from a random 1 in {} of the points", 1u64 << self.halvings));
+        figure.note = thinned.into_iter().chain(left_out(self.missing)).reduce(|a, b| format!("{a}; {b}"));
+        figure.draw(format)
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds a trajectory by its inputs.
+
+use crate::error::{Error, Result};
+use crate::expr::normalize;
+use crate::problem::Problem;
+use crate::sampling::Axis;
+use crate::study::constant;
+
+/// Listed values are in no order; the others are, so they can be bisected.
+fn nearest(axis: &Axis, wanted: f64) -> u64 {
+    let (mut low, mut high) = (0, axis.points() - 1);
+    while high - low > 1 && !matches!(axis.spacing, crate::sampling::Spacing::Listed(_)) {
+        let middle = low.midpoint(high);
+        if (axis.value(middle) < wanted) == (axis.value(low) < axis.value(high)) {
+            low = middle
+        } else {
+            high = middle
+        }
+    }
+    (low..=high)
+        .min_by(|&a, &b| (axis.value(a) - wanted).abs().total_cmp(&(axis.value(b) - wanted).abs()))
+        .unwrap_or(low)
+}
+
+/// The index of the grid point nearest some `NAME=VALUE`, and the inputs that it has.
+pub fn find_trajectory(problem: &Problem, wanted: &[String]) -> Result<(u64, String)> {
+    let ensemble = &problem.ensemble;
+    let mut open: Vec<&str> =
+        ensemble.axes.iter().filter(|axis| axis.points() > 1).map(|axis| axis.name.as_str()).collect();
+    open.extend(ensemble.samples.filter(|&samples| samples > 1).map(|_| "sample"));
+    let (all, mut index, mut found) = (open.join(", "), 0, Vec::new());
+    for pair in wanted {
+        let refuse = |why: String| Error::Input(format!("--at {pair}: {why}"));
+        let (name, value) = pair.split_once('=').ok_or_else(|| refuse("expected NAME=VALUE".to_owned()))?;
+        let (name, value) = (normalize(name.trim()), constant(value).map_err(refuse)?);
+        let position = open
+            .iter()
+            .position(|known| *known == name)
+            .or(open.iter().position(|known| *known == format!("{name}_start")));
+        let name =
+            open.remove(position.ok_or_else(|| refuse(format!("expected each of these once: {all}")))?);
+        let (offset, value) = match ensemble.axes.iter().position(|axis| axis.name == name) {
+            Some(k) => (
+                nearest(&ensemble.axes[k], value) * ensemble.stride(k),
+                ensemble.axes[k].value(nearest(&ensemble.axes[k], value)),
+            ),
+            None if value.fract() == 0.0 && (0.0..ensemble.samples.unwrap_or(1) as f64).contains(&value) => {
+                (value as u64 * ensemble.design.rows(), value)
+            }
+            None => return Err(refuse("there is no such sample".to_owned())),
+        };
+        index += offset;
+        found.push(format!("{name} = {value}"));
+    }
+    if open.is_empty() {
+        Ok((index, found.join(", ")))
+    } else {
+        Err(Error::Input(format!(
+            "say which trajectory: give `--index`, or `--at NAME=VALUE` for {}",
+            open.join(", ")
+        )))
+    }
+}

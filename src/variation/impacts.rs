@@ -1,0 +1,69 @@
+//! How a tangent vector passes through an event. A neighbouring trajectory meets the surface a
+//! little sooner or later, and meanwhile moves under the other side's flow (the saltation matrix).
+
+use crate::expr::{Binary, Expr, ExprMap, Unary};
+use crate::problem::{Companion, Event, Problem, Trigger, margin_of};
+
+/// A `when` this many rounding errors from its surface fired for another reason, such as the start.
+const ON_SURFACE: f64 = 1024.0;
+
+pub struct Crossings<'a> {
+    pub problem: &'a Problem,
+    pub flow: &'a ExprMap<Expr>,
+}
+
+impl Crossings<'_> {
+    /// How much later the neighbour meets the event's surface; zero for a state that is not on it.
+    pub fn delay(&self, event: &Event, along: &ExprMap<Expr>) -> Expr {
+        let (g, solver) = (&*self.problem.graph, &self.problem.solver);
+        let (zero, abs) = (g.number(0.0), |e| g.unary(Unary::Abs, e));
+        let (margin, gap) = match event.trigger {
+            Trigger::Every(_) => return zero,
+            Trigger::When(condition) => (margin_of(g, condition), margin_of(g, condition)),
+            Trigger::Crossing { value, modulo: None, .. } => (value, value),
+            Trigger::Crossing { value, modulo: Some(modulo), .. } => {
+                let turns = g.div(value, modulo);
+                (turns, g.sub(turns, g.unary(Unary::Floor, g.add(turns, g.number(0.5)))))
+            }
+        };
+        let rate = g.derivative(margin, self.flow);
+        let moving: Vec<Expr> = self.flow.keys().copied().collect();
+        let noise = g.add(
+            g.sensitivity(margin, &moving),
+            abs(g.mul(rate, g.scale(1.0 / 32.0, g.sub(solver.until, solver.start)))),
+        );
+        let is_on =
+            g.binary(Binary::Less, abs(gap), g.scale(ON_SURFACE * solver.precision.rounding(), noise));
+        g.select(is_on, g.neg(g.div(g.derivative(margin, along), rate)), zero)
+    }
+
+    /// `roots` as they are just after the event.
+    pub fn after(&self, event: &Event, roots: &[Expr]) -> Vec<Expr> {
+        let components = self.problem.system.state.components();
+        self.problem
+            .graph
+            .substitute_all(roots, &event.set.iter().map(|&(k, e)| (components[k], e)).collect())
+    }
+
+    /// What the event sets a tangent's components to.
+    pub fn jump(&self, event: &Event, companion: &Companion) -> Vec<(usize, Expr)> {
+        let (g, own, along) =
+            (&*self.problem.graph, self.problem.own_components(), self.problem.along(companion));
+        let (delay, new) = (self.delay(event, &along), self.after(event, &own));
+        let later = self.after(event, &own.iter().map(|part| self.flow[part]).collect::<Vec<_>>());
+        let (moved, carried) = (g.derivatives(&new, &along), g.derivatives(&new, self.flow));
+        (0..own.len())
+            .map(|k| (companion.first + k, g.add(moved[k], g.mul(g.sub(carried[k], later[k]), delay))))
+            .collect()
+    }
+}
+
+/// Lets a tangent vector through every impact.
+pub fn pass_through(problem: &mut Problem, flow: &ExprMap<Expr>, companion: &Companion) {
+    for k in 0..problem.events.len() {
+        if !problem.events[k].set.is_empty() {
+            let jump = Crossings { problem, flow }.jump(&problem.events[k], companion);
+            problem.events[k].set.extend(jump);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A problem goes in; a larger one comes out, which also integrates the exact tangent equations.
+//! Tangent vectors are more components of the state, so every method, the step control and the
+//! check take them as they take the rest.
+
+mod chaos;
+mod derivatives;
+mod impacts;
+
+pub use chaos::{Chaos, add_chaos};
+pub use derivatives::add_derivatives;
+
+use crate::expr::{Binary, Expr, ExprMap, Node, Unary};
+use crate::mechanics::Equations;
+use crate::problem::{Companion, Problem};
+
+/// Adds a copy of the system's components with these starts. [`complete`] gives it its rates.
+pub fn add_copy(
+    problem: &mut Problem,
+    suffix: &str,
+    starts: &[Expr],
+    drive: Option<ExprMap<Expr>>,
+) -> Companion {
+    let companion = Companion { first: problem.starts.len(), drive };
+    for (name, &start) in problem.state_names().iter().zip(starts) {
+        problem.add_component(&format!("{name}_{suffix}"), start);
+    }
+    problem.companions.copies.push(companion.clone());
+    companion
+}
+
+fn symbols(problem: &Problem, companion: &Companion) -> Vec<Expr> {
+    problem.system.state.components()[companion.first..][..problem.companions.own].to_vec()
+}
+
+/// The time derivative of time and of each own component.
+fn flow(problem: &Problem) -> ExprMap<Expr> {
+    let (g, system) = (&*problem.graph, &problem.system);
+    let mut rates = system.flow(g);
+    rates.extend(
+        system.state.velocities.iter().copied().zip(Equations::derive(g, system).solve(g).accelerations),
+    );
+    let own = problem.own_components();
+    rates.retain(|symbol, _| own.contains(symbol) || *symbol == system.state.time);
+    rates
+}
+
+/// Gives the copies their rates.
+pub fn complete(problem: &mut Problem) {
+    if !problem.companions.copies.is_empty() {
+        let accelerations =
+            Equations::derive(&problem.graph, &problem.system).solve(&problem.graph).accelerations;
+        problem.system.rates = problem.with_companion_rates(&accelerations, &problem.system.rates);
+    }
+}
+
+/// Whether a force or a rate may jump as the state changes. Tangents cannot see such a jump.
+pub fn has_switching_forces(problem: &Problem) -> bool {
+    let (g, system) = (&*problem.graph, &problem.system);
+    let roots = [&system.forces[..], &system.rates, &[system.lagrangian]].concat();
+    let changing = g.dependents(&roots, &problem.own_components().into_iter().collect());
+    changing.iter().any(|&e| match g.node(e) {
+        Node::Select(condition, ..) => changing.contains(&condition),
+        node => matches!(node, Node::Unary(Unary::Sign | Unary::Floor, _) | Node::Binary(Binary::Mod, ..)),
+    })
+}
