@@ -137,153 +137,151 @@ fn watch(theta1: real, theta2: real, theta1_slope: real, theta2_slope: real) -> 
 
 // The time loop.
 fn integrate() {
-    for (var i = 0u; i < dispatch.steps && running; i++) {
-        let v1 = real(1048576000 - now_tick);
-        let v2 = v1 <= 524288.1;
-        let v3 = select(524288.0, v1, v2);
-        let v4 = select(now_tick + 524288, 1048576000, v2);
-        let h = v3 * 1.9073486e-8;
-        let v5 = accelerations(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
-        let v6 = h * 0.5;
-        let v7 = fma(v6, v5.theta1_ddot, now_theta1_dot);
-        let v8 = fma(v6, v5.theta2_ddot, now_theta2_dot);
-        let v9 = accelerations(fma(v6, now_theta1_dot, now_theta1), fma(v6, now_theta2_dot, now_theta2), v7, v8);
-        let v10 = fma(v6, v9.theta1_ddot, now_theta1_dot);
-        let v11 = fma(v6, v9.theta2_ddot, now_theta2_dot);
-        let v12 = accelerations(fma(v6, v7, now_theta1), fma(v6, v8, now_theta2), v10, v11);
-        let v13 = fma(h, v12.theta1_ddot, now_theta1_dot);
-        let v14 = fma(h, v12.theta2_ddot, now_theta2_dot);
-        let v15 = accelerations(fma(h, v10, now_theta1), fma(h, v11, now_theta2), v13, v14);
-        let v16 = fma(v10, 2.0, fma(v7, 2.0, now_theta1_dot)) + v13;
-        let v17 = fma(v11, 2.0, fma(v8, 2.0, now_theta2_dot)) + v14;
-        let v18 = fma(v12.theta1_ddot, 2.0, fma(v9.theta1_ddot, 2.0, v5.theta1_ddot));
-        let v19 = v18 + v15.theta1_ddot;
-        let v20 = fma(v12.theta2_ddot, 2.0, fma(v9.theta2_ddot, 2.0, v5.theta2_ddot));
-        let v21 = v20 + v15.theta2_ddot;
-        let v22 = h * 0.16666667;
-        let v23 = fma(v22, v16, now_theta1);
-        let v24 = fma(v22, v17, now_theta2);
-        let v25 = fma(v22, v19, now_theta1_dot);
-        let v26 = fma(v22, v21, now_theta2_dot);
-        let v27 = is_finite(((v23 + v24) + v25) + v26);
-        if !v27 {
+    for (var i = 0u; i < dispatch_steps && running; i++) {
+        let v1 = now_tick + 524288;
+        let v2 = 1048576000 <= v1;
+        let v3 = accelerations(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
+        let v4 = fma(0.005, v3.theta1_ddot, now_theta1_dot);
+        let v5 = fma(0.005, v3.theta2_ddot, now_theta2_dot);
+        let v6 = accelerations(fma(0.005, now_theta1_dot, now_theta1), fma(0.005, now_theta2_dot, now_theta2), v4, v5);
+        let v7 = fma(0.005, v6.theta1_ddot, now_theta1_dot);
+        let v8 = fma(0.005, v6.theta2_ddot, now_theta2_dot);
+        let v9 = accelerations(fma(0.005, v4, now_theta1), fma(0.005, v5, now_theta2), v7, v8);
+        let v10 = fma(0.01, v9.theta1_ddot, now_theta1_dot);
+        let v11 = fma(0.01, v9.theta2_ddot, now_theta2_dot);
+        let v12 = accelerations(fma(0.01, v7, now_theta1), fma(0.01, v8, now_theta2), v10, v11);
+        let v13 = fma(v7, 2.0, fma(v4, 2.0, now_theta1_dot)) + v10;
+        let v14 = fma(v8, 2.0, fma(v5, 2.0, now_theta2_dot)) + v11;
+        let v15 = fma(v9.theta1_ddot, 2.0, fma(v6.theta1_ddot, 2.0, v3.theta1_ddot));
+        let v16 = v15 + v12.theta1_ddot;
+        let v17 = fma(v9.theta2_ddot, 2.0, fma(v6.theta2_ddot, 2.0, v3.theta2_ddot));
+        let v18 = v17 + v12.theta2_ddot;
+        let v19 = fma(0.0016666667, v13, now_theta1);
+        let v20 = fma(0.0016666667, v14, now_theta2);
+        let v21 = fma(0.0016666667, v16, now_theta1_dot);
+        let v22 = fma(0.0016666667, v18, now_theta2_dot);
+        let v23 = is_finite(((v19 + v20) + v21) + v22);
+        if !v23 {
             status = 4;
             running = false;
         }
-        if v27 {
-            let v28 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
-            let v29 = watch(v23, v24, v13, v14);
-            let v30 = abs(h) * 2.0;
-            let v31 = abs(v28.value) <= (abs(v28.rate - v29.rate) * v30);
-            let v32 = abs(v28.value_2) <= (abs(v28.rate_2 - v29.rate_2) * v30);
-            let v33 = ((sign(v28.rate_2) * v29.rate_2) < 0.0) & v32;
-            let v34 = (0.0 < abs(flip_side - v29.flip_side)) | (((sign(v28.rate) * v29.rate) < 0.0) & v31);
-            let v35 = v34 | v33;
-            var end: real = v23;
-            var end_2: real = v24;
-            var end_3: real = v25;
-            var end_4: real = v26;
+        if v23 {
+            let v24 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
+            let v25 = watch(v19, v20, v10, v11);
+            let v26 = abs(v24.value) <= (abs(v24.rate - v25.rate) * 0.02);
+            let v27 = abs(v24.value_2) <= (abs(v24.rate_2 - v25.rate_2) * 0.02);
+            let v28 = ((sign(v24.rate_2) * v25.rate_2) < 0.0) & v27;
+            let v29 = (0.0 < abs(flip_side - v25.flip_side)) | (((sign(v24.rate) * v25.rate) < 0.0) & v26);
+            let v30 = v29 | v28;
+            var end: real = v19;
+            var end_2: real = v20;
+            var end_3: real = v21;
+            var end_4: real = v22;
             var reached: real = 1.0;
-            if v35 {
-                let v36 = fma(now_theta1_dot, 6.0, -v16);
-                let v37 = fma(now_theta2_dot, 6.0, -v17);
-                let v38 = fma(v5.theta1_ddot, 6.0, -v19);
-                let v39 = fma(v5.theta2_ddot, 6.0, -v21);
-                let v40 = fma(-v13, 6.0, v16 - v36);
-                let v41 = fma(-v14, 6.0, v17 - v37);
-                let v42 = fma(-v15.theta1_ddot, 6.0, v19 - v38);
-                let v43 = fma(-v15.theta2_ddot, 6.0, v21 - v39);
-                if v35 {
-                    let v44 = watch(now_theta1, now_theta2, v22 * (v16 + v36), v22 * (v17 + v37));
-                    var value: real = v44.value;
-                    var rate: real = v44.rate;
-                    var value_2: real = v44.value_2;
-                    var rate_2: real = v44.rate_2;
+            if v30 {
+                let v31 = fma(now_theta1_dot, 6.0, -v13);
+                let v32 = fma(now_theta2_dot, 6.0, -v14);
+                let v33 = fma(v3.theta1_ddot, 6.0, -v16);
+                let v34 = fma(v3.theta2_ddot, 6.0, -v18);
+                let v35 = fma(-v10, 6.0, v13 - v31);
+                let v36 = fma(-v11, 6.0, v14 - v32);
+                let v37 = fma(-v12.theta1_ddot, 6.0, v16 - v33);
+                let v38 = fma(-v12.theta2_ddot, 6.0, v18 - v34);
+                if v30 {
+                    let v39 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v31), 0.0016666667 * (v14 + v32));
+                    var value: real = v39.value;
+                    var rate: real = v39.rate;
+                    var value_2: real = v39.value_2;
+                    var rate_2: real = v39.rate_2;
                     var unturned: bool = true;
                     var unturned_2: bool = true;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
                     var scanning: bool = true;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
-                        let v45 = 1.0 - boundary;
-                        let v46 = fma(boundary, v40, v36);
-                        let v47 = fma(v45, v46, v16);
-                        let v48 = v22 * boundary;
-                        let v49 = v22 * fma(boundary, fma(v45, v40, -v46), v47);
-                        let v50 = fma(boundary, v41, v37);
-                        let v51 = fma(v45, v50, v17);
-                        let v52 = v22 * fma(boundary, fma(v45, v41, -v50), v51);
-                        let v53 = watch(fma(v48, v47, now_theta1), fma(v48, v51, now_theta2), v49, v52);
-                        let v54 = sign(rate);
-                        let v55 = (boundary - cursor) * 2.0;
-                        let v56 = ((v54 * v53.rate) < 0.0) & (abs(value) <= (abs(rate - v53.rate) * v55));
-                        let v57 = sign(rate_2);
-                        let v58 = abs(value_2) <= (abs(rate_2 - v53.rate_2) * v55);
-                        let v59 = v56 & unturned;
-                        let v60 = (((v57 * v53.rate_2) < 0.0) & v58) & unturned_2;
-                        let v61 = ((0.0 < abs(flip_side - v53.flip_side)) | v59) | v60;
+                        let v40 = 1.0 - boundary;
+                        let v41 = fma(boundary, v35, v31);
+                        let v42 = fma(v40, v41, v13);
+                        let v43 = 0.0016666667 * boundary;
+                        let v44 = 0.0016666667 * fma(boundary, fma(v40, v35, -v41), v42);
+                        let v45 = fma(boundary, v36, v32);
+                        let v46 = fma(v40, v45, v14);
+                        let v47 = 0.0016666667 * fma(boundary, fma(v40, v36, -v45), v46);
+                        let v48 = watch(fma(v43, v42, now_theta1), fma(v43, v46, now_theta2), v44, v47);
+                        let v49 = sign(rate);
+                        let v50 = (boundary - cursor) * 2.0;
+                        let v51 = ((v49 * v48.rate) < 0.0) & (abs(value) <= (abs(rate - v48.rate) * v50));
+                        let v52 = sign(rate_2);
+                        let v53 = abs(value_2) <= (abs(rate_2 - v48.rate_2) * v50);
+                        let v54 = v51 & unturned;
+                        let v55 = (((v52 * v48.rate_2) < 0.0) & v53) & unturned_2;
+                        let v56 = ((0.0 < abs(flip_side - v48.flip_side)) | v54) | v55;
                         var high: real = boundary;
-                        if !v61 {
-                            value = v53.value;
-                            rate = v53.rate;
-                            value_2 = v53.value_2;
-                            rate_2 = v53.rate_2;
+                        if !v56 {
+                            value = v48.value;
+                            rate = v48.rate;
+                            value_2 = v48.value_2;
+                            rate_2 = v48.rate_2;
                         }
-                        if v61 {
+                        if v56 {
                             var low: real = cursor;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v62 = low + high;
-                                let v63 = v62 * 0.5;
-                                let v64 = fma(-v62, 0.5, 1.0);
-                                let v65 = fma(v63, v40, v36);
-                                let v66 = fma(v64, v65, v16);
-                                let v67 = v22 * v63;
-                                let v68 = fma(v63, v41, v37);
-                                let v69 = fma(v64, v68, v17);
-                                let v70 = watch(fma(v67, v66, now_theta1), fma(v67, v69, now_theta2), v22 * fma(v63, fma(v64, v40, -v65), v66), v22 * fma(v63, fma(v64, v41, -v68), v69));
-                                let v71 = (0.0 < abs(flip_side - v70.flip_side)) | (v59 & ((v54 * v70.rate) <= 0.0));
-                                let v72 = v71 | (v60 & ((v57 * v70.rate_2) <= 0.0));
-                                low = select(v63, low, v72);
-                                high = select(high, v63, v72);
+                                let v57 = low + high;
+                                let v58 = v57 * 0.5;
+                                let v59 = fma(-v57, 0.5, 1.0);
+                                let v60 = fma(v58, v35, v31);
+                                let v61 = fma(v59, v60, v13);
+                                let v62 = 0.0016666667 * v58;
+                                let v63 = 0.0016666667 * fma(v58, fma(v59, v35, -v60), v61);
+                                let v64 = fma(v58, v36, v32);
+                                let v65 = fma(v59, v64, v14);
+                                let v66 = 0.0016666667 * fma(v58, fma(v59, v36, -v64), v65);
+                                let v67 = watch(fma(v62, v61, now_theta1), fma(v62, v65, now_theta2), v63, v66);
+                                let v68 = (0.0 < abs(flip_side - v67.flip_side)) | (v54 & ((v49 * v67.rate) <= 0.0));
+                                let v69 = v68 | (v55 & ((v52 * v67.rate_2) <= 0.0));
+                                low = select(v58, low, v69);
+                                high = select(high, v58, v69);
                             }
-                            let v73 = 1.0 - high;
-                            let v74 = fma(high, v40, v36);
-                            let v75 = fma(v73, v74, v16);
-                            let v76 = v22 * high;
-                            let v77 = fma(v76, v75, now_theta1);
-                            let v78 = fma(high, v41, v37);
-                            let v79 = fma(v73, v78, v17);
-                            let v80 = fma(v76, v79, now_theta2);
-                            let v81 = fma(v76, fma(v73, fma(high, v42, v38), v19), now_theta1_dot);
-                            let v82 = fma(v76, fma(v73, fma(high, v43, v39), v21), now_theta2_dot);
-                            let v83 = watch(v77, v80, v22 * fma(high, fma(v73, v40, -v74), v75), v22 * fma(high, fma(v73, v41, -v78), v79));
-                            let v84 = v60 & ((v57 * v83.rate_2) <= 0.0);
-                            let v85 = unturned & (!(v59 & ((v54 * v83.rate) <= 0.0)));
-                            unturned = v85;
-                            unturned_2 = unturned_2 & (!v84);
-                            let v86 = 0.0 < abs(flip_side - v83.flip_side);
-                            value = v83.value;
-                            rate = v83.rate;
-                            value_2 = v83.value_2;
-                            rate_2 = v83.rate_2;
-                            if v86 {
-                                var at_hit: real = v77;
-                                var at_hit_2: real = v80;
-                                var at_hit_3: real = v81;
-                                var at_hit_4: real = v82;
-                                let v87 = floor(v3 * high);
-                                let v88 = now_fraction + fma(v3, high, -v87);
-                                let v89 = floor(v88);
-                                let v90 = (now_tick + i32(v87)) + i32(v89);
-                                let v91 = v88 - v89;
-                                let v92 = flip_side < v83.flip_side;
-                                flip_side = select(flip_side, v83.flip_side, v86);
-                                if (v86 & v92) & running {
-                                    let v93 = flip_count + 1;
-                                    flip_count = v93;
-                                    flip_first_tick = v90;
-                                    flip_first_fraction = v91;
-                                    if (1 <= v93) & running {
+                            let v70 = 1.0 - high;
+                            let v71 = fma(high, v35, v31);
+                            let v72 = fma(v70, v71, v13);
+                            let v73 = 0.0016666667 * high;
+                            let v74 = fma(v73, v72, now_theta1);
+                            let v75 = 0.0016666667 * fma(high, fma(v70, v35, -v71), v72);
+                            let v76 = fma(high, v36, v32);
+                            let v77 = fma(v70, v76, v14);
+                            let v78 = fma(v73, v77, now_theta2);
+                            let v79 = 0.0016666667 * fma(high, fma(v70, v36, -v76), v77);
+                            let v80 = fma(v73, fma(v70, fma(high, v37, v33), v16), now_theta1_dot);
+                            let v81 = fma(v73, fma(v70, fma(high, v38, v34), v18), now_theta2_dot);
+                            let v82 = watch(v74, v78, v75, v79);
+                            let v83 = v55 & ((v52 * v82.rate_2) <= 0.0);
+                            let v84 = unturned & (!(v54 & ((v49 * v82.rate) <= 0.0)));
+                            unturned = v84;
+                            unturned_2 = unturned_2 & (!v83);
+                            let v85 = 0.0 < abs(flip_side - v82.flip_side);
+                            value = v82.value;
+                            rate = v82.rate;
+                            value_2 = v82.value_2;
+                            rate_2 = v82.rate_2;
+                            if v85 {
+                                var at_hit: real = v74;
+                                var at_hit_2: real = v78;
+                                var at_hit_3: real = v80;
+                                var at_hit_4: real = v81;
+                                let v86 = floor(524288.0 * high);
+                                let v87 = now_fraction + fma(524288.0, high, -v86);
+                                let v88 = floor(v87);
+                                let v89 = (now_tick + i32(v86)) + i32(v88);
+                                let v90 = v87 - v88;
+                                let v91 = flip_side < v82.flip_side;
+                                flip_side = select(flip_side, v82.flip_side, v85);
+                                if (v85 & v91) & running {
+                                    let v92 = flip_count + 1;
+                                    flip_count = v92;
+                                    flip_first_tick = v89;
+                                    flip_first_fraction = v90;
+                                    if (1 <= v92) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -313,16 +311,16 @@ fn integrate() {
                     }
                 }
             }
-            let v94 = reached < 1.0;
-            var end_tick: i32 = v4;
+            let v93 = reached < 1.0;
+            var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v94 {
-                let v95 = floor(v3 * reached);
-                let v96 = now_fraction + fma(v3, reached, -v95);
-                let v97 = floor(v96);
-                let v98 = v96 - v97;
-                end_tick = (now_tick + i32(v95)) + i32(v97);
-                end_fraction = v98;
+            if v93 {
+                let v94 = floor(524288.0 * reached);
+                let v95 = now_fraction + fma(524288.0, reached, -v94);
+                let v96 = floor(v95);
+                let v97 = v95 - v96;
+                end_tick = (now_tick + i32(v94)) + i32(v96);
+                end_fraction = v97;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -437,6 +435,9 @@ struct Dispatch {
 @group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
 
 var<private> lane: u32;
+// Copies, because some drivers load a uniform again in every round of a loop.
+var<private> dispatch_steps: u32;
+var<private> zero: u32;
 
 fn cell(row: u32) -> u32 {
     return row * dispatch.trajectories + lane;
@@ -463,6 +464,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     lane = id.x;
+    dispatch_steps = dispatch.steps;
+    zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
     if ints[lane] < ENDED {
         advance();
@@ -481,7 +484,7 @@ alias real = f32;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+    return bitcast<f32>(bitcast<u32>(x) ^ zero);
 }
 
 fn not_a_number() -> real {

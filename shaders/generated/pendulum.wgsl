@@ -128,7 +128,7 @@ fn begin() {
 
 // The time loop.
 fn integrate() {
-    for (var i = 0u; i < dispatch.steps && running; i++) {
+    for (var i = 0u; i < dispatch_steps && running; i++) {
         let v1 = min(abs(proposal), 8.0) / 7.450581e-9;
         let v2 = min(v1, 1073741800.0);
         let v3 = floor(v2);
@@ -309,6 +309,9 @@ struct Dispatch {
 @group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
 
 var<private> lane: u32;
+// Copies, because some drivers load a uniform again in every round of a loop.
+var<private> dispatch_steps: u32;
+var<private> zero: u32;
 
 fn cell(row: u32) -> u32 {
     return row * dispatch.trajectories + lane;
@@ -335,6 +338,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     lane = id.x;
+    dispatch_steps = dispatch.steps;
+    zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
     if ints[lane] < ENDED {
         advance();
@@ -353,7 +358,7 @@ alias real = f32;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ dispatch.zero);
+    return bitcast<f32>(bitcast<u32>(x) ^ zero);
 }
 
 fn not_a_number() -> real {

@@ -4,7 +4,7 @@ use super::Picture;
 use super::figure::{Cell, Format, Map, Scale};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::{Error, Result};
-use crate::problem::{Colormap, Column, MapPlot, Plot, Problem};
+use crate::problem::{Colormap, Column, MapPlot, Plot, Problem, Status};
 use crate::sampling::{Axis, Spacing};
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.
@@ -16,6 +16,8 @@ struct Bin {
     values: u32,
     empty: u32,
     failed: u32,
+    /// Those of the failures that could not start.
+    infeasible: u32,
     /// The basin that leads by Boyer and Moore's vote, which finds a majority if there is one, and by how much.
     basin: u32,
     lead: u32,
@@ -61,6 +63,8 @@ impl Picture for MapSink<'_> {
         });
         // A cell shows what most of its trajectories are; a failure never enters a mean.
         let cell = |bin: &Bin| match bin.values.max(bin.empty).max(bin.failed) {
+            0 => Cell::Missing,
+            most if bin.infeasible == most => Cell::Infeasible,
             most if bin.failed == most => Cell::Failed,
             most if bin.values == most && self.plot.is_basin => {
                 Cell::Basin(bin.basin as usize, bin.sum / f64::from(most))
@@ -91,7 +95,6 @@ impl Picture for MapSink<'_> {
                 Column::FirstHit(k) | Column::LastHit(k) => format!("no {}", self.problem.events[k].name),
                 _ => "no value".to_owned(),
             },
-            failed_label: "failed".to_owned(),
         };
         map.draw(format)
     }
@@ -113,6 +116,7 @@ impl Sink for MapSink<'_> {
                 stoppers.iter().position(|&k| ends.stopped_by[row] == Some(k as u32)).map(|k| k as u32);
             if ends.status[row].has_failed() {
                 bin.failed += 1;
+                bin.infeasible += u32::from(ends.status[row] == Status::Infeasible);
             } else if values[row].is_nan() || (self.plot.is_basin && basin.is_none()) {
                 bin.empty += 1;
             } else {

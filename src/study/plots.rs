@@ -105,8 +105,9 @@ fn kind(names: &Names, problem: &Problem, table: &Item) -> Result<PlotKind> {
                     PlotKind::Curve { axis, lines: Some(other), y }
                 }
                 _ => {
-                    return Err(table
-                        .error("a curve can have one other axis, of at most 16 points; for more, use a map"));
+                    return Err(table.error(
+                        "a curve can have one other axis, of at most 16 points; for more, use a map",
+                    ));
                 }
             }
         }

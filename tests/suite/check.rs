@@ -19,7 +19,7 @@ pub fn enrol(suite: &mut Suite) {
 pub fn act_as_faulty_product() -> Option<ExitCode> {
     let tamper: fn(&mut Kernel) = match std::env::var(FAULT).ok()?.as_str() {
         "gravity" => |kernel| replace(kernel, 9.81, 9.82),
-        "weight" => |kernel| replace(kernel, 1.0 / 6.0, 0.1668),
+        "weight" => |kernel| replace(kernel, 0.01 / 6.0, 0.001668),
         "event" => |kernel| replace(kernel, 0.25, 0.26),
         _ => |kernel| {
             let divisions = kernel.values.iter_mut().filter_map(|value| {
@@ -34,7 +34,7 @@ pub fn act_as_faulty_product() -> Option<ExitCode> {
 fn replace(kernel: &mut Kernel, old: f64, new: f64) {
     for value in &mut kernel.values {
         if let Op::Constant(bits) = &mut value.op
-            && f64::from_bits(*bits).abs() == old
+            && (f64::from_bits(*bits).abs() / old - 1.0).abs() < 1e-6
         {
             *bits = new.copysign(f64::from_bits(*bits)).to_bits();
         }

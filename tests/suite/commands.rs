@@ -34,8 +34,12 @@ fn bundled_studies_run_and_draw() {
         assert!(listed.contains(name) && text.lines().next().unwrap().ends_with('?'));
         assert_eq!(lagrangia("", &["examples", name]).stdout, *text);
         let outcome = lagrangia(shrunk(text), &["run", "study.toml", "--device", "cpu"]);
+        // A grid at one energy reaches beyond what that energy allows.
+        let warnings = usize::from(text.contains("{ energy ="));
         assert!(
-            outcome.status == 0 && !outcome.stderr.contains("warning") && !outcome.stderr.contains('\r'),
+            outcome.status == 0
+                && outcome.stderr.matches("warning").count() <= warnings
+                && !outcome.stderr.contains('\r'),
             "{name}: {}",
             outcome.stderr
         );

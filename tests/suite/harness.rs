@@ -73,7 +73,8 @@ pub fn run(study: &str, device: &str, settings: &[&str]) -> Outcome {
 /// A bundled study with a small ensemble.
 pub fn shrunk(study: &str) -> String {
     let shrink = |text: String, points: &&str| text.replace(&format!("points = {points}"), "points = 24");
-    ["512", "256", "192", "128"].iter().fold(study.replace("100_000", "100"), shrink)
+    let study = study.replace("100_000", "100").replace("16384", "32").replace("1500", "15");
+    ["1024", "512", "256", "192", "128"].iter().fold(study, shrink)
 }
 
 /// `derive --format json` with some more flags.

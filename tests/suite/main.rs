@@ -5,6 +5,7 @@
 mod arms;
 mod bodies;
 mod cases;
+mod chaos;
 mod check;
 mod commands;
 mod constraints;
@@ -14,7 +15,10 @@ mod events;
 mod harness;
 mod invariants;
 mod methods;
+mod monte_carlo;
+mod plots;
 mod precision;
+mod sensitivity;
 mod shaders;
 mod typing;
 
@@ -66,7 +70,11 @@ fn main() -> ExitCode {
         arms::enrol,
         bodies::enrol,
         cases::enrol,
+        chaos::enrol,
         check::enrol,
+        monte_carlo::enrol,
+        plots::enrol,
+        sensitivity::enrol,
         commands::enrol,
         constraints::enrol,
         control::enrol,

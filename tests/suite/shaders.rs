@@ -34,10 +34,10 @@ fn translate(source: &str, is_f64: bool) {
 }
 
 fn bundled_studies_translate_for_every_api() {
-    for (name, _) in BUNDLED {
+    for (name, text) in BUNDLED {
         for precision in ["f32", "f32x2", "f64"] {
             let mut arguments = vec!["shader", name, "--precision", precision, "--device", "cpu"];
-            if *name == "lorenz" {
+            if text.contains("rtol") {
                 arguments.extend(["--unset", "solver.rtol"]);
             }
             translate(&lagrangia("", &arguments).stdout, precision == "f64");

@@ -9,6 +9,8 @@ use super::ticks::{Axis, Room, TICK_SIZE};
 
 const EMPTY: Rgb = [211, 211, 211];
 const FAILED: Rgb = [0, 255, 255];
+const NOT_POSITIVE: Rgb = [255, 228, 241];
+const MISSING: Rgb = [128, 128, 128];
 /// The lighter of the line colours first, and no black, since a basin's hue is darkened.
 const HUES: [Rgb; 8] =
     [PALETTE[4], PALETTE[5], PALETTE[2], PALETTE[3], PALETTE[7], PALETTE[1], PALETTE[0], [150, 110, 230]];
@@ -29,6 +31,9 @@ pub enum Cell {
     Basin(usize, f64),
     Empty,
     Failed,
+    Infeasible,
+    /// Its trajectories were not run.
+    Missing,
 }
 
 pub struct Map {
@@ -45,7 +50,6 @@ pub struct Map {
     /// The values at the ends of the colour bar; by default those of the data.
     pub range: Option<(f64, f64)>,
     pub empty_label: String,
-    pub failed_label: String,
     pub basins: Vec<String>,
 }
 
@@ -77,10 +81,15 @@ impl Map {
         if !self.basins.is_empty() {
             bar.shade();
         }
-        let mut legend =
-            vec![(EMPTY, &*self.empty_label), (FAILED, &*self.failed_label), (WHITE, "zero or less")];
+        let mut legend = vec![
+            (EMPTY, &*self.empty_label),
+            (FAILED, "failed"),
+            (WHITE, "infeasible"),
+            (MISSING, "not run"),
+            (NOT_POSITIVE, "zero or less"),
+        ];
         legend.retain(|&(color, _)| {
-            (color != WHITE || self.basins.is_empty())
+            (color != NOT_POSITIVE || self.basins.is_empty())
                 && self.cells.iter().any(|&cell| self.classify(cell) == Err(color))
         });
         legend.splice(..0, HUES.into_iter().zip(self.basins.iter().map(String::as_str)));
@@ -100,7 +109,7 @@ impl Map {
                     (Some(&Cell::Basin(k, _)), Ok(v)) => {
                         HUES[k].map(|part| (u16::from(part) * u16::from(bar.color(v)[0]) / 255) as u8)
                     }
-                    (Some(&Cell::Basin(k, _)), Err(WHITE)) => HUES[k],
+                    (Some(&Cell::Basin(k, _)), Err(NOT_POSITIVE)) => HUES[k],
                     (_, class) => class.map_or_else(|color| color, |v| bar.color(v)),
                 }
             });
@@ -122,9 +131,11 @@ impl Map {
     /// The value to look up on the colour bar, or else the colour of the cell's special class.
     fn classify(&self, cell: Cell) -> Result<f64, Rgb> {
         match cell {
-            Cell::Value(v) | Cell::Basin(_, v) if self.log && v <= 0.0 => Err(WHITE),
+            Cell::Value(v) | Cell::Basin(_, v) if self.log && v <= 0.0 => Err(NOT_POSITIVE),
             Cell::Value(v) | Cell::Basin(_, v) if !v.is_nan() => Ok(v),
             Cell::Empty => Err(EMPTY),
+            Cell::Infeasible => Err(WHITE),
+            Cell::Missing => Err(MISSING),
             Cell::Value(_) | Cell::Basin(..) | Cell::Failed => Err(FAILED),
         }
     }
@@ -154,7 +165,6 @@ mod tests {
             log: false,
             range: None,
             empty_label: "no flip".into(),
-            failed_label: "failed".into(),
             basins: Vec::new(),
         }
     }

@@ -1,0 +1,90 @@
+//! Indicators of chaos against closed forms and theorems.
+
+use crate::harness::{ALL, DOUBLE_PENDULUM, OSCILLATOR, TIGHT, assert_close, assert_refused, attempt, run};
+use crate::{Suite, enrol};
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on ALL, tangents_neither_overflow_nor_collapse, kicks_give_the_cat_maps_exponent, a_twin_parts_as_it_must);
+    enrol!(
+        suite,
+        plain,
+        hamiltonian_exponents_pair_up,
+        bounces_pass_tangents_on,
+        indicators_tell_order_from_chaos,
+        impossible_requests_are_refused
+    );
+}
+
+fn hamiltonian_exponents_pair_up() {
+    let study = format!("{DOUBLE_PENDULUM}[chaos]\nlyapunov = 'all'{TIGHT}1000");
+    let outcome =
+        run(&study, "cpu", &["initial.a={ values = [2, 2.5] }", "solver.rtol=1e-9", "solver.atol=1e-9"]);
+    let [first, second, third, fourth] = [1, 2, 3, 4].map(|k| outcome.column(&format!("lyapunov_{k}")));
+    for k in 0..4 {
+        assert!(first[k] > 0.5, "{first:?}");
+        // What is left over falls as log(t)/t.
+        assert_close(&[first[k] + fourth[k], second[k], third[k]], &[0.0; 3], 0.02);
+    }
+}
+
+fn tangents_neither_overflow_nor_collapse(device: &str) {
+    // The state rests, so only the tangents can keep the steps short. They change by e^600 and e^-1400.
+    let study = "[system]\nrates = { x = '3*x + y', y = '-7*y' }\n[solver]\nuntil = 200\n[chaos]\nlyapunov = 2\nftle = true\nafter = 10";
+    let outcome = run(study, device, &[]);
+    assert_close(
+        &["lyapunov_1", "lyapunov_2", "ftle"].map(|name| outcome.column(name)[0]),
+        &[3.0, -7.0, 3.0],
+        1e-3,
+    );
+}
+
+fn kicks_give_the_cat_maps_exponent(device: &str) {
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2\"\n[solver]\nuntil = 60\n[chaos]\nlyapunov = 2\nafter = 20
+        [events.kick]\nevery = 1\nset = { x_dot = \"x' + x\" }";
+    let (outcome, exponent) = (run(study, device, &[]), ((3.0 + 5f64.sqrt()) / 2.0).ln());
+    assert_close(
+        &["lyapunov_1", "lyapunov_2"].map(|name| outcome.column(name)[0]),
+        &[exponent, -exponent],
+        1e-4,
+    );
+}
+
+fn bounces_pass_tangents_on() {
+    // An elastic bounce is a mirror: an oscillator against a wall at its centre stretches nothing.
+    let wall = "[events.wall]\ncrossing = 'x'\ndirection = 'down'\nset = { x_dot = \"-e*x'\" }\n[parameters]\ne = { values = [1, 0.5] }";
+    let outcome = run(&format!("{OSCILLATOR}{wall}\n[chaos]\nfloquet = true{TIGHT}'3*pi'"), "cpu", &[]);
+    // An inelastic one scales the whole motion, and its neighbours, by e.
+    assert_close(&outcome.column("floquet_radius"), &[1.0, 0.125], 1e-6);
+}
+
+fn a_twin_parts_as_it_must(device: &str) {
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 + x^2/2\"\n[initial]\nx = 1\n[chaos]\ntwin = { x = 1e-3 }\n[measure]\nother = 'twin(x)'";
+    let outcome = run(&format!("{study}{TIGHT}2"), device, &[]);
+    assert_close(&outcome.column("separation"), &[1e-3 * 4f64.cosh().sqrt()], 1e-10);
+    assert_close(&outcome.column("other"), &[1.001 * 2f64.cosh()], 1e-10);
+}
+
+fn indicators_tell_order_from_chaos() {
+    // A regular and a chaotic orbit of Hénon and Heiles (Skokos and others, J. Phys. A 37, 2004).
+    let study = "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"(x'^2 + y'^2 - x^2 - y^2)/2 - x^2*y + y^3/3\"
+        [initial]\ny = { values = [0.1, -0.25] }\nx_dot = { energy = 0.125 }\n[chaos]\nmegno = true\nsali = true\ngali = 2";
+    let outcome = run(&format!("{study}{TIGHT}2000"), "cpu", &[]);
+    let [megno, sali, gali] = ["megno", "sali", "gali"].map(|name| outcome.column(name));
+    assert!((1.7..2.3).contains(&megno[0]) && megno[1] > 10.0, "{megno:?}");
+    assert!(sali[0] > 1e-3 && sali[1] < 1e-10, "{sali:?}");
+    // The area between two unit vectors is half the product of their sum and their difference.
+    assert_close(&gali[..1], &[sali[0] * (4.0 - sali[0] * sali[0]).sqrt() / 2.0], 1e-9);
+}
+
+fn impossible_requests_are_refused() {
+    for (setting, words) in [
+        ("chaos.lyapunov=3", "from 1 to 2"),
+        ("chaos.after=2", "none of the run"),
+        ("chaos.twin={ y = 1 }", "not part of the state"),
+    ] {
+        assert_refused(
+            &attempt(&format!("{OSCILLATOR}[chaos]\nlyapunov = 1{TIGHT}1"), "cpu", &[setting]),
+            words,
+        );
+    }
+}

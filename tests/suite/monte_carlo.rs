@@ -1,0 +1,126 @@
+//! Samplers, statistics and their intervals, against known distributions.
+
+use serde_json::Value;
+
+use crate::harness::{DOUBLE_PENDULUM, assert_close, assert_refused, attempt, flat, lagrangia, run};
+use crate::{Suite, enrol};
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(
+        suite,
+        plain,
+        intervals_cover_at_their_stated_rate,
+        even_samplers_beat_random_ones,
+        inputs_are_correlated_as_asked
+    );
+    enrol!(
+        suite,
+        plain,
+        failures_are_counted_and_left_out,
+        chaos_converges_only_in_distribution,
+        bad_ensembles_are_refused
+    );
+}
+
+/// Of the variance of y, a has 1/7 alone and 4/7 in all.
+const PRODUCT: &str = "[system]\nrates = { x = 0 }\n[parameters]\na = { uniform = [-1, 1] }\nb = { uniform = [-1, 1] }\nc = { uniform = [-1, 1] }
+    [measure]\ny = 'a + 3*a*b + sqrt(3)*c'\n[events.high]\nwhen = 'a > 0.6'\n[ensemble]\nsamples = 500\n[solver]\nmethod = 'rk4'\ndt = 1\nuntil = 0\n";
+
+fn summary(study: &str, flags: &[&str]) -> Value {
+    let outcome =
+        lagrangia(study, &[&["run", "study.toml", "-o", "out.json", "--device", "cpu"], flags].concat());
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    outcome.summary()
+}
+
+fn intervals_cover_at_their_stated_rate() {
+    let mut covered = [0; 4];
+    for seed in 0..300 {
+        let found = summary(
+            PRODUCT,
+            &["--set", "sensitivity.sobol=['y']", "--set", &format!("ensemble.seed={seed}")],
+        );
+        let (indices, y) = (&found["sobol"]["y"]["a"], &found["statistics"]["y"]);
+        let (mean, reach) = (y["mean"].as_f64().unwrap(), 1.96 * y["standard_error"].as_f64().unwrap());
+        let intervals = [
+            flat(&indices["first_interval"]),
+            flat(&indices["total_interval"]),
+            flat(&found["events"]["high"]["interval"]),
+            vec![mean - reach, mean + reach],
+        ];
+        for ((count, interval), truth) in
+            covered.iter_mut().zip(intervals).zip([1.0 / 7.0, 4.0 / 7.0, 0.2, 0.0])
+        {
+            *count += u32::from((interval[0]..interval[1]).contains(&truth));
+        }
+    }
+    // 285 are expected, with a standard deviation of 3.8.
+    assert!(covered.iter().all(|count| (274..=296).contains(count)), "{covered:?}");
+}
+
+fn even_samplers_beat_random_ones() {
+    for sampler in ["sobol", "lhs"] {
+        let found = summary(
+            PRODUCT,
+            &["--set", &format!("ensemble.sampler={sampler}"), "--set", "ensemble.samples=4096"],
+        );
+        // Random draws would miss by about 0.009.
+        assert_close(&flat(&found["statistics"]["a"]["mean"]), &[0.0], 1e-4);
+        assert_close(
+            &flat(&found["statistics"]["a"]["percentiles"]),
+            &[-0.98, -0.9, -0.5, 0.5, 0.9, 0.98],
+            1e-3,
+        );
+    }
+}
+
+fn inputs_are_correlated_as_asked() {
+    let normal = PRODUCT
+        .replace("uniform = [-1, 1]", "normal = [0, 1]")
+        .replace("y = ", "ab = 'a*b'\nbc = 'b*c'\nac = 'a*c'\nbb = 'b^2'\ny = ");
+    let found = summary(
+        &normal,
+        &[
+            "--set",
+            "ensemble={ samples = 65536, sampler = 'sobol', correlations = [['b', 'a', 0.7], ['b', 'c', -0.4]] }",
+        ],
+    );
+    let means = ["ab", "bc", "ac", "bb"].map(|name| found["statistics"][name]["mean"].as_f64().unwrap());
+    assert_close(&means, &[0.7, -0.4, 0.0, 1.0], 2e-3);
+}
+
+fn failures_are_counted_and_left_out() {
+    let study = "[system]\nrates = { x = 'sqrt(a)' }\n[parameters]\na = { values = [-1, 0, 1, 4] }\n[solver]\nuntil = 1\n[events.far]\nwhen = 'x > 0.5'";
+    let found = run(study, "cpu", &[]).summary();
+    let time = &found["statistics"]["far_time"];
+    assert_close(&flat(&time["left_out_because"]), &[1.0, 1.0, 0.0], 0.0);
+    assert_close(
+        &[flat(&time["mean"]), flat(&found["events"]["far"]["probability"])].concat(),
+        &[0.375, 2.0 / 3.0],
+        1e-6,
+    );
+}
+
+fn chaos_converges_only_in_distribution() {
+    let study = format!("{DOUBLE_PENDULUM}[solver]\nmethod = 'rk4'\ndt = 0.005\nuntil = 1");
+    let verdict = |setting: &str| {
+        let found = summary(
+            &study,
+            &["--converge", "--set", "initial.a={ from = 2, to = 3, points = 200 }", "--set", setting],
+        );
+        ["values", "distribution"].map(|key| found["convergence"]["columns"]["b_dot"][key].as_bool().unwrap())
+    };
+    assert_eq!(verdict("solver.until=1"), [true, true]);
+    assert_eq!(verdict("solver.until=30"), [false, true]);
+    assert_eq!(verdict("solver={ method = 'rk4', dt = 0.1, until = 30 }"), [false, false]);
+}
+
+fn bad_ensembles_are_refused() {
+    for (setting, words) in [
+        ("parameters.a={ normal = [0, -1] }", "an sd of zero or more"),
+        ("sensitivity.sobol=['z']", "no numeric column `z`"),
+        ("ensemble.correlations=[['a', 'b', 0.9], ['b', 'c', 0.9], ['a', 'c', -0.9]]", "no inputs can have"),
+    ] {
+        assert_refused(&attempt(PRODUCT, "cpu", &[setting]), words);
+    }
+}
