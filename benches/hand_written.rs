@@ -24,13 +24,13 @@ fn steps_per_second(run: impl FnOnce()) -> f64 {
 /// The two take turns, so that a busy spell on the machine slows both. Each keeps its best round.
 fn compare(device: &Device, by_hand: impl Fn() -> f64) {
     let problem = Study::load(&Path::new(FOLDER).join("double_pendulum.toml"), &[]).unwrap().problem;
-    let mut engine = Engine::new(&problem, device, None).unwrap();
+    let mut engine = Engine::new(&problem, device).unwrap();
     let indices: Vec<u64> = (0..problem.ensemble.trajectories()).collect();
     let (mut ours, mut theirs) = (0f64, 0f64);
     for _ in 0..ROUNDS {
         ours = ours.max(steps_per_second(|| {
-            for chunk in indices.chunks(engine.capacity()) {
-                engine.integrate(&problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
+            for chunk in indices.chunks(engine.capacity) {
+                engine.integrate(&problem, &problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
             }
         }));
         theirs = theirs.max(by_hand());

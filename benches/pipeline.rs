@@ -26,9 +26,9 @@ fn stages(c: &mut Criterion) {
     let mut group = c.benchmark_group("steps");
     group.throughput(Throughput::Elements(TRAJECTORIES * STEPS)).sample_size(10);
     for device in Adapter::all().into_iter().map(Device::Gpu).chain([Device::Cpu]) {
-        let mut engine = Engine::new(&problem, &device, None).unwrap();
+        let mut engine = Engine::new(&problem, &device).unwrap();
         group.bench_function(device.info().name, |b| {
-            b.iter(|| engine.integrate(&inputs, &|_| Ok(())).unwrap())
+            b.iter(|| engine.integrate(&problem, &inputs, &|_| Ok(())).unwrap())
         });
     }
 }

@@ -3,7 +3,7 @@
 pub use crate::backend::cpu::compiles;
 pub use crate::backend::gpu::{Adapter, ExactOperations, Gpu};
 pub use crate::cli::main as command_line;
-pub use crate::ensemble::{Device, Engine};
+pub use crate::ensemble::{Chunk, Device, Engine, Tamper, Watch};
 pub use crate::kernel::{Kernel, Op, Operator, Type};
 pub use crate::lower::lower;
 pub use crate::precision::Precision;

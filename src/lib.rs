@@ -35,6 +35,8 @@ mod analysis;
 
 mod output;
 
+mod folder;
+
 mod run;
 
 mod cli;
@@ -45,5 +47,5 @@ pub mod internals;
 
 /// Runs the `lagrangia` command. The arguments begin with the program's name.
 pub fn command_line(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {
-    cli::main(arguments, None)
+    cli::main(arguments, ensemble::Tamper::default())
 }

@@ -11,6 +11,10 @@ pub enum Precision {
 impl Precision {
     pub const ALL: [Precision; 3] = [Precision::F32, Precision::F32x2, Precision::F64];
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|precision| precision.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Precision::F32 => "f32",

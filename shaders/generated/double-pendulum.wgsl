@@ -168,120 +168,118 @@ fn integrate() {
         if v23 {
             let v24 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
             let v25 = watch(v19, v20, v10, v11);
-            let v26 = abs(v24.value) <= (abs(v24.rate - v25.rate) * 0.02);
-            let v27 = abs(v24.value_2) <= (abs(v24.rate_2 - v25.rate_2) * 0.02);
-            let v28 = ((sign(v24.rate_2) * v25.rate_2) < 0.0) & v27;
-            let v29 = (0.0 < abs(flip_side - v25.flip_side)) | (((sign(v24.rate) * v25.rate) < 0.0) & v26);
-            let v30 = v29 | v28;
+            let v26 = abs(v24.value) < (abs(v24.rate - v25.rate) * 0.02);
+            let v27 = abs(v24.value_2) < (abs(v24.rate_2 - v25.rate_2) * 0.02);
+            let v28 = ((0.0 < abs(flip_side - v25.flip_side)) | v26) | v27;
             var end: real = v19;
             var end_2: real = v20;
             var end_3: real = v21;
             var end_4: real = v22;
             var reached: real = 1.0;
-            if v30 {
-                let v31 = fma(now_theta1_dot, 6.0, -v13);
-                let v32 = fma(now_theta2_dot, 6.0, -v14);
-                let v33 = fma(v3.theta1_ddot, 6.0, -v16);
-                let v34 = fma(v3.theta2_ddot, 6.0, -v18);
-                let v35 = fma(-v10, 6.0, v13 - v31);
-                let v36 = fma(-v11, 6.0, v14 - v32);
-                let v37 = fma(-v12.theta1_ddot, 6.0, v16 - v33);
-                let v38 = fma(-v12.theta2_ddot, 6.0, v18 - v34);
-                if v30 {
-                    let v39 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v31), 0.0016666667 * (v14 + v32));
-                    var value: real = v39.value;
-                    var rate: real = v39.rate;
-                    var value_2: real = v39.value_2;
-                    var rate_2: real = v39.rate_2;
+            if v28 {
+                let v29 = fma(now_theta1_dot, 6.0, -v13);
+                let v30 = fma(now_theta2_dot, 6.0, -v14);
+                let v31 = fma(v3.theta1_ddot, 6.0, -v16);
+                let v32 = fma(v3.theta2_ddot, 6.0, -v18);
+                let v33 = fma(-v10, 6.0, v13 - v29);
+                let v34 = fma(-v11, 6.0, v14 - v30);
+                let v35 = fma(-v12.theta1_ddot, 6.0, v16 - v31);
+                let v36 = fma(-v12.theta2_ddot, 6.0, v18 - v32);
+                if v28 {
+                    let v37 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v29), 0.0016666667 * (v14 + v30));
+                    var value: real = v37.value;
+                    var rate: real = v37.rate;
+                    var value_2: real = v37.value_2;
+                    var rate_2: real = v37.rate_2;
                     var unturned: bool = true;
                     var unturned_2: bool = true;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
                     var scanning: bool = true;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
-                        let v40 = 1.0 - boundary;
-                        let v41 = fma(boundary, v35, v31);
-                        let v42 = fma(v40, v41, v13);
-                        let v43 = 0.0016666667 * boundary;
-                        let v44 = 0.0016666667 * fma(boundary, fma(v40, v35, -v41), v42);
-                        let v45 = fma(boundary, v36, v32);
-                        let v46 = fma(v40, v45, v14);
-                        let v47 = 0.0016666667 * fma(boundary, fma(v40, v36, -v45), v46);
-                        let v48 = watch(fma(v43, v42, now_theta1), fma(v43, v46, now_theta2), v44, v47);
-                        let v49 = sign(rate);
-                        let v50 = (boundary - cursor) * 2.0;
-                        let v51 = ((v49 * v48.rate) < 0.0) & (abs(value) <= (abs(rate - v48.rate) * v50));
-                        let v52 = sign(rate_2);
-                        let v53 = abs(value_2) <= (abs(rate_2 - v48.rate_2) * v50);
-                        let v54 = v51 & unturned;
-                        let v55 = (((v52 * v48.rate_2) < 0.0) & v53) & unturned_2;
-                        let v56 = ((0.0 < abs(flip_side - v48.flip_side)) | v54) | v55;
+                        let v38 = 1.0 - boundary;
+                        let v39 = fma(boundary, v33, v29);
+                        let v40 = fma(v38, v39, v13);
+                        let v41 = 0.0016666667 * boundary;
+                        let v42 = 0.0016666667 * fma(boundary, fma(v38, v33, -v39), v40);
+                        let v43 = fma(boundary, v34, v30);
+                        let v44 = fma(v38, v43, v14);
+                        let v45 = 0.0016666667 * fma(boundary, fma(v38, v34, -v43), v44);
+                        let v46 = watch(fma(v41, v40, now_theta1), fma(v41, v44, now_theta2), v42, v45);
+                        let v47 = sign(rate);
+                        let v48 = (boundary - cursor) * 2.0;
+                        let v49 = ((v47 * v46.rate) < 0.0) & (abs(value) <= (abs(rate - v46.rate) * v48));
+                        let v50 = sign(rate_2);
+                        let v51 = abs(value_2) <= (abs(rate_2 - v46.rate_2) * v48);
+                        let v52 = v49 & unturned;
+                        let v53 = (((v50 * v46.rate_2) < 0.0) & v51) & unturned_2;
+                        let v54 = ((0.0 < abs(flip_side - v46.flip_side)) | v52) | v53;
                         var high: real = boundary;
-                        if !v56 {
-                            value = v48.value;
-                            rate = v48.rate;
-                            value_2 = v48.value_2;
-                            rate_2 = v48.rate_2;
+                        if !v54 {
+                            value = v46.value;
+                            rate = v46.rate;
+                            value_2 = v46.value_2;
+                            rate_2 = v46.rate_2;
                         }
-                        if v56 {
+                        if v54 {
                             var low: real = cursor;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v57 = low + high;
-                                let v58 = v57 * 0.5;
-                                let v59 = fma(-v57, 0.5, 1.0);
-                                let v60 = fma(v58, v35, v31);
-                                let v61 = fma(v59, v60, v13);
-                                let v62 = 0.0016666667 * v58;
-                                let v63 = 0.0016666667 * fma(v58, fma(v59, v35, -v60), v61);
-                                let v64 = fma(v58, v36, v32);
-                                let v65 = fma(v59, v64, v14);
-                                let v66 = 0.0016666667 * fma(v58, fma(v59, v36, -v64), v65);
-                                let v67 = watch(fma(v62, v61, now_theta1), fma(v62, v65, now_theta2), v63, v66);
-                                let v68 = (0.0 < abs(flip_side - v67.flip_side)) | (v54 & ((v49 * v67.rate) <= 0.0));
-                                let v69 = v68 | (v55 & ((v52 * v67.rate_2) <= 0.0));
-                                low = select(v58, low, v69);
-                                high = select(high, v58, v69);
+                                let v55 = low + high;
+                                let v56 = v55 * 0.5;
+                                let v57 = fma(-v55, 0.5, 1.0);
+                                let v58 = fma(v56, v33, v29);
+                                let v59 = fma(v57, v58, v13);
+                                let v60 = 0.0016666667 * v56;
+                                let v61 = 0.0016666667 * fma(v56, fma(v57, v33, -v58), v59);
+                                let v62 = fma(v56, v34, v30);
+                                let v63 = fma(v57, v62, v14);
+                                let v64 = 0.0016666667 * fma(v56, fma(v57, v34, -v62), v63);
+                                let v65 = watch(fma(v60, v59, now_theta1), fma(v60, v63, now_theta2), v61, v64);
+                                let v66 = (0.0 < abs(flip_side - v65.flip_side)) | (v52 & ((v47 * v65.rate) <= 0.0));
+                                let v67 = v66 | (v53 & ((v50 * v65.rate_2) <= 0.0));
+                                low = select(v56, low, v67);
+                                high = select(high, v56, v67);
                             }
-                            let v70 = 1.0 - high;
-                            let v71 = fma(high, v35, v31);
-                            let v72 = fma(v70, v71, v13);
-                            let v73 = 0.0016666667 * high;
-                            let v74 = fma(v73, v72, now_theta1);
-                            let v75 = 0.0016666667 * fma(high, fma(v70, v35, -v71), v72);
-                            let v76 = fma(high, v36, v32);
-                            let v77 = fma(v70, v76, v14);
-                            let v78 = fma(v73, v77, now_theta2);
-                            let v79 = 0.0016666667 * fma(high, fma(v70, v36, -v76), v77);
-                            let v80 = fma(v73, fma(v70, fma(high, v37, v33), v16), now_theta1_dot);
-                            let v81 = fma(v73, fma(v70, fma(high, v38, v34), v18), now_theta2_dot);
-                            let v82 = watch(v74, v78, v75, v79);
-                            let v83 = v55 & ((v52 * v82.rate_2) <= 0.0);
-                            let v84 = unturned & (!(v54 & ((v49 * v82.rate) <= 0.0)));
-                            unturned = v84;
-                            unturned_2 = unturned_2 & (!v83);
-                            let v85 = 0.0 < abs(flip_side - v82.flip_side);
-                            value = v82.value;
-                            rate = v82.rate;
-                            value_2 = v82.value_2;
-                            rate_2 = v82.rate_2;
-                            if v85 {
-                                var at_hit: real = v74;
-                                var at_hit_2: real = v78;
-                                var at_hit_3: real = v80;
-                                var at_hit_4: real = v81;
-                                let v86 = floor(524288.0 * high);
-                                let v87 = now_fraction + fma(524288.0, high, -v86);
-                                let v88 = floor(v87);
-                                let v89 = (now_tick + i32(v86)) + i32(v88);
-                                let v90 = v87 - v88;
-                                let v91 = flip_side < v82.flip_side;
-                                flip_side = select(flip_side, v82.flip_side, v85);
-                                if (v85 & v91) & running {
-                                    let v92 = flip_count + 1;
-                                    flip_count = v92;
-                                    flip_first_tick = v89;
-                                    flip_first_fraction = v90;
-                                    if (1 <= v92) & running {
+                            let v68 = 1.0 - high;
+                            let v69 = fma(high, v33, v29);
+                            let v70 = fma(v68, v69, v13);
+                            let v71 = 0.0016666667 * high;
+                            let v72 = fma(v71, v70, now_theta1);
+                            let v73 = 0.0016666667 * fma(high, fma(v68, v33, -v69), v70);
+                            let v74 = fma(high, v34, v30);
+                            let v75 = fma(v68, v74, v14);
+                            let v76 = fma(v71, v75, now_theta2);
+                            let v77 = 0.0016666667 * fma(high, fma(v68, v34, -v74), v75);
+                            let v78 = fma(v71, fma(v68, fma(high, v35, v31), v16), now_theta1_dot);
+                            let v79 = fma(v71, fma(v68, fma(high, v36, v32), v18), now_theta2_dot);
+                            let v80 = watch(v72, v76, v73, v77);
+                            let v81 = v53 & ((v50 * v80.rate_2) <= 0.0);
+                            let v82 = unturned & (!(v52 & ((v47 * v80.rate) <= 0.0)));
+                            unturned = v82;
+                            unturned_2 = unturned_2 & (!v81);
+                            let v83 = 0.0 < abs(flip_side - v80.flip_side);
+                            value = v80.value;
+                            rate = v80.rate;
+                            value_2 = v80.value_2;
+                            rate_2 = v80.rate_2;
+                            if v83 {
+                                var at_hit: real = v72;
+                                var at_hit_2: real = v76;
+                                var at_hit_3: real = v78;
+                                var at_hit_4: real = v79;
+                                let v84 = floor(524288.0 * high);
+                                let v85 = now_fraction + fma(524288.0, high, -v84);
+                                let v86 = floor(v85);
+                                let v87 = (now_tick + i32(v84)) + i32(v86);
+                                let v88 = v85 - v86;
+                                let v89 = flip_side < v80.flip_side;
+                                flip_side = select(flip_side, v80.flip_side, v83);
+                                if (v83 & v89) & running {
+                                    let v90 = flip_count + 1;
+                                    flip_count = v90;
+                                    flip_first_tick = v87;
+                                    flip_first_fraction = v88;
+                                    if (1 <= v90) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -311,16 +309,16 @@ fn integrate() {
                     }
                 }
             }
-            let v93 = reached < 1.0;
+            let v91 = reached < 1.0;
             var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v93 {
-                let v94 = floor(524288.0 * reached);
-                let v95 = now_fraction + fma(524288.0, reached, -v94);
-                let v96 = floor(v95);
-                let v97 = v95 - v96;
-                end_tick = (now_tick + i32(v94)) + i32(v96);
-                end_fraction = v97;
+            if v91 {
+                let v92 = floor(524288.0 * reached);
+                let v93 = now_fraction + fma(524288.0, reached, -v92);
+                let v94 = floor(v93);
+                let v95 = v93 - v94;
+                end_tick = (now_tick + i32(v92)) + i32(v94);
+                end_fraction = v95;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -421,6 +419,8 @@ const REAL_ROWS = 10u;
 
 struct Dispatch {
     trajectories: u32,
+    // How many of them get an invocation. If that is not all, `lanes` says which.
+    running: u32,
     steps: u32,
     // Differs from the previous dispatch's, so that a dispatch that did nothing is noticed.
     serial: u32,
@@ -433,6 +433,7 @@ struct Dispatch {
 @group(0) @binding(2) var<storage, read_write> ints: array<i32>;
 @group(0) @binding(3) var<storage, read_write> tables: array<real>;
 @group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
+@group(0) @binding(5) var<storage, read_write> lanes: array<u32>;
 
 var<private> lane: u32;
 // Copies, because some drivers load a uniform again in every round of a loop.
@@ -460,10 +461,13 @@ fn finite_f32(x: f32) -> bool {
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= dispatch.trajectories {
+    if id.x >= dispatch.running {
         return;
     }
     lane = id.x;
+    if dispatch.running < dispatch.trajectories {
+        lane = lanes[id.x];
+    }
     dispatch_steps = dispatch.steps;
     zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
@@ -475,7 +479,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     while rounds < 3u + dispatch.zero {
         rounds += 1u + (rounds & dispatch.zero);
     }
-    receipts[lane] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
+    receipts[id.x] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
 }
 
 // What f32 kernels need beyond WGSL's operators.

@@ -295,6 +295,8 @@ const REAL_ROWS = 8u;
 
 struct Dispatch {
     trajectories: u32,
+    // How many of them get an invocation. If that is not all, `lanes` says which.
+    running: u32,
     steps: u32,
     // Differs from the previous dispatch's, so that a dispatch that did nothing is noticed.
     serial: u32,
@@ -307,6 +309,7 @@ struct Dispatch {
 @group(0) @binding(2) var<storage, read_write> ints: array<i32>;
 @group(0) @binding(3) var<storage, read_write> tables: array<real>;
 @group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
+@group(0) @binding(5) var<storage, read_write> lanes: array<u32>;
 
 var<private> lane: u32;
 // Copies, because some drivers load a uniform again in every round of a loop.
@@ -334,10 +337,13 @@ fn finite_f32(x: f32) -> bool {
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= dispatch.trajectories {
+    if id.x >= dispatch.running {
         return;
     }
     lane = id.x;
+    if dispatch.running < dispatch.trajectories {
+        lane = lanes[id.x];
+    }
     dispatch_steps = dispatch.steps;
     zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
@@ -349,7 +355,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     while rounds < 3u + dispatch.zero {
         rounds += 1u + (rounds & dispatch.zero);
     }
-    receipts[lane] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
+    receipts[id.x] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
 }
 
 // What f32 kernels need beyond WGSL's operators.

@@ -132,7 +132,9 @@ impl Sink for Tally {
                 as u64;
         }
         let any_left_out = counts.contains(&false);
-        for (_, column, moments, quantiles) in &mut self.columns {
+        // Sharing out the columns of a small chunk would cost more than it saves.
+        let together = if counts.len() < 4096 { usize::MAX } else { 1 };
+        self.columns.par_iter_mut().with_min_len(together).for_each(|(_, column, moments, quantiles)| {
             let mut values = std::borrow::Cow::from(column.values(inputs, ends));
             if any_left_out {
                 values
@@ -144,7 +146,7 @@ impl Sink for Tally {
             }
             moments.extend(&values);
             quantiles.extend(&values);
-        }
+        });
         Ok(())
     }
 }

@@ -2,24 +2,26 @@
 //!
 //! The result depends only on which values were seen, not on their order or slicing.
 
-use rustc_hash::FxHashMap;
-
-const MOST_BINS: usize = 1 << 15;
+/// The bins for each sign and power of two.
+const BINS: u64 = 1 << 12;
 
 pub struct Quantiles(Store);
 
 enum Store {
     Exact(Vec<f64>),
-    Binned(Histogram),
+    /// By the twelve bits of sign and exponent.
+    Binned(Vec<Option<Box<Octave>>>),
 }
 
-/// Counts by `key >> shift`, with the smallest shift that leaves at most `MOST_BINS` bins.
-struct Histogram {
-    bins: FxHashMap<u64, u64>,
+/// Counts by `bits >> shift`, in a ring, with the smallest shift at which the values span at most `BINS` bins.
+#[derive(Clone)]
+struct Octave {
+    counts: [u64; BINS as usize],
     shift: u32,
-    /// The extreme keys. They narrow the end bins, and keep the bin of an infinity clear of NaN.
+    /// The extreme bits, and every bit that some value has. They narrow the bins: to nothing, for small whole numbers.
     least: u64,
     greatest: u64,
+    used: u64,
 }
 
 impl Quantiles {
@@ -27,12 +29,7 @@ impl Quantiles {
     pub fn new(exact: bool) -> Self {
         Self(match exact {
             true => Store::Exact(Vec::new()),
-            false => Store::Binned(Histogram {
-                bins: FxHashMap::default(),
-                shift: 0,
-                least: u64::MAX,
-                greatest: 0,
-            }),
+            false => Store::Binned(vec![None; 1 << 12]),
         })
     }
 
@@ -41,7 +38,11 @@ impl Quantiles {
         let values = values.iter().copied().filter(|v| !v.is_nan());
         match &mut self.0 {
             Store::Exact(kept) => kept.extend(values),
-            Store::Binned(histogram) => histogram.extend(values.map(key)),
+            Store::Binned(octaves) => {
+                for bits in values.map(f64::to_bits) {
+                    octaves[(bits >> 52) as usize].get_or_insert_with(|| Octave::new(bits)).add(bits);
+                }
+            }
         }
     }
 
@@ -56,7 +57,7 @@ impl Quantiles {
                     0.0,
                 ))
             }
-            Store::Binned(histogram) => histogram.at(share),
+            Store::Binned(octaves) => estimate(octaves, share),
         }
     }
 }
@@ -71,72 +72,66 @@ fn between(lower: f64, upper: f64, part: f64) -> f64 {
     if part == 0.0 || lower == upper { lower } else { lower * (1.0 - part) + upper * part }
 }
 
-impl Histogram {
-    fn extend(&mut self, keys: impl Iterator<Item = u64>) {
-        // A run of keys in one bin costs one look-up. It is held by a whole key, which outlives a new shift.
-        let (mut held, mut run) = (0, 0);
-        for key in keys {
-            self.least = self.least.min(key);
-            self.greatest = self.greatest.max(key);
-            if (key ^ held) >> self.shift != 0 {
-                self.add(held, run);
-                run = 0;
-            }
-            (held, run) = (key, run + 1);
-        }
-        self.add(held, run);
+impl Octave {
+    #[cold]
+    fn new(bits: u64) -> Box<Self> {
+        Box::new(Self { counts: [0; BINS as usize], shift: 0, least: bits, greatest: bits, used: 0 })
     }
 
     #[inline(always)]
-    fn add(&mut self, key: u64, count: u64) {
-        if let Some(bin) = self.bins.get_mut(&(key >> self.shift)) {
-            *bin += count;
-        } else if count > 0 {
-            self.open(key, count);
+    fn add(&mut self, bits: u64) {
+        if bits < self.least || bits > self.greatest {
+            self.widen(bits);
         }
+        self.used |= bits;
+        self.counts[((bits >> self.shift) % BINS) as usize] += 1;
     }
 
-    #[cold]
-    fn open(&mut self, key: u64, count: u64) {
-        self.bins.insert(key >> self.shift, count);
-        while self.bins.len() > MOST_BINS {
-            self.shift += 1;
-            for (bin, count) in self.bins.drain().collect::<Vec<_>>() {
-                *self.bins.entry(bin >> 1).or_default() += count;
-            }
+    fn widen(&mut self, bits: u64) {
+        let (least, greatest) = (self.least.min(bits), self.greatest.max(bits));
+        let shift =
+            (self.shift..52).find(|shift| (greatest >> shift) - (least >> shift) < BINS).unwrap_or(52);
+        if shift > self.shift {
+            let old = std::mem::replace(&mut self.counts, [0; BINS as usize]);
+            self.bins().for_each(|bin| {
+                self.counts[((bin >> (shift - self.shift)) % BINS) as usize] += old[(bin % BINS) as usize]
+            });
         }
+        (self.least, self.greatest, self.shift) = (least, greatest, shift);
     }
 
-    fn at(&self, share: f64) -> Option<(f64, f64)> {
-        let mut bins: Vec<(u64, u64)> = self.bins.iter().map(|(&bin, &count)| (bin, count)).collect();
-        bins.sort_unstable();
-        let mut total = 0;
-        for (_, count) in &mut bins {
-            total += *count;
-            *count = total;
-        }
-        let bounds = |rank: u64| {
-            let first = bins[bins.partition_point(|&(_, through)| through <= rank)].0 << self.shift;
-            let last = first | ((1 << self.shift) - 1);
-            (value(first.max(self.least)), value(last.min(self.greatest)))
-        };
-        let (rank, part) = rank(share, total)?;
-        let (lower, upper) = (bounds(rank), bounds((rank + 1).min(total - 1)));
-        let (low, high) = (between(lower.0, upper.0, part), between(lower.1, upper.1, part));
-        let middle = low.midpoint(high);
-        // Rounded up, so that the bound holds whatever the subtraction lost.
-        Some(if low < high { (middle, (middle - low).max(high - middle).next_up()) } else { (low, 0.0) })
+    fn bins(&self) -> std::ops::RangeInclusive<u64> {
+        self.least >> self.shift..=self.greatest >> self.shift
+    }
+
+    /// The count of a bin, and the least and the greatest value that it can hold.
+    fn bin(&self, bin: u64) -> (u64, [f64; 2]) {
+        let (first, spare) = (bin << self.shift, self.used & ((1 << self.shift) - 1));
+        let [a, b] = [first.max(self.least), (first | spare).min(self.greatest)].map(f64::from_bits);
+        (self.counts[(bin % BINS) as usize], [a.min(b), a.max(b)])
     }
 }
 
-/// An integer that sorts as `v` does.
-fn key(v: f64) -> u64 {
-    let bits = v.to_bits();
-    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
-fn value(key: u64) -> f64 {
-    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
+fn estimate(octaves: &[Option<Box<Octave>>], share: f64) -> Option<(f64, f64)> {
+    let (positive, negative) = octaves.split_at(octaves.len() / 2);
+    let bins = || {
+        let negative =
+            negative.iter().flatten().flat_map(|octave| octave.bins().map(|bin| octave.bin(bin))).rev();
+        negative.chain(positive.iter().flatten().flat_map(|octave| octave.bins().map(|bin| octave.bin(bin))))
+    };
+    let bounds = |rank: u64| {
+        let mut through = 0;
+        bins().find_map(|(count, bounds)| {
+            through += count;
+            (through > rank).then_some(bounds)
+        })
+    };
+    let (rank, part) = rank(share, bins().map(|(count, _)| count).sum())?;
+    let lower = bounds(rank)?;
+    let [low, high] = [0, 1].map(|end| between(lower[end], bounds(rank + 1).unwrap_or(lower)[end], part));
+    let middle = low.midpoint(high);
+    // Rounded up, so that the bound holds whatever the subtraction lost.
+    Some(if low < high { (middle, (middle - low).max(high - middle).next_up()) } else { (low, 0.0) })
 }
 
 #[cfg(test)]
@@ -150,14 +145,14 @@ mod tests {
     }
 
     #[test]
-    fn few_distinct_values_are_exact() {
+    fn small_whole_numbers_are_exact() {
         for exact in [true, false] {
             assert_eq!(median(&[f64::NAN], exact, 1), None);
             assert_eq!(median(&[3.0, f64::NAN, -1.0, -2.0], exact, 2), Some((-1.0, 0.0)));
             assert_eq!(median(&[4.0, 1.0, 1.0, f64::INFINITY], exact, 3), Some((2.5, 0.0)));
             assert_eq!(median(&[f64::MAX; 2], exact, 1), Some((f64::MAX, 0.0)));
-            let full: Vec<f64> = (0..MOST_BINS).map(|i| i as f64).collect();
-            assert_eq!(median(&full, exact, 100), Some((16383.5, 0.0)));
+            let full: Vec<f64> = (0..2 * BINS).map(|i| i as f64).collect();
+            assert_eq!(median(&full, exact, 100), Some((4095.5, 0.0)));
         }
     }
 

@@ -34,8 +34,12 @@ pub struct SobolSums {
     inputs: Vec<String>,
     /// The rows of the sample in hand.
     pending: Vec<f64>,
+    /// The index that follows them.
+    next: u64,
     variance: Sums,
     parts: Vec<[Sums; 2]>,
+    /// The points of the grid. All see the same draws, so more of them do not narrow an interval.
+    cells: f64,
     pub samples: u64,
     /// The samples with a row that failed or has no value.
     pub left_out: u64,
@@ -50,8 +54,10 @@ impl SobolSums {
             column: *column,
             inputs,
             pending: Vec::new(),
+            next: 0,
             variance: Sums::default(),
             parts,
+            cells: (problem.ensemble.trajectories() / problem.ensemble.draws()) as f64,
             samples: 0,
             left_out: 0,
         }
@@ -63,7 +69,7 @@ impl SobolSums {
         let share = |Sums([sum, own_square, product]): Sums| {
             let value = sum / variance;
             let scatter = (own_square - 2.0 * value * product + value * value * square).max(0.0);
-            Share { value, reach: Z_95 * (scatter * n / (n - 1.0)).sqrt() / variance }
+            Share { value, reach: Z_95 * (self.cells * scatter * n / (n - self.cells)).sqrt() / variance }
         };
         self.inputs
             .iter()
@@ -79,7 +85,15 @@ impl SobolSums {
 
 impl Sink for SobolSums {
     fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
-        for (&value, status) in self.column.values(inputs, ends).iter().zip(&ends.status) {
+        let rows = self.inputs.len() as u64 + 2;
+        for ((&value, status), &index) in
+            self.column.values(inputs, ends).iter().zip(&ends.status).zip(&inputs.indices)
+        {
+            // A sample that reaches into a part that is not here cannot be used.
+            if index % rows == 0 || index != self.next {
+                self.pending.clear();
+            }
+            self.next = index + 1;
             self.pending.push(if status.has_failed() { f64::NAN } else { value });
             if self.pending.len() < self.inputs.len() + 2 {
                 continue;

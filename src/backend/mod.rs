@@ -3,6 +3,8 @@
 pub mod cpu;
 pub mod gpu;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::Result;
 
 /// Some trajectories' memory, on the host. Every field and every precision is exact in f64.
@@ -38,16 +40,26 @@ pub trait Program: Send {
 
     /// The fields and the tables. Nothing is loaded afterwards.
     fn unload(&mut self) -> Result<Batch>;
+
+    /// The loaded trajectories' memory, exactly as the device holds it.
+    fn save(&mut self) -> Result<Vec<u8>>;
+
+    /// Takes up what `save` gave for the trajectories that are loaded.
+    fn restore(&mut self, saved: &[u8]) -> Result<()>;
+
+    /// The same program with nothing loaded, for another thread.
+    fn sibling(&self) -> Box<dyn Program>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum DeviceKind {
     Gpu,
     Cpu,
     Reference,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeviceInfo {
     pub name: String,
     pub kind: DeviceKind,

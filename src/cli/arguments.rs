@@ -1,10 +1,11 @@
 //! The commands and their flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{ArgMatches, Args, Parser, Subcommand};
 
-use crate::ensemble::DeviceChoice;
+use crate::ensemble::{DeviceChoice, Shard};
 use crate::error::Result;
 use crate::study::{Override, Study};
 
@@ -18,7 +19,29 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Integrate a study, check it, and write its results
-    Run(RunArguments),
+    Run {
+        #[command(flatten)]
+        run: RunArguments,
+        /// Run only share i of n, with i from 0, as one job of an array that fills a run folder
+        #[arg(long, value_name = "i/n", default_value = "0/1")]
+        shard: Shard,
+        /// The most trajectories that a device steps at once; results do not depend on it
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+        chunk: Option<u32>,
+        /// Seconds between a run folder's checkpoints
+        #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = interval)]
+        checkpoint: Duration,
+    },
+    /// Summarise, export and draw what a run folder holds, without integrating
+    Report {
+        /// A folder that `run -o FOLDER/` has filled, in whole or in part
+        folder: PathBuf,
+        /// As for `run` [default: the summary and the plots, in the current folder]
+        #[arg(short, long = "output", value_name = "FILE")]
+        outputs: Vec<PathBuf>,
+        #[command(flatten)]
+        changes: Changes,
+    },
     /// Rerun one trajectory, save its path, and say when the reference departs from it
     Replay {
         #[command(flatten)]
@@ -48,6 +71,8 @@ pub enum Command {
         /// The study to print
         name: Option<String>,
     },
+    /// Measure devices' speed, with its error, on a fixed suite or on a study
+    Bench(BenchArguments),
     /// List the devices and what they support
     Devices,
 }
@@ -56,25 +81,58 @@ pub enum Command {
 pub struct RunArguments {
     #[command(flatten)]
     pub study: StudyArguments,
-    /// Write a .csv table, a .json summary, the plots as .png or .svg, or in a replay a .gif; may be repeated
+    /// Write a .csv, .parquet or .npz table, a .json summary, the plots as .png or .svg, a resumable
+    /// FOLDER/, or in a replay a .gif; may be repeated
     /// [default: the summary and the plots, in the current folder]
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
     /// Rerun a sample with a tighter step in f64, and say which results have converged
     #[arg(long)]
     pub converge: bool,
+    /// The CPU threads to use [default: one for each core]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct BenchArguments {
+    /// A study file, or the name of a bundled study [default: the fixed suite]
+    pub study: Option<PathBuf>,
+    /// As for `run` [default: every device]
+    #[arg(long)]
+    pub device: Option<DeviceChoice>,
+    /// Only this precision [default: each for the suite, and a study's own]
+    #[arg(long, value_parser = ["f32", "f32x2", "f64"])]
+    pub precision: Option<String>,
+    /// About how long to take in all
+    #[arg(long, default_value = "60", value_parser = interval)]
+    pub seconds: Duration,
+    /// Write the results as .json, or plots of them as .png or .svg; may be repeated
+    #[arg(short, long = "output", value_name = "FILE")]
+    pub outputs: Vec<PathBuf>,
+    /// Measure nothing, but set saved results side by side
+    #[arg(long, value_name = "FILE.json", num_args = 1.., exclusive = true)]
+    pub compare: Vec<PathBuf>,
+    #[command(flatten)]
+    pub changes: Changes,
 }
 
 #[derive(Args)]
 pub struct StudyArguments {
     /// A study file, or the name of a bundled study
     study: PathBuf,
-    /// auto (a hardware GPU, else cpu), gpu, gpu:NUMBER, gpu:NAME, cpu or reference
+    /// auto (a hardware GPU, else cpu), gpu, gpu:NUMBER, gpu:NAME, gpu:all, cpu or reference; or several, with commas
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
     /// Override the study's precision
     #[arg(long, value_parser = ["f32", "f32x2", "f64"])]
     precision: Option<String>,
+    #[command(flatten)]
+    changes: Changes,
+}
+
+#[derive(Args)]
+pub struct Changes {
     /// Override a key, as in solver.until=5; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -83,19 +141,34 @@ pub struct StudyArguments {
     unset: Vec<String>,
 }
 
-impl StudyArguments {
-    /// Overrides apply in the order typed, which only the subcommand's `matches` know.
-    pub fn load(&self, matches: &ArgMatches) -> Result<Study> {
+fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.01..=1e6).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .ok_or("expected from 0.01 to 1e6 seconds")
+}
+
+impl Changes {
+    pub fn load(&self, study: &Path, precision: Option<&String>, matches: &ArgMatches) -> Result<Study> {
+        let mut overrides = self.overrides(matches);
+        overrides.extend(precision.map(|precision| Override::Set(format!("solver.precision={precision}"))));
+        Study::load(study, &overrides)
+    }
+
+    /// In the order typed, which only the subcommand's `matches` know.
+    pub fn overrides(&self, matches: &ArgMatches) -> Vec<Override> {
         let positions = |flag| matches.indices_of(flag).into_iter().flatten();
         let sets = positions("set").zip(self.set.iter().cloned().map(Override::Set));
         let mut overrides: Vec<_> =
             sets.chain(positions("unset").zip(self.unset.iter().cloned().map(Override::Unset))).collect();
         overrides.sort_by_key(|&(position, _)| position);
-        let precision =
-            self.precision.iter().map(|precision| Override::Set(format!("solver.precision={precision}")));
-        Study::load(
-            &self.study,
-            &overrides.into_iter().map(|(_, change)| change).chain(precision).collect::<Vec<_>>(),
-        )
+        overrides.into_iter().map(|(_, change)| change).collect()
+    }
+}
+
+impl StudyArguments {
+    pub fn load(&self, matches: &ArgMatches) -> Result<Study> {
+        self.changes.load(&self.study, self.precision.as_ref(), matches)
     }
 }

@@ -1,21 +1,26 @@
 //! Arguments in; text and an exit status out.
 
 mod arguments;
-mod text;
+mod bench;
+pub mod text;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::backend::Progress;
 use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
-use crate::run::{self, Format, Request};
-use crate::study::bundled;
-use arguments::{Arguments, Command, RunArguments};
+use crate::precision::Precision;
+use crate::run::bench::{Benchmark, Verdict};
+use crate::run::{self, Format, Request, Summary};
+use crate::study::{Study, bundled};
+use arguments::{Arguments, BenchArguments, Command, RunArguments};
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -26,7 +31,7 @@ const INTERRUPTED: u8 = 130;
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// `arguments` begin with the program's name.
-pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Option<Tamper>) -> ExitCode {
+pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> ExitCode {
     let parsed = Arguments::command()
         .try_get_matches_from(arguments)
         .and_then(|m| Ok((Arguments::from_arg_matches(&m)?, m)));
@@ -42,8 +47,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Option<Tamper
         say("error", &error);
         match error {
             Error::Input(_) => BAD_INPUT,
-            Error::Run(_) => FAILED,
             Error::Interrupted => INTERRUPTED,
+            _ => FAILED,
         }
     }))
 }
@@ -62,10 +67,30 @@ fn print(text: &str) -> Result<u8> {
     }
 }
 
-fn execute(command: Command, matches: &ArgMatches, tamper: Option<Tamper>) -> Result<u8> {
+fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8> {
     match command {
-        Command::Run(arguments) => integrate(arguments, None, matches, tamper),
-        Command::Replay { run, index, at } => integrate(run, Some((index, &at)), matches, tamper),
+        Command::Run { run, shard, chunk, checkpoint } => {
+            let chunk = chunk.map_or(usize::MAX, |chunk| chunk as usize);
+            integrate(
+                &run.study.load(matches)?,
+                run,
+                Request { shard, chunk, checkpoint, tamper, ..Request::default() },
+            )
+        }
+        Command::Replay { run, index, at } => {
+            let study = run.study.load(matches)?;
+            let (index, inputs) = index.map_or_else(
+                || run::find_trajectory(&study.problem, &at),
+                |index| Ok((index, String::new())),
+            )?;
+            if !inputs.is_empty() {
+                say("replaying", format!("index {index}, where {inputs}"));
+            }
+            integrate(&study, run, Request { index: Some(index), tamper, ..Request::default() })
+        }
+        Command::Report { folder, outputs, changes } => conclude(watched(|progress| {
+            run::report(&folder, &changes.overrides(matches), &outputs, progress)
+        })?),
         Command::Derive { study, format, linearize } => {
             let format = match format.as_str() {
                 "latex" => Format::Latex,
@@ -86,71 +111,102 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Option<Tamper>) -> Re
             bundled(&name)
                 .map_err(|advice| Error::Input(format!("there is no bundled study `{name}`: {advice}")))?,
         ),
+        Command::Bench(arguments) if !arguments.compare.is_empty() => {
+            print(&bench::comparison(&arguments.compare)?)
+        }
+        Command::Bench(arguments) => benchmark(arguments, matches, tamper),
         Command::Devices => print(&text::devices()),
     }
 }
 
-fn integrate(
-    arguments: RunArguments,
-    replay: Option<(Option<u64>, &[String])>,
-    matches: &ArgMatches,
-    tamper: Option<Tamper>,
-) -> Result<u8> {
-    let study = arguments.study.load(matches)?;
-    let index = match replay {
-        Some((None, at)) => {
-            let (index, inputs) = run::find_trajectory(&study.problem, at)?;
-            say(
-                "replaying",
-                format!("index {index}{}{inputs}", if inputs.is_empty() { "" } else { ", where " }),
-            );
-            Some(index)
-        }
-        _ => replay.and_then(|(index, _)| index),
-    };
-    // The first signal lets the run remove its unfinished files; a second does not wait for that.
+/// Does some work under a progress bar, and lets a signal stop it.
+fn watched<T>(work: impl FnOnce(Progress) -> T) -> T {
+    // The first signal lets a run save its work and remove its drafts; a second does not wait for that.
     drop(ctrlc::set_handler(|| {
         if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
             std::process::exit(INTERRUPTED.into());
         }
     }));
     const LENGTH: u64 = 10_000;
-    let total = if index.is_some() { 1.0 } else { study.problem.ensemble.trajectories() as f64 };
     // It draws itself only if standard error is a terminal.
     let style =
         ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left").expect("a valid template");
     let bar = ProgressBar::new(LENGTH).with_style(style);
-    let progress = |done: f64| {
-        bar.set_position(((done / total * LENGTH as f64) as u64).max(bar.position()));
+    let outcome = work(&|share: f64| {
+        bar.set_position(((share * LENGTH as f64) as u64).max(bar.position()));
         if IS_INTERRUPTED.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
-    };
-    let outcome = run::run(
-        &study,
-        Request {
-            device: arguments.study.device,
-            outputs: arguments.outputs,
-            index,
-            converge: arguments.converge,
-            progress: &progress,
-            tamper,
-        },
-    );
+    });
     bar.finish_and_clear();
-    let (summary, written) = outcome?;
+    outcome
+}
 
+fn integrate(study: &Study, arguments: RunArguments, request: Request) -> Result<u8> {
+    if let Some(threads) = arguments.threads {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+        pool.build_global().map_err(|why| Error::Run(format!("cannot start {threads} threads: {why}")))?;
+    }
+    let request = Request {
+        device: arguments.study.device,
+        outputs: arguments.outputs,
+        converge: arguments.converge,
+        ..request
+    };
+    let outcome = watched(|progress| run::run(study, &request, progress));
+    match (&outcome, request.folder()) {
+        (Ok(_), Some(folder)) if request.shard.count > 1 => say(
+            "note",
+            format!("when all shards are done, `lagrangia report {}` sums them up", folder.display()),
+        ),
+        (Ok(_) | Err(Error::Input(_)), _) => {}
+        (Err(_), Some(folder)) if folder.exists() => say(
+            "note",
+            format!("finished work is kept in {}; run the same command again to resume", folder.display()),
+        ),
+        (Err(_), _) => {
+            say("note", "nothing was written; a run with `-o FOLDER/` keeps finished work, and can resume")
+        }
+    }
+    conclude(outcome?)
+}
+
+fn benchmark(arguments: BenchArguments, matches: &ArgMatches, tamper: Tamper) -> Result<u8> {
+    let BenchArguments { study, device, precision, seconds, outputs, changes, .. } = arguments;
+    if study.is_none() && !changes.overrides(matches).is_empty() {
+        return Err(Error::Input(
+            "the suite is fixed: name a study to use `--set` or `--unset` on".to_owned(),
+        ));
+    }
+    let study = study.map(|study| changes.load(&study, precision.as_ref(), matches)).transpose()?;
+    let precision = precision.and_then(|name| Precision::named(&name));
+    let benchmark = Benchmark { study, device, precision, seconds: seconds.as_secs_f64(), outputs, tamper };
+    let (results, written) = watched(|progress| benchmark.run(progress))?;
+    print(&bench::table(&results))?;
+    say_written(&written);
+    let any = |verdict| results.cases.iter().any(|case| case.verdict == verdict);
+    Ok(if any(Verdict::Disagrees) {
+        DISAGREES
+    } else if any(Verdict::Measured) {
+        0
+    } else {
+        FAILED
+    })
+}
+
+fn say_written(paths: &[PathBuf]) {
+    if !paths.is_empty() {
+        say("wrote", paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "));
+    }
+}
+
+fn conclude((summary, written): (Summary, Vec<PathBuf>)) -> Result<u8> {
     print(&text::summary(&summary))?;
     summary.warnings.iter().for_each(|warning| say("warning", warning));
-    say("wrote", written.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "));
-    if let Some(how) = &summary.check.disagreement {
-        say(
-            "error",
-            format!(
-                "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device`, or a smaller `dt` or `max_dt`"
-            ),
-        );
+    say_written(&written);
+    if let Some(complaint) = summary.disagreement() {
+        say("error", complaint);
         return Ok(DISAGREES);
     }
-    if summary.tally.succeeded() == 0 {
+    if summary.tally.succeeded() == 0 && summary.tally.trajectories() > 0 {
         return Err(Error::Run("every trajectory failed".to_owned()));
     }
     Ok(0)

@@ -19,7 +19,7 @@ fn brief(value: f64) -> String {
 }
 
 /// Pads each cell to the widest in its column.
-fn aligned(rows: &[Vec<String>]) -> String {
+pub fn aligned(rows: &[Vec<String>]) -> String {
     let width = |k: usize| {
         rows.iter().filter_map(|row| row.get(k)).map(|cell| cell.chars().count()).max().unwrap_or(0)
     };
@@ -31,7 +31,7 @@ fn aligned(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-fn device(info: &DeviceInfo) -> String {
+pub fn device(info: &DeviceInfo) -> String {
     format!(
         "{} ({}{})",
         info.name,
@@ -46,7 +46,8 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
         None => "none: every sampled trajectory failed".to_owned(),
         Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of the reference"),
         Some(Horizon::AtLeast(0.0)) => {
-            "unknown: the reference got nowhere in its time, so the equations may be stiff; try a smaller step".to_owned()
+            "unknown: the reference got nowhere in its time, as on a busy machine or with stiff equations"
+                .to_owned()
         }
         Some(Horizon::AtLeast(t)) => {
             format!("at least t = {}: {stay} within 1% of the reference as far as it was followed", brief(t))
@@ -59,34 +60,50 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
 }
 
 pub fn summary(summary: &Summary) -> String {
-    let (tally, check, seconds) = (&summary.tally, &summary.check, summary.seconds.integrate);
+    let (tally, provenance, seconds) =
+        (&summary.tally, &summary.provenance, summary.provenance.seconds.integrate);
     let ends = Status::ENDS.into_iter().filter(|&status| tally.count(status) > 0);
     let ends: Vec<String> = ends.map(|status| format!("{} {}", tally.count(status), status.name())).collect();
-    let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
-    let facts = [
+    let how = format!("{} in {}", summary.method.name(), provenance.precision.name());
+    let mut facts: Vec<_> = provenance
+        .makers
+        .iter()
+        .map(|maker| ("device", format!("{}, {how}", device(&maker.device))))
+        .collect();
+    facts.extend((provenance.shard.count > 1).then(|| {
         (
-            "device",
-            format!("{}, {} in {}", device(&summary.device), summary.method.name(), summary.precision.name()),
-        ),
-        ("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))),
-        (
-            "steps",
+            "shard",
             format!(
-                "{} in {} s, {} a second",
-                tally.steps,
-                brief(seconds),
-                brief(tally.steps as f64 / seconds)
+                "{}/{}: all that follows is of this shard alone",
+                provenance.shard.index, provenance.shard.count
             ),
-        ),
-        (
-            "check",
-            format!(
-                "{verdict} the f64 reference: {} stretches of {} trajectories, {} skipped",
+        )
+    }));
+    facts.push(("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))));
+    let speed = if seconds > 0.0 && !provenance.is_resumed {
+        format!(" in {} s, {} a second", brief(seconds), brief(tally.steps as f64 / seconds))
+    } else {
+        String::new()
+    };
+    facts.push(("steps", format!("{}{speed}", tally.steps)));
+    match &provenance.check {
+        None => facts.push(("check", "not made".to_owned())),
+        Some(check) => {
+            let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
+            let extent = format!(
+                "{} stretches of {} trajectories, {} skipped",
                 check.stretches, check.trajectories, check.skipped
-            ),
-        ),
-        ("horizon", horizon(check.horizon, tally.trajectories() == 1)),
-    ];
+            );
+            facts.push((
+                "check",
+                format!(
+                    "{verdict} the f64 reference: {extent}{}",
+                    if provenance.is_partly_checked { "; some parts are unchecked" } else { "" }
+                ),
+            ));
+            facts.push(("horizon", horizon(check.horizon, tally.trajectories() == 1)));
+        }
+    }
     let mut table =
         vec![["", "count", "mean", "sd", "min", "5%", "median", "95%", "max"].map(String::from).to_vec()];
     for column in
@@ -95,7 +112,7 @@ pub fn summary(summary: &Summary) -> String {
         let Some(spread) = &column.spread else { continue };
         let error = spread
             .sd
-            .filter(|_| summary.is_sample)
+            .filter(|&sd| summary.is_sample && sd > 0.0)
             .map(|sd| format!("± {:.1e}", sd / (spread.count as f64).sqrt()));
         let values = [
             Some(spread.mean),
@@ -115,6 +132,10 @@ pub fn summary(summary: &Summary) -> String {
         );
     }
     table[0].extend(summary.is_sample.then(|| "error of the mean".to_owned()));
+    if tally.trajectories() == 1 {
+        table.iter_mut().for_each(|row| *row = vec![row[0].clone(), row[2].clone()]);
+        table[0][1] = "value".to_owned();
+    }
     let drifts =
         summary.drifts.iter().filter_map(|(name, drift)| Some(format!("{name} within {}", brief((*drift)?))));
     let conserved =
@@ -128,7 +149,7 @@ pub fn summary(summary: &Summary) -> String {
         .fold(facts, |text, table| format!("{text}\n{}", aligned(table)))
 }
 
-fn headed(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
+pub fn headed(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
     std::iter::once(heads.iter().map(|head| head.to_string()).collect()).chain(rows).collect()
 }
 

@@ -4,15 +4,16 @@
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::agreement::{Stretch, Verdict};
-use super::engine::Engine;
+use super::engine::{Engine, Trace, Watch};
 use super::horizon::{self, Horizon};
+use super::{Chunk, Maker};
 use crate::backend::Progress;
 use crate::error::Result;
 use crate::problem::{Ends, Problem, Schedules, Snapshot};
 use crate::reference::Reference;
-use crate::sampling::Inputs;
 
 pub const SAMPLE: usize = 20;
 /// These many are checked however long it takes.
@@ -23,6 +24,7 @@ const BUDGET_SHARE: f64 = 0.03;
 const STRETCH: u64 = 8;
 const EVEN_PAUSES: u64 = 32;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Check {
     /// The first thing found in which the device differs from the reference.
     pub disagreement: Option<String>,
@@ -32,6 +34,50 @@ pub struct Check {
     pub skipped: usize,
     /// `None` if every trajectory of the sample failed.
     pub horizon: Option<Horizon>,
+}
+
+impl Check {
+    /// The worse of two verdicts, in a run that goes in this direction.
+    pub fn merge(self, other: Self, direction: f64) -> Self {
+        // A departure that was seen says more than a lower bound that a busy machine cut short.
+        let rank = |horizon: &Horizon| match horizon {
+            Horizon::Ends(time) => (0, direction * time),
+            Horizon::AtLeast(time) => (1, direction * time),
+            Horizon::Whole(time) => (2, -direction * time),
+        };
+        Self {
+            disagreement: self.disagreement.or(other.disagreement),
+            trajectories: self.trajectories + other.trajectories,
+            stretches: self.stretches + other.stretches,
+            skipped: self.skipped + other.skipped,
+            horizon: self
+                .horizon
+                .into_iter()
+                .chain(other.horizon)
+                .min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal)),
+        }
+    }
+}
+
+/// How one trajectory of the sample ended in the run itself.
+pub struct Witness {
+    index: u64,
+    attempts: u64,
+    model: String,
+    given: Vec<f64>,
+    fingerprint: Vec<u64>,
+}
+
+impl Witness {
+    pub fn new(problem: &Problem, Chunk { inputs, ends }: &Chunk, row: usize, maker: &Maker) -> Self {
+        Self {
+            index: inputs.indices[row],
+            attempts: ends.steps[row] as u64 + u64::from(ends.rejected[row]),
+            model: maker.model(),
+            given: inputs.row(row),
+            fingerprint: problem.fingerprint(inputs, ends, row),
+        }
+    }
 }
 
 /// Evenly over the longest trajectory, more densely early on, and before each one's last step.
@@ -47,43 +93,41 @@ fn pauses(attempts: &[u64], stretch: u64) -> Vec<u64> {
     pauses
 }
 
+/// `seconds` is the time that the run took. With a `deadline`, the sample is followed only that long.
 pub fn check(
     problem: &Problem,
     engine: &mut Engine,
-    sample: &Inputs,
-    fingerprints: &[Vec<u64>],
-    seconds: f64,
+    witnesses: &[Witness],
+    (seconds, deadline): (f64, Option<Instant>),
     progress: Progress,
 ) -> Result<Check> {
     let stretch = if problem.solver.is_adaptive() { 1 } else { STRETCH };
-    let attempts: Vec<u64> = fingerprints.iter().map(|fingerprint| Ends::attempts(fingerprint)).collect();
-    let (pauses, mut traces) = (pauses(&attempts, stretch), Vec::new());
-    let mut disagreement = None;
-    for first in (0..sample.len()).step_by(engine.capacity()) {
-        let part = problem.inputs(sample.indices[first..].iter().copied().take(engine.capacity()).collect());
-        let trace = engine.trace(&part, &pauses, progress)?;
-        if let Some(row) =
-            (0..part.len()).find(|&row| trace.ends.fingerprint(row) != fingerprints[first + row])
-        {
-            disagreement.get_or_insert(format!(
-                "trajectory {} ended differently when it was run again",
-                part.indices[row]
-            ));
-        }
-        traces.push(trace);
-    }
-    let schedules = Schedules::new(problem, sample);
-    let rows = traces.iter().flat_map(|trace| {
-        trace.snapshots.iter().enumerate().map(move |(row, snapshots)| (&trace.ends, row, snapshots))
+    let sample = &problem.inputs(witnesses.iter().map(|witness| witness.index).collect());
+    let pauses = &pauses(&witnesses.iter().map(|witness| witness.attempts).collect::<Vec<_>>(), stretch);
+    let Trace { snapshots, ends } =
+        &engine.trace(problem, sample, &Watch { pauses, deadline, ..Watch::new(progress) })?;
+    // Another machine's library may round an input differently, and then the end may differ too.
+    let is_repeat = |row: usize, witness: &Witness| {
+        witness.model == engine.maker.model()
+            && witness.given == sample.row(row)
+            && ends.status[row].has_ended()
+    };
+    let changed = witnesses.iter().enumerate().find(|&(row, witness)| {
+        is_repeat(row, witness) && witness.fingerprint != problem.fingerprint(sample, ends, row)
     });
+    let disagreement = changed
+        .map(|(_, witness)| format!("trajectory {} ended differently when it was run again", witness.index));
+    let schedules = Schedules::new(problem, sample);
     let runs =
-        rows.enumerate().filter(|&(i, _)| schedules.feasible[i]).map(|(i, (ends, row, snapshots))| Run {
-            index: sample.indices[i],
-            inputs: sample.row(i),
-            schedule: schedules.of(i),
-            snapshots,
-            ends,
-            row,
+        snapshots.iter().enumerate().filter(|&(row, _)| schedules.feasible[row]).map(|(row, snapshots)| {
+            Run {
+                index: sample.indices[row],
+                inputs: sample.row(row),
+                schedule: schedules.of(row),
+                snapshots,
+                ends,
+                row,
+            }
         });
     let mut runs: Vec<Run> = runs.collect();
     // Those that are always checked must be spread too.

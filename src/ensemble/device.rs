@@ -2,9 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::backend::gpu::{Adapter, NO_ADAPTER};
-use crate::backend::{DeviceInfo, DeviceKind, cpu};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::gpu::{Adapter, Gpu, GpuProgram, NO_ADAPTER, Saboteur};
+use crate::backend::{DeviceInfo, DeviceKind, Program, cpu};
 use crate::error::{Error, Result};
+use crate::kernel::Kernel;
 use crate::precision::Precision;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,8 +15,10 @@ pub enum DeviceChoice {
     Auto,
     /// The best adapter, or the one with this number or this in its name.
     Gpu(Option<String>),
+    AllGpus,
     Cpu,
     Reference,
+    Several(Vec<DeviceChoice>),
 }
 
 impl FromStr for DeviceChoice {
@@ -21,12 +26,18 @@ impl FromStr for DeviceChoice {
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
         match (text, text.strip_prefix("gpu:")) {
+            _ if text.contains(',') => text
+                .split(',')
+                .map(|one| one.trim().parse())
+                .collect::<std::result::Result<_, _>>()
+                .map(Self::Several),
+            ("gpu:all", _) => Ok(Self::AllGpus),
             ("auto", _) => Ok(Self::Auto),
             ("gpu", _) => Ok(Self::Gpu(None)),
             ("cpu", _) => Ok(Self::Cpu),
             ("reference", _) => Ok(Self::Reference),
-            (_, Some(which)) if !which.is_empty() && which != "all" => Ok(Self::Gpu(Some(which.to_owned()))),
-            _ => Err("expected auto, gpu, gpu:NUMBER, gpu:NAME, cpu or reference".to_owned()),
+            (_, Some(which)) if !which.is_empty() => Ok(Self::Gpu(Some(which.to_owned()))),
+            _ => Err("expected auto, gpu, gpu:NUMBER, gpu:NAME, gpu:all, cpu or reference".to_owned()),
         }
     }
 }
@@ -39,20 +50,43 @@ pub enum Device {
 }
 
 impl Device {
-    pub fn select(choice: &DeviceChoice, precision: Precision) -> Result<Self> {
-        let which = match choice {
-            DeviceChoice::Cpu => return Ok(Self::Cpu),
-            DeviceChoice::Reference => return Ok(Self::Reference),
+    /// At least one device, and all serve the same precision.
+    pub fn select(choice: &DeviceChoice, precision: Precision) -> Result<Vec<Self>> {
+        let devices = match choice {
+            DeviceChoice::Cpu => vec![Self::Cpu],
+            DeviceChoice::Reference => vec![Self::Reference],
             DeviceChoice::Auto => {
                 let hardware = Adapter::all()
                     .into_iter()
                     .find(|adapter| !adapter.info().software && adapter.offers(precision));
-                return Ok(hardware.map_or(Self::Cpu, Self::Gpu));
+                vec![hardware.map_or(Self::Cpu, Self::Gpu)]
             }
-            DeviceChoice::Gpu(which) => which,
+            DeviceChoice::Gpu(which) => vec![Self::adapter(which.as_ref(), precision)?],
+            DeviceChoice::AllGpus => match Adapter::distinct(
+                Adapter::all().into_iter().filter(|adapter| adapter.offers(precision)).collect(),
+            ) {
+                // The error says why there is none.
+                none if none.is_empty() => vec![Self::adapter(None, precision)?],
+                adapters => adapters.into_iter().map(Self::Gpu).collect(),
+            },
+            DeviceChoice::Several(choices) => choices
+                .iter()
+                .map(|choice| Self::select(choice, precision))
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
         };
+        if devices.iter().any(|device| device.serves(precision) != devices[0].serves(precision)) {
+            return Err(Error::Input(format!(
+                "these devices would serve {} with different precisions: use `--precision f64`",
+                precision.name()
+            )));
+        }
+        Ok(devices)
+    }
+
+    fn adapter(which: Option<&String>, precision: Precision) -> Result<Self> {
         let adapters = Adapter::all();
-        let found = match which.as_ref().map(|which| (which.parse::<usize>(), which)) {
+        let found = match which.map(|which| (which.parse::<usize>(), which)) {
             _ if adapters.is_empty() => return Err(Error::Run(NO_ADAPTER.to_owned())),
             None => adapters.first(),
             Some((Ok(number), _)) if number < adapters.len() => adapters.get(number),
@@ -70,7 +104,7 @@ impl Device {
                 .collect();
             Error::Input(format!(
                 "no adapter matches `gpu:{}`; there are {}",
-                which.as_deref().unwrap_or(""),
+                which.map_or("", String::as_str),
                 listed.join(", ")
             ))
         })?;
@@ -91,6 +125,20 @@ impl Device {
         }
     }
 
+    /// `brevity` scales the length of an adapter's dispatches. The reference runs no kernels, and leaves them to the CPU.
+    pub fn compile(
+        &self,
+        kernel: &Kernel,
+        brevity: f64,
+        saboteur: Option<Saboteur>,
+    ) -> Result<Box<dyn Program>> {
+        let Self::Gpu(adapter) = self else { return Ok(Box::new(cpu::CpuProgram::new(kernel))) };
+        let gpu = Gpu::open(adapter)?;
+        let mut program = GpuProgram::new(&gpu, kernel, gpu.probe(kernel.precision)?)?;
+        (program.brevity, program.saboteur) = (brevity, saboteur);
+        Ok(Box::new(program))
+    }
+
     pub fn info(&self) -> DeviceInfo {
         match self {
             Self::Gpu(adapter) => adapter.info(),
@@ -102,5 +150,24 @@ impl Device {
                 driver: "plain f64".into(),
             },
         }
+    }
+}
+
+/// What computed some trajectories.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Maker {
+    pub version: String,
+    pub device: DeviceInfo,
+}
+
+impl Maker {
+    pub fn new(device: &Device) -> Self {
+        Self { version: env!("CARGO_PKG_VERSION").to_owned(), device: device.info() }
+    }
+
+    /// Makers with the same model get the same bits. The CPU's name is left out, since it counts threads.
+    pub fn model(&self) -> String {
+        let name = if self.device.kind == DeviceKind::Gpu { &self.device.name } else { "" };
+        format!("{} {name} {}", self.version, self.device.driver)
     }
 }

@@ -6,14 +6,14 @@ use rayon::prelude::*;
 
 use super::check::Run;
 use crate::precision::Precision;
-use crate::problem::methods::Method;
-use crate::problem::{Problem, Snapshot, Solver, Stepping};
+use crate::problem::{Problem, Snapshot};
 use crate::reference::Reference;
 
 /// A trajectory is right while each component is within this share of its range.
 const TOLERANCE: f64 = 0.01;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Horizon {
     /// Nine in ten stay right to their ends, the latest of which is at this time.
     Whole(f64),
@@ -132,11 +132,7 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
     if runs.iter().all(|run| run.ends.status[run.row].has_failed()) {
         return None;
     }
-    let rtol = if precision == Precision::F32 { 1e-10 } else { 1e-13 };
-    let stepping = Stepping::Adaptive { rtol, atol: 1e-4 * rtol, max_dt: None };
-    let solver =
-        Solver { method: Method::MOST_ACCURATE, stepping, max_steps: None, ..problem.solver.clone() };
-    let tight = Problem { solver, measures: Vec::new(), save_every: None, ..problem.clone() };
+    let tight = problem.most_accurate(if precision == Precision::F32 { 1e-10 } else { 1e-13 });
     let (reference, mut scheduler) =
         (Reference::new(&tight, Precision::F64), crate::problem::Scheduler::new(&tight));
     let mut followers: Vec<Follower> = Vec::new();

@@ -218,6 +218,38 @@ impl Kernel {
         Some(f64::from_bits(bits))
     }
 
+    /// The floating-point operations that every step does, a multiply-add counting as two.
+    pub fn flops_per_step(&self) -> usize {
+        let statements = self.phases.iter().flat_map(|phase| &self.functions[phase.0].body);
+        statements
+            .map(|statement| {
+                if let Statement::Loop { limit: Limit::Dispatch, body, .. } = statement {
+                    self.flops(body)
+                } else {
+                    0
+                }
+            })
+            .sum()
+    }
+
+    fn flops(&self, body: &[Statement]) -> usize {
+        use Operator::{Add, Div, Mul, MulAdd, Sqrt, Sub};
+        let flops = |statement: &Statement| match statement {
+            Statement::Let(value) => match self.values[value.0] {
+                Definition { op: Op::Call(function, _), .. } => self.flops(&self.functions[function.0].body),
+                Definition { op: Op::Apply(MulAdd, _), .. } => 2,
+                Definition { op: Op::Apply(Add | Sub | Mul | Div | Sqrt, _), ty: Type::Real, .. } => 1,
+                _ => 0,
+            },
+            Statement::Loop { limit: Limit::Fixed(rounds), going: None, body } => {
+                *rounds as usize * self.flops(body)
+            }
+            Statement::Loop { body, .. } => self.flops(body),
+            _ => 0,
+        };
+        body.iter().map(flops).sum()
+    }
+
     /// The operations in `body` once every call is inlined, with each loop's body counted once.
     pub fn size(&self, body: &[Statement]) -> usize {
         let size = |statement: &Statement| match statement {

@@ -18,7 +18,9 @@ mod symplectic;
 mod time_loop;
 mod trajectory;
 
-pub use memory::Memory;
+use std::sync::OnceLock;
+
+use memory::Memory;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Builder, Kernel};
@@ -28,6 +30,14 @@ use crate::problem::Problem;
 pub struct Lowered {
     pub kernel: Kernel,
     pub memory: Memory,
+    digest: OnceLock<u32>,
+}
+
+impl Lowered {
+    /// Tells this kernel from any other.
+    pub fn digest(&self) -> u32 {
+        *self.digest.get_or_init(|| crc32fast::hash(format!("{:?}", self.kernel).as_bytes()))
+    }
 }
 
 pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
@@ -41,5 +51,5 @@ pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
             precision.name()
         )));
     }
-    Ok(Lowered { kernel: builder.finish(phases), memory: trajectory.memory() })
+    Ok(Lowered { kernel: builder.finish(phases), memory: trajectory.memory(), digest: OnceLock::new() })
 }

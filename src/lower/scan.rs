@@ -134,12 +134,18 @@ impl<'t, 'b> Scanner<'t, 'b> {
             self.read(&unit, step.size, &(step.result.clone(), step.stages[step.stages.len() - 1].clone()));
         let touching =
             t.watchlist.surfaces.iter().map(|surface| !t.events[surface.event].is(b, Contact::Free));
-        b.any(
-            self.changes(&last)
-                .into_iter()
-                .chain(self.turns(&first.turning, &last, step.size.abs()))
-                .chain(touching),
-        )
+        // Being within reach of a surface is rare, so whether it turns there is left to the search.
+        let turns =
+            self.turns(&first.turning, &last, step.size.abs()).into_iter().enumerate().map(|(i, turns)| {
+                match self.purposes[i] {
+                    Purpose::NearZero => first.turning[i]
+                        .0
+                        .abs()
+                        .lt((first.turning[i].1 - last.turning[i].1).abs() * (step.size.abs() * 2.0)),
+                    _ => turns,
+                }
+            });
+        b.any(self.changes(&last).into_iter().chain(turns).chain(touching))
     }
 
     /// Decides which way each surface that the step starts on is being left.

@@ -13,7 +13,7 @@ use super::periodic::Winding;
 use crate::expr::{Binary, Expr, Unary};
 use crate::kernel::{Builder, Storage, Term, Type, Var};
 use crate::mechanics::{Pivot, Streamliner, System};
-use crate::problem::{Problem, Reduction, Scheduler, Status, Trigger, Watchlist, methods::Method};
+use crate::problem::{Problem, Reduction, Status, Trigger, Watchlist, methods::Method};
 
 pub struct Trajectory<'b> {
     pub b: &'b Builder,
@@ -121,9 +121,7 @@ impl<'b> Trajectory<'b> {
             names.iter().cloned().chain(integrands(problem, &measured).into_iter().map(|(name, _)| name));
         let row = 2 + names.len() + windings.len();
         let path = problem.save_every.map(|_| {
-            let schedules = Scheduler::new(problem).all().filter_map(|(_, schedule)| schedule.ok());
-            let rows = schedules.map(|schedule| schedule.saves.last as usize + 1).max().unwrap_or(0);
-            (Recurring::new(feeds, "save", |s| s.saves), Table::reserve(b, rows, row - 2))
+            (Recurring::new(feeds, "save", |s| s.saves), Table::reserve(b, problem.saved_rows(), row - 2))
         });
         Self {
             status: carried("status", Type::Int),

@@ -51,10 +51,17 @@ impl Picture for BandSink<'_> {
                 .filter_map(|(time, values)| Some((*time, values.at(f64::from(percent) / 100.0)?.0)))
                 .collect()
         };
+        // On a logarithmic scale, a band that reaches zero goes to the bottom of the picture.
+        let values = [1, 5, 25, 50, 75, 95, 99].into_iter().flat_map(&mut curve).map(|(_, value)| value);
+        let floor =
+            values.filter(|&value| value > 0.0 && plot.log[1]).reduce(f64::min).unwrap_or(f64::NEG_INFINITY);
         let fills =
             [(1, [222, 235, 247]), (5, [189, 215, 238]), (25, [130, 180, 220])].map(|(percent, color)| {
-                let outline =
-                    curve(percent).into_iter().chain(curve(100 - percent).into_iter().rev()).collect();
+                let outline = curve(percent)
+                    .into_iter()
+                    .chain(curve(100 - percent).into_iter().rev())
+                    .map(|(t, y)| (t, y.max(floor)))
+                    .collect();
                 Fill { label: format!("{percent}% to {}%", 100 - percent), color, polygons: vec![outline] }
             });
         let lines = vec![Line { label: "median".to_owned(), points: curve(50) }];

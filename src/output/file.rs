@@ -18,11 +18,20 @@ pub struct PendingFile {
 impl PendingFile {
     /// Fails now, before any work, if the file could not be written later.
     pub fn create(path: &Path) -> Result<Self> {
+        Self::drafted_in(None, path)
+    }
+
+    /// The draft is beside the file, unless another folder on its disk is given.
+    pub fn drafted_in(drafts: Option<&Path>, path: &Path) -> Result<Self> {
         let refuse =
             |why: &dyn std::fmt::Display| Error::Input(format!("cannot write {}: {why}", path.display()));
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if target.exists() && !target.is_file() {
             return Err(refuse(&"it is not a regular file"));
+        } else if target.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(refuse(&"it is read-only"));
+        } else if target.file_name().is_none_or(|name| name.len() > 255) {
+            return Err(refuse(&"its name is too long"));
         }
         let folder =
             target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -31,16 +40,30 @@ impl PendingFile {
         }
         // Plain creation gives it the permissions of any other file that the user makes.
         let create = |path: &Path| std::fs::File::create_new(path);
-        let draft = tempfile::Builder::new().prefix(".lagrangia-").suffix(".part").make_in(folder, create);
+        let draft = tempfile::Builder::new()
+            .prefix(".lagrangia-")
+            .suffix(".part")
+            .make_in(drafts.unwrap_or(folder), create);
         Ok(Self { path: path.to_owned(), draft: draft.map_err(|why| refuse(&why))?, target })
     }
 
-    fn error(path: &Path, why: impl std::fmt::Display) -> Error {
+    pub fn error(path: &Path, why: impl std::fmt::Display) -> Error {
         Error::Run(format!("cannot write {}: {why}", path.display()))
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.draft.as_file_mut().write_all(bytes).map_err(|why| Self::error(&self.path, why))
+    }
+
+    /// For a library that wants to own what it writes to.
+    pub fn handle(&self) -> Result<std::fs::File> {
+        self.draft.as_file().try_clone().map_err(|why| Self::error(&self.path, why))
+    }
+
+    /// An unnamed file on the same disk.
+    pub fn scratch(&self) -> Result<std::fs::File> {
+        tempfile::tempfile_in(self.draft.path().parent().unwrap_or(Path::new(".")))
+            .map_err(|why| Self::error(&self.path, why))
     }
 
     /// Names none of the files until all are safely on the disk.

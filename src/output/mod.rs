@@ -1,7 +1,6 @@
 //! Chunks go in; tables and pictures come out, each file whole or not at all.
 
 mod band;
-mod csv;
 mod curve;
 mod figure;
 mod file;
@@ -10,11 +9,12 @@ mod mechanism;
 mod paths;
 mod points;
 mod sobol;
+mod table;
 
-pub use csv::{EndsCsv, RowsCsv};
 pub use figure::Format;
 pub use file::PendingFile;
 pub use mechanism::MechanismSink;
+pub use table::{Cells, METADATA, ParquetWriter, Table, TableFormat, TableSink, Writer};
 
 use crate::ensemble::Sink;
 use crate::error::Result;
@@ -35,6 +35,25 @@ pub fn picture<'p>(problem: &'p Problem, plot: &'p Plot) -> Result<Box<dyn Pictu
         PlotKind::Sobol(column) => Box::new(crate::analysis::SobolSums::new(problem, column)),
         kind => Box::new(points::PointSink::new(problem, kind)),
     })
+}
+
+/// Labelled curves on two logarithmic scales.
+pub fn log_curves(
+    title: &str,
+    [x, y]: [&str; 2],
+    curves: Vec<(String, Vec<(f64, f64)>)>,
+    format: Format,
+) -> Vec<u8> {
+    let lines = curves.into_iter().map(|(label, points)| figure::Line { label, points }).collect();
+    Lines {
+        title: Some(title.to_owned()),
+        x_label: x.to_owned(),
+        y_label: y.to_owned(),
+        log: [true; 2],
+        lines,
+        ..Lines::default()
+    }
+    .draw(format)
 }
 
 /// Empty axes, with what every plot has.

@@ -41,6 +41,21 @@ impl Column {
             Column::Measure(k) => &ends.measures[k],
         }
     }
+
+    /// `None` unless the column is numeric.
+    pub fn values_mut<'a>(self, inputs: &'a mut Inputs, ends: &'a mut Ends) -> Option<&'a mut Vec<f64>> {
+        Some(match self {
+            Column::Index | Column::Sample | Column::Status | Column::StoppedBy => return None,
+            Column::Input(k) => &mut inputs.columns[k],
+            Column::Time => &mut ends.time,
+            Column::Steps => &mut ends.steps,
+            Column::State(k) => &mut ends.state[k],
+            Column::Count(k) => &mut ends.events[k].count,
+            Column::FirstHit(k) => &mut ends.events[k].first,
+            Column::LastHit(k) => &mut ends.events[k].last,
+            Column::Measure(k) => &mut ends.measures[k],
+        })
+    }
 }
 
 impl Problem {
@@ -79,6 +94,23 @@ impl Problem {
         columns
     }
 
+    /// How many components saved and recorded rows list: the system's own, and its twin's.
+    pub fn row_components(&self) -> usize {
+        self.companions.own * (1 + self.companions.copies.iter().filter(|copy| copy.drive.is_none()).count())
+    }
+
+    /// Every bit that is reported of one trajectory's results.
+    pub fn fingerprint(&self, inputs: &Inputs, ends: &Ends, row: usize) -> Vec<u64> {
+        let mut values = vec![ends.status[row].code(), ends.stopped_by[row].map_or(-1.0, f64::from)];
+        values.extend(self.columns().iter().filter_map(|(_, column)| column.values(inputs, ends).get(row)));
+        for rows in ends.events.iter().map(|hits| &hits.records).chain([&ends.paths]) {
+            values.extend(
+                rows.of(row).chunks(1 + ends.state.len()).flat_map(|row| &row[..=self.row_components()]),
+            );
+        }
+        values.into_iter().map(|value| if value.is_finite() { value } else { f64::NAN }.to_bits()).collect()
+    }
+
     /// The columns of an event's recorded hits, or else of the saved paths.
     pub fn row_columns(&self, event: Option<&Event>) -> Vec<String> {
         let mut names = vec!["index".to_owned()];
@@ -86,7 +118,7 @@ impl Problem {
         names.extend(self.ensemble.shown().iter().map(|input| input.name.clone()));
         names.extend(event.map(|_| "hit".to_owned()));
         names.push("t".to_owned());
-        names.extend(self.state_names().into_iter().take(self.companions.own));
+        names.extend(self.state_names().into_iter().take(self.row_components()));
         names.extend(
             event.map_or(&self.path_columns, |event| &event.columns).iter().map(|column| column.name.clone()),
         );

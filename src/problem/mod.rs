@@ -18,7 +18,7 @@ pub use columns::Column;
 pub use companions::{Companion, Companions, Finish};
 pub use events::{Direction, Event, Measure, Reduction, Trigger};
 pub use feasibility::Requirement;
-pub use outcome::{Contact, Ends, Hits, Snapshot, Status};
+pub use outcome::{Contact, Ends, Hits, Rows, Snapshot, Status};
 pub use plot::{Colormap, Field, Landmark, MapPlot, PathPlot, Plot, PlotKind};
 pub use schedule::{MOST_STEPS, Periods, Schedule, Scheduler, Schedules};
 pub use solver::{Solver, Stepping, control};
@@ -90,6 +90,36 @@ impl Problem {
 
     pub fn evaluate(&self, e: Expr, inputs: &Inputs) -> Vec<f64> {
         self.ensemble.evaluate(&self.graph, e, inputs)
+    }
+
+    /// The same motion by the most accurate method, with nothing measured or saved.
+    pub fn most_accurate(&self, rtol: f64) -> Self {
+        let stepping = Stepping::Adaptive { rtol, atol: 1e-4 * rtol, max_dt: None };
+        let solver = Solver {
+            method: methods::Method::MOST_ACCURATE,
+            stepping,
+            max_steps: None,
+            ..self.solver.clone()
+        };
+        let companions = Companions { finishes: Vec::new(), ..self.companions.clone() };
+        Self { solver, companions, measures: Vec::new(), save_every: None, ..self.clone() }
+    }
+
+    /// The most rows that one trajectory's path has.
+    pub fn saved_rows(&self) -> usize {
+        let rows = |_| {
+            Scheduler::new(self)
+                .all()
+                .filter_map(|(_, schedule)| Some(schedule.ok()?.saves.last as usize + 1))
+                .max()
+        };
+        self.save_every.and_then(rows).unwrap_or(0)
+    }
+
+    /// The most numbers that one trajectory saves and records.
+    pub fn kept_numbers(&self) -> usize {
+        (self.saved_rows() + self.events.iter().map(|event| event.record).sum::<usize>())
+            * (self.starts.len() + 2)
     }
 
     /// Whether any event changes the state.

@@ -144,6 +144,11 @@ impl Rows {
         self.ends.push(self.values.len());
     }
 
+    fn append(&mut self, mut more: Self) {
+        self.ends.extend(more.ends.iter().map(|end| end + self.values.len()));
+        self.values.append(&mut more.values);
+    }
+
     /// One trajectory's rows, end to end.
     pub fn of(&self, trajectory: usize) -> &[f64] {
         let Some(&end) = self.ends.get(trajectory) else { return &[] };
@@ -187,6 +192,28 @@ impl Ends {
         }
     }
 
+    /// Trajectories with every cell empty.
+    pub fn blank(problem: &Problem, count: usize) -> Self {
+        let empty = vec![f64::NAN; count];
+        let hits = HitTimes {
+            count: empty.clone(),
+            first: empty.clone(),
+            last: empty.clone(),
+            records: Rows::default(),
+        };
+        Self {
+            status: vec![Status::Unstarted; count],
+            stopped_by: vec![None; count],
+            rejected: vec![0; count],
+            state: vec![empty.clone(); problem.starts.len()],
+            events: vec![hits; problem.events.len()],
+            measures: vec![empty.clone(); problem.measures.len()],
+            time: empty.clone(),
+            steps: empty,
+            paths: Rows::default(),
+        }
+    }
+
     /// Adds a trajectory, less its records and path.
     pub fn push(&mut self, problem: &Problem, schedule: &Schedule, end: &Snapshot) {
         let feasible = end.status != Status::Infeasible;
@@ -209,21 +236,23 @@ impl Ends {
         }
     }
 
-    /// The steps that the trajectory with this fingerprint took or rejected.
-    pub fn attempts(fingerprint: &[u64]) -> u64 {
-        f64::from_bits(fingerprint[0]) as u64
-    }
-
-    /// Every bit that is reported of one trajectory.
-    pub fn fingerprint(&self, row: usize) -> Vec<u64> {
-        let stopped_by = self.stopped_by[row].map_or(-1.0, f64::from);
-        let attempts = self.steps[row] + f64::from(self.rejected[row]);
-        let mut values = vec![attempts, self.status[row].code(), stopped_by, self.time[row], self.steps[row]];
-        values.extend(self.state.iter().chain(&self.measures).map(|column| column[row]));
-        for hits in &self.events {
-            values.extend([hits.count[row], hits.first[row], hits.last[row]]);
-            values.extend(hits.records.of(row));
+    pub fn append(&mut self, more: Self) {
+        if self.status.is_empty() {
+            return *self = more;
         }
-        values.iter().chain(self.paths.of(row)).map(|value| value.to_bits()).collect()
+        self.status.extend(more.status);
+        self.stopped_by.extend(more.stopped_by);
+        self.rejected.extend(more.rejected);
+        self.paths.append(more.paths);
+        let mine =
+            [&mut self.time, &mut self.steps].into_iter().chain(&mut self.state).chain(&mut self.measures);
+        mine.zip([more.time, more.steps].into_iter().chain(more.state).chain(more.measures))
+            .for_each(|(column, more)| column.extend(more));
+        for (hits, more) in self.events.iter_mut().zip(more.events) {
+            hits.count.extend(more.count);
+            hits.first.extend(more.first);
+            hits.last.extend(more.last);
+            hits.records.append(more.records);
+        }
     }
 }

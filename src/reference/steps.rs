@@ -110,8 +110,9 @@ impl Reference<'_> {
     fn collocate(&mut self, method: &Collocation, step: &Step) -> Result<Vec<f64>, Status> {
         let (n, now, h) =
             (self.problem.system.state.coordinates.len(), self.time(self.now.elapsed), step.size);
-        let start =
-            [&step.origin[..n], &self.model.momenta(now, &step.origin), &step.origin[2 * n..]].concat();
+        // A momentum can be far larger than its velocity, and is rounded anew in every step.
+        let momenta = self.model.momenta(now, &step.origin);
+        let start = [&step.origin[..n], &self.model.perturbed(&momenta), &step.origin[2 * n..]].concat();
         let first = self.model.canonical_rates(now, &start, &step.origin[n..])?;
         let mut stages = vec![self.gated(first); method.c.len()];
         let (mut best, mut setbacks) = (f64::INFINITY, 0);

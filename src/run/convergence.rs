@@ -53,11 +53,11 @@ pub fn compare(
         _ => column.is_numeric(),
     });
     let sample = only.map_or_else(|| problem.ensemble.independent_spread(SAMPLE), |index| vec![index]);
-    let results = |engine: &mut Engine| {
+    let results = |problem: &Problem, engine: &mut Engine| {
         let mut values = vec![Vec::new(); columns.len()];
-        for part in sample.chunks(engine.capacity()) {
+        for part in sample.chunks(engine.capacity) {
             let inputs = problem.inputs(part.to_vec());
-            let ends = engine.integrate(&inputs, progress)?;
+            let ends = engine.integrate(problem, &inputs, progress)?;
             for (values, (_, column)) in values.iter_mut().zip(&columns) {
                 let cells = column.values(&inputs, &ends).iter().zip(&ends.status);
                 values
@@ -67,7 +67,7 @@ pub fn compare(
         Ok(values)
     };
     let (loose, exact): (Result<_>, Result<_>) =
-        (results(engine), results(&mut Engine::new(&tight, &Device::Cpu, None)?));
+        (results(problem, engine), results(&tight, &mut Engine::new(&tight, &Device::Cpu)?));
     let verdicts = columns
         .iter()
         .zip(loose?.iter().zip(&exact?))

@@ -1,38 +1,37 @@
-//! Joins everything: a study, a device and some file names go in; files and a summary come out.
+//! Joins everything: a study, devices and some file names go in; files and a summary come out.
 
+pub mod bench;
 mod convergence;
 mod derivation;
 mod outputs;
+mod passes;
 mod search;
 mod summary;
+mod supply;
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub use derivation::{Format, derivation};
 pub use search::find_trajectory;
-pub use summary::{Seconds, Summary};
+pub use summary::Summary;
 
 use crate::analysis::Tally;
 use crate::backend::Progress;
 use crate::backend::gpu::{self, ExactOperations, Gpu};
-use crate::ensemble::{self, Device, DeviceChoice, Engine, Sink, Tamper};
+use crate::ensemble::{Device, DeviceChoice, Engine, Shard, Sink, Tamper};
 use crate::error::{Error, Result};
-use crate::expr::{Binary, Unary};
+use crate::folder::{Folder, Manifest};
 use crate::lower::lower;
 use crate::precision::Precision;
-use crate::problem::{Named, PathPlot, Plot, PlotKind, Problem};
-use crate::study::{Study, precision_warnings};
-use outputs::{Outputs, has_extension, picture_format};
+use crate::problem::{PlotKind, Problem};
+use crate::study::{Origin, Override, Study, precision_warnings};
+use outputs::{Outputs, has_extension, picture_format, table_format};
+use passes::Pass;
+use summary::Provenance;
 
-/// The most trajectories in a plot of paths; a larger ensemble shows a spread sample.
-const MOST_PATHS_DRAWN: usize = 16;
-/// The intervals in a path that is saved only because it is to be drawn or replayed.
-const DEFAULT_INTERVALS: f64 = 4000.0;
-/// The most trajectories behind a band, and the intervals at which they are saved.
-const BAND: (usize, f64) = (2000, 200.0);
-
-pub struct Request<'a> {
+#[derive(Clone)]
+pub struct Request {
     pub device: DeviceChoice,
     /// With none, a run writes its summary and plots to the current folder.
     pub outputs: Vec<PathBuf>,
@@ -40,165 +39,240 @@ pub struct Request<'a> {
     pub index: Option<u64>,
     /// Whether to rerun a sample more tightly, and compare.
     pub converge: bool,
-    pub progress: Progress<'a>,
-    pub tamper: Option<Tamper>,
+    pub shard: Shard,
+    /// The most trajectories that a device steps at once.
+    pub chunk: usize,
+    /// The time between a run folder's checkpoints.
+    pub checkpoint: Duration,
+    pub tamper: Tamper,
 }
 
-/// The same problem, with its paths saved.
-fn saving(problem: &Problem, intervals: f64) -> Problem {
-    let (g, solver) = (&*problem.graph, &problem.solver);
-    let duration = g.unary(Unary::Abs, g.sub(solver.until, solver.start));
-    let interval = g.binary(Binary::Max, g.div(duration, g.number(intervals)), g.number(f64::MIN_POSITIVE));
-    Problem { save_every: problem.save_every.or(Some(interval)), ..problem.clone() }
-}
-
-/// The problem as a replay runs it. A map means nothing for one trajectory, so it draws the path.
-fn replayed(problem: &Problem, index: u64) -> Result<Problem> {
-    let last = problem.ensemble.trajectories() - 1;
-    if index > last {
-        return Err(Error::Input(format!("there is no trajectory {index}: the indices go from 0 to {last}")));
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            device: DeviceChoice::Auto,
+            outputs: Vec::new(),
+            index: None,
+            converge: false,
+            shard: Shard::WHOLE,
+            chunk: usize::MAX,
+            checkpoint: Duration::from_secs(30),
+            tamper: Tamper::default(),
+        }
     }
-    let mut problem = saving(problem, DEFAULT_INTERVALS);
-    problem.sobol.clear();
-    problem.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
-    if problem.plots.is_empty() {
-        let state = &problem.system.state;
-        let named = |&expr: &_| Named { name: problem.graph.name(expr).unwrap_or_default(), expr };
-        let plot = PathPlot {
-            x: named(&state.time),
-            y: problem
-                .own_components()
-                .iter()
-                .filter(|part| !state.velocities.contains(part))
-                .map(named)
-                .collect(),
-        };
-        problem.plots.push(Plot {
-            name: "path".to_owned(),
-            title: None,
-            kind: PlotKind::Path(plot),
-            log: [false; 2],
-        });
-    }
-    Ok(problem)
 }
 
-fn default_outputs(
-    study: &Study,
-    problem: &mut Problem,
-    index: Option<u64>,
-    warnings: &mut Vec<String>,
-) -> Vec<PathBuf> {
-    // Nobody asked for a picture by name, so one that cannot be drawn need not stop the run.
+impl Request {
+    fn engines(&self, problem: &Problem, devices: &[Device]) -> Result<Vec<Engine>> {
+        let mut engines = Engine::on_each(problem, devices, self.tamper)?;
+        engines.iter_mut().for_each(|engine| engine.capacity = engine.capacity.min(self.chunk));
+        Ok(engines)
+    }
+
+    pub fn folder(&self) -> Option<&PathBuf> {
+        self.outputs.iter().find(|path| Folder::is_meant(path))
+    }
+}
+
+/// The summary and the plots. Nobody asked for a picture by name, so one that cannot be drawn is dropped.
+fn usual_outputs(stem: &Path, problem: &mut Problem, warnings: &mut Vec<String>) -> Vec<PathBuf> {
     problem.plots.retain(|plot| match &plot.kind {
         PlotKind::Map(map) => {
             map.axes.as_ref().map_err(|why| warnings.push(format!("a plot is left out. {why}"))).is_ok()
         }
         _ => true,
     });
-    let stem = index.map_or(study.name.clone(), |index| format!("{}-{index}", study.name));
-    let wanted = [("json", true), ("csv", index.is_some()), ("png", !problem.plots.is_empty())];
-    wanted
-        .into_iter()
-        .filter(|(_, wanted)| *wanted)
-        .map(|(extension, _)| format!("{stem}.{extension}").into())
-        .collect()
+    let extensions = ["json"].into_iter().chain(problem.plots.first().map(|_| "png"));
+    extensions.map(|extension| [stem.as_os_str(), extension.as_ref()].join(".".as_ref()).into()).collect()
 }
 
-pub fn run(study: &Study, request: Request) -> Result<(Summary, Vec<PathBuf>)> {
-    let mut problem =
-        request.index.map_or(Ok(study.problem.clone()), |index| replayed(&study.problem, index))?;
-    let mut warnings = study.warnings.clone();
-    let wanted = if request.outputs.is_empty() {
-        default_outputs(study, &mut problem, request.index, &mut warnings)
-    } else {
-        request.outputs
-    };
-    let asks_for = |extension| wanted.iter().any(|path| has_extension(path, extension));
-    if asks_for("gif") && request.index.is_none() {
-        return Err(Error::Input(
-            "an animation shows one trajectory: ask `lagrangia replay` for it".to_owned(),
-        ));
-    }
-    let draws = asks_for("gif") || wanted.iter().any(|path| picture_format(path).is_some());
-    let has_path_plot =
-        asks_for("gif") || problem.plots.iter().any(|plot| matches!(plot.kind, PlotKind::Path(_)));
-    // Saving a large ensemble's paths only to draw a few would be wasteful, so those get a run of their own.
-    let is_small = request.index.is_some() || problem.ensemble.trajectories() <= MOST_PATHS_DRAWN as u64;
-    let drawn = (has_path_plot && draws && !is_small).then(|| saving(&problem, DEFAULT_INTERVALS));
-    if has_path_plot && is_small && (draws || asks_for("csv")) {
-        problem = saving(&problem, DEFAULT_INTERVALS);
-    } else if !asks_for("csv") {
-        problem.save_every = None;
-    }
+/// Gives a pass's chunks to the sinks.
+type Supplier<'a> = &'a mut dyn FnMut(&Pass, &mut [&mut dyn Sink]) -> Result<Provenance>;
 
-    let mut outputs = Outputs::open(&problem, &wanted, study.path.as_deref())?;
-    let device = Device::select(&request.device, problem.solver.precision)?;
-    let mut engine = Engine::new(&problem, &device, request.tamper)?;
-    warnings.extend(precision_warnings(&problem, engine.precision));
-    let mut tally = Tally::new(&problem);
-    let [mut sinks, mut path_sinks, band_sinks] = outputs.sinks();
+/// Feeds the outputs from the main pass, and from those that the plots need or that `keeps_samples` asks for.
+fn gather(
+    study: &Study,
+    (stated, main): (&Problem, &Pass),
+    outputs: &mut Outputs,
+    keeps_samples: bool,
+    supply: Supplier,
+) -> Result<Summary> {
+    let (mut tally, [mut sinks, mut path_sinks, band_sinks]) = (Tally::new(&main.problem), outputs.sinks());
+    let [paths, bands] = main.for_plots(stated);
     sinks.push(&mut tally as &mut dyn Sink);
-    if drawn.is_none() {
+    if paths.is_none() {
         sinks.append(&mut path_sinks);
     }
-    let only = request.index.map(|index| [index]);
-    let mut outcome = ensemble::run(
-        &problem,
-        &mut engine,
-        only.as_ref().map(|only| &only[..]),
-        &mut sinks,
-        request.progress,
-    )?;
-    let writing = Instant::now();
-    let finished = |_| (request.progress)(problem.ensemble.trajectories() as f64);
-    let banded =
-        (!band_sinks.is_empty()).then(|| saving(&Problem { save_every: None, ..problem.clone() }, BAND.1));
-    for (rerun, count, mut sinks) in [(drawn, MOST_PATHS_DRAWN, path_sinks), (banded, BAND.0, band_sinks)] {
-        let Some(rerun) = &rerun else { continue };
-        let (sample, mut engine) =
-            (rerun.ensemble.independent_spread(count), Engine::new(rerun, &device, request.tamper)?);
-        let paths = ensemble::run(rerun, &mut engine, Some(&sample), &mut sinks, &finished)?;
-        outcome.check.disagreement = outcome.check.disagreement.or(paths.check.disagreement);
+    let (mut provenance, drawing) = (supply(main, &mut sinks)?, Instant::now());
+    for (pass, mut sinks) in [(paths, path_sinks), (bands, band_sinks)] {
+        let Some(pass) = pass.filter(|_| keeps_samples || !sinks.is_empty()) else { continue };
+        let sample = supply(&pass, &mut sinks)?;
+        provenance.warnings.extend(sample.warnings);
+        if let Some((check, other)) = provenance.check.as_mut().zip(sample.check) {
+            check.disagreement = check.disagreement.take().or(other.disagreement);
+        }
     }
-    let comparing = Instant::now();
-    let convergence = request
-        .converge
-        .then(|| convergence::compare(&problem, &mut engine, request.index, &finished))
-        .transpose()?;
-    let (writing, compared) = (writing + comparing.elapsed(), comparing.elapsed().as_secs_f64());
+    provenance.seconds.write += drawing.elapsed().as_secs_f64();
+    Ok(Summary::new(study, &main.problem, tally, provenance))
+}
 
-    let seconds = Seconds {
-        derive: engine.derive_seconds,
-        compile: engine.compile_seconds,
-        integrate: outcome.integrate_seconds,
-        check: outcome.check_seconds + compared,
-        write: outcome.drain_seconds,
-    };
-    let mut summary = Summary::new(
-        study,
-        &problem,
-        (device.info(), engine.precision),
-        tally,
-        outcome.check,
-        seconds,
-        warnings,
-    );
-    summary.convergence = convergence;
+fn publish(outputs: Outputs, mut summary: Summary) -> Result<(Summary, Vec<PathBuf>)> {
+    let (writing, before) = (Instant::now(), summary.provenance.seconds.write);
     let written = outputs.publish(|| {
-        summary.seconds.write += writing.elapsed().as_secs_f64();
-        format!("{:#}\n", summary.to_json())
+        summary.provenance.seconds.write = before + writing.elapsed().as_secs_f64();
+        summary.to_json()
     })?;
     Ok((summary, written))
+}
+
+fn refuse_animation(wanted: &[PathBuf]) -> Result<()> {
+    match wanted.iter().any(|path| has_extension(path, "gif")) {
+        true => {
+            Err(Error::Input("an animation shows one trajectory: ask `lagrangia replay` for it".to_owned()))
+        }
+        false => Ok(()),
+    }
+}
+
+/// `progress` hears the share of the work that is done.
+pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summary, Vec<PathBuf>)> {
+    let mut stated =
+        request.index.map_or(Ok(study.problem.clone()), |index| passes::replayed(&study.problem, index))?;
+    let (folders, mut wanted): (Vec<_>, Vec<_>) =
+        request.outputs.iter().cloned().partition(|path| Folder::is_meant(path));
+    let (mut warnings, name) = (study.warnings.clone(), &study.recipe.name);
+    if folders.len() > usize::from(request.index.is_none()) {
+        return Err(Error::Input(format!(
+            "cannot fill {}: a run has at most one folder, and a replay none",
+            folders[0].display()
+        )));
+    } else if request.outputs.is_empty() {
+        let stem = request.index.map_or(name.clone(), |index| format!("{name}-{index}"));
+        let stem = if request.shard.count > 1 {
+            format!("{stem}-{}-of-{}", request.shard.index, request.shard.count)
+        } else {
+            stem
+        };
+        wanted = usual_outputs(stem.as_ref(), &mut stated, &mut warnings);
+        wanted.extend(request.index.map(|_| format!("{stem}.csv").into()));
+    }
+    request.index.map_or_else(|| refuse_animation(&wanted), |_| Ok(()))?;
+    let tables = !folders.is_empty() || wanted.iter().any(|path| table_format(path).is_some());
+    let pictures = wanted.iter().any(|path| picture_format(path).is_some());
+    let mut main = Pass::main(
+        &stated,
+        request.index,
+        request.index.is_some() || passes::saves_paths(&stated, tables, pictures),
+    );
+
+    let devices = Device::select(&request.device, stated.solver.precision)?;
+    let precision = devices[0].serves(stated.solver.precision);
+    let mut folder = None;
+    if let Some(path) = folders.first() {
+        // A refusal must leave no folder behind.
+        drop(Outputs::open(&main.problem, &wanted, &study.paths, None)?);
+        let manifest = Manifest::new(
+            study,
+            precision.name(),
+            main.selection.part_size,
+            main.problem.save_every.is_some(),
+        );
+        let manifest =
+            &folder.insert(Folder::fill(path, &manifest, request.shard, request.checkpoint)?).manifest;
+        if request.shard == Shard::WHOLE {
+            wanted.extend(usual_outputs(&path.join("_report"), &mut stated, &mut warnings));
+        }
+        main = Pass::main(&stated, None, manifest.paths);
+        main.selection.part_size = manifest.part_size;
+    }
+    main.selection.shard = request.shard;
+    if main.selection.count() == 0 {
+        warnings.push(format!(
+            "this shard has nothing to do: the run has only {} parts",
+            main.selection.all_parts()
+        ));
+    }
+    let mut outputs = Outputs::open(&main.problem, &wanted, &study.paths, folder.as_ref())?;
+    let mut engines = request.engines(&main.problem, &devices)?;
+    warnings.extend(precision_warnings(&main.problem, precision));
+    let finished = |_| progress(1.0);
+    let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| match pass.name {
+        None => supply::integrate(pass, &mut engines, folder.as_ref(), (sinks, true), progress),
+        Some(_) => supply::integrate(
+            pass,
+            &mut request.engines(&pass.problem, &devices[..1])?,
+            folder.as_ref(),
+            (sinks, true),
+            &finished,
+        ),
+    };
+    let mut summary = gather(
+        study,
+        (&stated, &main),
+        &mut outputs,
+        folder.is_some() && request.shard.index == 0,
+        &mut supply,
+    )?;
+    summary.warnings.splice(..0, warnings);
+    if request.converge {
+        let comparing = Instant::now();
+        summary.convergence =
+            Some(convergence::compare(&main.problem, &mut engines[0], request.index, &finished)?);
+        summary.provenance.seconds.check += comparing.elapsed().as_secs_f64();
+    }
+    let (summary, written) = publish(outputs, summary)?;
+    Ok((summary, [folders, written].concat()))
+}
+
+/// A folder's study, with some changes to its plots, and its main pass.
+fn reopen(folder: &Folder, overrides: &[Override]) -> Result<(Study, Pass)> {
+    let (manifest, recipe) = (&folder.manifest, folder.manifest.recipe());
+    let mut study = Study::read(&Origin::Recipe(recipe.clone()), overrides, None)?;
+    if let Some(change) = recipe.changes(&study.recipe).first() {
+        return Err(Error::Input(format!(
+            "a report integrates nothing, so only `plot` can change; but {change}"
+        )));
+    }
+    study.warnings.clone_from(&manifest.warnings);
+    let mut main = Pass::main(&study.problem, None, manifest.paths);
+    main.selection.part_size = manifest.part_size;
+    Ok((study, main))
+}
+
+/// Summarises, exports and draws what a run folder holds.
+pub fn report(
+    path: &Path,
+    overrides: &[Override],
+    wanted: &[PathBuf],
+    progress: Progress,
+) -> Result<(Summary, Vec<PathBuf>)> {
+    refuse_animation(wanted)?;
+    let folder = Folder::read(path)?;
+    let (mut study, mut main) = reopen(&folder, overrides)?;
+    let wanted = if wanted.is_empty() {
+        usual_outputs(study.recipe.name.as_ref(), &mut study.problem, &mut study.warnings)
+    } else {
+        wanted.to_vec()
+    };
+    main.problem.plots.clone_from(&study.problem.plots);
+    let mut outputs = Outputs::open(&main.problem, &wanted, &[], Some(&folder))?;
+    let mut summary = gather(&study, (&study.problem, &main), &mut outputs, false, &mut |pass, sinks| {
+        supply::recall(pass, &folder, sinks, progress)
+    })?;
+    summary.warnings.splice(
+        ..0,
+        [study.warnings, precision_warnings(&main.problem, summary.provenance.precision)].concat(),
+    );
+    publish(outputs, summary)
 }
 
 /// The WGSL that a run would compile. Only f32x2's arithmetic depends on the adapter.
 pub fn shader(problem: &Problem, choice: &DeviceChoice) -> Result<String> {
     let (precision, mut exact) = (problem.solver.precision, ExactOperations::SAFEST);
     if precision == Precision::F32x2
-        && let Device::Gpu(adapter) = Device::select(choice, precision)?
+        && let Device::Gpu(adapter) = &Device::select(choice, precision)?[0]
     {
-        exact = Gpu::open(&adapter)?.probe(precision)?;
+        exact = Gpu::open(adapter)?.probe(precision)?;
     }
     Ok(gpu::print(&lower(problem, precision)?.kernel, exact))
 }

@@ -2,18 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::ensemble::Sink;
 use crate::error::{Error, Result};
-use crate::output::{EndsCsv, Format, MechanismSink, PendingFile, Picture, RowsCsv, picture};
+use crate::folder::Folder;
+use crate::output::{Format, MechanismSink, PendingFile, Picture, Table, TableFormat, TableSink, picture};
 use crate::problem::{Plot, PlotKind, Problem};
+
+/// What a table carries of the summary, or is accompanied by.
+const ABOUT: [&str; 6] = ["version", "devices", "precision", "seed", "missing", "study"];
 
 #[derive(Default)]
 pub struct Outputs<'p> {
-    ends: Vec<EndsCsv<'p>>,
-    rows: Vec<RowsCsv>,
+    tables: Vec<TableSink<'p>>,
     pictures: Vec<(&'p Plot, Box<dyn Picture + 'p>, Format, PendingFile)>,
     animations: Vec<(MechanismSink<'p>, PendingFile)>,
     summaries: Vec<PendingFile>,
+    /// A CSV cannot say what made it, so one that has no summary gets a file for that.
+    companions: Vec<PendingFile>,
 }
 
 pub fn has_extension(path: &Path, wanted: &str) -> bool {
@@ -27,46 +34,72 @@ pub fn picture_format(path: &Path) -> Option<Format> {
         .map(|(_, format)| format)
 }
 
+pub fn table_format(path: &Path) -> Option<TableFormat> {
+    let formats = [("csv", TableFormat::Csv), ("parquet", TableFormat::Parquet), ("npz", TableFormat::Npz)];
+    formats.into_iter().find(|(extension, _)| has_extension(path, extension)).map(|(_, format)| format)
+}
+
 /// `out.csv` and `paths` give `out.paths.csv`.
-fn beside(path: &Path, name: &str) -> PathBuf {
+pub fn beside(path: &Path, name: &str) -> PathBuf {
     path.with_extension(format!("{name}.{}", path.extension().unwrap_or_default().to_string_lossy()))
 }
 
 impl<'p> Outputs<'p> {
-    /// `study` is the file that no output may replace.
-    pub fn open(problem: &'p Problem, wanted: &[PathBuf], study: Option<&Path>) -> Result<Self> {
-        let (mut outputs, mut taken) = (Self::default(), Vec::new());
+    /// No output may replace one of the `inputs`, or stand among a folder's parts.
+    pub fn open(
+        problem: &'p Problem,
+        wanted: &[PathBuf],
+        inputs: &[PathBuf],
+        folder: Option<&Folder>,
+    ) -> Result<Self> {
         let identity = |path: &Path| {
-            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
+            let in_folder = || {
+                Ok::<_, std::io::Error>(
+                    std::path::absolute(path)?
+                        .parent()
+                        .unwrap_or(path)
+                        .canonicalize()?
+                        .join(path.file_name().unwrap_or_default()),
+                )
+            };
+            path.canonicalize().or_else(|_| in_folder()).unwrap_or_else(|_| path.to_owned())
         };
+        let (mut outputs, mut taken) =
+            (Self::default(), inputs.iter().map(|path| identity(path)).collect::<Vec<_>>());
         let mut create = |path: &Path| {
-            if study.is_some_and(|study| identity(study) == identity(path)) || taken.contains(&identity(path))
+            let within = folder.filter(|folder| identity(path).starts_with(identity(&folder.path)));
+            if taken.contains(&identity(path)) {
+                return Err(Error::Input(format!(
+                    "{} would overwrite the study, one of its files or another output",
+                    path.display()
+                )));
+            } else if within.is_some()
+                && !path.file_name().unwrap_or_default().to_string_lossy().starts_with("_report")
             {
                 return Err(Error::Input(format!(
-                    "{} would overwrite the study or another output",
+                    "{} would be taken for a part of the run folder: put it outside",
                     path.display()
                 )));
             }
             taken.push(identity(path));
-            PendingFile::create(path)
+            within.map_or_else(|| PendingFile::create(path), |folder| folder.draft(path))
         };
         for path in wanted {
             if has_extension(path, "json") {
                 outputs.summaries.push(create(path)?);
-            } else if has_extension(path, "csv") {
-                outputs.ends.push(EndsCsv::new(problem, create(path)?)?);
-                let recorded = problem.events.iter().enumerate().filter(|(_, event)| event.record > 0);
-                for (event, name) in recorded
-                    .map(|(k, event)| (Some(k), event.name.as_str()))
-                    .chain(problem.save_every.map(|_| (None, "paths")))
-                {
-                    outputs.rows.push(RowsCsv::new(problem, event, create(&beside(path, name))?)?);
+            } else if let Some(format) = table_format(path) {
+                for table in Table::all(problem) {
+                    let file = create(&table.name(problem).map_or(path.clone(), |name| beside(path, name)))?;
+                    outputs.tables.push(TableSink::new(problem, table, format, file)?);
+                }
+                if format == TableFormat::Csv && !wanted.contains(&path.with_extension("json")) {
+                    outputs.companions.push(create(&path.with_extension("about.json"))?);
                 }
             } else if has_extension(path, "gif") {
                 outputs.animations.push((MechanismSink::new(problem)?, create(path)?));
             } else if picture_format(path).is_none() {
                 return Err(Error::Input(format!(
-                    "cannot tell what to write to {}: expected a name ending in .csv, .json, .png or .svg",
+                    "cannot tell what to write to {}: expected a name ending in .csv, .parquet, .npz, .json, .png, .svg or .gif, or in / for a run folder",
                     path.display()
                 )));
             } else if problem.plots.is_empty() {
@@ -87,10 +120,9 @@ impl<'p> Outputs<'p> {
 
     /// The sinks that take every trajectory, those that draw a few paths, and those that draw bands.
     pub fn sinks(&mut self) -> [Vec<&mut dyn Sink>; 3] {
-        let ends = self.ends.iter_mut().map(|sink| sink as &mut dyn Sink);
-        let rows = self.rows.iter_mut().map(|sink| sink as &mut dyn Sink);
+        let tables = self.tables.iter_mut().map(|sink| sink as &mut dyn Sink);
         let animations = self.animations.iter_mut().map(|(sink, _)| sink as &mut dyn Sink);
-        let mut sinks = [ends.chain(rows).collect(), animations.collect(), Vec::new()];
+        let mut sinks = [tables.collect(), animations.collect(), Vec::new()];
         for (plot, sink, ..) in &mut self.pictures {
             let group = match plot.kind {
                 PlotKind::Path(_) => 1,
@@ -102,25 +134,23 @@ impl<'p> Outputs<'p> {
         sinks
     }
 
-    /// Draws the pictures, and only then asks for the summary, which reports how long that took.
-    pub fn publish(self, summary: impl FnOnce() -> String) -> Result<Vec<PathBuf>> {
-        let mut files: Vec<PendingFile> = self
-            .ends
+    /// `summary` is asked for again at the end, since it reports how long the writing took.
+    pub fn publish(self, mut summary: impl FnMut() -> Value) -> Result<Vec<PathBuf>> {
+        let whole = summary();
+        let about = Value::Object(ABOUT.iter().map(|&key| (key.to_owned(), whole[key].clone())).collect());
+        let mut files = self
+            .tables
             .into_iter()
-            .map(EndsCsv::finish)
-            .chain(self.rows.into_iter().map(RowsCsv::finish))
-            .collect();
+            .map(|table| table.writer.finish(&about.to_string()))
+            .collect::<Result<Vec<_>>>()?;
         let pictures =
             self.pictures.into_iter().map(|(plot, mut sink, format, file)| (sink.draw(plot, format), file));
-        for (bytes, mut file) in
-            pictures.chain(self.animations.into_iter().map(|(sink, file)| (sink.gif(), file)))
-        {
+        let animations = self.animations.into_iter().map(|(sink, file)| (sink.gif(), file));
+        let companions = self.companions.into_iter().map(|file| (format!("{about:#}\n").into_bytes(), file));
+        let summaries =
+            self.summaries.into_iter().map(|file| (format!("{:#}\n", summary()).into_bytes(), file));
+        for (bytes, mut file) in pictures.chain(animations).chain(companions).chain(summaries) {
             file.write(&bytes)?;
-            files.push(file);
-        }
-        let summary = summary();
-        for mut file in self.summaries {
-            file.write(summary.as_bytes())?;
             files.push(file);
         }
         PendingFile::publish(files)

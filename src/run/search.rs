@@ -25,6 +25,9 @@ fn nearest(axis: &Axis, wanted: f64) -> u64 {
 /// The index of the grid point nearest some `NAME=VALUE`, and the inputs that it has.
 pub fn find_trajectory(problem: &Problem, wanted: &[String]) -> Result<(u64, String)> {
     let ensemble = &problem.ensemble;
+    if ensemble.table_rows() > 1 {
+        return Err(Error::Input("say which trajectory of the table with `--index`".to_owned()));
+    }
     let mut open: Vec<&str> =
         ensemble.axes.iter().filter(|axis| axis.points() > 1).map(|axis| axis.name.as_str()).collect();
     open.extend(ensemble.samples.filter(|&samples| samples > 1).map(|_| "sample"));
@@ -40,10 +43,20 @@ pub fn find_trajectory(problem: &Problem, wanted: &[String]) -> Result<(u64, Str
         let name =
             open.remove(position.ok_or_else(|| refuse(format!("expected each of these once: {all}")))?);
         let (offset, value) = match ensemble.axes.iter().position(|axis| axis.name == name) {
-            Some(k) => (
-                nearest(&ensemble.axes[k], value) * ensemble.stride(k),
-                ensemble.axes[k].value(nearest(&ensemble.axes[k], value)),
-            ),
+            Some(k) => {
+                let (axis, point) = (&ensemble.axes[k], nearest(&ensemble.axes[k], value));
+                let gap = |other: u64| (axis.value(other.min(axis.points() - 1)) - axis.value(point)).abs();
+                let is_listed = matches!(axis.spacing, crate::sampling::Spacing::Listed(_));
+                if !is_listed
+                    && (value - axis.value(point)).abs() > gap(point + 1).max(gap(point.saturating_sub(1)))
+                {
+                    return Err(refuse(format!(
+                        "this is outside the grid, which ends at {}",
+                        axis.value(point)
+                    )));
+                }
+                (point * ensemble.stride(k), axis.value(point))
+            }
             None if value.fract() == 0.0 && (0.0..ensemble.samples.unwrap_or(1) as f64).contains(&value) => {
                 (value as u64 * ensemble.design.rows(), value)
             }

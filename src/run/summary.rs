@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use crate::analysis::{ColumnStatistics, Convergence, PERCENTILES, Tally, interval};
-use crate::backend::{DeviceInfo, DeviceKind};
-use crate::ensemble::{Check, Horizon};
+use crate::ensemble::{Check, Horizon, Maker, Shard};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
 use crate::problem::{Column, Measure, Problem, Reduction, Status, Stepping};
 use crate::study::Study;
 
+#[derive(Clone, Default, serde::Serialize)]
 pub struct Seconds {
     pub derive: f64,
     pub compile: f64,
@@ -18,9 +18,26 @@ pub struct Seconds {
     pub write: f64,
 }
 
-pub struct Summary {
-    pub device: DeviceInfo,
+/// What made a pass's chunks, and what is known of them.
+#[derive(Clone)]
+pub struct Provenance {
+    pub makers: Vec<Maker>,
     pub precision: Precision,
+    /// `None` if nothing was checked.
+    pub check: Option<Check>,
+    pub is_partly_checked: bool,
+    /// Whether some of the steps were taken before, so that `seconds` gives no speed.
+    pub is_resumed: bool,
+    pub seconds: Seconds,
+    pub shard: Shard,
+    /// The first and the last index of each stretch that a folder lacks.
+    pub missing: Vec<[u64; 2]>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Summary {
+    pub provenance: Provenance,
+    seed: u64,
     pub method: Method,
     pub tally: Tally,
     pub statistics: Vec<ColumnStatistics>,
@@ -32,8 +49,6 @@ pub struct Summary {
     pub is_sample: bool,
     /// How many trajectories were rerun more tightly, and what that showed.
     pub convergence: Option<(usize, Vec<Convergence>)>,
-    pub check: Check,
-    pub seconds: Seconds,
     pub warnings: Vec<String>,
     study: Value,
 }
@@ -60,15 +75,8 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
 }
 
 impl Summary {
-    pub fn new(
-        study: &Study,
-        problem: &Problem,
-        (device, precision): (DeviceInfo, Precision),
-        mut tally: Tally,
-        check: Check,
-        seconds: Seconds,
-        mut warnings: Vec<String>,
-    ) -> Self {
+    pub fn new(study: &Study, problem: &Problem, mut tally: Tally, provenance: Provenance) -> Self {
+        let mut warnings = provenance.warnings.clone();
         let (statistics, solver) = (tally.statistics(), &problem.solver);
         for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
             if let Some(first) = tally.first(status) {
@@ -107,6 +115,12 @@ impl Summary {
         {
             let risk = "the equations or an integrand hold a condition, and a step can pass over a brief spell of it";
             warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
+        }
+        // Shear carries a tangent's rounding errors along the orbit, where they grow faster than it does.
+        let has_megno = problem.companions.finishes.iter().any(|&(k, _)| problem.measures[k].name == "megno");
+        if has_megno && provenance.precision == Precision::F32 && tally.steps > 250_000 * tally.trajectories()
+        {
+            warnings.push("over this many steps, rounding in f32 raises `megno` on regular orbits: use `--precision f64`".to_owned());
         }
         if let Method::Symplectic(method) = solver.method {
             if study.bare.has_impacts() {
@@ -148,20 +162,25 @@ impl Summary {
             is_sample,
             convergence: None,
             drifts: problem.conserved.iter().map(drift).collect(),
-            device,
-            precision,
+            provenance,
+            seed: problem.ensemble.seed,
             method: solver.method,
             tally,
             statistics,
-            check,
-            seconds,
             warnings,
-            study: study.as_run.clone(),
+            study: study.recipe.study.clone(),
         }
     }
 
+    pub fn disagreement(&self) -> Option<String> {
+        let how = self.provenance.check.as_ref()?.disagreement.as_ref()?;
+        Some(format!(
+            "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device`, or a smaller `dt` or `max_dt`"
+        ))
+    }
+
     pub fn to_json(&self) -> Value {
-        let (check, seconds, tally) = (&self.check, &self.seconds, &self.tally);
+        let (provenance, tally, check) = (&self.provenance, &self.tally, self.provenance.check.as_ref());
         let column = |column: &ColumnStatistics| {
             let spread = column.spread.as_ref();
             let count = spread.map_or(0, |spread| spread.count);
@@ -204,35 +223,30 @@ impl Summary {
             (column.name.clone(), found)
         };
         let convergence = self.convergence.as_ref().map(|(count, columns)| json!({ "trajectories": count, "columns": columns.iter().map(verdict).collect::<Map<_, _>>() }));
-        let kind = match self.device.kind {
-            DeviceKind::Gpu => "gpu",
-            DeviceKind::Cpu => "cpu",
-            DeviceKind::Reference => "reference",
-        };
+        let (horizon, disagreement) =
+            (check.and_then(|check| check.horizon), check.and_then(|check| check.disagreement.as_ref()));
         json!({
             "version": env!("CARGO_PKG_VERSION"),
-            "devices": [{ "name": self.device.name, "kind": kind, "software": self.device.software, "driver": self.device.driver }],
-            "precision": self.precision.name(),
+            "devices": provenance.makers.iter().map(|maker| &maker.device).collect::<Vec<_>>(),
+            "precision": provenance.precision.name(),
+            "seed": self.seed,
+            "shard": provenance.shard,
+            "resumed": provenance.is_resumed,
+            "missing": provenance.missing,
             "method": self.method.name(),
             "trajectories": tally.trajectories(),
             "steps": tally.steps,
             "rejected_steps": tally.rejected,
             "status": Status::ENDS.iter().map(|&status| (status.name().to_owned(), tally.count(status).into())).collect::<Map<_, _>>(),
-            "seconds": {
-                "derive": seconds.derive,
-                "compile": seconds.compile,
-                "integrate": seconds.integrate,
-                "check": seconds.check,
-                "write": seconds.write,
-            },
+            "seconds": provenance.seconds,
             "check": {
-                "agrees": check.disagreement.is_none(),
-                "disagreement": check.disagreement,
-                "trajectories": check.trajectories,
-                "stretches": check.stretches,
-                "skipped": check.skipped,
-                "horizon": check.horizon.map(Horizon::time),
-                "horizon_is_lower_bound": matches!(check.horizon, Some(Horizon::AtLeast(_))),
+                "agrees": check.filter(|_| disagreement.is_some() || !provenance.is_partly_checked).map(|_| disagreement.is_none()),
+                "disagreement": disagreement,
+                "trajectories": check.map_or(0, |check| check.trajectories),
+                "stretches": check.map_or(0, |check| check.stretches),
+                "skipped": check.map_or(0, |check| check.skipped),
+                "horizon": horizon.map(Horizon::time),
+                "horizon_is_lower_bound": matches!(horizon, Some(Horizon::AtLeast(_))),
             },
             "drift": self.drifts.iter().map(|(name, drift)| (name.clone(), json!(drift))).collect::<Map<_, _>>(),
             "statistics": self.statistics.iter().map(column).collect::<Map<_, _>>(),

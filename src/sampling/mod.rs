@@ -8,6 +8,8 @@ pub use axis::{Axis, Spacing};
 pub use design::{Design, Sampler};
 pub use random::{Distribution, Shape};
 
+use std::sync::Arc;
+
 use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary};
 use random::Stream;
 
@@ -18,6 +20,8 @@ pub const MOST_TRAJECTORIES: u64 = 1_000_000_000_000;
 pub enum Source {
     /// The position of an axis in [`Ensemble::axes`].
     Axis(usize),
+    /// The position of a column in [`Ensemble::table`].
+    Column(usize),
     Draw(Distribution),
     /// An expression in the symbols of the axes and the draws.
     Derived(Expr),
@@ -39,7 +43,9 @@ pub struct Varied {
 pub struct Ensemble {
     /// The last varies fastest.
     pub axes: Vec<Axis>,
-    /// The draws at each point of the grid, which vary faster still.
+    /// Columns of equal length. Their rows vary faster than the axes.
+    pub table: Arc<Vec<Vec<f64>>>,
+    /// The draws for each point of the grid and row of the table, which vary faster still.
     pub samples: Option<u64>,
     pub seed: u64,
     pub design: Design,
@@ -62,14 +68,38 @@ impl Inputs {
         self.indices.len()
     }
 
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        Self {
+            indices: self.indices[rows.clone()].to_vec(),
+            columns: self.columns.iter().map(|column| column[rows.clone()].to_vec()).collect(),
+        }
+    }
+
     pub fn row(&self, row: usize) -> Vec<f64> {
         self.columns.iter().map(|column| column[row]).collect()
     }
 }
 
+/// Each index's value along something with this stride and this many points.
+fn along_axis(indices: &[u64], stride: u64, points: u64, value: impl Fn(u64) -> f64) -> Vec<f64> {
+    // Dividing is slow, and the next index is usually at the same point or the next.
+    let (mut first, mut point, mut known) = (0, 0, value(0));
+    let find = |&index: &u64| {
+        if index.wrapping_sub(first) >= stride {
+            (first, point) = match index == first + stride {
+                true => (index, if point + 1 == points { 0 } else { point + 1 }),
+                false => (index - index % stride, index / stride % points),
+            };
+            known = value(point);
+        }
+        known
+    };
+    indices.iter().map(find).collect()
+}
+
 impl Ensemble {
     pub fn trajectories(&self) -> u64 {
-        self.axes.iter().map(Axis::points).chain([self.draws()]).product()
+        self.axes.iter().map(Axis::points).chain([self.table_rows(), self.draws()]).product()
     }
 
     pub fn symbols(&self) -> Vec<Expr> {
@@ -78,10 +108,14 @@ impl Ensemble {
 
     /// How far apart in index two neighbours along an axis are.
     pub fn stride(&self, axis: usize) -> u64 {
-        self.axes[axis + 1..].iter().map(Axis::points).chain([self.draws()]).product()
+        self.axes[axis + 1..].iter().map(Axis::points).chain([self.table_rows(), self.draws()]).product()
     }
 
-    /// The trajectories at each point of the grid.
+    pub fn table_rows(&self) -> u64 {
+        self.table.first().map_or(1, |column| column.len() as u64)
+    }
+
+    /// The trajectories for each point of the grid and row of the table.
     pub fn draws(&self) -> u64 {
         self.samples.unwrap_or(1) * self.design.rows()
     }
@@ -92,7 +126,7 @@ impl Ensemble {
 
     /// The other rows of a sample share inputs with these, and only serve Sobol indices.
     pub fn is_independent(&self, index: u64) -> bool {
-        index % self.design.rows() < 2
+        self.design.rows() <= 2 || index % self.design.rows() < 2
     }
 
     /// Whether the independent trajectories are all draws from one distribution.
@@ -115,8 +149,10 @@ impl Ensemble {
         let shares = self.design.shares(self.seed, self.samples.unwrap_or(1), &places);
         let along = |input: &Varied| match input.source {
             Source::Axis(k) => {
-                let (axis, stride, points) = (&self.axes[k], self.stride(k), self.axes[k].points());
-                indices.iter().map(|index| axis.value(index / stride % points)).collect()
+                along_axis(&indices, self.stride(k), self.axes[k].points(), |i| self.axes[k].value(i))
+            }
+            Source::Column(k) => {
+                along_axis(&indices, self.draws(), self.table_rows(), |i| self.table[k][i as usize])
             }
             Source::Draw(distribution) => match self.design.names.binary_search(&input.name) {
                 Ok(k) => shares[k].iter().map(|&share| distribution.quantile(share)).collect(),
@@ -225,7 +261,10 @@ impl Ensemble {
     /// Each input's value at some trajectory away from the ends and the centre of the grid.
     pub fn typical(&self, g: &Graph) -> ExprMap<f64> {
         let offset = |k: usize| self.axes[k].points() * 5 / 8 * self.stride(k);
-        self.point(g, (0..self.axes.len()).map(offset).sum())
+        self.point(
+            g,
+            (0..self.axes.len()).map(offset).sum::<u64>() + self.table_rows() * 5 / 8 * self.draws(),
+        )
     }
 
     /// One trajectory for each combination of the axes and samples that `roots` depend on.
@@ -243,36 +282,37 @@ impl Ensemble {
         let is_drawn =
             |input: &Varied| matches!(input.source, Source::Draw(_)) && used.contains(&input.symbol);
         let samples = self.samples.filter(|_| self.varied.iter().any(is_drawn)).map(|_| (self.draws(), 1));
-        let axes: Vec<(u64, u64)> = self.varied.iter().filter_map(axis).chain(samples).collect();
+        let is_tabled =
+            |input: &Varied| matches!(input.source, Source::Column(_)) && used.contains(&input.symbol);
+        let rows = self.varied.iter().any(is_tabled).then(|| (self.table_rows(), self.draws()));
+        let axes: Vec<(u64, u64)> = self.varied.iter().filter_map(axis).chain(rows).chain(samples).collect();
         (0..axes.iter().map(|(points, _)| points).product()).map(move |number: u64| {
             let place = |(rest, index), &(points, stride)| (rest / points, index + rest % points * stride);
             axes.iter().fold((number, 0), place).1
         })
     }
 
-    /// Like `spread`, but of the independent trajectories.
+    /// Up to `count` indices of independent trajectories in ascending order, spread over the whole grid.
     pub fn independent_spread(&self, count: usize) -> Vec<u64> {
-        let mut indices = self.spread(count);
-        indices
-            .iter_mut()
-            .filter(|index| !self.is_independent(**index))
-            .for_each(|index| *index -= *index % self.design.rows());
+        let independent =
+            |index: u64| if self.is_independent(index) { index } else { index - index % self.design.rows() };
+        let mut indices: Vec<u64> = spread(self.trajectories(), count).into_iter().map(independent).collect();
         indices.sort_unstable();
         indices.dedup();
         indices
     }
+}
 
-    /// Up to `count` indices in ascending order, spread over the whole grid.
-    pub fn spread(&self, count: usize) -> Vec<u64> {
-        let (total, count) = (self.trajectories(), count as u64);
-        if total <= count {
-            return (0..total).collect();
-        }
-        // One from each equal share. The golden ratio keeps them out of a single grid column.
-        let pick = |k: u64| {
-            let (first, end) = (k * total / count, (k + 1) * total / count);
-            first + (((k + 1) as f64 * 0.618_033_988_749_895).fract() * (end - first) as f64) as u64
-        };
-        (0..count).map(pick).collect()
+/// Up to `count` numbers below `total`, in ascending order.
+pub fn spread(total: u64, count: usize) -> Vec<u64> {
+    let count = count as u64;
+    if total <= count {
+        return (0..total).collect();
     }
+    // One from each equal share. The golden ratio keeps them out of a single grid column.
+    let pick = |k: u64| {
+        let (first, end) = (k * total / count, (k + 1) * total / count);
+        first + (((k + 1) as f64 * 0.618_033_988_749_895).fract() * (end - first) as f64) as u64
+    };
+    (0..count).map(pick).collect()
 }

@@ -97,5 +97,39 @@ pub fn precision_warnings(problem: &Problem, precision: crate::precision::Precis
             ));
         }
     }
+    let (table, mut seen) = (&problem.ensemble.table, rustc_hash::FxHashMap::default());
+    let rounded = |row: usize| {
+        table.iter().fold(0u64, |hash, column| {
+            (hash.rotate_left(29) ^ precision.round(column[row]).to_bits())
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        })
+    };
+    let differ = |a: usize, b: usize| {
+        table.iter().any(|column| column[a] != column[b])
+            && table.iter().all(|column| precision.round(column[a]) == precision.round(column[b]))
+    };
+    let rows = 0..problem.ensemble.table_rows() as usize;
+    if let Some((a, b)) =
+        rows.map(|row| (*seen.entry(rounded(row)).or_insert(row), row)).find(|&(a, b)| a != b && differ(a, b))
+    {
+        warnings.push(format!(
+            "rows {} and {} of the table differ, but are the same in {name}; use `--precision f64`",
+            a + 1,
+            b + 1
+        ));
+    } else if let Some(value) = table.iter().flatten().find(|&&value| !precision.holds(value)) {
+        warnings.push(format!(
+            "the table holds {value:e}, which is outside the range of {name}; use `--precision f64`"
+        ));
+    }
+    let own = problem.companions.own;
+    if problem.row_components() > own {
+        let point = problem.ensemble.typical(&problem.graph);
+        let starts = problem.graph.values_at(&problem.starts[..2 * own], |symbol| point[&symbol]);
+        let offset = (0..own).map(|k| (starts[own + k] - starts[k]).abs()).fold(0.0, f64::max);
+        if starts.iter().any(|start| offset < 16.0 * precision.rounding() * start.abs()) {
+            warnings.push(format!("the twin starts within the rounding errors of {name}; use a larger offset, or `--precision f64`"));
+        }
+    }
     warnings
 }

@@ -37,7 +37,7 @@ pub fn distribution(names: &Names, table: &Item) -> Result<Distribution> {
 /// The number of samples, if any, and the seed.
 pub fn ensemble(names: &Names, document: &Item) -> Result<(Option<u64>, u64)> {
     let Some(table) = document.get("ensemble") else { return Ok((None, 0)) };
-    table.allow(&["samples", "seed", "sampler", "correlations"])?;
+    table.allow(&["samples", "seed", "sampler", "correlations", "table"])?;
     let samples = table.get("samples").map(|item| names.count(item, 1, MOST_TRAJECTORIES)).transpose()?;
     // Above this, two seeds as typed could be one f64.
     Ok((samples, table.get("seed").map_or(Ok(0), |item| names.count(item, 0, (1 << 53) - 1))?))

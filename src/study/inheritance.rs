@@ -1,6 +1,7 @@
 //! `use`: a study takes the system, the definitions and the parameters of another.
 
 use super::document::{Item, Value};
+use super::files::Files;
 use super::source::Source;
 use crate::error::{Error, Result};
 
@@ -8,8 +9,8 @@ const INHERITED: [&str; 3] = ["system", "define", "parameters"];
 const LONGEST_CHAIN: usize = 16;
 
 /// Merges in the study that `system.use` names, and whatever that builds on.
-pub fn inherit(document: &mut Item, warnings: &mut Vec<String>) -> Result<()> {
-    follow(document, &mut Vec::new(), warnings)
+pub fn inherit(document: &mut Item, files: &mut Files) -> Result<()> {
+    follow(document, &mut Vec::new(), files)
 }
 
 fn take(table: &mut Item, name: &str) -> Option<Item> {
@@ -17,11 +18,11 @@ fn take(table: &mut Item, name: &str) -> Option<Item> {
     Some(entries.remove(entries.iter().position(|entry| entry.name == name)?))
 }
 
-fn follow(document: &mut Item, chain: &mut Vec<String>, warnings: &mut Vec<String>) -> Result<()> {
+fn follow(document: &mut Item, chain: &mut Vec<String>, files: &mut Files) -> Result<()> {
     let Value::Table(sections) = &mut document.value else { return Ok(()) };
     let system = sections.iter_mut().find(|section| section.name == "system");
     let Some(item) = system.and_then(|system| take(system, "use")) else { return Ok(()) };
-    let source = Source::find(&item.place.source.beside(item.text()?), item.text()?, warnings)
+    let source = Source::find(&item.place.source.beside(item.text()?), item.text()?, files)
         .map_err(|error| item.error(error.to_string()))?;
     let identity = source.path.as_ref().and_then(|path| path.canonicalize().ok());
     let identity = identity.map_or(source.name.clone(), |path| path.display().to_string());
@@ -33,7 +34,7 @@ fn follow(document: &mut Item, chain: &mut Vec<String>, warnings: &mut Vec<Strin
     }
     chain.push(identity);
     let mut base = Item::parse(source)?;
-    follow(&mut base, chain, warnings)?;
+    follow(&mut base, chain, files)?;
     for mut section in INHERITED.into_iter().filter_map(|name| take(&mut base, name)) {
         section.entries()?;
         if let Value::Table(entries) = &mut section.value {

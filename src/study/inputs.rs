@@ -130,13 +130,25 @@ impl Values<'_> {
             .map(|(&symbol, &e)| (symbol, g.substitute(e, &zeros)))
             .filter(|&(_, e)| g.value(e).is_some());
         let unshifted = if zeros.is_empty() { ExprMap::default() } else { unshifted.collect() };
-        names.ensemble = Ensemble { fixed, unshifted, ..Ensemble::default() };
+        names.ensemble =
+            Ensemble { fixed, unshifted, table: names.ensemble.table.clone(), ..Ensemble::default() };
 
         (names.ensemble.samples, names.ensemble.seed) = draws::ensemble(names, self.document)?;
-        let mut trajectories = names.ensemble.samples.unwrap_or(1) as f64;
+        let mut trajectories =
+            names.ensemble.samples.unwrap_or(1) as f64 * names.ensemble.table_rows() as f64;
+        if trajectories > MOST_TRAJECTORIES as f64 {
+            return Err(self
+                .document
+                .require("ensemble", "")?
+                .error(format!("there are more than {MOST_TRAJECTORIES} trajectories")));
+        }
         for &(symbol, item) in self.inputs.iter().filter(|(symbol, _)| g.value(values[symbol]).is_none()) {
             let name = g.name(symbol).unwrap_or_default();
-            let source = if draws::SHAPES.iter().any(|shape| item.get(shape).is_some()) {
+            let source = if let Some(&Item { value: Value::Number(k), .. }) = item.get(super::table::COLUMN)
+                && (k as usize) < names.ensemble.table.len()
+            {
+                Source::Column(k as usize)
+            } else if draws::SHAPES.iter().any(|shape| item.get(shape).is_some()) {
                 let distribution = draws::distribution(names, item)?;
                 if names.ensemble.samples.is_none() {
                     return Err(item.error(

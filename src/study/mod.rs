@@ -10,6 +10,7 @@ mod controller;
 mod document;
 mod draws;
 mod families;
+mod files;
 mod findings;
 mod inertia;
 mod inheritance;
@@ -18,8 +19,10 @@ mod names;
 mod nominal;
 mod observers;
 mod overrides;
+mod parquet;
 mod plots;
 mod probes;
+mod recipe;
 mod sensitivity;
 mod sheet;
 mod signals;
@@ -27,6 +30,7 @@ mod solver;
 mod source;
 mod starts;
 mod system;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,6 +39,9 @@ pub use bundled::{BUNDLED, bundled};
 pub use consistency::precision_warnings;
 pub use constants::constant;
 pub use overrides::Override;
+pub use parquet::Parquet;
+pub use recipe::{Recipe, to_toml};
+pub use table::Columns;
 
 use crate::error::Result;
 use crate::expr::Graph;
@@ -42,6 +49,7 @@ use crate::problem::{Companions, Problem};
 use arm::Robot;
 use controller::Plant;
 use document::Item;
+use files::Files;
 use findings::Findings;
 use names::Names;
 use source::Source;
@@ -63,45 +71,95 @@ const SECTIONS: [&str; 14] = [
     "plot",
 ];
 
+#[derive(Clone)]
 pub struct Study {
-    /// What its output files are called by default.
-    pub name: String,
-    pub path: Option<PathBuf>,
+    /// What its output files are called by default, the study with its overrides, and its files.
+    pub recipe: Recipe,
+    /// The files that it was read from.
+    pub paths: Vec<PathBuf>,
+    /// A table that was given as values.
+    pub given: Option<Columns>,
     pub problem: Problem,
     /// The same without its tangent vectors and twin.
     pub bare: Problem,
     pub warnings: Vec<String>,
-    /// The study with its overrides.
-    pub as_run: serde_json::Value,
+}
+
+/// Where a study's text comes from.
+#[derive(Clone)]
+pub enum Origin {
+    /// A path, or else the name of a bundled study.
+    Named(PathBuf),
+    /// Its paths are relative to the current folder.
+    Text(String),
+    Recipe(Recipe),
 }
 
 impl Study {
-    /// `wanted` is a path, or else the name of a bundled study.
     pub fn load(wanted: &Path, overrides: &[Override]) -> Result<Self> {
-        let mut warnings = Vec::new();
-        let source = Source::find(wanted, &wanted.display().to_string(), &mut warnings)?;
-        let (path, mut document) = (source.path.clone(), Item::parse(source)?);
+        Self::read(&Origin::Named(wanted.to_owned()), overrides, None)
+    }
+
+    pub fn read(origin: &Origin, overrides: &[Override], given: Option<Columns>) -> Result<Self> {
+        let mut files = Files::default();
+        let (name, source) = match origin {
+            Origin::Named(path) => (
+                path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+                Source::find(path, &path.display().to_string(), &mut files)?,
+            ),
+            Origin::Text(text) => ("study".to_owned(), Source::unsaved("study", text)),
+            Origin::Recipe(recipe) => {
+                (files.contents, files.is_closed) = (recipe.files.clone(), true);
+                (recipe.name.clone(), Source::unsaved(&recipe.name, &to_toml(&recipe.study)))
+            }
+        };
+        let mut document = Item::parse(source)?;
         let (first, rest): (Vec<_>, Vec<_>) = overrides.iter().partition(|change| change.is_of_use());
         first.into_iter().try_for_each(|change| change.apply(&mut document))?;
-        inheritance::inherit(&mut document, &mut warnings)?;
+        inheritance::inherit(&mut document, &mut files)?;
         rest.into_iter().try_for_each(|change| change.apply(&mut document))?;
-        let [bare, problem] = read(&document, &mut warnings)?;
-        let name = wanted.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, path, problem, bare, warnings, as_run: document.to_json() })
+        let [bare, problem] = read(&document, given.as_ref(), &mut files)?;
+        let recipe = Recipe { name, study: document.to_json(), files: files.contents };
+        Ok(Self { recipe, paths: files.paths, given, problem, bare, warnings: files.warnings })
+    }
+
+    /// The recipe, with a table that was given as values as one more file.
+    pub fn whole_recipe(&self) -> Recipe {
+        let mut recipe = self.recipe.clone();
+        if let Some(given) = &self.given {
+            recipe.study["ensemble"]["table"] = "arrays.csv".into();
+            recipe.files.insert(files::label("ensemble.table", "arrays.csv"), given.to_csv().into());
+        }
+        recipe
     }
 }
 
-fn read(typed: &Item, warnings: &mut Vec<String>) -> Result<[Problem; 2]> {
-    let (document, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
-    inheritance::check_restated(document)?;
+fn read(typed: &Item, given: Option<&Columns>, files: &mut Files) -> Result<[Problem; 2]> {
+    let (stated, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
     let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
-    let robot = Robot::read(system::table(document)?, warnings)?;
-    let [coordinates, first_order] = system::declare(document, robot.as_ref())?;
+    let robot = Robot::read(system::table(stated)?, files)?;
+    let [coordinates, first_order] = system::declare(stated, robot.as_ref())?;
+    let tabled = table::read(
+        &Names::new(&Graph::default(), stated, &coordinates, &first_order)?,
+        stated,
+        given,
+        files,
+    )?;
+    let document = tabled.as_ref().map_or(stated, |(document, _)| document);
+    let is_tabled = |item: &&Item| item.get(table::COLUMN).is_some();
+    if let Some(item) =
+        document.section("parameters")?.iter().filter(is_tabled).find(|item| sizes.contains(&item.name))
+    {
+        return Err(item.error("this sets the size of a family, so it cannot come from a table"));
+    }
+    inheritance::check_restated(document)?;
     let mut names = Names::new(&graph, document, &coordinates, &first_order)?;
+    names.ensemble.table = tabled.as_ref().map(|(_, values)| values.clone()).unwrap_or_default();
     let mut recordings = Vec::new();
     for item in document.section("signals")? {
-        recordings.push(signals::read(&mut names, item, warnings)?);
+        recordings.push(signals::read(&mut names, item, files)?);
     }
+    let warnings = &mut files.warnings;
     if let Some(table) = document.get("controller") {
         names.targets = controller::targets(&names, table)?;
     }

@@ -125,8 +125,7 @@ pub fn add_tangents(
     measures: usize,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let (g, twins, is_rough) =
-        (names.graph, problem.companions.copies.len(), variation::has_switching_forces(problem));
+    let (g, twins) = (names.graph, problem.companions.copies.len());
     let chaos = document
         .get("chaos")
         .map(|table| chaos(names, problem, document, table))
@@ -168,14 +167,14 @@ pub fn add_tangents(
         .collect();
     for ((_, shift), item) in shifts.iter().zip(listed(document, "derivatives")?) {
         let changes = g.derivatives(&times, &problem.ensemble.clone().slopes(g, *shift));
-        if twins > 0 || changes.iter().any(|&change| !g.is_zero(change)) {
-            return Err(item.error("there are no derivatives beside a twin, nor by an input that moves `start`, `after`, a period or a switch in time"));
+        if twins > 0 {
+            return Err(item.error("there are no derivatives beside a twin"));
+        } else if changes.iter().any(|&change| !g.is_zero(change)) {
+            return Err(item.error("there are no derivatives by an input that moves `start`, `after`, a period or a switch in time"));
         }
     }
-    if is_rough {
-        let why = "a force switches with the state, and tangents miss any jump there: smooth it, as with tanh, unless it is continuous";
-        warnings.push(table.describe(why));
-    }
+    let blind_spots = variation::blind_spots(problem, if shifts.is_empty() { 0 } else { measures });
+    warnings.extend(blind_spots.iter().map(|why| table.describe(why)));
     variation::add_derivatives(problem, shifts, measures);
     variation::add_chaos(problem, &chaos);
     variation::complete(problem);

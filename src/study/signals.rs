@@ -1,15 +1,15 @@
 //! `[signals]`: recorded values or waypoints, as functions of time.
 
 use super::document::Item;
+use super::files::Files;
 use super::names::Names;
 use super::sheet::Sheet;
-use super::source::Source;
 use crate::error::Result;
 use crate::expr::{Interpolation, Scope};
 use crate::problem::Recording;
 
 /// The times and the values, the former ascending.
-fn samples(names: &Names, table: &Item, warnings: &mut Vec<String>) -> Result<[Vec<f64>; 2]> {
+fn samples(names: &Names, table: &Item, files: &mut Files) -> Result<[Vec<f64>; 2]> {
     let disorder = |times: &[f64]| {
         times
             .windows(2)
@@ -36,25 +36,26 @@ fn samples(names: &Names, table: &Item, warnings: &mut Vec<String>) -> Result<[V
         };
     }
     let file = table.allow(&["file", "time", "column", "interpolation"])?.require("file", "")?;
-    let source = Source::read(&file.place.source.beside(file.text()?), warnings);
-    let sheet = Sheet::new(source.map_err(|error| file.error(error.to_string()))?)?;
+    let wanted = ["column", "time"]
+        .map(|key| table.get(key).and_then(|item| item.text().ok()).unwrap_or(&table.name).to_lowercase());
+    let sheet = Sheet::new(files.text(file)?, |name| wanted.contains(&name.to_lowercase()));
     let own_name = Item { value: super::document::Value::Text(table.name.clone()), ..table.clone() };
     let column = sheet.position(table.get("column").unwrap_or(&own_name))?;
     let time = table.get("time").map_or(Ok(sheet.time_column()), |item| sheet.position(item))?;
     if time == column {
         return Err(table.error("the times and the values would be one column: name the first with `time`"));
     }
-    let (times, values) = (sheet.column(time)?, sheet.column(column)?);
+    let [times, values] = sheet.columns(&[time, column])?.try_into().expect("two columns");
     disorder(&times).map_or(Ok([times, values]), |(row, why)| Err(sheet.place(row).error(&why)))
 }
 
 /// Adds the signal to the names.
-pub fn read(names: &mut Names, table: &Item, warnings: &mut Vec<String>) -> Result<Recording> {
+pub fn read(names: &mut Names, table: &Item, files: &mut Files) -> Result<Recording> {
     use Interpolation::*;
     table.allow(&["file", "time", "column", "times", "values", "interpolation"])?;
     let kinds = [("held", Held), ("linear", Linear), ("cubic", Cubic), ("cubic-from-rest", CubicFromRest)];
     let interpolation = table.get("interpolation").map_or(Ok(Linear), |item| item.choice(&kinds))?;
-    let [times, values] = samples(names, table, warnings)?;
+    let [times, values] = samples(names, table, files)?;
     let [first, .., last] = times[..] else { return Err(table.error("a signal needs at least two samples")) };
     // Two samples that nearly coincide must not make every step that short.
     let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);

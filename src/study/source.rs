@@ -1,6 +1,5 @@
 //! A study's text, and errors that point into it.
 
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,9 +7,9 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::bundled;
+use super::files::{Files, LARGEST_FILE};
 use crate::error::{Error, Result};
 
-const LARGEST_FILE: u64 = 16 << 20;
 /// How much of a long line is shown on each side of a mistake.
 const CONTEXT: usize = 60;
 
@@ -28,13 +27,13 @@ impl Source {
     }
 
     /// A study by its path or, if there is no such file, by the name that it is bundled under.
-    pub fn find(path: &Path, name: &str, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn find(path: &Path, name: &str, files: &mut Files) -> Result<Self> {
         match bundled(name) {
             Ok(text) if !path.is_file() => Ok(Self::unsaved(name, text)),
             Err(advice) if !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`: {advice}", path.display())))
             }
-            _ => Self::read(path, warnings),
+            _ => Ok(Self::decode(path, &files.read(path, LARGEST_FILE)?, &mut files.warnings)),
         }
     }
 
@@ -46,30 +45,26 @@ impl Source {
     }
 
     /// Reads a file as editors save it: with any line ends, a byte-order mark, UTF-16 or Windows-1252.
-    pub fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Self> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        std::fs::File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            .map_err(|why| Error::Input(format!("cannot read {name}: {why}")))?;
-        if bytes.len() as u64 > LARGEST_FILE {
-            return Err(Error::Input(format!("{name} is over {} MB, too large to read", LARGEST_FILE >> 20)));
-        }
-        let encoding = match (Encoding::for_bom(&bytes), &bytes[..]) {
+    pub fn decode(path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Self {
+        let name = path.display().to_string();
+        let encoding = match (Encoding::for_bom(bytes), bytes) {
             (Some((marked, _)), _) => marked,
             (_, [1..=255, 0, ..]) => UTF_16LE,
             (_, [0, 1..=255, ..]) => UTF_16BE,
-            _ if std::str::from_utf8(&bytes).is_ok() => UTF_8,
+            _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
             _ => {
                 warnings.push(format!("{name} is not UTF-8, and was read as Windows-1252"));
                 WINDOWS_1252
             }
         };
-        let text = encoding.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self {
-            name,
-            path: Some(path.to_owned()),
-            text: text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned(),
-        })
+        let text = encoding.decode(bytes).0;
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
+        let text = if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        } else {
+            text.to_owned()
+        };
+        Self { name, path: Some(path.to_owned()), text }
     }
 }
 

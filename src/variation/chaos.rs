@@ -76,6 +76,20 @@ impl Builder<'_> {
         vector
     }
 
+    /// A direction as a sample leaves it: confined, and with what a controller holds in answer to it.
+    fn sampled(&self, vector: &[Expr]) -> Vec<Expr> {
+        let mut vector = self.confined(vector);
+        let along = self.problem.own_components().into_iter().zip(vector.iter().copied()).collect();
+        for &(k, demand) in
+            self.problem.events.iter().filter(|event| event.is_built_in).flat_map(|event| &event.set)
+        {
+            if (self.free..vector.len()).contains(&k) {
+                vector[k] = self.g.derivative(demand, &along);
+            }
+        }
+        vector
+    }
+
     fn at_start(&self, roots: &[Expr]) -> Vec<Expr> {
         let (problem, time) = (&*self.problem, self.problem.system.state.time);
         let start = problem
@@ -101,7 +115,7 @@ impl Builder<'_> {
             let parts = (0..self.problem.companions.own)
                 .map(|k| if k < self.free { self.random.f64() - 0.5 } else { 0.0 });
             let parts: Vec<Expr> = parts.map(|value| self.g.number(value)).collect();
-            drawn.push(self.at_start(&self.confined(&parts)));
+            drawn.push(self.at_start(&self.sampled(&parts)));
         }
         apart(self.g, drawn).iter().map(|vector| unit(self.g, vector)).collect()
     }
@@ -251,7 +265,7 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
 
     if chaos.ftle || chaos.floquet {
         let axes: Vec<Vec<Expr>> = (0..chaos.free)
-            .map(|j| b.confined(&(0..own).map(|k| g.number(f64::from(k == j))).collect::<Vec<_>>()))
+            .map(|j| b.sampled(&(0..own).map(|k| g.number(f64::from(k == j))).collect::<Vec<_>>()))
             .collect();
         let starts: Vec<Vec<Expr>> = axes.iter().map(|axis| b.at_start(axis)).collect();
         let columns: Vec<Vector> = starts.iter().map(|start| b.vector(start)).collect();

@@ -73,7 +73,10 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
                     .iter()
                     .zip(&delays)
                     .filter(|(event, _)| event.stop.is_some() || !event.set.is_empty());
-                let delay = cuts.fold(zero, |other, (_, &delay)| {
+                let cuts = cuts.flat_map(|(event, &delay)| {
+                    [Crossings { problem, flow: &flow }.delay_after(event, &along), delay]
+                });
+                let delay = cuts.fold(zero, |other, delay| {
                     g.select(g.binary(Binary::Less, zero, g.unary(Unary::Abs, delay)), delay, other)
                 });
                 let kept = helper(problem, Reduction::AtExtreme(k), at_end(expr, delay));
@@ -87,8 +90,10 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
                 });
                 continue;
             }
-            let (begun, gained) =
-                (after.unwrap_or(problem.solver.start), helper(problem, Reduction::Integral, change));
+            let (start, gained) = (problem.solver.start, helper(problem, Reduction::Integral, change));
+            let begun = after.map_or(start, |after| {
+                g.select(g.binary(Binary::Less, zero, g.mul(direction, g.sub(after, start))), after, start)
+            });
             let total = g.add(
                 gained,
                 across_impacts(problem, &flow, &delays, (expr, g.mul(direction, g.sub(time, begun)))),

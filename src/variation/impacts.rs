@@ -1,8 +1,8 @@
 //! How a tangent vector passes through an event. A neighbouring trajectory meets the surface a
 //! little sooner or later, and meanwhile moves under the other side's flow (the saltation matrix).
 
-use crate::expr::{Binary, Expr, ExprMap, Unary};
-use crate::problem::{Companion, Event, Problem, Trigger, margin_of};
+use crate::expr::{Binary, Expr, ExprMap, Node, Unary};
+use crate::problem::{Companion, Event, Problem, Stepping, Trigger, margin_of};
 
 /// A `when` this many rounding errors from its surface fired for another reason, such as the start.
 const ON_SURFACE: f64 = 1024.0;
@@ -28,13 +28,43 @@ impl Crossings<'_> {
         };
         let rate = g.derivative(margin, self.flow);
         let moving: Vec<Expr> = self.flow.keys().copied().collect();
-        let noise = g.add(
-            g.sensitivity(margin, &moving),
-            abs(g.mul(rate, g.scale(1.0 / 32.0, g.sub(solver.until, solver.start)))),
+        let step = match solver.stepping {
+            Stepping::Fixed { dt } => dt,
+            Stepping::Adaptive { .. } => g.scale(1.0 / 32.0, g.sub(solver.until, solver.start)),
+        };
+        let (rounding, noise) =
+            (solver.precision.rounding(), g.add(g.sensitivity(margin, &moving), abs(g.mul(rate, step))));
+        let is_on = g.binary(Binary::Less, abs(gap), g.scale(ON_SURFACE * rounding, noise));
+        // A condition that holds when its time comes fires then, however near its surface is.
+        let (opening, time) = (event.after.unwrap_or(solver.start), self.problem.system.state.time);
+        let is_later = g.binary(
+            Binary::Less,
+            g.scale(8.0 * rounding, g.add(abs(opening), abs(solver.start))),
+            abs(g.sub(time, opening)),
         );
-        let is_on =
-            g.binary(Binary::Less, abs(gap), g.scale(ON_SURFACE * solver.precision.rounding(), noise));
-        g.select(is_on, g.neg(g.div(g.derivative(margin, along), rate)), zero)
+        g.select(
+            g.binary(Binary::And, is_on, is_later),
+            g.neg(g.div(g.derivative(margin, along), rate)),
+            zero,
+        )
+    }
+
+    /// The same just after the hit, when the clauses about what it has changed no longer hold.
+    pub fn delay_after(&self, event: &Event, along: &ExprMap<Expr>) -> Expr {
+        let (g, components) = (&*self.problem.graph, self.problem.system.state.components());
+        let Trigger::When(condition) = event.trigger else { return self.delay(event, along) };
+        let (changed, mut pending, mut lasting) =
+            (event.set.iter().map(|&(k, _)| components[k]).collect(), vec![condition], None);
+        while let Some(clause) = pending.pop() {
+            match g.node(clause) {
+                Node::Binary(Binary::And, a, b) => pending.extend([a, b]),
+                _ if g.dependents(&[clause], &changed).is_empty() => {
+                    lasting = Some(lasting.map_or(clause, |others| g.binary(Binary::And, others, clause)))
+                }
+                _ => {}
+            }
+        }
+        self.delay(&Event { trigger: Trigger::When(lasting.unwrap_or(condition)), ..event.clone() }, along)
     }
 
     /// `roots` as they are just after the event.

@@ -2,14 +2,16 @@
 //! Tangent vectors are more components of the state, so every method, the step control and the
 //! check take them as they take the rest.
 
+mod blind_spots;
 mod chaos;
 mod derivatives;
 mod impacts;
 
+pub use blind_spots::blind_spots;
 pub use chaos::{Chaos, add_chaos};
 pub use derivatives::add_derivatives;
 
-use crate::expr::{Binary, Expr, ExprMap, Node, Unary};
+use crate::expr::{Expr, ExprMap};
 use crate::mechanics::Equations;
 use crate::problem::{Companion, Problem};
 
@@ -51,15 +53,4 @@ pub fn complete(problem: &mut Problem) {
             Equations::derive(&problem.graph, &problem.system).solve(&problem.graph).accelerations;
         problem.system.rates = problem.with_companion_rates(&accelerations, &problem.system.rates);
     }
-}
-
-/// Whether a force or a rate may jump as the state changes. Tangents cannot see such a jump.
-pub fn has_switching_forces(problem: &Problem) -> bool {
-    let (g, system) = (&*problem.graph, &problem.system);
-    let roots = [&system.forces[..], &system.rates, &[system.lagrangian]].concat();
-    let changing = g.dependents(&roots, &problem.own_components().into_iter().collect());
-    changing.iter().any(|&e| match g.node(e) {
-        Node::Select(condition, ..) => changing.contains(&condition),
-        node => matches!(node, Node::Unary(Unary::Sign | Unary::Floor, _) | Node::Binary(Binary::Mod, ..)),
-    })
 }

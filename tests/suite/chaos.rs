@@ -4,6 +4,7 @@ use crate::harness::{ALL, DOUBLE_PENDULUM, OSCILLATOR, TIGHT, assert_close, asse
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, plain, a_sampled_loop_is_closed_from_the_start, a_long_regular_run_keeps_its_megno);
     enrol!(suite, on ALL, tangents_neither_overflow_nor_collapse, kicks_give_the_cat_maps_exponent, a_twin_parts_as_it_must);
     enrol!(
         suite,
@@ -87,4 +88,20 @@ fn impossible_requests_are_refused() {
             words,
         );
     }
+}
+
+fn a_sampled_loop_is_closed_from_the_start() {
+    // Over one period h, the map's determinant is 1 - kd h + kp h²/2, and its multipliers are a complex pair.
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2\"\n[chaos]\nfloquet = true
+        [controller]\nkind = 'pd'\nkp = 40\nkd = 1\ntarget = { x = 0 }\nperiod = 0.2\n[solver]\nuntil = 0.2";
+    for settings in [&[][..], &["solver.until=0.6", "chaos.after=0.4"]] {
+        assert_close(&run(study, "cpu", settings).column("floquet_radius"), &[1.6f64.sqrt()], 1e-5);
+    }
+}
+
+fn a_long_regular_run_keeps_its_megno() {
+    let study = OSCILLATOR.replace("- x^2/2", "+ cos(x)")
+        + "[chaos]\nmegno = true\n[solver]\nmethod = 'rk4'\ndt = 0.05\nuntil = 2e5";
+    assert_close(&run(&study, "cpu", &["solver.precision=f64"]).column("megno"), &[2.0], 0.05);
+    assert!(run(&study, "cpu", &[]).stderr.contains("rounding in f32 raises `megno`"));
 }

@@ -2,12 +2,14 @@
 
 use std::process::{Command, ExitCode};
 
-use lagrangia::internals::{Adapter, Device, Engine, Kernel, Op, Operator, Study, command_line};
+use lagrangia::internals::{
+    Adapter, Device, Engine, Kernel, Op, Operator, Study, Tamper, Watch, command_line,
+};
 
 use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, lagrangia, launch, run};
 use crate::{Suite, enrol};
 
-const FAULT: &str = "LAGRANGIA_TEST_FAULT";
+pub const FAULT: &str = "LAGRANGIA_TEST_FAULT";
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on KERNELS, a_wrong_kernel_exits_with_three, neighbours_and_pauses_change_no_bit);
@@ -28,7 +30,7 @@ pub fn act_as_faulty_product() -> Option<ExitCode> {
             divisions.take(1).for_each(|op| *op = Operator::Mul);
         },
     };
-    Some(command_line(std::env::args_os(), Some(tamper)))
+    Some(command_line(std::env::args_os(), Tamper { kernel: Some(tamper), dispatch: None }))
 }
 
 fn replace(kernel: &mut Kernel, old: f64, new: f64) {
@@ -71,13 +73,17 @@ fn neighbours_and_pauses_change_no_bit(device: &str) {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("{grid}{OBSERVED}{solver}")).unwrap();
         let problem = Study::load(file.path(), &[]).unwrap().problem;
-        let mut engine = Engine::new(&problem, &device, None).unwrap();
-        let together = engine.integrate(&problem.inputs((0..500).collect()), &|_| Ok(())).unwrap();
-        let (few, pauses) =
-            (vec![3, 77, 250, 251, 499], (1..60).map(|k| k * (k + 1) / 2).collect::<Vec<u64>>());
-        let apart = engine.trace(&problem.inputs(few.clone()), &pauses, &|_| Ok(())).unwrap().ends;
-        for (row, index) in few.into_iter().enumerate() {
-            assert_eq!(apart.fingerprint(row), together.fingerprint(index as usize), "{solver}");
+        let mut engine = Engine::new(&problem, &device).unwrap();
+        let (all, few) = (problem.inputs((0..500).collect()), problem.inputs(vec![3, 77, 250, 251, 499]));
+        let together = engine.integrate(&problem, &all, &|_| Ok(())).unwrap();
+        let pauses = &(1..60).map(|k| k * (k + 1) / 2).collect::<Vec<u64>>();
+        let apart = engine.trace(&problem, &few, &Watch { pauses, ..Watch::new(&|_| Ok(())) }).unwrap().ends;
+        for (row, &index) in few.indices.iter().enumerate() {
+            assert_eq!(
+                problem.fingerprint(&few, &apart, row),
+                problem.fingerprint(&all, &together, index as usize),
+                "{solver}"
+            );
         }
     }
 }
@@ -90,7 +96,12 @@ fn saving_and_replaying_change_no_bit(device: &str) {
         &study,
         &["replay", "study.toml", "--index", "4", "-o", "out.csv", "-o", "out.png", "--device", device],
     );
-    assert_eq!(replay.files(), ["out.csv", "out.paths.csv", "out.png"], "{}", replay.stderr);
+    assert_eq!(
+        replay.files(),
+        ["out.about.json", "out.csv", "out.paths.csv", "out.png"],
+        "{}",
+        replay.stderr
+    );
     assert_eq!(replay.read("out.csv").lines().nth(1), plain.lines().nth(5));
 }
 

@@ -55,25 +55,25 @@ fn machine_code_matches_the_interpreter() {
     let functions = include_str!("../cases/solver/functions.toml");
     for (name, text) in BUNDLED.iter().copied().chain([("functions", functions)]) {
         for precision in ["f32", "f64"] {
-            let tables = [false, true].map(|interprets| {
-                let mut command = Command::new(env!("CARGO_BIN_EXE_lagrangia"));
-                command
-                    .env_remove("LAGRANGIA_INTERPRET")
-                    .envs(interprets.then_some(("LAGRANGIA_INTERPRET", "1")));
-                let study = shrunk(text).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
-                let outcome = launch(
-                    command,
-                    study,
-                    &["run", "study.toml", "--device", "cpu", "--precision", precision, "-o", "out.csv"],
-                );
-                assert_eq!(outcome.status, 0, "{name}: {}", outcome.stderr);
-                outcome
-                    .files()
-                    .iter()
-                    .map(|file| outcome.read(file).replace("-0.0,", "0.0,"))
-                    .collect::<Vec<_>>()
-            });
-            assert!(tables[0] == tables[1], "{name} in {precision}");
+            let tables =
+                ["LAGRANGIA_INTERPRET", "LAGRANGIA_NO_AVX512", "LAGRANGIA_AS_IT_LIKES"].map(|variable| {
+                    let mut command = Command::new(env!("CARGO_BIN_EXE_lagrangia"));
+                    command.env_remove("LAGRANGIA_INTERPRET").env(variable, "1");
+                    let study = shrunk(text).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
+                    let outcome = launch(
+                        command,
+                        study,
+                        &["run", "study.toml", "--device", "cpu", "--precision", precision, "-o", "out.csv"],
+                    );
+                    assert_eq!(outcome.status, 0, "{name}: {}", outcome.stderr);
+                    outcome
+                        .files()
+                        .iter()
+                        .filter(|file| file.ends_with(".csv"))
+                        .map(|file| outcome.read(file).replace("-0.0,", "0.0,"))
+                        .collect::<Vec<_>>()
+                });
+            assert!(tables[0] == tables[1] && tables[0] == tables[2], "{name} in {precision}");
         }
     }
 }

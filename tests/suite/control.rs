@@ -193,9 +193,9 @@ fn signal_files_are_read_as_saved() {
         assert_close(&outcome.column("area"), &[3.5], 1e-9);
     }
     for (csv, words) in [
-        ("t,force\n0,1\n1,\n2,1", "drive.csv:3:1: column `force`: expected a number"),
+        ("t,force\n0,1\n1,\n2,1", "drive.csv:3:1: row 3, column `force`: the cell is empty"),
         ("t,force\n0,1\n2,1\n2,3", "drive.csv:4:1: times must increase"),
-        ("t,force\n0,1\n0,5,2,5\n2,1", "more cells"),
+        ("t,force\n0,1\n0,5,2,5\n2,1", "it has 4 cells"),
         ("t,forse\n0,1\n2,1", "did you mean `forse`?"),
         ("t;force\n0;1,250\n2;999.5", "both commas and points"),
         ("t,force\n1e15,1\n1000000000000001,1", "cannot tell this signal's times apart"),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -20,7 +21,7 @@ pub const DOUBLE_PENDULUM: &str = "[system]\ncoordinates = ['a', 'b']\ngravity =
     [initial]\na = { values = [0.5, 1.5, 2.0] }\nb = { values = [-1, 2] }\n";
 
 pub struct Outcome {
-    pub folder: TempDir,
+    pub folder: Arc<TempDir>,
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -32,7 +33,7 @@ pub fn launch(command: Command, study: impl AsRef<[u8]>, arguments: &[&str]) -> 
 
 /// Runs the binary in a folder that holds these files.
 pub fn among(files: &[(&str, impl AsRef<[u8]>)], arguments: &[&str]) -> Outcome {
-    launch_among(Command::new(env!("CARGO_BIN_EXE_lagrangia")), files, arguments)
+    launch_among(product(), files, arguments)
 }
 
 fn launch_among(mut command: Command, files: &[(&str, impl AsRef<[u8]>)], arguments: &[&str]) -> Outcome {
@@ -42,7 +43,11 @@ fn launch_among(mut command: Command, files: &[(&str, impl AsRef<[u8]>)], argume
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, content).unwrap();
     }
-    let output = command.args(arguments).current_dir(folder.path()).output().unwrap();
+    finish(command.args(arguments), Arc::new(folder))
+}
+
+fn finish(command: &mut Command, folder: Arc<TempDir>) -> Outcome {
+    let output = command.current_dir(folder.path()).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Outcome {
         folder,
@@ -52,8 +57,12 @@ fn launch_among(mut command: Command, files: &[(&str, impl AsRef<[u8]>)], argume
     }
 }
 
+pub fn product() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_lagrangia"))
+}
+
 pub fn lagrangia(study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {
-    launch(Command::new(env!("CARGO_BIN_EXE_lagrangia")), study, arguments)
+    launch(product(), study, arguments)
 }
 
 /// Runs a study with some keys set, whatever comes of it.
@@ -105,6 +114,31 @@ pub fn assert_refused(outcome: &Outcome, words: &str) {
 }
 
 impl Outcome {
+    /// Another command in the same folder. Its arguments hold no spaces.
+    pub fn then(&self, line: &str) -> Self {
+        self.then_with(product(), line)
+    }
+
+    pub fn then_with(&self, mut command: Command, line: &str) -> Self {
+        finish(command.args(line.split_whitespace()), self.folder.clone())
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.status, 0, "{}", self.stderr);
+        self
+    }
+
+    /// The tables named `out`, and all of the summary that is a result.
+    pub fn results(&self) -> (Vec<String>, Vec<Value>) {
+        let tables =
+            self.files().into_iter().filter(|name| name.starts_with("out.") && name.ends_with(".csv"));
+        let summary = self.summary();
+        let keys =
+            ["trajectories", "steps", "rejected_steps", "status", "statistics", "events", "sobol", "drift"];
+        (tables.map(|name| self.read(&name)).collect(), keys.map(|key| summary[key].clone()).into())
+    }
+
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.folder.path().join(name)).unwrap()
     }

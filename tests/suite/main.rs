@@ -3,6 +3,7 @@
 //! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
 
 mod arms;
+mod bench;
 mod bodies;
 mod cases;
 mod chaos;
@@ -12,14 +13,20 @@ mod constraints;
 mod control;
 mod derive;
 mod events;
+mod faults;
+mod folders;
 mod harness;
 mod invariants;
+#[cfg(unix)]
+mod kills;
 mod methods;
 mod monte_carlo;
 mod plots;
 mod precision;
+mod random_systems;
 mod sensitivity;
 mod shaders;
+mod tables;
 mod typing;
 
 use std::process::ExitCode;
@@ -61,13 +68,14 @@ macro_rules! enrol {
 }
 
 fn main() -> ExitCode {
-    if let Some(status) = check::act_as_faulty_product() {
+    if let Some(status) = check::act_as_faulty_product().or_else(faults::act_on_a_failing_device) {
         return status;
     }
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
     let mut suite = Suite { trials: Vec::new(), has_adapter };
     for enrol in [
         arms::enrol,
+        bench::enrol,
         bodies::enrol,
         cases::enrol,
         chaos::enrol,
@@ -80,6 +88,12 @@ fn main() -> ExitCode {
         control::enrol,
         derive::enrol,
         events::enrol,
+        faults::enrol,
+        folders::enrol,
+        #[cfg(unix)]
+        kills::enrol,
+        random_systems::enrol,
+        tables::enrol,
         invariants::enrol,
         methods::enrol,
         precision::enrol,

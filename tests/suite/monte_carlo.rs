@@ -6,6 +6,7 @@ use crate::harness::{DOUBLE_PENDULUM, assert_close, assert_refused, attempt, fla
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, plain, a_grid_does_not_narrow_intervals);
     enrol!(
         suite,
         plain,
@@ -123,4 +124,15 @@ fn bad_ensembles_are_refused() {
     ] {
         assert_refused(&attempt(PRODUCT, "cpu", &[setting]), words);
     }
+}
+
+fn a_grid_does_not_narrow_intervals() {
+    let [alone, gridded] =
+        ["initial.x=0", "initial.x={ from = 0, to = 1, points = 9 }"].map(|setting| {
+            flat(
+                &summary(PRODUCT, &["--set", "sensitivity.sobol=['y']", "--set", setting])["sobol"]["y"]["a"]
+                    ["total_interval"],
+            )
+        });
+    assert_close(&gridded, &alone, 1e-9);
 }

@@ -4,6 +4,7 @@ use crate::harness::{ALL, OSCILLATOR, TIGHT, assert_close, assert_refused, attem
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, plain, edges_of_hits_and_windows, blind_spots_are_announced);
     enrol!(suite, on ALL, a_stop_moves_with_the_inputs);
     enrol!(suite, plain, every_measure_matches_differences, unknown_inputs_are_refused);
 }
@@ -47,4 +48,40 @@ fn unknown_inputs_are_refused() {
     let study = format!("{OSCILLATOR}{TIGHT}1");
     assert_refused(&attempt(&study, "cpu", &["sensitivity.derivatives=['x']"]), "did you mean `x_start`?");
     assert_refused(&attempt(&study, "cpu", &["sensitivity.sobol=['x']"]), "there are none");
+}
+
+fn edges_of_hits_and_windows() {
+    // The rebound is e sqrt(2gh), and it is no longer on the surface of a trigger that tests the velocity.
+    let rebound = format!(
+        "{BALL}[events.floor]\nwhen = \"y < 0 and y' < 0\"\nset = {{ y_dot = \"-y'/2\" }}\n[measure]\nup = {{ max = \"y'\" }}
+        [sensitivity]\nderivatives = ['g', 'y_start']{TIGHT}1.5"
+    );
+    let outcome = run(&rebound, "cpu", &[]);
+    assert_close(&["d_up_d_g", "d_up_d_y_start"].map(|name| outcome.column(name)[0]), &[0.25, 0.5], 1e-8);
+    let late = "[system]\nrates = { x = '-k' }\n[parameters]\nk = 1\n[initial]\nx = 1\n[solver]\nuntil = 1000\n[sensitivity]\nderivatives = ['k']
+        [events.empty]\nwhen = 'x < 0'\nafter = 1.001\nstop = true\n[measure]\nlevel = { mean = 'x', after = -1 }";
+    let outcome = run(late, "cpu", &[]);
+    assert_close(
+        &["d_t_d_k", "d_x_d_k", "d_level_d_k"].map(|name| outcome.column(name)[0]),
+        &[0.0, -1.001, -0.5005],
+        1e-5,
+    );
+}
+
+fn blind_spots_are_announced() {
+    let study = format!(
+        "{OSCILLATOR}[sensitivity]\nderivatives = ['x_start']\n[measure]\nsize = {{ max = 'abs(x)' }}{TIGHT}1"
+    );
+    assert!(!run(&study, "cpu", &[]).stderr.contains("warning"));
+    for (setting, words) in [
+        ("system.potential='abs(x)'", "a force switches"),
+        ("measure.above={ integral = 'x > 0.7' }", "`above` are wrong where its integrand jumps"),
+        ("measure.peak={ max = 'min(x, t)' }", "`peak` are wrong where its extreme"),
+        (
+            "events.step={ when = 'floor(2*x) < 1', stop = true }",
+            "`step` is triggered by something that changes in steps",
+        ),
+    ] {
+        assert!(run(&study, "cpu", &[setting]).stderr.contains(words), "{setting}");
+    }
 }

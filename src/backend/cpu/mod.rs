@@ -10,6 +10,7 @@ mod machine;
 mod native;
 mod tape;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
@@ -23,15 +24,16 @@ use lane::Lane;
 use machine::Machine;
 use tape::{Tape, WIDTH};
 
-/// Between bursts of this many steps, ended trajectories give up their lanes.
-const BURST: u64 = 256;
+/// Between bursts of steps, ended trajectories give up their lanes. A burst is about this many
+/// operations for each field that must then be moved.
+const BURST_WORK: usize = 4096;
 /// The most trajectories that one task draws its running ones from.
 const LARGEST_TASK: usize = 1536;
 
 /// Setting `LAGRANGIA_INTERPRET` keeps to the interpreter, which the machine code is tested against.
 pub fn compiles() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return native::is_available() && std::env::var_os("LAGRANGIA_INTERPRET").is_none();
+    return native::extension().is_some() && std::env::var_os("LAGRANGIA_INTERPRET").is_none();
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
@@ -46,20 +48,27 @@ pub fn info() -> DeviceInfo {
         ),
         kind: DeviceKind::Cpu,
         software: false,
-        driver: if compiles() {
-            "AVX2".to_owned()
-        } else {
-            format!("{}, interpreted", machine::instruction_set())
-        },
+        driver: instruction_set(),
     }
 }
 
-pub struct CpuProgram {
-    tape: Tape,
+fn instruction_set() -> String {
     #[cfg(target_arch = "x86_64")]
-    code: Option<native::Code>,
+    if compiles() {
+        return if native::extension() == Some(native::Extension::Avx512) { "AVX-512" } else { "AVX2" }
+            .to_owned();
+    }
+    format!("{}, interpreted", machine::instruction_set())
+}
+
+#[derive(Clone)]
+pub struct CpuProgram {
+    tape: Arc<Tape>,
+    #[cfg(target_arch = "x86_64")]
+    code: Option<Arc<native::Code>>,
     layout: Layout,
     precision: Precision,
+    burst: u64,
     batch: Batch,
 }
 
@@ -70,17 +79,21 @@ impl CpuProgram {
         let tape = allocate::allocate(kernel, flatten::flatten(kernel));
         Self {
             #[cfg(target_arch = "x86_64")]
-            code: compiles().then(|| native::Code::new(&tape, kernel.precision)).flatten(),
-            tape,
+            code: compiles().then(|| native::Code::new(&tape, kernel.precision)).flatten().map(Arc::new),
+            tape: Arc::new(tape),
             layout: kernel.layout.clone(),
             precision: kernel.precision,
+            burst: (BURST_WORK * kernel.layout.fields.len() / kernel.flops_per_step().max(1)).clamp(16, 256)
+                as u64,
             batch: Batch::default(),
         }
     }
 
     fn advance_in<L: Lane, const N: usize>(&mut self, steps: u64, progress: Progress) -> Result<()> {
-        let (tape, work) =
-            (&self.tape, Work { batch: &mut self.batch, layout: &self.layout, steps, progress });
+        let (tape, work) = (
+            &self.tape,
+            Work { batch: &mut self.batch, layout: &self.layout, steps: [steps, self.burst], progress },
+        );
         #[cfg(target_arch = "x86_64")]
         if let Some(code) = &self.code {
             return work.share(code.lanes::<L>(), N, || native::Processor::<L>::new(tape, code));
@@ -92,7 +105,8 @@ impl CpuProgram {
 struct Work<'a> {
     batch: &'a mut Batch,
     layout: &'a Layout,
-    steps: u64,
+    /// In all, and in a burst.
+    steps: [u64; 2],
     progress: Progress<'a>,
 }
 
@@ -139,7 +153,7 @@ impl Task<'_> {
         mut self,
         (executor, block): (&mut impl Executor<L>, usize),
         layout: &Layout,
-        mut steps: u64,
+        [mut steps, burst]: [u64; 2],
         report: &impl Fn(u64) -> Result<()>,
     ) -> Result<()> {
         let mut running: Vec<usize> = (0..self.fields[0].len()).collect();
@@ -152,7 +166,7 @@ impl Task<'_> {
             if running.is_empty() || steps == 0 {
                 return Ok(());
             }
-            let burst = steps.min(BURST);
+            let burst = steps.min(burst);
             for block in running.chunks(block) {
                 executor.load(layout, &self.fields, block);
                 executor.run(block.len(), burst as u32, &mut |lane, slot, value| {
@@ -167,7 +181,7 @@ impl Task<'_> {
 
 impl Program for CpuProgram {
     fn capacity(&self) -> usize {
-        fitting_in_memory(&self.layout).min((1 << 15) * rayon::current_num_threads())
+        fitting_in_memory(&self.layout).min((1 << 15) * rayon::current_num_threads().clamp(2, 16))
     }
 
     fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()> {
@@ -188,5 +202,26 @@ impl Program for CpuProgram {
 
     fn unload(&mut self) -> Result<Batch> {
         Ok(std::mem::take(&mut self.batch))
+    }
+
+    fn save(&mut self) -> Result<Vec<u8>> {
+        Ok(self
+            .batch
+            .fields
+            .iter()
+            .flatten()
+            .chain(&self.batch.tables)
+            .flat_map(|value| value.to_le_bytes())
+            .collect())
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let values = self.batch.fields.iter_mut().flatten().chain(&mut self.batch.tables);
+        values.zip(saved.as_chunks().0).for_each(|(value, &bytes)| *value = f64::from_le_bytes(bytes));
+        Ok(())
+    }
+
+    fn sibling(&self) -> Box<dyn Program> {
+        Box::new(Self { batch: Batch::default(), ..self.clone() })
     }
 }

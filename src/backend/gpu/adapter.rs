@@ -52,7 +52,62 @@ impl Adapter {
         }
     }
 
+    /// Two identical cards differ in their place on the bus.
+    pub fn is(&self, other: &Self) -> bool {
+        self.inner.get_info() == other.inner.get_info()
+    }
+
+    /// The same adapter, found anew: after a driver's reset the old handle may be dead.
+    pub fn again(&self) -> Self {
+        let twins: Vec<Self> = Self::all().into_iter().filter(|other| other.is(self)).collect();
+        <[Self; 1]>::try_from(twins).map_or_else(|_| self.clone(), |[only]| only)
+    }
+
+    /// Each card once, however many APIs and drivers show it. Software counts only where there is no card.
+    pub fn distinct(adapters: Vec<Self>) -> Vec<Self> {
+        let infos: Vec<_> = adapters.iter().map(|adapter| adapter.inner.get_info()).collect();
+        distinct(&infos).into_iter().map(|k| adapters[k].clone()).collect()
+    }
+
     pub fn offers(&self, precision: Precision) -> bool {
         precision != Precision::F64 || self.inner.features().contains(wgpu::Features::SHADER_F64)
+    }
+}
+
+fn distinct(infos: &[wgpu::AdapterInfo]) -> Vec<usize> {
+    let is_card = |info: &wgpu::AdapterInfo| info.device_type != wgpu::DeviceType::Cpu;
+    // One driver shows each card once, so the first to show a model speaks for all cards of that model.
+    let is_first = |info: &wgpu::AdapterInfo| {
+        let first = infos.iter().find(|other| (other.vendor, other.device) == (info.vendor, info.device));
+        first.is_some_and(|first| (first.backend, &first.driver) == (info.backend, &info.driver))
+    };
+    (0..infos.len())
+        .filter(|&k| is_first(&infos[k]) && (is_card(&infos[k]) || !infos.iter().any(is_card)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use wgpu::Backend::{Dx12, Vulkan};
+    use wgpu::DeviceType::{Cpu, DiscreteGpu};
+
+    #[test]
+    fn a_card_counts_once() {
+        let shown = [
+            (1, Vulkan, "a"),
+            (1, Vulkan, "a"),
+            (1, Vulkan, "b"),
+            (1, Dx12, "a"),
+            (1, Dx12, "a"),
+            (2, Dx12, "c"),
+            (0, Vulkan, "d"),
+        ];
+        let infos = shown.map(|(device, backend, driver)| wgpu::AdapterInfo {
+            device,
+            driver: driver.to_owned(),
+            ..wgpu::AdapterInfo::new(if device == 0 { Cpu } else { DiscreteGpu }, backend)
+        });
+        assert_eq!(super::distinct(&infos), [0, 1, 5]);
+        assert_eq!(super::distinct(&infos[6..]), [0]);
     }
 }

@@ -1,6 +1,7 @@
 //! The GPU back end: a kernel is printed as WGSL and run through wgpu on Vulkan, Metal or DX12.
 
 mod adapter;
+mod buffers;
 mod context;
 mod names;
 mod probe;
@@ -9,5 +10,5 @@ mod wgsl;
 
 pub use adapter::{Adapter, NO_ADAPTER};
 pub use context::Gpu;
-pub use program::GpuProgram;
+pub use program::{GpuProgram, Saboteur};
 pub use wgsl::{ExactOperations, print};

@@ -2,19 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use wgpu::BufferUsages as Usage;
-
+use super::buffers::{BINDINGS, Buffers, DISPATCH, INTS, LANES, REALS, RECEIPTS, Shape, TABLES};
 use super::wgsl::WORKGROUP_SIZE;
 use super::{ExactOperations, Gpu, print};
 use crate::backend::{Batch, Program, Progress, fitting_in_memory};
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, Layout, Type};
-use crate::precision::{Precision, split};
+use crate::precision::Precision;
 
 /// Far inside any watchdog, the strictest of which allows 640 ms, yet long enough to hide the round trip.
 const DISPATCH_TIME: Duration = Duration::from_millis(50);
 /// Nothing watches a software adapter, and loading its state again costs more.
 const SOFTWARE_DISPATCH_TIME: Duration = Duration::from_millis(750);
+/// While trajectories are ending, a dispatch aims to see this share of them end, so that few lanes idle.
+const ENDING_SHARE: f64 = 0.125;
 /// Operations in a first dispatch; the slowest hardware does them in a few hundredths of a second.
 const FIRST_WORK: usize = 1 << 31;
 const MOST_TRAJECTORIES: usize = 1 << 20;
@@ -25,34 +26,27 @@ const MOST_STEPS: u32 = 1 << 20;
 /// What `entry.wgsl` writes above the progress when its last loop ran in full.
 const FULL_ROUNDS: u32 = 3;
 
-struct Buffers {
-    trajectories: usize,
-    /// In the order of their bindings.
-    storage: [wgpu::Buffer; 5],
-    staging: wgpu::Buffer,
-    bindings: wgpu::BindGroup,
-}
+/// For tests: hears of each dispatch's trajectories and steps, and says whether to run it.
+pub type Saboteur = fn(&Gpu, usize, u32) -> bool;
 
-const DISPATCH: usize = 0;
-const REALS: usize = 1;
-const INTS: usize = 2;
-const TABLES: usize = 3;
-const RECEIPTS: usize = 4;
-
+#[derive(Clone)]
 pub struct GpuProgram {
     gpu: Gpu,
     pipeline: wgpu::ComputePipeline,
-    layout: Layout,
-    data: Vec<f64>,
-    precision: Precision,
+    shape: Shape,
     /// The kernel's operations, roughly per step.
     size: usize,
     buffers: Option<Buffers>,
     /// The batch as it was loaded, and the steps that it has had since, for starting over.
-    loaded: Vec<Vec<f64>>,
+    loaded: Vec<u32>,
     steps_taken: u64,
+    /// The trajectories that have not been seen to end. Only they get an invocation.
+    lanes: Vec<u32>,
     most_steps: u32,
     serial: u32,
+    /// The share of the usual length that dispatches aim at.
+    pub brevity: f64,
+    pub saboteur: Option<Saboteur>,
 }
 
 impl GpuProgram {
@@ -64,19 +58,7 @@ impl GpuProgram {
         if let Some(fault) = messages.iter().find(|m| m.message_type == wgpu::CompilationMessageType::Error) {
             return Err(gpu.error(&fault.message));
         }
-        let entry = |binding: usize| {
-            let storage = wgpu::BufferBindingType::Storage { read_only: false };
-            let ty = if binding == DISPATCH { wgpu::BufferBindingType::Uniform } else { storage };
-            wgpu::BindGroupLayoutEntry {
-                binding: binding as u32,
-                visibility: wgpu::ShaderStages::COMPUTE,
-                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
-                count: None,
-            }
-        };
-        let entries = [DISPATCH, REALS, INTS, TABLES, RECEIPTS].map(entry);
-        let group = device
-            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+        let group = Buffers::layout(gpu);
         let layout =
             wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -93,15 +75,16 @@ impl GpuProgram {
         let mut program = Self {
             gpu: gpu.clone(),
             pipeline,
-            layout: kernel.layout.clone(),
-            data: kernel.data.clone(),
-            precision: kernel.precision,
+            shape: Shape::new(kernel),
             size: operations.max(1) * if kernel.precision == Precision::F32 { 1 } else { 32 },
             buffers: None,
             loaded: Vec::new(),
             steps_taken: 0,
+            lanes: Vec::new(),
             most_steps: if gpu.info.software { SOFTWARE_MOST_STEPS } else { MOST_STEPS },
             serial: 0,
+            brevity: 1.0,
+            saboteur: None,
         };
         if program.capacity() == 0 {
             return Err(gpu.error("one trajectory's saved rows do not fit in its largest buffer"));
@@ -114,116 +97,55 @@ impl GpuProgram {
         Ok(program)
     }
 
-    fn real_bytes(&self) -> usize {
-        if self.precision == Precision::F32 { 4 } else { 8 }
-    }
-
-    /// The bytes of each storage buffer that `trajectories` take.
-    fn sizes(&self, trajectories: usize) -> [usize; 5] {
-        let (layout, real) = (&self.layout, self.real_bytes());
-        let each = [layout.rows(Type::Real) * real, layout.rows(Type::Int) * 4, layout.table * real, 4];
-        let [reals, ints, tables, receipts] = each.map(|bytes| bytes * trajectories);
-        [16, reals + self.data.len() * real, ints, tables, receipts]
-    }
-
-    fn allocate(&self, trajectories: usize) -> Buffers {
-        let sizes = self.sizes(trajectories);
-        let storage: [_; 5] = std::array::from_fn(|k| {
-            let kind = if k == DISPATCH { Usage::UNIFORM } else { Usage::STORAGE | Usage::COPY_SRC };
-            self.gpu.buffer(sizes[k], kind | Usage::COPY_DST)
-        });
-        let entries: [_; 5] = std::array::from_fn(|k| wgpu::BindGroupEntry {
-            binding: k as u32,
-            resource: storage[k].as_entire_binding(),
-        });
-        let layout = self.pipeline.get_bind_group_layout(0);
-        let bindings = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &layout,
-            entries: &entries,
-        });
-        let staging =
-            self.gpu.buffer(sizes.into_iter().max().unwrap_or(0), Usage::MAP_READ | Usage::COPY_DST);
-        Buffers { trajectories, storage, staging, bindings }
-    }
-
     fn buffers(&self) -> &Buffers {
         self.buffers.as_ref().expect("a batch is loaded")
     }
 
     fn upload(&mut self) -> Result<()> {
-        let (mut reals, mut ints) = (Vec::<u32>::new(), Vec::<i32>::new());
-        let columns = self.layout.fields.iter().map(|field| field.ty).zip(&self.loaded);
-        for (ty, column) in columns.chain([(Type::Real, &self.data)]) {
-            let column = column.iter().copied();
-            match (ty, self.precision) {
-                (Type::Real, Precision::F32) => reals.extend(column.map(|x| (x as f32).to_bits())),
-                (Type::Real, Precision::F32x2) => {
-                    reals.extend(column.flat_map(|x| split(x).map(f32::to_bits)))
-                }
-                (Type::Real, Precision::F64) => {
-                    reals.extend(column.flat_map(bytemuck::cast::<f64, [u32; 2]>))
-                }
-                _ => ints.extend(column.map(|x| x as i32)),
-            }
-        }
-        self.gpu.queue.write_buffer(&self.buffers().storage[REALS], 0, bytemuck::cast_slice(&reals));
-        self.gpu.queue.write_buffer(&self.buffers().storage[INTS], 0, bytemuck::cast_slice(&ints));
-        self.steps_taken = 0;
-        self.gpu.check()
+        (self.steps_taken, self.lanes) = (0, (0..self.buffers().trajectories as u32).collect());
+        self.buffers().write(&self.gpu, &self.loaded)
     }
 
-    fn read<T>(
-        &self,
-        commands: wgpu::CommandEncoder,
-        buffer: usize,
-        read: impl FnOnce(&[u8]) -> T,
-    ) -> Result<T> {
-        let buffers = self.buffers();
-        let source = (&buffers.storage[buffer], self.sizes(buffers.trajectories)[buffer]);
-        self.gpu.finish_and_read(commands, source, &buffers.staging, read)
+    fn download(&self, buffer: usize, length: usize) -> Result<Vec<Vec<f64>>> {
+        self.buffers().read(&self.gpu, buffer, |bytes| self.shape.decode(buffer, bytes, length))
     }
 
-    fn download(&self, buffer: usize) -> Result<Vec<f64>> {
-        fn widen<T: bytemuck::Pod>(bytes: &[u8], value: impl Fn(T) -> f64) -> Vec<f64> {
-            bytes.chunks_exact(size_of::<T>()).map(|word| value(bytemuck::pod_read_unaligned(word))).collect()
-        }
-        let commands = self.gpu.device.create_command_encoder(&Default::default());
-        self.read(commands, buffer, |bytes| match self.precision {
-            _ if buffer == INTS => widen::<i32>(bytes, f64::from),
-            Precision::F32 => widen::<f32>(bytes, f64::from),
-            Precision::F32x2 => widen(bytes, |[high, low]: [f32; 2]| f64::from(high) + f64::from(low)),
-            Precision::F64 => widen::<f64>(bytes, |x| x),
-        })
-    }
-
-    /// Returns the sum of the trajectories' progress, or `None` if the driver cut a loop short.
+    /// Returns the sum of the running trajectories' progress, or `None` if the driver cut a loop short.
     fn dispatch(&mut self, steps: u32) -> Result<Option<u64>> {
         self.serial = self.serial % 255 + 1;
-        let (buffers, serial) = (self.buffers(), self.serial);
-        let parameters = [buffers.trajectories as u32, steps, serial, 0];
-        self.gpu.queue.write_buffer(&buffers.storage[DISPATCH], 0, bytemuck::cast_slice(&parameters));
-        let mut commands = self.gpu.device.create_command_encoder(&Default::default());
-        let mut pass = commands.begin_compute_pass(&Default::default());
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &buffers.bindings, &[]);
-        pass.dispatch_workgroups(buffers.trajectories.div_ceil(WORKGROUP_SIZE) as u32, 1, 1);
-        drop(pass);
-        let (ran, whole, progress) = self.read(commands, RECEIPTS, |bytes| {
-            let receipts = bytes.chunks_exact(4).map(bytemuck::pod_read_unaligned::<u32>);
-            receipts.fold((true, true, 0), |(ran, whole, sum), receipt| {
-                let progress = u64::from(receipt & 0xf_ffff);
-                (
-                    ran & (receipt >> 24 == serial),
-                    whole & (receipt >> 20 & 0xf == FULL_ROUNDS),
-                    sum + progress,
-                )
-            })
-        })?;
-        if !ran {
-            return Err(self.gpu.error("a dispatch was reported as done but did not run"));
+        let (gpu, buffers, serial, running) = (&self.gpu, self.buffers(), self.serial, self.lanes.len());
+        let parameters = [buffers.trajectories as u32, running as u32, steps, serial, 0];
+        gpu.queue.write_buffer(&buffers.storage[DISPATCH], 0, bytemuck::cast_slice(&parameters));
+        if running < buffers.trajectories {
+            gpu.queue.write_buffer(&buffers.storage[LANES], 0, bytemuck::cast_slice(&self.lanes));
         }
-        Ok(whole.then_some(progress))
+        let mut commands = gpu.device.create_command_encoder(&Default::default());
+        if self.saboteur.is_none_or(|saboteur| saboteur(gpu, buffers.trajectories, steps)) {
+            let mut pass = commands.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&self.pipeline);
+            pass.set_bind_group(0, &buffers.bindings, &[]);
+            pass.dispatch_workgroups(running.div_ceil(WORKGROUP_SIZE) as u32, 1, 1);
+        }
+        let receipts: Vec<u32> = gpu.finish_and_read(
+            commands,
+            (&buffers.storage[RECEIPTS], 4 * running),
+            &buffers.staging,
+            bytemuck::pod_collect_to_vec,
+        )?;
+        if receipts.iter().any(|receipt| receipt >> 24 != serial) {
+            return Err(gpu.error("a dispatch was reported as done but did not run"));
+        } else if receipts.iter().any(|receipt| receipt >> 20 & 0xf != FULL_ROUNDS) {
+            return Ok(None);
+        }
+        let (mut progress, mut sum) = (receipts.iter().map(|receipt| receipt & 0xf_ffff), 0);
+        self.lanes.retain(|_| {
+            progress
+                .next()
+                .filter(|&done| done < Layout::ENDED as u32)
+                .map(|done| sum += u64::from(done))
+                .is_some()
+        });
+        Ok(Some(sum))
     }
 }
 
@@ -233,32 +155,39 @@ impl Program for GpuProgram {
         // Cells are numbered in u32.
         let largest =
             limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31) as usize;
-        let (shared, one) = (self.sizes(0), self.sizes(1));
+        let (shared, one) = (self.shape.sizes(0), self.shape.sizes(1));
         let fitting =
-            (REALS..=RECEIPTS).map(|k| largest.saturating_sub(shared[k]) / (one[k] - shared[k]).max(1));
+            (REALS..BINDINGS).map(|k| largest.saturating_sub(shared[k]) / (one[k] - shared[k]).max(1));
         let most = if self.gpu.info.software { MOST_TRAJECTORIES / 16 } else { MOST_TRAJECTORIES };
         // Even a single step of the whole batch must be a short dispatch.
         let brief = (64 * FIRST_WORK / self.size).max(WORKGROUP_SIZE);
-        fitting.fold(fitting_in_memory(&self.layout).min(most).min(brief), usize::min)
+        fitting.fold(fitting_in_memory(&self.shape.layout).min(most).min(brief), usize::min)
     }
 
     fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()> {
         let trajectories = fields[0].len();
         if self.buffers.as_ref().is_none_or(|buffers| buffers.trajectories != trajectories) {
-            self.buffers = Some(self.allocate(trajectories));
+            self.buffers = Some(Buffers::new(
+                &self.gpu,
+                &self.pipeline.get_bind_group_layout(0),
+                &self.shape,
+                trajectories,
+            ));
         }
-        self.loaded = fields;
+        self.loaded = self.shape.encode(&fields);
         self.upload()
     }
 
     fn advance(&mut self, steps: u64, progress: Progress) -> Result<()> {
         let (trajectories, goal) = (self.buffers().trajectories, self.steps_taken.saturating_add(steps));
-        let target = if self.gpu.info.software { SOFTWARE_DISPATCH_TIME } else { DISPATCH_TIME };
+        let target =
+            if self.gpu.info.software { SOFTWARE_DISPATCH_TIME } else { DISPATCH_TIME }.mul_f64(self.brevity);
         // A few trajectories leave a device idle, and are no faster than a few thousand.
-        let mut pace = (FIRST_WORK / (self.size * trajectories.max(1 << 13))).max(1) as f64;
-        while self.steps_taken < goal {
-            let steps = (pace as u64).clamp(1, self.most_steps.into()).min(goal - self.steps_taken) as u32;
-            let began = Instant::now();
+        let mut pace = self.brevity * (FIRST_WORK / (self.size * trajectories.max(1 << 13))) as f64;
+        while self.steps_taken < goal && !self.lanes.is_empty() {
+            let most = (f64::from(self.most_steps) * self.brevity).max(1.0);
+            let steps = (pace.clamp(1.0, most) as u64).min(goal - self.steps_taken) as u32;
+            let (began, running) = (Instant::now(), self.lanes.len());
             let Some(done) = self.dispatch(steps)? else {
                 if steps == 1 {
                     return Err(Error::Run(format!(
@@ -272,27 +201,44 @@ impl Program for GpuProgram {
                 continue;
             };
             self.steps_taken += u64::from(steps);
-            progress(done as f64 / f64::from(Layout::ENDED))?;
-            if done == trajectories as u64 * Layout::ENDED as u64 {
-                break;
-            }
-            pace = f64::from(steps) * target.div_duration_f64(began.elapsed()).min(8.0);
+            progress((trajectories - self.lanes.len()) as f64 + done as f64 / f64::from(Layout::ENDED))?;
+            let (room, ended) =
+                (target.div_duration_f64(began.elapsed()), 1.0 - self.lanes.len() as f64 / running as f64);
+            pace = f64::from(steps) * (ENDING_SHARE / ended).clamp(room / 16.0, room).min(8.0);
         }
         Ok(())
     }
 
     fn peek(&mut self) -> Result<Vec<Vec<f64>>> {
-        let (reals, ints, n) = (self.download(REALS)?, self.download(INTS)?, self.buffers().trajectories);
-        let rows = self
-            .layout
-            .fields
-            .iter()
-            .map(|field| (if field.ty == Type::Real { &reals } else { &ints }, field.row));
-        Ok(rows.map(|(values, row)| values[row * n..][..n].to_vec()).collect())
+        let n = self.buffers().trajectories;
+        let (mut reals, mut ints) = (self.download(REALS, n)?, self.download(INTS, n)?);
+        let fields = self.shape.layout.fields.iter();
+        Ok(fields
+            .map(|field| {
+                std::mem::take(&mut if field.ty == Type::Real { &mut reals } else { &mut ints }[field.row])
+            })
+            .collect())
     }
 
     fn unload(&mut self) -> Result<Batch> {
         self.loaded = Vec::new();
-        Ok(Batch { fields: self.peek()?, tables: self.download(TABLES)? })
+        let tables = self.download(TABLES, self.buffers().trajectories * self.shape.layout.table)?;
+        Ok(Batch { fields: self.peek()?, tables: tables.into_iter().next().unwrap_or_default() })
+    }
+
+    fn save(&mut self) -> Result<Vec<u8>> {
+        let mut saved = Vec::new();
+        (REALS..=TABLES)
+            .try_for_each(|k| self.buffers().read(&self.gpu, k, |bytes| saved.extend_from_slice(bytes)))?;
+        Ok(saved)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        self.loaded = bytemuck::pod_collect_to_vec(saved);
+        self.upload()
+    }
+
+    fn sibling(&self) -> Box<dyn Program> {
+        Box::new(Self { buffers: None, loaded: Vec::new(), ..self.clone() })
     }
 }

@@ -37,5 +37,5 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
     };
     let mut sections = outline::mechanics(problem, &formulas);
     sections.extend(linearization.map(|found| outline::small_motions(problem, &found)).unwrap_or_default());
-    Ok(render::render(&problem.graph, &study.name, &sections, notation))
+    Ok(render::render(&problem.graph, &study.recipe.name, &sections, notation))
 }

@@ -11,7 +11,7 @@ pub use assembly::Assembly;
 use std::collections::BTreeMap;
 
 use super::document::Item;
-use super::source::Source;
+use super::files::Files;
 use crate::error::Result;
 use crate::expr::{as_name, indexed_name, nearest};
 
@@ -86,13 +86,10 @@ fn find<'n>(
 }
 
 impl Robot {
-    pub fn read(table: &Item, warnings: &mut Vec<String>) -> Result<Option<Self>> {
+    pub fn read(table: &Item, files: &mut Files) -> Result<Option<Self>> {
         let (root, entries) = match (table.get("urdf"), table.get("joints")) {
             (Some(_), Some(joints)) => return Err(joints.error("give `urdf` or `joints`, not both")),
-            (Some(path), None) => {
-                let source = Source::read(&path.place.source.beside(path.text()?), warnings);
-                urdf::read(source.map_err(|error| path.error(error.to_string()))?, warnings)?
-            }
+            (Some(path), None) => urdf::read(files.text(path)?, &mut files.warnings)?,
             (None, Some(joints)) => ("base".to_owned(), joints.one_or_many().to_vec()),
             (None, None) => {
                 let stray = MODIFIERS.iter().find_map(|key| table.get(key));

@@ -4,16 +4,30 @@
 //! constants, spilled values and loop counters. The function touches no other memory but the data.
 
 use iced_x86::Code::{self, *};
-use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, Register};
+use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, Mnemonic, Register};
 use rustc_hash::FxHashMap;
 
-use super::{registers, select};
+use super::{registers, select, wide::widened};
 use crate::backend::cpu::tape::{Action, Tape};
 use crate::kernel::Limit;
 use crate::precision::Precision;
 
-/// The bytes in a vector.
-pub const VECTOR: usize = 32;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extension {
+    Avx2,
+    Avx512,
+}
+
+impl Extension {
+    /// The bytes in a vector.
+    pub fn bytes(self) -> usize {
+        if self == Self::Avx512 { 64 } else { 32 }
+    }
+
+    pub fn registers(self) -> usize {
+        if self == Self::Avx512 { 32 } else { 16 }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Operand {
@@ -23,6 +37,7 @@ pub enum Operand {
 }
 
 pub struct Assembler {
+    pub extension: Extension,
     pub ways: usize,
     pub is_f64: bool,
     pub code: Vec<u8>,
@@ -33,21 +48,23 @@ pub struct Assembler {
     encoder: Encoder,
 }
 
-fn in_frame(vector: usize) -> MemoryOperand {
-    MemoryOperand::with_base_displ(Assembler::FRAME, (vector * VECTOR) as i64)
-}
-
 impl Assembler {
     /// These keep the function's four arguments, since a call preserves them.
     const FRAME: Register = Register::RBX;
     const STEPS: Register = Register::R12;
     const CONTEXT: Register = Register::R13;
-    pub const DATA: Register = Register::R14;
+    const DATA: Register = Register::R14;
 
     /// `recorder` is the address of a function of the context, the frame and a `Record`'s position in the tape.
-    pub fn assemble(tape: &Tape, precision: Precision, ways: usize, recorder: u64) -> Self {
+    pub fn assemble(
+        tape: &Tape,
+        precision: Precision,
+        (extension, ways): (Extension, usize),
+        recorder: u64,
+    ) -> Self {
         let (is_f64, vectors) = (precision == Precision::F64, tape.registers * ways);
         let mut out = Self {
+            extension,
             ways,
             is_f64,
             code: Vec::new(),
@@ -75,7 +92,8 @@ impl Assembler {
                 }
                 Action::Loop(limit) => {
                     run(&mut out, begun..k);
-                    let counter = in_frame(out.new_vector());
+                    let counter = out.new_vector();
+                    let counter = out.in_frame(counter);
                     out.push(match limit {
                         Limit::Fixed(rounds) => Instruction::with2(Mov_rm32_imm32, counter, rounds),
                         Limit::Dispatch => Instruction::with2(Mov_rm32_r32, counter, Register::R12D),
@@ -115,7 +133,7 @@ impl Assembler {
         out
     }
 
-    pub fn push(&mut self, instruction: Result<Instruction, IcedError>) {
+    fn push(&mut self, instruction: Result<Instruction, IcedError>) {
         self.encoder.set_buffer(std::mem::take(&mut self.code));
         instruction
             .and_then(|instruction| self.encoder.encode(&instruction, 0))
@@ -151,12 +169,24 @@ impl Assembler {
         *self.constants.entry(bits).or_insert(vector)
     }
 
-    pub fn store(&mut self, vector: usize, from: Register) {
-        self.push(Instruction::with2(VEX_Vmovaps_ymmm256_ymm, in_frame(vector), from));
+    fn in_frame(&self, vector: usize) -> MemoryOperand {
+        MemoryOperand::with_base_displ(Self::FRAME, (vector * self.extension.bytes()) as i64)
     }
 
-    /// An instruction on one or two registers, then an operand that may be in memory, then perhaps a number.
-    pub fn vector(&mut self, code: Code, registers: &[Register], last: Operand, immediate: Option<u32>) {
+    fn is_wide(&self) -> bool {
+        self.extension == Extension::Avx512
+    }
+
+    pub fn register(&self, number: usize) -> Register {
+        (if self.is_wide() { Register::ZMM0 } else { Register::YMM0 }) + number as u32
+    }
+
+    pub fn store(&mut self, vector: usize, from: Register) {
+        let code = if self.is_wide() { EVEX_Vmovaps_zmmm512_k1z_zmm } else { VEX_Vmovaps_ymmm256_ymm };
+        self.push(Instruction::with2(code, self.in_frame(vector), from));
+    }
+
+    fn exactly(&mut self, code: Code, registers: &[Register], last: Operand, immediate: Option<u32>) {
         macro_rules! with {
             ($last:expr) => {
                 match (registers, immediate) {
@@ -169,16 +199,73 @@ impl Assembler {
         }
         self.push(match last {
             Operand::Register(register) => with!(register),
-            Operand::Vector(vector) => with!(in_frame(vector)),
+            Operand::Vector(vector) => with!(self.in_frame(vector)),
         });
     }
 
-    /// A truth fills its lane, so one instruction serves both widths.
+    /// An AVX2 instruction, or its wide form: on one or two registers, then an operand that may be in memory, then perhaps a number.
+    pub fn vector(&mut self, code: Code, registers: &[Register], last: Operand, immediate: Option<u32>) {
+        // A truth fills its lane in AVX-512 too, so a comparison's bits are spread out again.
+        let spread = match code.mnemonic() {
+            _ if !self.is_wide() => return self.exactly(code, registers, last, immediate),
+            Mnemonic::Vcmppd => EVEX_Vpmovm2q_zmm_kr,
+            Mnemonic::Vcmpps | Mnemonic::Vpcmpgtd | Mnemonic::Vpcmpeqd => EVEX_Vpmovm2d_zmm_kr,
+            _ => return self.exactly(widened(code), registers, last, immediate),
+        };
+        self.exactly(widened(code), &[Register::K1, registers[1]], last, immediate);
+        self.push(Instruction::with2(spread, registers[0], Register::K1));
+    }
+
+    /// A truth fills its lane, so one instruction serves both precisions.
     pub fn blend(&mut self, [to, otherwise]: [Register; 2], then: Operand, mask: Register) {
-        let code = VEX_Vblendvps_ymm_ymm_ymmm256_ymm;
-        self.push(match then {
-            Operand::Register(then) => Instruction::with4(code, to, otherwise, then, mask),
-            Operand::Vector(vector) => Instruction::with4(code, to, otherwise, in_frame(vector), mask),
-        });
+        if !self.is_wide() {
+            let code = VEX_Vblendvps_ymm_ymm_ymmm256_ymm;
+            return self.push(match then {
+                Operand::Register(then) => Instruction::with4(code, to, otherwise, then, mask),
+                Operand::Vector(vector) => {
+                    Instruction::with4(code, to, otherwise, self.in_frame(vector), mask)
+                }
+            });
+        }
+        // The result overwrites the first of three operands, and the truth table says which is which.
+        let (second, third, table) = match then {
+            Operand::Register(then) if then == to => (mask, Operand::Register(otherwise), 0xe2),
+            _ if otherwise == to => (mask, then, 0xb8),
+            _ => (otherwise, then, 0xac),
+        };
+        if table == 0xac && mask != to {
+            self.vector(VEX_Vmovaps_ymm_ymmm256, &[to], Operand::Register(mask), None);
+        }
+        self.exactly(EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8, &[to, second], third, Some(table));
+    }
+
+    /// From the kernel's data. The three registers must differ, and `spare` is used up.
+    pub fn gather(&mut self, to: Register, positions: Register, spare: Register) {
+        let data =
+            MemoryOperand::with_base_index_scale(Self::DATA, positions, if self.is_f64 { 8 } else { 4 });
+        if self.is_wide() {
+            let code = if self.is_f64 { EVEX_Vgatherqpd_zmm_k1_vm64z } else { EVEX_Vgatherdps_zmm_k1_vm32z };
+            self.push(Instruction::with3(VEX_Kxnorw_kr_kr_kr, Register::K1, Register::K1, Register::K1));
+            self.push(Instruction::with2(code, to, data).map(|mut gather| {
+                gather.set_op_mask(Register::K1);
+                gather
+            }));
+        } else {
+            let code = if self.is_f64 { VEX_Vgatherqpd_ymm_vm64y_ymm } else { VEX_Vgatherdps_ymm_vm32y_ymm };
+            self.vector(VEX_Vpcmpeqd_ymm_ymm_ymmm256, &[spare, spare], Operand::Register(spare), None);
+            self.push(Instruction::with3(code, to, data, spare));
+        }
+    }
+
+    /// Sets the zero flag if no lane of this mask is set, nor of those tested since the first.
+    pub fn test(&mut self, mask: Register, is_first: bool) {
+        let bits = if is_first { Register::EAX } else { Register::ECX };
+        if self.is_wide() {
+            self.push(Instruction::with2(EVEX_Vpmovd2m_kr_zmm, Register::K1, mask));
+            self.push(Instruction::with2(VEX_Kmovw_r32_kr, bits, Register::K1));
+        } else {
+            self.push(Instruction::with2(VEX_Vmovmskps_r32_ymm, bits, mask));
+        }
+        self.push(Instruction::with2(Or_r32_rm32, Register::EAX, bits));
     }
 }

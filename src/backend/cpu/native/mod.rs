@@ -1,10 +1,11 @@
-//! Compiles a tape to AVX2 machine code, and runs that. All of the crate's `unsafe` is in this file.
+//! Compiles a tape to AVX2 or AVX-512 machine code, and runs that. All of the crate's `unsafe` is in this file.
 
 #![allow(unsafe_code)]
 
 mod assembler;
 mod registers;
 mod select;
+mod wide;
 
 use memmap2::{Mmap, MmapMut};
 
@@ -12,13 +13,22 @@ use super::executor::{Executor, Recorder};
 use super::lane::Lane;
 use super::tape::Tape;
 use crate::precision::Precision;
-use assembler::{Assembler, VECTOR};
+use assembler::Assembler;
+pub use assembler::Extension;
 
 /// The vectors in flight. A second hides the first's latencies; more only crowd the registers.
 const WAYS: usize = 2;
 
-pub fn is_available() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+/// The widest that the processor has. Setting `LAGRANGIA_NO_AVX512` keeps to AVX2.
+pub fn extension() -> Option<Extension> {
+    let is_wide = is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512dq")
+        && std::env::var_os("LAGRANGIA_NO_AVX512").is_none();
+    (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(if is_wide {
+        Extension::Avx512
+    } else {
+        Extension::Avx2
+    })
 }
 
 /// The System V convention is the same on every operating system.
@@ -27,6 +37,8 @@ type Function = unsafe extern "sysv64" fn(frame: *mut u8, steps: u64, context: *
 pub struct Code {
     text: Mmap,
     precision: Precision,
+    /// The bytes in a vector, and the vectors in the frame.
+    bytes: usize,
     vectors: usize,
     constants: Vec<(u64, usize)>,
     /// The tape's data, as the bytes of the precision's numbers.
@@ -36,9 +48,9 @@ pub struct Code {
 impl Code {
     /// `None` where the processor lacks the instructions, or the system forbids running new code.
     pub fn new(tape: &Tape, precision: Precision) -> Option<Self> {
-        let is_f64 = is_available().then_some(precision == Precision::F64)?;
+        let (extension, is_f64) = (extension()?, precision == Precision::F64);
         let recorder: Recording = if is_f64 { record::<f64> } else { record::<f32> };
-        let assembled = Assembler::assemble(tape, precision, WAYS, recorder as usize as u64);
+        let assembled = Assembler::assemble(tape, precision, (extension, WAYS), recorder as usize as u64);
         let mut text = MmapMut::map_anon(assembled.code.len()).ok()?;
         text.copy_from_slice(&assembled.code);
         let bytes =
@@ -46,6 +58,7 @@ impl Code {
         Some(Self {
             text: text.make_exec().ok()?,
             precision,
+            bytes: extension.bytes(),
             vectors: assembled.vectors,
             constants: assembled.constants.into_iter().collect(),
             data: tape.data.iter().flat_map(bytes).collect(),
@@ -54,7 +67,7 @@ impl Code {
 
     /// The trajectories that one call steps.
     pub fn lanes<L>(&self) -> usize {
-        WAYS * VECTOR / size_of::<L>()
+        WAYS * self.bytes / size_of::<L>()
     }
 }
 
@@ -91,12 +104,12 @@ unsafe extern "sysv64" fn record<L: Lane>(context: *mut u8, frame: *const u8, po
 impl<'t, L: Lane> Processor<'t, L> {
     pub fn new(tape: &'t Tape, code: &'t Code) -> Self {
         assert_eq!(L::PRECISION, code.precision, "the code is for lanes of this width");
-        let each = VECTOR / size_of::<L>();
+        let each = code.bytes / size_of::<L>();
         let memory = vec![L::default(); (code.vectors + 1) * each];
         let mut processor = Self {
             tape,
             code,
-            first: memory.as_ptr().addr().wrapping_neg() % VECTOR / size_of::<L>(),
+            first: memory.as_ptr().addr().wrapping_neg() % code.bytes / size_of::<L>(),
             memory,
         };
         for &(bits, vector) in &code.constants {

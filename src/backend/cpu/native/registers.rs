@@ -1,15 +1,13 @@
-//! Gives a run's operations the sixteen vector registers, and encodes them.
+//! Gives a run's operations the vector registers, and encodes them.
 //!
 //! When registers run out, the value that is needed last leaves (Belady's rule). Each operation is
 //! done for several vectors in turn, so that one's latency is hidden by the others.
 
 use iced_x86::Code::*;
-use iced_x86::{Instruction, MemoryOperand, Register};
+use iced_x86::Register;
 
 use super::assembler::{Assembler, Operand};
 use super::select::Operation;
-
-const REGISTERS: usize = 16;
 
 /// The forms 132, 213 and 231, in f32 and in f64, for each pair of signs.
 const FUSED: [[[iced_x86::Code; 3]; 2]; 4] = [
@@ -59,13 +57,9 @@ struct Value {
 struct Allocator<'a> {
     out: &'a mut Assembler,
     values: Vec<Value>,
-    holders: [Option<usize>; REGISTERS],
+    holders: Vec<Option<usize>>,
     /// The registers that the instruction in hand reads.
     pinned: u32,
-}
-
-fn ymm(register: usize) -> Register {
-    Register::YMM0 + register as u32
 }
 
 /// The operations that something needs, once for each way, on values that are numbered by way too.
@@ -98,7 +92,7 @@ pub fn encode(out: &mut Assembler, operations: &[Operation]) {
     for (now, (_, operation)) in steps.iter().enumerate().rev() {
         operation.operands().iter().for_each(|&operand| values[operand].uses.push(now));
     }
-    let mut allocator = Allocator { out, values, holders: [None; REGISTERS], pinned: 0 };
+    let mut allocator = Allocator { holders: vec![None; out.extension.registers()], out, values, pinned: 0 };
     for (result, operation) in steps {
         allocator.pinned = 0;
         operation.operands().iter().for_each(|&operand| allocator.pin(operand));
@@ -119,7 +113,7 @@ impl Allocator<'_> {
             // Dropping what memory holds anyway costs no store, so it may be needed a little sooner.
             value.uses.last().map_or(usize::MAX, |next| next + if value.home.is_some() { 24 } else { 0 })
         };
-        let register = (0..REGISTERS)
+        let register = (0..self.holders.len())
             .rev()
             .filter(|r| self.pinned >> r & 1 == 0)
             .max_by_key(wait)
@@ -127,7 +121,7 @@ impl Allocator<'_> {
         if let Some(value) = self.holders[register].take().map(|value| &mut self.values[value]) {
             if value.home.is_none() {
                 let spare = self.out.borrow_vector();
-                self.out.store(spare, ymm(register));
+                self.out.store(spare, self.out.register(register));
                 value.home = Some((spare, true));
             }
             value.register = None;
@@ -140,7 +134,7 @@ impl Allocator<'_> {
         let Value { register, home, .. } = self.values[value];
         register.map_or_else(
             || Operand::Vector(home.expect("a value is somewhere").0),
-            |r| Operand::Register(ymm(r)),
+            |r| Operand::Register(self.out.register(r)),
         )
     }
 
@@ -149,12 +143,18 @@ impl Allocator<'_> {
     }
 
     fn in_register(&mut self, value: usize) -> Register {
-        ymm(self.values[value].register.unwrap_or_else(|| {
+        let register = self.values[value].register.unwrap_or_else(|| {
             let register = self.vacant();
-            self.out.vector(VEX_Vmovaps_ymm_ymmm256, &[ymm(register)], self.anywhere(value), None);
+            self.out.vector(
+                VEX_Vmovaps_ymm_ymmm256,
+                &[self.out.register(register)],
+                self.anywhere(value),
+                None,
+            );
             self.assign(value, register);
             register
-        }))
+        });
+        self.out.register(register)
     }
 
     /// Counts a use of each operand, and frees what is no longer needed.
@@ -182,7 +182,7 @@ impl Allocator<'_> {
         let register = left.unwrap_or_else(|| self.vacant());
         self.finish(operands);
         self.assign(result, register);
-        ymm(register)
+        self.out.register(register)
     }
 
     fn encode(&mut self, result: usize, operation: Operation) {
@@ -216,16 +216,8 @@ impl Allocator<'_> {
                 self.out.blend([to, otherwise], then, mask);
             }
             Operation::Gather(positions) => {
-                // The three registers must differ, and the mask is used up.
-                let (positions, mask, to) = (self.in_register(positions), ymm(self.vacant()), self.vacant());
-                self.out.vector(VEX_Vpcmpeqd_ymm_ymm_ymmm256, &[mask, mask], Operand::Register(mask), None);
-                let (code, size) = if self.out.is_f64 {
-                    (VEX_Vgatherqpd_ymm_vm64y_ymm, 8)
-                } else {
-                    (VEX_Vgatherdps_ymm_vm32y_ymm, 4)
-                };
-                let data = MemoryOperand::with_base_index_scale(Assembler::DATA, positions, size);
-                self.out.push(Instruction::with3(code, ymm(to), data, mask));
+                let (positions, spare, to) = (self.in_register(positions), self.vacant(), self.vacant());
+                self.out.gather(self.out.register(to), positions, self.out.register(spare));
                 self.finish(operands);
                 self.assign(result, to);
             }
@@ -236,10 +228,8 @@ impl Allocator<'_> {
                 self.finish(operands);
             }
             Operation::Test(mask) => {
-                let (mask, bits) =
-                    (self.in_register(mask), if way == 0 { Register::EAX } else { Register::ECX });
-                self.out.push(Instruction::with2(VEX_Vmovmskps_r32_ymm, bits, mask));
-                self.out.push(Instruction::with2(Or_r32_rm32, Register::EAX, bits));
+                let mask = self.in_register(mask);
+                self.out.test(mask, way == 0);
                 self.finish(operands);
             }
         }
@@ -264,7 +254,12 @@ impl Allocator<'_> {
         let held = self.in_register(operands[second]);
         let to = spent.and_then(|k| self.values[operands[k]].register).unwrap_or_else(|| {
             let copy = self.vacant();
-            self.out.vector(VEX_Vmovaps_ymm_ymmm256, &[ymm(copy)], self.anywhere(operands[target]), None);
+            self.out.vector(
+                VEX_Vmovaps_ymm_ymmm256,
+                &[self.out.register(copy)],
+                self.anywhere(operands[target]),
+                None,
+            );
             copy
         });
         let code = if target == 2 {
@@ -274,7 +269,7 @@ impl Allocator<'_> {
         } else {
             form_132
         };
-        self.out.vector(code, &[ymm(to), held], self.anywhere(operands[third]), None);
+        self.out.vector(code, &[self.out.register(to), held], self.anywhere(operands[third]), None);
         self.finish(&operands);
         self.assign(result, to);
     }

@@ -1,0 +1,124 @@
+//! Parquet. Results hardly compress, so only counts and words are packed.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use parquet::basic::{Encoding, LogicalType, Repetition, Type as Physical};
+use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
+use parquet::data_type::ByteArray;
+use parquet::errors::Result as Written;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
+use rayon::prelude::*;
+
+use super::{Cells, PendingFile, Writer};
+use crate::error::Result;
+
+/// The key of the file's metadata that says what made it.
+pub const METADATA: &str = "lagrangia";
+
+pub struct ParquetWriter {
+    file: PendingFile,
+    writer: SerializedFileWriter<File>,
+}
+
+fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFileWriter<File>> {
+    let mut properties = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_write_batch_size(1 << 13);
+    let mut fields = Vec::new();
+    for (name, kind) in header.iter().zip(kinds) {
+        let (path, field) =
+            (ColumnPath::new(vec![name.clone()]), |physical| Type::primitive_type_builder(name, physical));
+        let field = match kind {
+            Cells::Real(_) => field(Physical::DOUBLE),
+            Cells::Whole(_) => {
+                properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+                field(Physical::INT64).with_repetition(Repetition::REQUIRED)
+            }
+            Cells::Label(..) => {
+                properties = properties.set_column_dictionary_enabled(path, true);
+                field(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String))
+            }
+        };
+        fields.push(Arc::new(field.build()?));
+    }
+    SerializedFileWriter::new(
+        file,
+        Arc::new(Type::group_type_builder("schema").with_fields(fields).build()?),
+        Arc::new(properties.build()),
+    )
+}
+
+fn encode(
+    cells: &Cells,
+    column: ColumnDescPtr,
+    properties: WriterPropertiesPtr,
+) -> Written<(bytes::Bytes, ColumnCloseResult)> {
+    let mut bytes = TrackedWrite::new(Vec::with_capacity(8 * cells.rows() + 1024));
+    let mut writer = get_column_writer(column, properties, Box::new(SerializedPageWriter::new(&mut bytes)));
+    match (cells, &mut writer) {
+        (Cells::Whole(values), ColumnWriter::Int64ColumnWriter(writer)) => {
+            writer.write_batch(values, None, None)
+        }
+        (Cells::Real(values), ColumnWriter::DoubleColumnWriter(writer)) => {
+            let levels: Vec<i16> = values.iter().map(|value| (!value.is_nan()).into()).collect();
+            let present: Option<Vec<f64>> =
+                levels.contains(&0).then(|| values.iter().copied().filter(|value| !value.is_nan()).collect());
+            writer.write_batch(present.as_deref().unwrap_or(values), Some(&levels), None)
+        }
+        (Cells::Label(codes, words), ColumnWriter::ByteArrayColumnWriter(writer)) => {
+            let words: Vec<ByteArray> = words.iter().map(|word| word.as_str().into()).collect();
+            let cells = || codes.iter().map(|&code| &words[code as usize]);
+            let levels: Vec<i16> = cells().map(|word| (!word.is_empty()).into()).collect();
+            writer.write_batch(
+                &cells().filter(|word| !word.is_empty()).cloned().collect::<Vec<_>>(),
+                Some(&levels),
+                None,
+            )
+        }
+        _ => unreachable!("the schema was made from cells like these"),
+    }?;
+    let closed = writer.close()?;
+    Ok((bytes.into_inner()?.into(), closed))
+}
+
+impl ParquetWriter {
+    pub fn new(file: PendingFile, header: &[String], kinds: &[Cells]) -> Result<Self> {
+        Ok(Self {
+            writer: open(file.handle()?, header, kinds).map_err(|why| PendingFile::error(&file.path, why))?,
+            file,
+        })
+    }
+
+    fn add_group(&mut self, block: &[Cells]) -> Written<()> {
+        let (columns, properties) = (self.writer.schema_descr().columns(), self.writer.properties());
+        let encoded = block
+            .par_iter()
+            .zip(columns)
+            .map(|(cells, column)| encode(cells, column.clone(), properties.clone()));
+        let (encoded, mut group) = (encoded.collect::<Written<Vec<_>>>()?, self.writer.next_row_group()?);
+        encoded.into_iter().try_for_each(|(bytes, closed)| group.append_column(&bytes, closed))?;
+        group.close().map(drop)
+    }
+}
+
+impl Writer for ParquetWriter {
+    fn write(&mut self, block: &[Cells]) -> Result<()> {
+        if block[0].rows() == 0 {
+            Ok(())
+        } else {
+            self.add_group(block).map_err(|why| PendingFile::error(&self.file.path, why))
+        }
+    }
+
+    fn finish(mut self: Box<Self>, about: &str) -> Result<PendingFile> {
+        self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), about.to_owned()));
+        self.writer.close().map_err(|why| PendingFile::error(&self.file.path, why))?;
+        Ok(self.file)
+    }
+}

@@ -1,0 +1,32 @@
+//! The fixed suite. Changing it makes saved results incomparable, so it changes only with its number.
+
+use crate::error::Result;
+use crate::precision::Precision;
+use crate::study::{Origin, Override, Study};
+
+pub const NUMBER: u32 = 1;
+
+/// Each system's name, its study, and its fixed step.
+const SYSTEMS: [(&str, &str, f64); 4] = [
+    ("pendulum", include_str!("studies/pendulum.toml"), 0.01),
+    ("double-pendulum", include_str!("studies/double-pendulum.toml"), 0.002),
+    ("lorenz", include_str!("studies/lorenz.toml"), 0.001),
+    ("six-joint-arm", include_str!("studies/six-joint-arm.toml"), 0.002),
+];
+
+/// Each system with fixed and with adaptive steps.
+pub fn studies(precision: Precision) -> Result<Vec<Study>> {
+    let each = |&(name, text, dt): &(&str, &str, f64)| {
+        [vec!["method=rk4".to_owned(), format!("dt={dt}")], vec!["method=tsit5".to_owned()]].map(
+            |mut keys| {
+                keys.push(format!("precision={}", precision.name()));
+                let overrides: Vec<Override> =
+                    keys.iter().map(|key| Override::Set(format!("solver.{key}"))).collect();
+                let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, None)?;
+                study.recipe.name = name.to_owned();
+                Ok(study)
+            },
+        )
+    };
+    SYSTEMS.iter().flat_map(each).collect()
+}

@@ -1,0 +1,82 @@
+//! A device that is lost, runs out of memory or skips a dispatch.
+
+use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use lagrangia::internals::{Gpu, Tamper, command_line};
+
+use crate::harness::{DOUBLE_PENDULUM, Outcome, run};
+use crate::{Suite, enrol};
+
+pub const FAULT: &str = "LAGRANGIA_TEST_DEVICE";
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on["gpu"], passing_faults_change_no_bit, lasting_faults_end_with_finished_work_kept);
+}
+
+/// With [`FAULT`] set, this test binary is the product, on a device that has that fault.
+pub fn act_on_a_failing_device() -> Option<ExitCode> {
+    std::env::var_os(FAULT)?;
+    Some(command_line(std::env::args_os(), Tamper { kernel: None, dispatch: Some(sabotage) }))
+}
+
+fn sabotage(gpu: &Gpu, trajectories: usize, steps: u32) -> bool {
+    static DISPATCHES: AtomicU32 = AtomicU32::new(0);
+    let (fault, count) = (std::env::var(FAULT).unwrap(), DISPATCHES.fetch_add(1, Relaxed));
+    let lack = wgpu::Error::OutOfMemory { source: "injected".into() };
+    match fault.as_str() {
+        "watchdog" if steps > 150 => gpu.device.destroy(),
+        "dead" if count >= 6 => gpu.device.destroy(),
+        "small" if trajectories > 30 => gpu.suffer(&lack),
+        "full" if count >= 6 => gpu.suffer(&lack),
+        _ => {}
+    }
+    !(fault == "hiccup" && count == 2 || fault == "idle" && count >= 6)
+}
+
+fn study() -> String {
+    let grid =
+        DOUBLE_PENDULUM.replace("{ values = [0.5, 1.5, 2.0] }", "{ from = 0.1, to = 3, points = 500 }");
+    format!("{grid}[solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 4")
+}
+
+fn suffer(scene: &Outcome, fault: &str, flags: &str) -> Outcome {
+    let mut faulty = Command::new(std::env::current_exe().unwrap());
+    faulty.env(FAULT, fault);
+    scene.then_with(faulty, &format!("run study.toml --device gpu --chunk 100 {flags}"))
+}
+
+fn passing_faults_change_no_bit(device: &str) {
+    let plain = run(&study(), device, &[]);
+    let expected = plain.results();
+    for (fault, words) in [("watchdog", "shorter dispatches"), ("small", "halved"), ("hiccup", "did not run")]
+    {
+        let outcome = suffer(&plain, fault, "-o out.csv -o out.json").ok();
+        assert!(
+            outcome.results() == expected && outcome.stderr.contains(words),
+            "{fault}: {}",
+            outcome.stderr
+        );
+    }
+}
+
+fn lasting_faults_end_with_finished_work_kept(device: &str) {
+    let plain = run(&study(), device, &[]);
+    let expected = plain.results();
+    for fault in ["dead", "full", "idle"] {
+        let failed = suffer(&plain, fault, &format!("-o {fault}/"));
+        let is_clear = failed.stderr.contains("after 4 tries")
+            && failed.stderr.contains("is kept")
+            && !failed.stderr.contains("panic");
+        assert!(failed.status == 1 && is_clear, "{fault}: {}", failed.stderr);
+        let kept = plain.then(&format!("report {fault} -o out.json")).ok().summary();
+        assert!(kept["trajectories"].as_u64() >= Some(100) && kept["check"]["agrees"].is_null(), "{kept}");
+        assert!(
+            plain
+                .then(&format!("run study.toml --device gpu -o {fault}/ -o out.csv -o out.json"))
+                .ok()
+                .results()
+                == expected
+        );
+    }
+}

@@ -1,0 +1,188 @@
+//! Run folders, shards and several devices give the results of one plain run.
+
+use std::path::Path;
+
+use crate::harness::{DOUBLE_PENDULUM, KERNELS, Outcome, among, assert_close, lagrangia};
+use crate::{Suite, enrol};
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on KERNELS, no_way_of_cutting_changes_a_bit);
+    enrol!(
+        suite,
+        plain,
+        a_changed_study_is_refused,
+        damaged_parts_are_named_and_redone,
+        a_report_redraws_without_the_study
+    );
+    enrol!(suite, plain, a_folder_of_format_one_opens, inputs_and_strangers_are_never_overwritten);
+}
+
+/// Everything that a folder must hold: failures, hits, paths, hidden tangents, and samples that straddle parts.
+pub fn eventful() -> String {
+    format!(
+        "{DOUBLE_PENDULUM}a_dot = {{ normal = [0, 1] }}\nb_dot = 'sqrt(k)'\n[parameters]\nk = {{ uniform = [-0.1, 2] }}\nidle = {{ uniform = [0, 1] }}
+        [ensemble]\nsamples = 21\n[solver]\nuntil = 2\n[events.low]\ncrossing = 'a'\nrecord = 2\nstop = 2\ncolumns = {{ e = 'energy()' }}
+        [chaos]\nlyapunov = 1\n[sensitivity]\nsobol = ['b']\n[output]\nsave_every = 0.5
+        [[plot]]\nkind = 'map'\nname = 'map'\ncolor = 'b'\n[[plot]]\nkind = 'section'\nname = 'section'\nx = 'b'\ny = \"b'\"
+        [[plot]]\nkind = 'path'\nname = 'path'\ny = 'a'\n[[plot]]\nkind = 'band'\nname = 'band'\ny = 'a'\n"
+    )
+}
+
+fn plain_run(device: &str) -> Outcome {
+    lagrangia(eventful(), &["run", "study.toml", "-o", "out.csv", "-o", "out.json", "--device", device]).ok()
+}
+
+fn no_way_of_cutting_changes_a_bit(device: &str) {
+    let plain = plain_run(device);
+    let expected = plain.results();
+    for flags in ["--chunk 37 --threads 1", "--chunk 100 --threads 3"] {
+        let devices = if device == "gpu" { "gpu:all,gpu:0" } else { "cpu,cpu,cpu" };
+        let cut =
+            plain.then(&format!("run study.toml -o out.csv -o out.json --device {devices} {flags}")).ok();
+        assert!(
+            cut.results() == expected && cut.summary()["devices"].as_array().unwrap().len() > 1,
+            "{flags}"
+        );
+    }
+    std::thread::scope(|scope| {
+        for shard in 0..3 {
+            let line = format!(
+                "run study.toml -o parts/ --shard {shard}/3 --device {device} --chunk {}",
+                50 + shard
+            );
+            let plain = &plain;
+            scope.spawn(move || plain.then(&line).ok());
+        }
+    });
+    let report = plain.then("report parts -o out.csv -o out.json").ok();
+    assert!(report.results() == expected && report.summary()["check"]["agrees"] == true);
+}
+
+fn a_changed_study_is_refused() {
+    let study = "[system]\nrates = { x = 'k', y = 1 }\n[parameters]\nk = 1\n[ensemble]\ntable = 'k.csv'\n[solver]\nuntil = 1\n";
+    let line = "run study.toml -o parts/ --device cpu";
+    let first =
+        among(&[("study.toml", study), ("k.csv", "k\n1\n2\n")], &line.split(' ').collect::<Vec<_>>()).ok();
+    let write = |name: &str, text: &str| std::fs::write(first.folder.path().join(name), text).unwrap();
+    let assert_refused = |flags: &str, words: &str| {
+        let outcome = first.then(&format!("{line} {flags}").replace("cpu --device", ""));
+        assert!(outcome.status == 2 && outcome.stderr.contains(words), "{}", outcome.stderr);
+    };
+    assert_refused("--set solver.until=2", "solver.until was 1, and is 2");
+    assert_refused("--device reference", "worked in f32");
+    write("study.toml", &study.replace("x = 'k', y = 1", "y = 1, x = 'k'"));
+    assert_refused("", "system.rates is in another order");
+    write(
+        "study.toml",
+        &format!("# A remark and a plot change no result.\n{study}[[plot]]\nkind = 'histogram'\nx = 'x'"),
+    );
+    first.then(line).ok();
+    write("k.csv", "k\n1\n3\n");
+    assert_refused("", "k.csv have changed");
+    // The folder has its own copy.
+    assert_close(&first.then("report parts -o out.csv").ok().column("x"), &[1.0, 2.0], 1e-6);
+}
+
+fn damaged_parts_are_named_and_redone() {
+    let line = "run study.toml -o parts/ -o out.csv -o out.json --device cpu";
+    let (plain, part) =
+        (plain_run("cpu"), |folder: &str, k: u32| format!("parts/{folder}/part-{k:08}.parquet"));
+    let expected = plain.results();
+    assert!(plain.then(line).ok().results() == expected);
+    let edit = |name: String, change: fn(&mut Vec<u8>)| {
+        let path = plain.folder.path().join(name);
+        let mut bytes = std::fs::read(&path).unwrap();
+        change(&mut bytes);
+        std::fs::write(path, bytes).unwrap();
+    };
+    edit(part(".", 3), |bytes| bytes.truncate(bytes.len() / 2));
+    edit(part("_paths", 4), Vec::clear);
+    // One bit of a start, which Parquet itself would not notice.
+    edit(part(".", 9), |bytes| {
+        let at = bytes.windows(8).position(|word| word == 0.5f64.to_le_bytes()).unwrap();
+        bytes[at] ^= 1;
+    });
+    std::fs::remove_file(plain.folder.path().join(part(".", 20))).unwrap();
+    let report = plain.then("report parts -o out.json").ok();
+    assert!(
+        report.stderr.contains("4 of 158 parts are missing")
+            && report.stderr.contains("parts 3 to 4, 9, 20,"),
+        "{}",
+        report.stderr
+    );
+    assert_eq!(report.summary()["missing"], serde_json::json!([[12, 19], [36, 39], [80, 83]]));
+    let mended = plain.then(line).ok();
+    assert!(
+        mended.results() == expected && mended.stderr.contains("part-00000003.parquet cannot be read"),
+        "{}",
+        mended.stderr
+    );
+    assert_eq!(plain.then("report parts -o out.json").ok().summary()["missing"], serde_json::json!([]));
+}
+
+fn a_report_redraws_without_the_study() {
+    let direct = lagrangia(eventful(), &["run", "study.toml", "-o", "direct.svg", "--device", "cpu"]).ok();
+    direct.then("run study.toml -o parts/ --device cpu").ok();
+    std::fs::remove_file(direct.folder.path().join("study.toml")).unwrap();
+    direct.then("report parts -o again.svg").ok();
+    for plot in ["map", "section", "path", "band"] {
+        assert!(
+            direct.read(&format!("direct.{plot}.svg")) == direct.read(&format!("again.{plot}.svg")),
+            "{plot}"
+        );
+    }
+    assert!(
+        direct
+            .then("report parts -o new.svg --set plot.1.title=Anew")
+            .ok()
+            .read("new.map.svg")
+            .contains("Anew")
+    );
+    assert_eq!(direct.then("report parts --set solver.until=3").status, 2);
+}
+
+/// The fixture is never to be made again: every later version must open it as it is.
+fn a_folder_of_format_one_opens() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/folders/format-1");
+    let report = lagrangia(
+        "",
+        &["report", folder.to_str().unwrap(), "-o", "out.csv", "-o", "out.json", "-o", "out.svg"],
+    )
+    .ok();
+    assert!(
+        !report.stderr.contains("warning") && report.summary()["check"]["agrees"] == true,
+        "{}",
+        report.stderr
+    );
+    // An oscillator from x = 1, with k = 1 and 4, stopped at its second passage through 0 or at t = 3.
+    let (times, quarter) = (report.numbers("out.paths.csv", "t"), std::f64::consts::FRAC_PI_4);
+    assert_eq!(report.statuses(), ["finished", "stopped"]);
+    assert_close(&report.column("x"), &[3f64.cos(), 0.0], 1e-4);
+    assert_close(&report.numbers("out.zero.csv", "t"), &[2.0 * quarter, quarter, 3.0 * quarter], 1e-4);
+    assert_close(&times, &[0.0, 1.0, 2.0, 3.0, 0.0, 1.0, 2.0], 0.0);
+    assert!(report.read("out.svg").contains("2 of 2 trajectories"));
+}
+
+fn inputs_and_strangers_are_never_overwritten() {
+    let files = [
+        ("study.toml", "[system]\nrates = { x = 1 }\n[ensemble]\ntable = 'x.csv'\n[solver]\nuntil = 1"),
+        ("x.csv", "x\n1\n"),
+        ("notes/a.txt", ""),
+    ];
+    let scene = among(&files, &["--version"]);
+    for (flags, words) in [
+        ("-o notes/../x.csv", "would overwrite"),
+        ("-o notes/", "not a run folder"),
+        ("-o parts/ -o out.png", "no [[plot]]"),
+        ("-o parts/ --shard 2/2", "from 0"),
+    ] {
+        let outcome = scene.then(&format!("run study.toml {flags}"));
+        assert!(outcome.status == 2 && outcome.stderr.contains(words), "{}", outcome.stderr);
+    }
+    assert_eq!(
+        (scene.files(), scene.read("x.csv")),
+        (vec!["notes".to_owned(), "x.csv".to_owned()], "x\n1\n".to_owned())
+    );
+    scene.then("run study.toml -o parts/ --device cpu").ok();
+    assert!(scene.then("report parts -o parts/all.parquet").stderr.contains("put it outside"));
+}

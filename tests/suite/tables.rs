@@ -1,0 +1,105 @@
+//! `ensemble.table`, as people save it.
+
+use crate::harness::{Outcome, among, assert_close, assert_refused, run};
+use crate::{Suite, enrol};
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(
+        suite,
+        plain,
+        every_dialect_reads_alike,
+        doubtful_cells_name_their_place,
+        rows_combine_with_axes_and_samples,
+        results_feed_back
+    );
+}
+
+const STUDY: &str = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - k*x^2/2\"\n[parameters]\nk = 1\n[solver]\nuntil = 1\n";
+
+fn with_table(table: &[u8], flags: &[&str]) -> Outcome {
+    let arguments =
+        ["run", "study.toml", "-o", "out.csv", "--device", "cpu", "--set", "ensemble.table=table.csv"];
+    among(&[("study.toml", STUDY.as_bytes()), ("table.csv", table)], &[&arguments, flags].concat())
+}
+
+fn every_dialect_reads_alike() {
+    let clean = with_table(b"x,k\n0.5,1\n-1.25,4\n", &[]).ok();
+    assert_close(&clean.column("x"), &[0.5 * 1f64.cos(), -1.25 * 2f64.cos()], 1e-5);
+    let utf16: Vec<u8> =
+        "\u{feff}x\tk\r\n0,5\t1\r\n−1,25\t4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        "sep=;\r\nStarts for x, and k;;\r\n;;\r\nx;k;\r\n0,5;1;\r\n;;\r\n-1,25;4;\r\n",
+        "2026\nRun 3 of x\n\n  x     k\n  0.5   1\n -1.25  4",
+        "x k\n0,5 1\n-1,25 4\n",
+        ",k,x_start\n0,1,0.5\n1,4,-1.25\n",
+        "Unnamed: 0, \"x\", \"k\"\r7, 5e-1, +1\r9, -1.25, 4.\r",
+        "\"x\",\"k\"\n\"0,5\",\"1\"\n\"-1,25\",\"4\"\n",
+        "# made with k = 1 and 4\n# x k\n0.5,1\n# the second\n-1.25,4\n",
+        ",x,,k\n,0.5,,1\n,-1.25,,4\n",
+    ];
+    for table in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        let outcome = with_table(table, &[]);
+        assert!(
+            outcome.status == 0 && outcome.read("out.csv") == clean.read("out.csv"),
+            "{:?}: {}",
+            String::from_utf8_lossy(table),
+            outcome.stderr
+        );
+    }
+    assert_close(
+        &with_table(b"x\r\n0,5\r\n2\r\n-1,25\r\n", &[]).ok().column("x_start"),
+        &[0.5, 2.0, -1.25],
+        0.0,
+    );
+}
+
+fn doubtful_cells_name_their_place() {
+    for (table, words) in [
+        ("x,k\n1,2\n,3\n", "row 3, column `x`: the cell is empty"),
+        ("x,k\n1,2\n3\n", "row 3, column `k`: the cell is empty"),
+        ("x,k\nm,N/m\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\n1,nan\n", "row 2, column `k`: expected a number"),
+        ("x,k\n0,5,1\n", "row 2, column 3: it has 3 cells"),
+        ("x\tk\n1,250\t1\n", "row 2, column `x`: this comma could be"),
+        ("x;k\n0,5;1\n1;1.250\n", "row 3, column `k`: the numbers have both"),
+        ("x,kk\n1,2\n", "column 2, `kk`, is neither a parameter nor a start: did you mean `k`?"),
+        ("x,x_start\n1,2\n", "give the same input"),
+        ("1,2\n3,4\n", "needs a header"),
+        ("x,k\n", "no rows"),
+        ("", "needs a header"),
+        ("PAR1 and no more", "damaged"),
+    ] {
+        assert_refused(&with_table(table.as_bytes(), &[]), words);
+    }
+    assert!(with_table(b"x\n1\n1.00000001\n", &[]).stderr.contains("rows 1 and 2 of the table differ"));
+}
+
+fn rows_combine_with_axes_and_samples() {
+    let flags = [
+        "--set",
+        "parameters.k={ values = [1, 4] }",
+        "--set",
+        "initial.x={ uniform = [0, 1] }",
+        "--set",
+        "ensemble.samples=2",
+    ];
+    let outcome = with_table(b"x'\n5\n6\n", &flags).ok();
+    assert_close(&outcome.column("k"), &[1.0, 1.0, 1.0, 1.0, 4.0, 4.0, 4.0, 4.0], 0.0);
+    assert_close(&outcome.column("x_dot_start"), &[5.0, 5.0, 6.0, 6.0, 5.0, 5.0, 6.0, 6.0], 0.0);
+    assert_close(&outcome.column("sample"), &[0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0], 0.0);
+}
+
+fn results_feed_back() {
+    let first = run(
+        STUDY,
+        "cpu",
+        &[
+            "parameters.k={ from = 1, to = 2, points = 7 }",
+            "initial.x='1/k'",
+            "events.zero.crossing='x - 0.4'",
+        ],
+    );
+    first.then("run study.toml --device cpu -o first.parquet --set ensemble.table=out.csv --set events.zero.crossing=x-0.4").ok();
+    let again = first.then("run study.toml --device cpu -o again.csv --set ensemble.table=first.parquet --set events.zero.crossing=x-0.4").ok();
+    assert_eq!(again.read("again.csv"), first.read("out.csv"));
+}
