@@ -16,6 +16,8 @@ pub enum Error {
     Device(String),
     /// A graphics adapter ran out of memory.
     DeviceMemory(String),
+    /// The device disagrees with the f64 reference, so its results cannot be trusted. Any files were written.
+    Disagrees(String),
     /// The user asked to stop.
     Interrupted,
 }
@@ -29,6 +31,7 @@ impl fmt::Display for Error {
             Error::Input(message)
             | Error::Run(message)
             | Error::Device(message)
+            | Error::Disagrees(message)
             | Error::DeviceMemory(message) => f.write_str(message),
             Error::Interrupted => f.write_str("interrupted"),
         }

@@ -1,8 +1,38 @@
 //! From a Lagrangian to a checked ensemble of trajectories, on any GPU or on the CPU.
 //!
-//! The interface is the `lagrangia` command and its study files; [`command_line`] is that command.
+//! A [`Study`] says what the system is, which of its trajectories to integrate, and what to find out. It comes from
+//! a [builder](StudyBuilder), a study file or a bundled name, all with the same keys. Running it gives a [`Solution`].
+//!
+//! ```
+//! use lagrangia::{Options, Study, Value};
+//!
+//! // How does a pendulum's period grow with its amplitude?
+//! let study = Study::builder()
+//!     .coordinates(["theta"])
+//!     .lagrangian("theta'^2/2 + cos(theta)")
+//!     .initial("theta", Value::grid("1 deg", "90 deg", 90))
+//!     .event("bottom", Value::table().with("crossing", "theta").with("stop", true))
+//!     .measure("period", "4*t")
+//!     .until(10)
+//!     .build()?;
+//!
+//! let solution = study.run(&Options::default())?;
+//! let periods = solution.ends().numbers("period")?;
+//! assert!((periods[89] - 7.4163).abs() < 1e-3);
+//! println!("{}", solution.summary());
+//! # Ok::<(), lagrangia::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Run many times with new parameters and starts | [`Study::compile`] and [`Model`] |
+//! | Run more than fits in memory, or resume a run | [`Study::run_to`], then [`report`] or [`Solution::open`] |
+//! | Share a run among machines | [`Study::to_bytes`] and [`Options::shard`] |
+//! | See one trajectory's path | [`Study::replay`] |
+//! | Read the equations of motion | [`Study::equations`] |
 
 #![deny(unsafe_code)]
+#![cfg_attr(not(feature = "internals"), deny(missing_docs))]
 
 // In order of dependence: each module uses only those above it.
 mod error;
@@ -39,11 +69,21 @@ mod folder;
 
 mod run;
 
+mod text;
+
+mod api;
+
 mod cli;
 
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+
+pub use api::{
+    Axis, Column, ImageFormat, Model, Options, Solution, Study, StudyBuilder, Summary, Table, Value, report,
+};
+pub use error::{Error, Result};
+pub use run::Format;
 
 /// Runs the `lagrangia` command. The arguments begin with the program's name.
 pub fn command_line(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {

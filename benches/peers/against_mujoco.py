@@ -79,5 +79,5 @@ def compare(bench: Bench) -> list[Row]:
         )
     return [
         Row(f"MuJoCo {mujoco.__version__}", f"f64, Lagrangia in {name}", "steps/s", rate, theirs, check)
-        for name, rate, check in zip(LIMITS, ours, checks)
+        for name, rate, check in zip(LIMITS, ours, checks, strict=True)
     ]

@@ -126,5 +126,5 @@ def compare(bench: Bench) -> list[Row]:
     )
     return [
         Row(f"Numba {numba.__version__}", f"f32, {name}", "steps/s", ours, rate, check)
-        for name, rate, check in zip(kernels, theirs, checks)
+        for name, rate, check in zip(kernels, theirs, checks, strict=True)
     ]

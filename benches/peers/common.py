@@ -78,7 +78,7 @@ class Bench:
         for _ in range(1 if self.quick else 3):
             turns.append([rate() for rate in rates])
             note("rates: " + "  ".join(f"{rate:,.0f}" for rate in turns[-1]))
-        return [max(side) for side in zip(*turns)]
+        return [max(side) for side in zip(*turns, strict=True)]
 
 
 def note(text: str) -> None:

@@ -58,10 +58,10 @@ def print_table(rows: list[Row]) -> None:
     for row in rows:
         rates = [f"{row.ours:,.0f}", f"{row.theirs:,.0f}", f"{row.ours / row.theirs:.3g}"]
         lines.append([row.peer, row.case, row.unit, *rates, row.accuracy])
-    widths = [max(map(len, column)) for column in zip(*lines)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
-        print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths)), "|")
+        print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)), "|")
 
 
 def main() -> None:

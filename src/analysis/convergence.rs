@@ -4,6 +4,7 @@
 /// A value has converged within this share of the column's standard deviation; with none, of its size.
 const TOLERANCE: f64 = 0.01;
 
+#[derive(Clone)]
 pub struct Convergence {
     pub name: String,
     /// The share of trajectories whose values agree.

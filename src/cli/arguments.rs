@@ -58,7 +58,7 @@ pub enum Command {
         #[command(flatten)]
         study: StudyArguments,
         /// The form to print them in
-        #[arg(long, default_value = "text", value_parser = ["text", "latex", "json"])]
+        #[arg(long, default_value = "text", value_parser = ["text", "latex", "markdown", "json"])]
         format: String,
         /// Add the equilibrium nearest the start, its stability and its normal modes
         #[arg(long)]

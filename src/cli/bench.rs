@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::text::{aligned, device, headed};
 use crate::backend::DeviceKind;
 use crate::error::{Error, Result};
 use crate::run::bench::{Case, Results, Verdict};
+use crate::text::{aligned, device, headed};
 
 fn speed(case: &Case) -> String {
     match (case.verdict, case.fastest()) {

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod bench;
-pub mod text;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -18,8 +17,9 @@ use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::run::bench::{Benchmark, Verdict};
-use crate::run::{self, Format, Request, Summary};
+use crate::run::{self, Request, Summary};
 use crate::study::{Study, bundled};
+use crate::text;
 use arguments::{Arguments, BenchArguments, Command, RunArguments};
 
 const FAILED: u8 = 1;
@@ -47,6 +47,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> Ex
         say("error", &error);
         match error {
             Error::Input(_) => BAD_INPUT,
+            Error::Disagrees(_) => DISAGREES,
             Error::Interrupted => INTERRUPTED,
             _ => FAILED,
         }
@@ -89,21 +90,21 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
             integrate(&study, run, Request { index: Some(index), tamper, ..Request::default() })
         }
         Command::Report { folder, outputs, changes } => conclude(watched(|progress| {
-            run::report(&folder, &changes.overrides(matches), &outputs, progress)
+            run::report(
+                &folder,
+                &changes.overrides(matches),
+                Some(&outputs[..]).filter(|named| !named.is_empty()),
+                progress,
+            )
         })?),
         Command::Derive { study, format, linearize } => {
-            let format = match format.as_str() {
-                "latex" => Format::Latex,
-                "json" => Format::Json,
-                _ => Format::Text,
-            };
             let study = study.load(matches)?;
             let infeasible = study
                 .problem
                 .why_infeasible(0)
                 .map(|why| format!("the first trajectory is infeasible: {why}"));
             study.warnings.iter().chain(&infeasible).for_each(|warning| say("warning", warning));
-            print(&run::derivation(&study, format, linearize)?)
+            print(&run::derivation(&study, format.parse()?, linearize)?)
         }
         Command::Shader(study) => print(&run::shader(&study.load(matches)?.problem, &study.device)?),
         Command::Examples { name: None } => print(&text::examples()),
@@ -202,9 +203,8 @@ fn conclude((summary, written): (Summary, Vec<PathBuf>)) -> Result<u8> {
     print(&text::summary(&summary))?;
     summary.warnings.iter().for_each(|warning| say("warning", warning));
     say_written(&written);
-    if let Some(complaint) = summary.disagreement() {
-        say("error", complaint);
-        return Ok(DISAGREES);
+    if let Some(complaint) = summary.provenance.disagreement() {
+        return Err(Error::Disagrees(complaint));
     }
     if summary.tally.succeeded() == 0 && summary.tally.trajectories() > 0 {
         return Err(Error::Run("every trajectory failed".to_owned()));

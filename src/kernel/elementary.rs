@@ -233,10 +233,12 @@ pub fn hypot<'b>(a: Term<'b>, b: Term<'b>) -> Term<'b> {
 
 /// With the divisor's sign.
 pub fn modulo<'b>(a: Term<'b>, b: Term<'b>) -> Term<'b> {
-    let rest = a - (a / b).floor() * b;
-    // The quotient may have been rounded across a whole number.
+    let quotient = (a / b).floor();
+    let rest = a - quotient * b;
+    // The quotient may have been rounded across a whole number, but not across zero: just below
+    // that, it is the rest that is rounded, to the divisor.
     let along = rest * b.sign();
-    along.lt(0.0).select(rest + b, along.ge(b.abs()).select(rest - b, rest))
+    along.lt(0.0).select(rest + b, (along.ge(b.abs()) & !quotient.eq(-1.0)).select(rest - b, rest))
 }
 
 pub fn whole_power(base: Term, exponent: u32) -> Term {

@@ -1,5 +1,7 @@
 //! Single steps, their interpolants, and the choice of their size, in plain loops.
 
+use std::f64::consts::TAU;
+
 use super::Reference;
 use crate::problem::control::{LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
 use crate::problem::methods::{Collocation, Method, Tableau, quintic};
@@ -231,11 +233,13 @@ impl Reference<'_> {
     pub(super) fn judge(&mut self, step: &Step, was_shortened: bool, verdict: Option<bool>) -> bool {
         let estimate = self.problem.solver.method.estimate().expect("adaptive methods have one");
         let zero = vec![0.0; step.origin.len()];
-        let norm = |weights| {
-            self.norm(&combine(&zero, step.size, weights, &step.stages), |i| {
-                step.origin[i].abs().max(step.result[i].abs())
-            })
+        // The whole turns of a winding angle do not loosen its tolerance.
+        let size = |i: usize| {
+            let winds = self.problem.solver.angles.contains(&i);
+            let turns = if winds { TAU * (step.origin[i] / TAU).round() } else { 0.0 };
+            (step.origin[i] - turns).abs().max((step.result[i] - turns).abs())
         };
+        let norm = |weights| self.norm(&combine(&zero, step.size, weights, &step.stages), size);
         self.error = match (step.failure, norm(estimate.weights), estimate.cruder.map(norm)) {
             (Some(_), ..) => f64::INFINITY,
             (_, fine, Some(crude)) => fine * fine / (fine * fine + 0.01 * crude * crude + 1e-30).sqrt(),

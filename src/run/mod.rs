@@ -3,6 +3,7 @@
 pub mod bench;
 mod convergence;
 mod derivation;
+mod memory;
 mod outputs;
 mod passes;
 mod search;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use derivation::{Format, derivation};
+pub use memory::{Kept, Runner};
 pub use search::find_trajectory;
 pub use summary::Summary;
 
@@ -33,8 +35,10 @@ use summary::Provenance;
 #[derive(Clone)]
 pub struct Request {
     pub device: DeviceChoice,
-    /// With none, a run writes its summary and plots to the current folder.
     pub outputs: Vec<PathBuf>,
+    /// Whether a run with no `outputs` writes its summary and plots to the current folder.
+    pub has_usual_outputs: bool,
+    pub checks: bool,
     /// Replays this one trajectory instead of running all.
     pub index: Option<u64>,
     /// Whether to rerun a sample more tightly, and compare.
@@ -52,6 +56,8 @@ impl Default for Request {
         Self {
             device: DeviceChoice::Auto,
             outputs: Vec::new(),
+            has_usual_outputs: true,
+            checks: true,
             index: None,
             converge: false,
             shard: Shard::WHOLE,
@@ -67,6 +73,10 @@ impl Request {
         let mut engines = Engine::on_each(problem, devices, self.tamper)?;
         engines.iter_mut().for_each(|engine| engine.capacity = engine.capacity.min(self.chunk));
         Ok(engines)
+    }
+
+    fn stated(&self, study: &Study) -> Result<Problem> {
+        self.index.map_or_else(|| Ok(study.problem.clone()), |index| passes::replayed(&study.problem, index))
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -136,8 +146,7 @@ fn refuse_animation(wanted: &[PathBuf]) -> Result<()> {
 
 /// `progress` hears the share of the work that is done.
 pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summary, Vec<PathBuf>)> {
-    let mut stated =
-        request.index.map_or(Ok(study.problem.clone()), |index| passes::replayed(&study.problem, index))?;
+    let mut stated = request.stated(study)?;
     let (folders, mut wanted): (Vec<_>, Vec<_>) =
         request.outputs.iter().cloned().partition(|path| Folder::is_meant(path));
     let (mut warnings, name) = (study.warnings.clone(), &study.recipe.name);
@@ -146,7 +155,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
             "cannot fill {}: a run has at most one folder, and a replay none",
             folders[0].display()
         )));
-    } else if request.outputs.is_empty() {
+    } else if request.outputs.is_empty() && request.has_usual_outputs {
         let stem = request.index.map_or(name.clone(), |index| format!("{name}-{index}"));
         let stem = if request.shard.count > 1 {
             format!("{stem}-{}-of-{}", request.shard.index, request.shard.count)
@@ -197,12 +206,12 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     warnings.extend(precision_warnings(&main.problem, precision));
     let finished = |_| progress(1.0);
     let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| match pass.name {
-        None => supply::integrate(pass, &mut engines, folder.as_ref(), (sinks, true), progress),
+        None => supply::integrate(pass, &mut engines, folder.as_ref(), (sinks, request.checks), progress),
         Some(_) => supply::integrate(
             pass,
             &mut request.engines(&pass.problem, &devices[..1])?,
             folder.as_ref(),
-            (sinks, true),
+            (sinks, request.checks),
             &finished,
         ),
     };
@@ -239,21 +248,20 @@ fn reopen(folder: &Folder, overrides: &[Override]) -> Result<(Study, Pass)> {
     Ok((study, main))
 }
 
-/// Summarises, exports and draws what a run folder holds.
+/// Summarises, exports and draws what a run folder holds. `None` asks for the usual outputs.
 pub fn report(
     path: &Path,
     overrides: &[Override],
-    wanted: &[PathBuf],
+    wanted: Option<&[PathBuf]>,
     progress: Progress,
 ) -> Result<(Summary, Vec<PathBuf>)> {
-    refuse_animation(wanted)?;
+    refuse_animation(wanted.unwrap_or_default())?;
     let folder = Folder::read(path)?;
     let (mut study, mut main) = reopen(&folder, overrides)?;
-    let wanted = if wanted.is_empty() {
-        usual_outputs(study.recipe.name.as_ref(), &mut study.problem, &mut study.warnings)
-    } else {
-        wanted.to_vec()
-    };
+    let wanted = wanted.map_or_else(
+        || usual_outputs(study.recipe.name.as_ref(), &mut study.problem, &mut study.warnings),
+        Vec::from,
+    );
     main.problem.plots.clone_from(&study.problem.plots);
     let mut outputs = Outputs::open(&main.problem, &wanted, &[], Some(&folder))?;
     let mut summary = gather(&study, (&study.problem, &main), &mut outputs, false, &mut |pass, sinks| {

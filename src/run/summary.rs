@@ -35,6 +35,15 @@ pub struct Provenance {
     pub warnings: Vec<String>,
 }
 
+impl Provenance {
+    pub fn disagreement(&self) -> Option<String> {
+        let how = self.check.as_ref()?.disagreement.as_ref()?;
+        Some(format!(
+            "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device`, or a smaller `dt` or `max_dt`"
+        ))
+    }
+}
+
 pub struct Summary {
     pub provenance: Provenance,
     seed: u64,
@@ -170,13 +179,6 @@ impl Summary {
             warnings,
             study: study.recipe.study.clone(),
         }
-    }
-
-    pub fn disagreement(&self) -> Option<String> {
-        let how = self.provenance.check.as_ref()?.disagreement.as_ref()?;
-        Some(format!(
-            "the device disagrees with the reference, so do not trust these results. In {how}. Try another `--device`, or a smaller `dt` or `max_dt`"
-        ))
     }
 
     pub fn to_json(&self) -> Value {

@@ -3,6 +3,7 @@
 mod arm;
 mod bodies;
 mod bundled;
+mod columns;
 mod consistency;
 mod constants;
 mod constraints;
@@ -19,6 +20,7 @@ mod names;
 mod nominal;
 mod observers;
 mod overrides;
+mod pack;
 mod parquet;
 mod plots;
 mod probes;
@@ -36,16 +38,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bundled::{BUNDLED, bundled};
+pub use columns::Columns;
 pub use consistency::precision_warnings;
 pub use constants::constant;
-pub use overrides::Override;
+pub use overrides::{Override, key_parts};
 pub use parquet::Parquet;
 pub use recipe::{Recipe, to_toml};
-pub use table::Columns;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::Graph;
 use crate::problem::{Companions, Problem};
+use crate::sampling::MOST_TRAJECTORIES;
 use arm::Robot;
 use controller::Plant;
 use document::Item;
@@ -75,6 +78,7 @@ const SECTIONS: [&str; 14] = [
 pub struct Study {
     /// What its output files are called by default, the study with its overrides, and its files.
     pub recipe: Recipe,
+    document: Arc<Item>,
     /// The files that it was read from.
     pub paths: Vec<PathBuf>,
     /// A table that was given as values.
@@ -118,9 +122,52 @@ impl Study {
         first.into_iter().try_for_each(|change| change.apply(&mut document))?;
         inheritance::inherit(&mut document, &mut files)?;
         rest.into_iter().try_for_each(|change| change.apply(&mut document))?;
+        Self::from_document(name, document, given, files)
+    }
+
+    /// Any bytes as a study, which can read no file but the one that `key = "file"` names.
+    #[cfg(feature = "internals")]
+    pub fn confined(study: &[u8], key: &str, file: &[u8]) -> Result<Self> {
+        let mut files = Files { is_closed: true, ..Files::default() };
+        files.contents.insert(files::label(key, "file"), file.to_vec().into());
+        let mut document = Item::parse(Source::decode("study".as_ref(), study, &mut files.warnings))?;
+        inheritance::inherit(&mut document, &mut files)?;
+        Self::from_document("study".to_owned(), document, None, files)
+    }
+
+    fn from_document(name: String, document: Item, given: Option<Columns>, mut files: Files) -> Result<Self> {
         let [bare, problem] = read(&document, given.as_ref(), &mut files)?;
-        let recipe = Recipe { name, study: document.to_json(), files: files.contents };
-        Ok(Self { recipe, paths: files.paths, given, problem, bare, warnings: files.warnings })
+        let (recipe, document) =
+            (Recipe { name, study: document.to_json(), files: files.contents }, Arc::new(document));
+        Ok(Self { recipe, document, paths: files.paths, given, problem, bare, warnings: files.warnings })
+    }
+
+    /// With more overrides, and these columns in place of any that it was given. No file is read a second time.
+    pub fn changed(&self, overrides: &[Override], given: Option<Columns>) -> Result<Self> {
+        if overrides.iter().any(Override::is_of_use) {
+            return Err(Error::Input("`system.use` cannot change once a study has been read".to_owned()));
+        }
+        let mut document = Item::clone(&self.document);
+        overrides.iter().try_for_each(|change| change.apply(&mut document))?;
+        let files =
+            Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
+        Self::from_document(self.recipe.name.clone(), document, given, files)
+    }
+
+    /// With other rows in the columns that it was given. It keeps its graph, so its kernels still serve.
+    pub fn with_rows(&self, given: Option<&Columns>) -> Result<Self> {
+        let mut study = self.clone();
+        let Some(given) = given else { return Ok(study) };
+        let ensemble = &self.problem.ensemble;
+        if (ensemble.trajectories() / ensemble.table_rows()).saturating_mul(given.rows() as u64)
+            > MOST_TRAJECTORIES
+        {
+            return Err(Error::Input(format!("there are more than {MOST_TRAJECTORIES} trajectories")));
+        }
+        (study.problem.ensemble.table, study.bare.ensemble.table) =
+            (given.values.clone(), given.values.clone());
+        study.given = Some(given.clone());
+        consistency::check(&study.problem, &self.document).map(|()| study)
     }
 
     /// The recipe, with a table that was given as values as one more file.

@@ -18,7 +18,7 @@ pub enum Override {
 }
 
 /// A dotted key's parts. Dots inside quotes or brackets, as in `x[1..N]`, divide nothing.
-fn parts(key: &str) -> Vec<String> {
+pub fn key_parts(key: &str) -> Vec<String> {
     let (mut is_quoted, mut is_bracketed) = (false, false);
     let divides = |c: char| {
         is_quoted ^= c == '"';
@@ -29,10 +29,17 @@ fn parts(key: &str) -> Vec<String> {
 }
 
 impl Override {
+    /// `None` removes the key.
+    pub fn new(key: &str, value: Option<&serde_json::Value>) -> Self {
+        value.map_or(Self::Unset(key.to_owned()), |value| {
+            Self::Set(format!("{key}={}", super::recipe::inline(value)))
+        })
+    }
+
     /// Whether it changes which study is built on, and so must come before that is read.
     pub fn is_of_use(&self) -> bool {
         let (Override::Set(text) | Override::Unset(text)) = self;
-        parts(text.split('=').next().unwrap_or("")) == ["system", "use"]
+        key_parts(text.split('=').next().unwrap_or("")) == ["system", "use"]
     }
 
     pub fn apply(&self, document: &mut Item) -> Result<()> {
@@ -53,7 +60,7 @@ impl Override {
             }
             Override::Unset(_) => (text.as_str(), ""),
         };
-        let names = parts(key);
+        let names = key_parts(key);
         let (key, last) = (names.join("."), names.len() - 1);
         let mut item = document;
         for (depth, name) in names.iter().enumerate() {

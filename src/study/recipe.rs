@@ -13,7 +13,7 @@ pub struct Recipe {
 }
 
 /// One value as TOML, on one line.
-fn inline(value: &Value) -> String {
+pub fn inline(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         Value::Object(entries) => {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Columns;
 use super::document::{Item, Value, joined};
 use super::files::Files;
 use super::names::Names;
-use super::parquet::{MOST_CELLS, Parquet};
+use super::parquet::Parquet;
 use super::sheet::Sheet;
 use super::source::Source;
 use crate::error::{Error, Result};
@@ -14,48 +15,6 @@ use crate::expr::{nearest, normalize};
 const LARGEST_TABLE: u64 = 1 << 30;
 /// The key under which an entry of `[parameters]` or `[initial]` is given its column's position.
 pub const COLUMN: &str = "column of the table";
-
-/// Columns of equal length, with their names.
-#[derive(Clone, Default)]
-pub struct Columns {
-    pub names: Vec<String>,
-    pub values: Arc<Values>,
-}
-
-impl Columns {
-    pub fn new(columns: Vec<(String, Vec<f64>)>) -> Result<Self> {
-        let (names, values): (Vec<String>, Vec<Vec<f64>>) = columns.into_iter().unzip();
-        for (name, column) in names.iter().zip(&values) {
-            let why = match column.iter().position(|value| !value.is_finite()) {
-                Some(k) => format!(
-                    "`{name}` is {} at position {k}, counted from 0: expected a finite number",
-                    column[k]
-                ),
-                None if column.is_empty() => format!("`{name}` has no values"),
-                None if column.len() != values[0].len() => format!(
-                    "`{name}` has {} values, but `{}` has {}",
-                    column.len(),
-                    names[0],
-                    values[0].len()
-                ),
-                None if column.len() * values.len() > MOST_CELLS => {
-                    format!("a table has at most {MOST_CELLS} cells")
-                }
-                None => continue,
-            };
-            return Err(Error::Input(why));
-        }
-        Ok(Self { names, values: Arc::new(values) })
-    }
-
-    /// As a file that reads back exactly.
-    pub fn to_csv(&self) -> String {
-        let row = |row: usize| {
-            self.values.iter().map(|column| format!("{:?}", column[row])).collect::<Vec<_>>().join(",") + "\n"
-        };
-        std::iter::once(self.names.join(",") + "\n").chain((0..self.values[0].len()).map(row)).collect()
-    }
-}
 
 /// A section, and a name in it.
 type Target = (&'static str, String);
@@ -190,12 +149,15 @@ pub fn read(
             let chosen = reader
                 .choose(&given.names.iter().map(|name| normalize(name)).collect::<Vec<_>>(), |_| true)
                 .map_err(Error::Input)?;
-            let values = chosen.iter().map(|&(k, _)| given.values[k].clone()).collect();
-            (&document.place, chosen, values)
+            // Nothing is skipped, so that other rows can take these ones' place.
+            if let Some(k) = (0..given.names.len()).find(|&k| chosen.iter().all(|&(read, _)| read != k)) {
+                return Err(Error::Input(format!("`{}` is neither a parameter nor a start", given.names[k])));
+            }
+            (&document.place, chosen, given.values.clone())
         }
         (Some(item), None) => match reader.file(item, files)? {
             (_, columns) if columns[0].is_empty() => return Err(item.error("this table has no rows")),
-            (chosen, columns) => (&item.place, chosen, columns),
+            (chosen, columns) => (&item.place, chosen, Arc::new(columns)),
         },
     };
     let mut changed = document.clone();
@@ -209,7 +171,13 @@ pub fn read(
         let is_same = |item: &Item| reader.target(&item.name).is_some_and(|target| target.1 == *name);
         let mut entries = changed.section(section)?.to_vec();
         match entries.iter().position(is_same) {
-            Some(k) => entries[k] = entry,
+            Some(k) => {
+                let old = std::mem::replace(&mut entries[k], entry);
+                let is_futile = given.is_none() && old.place.source.name == "--set";
+                files.warnings.extend(
+                    is_futile.then(|| old.describe("this has no effect, since the table has that column")),
+                );
+            }
             None => entries.push(entry),
         }
         if let Value::Table(sections) = &mut changed.value {
@@ -217,5 +185,5 @@ pub fn read(
             sections.push(new(section.to_string(), section, Value::Table(entries)));
         }
     }
-    Ok(Some((changed, Arc::new(values))))
+    Ok(Some((changed, values)))
 }

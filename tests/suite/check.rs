@@ -12,6 +12,7 @@ use crate::{Suite, enrol};
 pub const FAULT: &str = "LAGRANGIA_TEST_FAULT";
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on KERNELS, winding_angles_and_remainders_raise_no_alarm);
     enrol!(suite, on KERNELS, a_wrong_kernel_exits_with_three, neighbours_and_pauses_change_no_bit);
     enrol!(suite, on["cpu"], correct_runs_pass_with_every_method);
     enrol!(suite, on ALL, saving_and_replaying_change_no_bit, a_coarse_step_has_a_short_horizon);
@@ -130,4 +131,16 @@ fn correct_runs_pass_with_every_method(device: &str) {
             );
         }
     }
+}
+
+fn winding_angles_and_remainders_raise_no_alarm(device: &str) {
+    let rotor = "[system]\ncoordinates = ['q']\nlagrangian = \"q'^2/2 + cos(q)\"
+        [initial]\nq_dot = { from = -4, to = 4, points = 35 }
+        [solver]\nmethod = 'dop853'\nprecision = 'f64'\nuntil = 6\nangles = ['q']
+        [events.bottom]\ncrossing = 'q'\nmodulo = '2*pi'\ndirection = 'up'\nrecord = 4";
+    assert_eq!(run(rotor, device, &[]).summary()["check"]["agrees"], true);
+    let still = "[system]\nrates = { x = 0 }\n[initial]\nx = { values = [-1e-20, -2.5, 2.5] }
+        [solver]\nuntil = 1\n[measure]\nrest = { max = 'mod(x, 1.25)' }";
+    // As NumPy has it.
+    assert_eq!(run(still, device, &[]).column("rest"), [1.25, 0.0, 0.0]);
 }

@@ -2,6 +2,7 @@
 //!
 //! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
 
+mod api;
 mod arms;
 mod bench;
 mod bodies;
@@ -74,6 +75,7 @@ fn main() -> ExitCode {
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
     let mut suite = Suite { trials: Vec::new(), has_adapter };
     for enrol in [
+        api::enrol,
         arms::enrol,
         bench::enrol,
         bodies::enrol,

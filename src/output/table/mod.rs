@@ -185,7 +185,7 @@ impl Sink for TableSink<'_> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
         let (mut first, mut numbers) = (0, 0);
         for end in 1..=chunk.inputs.len() {
-            numbers += if self.table == Table::Ends { 0 } else { self.table.rows(chunk).of(end - 1).len() };
+            numbers += if self.table == Table::Ends { 1 } else { self.table.rows(chunk).of(end - 1).len() };
             if end == chunk.inputs.len() || numbers >= BLOCK * (1 + chunk.ends.state.len()) {
                 self.writer.write(&self.table.cells(self.problem, chunk, first..end))?;
                 (first, numbers) = (end, 0);

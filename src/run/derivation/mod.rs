@@ -1,4 +1,4 @@
-//! The mechanics of a study, in the user's names: as text, LaTeX or JSON.
+//! The mechanics of a study, in the user's names: as text, LaTeX, Markdown or JSON.
 
 mod formulas;
 mod json;
@@ -6,15 +6,37 @@ mod outline;
 mod render;
 
 use crate::error::{Error, Result};
-use crate::expr::Notation;
 use crate::study::Study;
 use formulas::Formulas;
 
-#[derive(Clone, Copy, Debug)]
+/// The form in which equations are written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Format {
+    /// In the syntax of a study's expressions.
     Text,
+    /// A whole document.
     Latex,
+    /// With LaTeX between dollar signs, as notebooks show it.
+    Markdown,
+    /// The formulas as text, and their values at the first trajectory's start.
     Json,
+}
+
+impl std::str::FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "text" => Ok(Self::Text),
+            "latex" => Ok(Self::Latex),
+            "markdown" => Ok(Self::Markdown),
+            "json" => Ok(Self::Json),
+            _ => Err(Error::Input(format!(
+                "there is no format `{name}`: expected text, latex, markdown or json"
+            ))),
+        }
+    }
 }
 
 /// With `linearize`, also the small motions about the equilibrium nearest the first trajectory's start.
@@ -28,14 +50,10 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
     let small_motions = || problem.folded_system().linearize(&problem.graph, &problem.at_start(0));
     let linearization = linearize.then(small_motions).transpose();
     let linearization = linearization.map_err(|why| Error::Input(format!("cannot linearize: {why}")))?;
-    let notation = match format {
-        Format::Json => {
-            return Ok(format!("{:#}\n", json::document(problem, &formulas, linearization.as_ref())));
-        }
-        Format::Text => Notation::Text,
-        Format::Latex => Notation::Latex,
-    };
+    if format == Format::Json {
+        return Ok(format!("{:#}\n", json::document(problem, &formulas, linearization.as_ref())));
+    }
     let mut sections = outline::mechanics(problem, &formulas);
     sections.extend(linearization.map(|found| outline::small_motions(problem, &found)).unwrap_or_default());
-    Ok(render::render(&problem.graph, &study.recipe.name, &sections, notation))
+    Ok(render::render(&problem.graph, &study.recipe.name, &sections, format))
 }

@@ -1,5 +1,6 @@
-//! An outline as plain text, or as a whole LaTeX document.
+//! An outline as plain text, as a whole LaTeX document, or as Markdown.
 
+use super::Format;
 use super::outline::{Line, Section, Side};
 use crate::expr::{Expr, Graph, Notation, Printer, latex_name, latex_text};
 
@@ -11,7 +12,9 @@ const PREAMBLE: &str = "\\documentclass{article}\n\\usepackage{amsmath}\n\\usepa
 struct Writer<'g> {
     graph: &'g Graph,
     printer: Printer,
+    /// Whether formulas are LaTeX, as they are in Markdown too.
     is_latex: bool,
+    is_markdown: bool,
 }
 
 /// About how many characters wide some LaTeX prints.
@@ -25,14 +28,25 @@ fn width(latex: &str) -> usize {
     latex.chars().filter(prints).map(|c| if "+-=".contains(c) { 3 } else { 1 }).sum()
 }
 
+fn markdown_text(text: &str) -> String {
+    // Entities, since a notebook takes some backslashes for the start of a formula.
+    let escaped =
+        |c: char| if "\\`*_[]<>$&#|~".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    text.chars().map(escaped).collect()
+}
+
 impl Writer<'_> {
+    fn display(&self, formula: &str) -> String {
+        if self.is_markdown { format!("$$ {formula} $$\n\n") } else { format!("\\[ {formula} \\]\n") }
+    }
+
     fn equation(&self, tag: Option<&str>, left: &str, right: &str) -> String {
         if !self.is_latex {
             return format!("  {}{left} = {right}\n", tag.map_or(String::new(), |tag| format!("{tag}: ")));
         }
         let tag = tag.map_or(String::new(), |tag| format!("{}\\colon\\quad ", latex_name(tag)));
         match format!("{tag}{left} = {right}") {
-            short if width(&short) <= PAGE => format!("\\[ {short} \\]\n"),
+            short if self.is_markdown || width(&short) <= PAGE => self.display(&short),
             // Only a formula within a paragraph breaks across lines by itself.
             long => {
                 format!("\\begin{{flushleft}}\\hangindent=2em $\\displaystyle {long}$\\end{{flushleft}}\n")
@@ -51,7 +65,7 @@ impl Writer<'_> {
             let row =
                 |row: &Vec<Expr>| row.iter().map(|&e| self.printer.text(e)).collect::<Vec<_>>().join(" & ");
             let body = rows.iter().map(row).collect::<Vec<_>>().join(" \\\\\n  ");
-            return format!("\\[ {letter} = \\begin{{bmatrix}}\n  {body}\n\\end{{bmatrix}} \\]\n");
+            return self.display(&format!("{letter} = \\begin{{bmatrix}}\n  {body}\n\\end{{bmatrix}}"));
         }
         let name = |i: usize, j: usize| {
             let place =
@@ -81,6 +95,7 @@ impl Writer<'_> {
             Side::Label(text, latex) => if self.is_latex { latex } else { text }.clone(),
         };
         match line {
+            Line::Note(note) if self.is_markdown => markdown_text(note) + "\n\n",
             Line::Note(note) if self.is_latex => format!("{}\\par\n", latex_text(note)),
             Line::Note(note) => format!("  {note}\n"),
             Line::Equation(tag, left, right) => self.equation(tag.as_deref(), &side(left), &side(right)),
@@ -89,7 +104,8 @@ impl Writer<'_> {
     }
 }
 
-pub fn render(graph: &Graph, title: &str, sections: &[Section], notation: Notation) -> String {
+pub fn render(graph: &Graph, title: &str, sections: &[Section], format: Format) -> String {
+    let notation = if format == Format::Text { Notation::Text } else { Notation::Latex };
     let formula = |side: &Side| if let Side::Formula(e) = side { Some(*e) } else { None };
     let roots = sections.iter().flat_map(|(_, lines)| lines).flat_map(|line| match line {
         Line::Note(_) => Vec::new(),
@@ -97,13 +113,20 @@ pub fn render(graph: &Graph, title: &str, sections: &[Section], notation: Notati
         Line::Matrix { rows, .. } => rows.concat(),
     });
     let printer = Printer::new(graph, &roots.collect::<Vec<_>>(), notation);
-    let writer = Writer { graph, printer, is_latex: notation == Notation::Latex };
+    let writer = Writer {
+        graph,
+        printer,
+        is_latex: notation == Notation::Latex,
+        is_markdown: format == Format::Markdown,
+    };
     let named = writer.printer.intermediates.iter().map(|(name, text)| writer.equation(None, name, text));
     let bodies =
         sections.iter().map(|(title, lines)| (*title, lines.iter().map(|line| writer.line(line)).collect()));
     let bodies =
         bodies.chain([("Intermediates", named.collect::<String>())]).filter(|(_, body)| !body.is_empty());
-    if !writer.is_latex {
+    if writer.is_markdown {
+        return bodies.map(|(title, body)| format!("**{title}**\n\n{body}")).collect();
+    } else if !writer.is_latex {
         return bodies.map(|(title, body)| format!("{title}\n{body}")).collect::<Vec<_>>().join("\n");
     }
     let body: String = bodies.map(|(title, body)| format!("\n\\subsection*{{{title}}}\n{body}")).collect();

@@ -245,7 +245,7 @@ impl Assembler {
             MemoryOperand::with_base_index_scale(Self::DATA, positions, if self.is_f64 { 8 } else { 4 });
         if self.is_wide() {
             let code = if self.is_f64 { EVEX_Vgatherqpd_zmm_k1_vm64z } else { EVEX_Vgatherdps_zmm_k1_vm32z };
-            self.push(Instruction::with3(VEX_Kxnorw_kr_kr_kr, Register::K1, Register::K1, Register::K1));
+            self.push(Instruction::with3(VEX_Kxnorw_kr_kr_kr, Register::K1, Register::K0, Register::K0));
             self.push(Instruction::with2(code, to, data).map(|mut gather| {
                 gather.set_op_mask(Register::K1);
                 gather

@@ -1,4 +1,4 @@
-//! What the commands print.
+//! Summaries and lists, as people read them.
 
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};

@@ -1,0 +1,55 @@
+"""From a Lagrangian to a checked ensemble of trajectories, on any GPU or on the CPU.
+
+>>> import lagrangia as lg
+>>> study = lg.Study(
+...     system={"coordinates": ["theta"], "lagrangian": "theta'^2/2 + cos(theta)"},
+...     initial={"theta": lg.grid(0.1, 3, 100)},
+...     solver={"until": 10},
+... )
+>>> study.run()["theta"].shape
+(100,)
+"""
+
+from ._equations import Equations, SymbolicEquations
+from ._errors import (
+    DeviceError,
+    DisagreementError,
+    Error,
+    InputError,
+    InternalError,
+    RunError,
+    StudyWarning,
+)
+from ._inputs import energy, grid, lognormal, normal, triangular, uniform, values
+from ._native import VERSION as __version__
+from ._solution import Plot, Solution
+from ._study import Model, Study
+from ._summary import Summary, report
+from ._table import Table
+
+__all__ = [
+    "DeviceError",
+    "DisagreementError",
+    "Equations",
+    "Error",
+    "InputError",
+    "InternalError",
+    "Model",
+    "Plot",
+    "RunError",
+    "Solution",
+    "Study",
+    "StudyWarning",
+    "Summary",
+    "SymbolicEquations",
+    "Table",
+    "__version__",
+    "energy",
+    "grid",
+    "lognormal",
+    "normal",
+    "report",
+    "triangular",
+    "uniform",
+    "values",
+]

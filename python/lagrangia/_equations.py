@@ -1,0 +1,76 @@
+"""A study's equations of motion."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+
+
+@dataclass(frozen=True)
+class SymbolicEquations:
+    """The equations as SymPy objects, in which coordinates are functions of `t`, as `dynamicsymbols` are.
+
+    Without constraints, `mass_matrix * q'' + coriolis_matrix * q' + gravity + remainder = forces`.
+    """
+
+    coordinates: list[Any]
+    equations: list[Any]
+    """Lagrange's equation for each coordinate, as an `Eq`."""
+    constraints: dict[Any, Any]
+    """Each multiplier's constraint, as an `Eq`."""
+    rates: dict[Any, Any]
+    """The time derivative of each first-order state."""
+    lagrangian: Any
+    kinetic: Any
+    potential: Any
+    momenta: Any
+    mass_matrix: Any
+    coriolis_matrix: Any
+    gravity: Any
+    remainder: Any
+    forces: Any
+
+
+class Equations:
+    """What `lagrangia derive` prints. It shows as mathematics in a notebook, and prints as text."""
+
+    def __init__(self, study: _native.Study, symbols: Mapping[str, Any], linearize: bool) -> None:
+        self._study, self._symbols, self._linearize = study, symbols, linearize
+        self._text = study.equations("text", linearize)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_markdown_(self) -> str:
+        return self._study.equations("markdown", self._linearize)
+
+    def to_latex(self) -> str:
+        """A whole LaTeX document."""
+        return self._study.equations("latex", self._linearize)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The formulas as text, and in `at_start` their values at the first trajectory's start."""
+        return dict(json.loads(self._study.equations("json", self._linearize)))
+
+    def to_sympy(self) -> SymbolicEquations:
+        """In the user's own symbols, where the study was given any. Parameters stay symbols."""
+        from ._to_sympy import Reader
+
+        text = self.to_dict()
+        reader = Reader([*text["coordinates"], *text["rates"]], self._symbols)
+        for name, formula in text["intermediates"].items():
+            reader.known[name] = reader.read(formula)
+        matrices = ["momenta", "mass_matrix", "coriolis_matrix", "gravity", "remainder", "forces"]
+        return SymbolicEquations(
+            coordinates=[reader.known[name] for name in text["coordinates"]],
+            equations=[reader.equation(equation) for equation in text["equations"]],
+            constraints={
+                reader.read(entry["multiplier"]): reader.equation(entry["equation"])
+                for entry in text["constraints"]
+            },
+            rates={reader.known[name]: reader.read(rate) for name, rate in text["rates"].items()},
+            **{name: reader.read(text[name]) for name in ["lagrangian", "kinetic", "potential"]},
+            **{name: reader.matrix(text[name]) for name in matrices},
+        )

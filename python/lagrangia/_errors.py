@@ -1,0 +1,43 @@
+"""What can go wrong. The messages are those of the command line."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of all of Lagrangia's exceptions."""
+
+
+class InputError(Error, ValueError):
+    """The study or an argument is at fault. Nothing has been written."""
+
+
+class RunError(Error, RuntimeError):
+    """The run could not go on, as on a full disk."""
+
+
+class DeviceError(RunError):
+    """A graphics adapter failed, and again when it was reopened."""
+
+
+class DisagreementError(Error):
+    """The device disagrees with the f64 reference, so its results cannot be trusted."""
+
+
+class InternalError(Error):
+    """A bug in Lagrangia. The interpreter is unharmed."""
+
+
+class StudyWarning(UserWarning):
+    """Something doubtful in a study or its results, such as failed trajectories."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Blames the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        frame, level = frame.f_back, level + 1
+    for message in messages:
+        warnings.warn(message, StudyWarning, stacklevel=level)

@@ -1,0 +1,118 @@
+"""A run's results, in memory."""
+
+import pathlib
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._errors import InputError, warn
+from ._options import Path, options, path
+from ._progress import Bar, Progress
+from ._summary import Summary
+from ._table import Table
+from ._values import Translator
+
+if TYPE_CHECKING:
+    import xarray
+
+
+class Plot:
+    """A picture, which a notebook shows."""
+
+    def __init__(self, solution: _native.Solution, name: str) -> None:
+        self._solution, self._name = solution, name
+        self.png: bytes = solution.draw(name, False)
+        """The contents of a PNG file."""
+
+    @property
+    def svg(self) -> str:
+        """The text of an SVG file."""
+        return self._solution.draw(self._name, True).decode()
+
+    def save(self, file: Path) -> None:
+        """Writes a `.png` or an `.svg`."""
+        target = pathlib.Path(path(file, "file"))
+        if target.suffix.lower() not in (".png", ".svg"):
+            raise InputError(f"cannot tell what to write to {target}: expected a name ending in .png or .svg")
+        target.write_bytes(self.png if target.suffix.lower() == ".png" else self.svg.encode())
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+    def __repr__(self) -> str:
+        return f"<Plot {self._name}>"
+
+
+class Solution(Table):
+    """A row for each trajectory, as in `solution["theta"]`, with the paths, events, summary and plots.
+
+    A failed trajectory's row holds where it failed, so look at `solution["status"]` after a warning.
+    """
+
+    def __init__(self, native: _native.Solution) -> None:
+        super().__init__(native, "ends")
+
+    @staticmethod
+    def open(folder: Path, *, progress: Progress = True) -> "Solution":
+        """Loads a run folder, and warns of any parts that it lacks."""
+        with Bar(progress) as listener:
+            solution = Solution(_native.Solution.open(path(folder, "folder"), options(listener)))
+        warn(solution.summary["warnings"])
+        return solution
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Solution cannot be pickled: take `dict(solution)`, `to_pandas()` or `save()`")
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The statistics, the check and the warnings."""
+        return Summary(self._native.summary())
+
+    @property
+    def check(self) -> Mapping[str, Any]:
+        """`agrees` (`None` if unchecked), and the `horizon` up to which single trajectories are right."""
+        return dict(self.summary["check"])
+
+    @property
+    def paths(self) -> Table:
+        """A row for each saved instant. The study must set `output.save_every`, unless this is a replay."""
+        return Table(self._native, "paths")
+
+    def hits(self, event: str) -> Table:
+        """A row for each recorded hit of an event that has `record`."""
+        return Table(self._native, "hits", event)
+
+    def plot(self, name: str | None = None, /, **keys: Any) -> Plot:
+        """The study's first plot, or the one named; or a new one, as in `plot(kind="map", color="x")`."""
+        native = self._native.with_plots([Translator().plain(keys, "plot")]) if keys else self._native
+        if name is None and not native.plots():
+            raise InputError('the study has no plot: describe one, as in plot(kind="histogram", x="t")')
+        return Plot(native, native.plots()[0] if name is None else name)
+
+    def save(self, file: Path) -> list[pathlib.Path]:
+        """Writes what `-o` would, by the extension. Returns the files, since paths and hits get their own."""
+        return [pathlib.Path(written) for written in self._native.save(path(file, "file"))]
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Each column over the grid's axes, and over `row` and `sample` where there are those."""
+        import xarray
+
+        study, columns = self._native.study(), dict(self)
+        if len(columns["index"]) != study.trajectories():
+            raise InputError("these results are only a part of the ensemble, so they fill no grid")
+        coordinates: dict[str, Any] = {}
+        for name, points, values in study.axes():
+            if values is not None or name == "sample":
+                del columns[name]
+            while name in columns or name in coordinates:
+                name += "_"
+            coordinates[name] = np.arange(points) if values is None else np.array(values)
+        shape = [len(values) for values in coordinates.values()]
+        variables = {name: (list(coordinates), cells.reshape(shape)) for name, cells in columns.items()}
+        return xarray.Dataset(variables, coordinates, {"study": study.to_toml()})

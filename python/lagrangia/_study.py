@@ -1,0 +1,205 @@
+"""Studies, and models that run them many times."""
+
+import os
+import pathlib
+import tempfile
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _cluster, _native
+from ._cluster import Device
+from ._equations import Equations
+from ._errors import InputError, RunError, warn
+from ._options import Path, options, path, whole
+from ._progress import Bar, Progress
+from ._solution import Solution
+from ._summary import Summary
+from ._values import Translator
+
+if TYPE_CHECKING:
+    import distributed
+
+
+class Study:
+    """A system, an ensemble of its trajectories, and what to find out about them.
+
+    Each keyword is a section of a study file, as a dict: `system`, `define`, `parameters`, `signals`,
+    `initial`, `ensemble`, `controller`, `solver`, `events`, `measure`, `chaos`, `sensitivity`, `output`,
+    and `plot`, which may be a list. With a `source`, they change its keys, and `None` removes one.
+
+    Names and expressions may be strings or SymPy objects. A parameter or a start may be a number, an
+    expression, an axis (`grid`, `values`), a distribution (`normal` and others) or an array. Arrays pair up
+    as the rows of a table, which `ensemble={"table": frame}` gives whole.
+
+    Args:
+        source: A study file, the name of a bundled study, or another `Study`.
+
+    Raises:
+        InputError: With the place and the cause of the first mistake.
+    """
+
+    def __init__(self, source: "Study | Path | None" = None, /, **sections: Any) -> None:
+        known = []
+        translator = Translator(source._symbols if isinstance(source, Study) else None)
+        base: _native.Study | str | None = None
+        if isinstance(source, Study):
+            base, known = source._native, source._native.warnings()
+        elif source is not None:
+            base = path(source, "source")
+        changes, table = translator.changes(sections)
+        if source is None:
+            changes = [(key, value) for key, value in changes if value is not None]
+        self._native: _native.Study = _native.Study(base, changes, table)
+        self._symbols: dict[str, Any] = translator.symbols
+        warn(message for message in self._native.warnings() if message not in known)
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        return self._native.to_bytes(), self._symbols
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        self._native, self._symbols = _native.Study.from_bytes(state[0]), state[1]
+
+    def __repr__(self) -> str:
+        return f"<Study of {self.trajectories} trajectories>"
+
+    @property
+    def trajectories(self) -> int:
+        """The size of the ensemble."""
+        return self._native.trajectories()
+
+    def to_toml(self) -> str:
+        """As a study file. Arrays and DataFrames are left out."""
+        return self._native.to_toml()
+
+    def equations(self, *, linearize: bool = False) -> Equations:
+        """The equations of motion; with `linearize`, also the nearest equilibrium and its normal modes."""
+        return Equations(self._native, self._symbols, bool(linearize))
+
+    def _warn(self, summary: Summary) -> None:
+        known = self._native.warnings()
+        warn(message for message in summary["warnings"] if message not in known)
+
+    def run(
+        self,
+        *,
+        device: Device = "auto",
+        check: bool = True,
+        converge: bool = False,
+        progress: Progress = True,
+        client: "distributed.Client | None" = None,
+    ) -> Solution:
+        """Integrates every trajectory, checks a sample, and keeps the results in memory.
+
+        Args:
+            device: `auto` (a hardware GPU, else `cpu`), `gpu`, `gpu:NUMBER`, `gpu:NAME`, `gpu:all`, `cpu` or
+                `reference`. With a `client`, it may be a function from a worker to its device.
+            check: Whether to check a sample against the f64 reference.
+            converge: Whether to rerun a sample more tightly, and say in the summary what has converged.
+            progress: Whether to show a bar, or a function to tell the share that is done.
+            client: A Dask cluster to share the work among.
+
+        Raises:
+            DisagreementError: The check failed. Failed trajectories only give a `StudyWarning`.
+        """
+        with Bar(progress) as listener:
+            if client is None:
+                native = self._native.run(None, options(listener, device, check, converge))
+            else:
+                _refuse_on_cluster(converge=converge)
+                with tempfile.TemporaryDirectory() as folder:
+                    _cluster.fill(client, self._native, pathlib.Path(folder), False, device, check, listener)
+                    native = _native.Solution.open(folder, options(None))
+        solution = Solution(native)
+        self._warn(solution.summary)
+        return solution
+
+    def run_to(
+        self,
+        *outputs: Path,
+        device: Device = "auto",
+        check: bool = True,
+        converge: bool = False,
+        progress: Progress = True,
+        client: "distributed.Client | None" = None,
+        shard: tuple[int, int] = (0, 1),
+    ) -> Summary:
+        """Runs straight into files, so that the ensemble need not fit in memory. Other keywords are `run`'s.
+
+        Args:
+            outputs: As for `-o`: names ending in .csv, .parquet, .npz, .json, .png or .svg. A folder that
+                exists, or a string ending in /, is a run folder, which the same call resumes. With a
+                `client`, there must be one, at a path that all workers share.
+            shard: Run only share `i` of `n`, from 0, as one of several jobs that fill a folder.
+        """
+        wanted = [path(output, "outputs") for output in outputs]
+        with Bar(progress) as listener:
+            if client is None:
+                native = self._native.run_to(wanted, options(listener, device, check, converge, shard))
+            else:
+                _refuse_on_cluster(converge=converge, shard=tuple(shard) != (0, 1))
+                folders = [name for name in wanted if name.endswith(("/", os.sep)) or os.path.isdir(name)]
+                if len(folders) != 1:
+                    raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
+                _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
+                wanted.remove(folders[0])
+                native = _native.Summary.report(folders[0], wanted, options(listener))
+        summary = Summary(native)
+        if client is not None and summary["missing"]:
+            raise RunError(f"{folders[0]} lacks parts that workers wrote: they must all see this same folder")
+        self._warn(summary)
+        return summary
+
+    def replay(
+        self, index: int = 0, *, device: str = "auto", converge: bool = False, progress: Progress = True
+    ) -> Solution:
+        """Reruns the trajectory with this `index`, and saves its path."""
+        with Bar(progress) as listener:
+            chosen = whole(index, "index", self.trajectories)
+            solution = Solution(self._native.run(chosen, options(listener, device, converge=converge)))
+        self._warn(solution.summary)
+        return solution
+
+    def compile(self, *, device: str = "auto", check: bool = True, progress: Progress = True) -> "Model":
+        """Makes it ready to run many times with new parameters and starts. The keywords are `run`'s."""
+        return Model(self, device, check, progress)
+
+
+def _refuse_on_cluster(**given: bool) -> None:
+    for name in filter(given.get, given):
+        raise InputError(f"`{name}` cannot be used with a `client`")
+
+
+class Model:
+    """A study that runs again and again, as an optimiser needs: `model(l=1.2, theta=angles)`.
+
+    The first run with a list of names compiles the study with those as inputs, is checked, and gives every
+    warning. Later runs with that list only integrate, and warn only if a trajectory fails.
+    """
+
+    def __init__(self, study: Study, device: str, check: bool, progress: Progress) -> None:
+        self._study, self._device, self._check, self._progress = study, device, check, progress
+        self._native = study._native.compile(options(None, device, check))
+        self._seen: set[tuple[str, ...]] = set()
+
+    def __reduce__(self) -> Any:
+        return Model, (self._study, self._device, self._check, self._progress)
+
+    def __call__(self, /, **inputs: Any) -> Solution:
+        """`run`, with each parameter or start as a keyword."""
+        return self.run(inputs)
+
+    def run(self, inputs: Mapping[Any, Any] | Any, *, check: bool = False) -> Solution:
+        """Runs with these as the rows of the ensemble's table.
+
+        Args:
+            inputs: A dict or a DataFrame of parameters and starts, each a number or an array.
+            check: Whether to check this run, even if it is not the first.
+        """
+        columns = Translator().columns(inputs, "inputs")
+        with Bar(self._progress) as listener:
+            native = self._native.run(columns, bool(check), listener)
+        solution, names = Solution(native), tuple(name for name, _ in columns)
+        if check or names not in self._seen or native.failures():
+            self._seen.add(names)
+            self._study._warn(solution.summary)
+        return solution

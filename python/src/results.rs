@@ -1,0 +1,134 @@
+//! Solutions and summaries.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lagrangia::{Column, ImageFormat, Table};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::studies::{Study, values};
+use crate::work::{Options, quietly, raised};
+
+#[pyclass(frozen, module = "lagrangia._native")]
+pub struct Summary(pub lagrangia::Summary);
+
+#[pymethods]
+impl Summary {
+    #[staticmethod]
+    fn report(py: Python<'_>, folder: PathBuf, outputs: Vec<PathBuf>, options: &Options) -> PyResult<Self> {
+        options.watch(py, |options| lagrangia::report(folder, outputs, options)).map(Self)
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    fn to_text(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// A column, which NumPy reads where it lies.
+#[pyclass(frozen, module = "lagrangia._native")]
+pub struct Memory {
+    /// A solution never changes, so the address holds for as long as this does.
+    _owner: Arc<lagrangia::Solution>,
+    address: usize,
+    length: usize,
+    kind: &'static str,
+}
+
+#[pymethods]
+impl Memory {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (interface, is_read_only) = (PyDict::new(py), true);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", (self.length,))?;
+        interface.set_item(
+            "typestr",
+            format!("{}{}", if cfg!(target_endian = "big") { '>' } else { '<' }, self.kind),
+        )?;
+        interface.set_item("data", (self.address, is_read_only))?;
+        Ok(interface)
+    }
+}
+
+/// `"ends"`, `"paths"`, or `"hits"` and an event.
+type Which = (String, String);
+
+fn table<'s>(solution: &'s lagrangia::Solution, (kind, event): &Which) -> lagrangia::Result<&'s Table> {
+    match kind.as_str() {
+        "paths" => solution.paths(),
+        "hits" => solution.hits(event),
+        _ => Ok(solution.ends()),
+    }
+}
+
+#[pyclass(frozen, module = "lagrangia._native")]
+pub struct Solution(Arc<lagrangia::Solution>);
+
+impl Solution {
+    pub fn new(solution: lagrangia::Solution) -> Self {
+        Self(Arc::new(solution))
+    }
+}
+
+#[pymethods]
+impl Solution {
+    #[staticmethod]
+    fn open(py: Python<'_>, folder: PathBuf, options: &Options) -> PyResult<Self> {
+        options.watch(py, |options| lagrangia::Solution::open(folder, options)).map(Self::new)
+    }
+
+    fn study(&self) -> Study {
+        Study(self.0.study())
+    }
+
+    fn summary(&self, py: Python<'_>) -> PyResult<Summary> {
+        let solution = self.0.clone();
+        quietly(py, move || Ok(solution.summary())).map(Summary)
+    }
+
+    fn failures(&self) -> usize {
+        self.0.failures()
+    }
+
+    fn names(&self, py: Python<'_>, which: Which) -> PyResult<Vec<String>> {
+        py.detach(|| table(&self.0, &which).map(|table| table.names().to_vec())).map_err(raised)
+    }
+
+    /// With the words that its codes stand for, if it holds labels.
+    fn column(&self, which: Which, name: &str) -> PyResult<(Memory, Option<Vec<String>>)> {
+        let (address, length, kind, words) =
+            match table(&self.0, &which).and_then(|table| table.column(name)).map_err(raised)? {
+                Column::Numbers(values) => (values.as_ptr().expose_provenance(), values.len(), "f8", None),
+                Column::Integers(values) => (values.as_ptr().expose_provenance(), values.len(), "i8", None),
+                Column::Labels { codes, words } => {
+                    (codes.as_ptr().expose_provenance(), codes.len(), "u4", Some(words.to_vec()))
+                }
+                other => unreachable!("both halves are built together, and {other:?} has no NumPy type"),
+            };
+        Ok((Memory { _owner: self.0.clone(), address, length, kind }, words))
+    }
+
+    fn plots(&self) -> Vec<&str> {
+        self.0.plots()
+    }
+
+    fn with_plots(&self, py: Python<'_>, plots: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
+        let (solution, plots) = (self.0.clone(), values(&plots)?);
+        quietly(py, move || solution.with_plots(plots)).map(Self::new)
+    }
+
+    fn draw(&self, py: Python<'_>, plot: String, is_svg: bool) -> PyResult<Vec<u8>> {
+        let solution = self.0.clone();
+        quietly(py, move || solution.draw(&plot, if is_svg { ImageFormat::Svg } else { ImageFormat::Png }))
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<Vec<PathBuf>> {
+        let solution = self.0.clone();
+        quietly(py, move || solution.save(path))
+    }
+}

@@ -1,0 +1,156 @@
+//! Studies and models.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lagrangia::{Format, StudyBuilder, Value};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyList, PyString};
+
+use crate::results::{Solution, Summary};
+use crate::work::{Options, Signals, quietly, raised, wait};
+
+type Columns<'py> = Vec<(String, Bound<'py, PyBytes>)>;
+
+fn numbers(bytes: &Bound<'_, PyBytes>) -> Vec<f64> {
+    bytes.as_bytes().as_chunks().0.iter().map(|&bytes| f64::from_ne_bytes(bytes)).collect()
+}
+
+fn owned(columns: Columns<'_>) -> Vec<(String, Vec<f64>)> {
+    columns.into_iter().map(|(name, bytes)| (name, numbers(&bytes))).collect()
+}
+
+/// `bytes` are rows of f64.
+fn value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    if let Ok(entries) = object.cast::<PyDict>() {
+        entries.iter().try_fold(Value::table(), |table, (key, entry)| {
+            Ok(table.with(&key.extract::<String>()?, value(&entry)?))
+        })
+    } else if let Ok(items) = object.cast::<PyList>() {
+        items.iter().map(|item| value(&item)).collect()
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        Ok(Value::rows(numbers(bytes)))
+    } else if object.is_instance_of::<PyString>() {
+        object.extract::<String>().map(Value::from)
+    } else if object.is_instance_of::<PyBool>() {
+        object.extract::<bool>().map(Value::from)
+    } else if let (true, Ok(whole)) = (object.is_instance_of::<PyInt>(), object.extract::<i64>()) {
+        Ok(whole.into())
+    } else {
+        object.extract::<f64>().map(Value::from)
+    }
+}
+
+pub fn values(objects: &[Bound<'_, PyAny>]) -> PyResult<Vec<Value>> {
+    objects.iter().map(value).collect()
+}
+
+#[pyclass(frozen, module = "lagrangia._native")]
+pub struct Study(pub lagrangia::Study);
+
+#[pymethods]
+impl Study {
+    /// `base` is a study, a path or nothing. A change to `None` removes its key.
+    #[new]
+    fn new(
+        py: Python<'_>,
+        base: Option<Bound<'_, PyAny>>,
+        changes: Vec<(String, Option<Bound<'_, PyAny>>)>,
+        table: Option<Columns<'_>>,
+    ) -> PyResult<Self> {
+        let mut builder = match &base {
+            None => lagrangia::Study::builder(),
+            Some(base) => match base.cast::<Self>() {
+                Ok(study) => study.get().0.edit(),
+                Err(_) => StudyBuilder::open(base.extract::<PathBuf>()?),
+            },
+        };
+        for (key, change) in changes {
+            builder = match change {
+                Some(object) => builder.set(&key, value(&object)?),
+                None => builder.unset(&key),
+            };
+        }
+        if let Some(columns) = table {
+            builder = builder.table(owned(columns));
+        }
+        quietly(py, || builder.build()).map(Self)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        let bytes = bytes.to_vec();
+        quietly(py, move || lagrangia::Study::from_bytes(&bytes)).map(Self)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    fn to_toml(&self) -> String {
+        self.0.to_toml()
+    }
+
+    fn trajectories(&self) -> u64 {
+        self.0.trajectories()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings().to_vec()
+    }
+
+    fn axes(&self) -> Vec<(String, u64, Option<Vec<f64>>)> {
+        self.0.axes().into_iter().map(|axis| (axis.name, axis.points, axis.values)).collect()
+    }
+
+    fn equations(&self, py: Python<'_>, format: &str, linearize: bool) -> PyResult<String> {
+        let (study, format) = (self.0.clone(), format.parse::<Format>().map_err(raised)?);
+        quietly(py, move || if linearize { study.linearized(format) } else { study.equations(format) })
+    }
+
+    fn run(&self, py: Python<'_>, index: Option<u64>, options: &Options) -> PyResult<Solution> {
+        let study = self.0.clone();
+        let run =
+            move |options: &_| index.map_or_else(|| study.run(options), |index| study.replay(index, options));
+        options.watch(py, run).map(Solution::new)
+    }
+
+    fn run_to(&self, py: Python<'_>, outputs: Vec<PathBuf>, options: &Options) -> PyResult<Summary> {
+        let study = self.0.clone();
+        options.watch(py, move |options| study.run_to(outputs, options)).map(Summary)
+    }
+
+    fn compile(&self, options: &Options) -> PyResult<Model> {
+        let listener = Arc::new(Mutex::new(Arc::<Signals>::default()));
+        let current = listener.clone();
+        let hear = move |share| current.lock().unwrap_or_else(PoisonError::into_inner).hear(share);
+        let model = self.0.compile(&options.plain.clone().progress(hear)).map_err(raised)?;
+        Ok(Model { model: Arc::new(model.into()), listener })
+    }
+}
+
+#[pyclass(frozen, module = "lagrangia._native")]
+pub struct Model {
+    model: Arc<Mutex<lagrangia::Model>>,
+    /// The signals of the call that has the model.
+    listener: Arc<Mutex<Arc<Signals>>>,
+}
+
+#[pymethods]
+impl Model {
+    fn run(
+        &self,
+        py: Python<'_>,
+        columns: Columns<'_>,
+        check: bool,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Solution> {
+        let (model, listener, columns) = (self.model.clone(), self.listener.clone(), owned(columns));
+        let run = move |signals| {
+            let mut model = model.lock().unwrap_or_else(PoisonError::into_inner);
+            *listener.lock().unwrap_or_else(PoisonError::into_inner) = signals;
+            if check { model.run_checked(columns) } else { model.run(columns) }
+        };
+        wait(py, progress.as_ref(), run, true).map(Solution::new)
+    }
+}

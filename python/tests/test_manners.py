@@ -1,0 +1,79 @@
+"""Threads, signals and panics."""
+
+import _thread
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import lagrangia as lg
+
+unix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has neither fork nor SIGINT")
+ENDLESS = {"method": "rk4", "dt": 1e-3, "rtol": None, "atol": None, "until": 1e6}
+
+
+def test_other_threads_run_and_ctrl_c_interrupts(spring, device):
+    # Only a thread that gets the GIL while the run goes on can end it.
+    has_begun = threading.Event()
+    threading.Thread(target=lambda: has_begun.wait() and time.sleep(0.3) or _thread.interrupt_main()).start()
+    study = lg.Study(spring, solver=ENDLESS, initial={"x": lg.grid(0, 1, 4096)})
+    with pytest.raises(KeyboardInterrupt):
+        study.run(device=device, progress=lambda _: has_begun.set())
+    assert spring.run(device=device)["x"] == pytest.approx(np.cos(2))
+
+
+def test_an_exception_from_progress_stops_a_model_that_then_goes_on():
+    def give_up(share):
+        if share > 0 and is_impatient:
+            raise ZeroDivisionError
+
+    system = {"coordinates": ["x"], "lagrangian": "x'^2"}
+    study = lg.Study(system=system, parameters={"end": 1}, solver={**ENDLESS, "until": "end"})
+    model, is_impatient = study.compile(device="cpu", progress=give_up), True
+    with pytest.raises(ZeroDivisionError):
+        model(end=np.full(1000, 1e6))
+    is_impatient = False
+    assert model(end=2)["steps"].tolist() == [2000]
+
+
+def test_threads_share_a_model(spring):
+    model, k = spring.compile(), np.arange(1, 40)
+    with ThreadPoolExecutor(4) as pool:
+        ends = list(pool.map(lambda k: model(k=k)["x"][0], k))
+    np.testing.assert_allclose(ends, np.cos(2 * np.sqrt(k)), atol=1e-9)
+
+
+def test_a_panic_is_an_exception(spring):
+    with pytest.raises(lg.InternalError, match="asked to"):
+        lg._native.panic()
+    assert spring.run().check["agrees"]
+
+
+def end_of(study):
+    return study.run(device="cpu")["x"][0]
+
+
+@unix
+def test_a_forked_process_is_refused_and_a_spawned_one_works(spring):
+    expected = end_of(spring)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(end_of, [spring]) == expected
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(lg.RunError, match="spawn"):
+        pool.apply(lg.Study, ["pendulum"])
+
+
+@unix
+def test_the_command_saves_its_work_on_ctrl_c(spring, tmp_path):
+    (tmp_path / "s.toml").write_text(lg.Study(spring, solver=ENDLESS).to_toml())
+    line = [sys.executable, "-m", "lagrangia", "run", "s.toml", "--device", "cpu", "-o", "run/"]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "run/_manifest.json").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert "to resume" in process.stderr.read() and process.wait() == 130

@@ -1,0 +1,177 @@
+//! A study from values, or one with some changes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::value::Content;
+use super::{Study, Value};
+use crate::error::Result;
+use crate::study::{self, Columns, Origin, Override, key_parts, to_toml};
+
+#[derive(Clone, Debug)]
+pub(super) enum Base {
+    Empty,
+    Named(PathBuf),
+    Built(Study),
+}
+
+/// Collects a study's keys, which are those of a study file. Mistakes are reported by [`build`](Self::build).
+///
+/// [`set`](Self::set) reaches every key, and the other methods are short for the common ones.
+///
+/// ```
+/// use lagrangia::{Study, Value};
+///
+/// let study = Study::builder()
+///     .coordinates(["x"])
+///     .lagrangian("m*x'^2/2 - k*x^2/2")
+///     .parameter("m", 1.0)
+///     .parameter("k", Value::normal(10.0, 1.0))
+///     .initial("x", Value::values([0.5, 1.0]))
+///     .set("ensemble.samples", 100)
+///     .until(5.0)
+///     .build()?;
+/// assert_eq!(study.trajectories(), 200);
+///
+/// let mistake = study.edit().lagrangian("m*x'^2/2 - K*x^2/2").build().unwrap_err();
+/// assert!(mistake.to_string().contains("`K`"));
+/// # Ok::<(), lagrangia::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct StudyBuilder {
+    base: Base,
+    /// `None` removes the key.
+    changes: Vec<(String, Option<Value>)>,
+    table: Option<Vec<(String, Vec<f64>)>>,
+    plots: Vec<Value>,
+}
+
+impl StudyBuilder {
+    pub(super) fn new(base: Base) -> Self {
+        Self { base, changes: Vec::new(), table: None, plots: Vec::new() }
+    }
+
+    /// Starts from a study file or, if there is no such file, from the bundled study of that name.
+    pub fn open(study: impl Into<PathBuf>) -> Self {
+        Self::new(Base::Named(study.into()))
+    }
+
+    /// Sets a dotted key, such as `solver.method`. An existing study takes no new parameters.
+    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.changes.push((key.to_owned(), Some(value.into())));
+        self
+    }
+
+    /// Removes a dotted key.
+    pub fn unset(mut self, key: &str) -> Self {
+        self.changes.push((key.to_owned(), None));
+        self
+    }
+
+    /// Names the generalized coordinates.
+    pub fn coordinates(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set("system.coordinates", Value::from_iter(names.into_iter().map(Into::<String>::into)))
+    }
+
+    /// Sets L, in which `x'` is the velocity of `x`.
+    pub fn lagrangian(self, expression: &str) -> Self {
+        self.set("system.lagrangian", expression)
+    }
+
+    /// Gives a parameter a value, an axis, a distribution or rows.
+    pub fn parameter(self, name: &str, value: impl Into<Value>) -> Self {
+        self.set(&format!("parameters.{name}"), value)
+    }
+
+    /// Does the same for the start of a coordinate or a velocity, which is otherwise 0.
+    pub fn initial(self, name: &str, value: impl Into<Value>) -> Self {
+        self.set(&format!("initial.{name}"), value)
+    }
+
+    /// Sets the time at which trajectories end.
+    pub fn until(self, time: impl Into<Value>) -> Self {
+        self.set("solver.until", time)
+    }
+
+    /// Adds an event: a [table](Value::table) with `when`, `crossing` or `every`.
+    pub fn event(self, name: &str, event: Value) -> Self {
+        self.set(&format!("events.{name}"), event)
+    }
+
+    /// Adds a result column: an expression's final value, or a table with `max`, `mean` or the like.
+    pub fn measure(self, name: &str, measure: impl Into<Value>) -> Self {
+        self.set(&format!("measure.{name}"), measure)
+    }
+
+    /// Adds a plot. The plots that a builder is given replace those of the study that it started from.
+    pub fn plot(mut self, plot: Value) -> Self {
+        self.plots.push(plot);
+        self
+    }
+
+    /// Gives the ensemble's table as columns, each named after a parameter or a start.
+    pub fn table(
+        mut self,
+        columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
+    ) -> Self {
+        self.table = Some(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect());
+        self
+    }
+
+    /// Reads the files that the study names, and derives its equations.
+    pub fn build(mut self) -> Result<Study> {
+        let inherited = match &self.base {
+            Base::Built(study) if self.table.is_none() => study.0.given.as_ref().map(Columns::to_pairs),
+            _ => None,
+        };
+        let mut columns = self.table.or(inherited).unwrap_or_default();
+        let (mut document, mut overrides, is_new) = (json!({}), Vec::new(), matches!(self.base, Base::Empty));
+        self.changes.extend((!self.plots.is_empty()).then(|| ("plot".to_owned(), Some(self.plots.into()))));
+        for (key, mut value) in self.changes {
+            let parts = key_parts(&key);
+            if let [section, name] = &parts[..]
+                && (section == "parameters" || section == "initial")
+            {
+                columns.retain(|(column, _)| !Columns::are_same(column, name));
+                if let Some(Value(Content::Rows(rows))) = value {
+                    // A new study must declare the parameter that the column then stands in for.
+                    value = rows
+                        .first()
+                        .filter(|first| first.is_finite())
+                        .copied()
+                        .or(Some(0.0))
+                        .map(Value::from);
+                    columns.push((name.clone(), rows));
+                    if !is_new || section == "initial" {
+                        continue;
+                    }
+                }
+            }
+            let json = value.map(|value| value.into_json(&key)).transpose()?;
+            match (is_new && overrides.is_empty() && json.is_some())
+                .then(|| slot(&mut document, &parts))
+                .flatten()
+            {
+                Some(slot) => *slot = json.unwrap_or_default(),
+                None => overrides.push(Override::new(&key, json.as_ref())),
+            }
+        }
+        let given = Columns::new(columns)?;
+        let study = match self.base {
+            Base::Empty => study::Study::read(&Origin::Text(to_toml(&document)), &overrides, given),
+            Base::Named(path) => study::Study::read(&Origin::Named(path), &overrides, given),
+            Base::Built(study) => study.0.changed(&overrides, given),
+        };
+        Ok(Study(Arc::new(study?)))
+    }
+}
+
+/// `None` if the way there leads through something other than tables.
+fn slot<'d>(document: &'d mut Json, parts: &[String]) -> Option<&'d mut Json> {
+    parts
+        .iter()
+        .try_fold(document, |table, name| Some(table.as_object_mut()?.entry(name).or_insert(json!({}))))
+}

@@ -1,0 +1,19 @@
+//! The public interface. Nothing else in the crate can be named from outside.
+
+mod builder;
+mod model;
+mod options;
+mod solution;
+mod study;
+mod summary;
+mod table;
+mod value;
+
+pub use builder::StudyBuilder;
+pub use model::Model;
+pub use options::Options;
+pub use solution::{ImageFormat, Solution};
+pub use study::{Axis, Study};
+pub use summary::{Summary, report};
+pub use table::{Column, Table};
+pub use value::Value;

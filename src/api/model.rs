@@ -1,0 +1,80 @@
+//! A study that is compiled once and run many times.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Options, Solution, Study};
+use crate::error::Result;
+use crate::run::Runner;
+use crate::study::{self, Columns};
+
+/// A study that runs again and again with new parameters and starts, as an optimiser needs.
+///
+/// The first run with a list of names compiles the study with those as inputs, and is checked. Later runs with
+/// that list only integrate.
+///
+/// ```
+/// use lagrangia::{Options, Study};
+///
+/// let fall = Study::builder().coordinates(["y"]).lagrangian("y'^2/2 - g*y").parameter("g", 9.81).until(1);
+/// let mut model = fall.build()?.compile(&Options::default())?;
+/// for g in [1.62, 3.71, 9.81] {
+///     let solution = model.run([("g", vec![g]), ("y", vec![10.0, 20.0])])?;
+///     let heights = solution.ends().numbers("y")?;
+///     assert!((heights[1] - (20.0 - g / 2.0)).abs() < 1e-4);
+/// }
+/// # Ok::<(), lagrangia::Error>(())
+/// ```
+pub struct Model {
+    study: Study,
+    options: Options,
+    /// By the names of the columns.
+    compiled: HashMap<Vec<String>, (Arc<study::Study>, Runner)>,
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("study", &self.study).finish_non_exhaustive()
+    }
+}
+
+impl Model {
+    pub(super) fn new(study: Study, options: Options) -> Result<Self> {
+        options.request().map(|_| Self { study, options, compiled: HashMap::new() })
+    }
+
+    /// Runs with these as the rows of the ensemble's table. A column of one value serves every row.
+    pub fn run(
+        &mut self,
+        columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
+    ) -> Result<Solution> {
+        self.solve(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect(), false)
+    }
+
+    /// The same, and checks this run too.
+    pub fn run_checked(
+        &mut self,
+        columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
+    ) -> Result<Solution> {
+        self.solve(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect(), true)
+    }
+
+    fn solve(&mut self, mut columns: Vec<(String, Vec<f64>)>, insists: bool) -> Result<Solution> {
+        let mut kept = self.study.0.given.as_ref().map(Columns::to_pairs).unwrap_or_default();
+        kept.retain(|(old, _)| !columns.iter().any(|(new, _)| Columns::are_same(old, new)));
+        columns.append(&mut kept);
+        let names: Vec<String> = columns.iter().map(|(name, _)| name.clone()).collect();
+        let given = Columns::new(columns)?;
+        let known =
+            self.compiled.get(&names).map(|(study, _)| study.with_rows(given.as_ref())).transpose()?;
+        let study = Arc::new(known.map_or_else(|| self.study.0.changed(&[], given), Ok)?);
+        // It is kept only after a sound run, so that a device that failed its check is checked again.
+        let mut runner = match self.compiled.remove(&names) {
+            Some((_, runner)) => runner,
+            None => Runner::new(self.options.request()?),
+        };
+        let solution = Solution::trusted(runner.run(&study, insists, &|share| self.options.tell(share))?)?;
+        self.compiled.insert(names, (study, runner));
+        Ok(solution)
+    }
+}

@@ -1,0 +1,129 @@
+//! A run's results, in memory.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::table::position;
+use super::{Options, Study, Summary, Table, Value};
+use crate::error::{Error, Result};
+use crate::output;
+use crate::run::Kept;
+
+/// The format of a picture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ImageFormat {
+    /// Pixels.
+    Png,
+    /// Lines and text, with maps and clouds as pixels.
+    Svg,
+}
+
+/// The results of a run.
+///
+/// ```
+/// use lagrangia::{ImageFormat, Options, Study, Value};
+///
+/// let study = Study::builder()
+///     .coordinates(["x"])
+///     .lagrangian("x'^2/2 - x^2/2")
+///     .initial("x", 1)
+///     .until(10)
+///     .event("centre", Value::table().with("crossing", "x").with("record", 5))
+///     .set("output.save_every", 0.5)
+///     .plot(Value::table().with("kind", "path").with("name", "swing").with("y", "x"));
+/// let solution = study.build()?.run(&Options::default())?;
+///
+/// assert_eq!(solution.ends().labels("status")?, ["finished"]);
+/// assert_eq!(solution.paths()?.rows(), 21);
+/// assert!((solution.hits("centre")?.numbers("t")?[0] - std::f64::consts::FRAC_PI_2).abs() < 1e-3);
+/// assert!(solution.draw("swing", ImageFormat::Png)?.starts_with(b"\x89PNG"));
+/// # Ok::<(), lagrangia::Error>(())
+/// ```
+pub struct Solution {
+    kept: Kept,
+    /// Each is made when it is first asked for.
+    tables: Vec<(output::Table, OnceLock<Table>)>,
+}
+
+impl std::fmt::Debug for Solution {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Solution").field("ends", self.ends()).finish_non_exhaustive()
+    }
+}
+
+impl Solution {
+    pub(super) fn trusted(kept: Kept) -> Result<Self> {
+        let tables =
+            output::Table::all(kept.problem()).into_iter().map(|table| (table, OnceLock::new())).collect();
+        kept.provenance.disagreement().map_or(Ok(Self { kept, tables }), |how| Err(Error::Disagrees(how)))
+    }
+
+    /// Loads a run folder. If parts are missing, the summary's warnings name them.
+    pub fn open(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::trusted(Kept::recall(folder.as_ref(), options.request()?, &|share| options.tell(share))?)
+    }
+
+    /// The study as it was run.
+    pub fn study(&self) -> Study {
+        Study(self.kept.study.clone())
+    }
+
+    /// The statistics, the check and the warnings.
+    pub fn summary(&self) -> Summary {
+        Summary(self.kept.summary().clone())
+    }
+
+    /// How many trajectories failed. Their rows hold where they failed, which is no result.
+    pub fn failures(&self) -> usize {
+        self.kept.chunk.ends.status.iter().filter(|status| status.has_failed()).count()
+    }
+
+    fn table(&self, k: usize) -> &Table {
+        let (table, made) = &self.tables[k];
+        made.get_or_init(|| Table::new(self.kept.problem(), &self.kept.chunk, *table))
+    }
+
+    /// A row for each trajectory: its inputs, its status, where it ended, its events and its measures.
+    pub fn ends(&self) -> &Table {
+        self.table(0)
+    }
+
+    /// A row for each saved instant. The study must set `output.save_every`, unless this is a replay.
+    pub fn paths(&self) -> Result<&Table> {
+        let found = self.tables.iter().position(|(table, _)| *table == output::Table::Paths);
+        found.map(|k| self.table(k)).ok_or_else(|| {
+            Error::Input("no paths were saved: set `output.save_every`, or replay one trajectory".to_owned())
+        })
+    }
+
+    /// A row for each recorded hit of an event that has `record`.
+    pub fn hits(&self, event: &str) -> Result<&Table> {
+        let recorded = self.tables[1..].iter().filter(|(table, _)| *table != output::Table::Paths);
+        let names = recorded.filter_map(|(table, _)| table.name(self.kept.problem()));
+        Ok(self.table(1 + position("event with `record` named", event, names)?))
+    }
+
+    /// The names of the study's plots.
+    pub fn plots(&self) -> Vec<&str> {
+        self.kept.problem().plots.iter().map(|plot| plot.name.as_str()).collect()
+    }
+
+    /// Draws one of them. A plot of paths or of bands may first rerun a sample of the trajectories.
+    pub fn draw(&self, plot: &str, format: ImageFormat) -> Result<Vec<u8>> {
+        let format = if format == ImageFormat::Png { output::Format::Png } else { output::Format::Svg };
+        self.kept.draw(position("plot", plot, self.plots().into_iter())?, format)
+    }
+
+    /// The same results, with other plots in place of the study's.
+    pub fn with_plots(&self, plots: impl IntoIterator<Item = Value>) -> Result<Self> {
+        let study = self.study().edit().set("plot", Value::from_iter(plots)).build()?;
+        Self::trusted(self.kept.with_plots_of(study.0)?)
+    }
+
+    /// Writes a table, the summary or the plots, by the extension as in [`Study::run_to`], or a replay's `gif`.
+    /// Returns the files written, since paths, hits and each plot get their own.
+    pub fn save(&self, path: impl Into<PathBuf>) -> Result<Vec<PathBuf>> {
+        self.kept.save(path.into())
+    }
+}

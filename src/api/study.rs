@@ -1,0 +1,144 @@
+//! A study that has been read and found sound.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::builder::Base;
+use super::{Model, Options, Solution, StudyBuilder, Summary};
+use crate::error::Result;
+use crate::run::{self, Format, Request, Runner};
+use crate::study;
+
+/// A system, an ensemble of its trajectories, and what to find out about them. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Study(pub(super) Arc<study::Study>);
+
+/// One dimension of an ensemble.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Axis {
+    /// An input's column; or `row` of the table, `sample`, or `design` for the rows that Sobol indices add.
+    pub name: String,
+    /// Its length.
+    pub points: u64,
+    /// The input at each point, for an axis of the grid.
+    pub values: Option<Vec<f64>>,
+}
+
+impl std::fmt::Debug for Study {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Study").field(&self.to_toml()).finish()
+    }
+}
+
+impl Study {
+    /// Starts a study with nothing in it.
+    pub fn builder() -> StudyBuilder {
+        StudyBuilder::new(Base::Empty)
+    }
+
+    /// Reads a study file or, if there is no such file, the bundled study of that name.
+    pub fn open(study: impl Into<PathBuf>) -> Result<Self> {
+        StudyBuilder::open(study).build()
+    }
+
+    /// Starts another study from this one.
+    pub fn edit(&self) -> StudyBuilder {
+        StudyBuilder::new(Base::Built(self.clone()))
+    }
+
+    /// The size of the ensemble.
+    pub fn trajectories(&self) -> u64 {
+        self.0.problem.ensemble.trajectories()
+    }
+
+    /// The ensemble's dimensions. Results are in this order, with the last varying fastest.
+    pub fn axes(&self) -> Vec<Axis> {
+        let ensemble = &self.0.problem.ensemble;
+        let swept = ensemble.axes.iter().map(|axis| Axis {
+            name: axis.name.clone(),
+            points: axis.points(),
+            values: Some((0..axis.points()).map(|i| axis.value(i)).collect()),
+        });
+        let counted = [
+            ("row", (!ensemble.table.is_empty()).then(|| ensemble.table_rows())),
+            ("sample", ensemble.samples),
+            ("design", Some(ensemble.design.rows()).filter(|&rows| rows > 1)),
+        ];
+        let counted =
+            counted.map(|(name, points)| Some(Axis { name: name.to_owned(), points: points?, values: None }));
+        swept.chain(counted.into_iter().flatten()).collect()
+    }
+
+    /// What is doubtful in it, such as a parameter that nothing uses.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// The equations of motion, with the mass matrix, the momenta and what is conserved.
+    ///
+    /// ```
+    /// use lagrangia::{Format, Study};
+    ///
+    /// assert!(Study::open("pendulum")?.equations(Format::Text)?.contains("theta''"));
+    /// # Ok::<(), lagrangia::Error>(())
+    /// ```
+    pub fn equations(&self, format: Format) -> Result<String> {
+        run::derivation(&self.0, format, false)
+    }
+
+    /// The same, with the equilibrium nearest the first trajectory's start, its stability and its normal modes.
+    pub fn linearized(&self, format: Format) -> Result<String> {
+        run::derivation(&self.0, format, true)
+    }
+
+    /// Integrates every trajectory, checks a sample, and keeps the results in memory.
+    ///
+    /// A trajectory that fails is no error: it has a `status`, and the summary warns of it.
+    pub fn run(&self, options: &Options) -> Result<Solution> {
+        self.solve(options.request()?, options)
+    }
+
+    /// Reruns the trajectory with this `index`, and saves its path.
+    pub fn replay(&self, index: u64, options: &Options) -> Result<Solution> {
+        self.solve(Request { index: Some(index), ..options.request()? }, options)
+    }
+
+    fn solve(&self, request: Request, options: &Options) -> Result<Solution> {
+        Solution::trusted(Runner::new(request).run(&self.0, false, &|share| options.tell(share))?)
+    }
+
+    /// Runs it straight into files, so that the ensemble need not fit in memory.
+    ///
+    /// Each output's extension names its format: `csv`, `parquet`, `npz`, `json`, `png` or `svg`. One that ends in
+    /// `/` is a run folder, which the same call resumes. With none, there is only the summary.
+    pub fn run_to(
+        &self,
+        outputs: impl IntoIterator<Item = impl Into<PathBuf>>,
+        options: &Options,
+    ) -> Result<Summary> {
+        let request =
+            Request { outputs: outputs.into_iter().map(Into::into).collect(), ..options.request()? };
+        Summary::trusted(run::run(&self.0, &request, &|share| options.tell(share))?.0)
+    }
+
+    /// Makes it ready to run many times with new parameters and starts.
+    pub fn compile(&self, options: &Options) -> Result<Model> {
+        Model::new(self.clone(), options.clone())
+    }
+
+    /// As a study file. Rows that were given as values are left out.
+    pub fn to_toml(&self) -> String {
+        study::to_toml(&self.0.recipe.study)
+    }
+
+    /// With its rows and the files that it names, to send to another process or machine.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.pack()
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(Arc::new(study::Study::unpack(bytes)?)))
+    }
+}

@@ -1,0 +1,141 @@
+//! What a key of a study can hold.
+
+use serde_json::{Value as Json, json};
+
+use crate::error::{Error, Result};
+
+/// What a key of a study holds: a number, an expression, a list, a table, a grid or a distribution.
+///
+/// Numbers, strings, `bool`, arrays and vectors convert by themselves.
+///
+/// ```
+/// use lagrangia::Value;
+///
+/// let stiffness = Value::grid(0.1, 100.0, 64).with("log", true);
+/// let mass = Value::normal(1.0, 0.1).with("min", 0.5);
+/// let flip = Value::table().with("when", "abs(theta) > pi").with("stop", true);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Value(pub(super) Content);
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    Plain(Json),
+    Rows(Vec<f64>),
+    /// Why no study can hold it. The builder reports that, since it knows the key.
+    Invalid(String),
+}
+
+impl Value {
+    /// A table with no keys yet; [`with`](Self::with) adds them.
+    pub fn table() -> Self {
+        Self(Content::Plain(json!({})))
+    }
+
+    /// This table, grid or distribution with one more key.
+    #[must_use]
+    pub fn with(self, key: &str, value: impl Into<Value>) -> Self {
+        Self::checked(|| match self.plain()? {
+            Json::Object(mut entries) => {
+                entries.insert(key.to_owned(), value.into().plain()?);
+                Ok(entries.into())
+            }
+            _ => Err(format!("is no table, so it has no `{key}`")),
+        })
+    }
+
+    /// An axis of the grid: `points` equally spaced values, both ends included.
+    pub fn grid(from: impl Into<Value>, to: impl Into<Value>, points: u64) -> Self {
+        Self::table().with("from", from).with("to", to).with("points", points)
+    }
+
+    /// An axis of the grid with these values.
+    pub fn values(values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        Self::table().with("values", Self::from_iter(values))
+    }
+
+    /// One value for each row of the ensemble's table. Unlike axes, which multiply, these pair up.
+    pub fn rows(values: impl Into<Vec<f64>>) -> Self {
+        Self(Content::Rows(values.into()))
+    }
+
+    /// A uniform draw for each sample.
+    pub fn uniform(low: f64, high: f64) -> Self {
+        Self::table().with("uniform", [low, high])
+    }
+
+    /// A normal draw for each sample.
+    pub fn normal(mean: f64, sd: f64) -> Self {
+        Self::table().with("normal", [mean, sd])
+    }
+
+    /// A draw for each sample whose logarithm is normal, with the standard deviation `sigma`.
+    pub fn lognormal(median: f64, sigma: f64) -> Self {
+        Self::table().with("lognormal", Self::table().with("median", median).with("sigma", sigma))
+    }
+
+    /// A triangular draw for each sample.
+    pub fn triangular(low: f64, mode: f64, high: f64) -> Self {
+        Self::table().with("triangular", [low, mode, high])
+    }
+
+    /// The starting velocity that gives the system this energy.
+    pub fn energy(energy: impl Into<Value>) -> Self {
+        Self::table().with("energy", energy)
+    }
+
+    fn checked(make: impl FnOnce() -> std::result::Result<Json, String>) -> Self {
+        Self(make().map_or_else(Content::Invalid, Content::Plain))
+    }
+
+    fn plain(self) -> std::result::Result<Json, String> {
+        match self.0 {
+            Content::Plain(json) => Ok(json),
+            Content::Rows(_) => Err("cannot hold rows: only a parameter or a start can".to_owned()),
+            Content::Invalid(why) => Err(why),
+        }
+    }
+
+    pub(super) fn into_json(self, key: &str) -> Result<Json> {
+        self.plain().map_err(|why| Error::Input(format!("`{key}` {why}")))
+    }
+}
+
+macro_rules! plain {
+    ($($type:ty),*) => {
+        $(impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Self(Content::Plain(value.into()))
+            }
+        })*
+    };
+}
+
+plain!(bool, i32, i64, u32, u64, usize, &str, String);
+
+impl From<f64> for Value {
+    fn from(value: f64) -> Self {
+        Self(match value.is_finite() {
+            true => Content::Plain(value.into()),
+            false => Content::Invalid(format!("holds {value}: expected a finite number")),
+        })
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::checked(|| items.into_iter().map(|item| item.into().plain()).collect())
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Self {
+        Self::from_iter(items)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        Self::from_iter(items)
+    }
+}
