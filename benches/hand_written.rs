@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use lagrangia::internals::{Adapter, Device, Engine, Gpu, Study};
+use lagrangia::internals::{Adapter, Device, Gpu};
+use lagrangia::{Options, Study};
 use wgpu::util::DeviceExt;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/baselines");
@@ -22,17 +23,16 @@ fn steps_per_second(run: impl FnOnce()) -> f64 {
 }
 
 /// The two take turns, so that a busy spell on the machine slows both. Each keeps its best round.
-fn compare(device: &Device, by_hand: impl Fn() -> f64) {
-    let problem = Study::load(&Path::new(FOLDER).join("double_pendulum.toml"), &[]).unwrap().problem;
-    let mut engine = Engine::new(&problem, device).unwrap();
-    let indices: Vec<u64> = (0..problem.ensemble.trajectories()).collect();
+/// The C program reports the best of five, so in each turn the generated side has `repeats` too.
+fn compare((name, device): (&str, &Device), repeats: usize, by_hand: impl Fn() -> f64) {
+    let study = Study::open(Path::new(FOLDER).join("double_pendulum.toml")).unwrap();
+    let mut model = study.compile(&Options::default().device(name)).unwrap();
+    let mut run = || drop(model.run([("", []); 0]).unwrap());
+    // This one compiles and is checked.
+    run();
     let (mut ours, mut theirs) = (0f64, 0f64);
     for _ in 0..ROUNDS {
-        ours = ours.max(steps_per_second(|| {
-            for chunk in indices.chunks(engine.capacity) {
-                engine.integrate(&problem, &problem.inputs(chunk.to_vec()), &|_| Ok(())).unwrap();
-            }
-        }));
+        ours = (0..repeats).map(|_| steps_per_second(&mut run)).fold(ours, f64::max);
         theirs = theirs.max(by_hand());
     }
     let info = device.info();
@@ -97,8 +97,8 @@ fn hand_written_c() -> impl Fn() -> f64 {
 }
 
 fn main() {
-    compare(&Device::Cpu, hand_written_c());
-    for adapter in Adapter::all() {
-        compare(&Device::Gpu(adapter.clone()), hand_written_wgsl(&adapter));
+    compare(("cpu", &Device::Cpu), 5, hand_written_c());
+    for (k, adapter) in Adapter::all().into_iter().enumerate() {
+        compare((&format!("gpu:{k}"), &Device::Gpu(adapter.clone())), 1, hand_written_wgsl(&adapter));
     }
 }

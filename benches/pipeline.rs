@@ -15,6 +15,10 @@ fn load() -> Study {
     Study::load("double-pendulum".as_ref(), &changes).unwrap()
 }
 
+fn devices() -> impl Iterator<Item = Device> {
+    Adapter::all().into_iter().map(Device::Gpu).chain([Device::Cpu])
+}
+
 fn stages(c: &mut Criterion) {
     let problem = load().problem;
     c.bench_function("read the study", |b| b.iter(load));
@@ -22,10 +26,18 @@ fn stages(c: &mut Criterion) {
         b.iter(|| lower(&load().problem, Precision::F32).unwrap().kernel)
     });
 
+    let (kernel, mut group) = (lower(&problem, Precision::F32).unwrap().kernel, c.benchmark_group("compile"));
+    for device in devices() {
+        group
+            .sample_size(10)
+            .bench_function(device.info().name, |b| b.iter(|| device.compile(&kernel, 1.0, None).unwrap()));
+    }
+    group.finish();
+
     let inputs = problem.inputs((0..TRAJECTORIES).collect());
     let mut group = c.benchmark_group("steps");
     group.throughput(Throughput::Elements(TRAJECTORIES * STEPS)).sample_size(10);
-    for device in Adapter::all().into_iter().map(Device::Gpu).chain([Device::Cpu]) {
+    for device in devices() {
         let mut engine = Engine::new(&problem, &device).unwrap();
         group.bench_function(device.info().name, |b| {
             b.iter(|| engine.integrate(&problem, &inputs, &|_| Ok(())).unwrap())

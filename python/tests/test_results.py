@@ -29,7 +29,7 @@ def test_other_libraries_read_every_format_as_the_same_rows(rich, tmp_path):
     for table, stem, folder in [*tables, (solution.hits("centre"), "o.centre", "run/_hits/centre")]:
         arrays = np.load(tmp_path / f"{stem}.npz")
         for frame in [
-            pd.read_csv(tmp_path / f"{stem}.csv", float_precision="round_trip"),
+            pd.read_csv(tmp_path / f"{stem}.csv", engine="pyarrow"),
             pd.read_parquet(tmp_path / f"{stem}.parquet"),
             pd.read_parquet(tmp_path / folder),
             pd.DataFrame({name: arrays[name] for name in table}),
@@ -37,7 +37,7 @@ def test_other_libraries_read_every_format_as_the_same_rows(rich, tmp_path):
             pd.testing.assert_frame_equal(plainly(frame), plainly(table.to_pandas()), check_exact=True)
         metadata = pq.read_metadata(tmp_path / f"{stem}.parquet").metadata[b"lagrangia"]
         for about in map(
-            json.loads, [metadata, arrays["about.json"], (tmp_path / "o.about.json").read_bytes()]
+            json.loads, [metadata, arrays["about.json"].item(), (tmp_path / "o.about.json").read_bytes()]
         ):
             assert (about["version"], about["seed"], about["devices"][0]["kind"]) == (
                 lg.__version__,

@@ -27,6 +27,8 @@ use tape::{Tape, WIDTH};
 /// Between bursts of steps, ended trajectories give up their lanes. A burst is about this many
 /// operations for each field that must then be moved.
 const BURST_WORK: usize = 4096;
+/// While no trajectory ends, bursts grow to this many times that.
+const LONGEST_BURST: u64 = 8;
 /// The most trajectories that one task draws its running ones from.
 const LARGEST_TASK: usize = 1536;
 
@@ -153,20 +155,22 @@ impl Task<'_> {
         mut self,
         (executor, block): (&mut impl Executor<L>, usize),
         layout: &Layout,
-        [mut steps, burst]: [u64; 2],
+        [mut steps, shortest]: [u64; 2],
         report: &impl Fn(u64) -> Result<()>,
     ) -> Result<()> {
         let mut running: Vec<usize> = (0..self.fields[0].len()).collect();
-        let mut reported = 0;
+        let (mut reported, mut burst) = (0, 0);
         loop {
             let progress = &self.fields[Layout::PROGRESS];
             let done = (progress.iter().sum::<f64>() as u64).max(reported);
             report(done - std::mem::replace(&mut reported, done))?;
+            let before = running.len();
             running.retain(|&i| progress[i] < Layout::ENDED.into());
             if running.is_empty() || steps == 0 {
                 return Ok(());
             }
-            let burst = steps.min(burst);
+            let longest = if running.len() == before { LONGEST_BURST * shortest } else { shortest };
+            burst = (2 * burst).clamp(shortest, longest).min(steps);
             for block in running.chunks(block) {
                 executor.load(layout, &self.fields, block);
                 executor.run(block.len(), burst as u32, &mut |lane, slot, value| {

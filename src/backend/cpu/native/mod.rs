@@ -17,6 +17,7 @@ use assembler::Assembler;
 pub use assembler::Extension;
 
 /// The vectors in flight. A second hides the first's latencies; more only crowd the registers.
+/// Reordering instructions for latency gains nothing measurable: the processor does that well enough.
 const WAYS: usize = 2;
 
 /// The widest that the processor has. Setting `LAGRANGIA_NO_AVX512` keeps to AVX2.
