@@ -74,6 +74,14 @@ impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
         order.send(receiver).ok().map(|()| (taken, sender))
     }
 
+    fn serve_all<'e>(&self, engines: impl Iterator<Item = &'e mut Engine>) -> Vec<Result<()>> {
+        let serve = |engine| self.serve(engine).inspect_err(|_| self.is_abandoned.store(true, Relaxed));
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = engines.map(|engine| scope.spawn(move || serve(engine))).collect();
+            threads.into_iter().map(joined).collect()
+        })
+    }
+
     fn serve(&self, engine: &mut Engine) -> Result<()> {
         let Work { problem, selection, archive, progress } = *self.work;
         while let Some((parts, sender)) = self.take(engine.capacity) {
@@ -129,28 +137,27 @@ impl Work<'_> {
             witnesses.extend(rows.map(|row| Witness::new(self.problem, &chunk, row, &maker)));
             sinks.iter_mut().try_for_each(|sink| sink.accept(&chunk))
         };
-        let (outcomes, seconds) = std::thread::scope(|scope| {
-            // A chunk that never comes has failed, and its engine's thread says why.
-            let consumer = scope.spawn(move || {
-                chunks
-                    .into_iter()
-                    .map_while(|chunk: mpsc::Receiver<Made>| chunk.recv().ok())
-                    .try_for_each(deliver)
-            });
-            let outcomes: Vec<Result<()>> = std::thread::scope(|scope| {
-                let serve =
-                    |engine| queue.serve(engine).inspect_err(|_| queue.is_abandoned.store(true, Relaxed));
-                let threads: Vec<_> = engines
-                    .iter_mut()
-                    .chain(&mut siblings)
-                    .map(|engine| scope.spawn(move || serve(engine)))
-                    .collect();
-                threads.into_iter().map(joined).collect()
-            });
-            let seconds = began.elapsed().as_secs_f64();
+        // A chunk that never comes has failed, and its engine's thread says why.
+        let consume = move || {
+            chunks.into_iter().map_while(|chunk: mpsc::Receiver<Made>| chunk.recv().ok()).try_for_each(deliver)
+        };
+        let is_one_chunk = engines.len() == 1
+            && self.archive.is_none()
+            && count.next_multiple_of(self.selection.part_size) <= capacity;
+        let (outcomes, seconds) = if is_one_chunk {
+            // Nothing can overlap, and threads would only add to the cost of a small run.
+            let (made, seconds) = (queue.serve(&mut engines[0]), began.elapsed().as_secs_f64());
             drop(queue);
-            ([outcomes, vec![joined(consumer)]].concat(), seconds)
-        });
+            (vec![made, consume()], seconds)
+        } else {
+            std::thread::scope(|scope| {
+                let consumer = scope.spawn(consume);
+                let outcomes = queue.serve_all(engines.iter_mut().chain(&mut siblings));
+                let seconds = began.elapsed().as_secs_f64();
+                drop(queue);
+                ([outcomes, vec![joined(consumer)]].concat(), seconds)
+            })
+        };
         engines[0].warnings.extend(siblings.into_iter().flat_map(|sibling| sibling.warnings));
         // The others were only told to stop.
         let cause = outcomes

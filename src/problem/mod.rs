@@ -68,6 +68,7 @@ pub struct Problem {
     /// The columns whose Sobol indices are wanted.
     pub sobol: Vec<Field>,
     pub skeleton: Vec<Landmark>,
+    pub known_switches: Arc<switches::KnownSwitches>,
 }
 
 impl Problem {

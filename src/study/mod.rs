@@ -235,6 +235,7 @@ fn read(typed: &Item, given: Option<&Columns>, files: &mut Files) -> Result<[Pro
         requirements: std::mem::take(&mut findings.requirements),
         recordings,
         conserved: Vec::new(),
+        known_switches: Arc::default(),
         solver,
     };
     let mut bare = problem.clone();
