@@ -4,11 +4,13 @@ import concurrent.futures
 import pathlib
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import RunError
+from ._errors import InputError, RunError
 from ._options import options
 
 if TYPE_CHECKING:
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
 
 Device = str | Callable[[Any], str]
 """As for `--device`. On a cluster it may be a function from a `distributed.Worker` to its device."""
-
-Files = dict[str, bytes]
 
 # Each shard compiles and is checked, so there are few; but several a worker, so that a fast one takes more.
 _SHARDS_PER_WORKER = 4
@@ -27,28 +27,51 @@ _SHARDS_WITHOUT_WORKERS = 32
 _PATIENCE = 60
 
 
-def _fill(packed: bytes, folder: str, device: Device, check: bool, shard: tuple[int, int]) -> Files:
-    import distributed
+@dataclass(frozen=True)
+class _Job:
+    """What each worker is asked to do."""
 
-    chosen = device(distributed.get_worker()) if callable(device) else device
-    study, deadline = _native.Study.from_bytes(packed), time.monotonic() + _PATIENCE
-    while True:
-        try:
-            study.run_to([f"{folder}/"], options(None, chosen, check, shard=shard))
+    folder: str | None
+    """Where to write; with none, the parts are sent back."""
+    device: Device
+    check: bool
+    shards: int
+    stop: str
+    """The name of an event that says to give up. Cancelling a task does not stop one that has begun."""
+
+    def fill(self, folder: str, packed: bytes, shard: int) -> None:
+        import distributed
+
+        stop, asked = distributed.Event(self.stop), time.monotonic()
+
+        def listen(_: float) -> None:
+            nonlocal asked
+            if time.monotonic() > asked + 1:
+                asked = time.monotonic()
+                if stop.is_set():
+                    raise RunError("the run was given up")
+
+        device = self.device(distributed.get_worker()) if callable(self.device) else self.device
+        study, deadline = _native.Study.from_bytes(packed), time.monotonic() + _PATIENCE
+        while True:
+            try:
+                study.run_to([f"{folder}/"], options(listen, device, self.check, shard=(shard, self.shards)))
+                return
+            except RunError as why:
+                if "another process is filling" not in str(why) or time.monotonic() > deadline:
+                    raise
+                time.sleep(1)
+
+    def run(self, packed: bytes, shard: int) -> dict[str, bytes]:
+        import distributed
+
+        if self.folder is not None:
+            self.fill(self.folder, packed, shard)
             return {}
-        except RunError as why:
-            if "another process is filling" not in str(why) or time.monotonic() > deadline:
-                raise
-            time.sleep(1)
-
-
-def _fill_and_send(packed: bytes, _: str, device: Device, check: bool, shard: tuple[int, int]) -> Files:
-    import distributed
-
-    with tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as folder:
-        _fill(packed, folder, device, check, shard)
-        files = (file for file in pathlib.Path(folder).rglob("*") if file.is_file())
-        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+        with tempfile.TemporaryDirectory(dir=distributed.get_worker().local_directory) as folder:
+            self.fill(folder, packed, shard)
+            files = (file for file in pathlib.Path(folder).rglob("*") if file.is_file())
+            return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def fill(
@@ -63,13 +86,13 @@ def fill(
     """Workers write to a folder that `is_shared`; otherwise they send their parts here."""
     import distributed
 
+    if not isinstance(client, distributed.Client):
+        raise InputError(f"`client` must be a distributed.Client, and is a {type(client).__name__}")
     count = min(_SHARDS_PER_WORKER * len(client.nthreads()) or _SHARDS_WITHOUT_WORKERS, study.trajectories())
     # As a task, unlike scattered data, it can be made again when the worker that held it is lost.
     packed = client.submit(bytes, study.to_bytes(), pure=False)
-    task, place = _fill if is_shared else _fill_and_send, str(folder.absolute())
-    pending = {
-        client.submit(task, packed, place, device, check, (k, count), pure=False) for k in range(count)
-    }
+    job = _Job(str(folder.absolute()) if is_shared else None, device, check, count, f"stop-{uuid.uuid4()}")
+    pending = {client.submit(job.run, packed, shard, pure=False) for shard in range(count)}
     try:
         while pending:
             try:
@@ -85,3 +108,5 @@ def fill(
                 listener(1 - len(pending) / count)
     finally:
         client.cancel([*pending, packed])
+        if pending:
+            distributed.Event(job.stop, client).set()

@@ -19,10 +19,23 @@ _FUNCTIONS = {getattr(sympy, name): name for name in _SAME} | {
     sympy.Max: "max",
 }
 _JOINERS = {sympy.And: " and ", sympy.Or: " or ", sympy.Add: " + "}
+
+
+def _refined(guess: Any, inverse: Any, slope: Any, x: Any) -> Any:
+    """A logarithm loses the digits of a small result, and one of Newton's steps restores them."""
+    # SymPy would write the sinh of a logarithm in the very terms that cancel.
+    return guess - (inverse(guess, evaluate=False) - x) / slope
+
+
 _IN_OTHER_TERMS: dict[type, Callable[..., Any]] = {
-    sympy.asinh: lambda x: sympy.log(x + sympy.sqrt(x**2 + 1)),
+    sympy.asinh: lambda x: _refined(
+        sympy.sign(x, evaluate=False) * sympy.log(sympy.Abs(x, evaluate=False) + sympy.sqrt(x**2 + 1)),
+        sympy.sinh,
+        sympy.sqrt(x**2 + 1),
+        x,
+    ),
     sympy.acosh: lambda x: sympy.log(x + sympy.sqrt(x**2 - 1)),
-    sympy.atanh: lambda x: sympy.log((1 + x) / (1 - x)) / 2,
+    sympy.atanh: lambda x: _refined(sympy.log((1 + x) / (1 - x)) / 2, sympy.tanh, 1 - x**2, x),
     sympy.sech: lambda x: 1 / sympy.cosh(x),
     sympy.csch: lambda x: 1 / sympy.sinh(x),
     sympy.coth: lambda x: 1 / sympy.tanh(x),
@@ -45,7 +58,8 @@ class _Printer:
         if not name.isidentifier() or name == "pi":
             raise self.refuse(term, "whose name a study cannot use")
         known = self.symbols.setdefault(name, term)
-        if known.name != term.name or (known != term and sympy.Dummy in (type(known), type(term))):
+        is_dummy = sympy.Dummy in (type(known), type(term))
+        if known.name != term.name or known.is_Symbol != term.is_Symbol or (is_dummy and known != term):
             raise self.refuse(term, f"and {known} would have the same name")
         return name
 
@@ -76,10 +90,14 @@ class _Printer:
         elif term.is_Symbol:
             return self.name(term)
         elif isinstance(term, AppliedUndef):
+            if self.place.startswith("system.coordinates") and list(map(str, term.args)) != ["t"]:
+                raise self.refuse(term, "but time must be the symbol `t`")
             is_of_time = [str(argument) for argument in term.args] == ["t"]
             return self.name(term) if is_of_time else self.call(term.name, term.args)
         elif kind is sympy.Derivative and all(str(by) == "t" for by in term.variables):
             return self.operand(term.expr) + "'" * len(term.variables)
+        elif kind is sympy.Derivative and isinstance(term.expr, AppliedUndef):
+            raise self.refuse(term, "but time must be the symbol `t`")
         elif kind is sympy.Derivative and term.doit() != term:
             return self.text(term.doit())
         elif kind in _JOINERS:

@@ -14,7 +14,7 @@ def grid(start: Any, stop: Any, points: int, *, log: bool = False, endpoint: boo
 
 def values(values: Iterable[Any]) -> Input:
     """An axis of the grid with these values. Axes multiply, whereas bare arrays pair up as rows."""
-    return {"values": list(values)}
+    return {"values": list(values) if isinstance(values, Iterable) else values}
 
 
 def _truncated(distribution: Input, low: float | None, high: float | None) -> Input:

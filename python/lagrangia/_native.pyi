@@ -21,7 +21,7 @@ class Options:
 @final
 class Study:
     def __new__(
-        cls, base: Study | _Path | None, changes: Sequence[tuple[str, object]], table: _Columns | None
+        cls, base: Study | _Path | None, changes: Sequence[tuple[str, object]], table: _Columns
     ) -> Study: ...
     @staticmethod
     def from_bytes(bytes: bytes) -> Study: ...

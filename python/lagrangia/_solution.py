@@ -37,7 +37,10 @@ class Plot:
         target = pathlib.Path(path(file, "file"))
         if target.suffix.lower() not in (".png", ".svg"):
             raise InputError(f"cannot tell what to write to {target}: expected a name ending in .png or .svg")
-        target.write_bytes(self.png if target.suffix.lower() == ".png" else self.svg.encode())
+        try:
+            target.write_bytes(self.png if target.suffix.lower() == ".png" else self.svg.encode())
+        except OSError as why:
+            raise InputError(f"cannot write {target}: {why.strerror}") from why
 
     def _repr_png_(self) -> bytes:
         return self.png
@@ -86,14 +89,14 @@ class Solution(Table):
 
     def hits(self, event: str) -> Table:
         """A row for each recorded hit of an event that has `record`."""
-        return Table(self._native, "hits", event)
+        return Table(self._native, "hits", str(event))
 
     def plot(self, name: str | None = None, /, **keys: Any) -> Plot:
         """The study's first plot, or the one named; or a new one, as in `plot(kind="map", color="x")`."""
         native = self._native.with_plots([Translator().plain(keys, "plot")]) if keys else self._native
         if name is None and not native.plots():
             raise InputError('the study has no plot: describe one, as in plot(kind="histogram", x="t")')
-        return Plot(native, native.plots()[0] if name is None else name)
+        return Plot(native, native.plots()[0] if name is None else str(name))
 
     def save(self, file: Path) -> list[pathlib.Path]:
         """Writes what `-o` would, by the extension. Returns the files, since paths and hits get their own."""

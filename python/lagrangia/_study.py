@@ -39,18 +39,18 @@ class Study:
     """
 
     def __init__(self, source: "Study | Path | None" = None, /, **sections: Any) -> None:
-        known = []
-        translator = Translator(source._symbols if isinstance(source, Study) else None)
+        known: list[str] = []
+        symbols: dict[str, Any] = {}
+        translator = Translator()
         base: _native.Study | str | None = None
         if isinstance(source, Study):
-            base, known = source._native, source._native.warnings()
+            base, known, symbols = source._native, source._native.warnings(), source._symbols
         elif source is not None:
             base = path(source, "source")
         changes, table = translator.changes(sections)
-        if source is None:
-            changes = [(key, value) for key, value in changes if value is not None]
-        self._native: _native.Study = _native.Study(base, changes, table)
-        self._symbols: dict[str, Any] = translator.symbols
+        stated = [(key, value) for key, value in changes.items() if value is not None or source is not None]
+        self._native: _native.Study = _native.Study(base, stated, table)
+        self._symbols: dict[str, Any] = symbols | translator.symbols
         warn(message for message in self._native.warnings() if message not in known)
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
@@ -68,7 +68,7 @@ class Study:
         return self._native.trajectories()
 
     def to_toml(self) -> str:
-        """As a study file. Arrays and DataFrames are left out."""
+        """As a study file. For an array it has `{ array = true }`, which cannot run."""
         return self._native.to_toml()
 
     def equations(self, *, linearize: bool = False) -> Equations:
@@ -140,8 +140,9 @@ class Study:
                 folders = [name for name in wanted if name.endswith(("/", os.sep)) or os.path.isdir(name)]
                 if len(folders) != 1:
                     raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
-                _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
                 wanted.remove(folders[0])
+                _refuse_unwritable(wanted)
+                _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
                 native = _native.Summary.report(folders[0], wanted, options(listener))
         summary = Summary(native)
         if client is not None and summary["missing"]:
@@ -167,6 +168,16 @@ class Study:
 def _refuse_on_cluster(**given: bool) -> None:
     for name in filter(given.get, given):
         raise InputError(f"`{name}` cannot be used with a `client`")
+
+
+def _refuse_unwritable(outputs: list[str]) -> None:
+    """The engine sees a cluster's outputs only after the work."""
+    endings = (".csv", ".parquet", ".npz", ".json", ".png", ".svg")
+    for output in outputs:
+        if not output.lower().endswith(endings):
+            raise InputError(f"cannot tell what to write to {output}: expected one of {', '.join(endings)}")
+        elif not os.access(os.path.dirname(output) or ".", os.W_OK):
+            raise InputError(f"cannot write {output}: its folder is missing or read-only")
 
 
 class Model:

@@ -2,8 +2,9 @@
 
 import numbers
 import os
+import reprlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from ._errors import InputError
 
 Columns = list[tuple[str, bytes]]
 _DEEPEST = 32
+# A product of SymPy's matrices gives these as a matrix of one entry.
+_SCALARS = ("lagrangian", "kinetic", "potential", "dissipation")
 
 
 def _is_sympy(value: object) -> bool:
@@ -20,15 +23,15 @@ def _is_sympy(value: object) -> bool:
 
 
 def _has_items(value: object) -> bool:
-    return isinstance(value, Mapping) or hasattr(value, "columns")
+    return callable(getattr(value, "items", None))
 
 
 def rows(value: Any, place: str) -> bytes:
     """One number, or a one-dimensional array of them. The engine refuses any that is not finite."""
     try:
         array = np.asarray(value)
-        if array.dtype.kind not in "fiubO":
-            raise TypeError(f"it holds {array.dtype}")
+        if value is None or array.dtype.kind not in "fiubO":
+            raise TypeError(f"it is {reprlib.repr(value)}")
         elif np.ma.isMaskedArray(value) and value.mask.any():
             raise ValueError("some are masked")
         array = array.astype(np.float64, copy=False)
@@ -45,8 +48,8 @@ def rows(value: Any, place: str) -> bytes:
 class Translator:
     """Also remembers the SymPy object behind each name, so that equations can come back in the user's own."""
 
-    def __init__(self, symbols: Mapping[str, Any] | None = None) -> None:
-        self.symbols = dict(symbols or {})
+    def __init__(self) -> None:
+        self.symbols: dict[str, Any] = {}
 
     def name(self, key: object, place: str) -> str:
         if isinstance(key, str):
@@ -77,43 +80,57 @@ class Translator:
             # SymPy's vectors are matrices of one column.
             is_vector = getattr(value, "is_Matrix", False) and 1 in value.shape
             return self.plain(list(value) if is_vector else value.tolist(), place, depth + 1)
-        elif isinstance(value, list | tuple | range) or _is_sympy(value) and value.is_iterable:
+        elif isinstance(value, list | tuple | range | KeysView) or _is_sympy(value) and value.is_iterable:
             return [self.plain(item, f"{place}.{k}", depth + 1) for k, item in enumerate(value, 1)]
         raise InputError(f"`{place}` is of the type {type(value).__name__}, which a study cannot hold")
 
     def columns(self, table: Any, place: str) -> Columns:
         if not _has_items(table):
             raise InputError(f"`{place}` must be a DataFrame or a dict, and is a {type(table).__name__}")
+        elif hasattr(table, "columns") and any(getattr(table.index, "names", [])):
+            table = table.reset_index()
         named = [(self.name(key, place), column) for key, column in table.items()]
-        names = [name for name, _ in named]
-        if "status" in names and np.asarray(named[names.index("status")][1]).dtype.kind in "OUT":
-            # A result table: its inputs stand before the status.
-            named = [entry for entry in named[: names.index("status")] if entry[0] not in ("index", "sample")]
-        return [(name, rows(column, name)) for name, column in named]
+        # The engine knows a result table by its `status`, and skips its results.
+        is_result = any(name == "status" and _holds_words(column) for name, column in named)
+        words = ("status", "stopped_by") if is_result else ()
+        return [(name, rows(0 if name in words else column, name)) for name, column in named]
 
-    def changes(self, sections: Mapping[str, Any]) -> tuple[list[tuple[str, object]], Columns | None]:
+    def changes(self, sections: Mapping[str, Any]) -> tuple[dict[str, object], Columns]:
         """Each key that is set, or removed by `None`, and any table that is given as values."""
-        changes: list[tuple[str, object]] = []
-        table = None
+        changes: dict[str, object] = {}
+        table: Columns = []
+
+        def add(path: list[str], value: Any) -> None:
+            section, place = path[0], ".".join(path)
+            key = ".".join([*path[:2], *(f'"{name}"' for name in path[2:])])
+            is_input = len(path) == 2 and section in ("parameters", "initial")
+            merges = isinstance(value, Mapping) and value and not is_input and section != "measure"
+            if key in changes:
+                raise InputError(f"`{place}` is given twice")
+            elif value is None:
+                changes[key] = None
+            elif place == "plot":
+                changes[key] = self.plain([value] if _has_items(value) else value, place)
+            elif place == "ensemble.table" and _has_items(value):
+                table.extend(self.columns(value, place))
+            elif len(path) == 1 and not _has_items(value):
+                raise InputError(f"`{place}` must be a dict, and is a {type(value).__name__}")
+            elif len(path) == 1 or (merges and len(path) < _DEEPEST):
+                for name, entry in value.items():
+                    add([*path, self.name(name, place)], entry)
+            elif is_input and "[" not in path[1] and _is_array(value):
+                changes[key] = rows(value, place)
+            else:
+                is_scalar = getattr(value, "shape", None) == (1, 1) and path[-1] in _SCALARS
+                changes[key] = self.plain(value[0, 0] if is_scalar else value, place)
+
         for section, entries in sections.items():
-            if entries is None:
-                changes.append((section, None))
-                continue
-            elif section == "plot":
-                changes.append((section, self.plain([entries] if _has_items(entries) else entries, section)))
-                continue
-            elif not _has_items(entries):
-                raise InputError(f"`{section}` must be a dict, and is a {type(entries).__name__}")
-            for key, value in entries.items():
-                name = self.name(key, section)
-                place = f"{section}.{name}"
-                if place == "ensemble.table" and _has_items(value):
-                    table = self.columns(value, place)
-                elif section in ("parameters", "initial") and "[" not in name and _is_array(value):
-                    changes.append((place, rows(value, place)))
-                else:
-                    changes.append((place, None if value is None else self.plain(value, place)))
+            add([section], entries)
         return changes, table
+
+
+def _holds_words(column: Any) -> bool:
+    return np.asarray(column).dtype.kind in "OUT"
 
 
 def _is_array(value: object) -> bool:

@@ -56,7 +56,7 @@ impl Study {
         py: Python<'_>,
         base: Option<Bound<'_, PyAny>>,
         changes: Vec<(String, Option<Bound<'_, PyAny>>)>,
-        table: Option<Columns<'_>>,
+        table: Columns<'_>,
     ) -> PyResult<Self> {
         let mut builder = match &base {
             None => lagrangia::Study::builder(),
@@ -71,9 +71,7 @@ impl Study {
                 None => builder.unset(&key),
             };
         }
-        if let Some(columns) = table {
-            builder = builder.table(owned(columns));
-        }
+        let builder = builder.table(owned(table));
         quietly(py, || builder.build()).map(Self)
     }
 

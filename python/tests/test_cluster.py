@@ -67,3 +67,12 @@ def test_a_worker_that_is_killed_midway_costs_nothing(client, has_folder, tmp_pa
         shared = study.run(client=client, device="cpu", progress=kill)
     assert killed and shared.check["agrees"]
     assert_same(shared, study.run(device="cpu"))
+
+
+def test_an_interrupted_run_frees_the_workers(client, spring):
+    client.wait_for_workers(2)
+    solver = {"method": "rk4", "dt": 1e-3, "rtol": None, "atol": None, "until": 1e6}
+    study, calls = lg.Study(spring, solver=solver, initial={"x": lg.grid(0, 1, 4096)}), iter(range(8))
+    with pytest.raises(StopIteration):
+        study.run(client=client, device="cpu", progress=lambda _: next(calls))
+    assert client.submit(abs, -1).result(timeout=120) == 1

@@ -110,3 +110,11 @@ def test_every_call_in_which_a_trajectory_fails_warns(spring):
     model(x=[0, 1])
     with pytest.warns(lg.StudyWarning, match="1 of 2 trajectories ended as infeasible"):
         assert model(x=[0, 3])["status"].tolist() == ["finished", "infeasible"]
+
+
+@pytest.mark.parametrize("compression", ["snappy", "gzip", "zstd", "lz4", None])
+def test_a_table_from_pandas_keeps_its_index(spring, tmp_path, compression):
+    frame = pd.DataFrame({"k": [1, 4], "x": np.float32([0.5, 2])}).set_index("k")
+    frame.to_parquet(tmp_path / "t.parquet", compression=compression)
+    solution = lg.Study(spring, ensemble={"table": tmp_path / "t.parquet"}).run()
+    np.testing.assert_allclose(solution["x"], [0.5 * np.cos(2), 2 * np.cos(4)], atol=1e-9)

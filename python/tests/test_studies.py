@@ -52,6 +52,19 @@ def test_a_frame_gives_rows_and_results_feed_back(spring):
     assert again["x"].tolist() == [first["x"][1]]
 
 
+def test_columns_count_wherever_they_stand(spring):
+    results, exact = lg.Study(spring, initial={"x": [1, 2]}).run().to_pandas(), [np.cos(4), 2 * np.cos(6)]
+    for frame in [results.assign(k=[4, 9]), pd.DataFrame({"k": [4, 9], "x": [1, 2]}).set_index("k")]:
+        np.testing.assert_allclose(spring.compile().run(frame)["x"], exact, atol=1e-9)
+    assert spring.compile().run(pd.Series({"k": 4}))["x"] == pytest.approx(np.cos(4))
+
+
+def test_tables_merge_key_by_key():
+    study = lg.Study(system={"rates": {"x": 1, "y": 2, "z": 3}}, solver={"until": 1})
+    solution = lg.Study(study, system={"rates": {"x": "b", "z": None}}, parameters={"b": 5}).run()
+    assert [*solution["x"], *solution["y"]] == pytest.approx([5, 2], rel=1e-5) and "z" not in solution
+
+
 def test_a_file_is_changed_key_by_key(spring, tmp_path):
     (tmp_path / "s.toml").write_text(spring.to_toml())
     study = lg.Study(tmp_path / "s.toml", solver={"rtol": None, "atol": None, "dt": np.float64(0.5)})

@@ -52,6 +52,13 @@ def test_expressions_keep_their_value(term):
     assert study.run()["m"][0] == pytest.approx(float(term.doit().subs({x: 0.3, E: 2})), rel=1e-14)
 
 
+@pytest.mark.parametrize("function, values", [(sp.asinh, [-3e8, -1e-12, 0, 2]), (sp.atanh, [1e-17, -0.9])])
+def test_inverse_hyperbolic_functions_keep_their_digits(function, values):
+    sections = {"initial": {x: values}, "measure": {"m": function(x)}, "solver": {"until": 1, **TIGHT}}
+    found = lg.Study(system={"rates": {x: 0}}, **sections).run()["m"]
+    np.testing.assert_allclose(found, [float(function(sp.Float(value, 30))) for value in values], rtol=1e-14)
+
+
 def test_constraints_velocities_and_columns_by_symbol():
     y = dynamicsymbols("y")
     for constraint in [x**2 + y**2 - 1, sp.Eq(x**2 + y**2, 1)]:
@@ -71,7 +78,8 @@ def test_constraints_velocities_and_columns_by_symbol():
 
 
 @pytest.mark.parametrize(
-    "term", [sp.I * x, sp.gamma(x), sp.oo, sp.Piecewise((1, x > 0)), sp.Symbol("a b"), sp.Dummy("x") + x]
+    "term",
+    [sp.I * x, sp.gamma(x), sp.oo, sp.Piecewise((1, x > 0)), sp.Symbol("a b"), sp.Dummy("x"), sp.Symbol("x")],
 )
 def test_what_a_study_cannot_express_is_refused(term):
     with pytest.raises(lg.InputError, match="`system.potential` holds"):

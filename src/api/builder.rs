@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::value::Content;
 use super::{Study, Value};
 use crate::error::Result;
-use crate::study::{self, Columns, Origin, Override, key_parts, to_toml};
+use crate::study::{self, Given, MARK, Origin, Override, Pairs, key_parts, to_toml};
 
 #[derive(Clone, Debug)]
 pub(super) enum Base {
@@ -45,13 +45,13 @@ pub struct StudyBuilder {
     base: Base,
     /// `None` removes the key.
     changes: Vec<(String, Option<Value>)>,
-    table: Option<Vec<(String, Vec<f64>)>>,
+    table: Pairs,
     plots: Vec<Value>,
 }
 
 impl StudyBuilder {
     pub(super) fn new(base: Base) -> Self {
-        Self { base, changes: Vec::new(), table: None, plots: Vec::new() }
+        Self { base, changes: Vec::new(), table: Vec::new(), plots: Vec::new() }
     }
 
     /// Starts from a study file or, if there is no such file, from the bundled study of that name.
@@ -59,7 +59,7 @@ impl StudyBuilder {
         Self::new(Base::Named(study.into()))
     }
 
-    /// Sets a dotted key, such as `solver.method`. An existing study takes no new parameters.
+    /// Sets a dotted key, such as `solver.method`. A parameter that is new to an existing study must be used.
     pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.changes.push((key.to_owned(), Some(value.into())));
         self
@@ -112,43 +112,27 @@ impl StudyBuilder {
         self
     }
 
-    /// Gives the ensemble's table as columns, each named after a parameter or a start.
+    /// Gives the ensemble's table as columns, each named after a parameter or a start, whose value it replaces.
     pub fn table(
         mut self,
         columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
     ) -> Self {
-        self.table = Some(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect());
+        self.table = pairs(columns);
         self
     }
 
     /// Reads the files that the study names, and derives its equations.
     pub fn build(mut self) -> Result<Study> {
-        let inherited = match &self.base {
-            Base::Built(study) if self.table.is_none() => study.0.given.as_ref().map(Columns::to_pairs),
-            _ => None,
-        };
-        let mut columns = self.table.or(inherited).unwrap_or_default();
+        let mut given = Given { marked: Vec::new(), loose: self.table };
         let (mut document, mut overrides, is_new) = (json!({}), Vec::new(), matches!(self.base, Base::Empty));
         self.changes.extend((!self.plots.is_empty()).then(|| ("plot".to_owned(), Some(self.plots.into()))));
         for (key, mut value) in self.changes {
             let parts = key_parts(&key);
-            if let [section, name] = &parts[..]
+            if let ([section, name], Some(Value(Content::Rows(rows)))) = (&parts[..], &mut value)
                 && (section == "parameters" || section == "initial")
             {
-                columns.retain(|(column, _)| !Columns::are_same(column, name));
-                if let Some(Value(Content::Rows(rows))) = value {
-                    // A new study must declare the parameter that the column then stands in for.
-                    value = rows
-                        .first()
-                        .filter(|first| first.is_finite())
-                        .copied()
-                        .or(Some(0.0))
-                        .map(Value::from);
-                    columns.push((name.clone(), rows));
-                    if !is_new || section == "initial" {
-                        continue;
-                    }
-                }
+                given.marked.push((name.clone(), std::mem::take(rows)));
+                value = Some(Value::table().with(MARK, true));
             }
             let json = value.map(|value| value.into_json(&key)).transpose()?;
             match (is_new && overrides.is_empty() && json.is_some())
@@ -159,7 +143,6 @@ impl StudyBuilder {
                 None => overrides.push(Override::new(&key, json.as_ref())),
             }
         }
-        let given = Columns::new(columns)?;
         let study = match self.base {
             Base::Empty => study::Study::read(&Origin::Text(to_toml(&document)), &overrides, given),
             Base::Named(path) => study::Study::read(&Origin::Named(path), &overrides, given),
@@ -174,4 +157,8 @@ fn slot<'d>(document: &'d mut Json, parts: &[String]) -> Option<&'d mut Json> {
     parts
         .iter()
         .try_fold(document, |table, name| Some(table.as_object_mut()?.entry(name).or_insert(json!({}))))
+}
+
+pub(super) fn pairs(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>) -> Pairs {
+    columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect()
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::builder::pairs;
 use super::{Options, Solution, Study};
 use crate::error::Result;
 use crate::run::Runner;
-use crate::study::{self, Columns};
+use crate::study::{self, Given, Pairs};
 
 /// A study that runs again and again with new parameters and starts, as an optimiser needs.
 ///
@@ -48,7 +49,7 @@ impl Model {
         &mut self,
         columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
     ) -> Result<Solution> {
-        self.solve(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect(), false)
+        self.solve(pairs(columns), false)
     }
 
     /// The same, and checks this run too.
@@ -56,18 +57,15 @@ impl Model {
         &mut self,
         columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
     ) -> Result<Solution> {
-        self.solve(columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect(), true)
+        self.solve(pairs(columns), true)
     }
 
-    fn solve(&mut self, mut columns: Vec<(String, Vec<f64>)>, insists: bool) -> Result<Solution> {
-        let mut kept = self.study.0.given.as_ref().map(Columns::to_pairs).unwrap_or_default();
-        kept.retain(|(old, _)| !columns.iter().any(|(new, _)| Columns::are_same(old, new)));
-        columns.append(&mut kept);
+    fn solve(&mut self, columns: Pairs, insists: bool) -> Result<Solution> {
         let names: Vec<String> = columns.iter().map(|(name, _)| name.clone()).collect();
-        let given = Columns::new(columns)?;
-        let known =
-            self.compiled.get(&names).map(|(study, _)| study.with_rows(given.as_ref())).transpose()?;
-        let study = Arc::new(known.map_or_else(|| self.study.0.changed(&[], given), Ok)?);
+        let study = Arc::new(match self.compiled.get(&names) {
+            Some((compiled, _)) => compiled.with_rows(&self.study.0, columns)?,
+            None => self.study.0.changed(&[], Given { marked: Vec::new(), loose: columns })?,
+        });
         // It is kept only after a sound run, so that a device that failed its check is checked again.
         let mut runner = match self.compiled.remove(&names) {
             Some((_, runner)) => runner,

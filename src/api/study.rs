@@ -127,7 +127,7 @@ impl Study {
         Model::new(self.clone(), options.clone())
     }
 
-    /// As a study file. Rows that were given as values are left out.
+    /// As a study file. Where rows were given as values, it has `{ array = true }`, which cannot run.
     pub fn to_toml(&self) -> String {
         study::to_toml(&self.0.recipe.study)
     }

@@ -71,5 +71,6 @@ pub struct DeviceInfo {
 /// How many trajectories of a kernel fit in a chunk's share of the host's memory.
 fn fitting_in_memory(layout: &crate::kernel::Layout) -> usize {
     const CHUNK_BYTES: usize = 96 << 20;
-    (CHUNK_BYTES / (8 * (layout.fields.len() + layout.table))).max(1)
+    // Saved rows are copied on their way to a file.
+    (CHUNK_BYTES / (8 * (layout.fields.len() + 2 * layout.table))).max(1)
 }

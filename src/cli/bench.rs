@@ -121,5 +121,11 @@ pub fn comparison(paths: &[PathBuf]) -> Result<String> {
             rows.push(work.map(String::from).into_iter().chain(cases.iter().enumerate().map(cell)).collect());
         }
     }
-    Ok(format!("{}\n{}", key.collect::<String>(), aligned(&rows)))
+    let unlike = paths.iter().zip(&saved).flat_map(|(path, results)| {
+        saved[0]
+            .changes(results)
+            .into_iter()
+            .map(move |change| format!("{} timed other work: {change}\n", path.display()))
+    });
+    Ok(format!("{}\n{}", key.chain(unlike).collect::<String>(), aligned(&rows)))
 }

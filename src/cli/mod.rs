@@ -206,7 +206,8 @@ fn conclude((summary, written): (Summary, Vec<PathBuf>)) -> Result<u8> {
     if let Some(complaint) = summary.provenance.disagreement() {
         return Err(Error::Disagrees(complaint));
     }
-    if summary.tally.succeeded() == 0 && summary.tally.trajectories() > 0 {
+    // Other shards may fare better, and a job that waits for all of them must not be cancelled.
+    if summary.tally.succeeded() == 0 && summary.provenance.shard.count == 1 {
         return Err(Error::Run("every trajectory failed".to_owned()));
     }
     Ok(0)

@@ -44,7 +44,7 @@ impl Checkpoints {
 
     /// How many trajectories were saved together with this one as the first.
     pub fn count_from(&self, index: u64) -> Option<u64> {
-        self.names().find_map(|name| name.strip_prefix(&format!("{index}+"))?.parse().ok())
+        self.names().filter_map(|name| name.strip_prefix(&format!("{index}+"))?.parse().ok()).max()
     }
 
     pub fn read(&self, inputs: &Inputs, key: u32) -> Option<Vec<u8>> {
@@ -75,6 +75,10 @@ impl Checkpoints {
 
     /// The trajectories are safe elsewhere. A file that stays does no harm.
     pub fn discard(&self, inputs: &Inputs) {
-        drop(std::fs::remove_file(self.path(inputs)));
+        let is_among = |name: &String| {
+            let first = name.split('+').next().and_then(|first| first.parse().ok());
+            first.is_some_and(|first: u64| inputs.indices.binary_search(&first).is_ok())
+        };
+        self.names().filter(is_among).for_each(|name| drop(std::fs::remove_file(self.folder.join(name))));
     }
 }

@@ -17,6 +17,8 @@ use crate::sampling::Inputs;
 
 /// The wait before each new try of a chunk. A driver takes a few seconds to reset.
 const WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
+/// Work that is quicker than this is quicker to redo than to save.
+const WORTH_KEEPING: Duration = Duration::from_millis(20);
 
 /// Tests plant faults with it: in a kernel before it is compiled, and in dispatches.
 #[derive(Clone, Copy, Default)]
@@ -160,7 +162,11 @@ impl Engine {
             let part = (count < inputs.len()).then(|| inputs.slice(first..first + count));
             let progress = |done: f64| (watch.progress)(first as f64 + done);
             match self.compile().and_then(|()| {
-                self.step(problem, part.as_ref().unwrap_or(inputs), &Watch { progress: &progress, ..*watch })
+                self.step(
+                    problem,
+                    (part.as_ref().unwrap_or(inputs), first + count < inputs.len()),
+                    &Watch { progress: &progress, ..*watch },
+                )
             }) {
                 Ok(trace) => {
                     whole.snapshots.extend(trace.snapshots);
@@ -198,7 +204,13 @@ impl Engine {
         }
     }
 
-    fn step(&mut self, problem: &Problem, inputs: &Inputs, watch: &Watch) -> Result<Trace> {
+    /// `has_more` says that these trajectories reach no folder until others have ended too.
+    fn step(
+        &mut self,
+        problem: &Problem,
+        (inputs, has_more): (&Inputs, bool),
+        watch: &Watch,
+    ) -> Result<Trace> {
         let (Some(lowered), Some(program)) = (&self.lowered, &mut self.program) else {
             return timed(&mut self.spent.kernel, || plain::trace(problem, inputs, watch));
         };
@@ -231,7 +243,7 @@ impl Engine {
             }
         }
         timed(&mut self.spent.kernel, || match keyed {
-            Some(keyed) => finish_with_checkpoints(&mut **program, inputs, keyed, watch.progress),
+            Some(keyed) => finish_with_checkpoints(&mut **program, (inputs, has_more), keyed, watch.progress),
             None if watch.deadline.is_none() => program.advance(u64::MAX, watch.progress),
             None => Ok(()),
         })?;
@@ -243,11 +255,12 @@ impl Engine {
 /// Goes on from the last checkpoint, and writes another now and then, and when told to stop.
 fn finish_with_checkpoints(
     program: &mut dyn Program,
-    inputs: &Inputs,
+    (inputs, has_more): (&Inputs, bool),
     (checkpoints, key): (&Checkpoints, u32),
     progress: Progress,
 ) -> Result<()> {
     checkpoints.read(inputs, key).map_or(Ok(()), |memory| program.restore(&memory))?;
+    let began = Instant::now();
     loop {
         let (due, is_stopped) = (Instant::now() + checkpoints.interval, AtomicBool::new(false));
         let watch = |done: f64| {
@@ -256,6 +269,9 @@ fn finish_with_checkpoints(
         };
         match program.advance(u64::MAX, &watch) {
             Err(Error::Interrupted) => checkpoints.write(inputs, key, &program.save()?)?,
+            Ok(()) if has_more && began.elapsed() > WORTH_KEEPING => {
+                return checkpoints.write(inputs, key, &program.save()?);
+            }
             outcome => return outcome,
         }
         if is_stopped.into_inner() {

@@ -139,7 +139,10 @@ impl Work<'_> {
         };
         // A chunk that never comes has failed, and its engine's thread says why.
         let consume = move || {
-            chunks.into_iter().map_while(|chunk: mpsc::Receiver<Made>| chunk.recv().ok()).try_for_each(deliver)
+            chunks
+                .into_iter()
+                .map_while(|chunk: mpsc::Receiver<Made>| chunk.recv().ok())
+                .try_for_each(deliver)
         };
         let is_one_chunk = engines.len() == 1
             && self.archive.is_none()

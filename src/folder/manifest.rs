@@ -64,6 +64,13 @@ impl Manifest {
         Recipe { name, study: self.study.clone(), files: self.contents.clone() }
     }
 
+    /// Tells this run's parts and checks from those of another that were copied in or left behind.
+    pub(super) fn digest(&self) -> u32 {
+        let results: Vec<_> =
+            self.study.as_object().into_iter().flatten().filter(|(name, _)| *name != "plot").collect();
+        crc32fast::hash(json!([results, self.files, self.precision]).to_string().as_bytes())
+    }
+
     pub fn exists(folder: &Path) -> bool {
         folder.join(NAME).exists()
     }

@@ -19,6 +19,7 @@ use crate::output::PendingFile;
 pub struct Folder {
     pub path: PathBuf,
     pub manifest: Manifest,
+    digest: u32,
     /// For one that is being filled: where drafts and checkpoints go, and the lock that keeps others out of there.
     work: Option<(Checkpoints, File)>,
 }
@@ -26,6 +27,7 @@ pub struct Folder {
 /// The check of one job, which speaks for the parts of its shard that these models made.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
+    run: Option<u32>,
     pub shard: Shard,
     pub models: Vec<String>,
     pub check: Check,
@@ -58,7 +60,8 @@ impl Folder {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), manifest: Manifest::read(path)?, work: None })
+        let manifest = Manifest::read(path)?;
+        Ok(Self { path: path.to_owned(), digest: manifest.digest(), manifest, work: None })
     }
 
     /// Starts a folder, or takes up one that holds the same run.
@@ -93,13 +96,13 @@ impl Folder {
                 .for_each(|draft| drop(std::fs::remove_file(draft.path()))),
         }
         wanted.write_if_first(path, &drafts)?;
-        let manifest = Manifest::read(path)?;
-        manifest.admit(wanted, path)?;
-        Ok(Self {
-            path: path.to_owned(),
-            manifest,
-            work: Some((Checkpoints { folder: drafts, interval }, lock)),
-        })
+        let folder = Self::read(path)?;
+        folder.manifest.admit(wanted, path)?;
+        Ok(Self { work: Some((Checkpoints { folder: drafts, interval }, lock)), ..folder })
+    }
+
+    fn owns(&self, run: Option<u32>) -> bool {
+        run.is_none_or(|digest| digest == self.digest)
     }
 
     fn drafts(&self) -> &Path {
@@ -110,8 +113,9 @@ impl Folder {
         draft(self.drafts(), path)
     }
 
-    pub fn keep_record(&self, record: &Record) -> Result<()> {
-        let (shard, models) = (record.shard, crc32fast::hash(record.models.concat().as_bytes()));
+    pub fn keep_record(&self, shard: Shard, models: Vec<String>, check: Check) -> Result<()> {
+        let record = Record { run: Some(self.digest), shard, models, check };
+        let models = crc32fast::hash(record.models.concat().as_bytes());
         // A verdict against the parts stands as long as they do, whatever a later check finds.
         let verdict = if record.check.disagreement.is_some() { "-disagrees" } else { "" };
         let path = self
@@ -125,6 +129,7 @@ impl Folder {
     pub fn records(&self) -> Vec<Record> {
         let mut paths: Vec<PathBuf> = entries(&self.path.join("_checks")).map(|entry| entry.path()).collect();
         paths.sort();
-        paths.iter().filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).collect()
+        let records = paths.iter().filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
+        records.filter(|record: &Record| self.owns(record.run)).collect()
     }
 }

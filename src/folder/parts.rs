@@ -18,6 +18,7 @@ use crate::study::Parquet;
 struct About {
     #[serde(flatten)]
     maker: Maker,
+    run: Option<u32>,
     rejected_steps: u64,
     /// For each column, the CRC-32 of its cells as f64: a word counts as its length.
     checksums: Vec<u32>,
@@ -121,8 +122,12 @@ impl<'a> Parts<'a> {
             Cells::Label(codes, words) => checksum(lengths(codes, words)),
         };
         let rejected_steps = chunk.ends.rejected[some].iter().map(|&steps| u64::from(steps)).sum();
-        let about =
-            About { maker: maker.clone(), rejected_steps, checksums: block.iter().map(sum).collect() };
+        let about = About {
+            maker: maker.clone(),
+            run: Some(self.folder.digest),
+            rejected_steps,
+            checksums: block.iter().map(sum).collect(),
+        };
         let mut writer = Box::new(ParquetWriter::new(
             self.folder.draft(&self.path(table, part))?,
             &table.header(self.problem),
@@ -135,11 +140,15 @@ impl<'a> Parts<'a> {
     fn open(&self, table: Table, part: u64) -> Read<Stored> {
         let parquet =
             Parquet::new(std::fs::read(self.path(table, part)).map_err(|why| why.to_string())?.into())?;
-        let about = parquet
+        let about: About = parquet
             .metadata(METADATA)
             .and_then(|text| serde_json::from_str(text).ok())
             .ok_or("it does not say what made it")?;
-        Ok(Stored(parquet, about))
+        if self.folder.owns(about.run) {
+            Ok(Stored(parquet, about))
+        } else {
+            Err("it is from another run".to_owned())
+        }
     }
 
     /// Tangent vectors are not stored, and come back as NaN.

@@ -143,10 +143,17 @@ impl<'a> Streamliner<'a> {
                     Some(special) => special + 0.01 * offset,
                     None => offset,
                 };
-                (symbol, self.typical.get(&symbol).copied().unwrap_or(value))
+                // One kernel serves all values of a parameter: also those near a position, a cosine or each other.
+                let parameter = |&typical: &f64| match k.checked_sub(PROBES) {
+                    None => typical,
+                    Some(..4) => value.abs(),
+                    Some(_) => 1.0 + 0.01 * offset,
+                };
+                (symbol, self.typical.get(&symbol).map_or(value, parameter))
             };
             symbols.iter().map(value).collect()
         };
-        (0..PROBES).map(point).collect()
+        let has_parameters = symbols.iter().any(|symbol| self.typical.contains_key(symbol));
+        (0..PROBES + if has_parameters { 8 } else { 0 }).map(point).collect()
     }
 }

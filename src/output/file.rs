@@ -15,6 +15,16 @@ pub struct PendingFile {
     draft: NamedTempFile,
 }
 
+/// The drafts of one file that killed processes left, which no one holds a lock on.
+fn remove_abandoned(folder: &Path, prefix: &str) {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    for draft in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)) {
+        if std::fs::File::open(draft.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+            drop(std::fs::remove_file(draft.path()));
+        }
+    }
+}
+
 impl PendingFile {
     /// Fails now, before any work, if the file could not be written later.
     pub fn create(path: &Path) -> Result<Self> {
@@ -38,10 +48,21 @@ impl PendingFile {
         if !folder.is_dir() {
             return Err(refuse(&format!("there is no folder {}", folder.display())));
         }
+        let prefix = format!(
+            ".lagrangia-{:08x}-",
+            crc32fast::hash(target.file_name().unwrap_or_default().as_encoded_bytes())
+        );
+        // Windows' locks would keep the owner's other handles from writing.
+        let is_locked = cfg!(unix) && drafts.is_none();
+        if is_locked {
+            remove_abandoned(folder, &prefix);
+        }
         // Plain creation gives it the permissions of any other file that the user makes.
-        let create = |path: &Path| std::fs::File::create_new(path);
+        let create = |path: &Path| {
+            std::fs::File::create_new(path).inspect(|file| drop(is_locked.then(|| file.try_lock())))
+        };
         let draft = tempfile::Builder::new()
-            .prefix(".lagrangia-")
+            .prefix(&prefix)
             .suffix(".part")
             .make_in(drafts.unwrap_or(folder), create);
         Ok(Self { path: path.to_owned(), draft: draft.map_err(|why| refuse(&why))?, target })

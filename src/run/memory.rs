@@ -182,15 +182,9 @@ impl Kept {
     }
 
     pub fn save(&self, path: PathBuf) -> Result<Vec<PathBuf>> {
-        if Folder::is_meant(&path) {
-            return Err(Error::Input(format!(
-                "cannot save to {}: only `run_to` fills a run folder",
-                path.display()
-            )));
-        }
         let (wanted, stated) = ([path], self.request.stated(&self.study)?);
         self.request.index.map_or_else(|| refuse_animation(&wanted), |_| Ok(()))?;
-        let mut outputs = Outputs::open(self.problem(), &wanted, &self.study.paths, None)?;
+        let mut outputs = Outputs::open(self.problem(), &wanted, &self.study, None)?;
         let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| {
             self.supply(pass, sinks).map(|()| self.provenance.clone())
         };

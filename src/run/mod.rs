@@ -179,7 +179,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     let mut folder = None;
     if let Some(path) = folders.first() {
         // A refusal must leave no folder behind.
-        drop(Outputs::open(&main.problem, &wanted, &study.paths, None)?);
+        drop(Outputs::open(&main.problem, &wanted, study, None)?);
         let manifest = Manifest::new(
             study,
             precision.name(),
@@ -197,11 +197,11 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     main.selection.shard = request.shard;
     if main.selection.count() == 0 {
         warnings.push(format!(
-            "this shard has nothing to do: the run has only {} parts",
-            main.selection.all_parts()
+            "this shard has nothing to do: the run's last part is number {}",
+            main.selection.all_parts() - 1
         ));
     }
-    let mut outputs = Outputs::open(&main.problem, &wanted, &study.paths, folder.as_ref())?;
+    let mut outputs = Outputs::open(&main.problem, &wanted, study, folder.as_ref())?;
     let mut engines = request.engines(&main.problem, &devices)?;
     warnings.extend(precision_warnings(&main.problem, precision));
     let finished = |_| progress(1.0);
@@ -236,7 +236,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
 /// A folder's study, with some changes to its plots, and its main pass.
 fn reopen(folder: &Folder, overrides: &[Override]) -> Result<(Study, Pass)> {
     let (manifest, recipe) = (&folder.manifest, folder.manifest.recipe());
-    let mut study = Study::read(&Origin::Recipe(recipe.clone()), overrides, None)?;
+    let mut study = Study::read(&Origin::Recipe(recipe.clone()), overrides, Default::default())?;
     if let Some(change) = recipe.changes(&study.recipe).first() {
         return Err(Error::Input(format!(
             "a report integrates nothing, so only `plot` can change; but {change}"
@@ -263,7 +263,7 @@ pub fn report(
         Vec::from,
     );
     main.problem.plots.clone_from(&study.problem.plots);
-    let mut outputs = Outputs::open(&main.problem, &wanted, &[], Some(&folder))?;
+    let mut outputs = Outputs::open(&main.problem, &wanted, &study, Some(&folder))?;
     let mut summary = gather(&study, (&study.problem, &main), &mut outputs, false, &mut |pass, sinks| {
         supply::recall(pass, &folder, sinks, progress)
     })?;

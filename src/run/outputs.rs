@@ -9,9 +9,10 @@ use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::output::{Format, MechanismSink, PendingFile, Picture, Table, TableFormat, TableSink, picture};
 use crate::problem::{Plot, PlotKind, Problem};
+use crate::study::Study;
 
 /// What a table carries of the summary, or is accompanied by.
-const ABOUT: [&str; 6] = ["version", "devices", "precision", "seed", "missing", "study"];
+const ABOUT: [&str; 7] = ["version", "devices", "precision", "seed", "shard", "missing", "study"];
 
 #[derive(Default)]
 pub struct Outputs<'p> {
@@ -45,11 +46,11 @@ pub fn beside(path: &Path, name: &str) -> PathBuf {
 }
 
 impl<'p> Outputs<'p> {
-    /// No output may replace one of the `inputs`, or stand among a folder's parts.
+    /// No output may replace one of the study's files, or stand among a folder's parts.
     pub fn open(
         problem: &'p Problem,
         wanted: &[PathBuf],
-        inputs: &[PathBuf],
+        study: &Study,
         folder: Option<&Folder>,
     ) -> Result<Self> {
         let identity = |path: &Path| {
@@ -65,10 +66,20 @@ impl<'p> Outputs<'p> {
             path.canonicalize().or_else(|_| in_folder()).unwrap_or_else(|_| path.to_owned())
         };
         let (mut outputs, mut taken) =
-            (Self::default(), inputs.iter().map(|path| identity(path)).collect::<Vec<_>>());
+            (Self::default(), study.paths.iter().map(|path| identity(path)).collect::<Vec<_>>());
+        // A study from a folder knows its files only by their contents.
+        let is_input = |path: &Path| {
+            let length = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
+            let mut alike = study
+                .recipe
+                .files
+                .values()
+                .filter(|bytes| study.paths.is_empty() && Some(bytes.len() as u64) == length);
+            alike.any(|bytes| std::fs::read(path).is_ok_and(|contents| contents == *bytes))
+        };
         let mut create = |path: &Path| {
             let within = folder.filter(|folder| identity(path).starts_with(identity(&folder.path)));
-            if taken.contains(&identity(path)) {
+            if taken.contains(&identity(path)) || is_input(path) {
                 return Err(Error::Input(format!(
                     "{} would overwrite the study, one of its files or another output",
                     path.display()
@@ -92,11 +103,20 @@ impl<'p> Outputs<'p> {
                     let file = create(&table.name(problem).map_or(path.clone(), |name| beside(path, name)))?;
                     outputs.tables.push(TableSink::new(problem, table, format, file)?);
                 }
-                if format == TableFormat::Csv && !wanted.contains(&path.with_extension("json")) {
-                    outputs.companions.push(create(&path.with_extension("about.json"))?);
+                // One that an earlier run left must not speak for this table.
+                let about = path.with_extension("about.json");
+                if format == TableFormat::Csv
+                    && (!wanted.contains(&path.with_extension("json")) || about.is_file())
+                {
+                    outputs.companions.push(create(&about)?);
                 }
             } else if has_extension(path, "gif") {
                 outputs.animations.push((MechanismSink::new(problem)?, create(path)?));
+            } else if Folder::is_meant(path) {
+                return Err(Error::Input(format!(
+                    "cannot write {}: only a run fills a run folder",
+                    path.display()
+                )));
             } else if picture_format(path).is_none() {
                 return Err(Error::Input(format!(
                     "cannot tell what to write to {}: expected a name ending in .csv, .parquet, .npz, .json, .png, .svg or .gif, or in / for a run folder",

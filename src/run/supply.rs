@@ -121,11 +121,11 @@ pub fn integrate(
         if let Some(check) =
             provenance.check.clone().filter(|check| pass.name.is_none() || check.disagreement.is_some())
         {
-            folder.keep_record(&Record {
-                shard: selection.shard,
-                models: provenance.makers.iter().map(Maker::model).collect(),
+            folder.keep_record(
+                selection.shard,
+                provenance.makers.iter().map(Maker::model).collect(),
                 check,
-            })?;
+            )?;
         }
         provenance.add_parts(pass, folder, parts);
     }

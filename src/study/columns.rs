@@ -1,12 +1,27 @@
 //! An ensemble's table, given as values.
+//!
+//! In the study, a mark stands for each column. So setting or removing that key is all it takes to drop the column.
 
 use std::sync::Arc;
 
+use super::document::{Item, Value};
 use super::parquet::MOST_CELLS;
 use crate::error::{Error, Result};
-use crate::expr::normalize;
 
-/// Columns of equal length, with their names.
+/// The key of the mark, as in `x = { array = true }`.
+pub const MARK: &str = "array";
+
+pub type Pairs = Vec<(String, Vec<f64>)>;
+
+#[derive(Default)]
+pub struct Given {
+    /// By the name of the entry that has the mark. A later one replaces an earlier.
+    pub marked: Pairs,
+    /// Named as a file's columns are. They get their marks when the study is read.
+    pub loose: Pairs,
+}
+
+/// Columns of equal length, with the names of their entries.
 #[derive(Clone, Default)]
 pub struct Columns {
     pub names: Vec<String>,
@@ -14,9 +29,13 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// `None` if there are none. A column of one value serves every row.
-    pub fn new(columns: Vec<(String, Vec<f64>)>) -> Result<Option<Self>> {
-        let (names, mut values): (Vec<String>, Vec<Vec<f64>>) = columns.into_iter().unzip();
+    /// Those of the pool that the document has marks for, if any. A column of one value serves every row.
+    pub fn marked(document: &Item, mut pool: Pairs) -> Result<Option<Self>> {
+        let entries = [document.section("parameters")?, document.section("initial")?];
+        let is_marked = |item: &&Item| matches!(item.get(MARK), Some(Item { value: Value::Truth(true), .. }));
+        let take = |item: &Item| Some(pool.remove(pool.iter().rposition(|(name, _)| *name == item.name)?));
+        let (names, mut values): (Vec<String>, Vec<Vec<f64>>) =
+            entries.into_iter().flatten().filter(is_marked).filter_map(take).unzip();
         let Some(longest) = (0..names.len()).max_by_key(|&k| values[k].len()) else { return Ok(None) };
         let rows = values[longest].len();
         for (name, column) in names.iter().zip(&mut values) {
@@ -44,13 +63,7 @@ impl Columns {
         self.values[0].len()
     }
 
-    /// Whether two names give the same input, as `x'` and `x_dot_start` do.
-    pub fn are_same(a: &str, b: &str) -> bool {
-        let plain = |name: &str| normalize(name.strip_suffix("_start").unwrap_or(name)).replace('\'', "_dot");
-        plain(a) == plain(b)
-    }
-
-    pub fn to_pairs(&self) -> Vec<(String, Vec<f64>)> {
+    pub fn to_pairs(&self) -> Pairs {
         self.names.iter().cloned().zip(self.values.iter().cloned()).collect()
     }
 

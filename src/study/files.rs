@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 
 pub const LARGEST_FILE: u64 = 16 << 20;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     /// By the key that names each, and the name as it is written there.
     pub contents: BTreeMap<String, Bytes>,

@@ -187,6 +187,11 @@ impl Values<'_> {
 }
 
 fn spacing(names: &Names, item: &Item) -> Result<Spacing> {
+    if item.get(super::columns::MARK).is_some() {
+        return Err(item.error(
+            "this stands for an array that a program gave: give it a value, or a column of `ensemble.table`",
+        ));
+    }
     item.allow(
         &[&["from", "to", "points", "endpoint", "log", "values", "energy"][..], &draws::SHAPES].concat(),
     )?;

@@ -8,6 +8,7 @@ mod consistency;
 mod constants;
 mod constraints;
 mod controller;
+mod dialect;
 mod document;
 mod draws;
 mod families;
@@ -38,7 +39,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use bundled::{BUNDLED, bundled};
-pub use columns::Columns;
+pub use columns::{Columns, Given, MARK, Pairs};
 pub use consistency::precision_warnings;
 pub use constants::constant;
 pub use overrides::{Override, key_parts};
@@ -46,7 +47,7 @@ pub use parquet::Parquet;
 pub use recipe::{Recipe, to_toml};
 
 use crate::error::{Error, Result};
-use crate::expr::Graph;
+use crate::expr::{Graph, nearest};
 use crate::problem::{Companions, Problem};
 use crate::sampling::MOST_TRAJECTORIES;
 use arm::Robot;
@@ -83,6 +84,8 @@ pub struct Study {
     pub paths: Vec<PathBuf>,
     /// A table that was given as values.
     pub given: Option<Columns>,
+    /// The entry that each loose column gave.
+    loose: Vec<Option<String>>,
     pub problem: Problem,
     /// The same without its tangent vectors and twin.
     pub bare: Problem,
@@ -101,10 +104,10 @@ pub enum Origin {
 
 impl Study {
     pub fn load(wanted: &Path, overrides: &[Override]) -> Result<Self> {
-        Self::read(&Origin::Named(wanted.to_owned()), overrides, None)
+        Self::read(&Origin::Named(wanted.to_owned()), overrides, Given::default())
     }
 
-    pub fn read(origin: &Origin, overrides: &[Override], given: Option<Columns>) -> Result<Self> {
+    pub fn read(origin: &Origin, overrides: &[Override], given: Given) -> Result<Self> {
         let mut files = Files::default();
         let (name, source) = match origin {
             Origin::Named(path) => (
@@ -121,8 +124,7 @@ impl Study {
         let (first, rest): (Vec<_>, Vec<_>) = overrides.iter().partition(|change| change.is_of_use());
         first.into_iter().try_for_each(|change| change.apply(&mut document))?;
         inheritance::inherit(&mut document, &mut files)?;
-        rest.into_iter().try_for_each(|change| change.apply(&mut document))?;
-        Self::from_document(name, document, given, files)
+        Self::from_document(name, document, rest, given, files)
     }
 
     /// Any bytes as a study, which can read no file but the one that `key = "file"` names.
@@ -132,33 +134,76 @@ impl Study {
         files.contents.insert(files::label(key, "file"), file.to_vec().into());
         let mut document = Item::parse(Source::decode("study".as_ref(), study, &mut files.warnings))?;
         inheritance::inherit(&mut document, &mut files)?;
-        Self::from_document("study".to_owned(), document, None, files)
+        Self::from_document("study".to_owned(), document, [], Given::default(), files)
     }
 
-    fn from_document(name: String, document: Item, given: Option<Columns>, mut files: Files) -> Result<Self> {
-        let [bare, problem] = read(&document, given.as_ref(), &mut files)?;
+    fn from_document<'o>(
+        name: String,
+        mut document: Item,
+        overrides: impl IntoIterator<Item = &'o Override>,
+        Given { mut marked, loose: columns }: Given,
+        mut files: Files,
+    ) -> Result<Self> {
+        let mut added = Vec::new();
+        for change in overrides {
+            let parameters = |document: &Item| document.section("parameters").unwrap_or_default().to_vec();
+            let known = parameters(&document).len();
+            change.apply(&mut document)?;
+            added.extend(
+                parameters(&document)
+                    .into_iter()
+                    .skip(known)
+                    .filter(|_| matches!(change, Override::Put(_)))
+                    .map(|item| item.name),
+            );
+        }
+        let mut loose = Vec::new();
+        if !columns.is_empty() {
+            let (stated, _) = &families::write_out(document.allow(&SECTIONS)?)?;
+            let robot = Robot::read(system::table(stated)?, &mut files.clone())?;
+            let ([coordinates, first_order], graph) =
+                (system::declare(stated, robot.as_ref())?, Graph::default());
+            let names = Names::new(&graph, stated, &coordinates, &first_order)?;
+            loose = table::mark(&names, (stated, &mut document), &columns, &mut files.warnings)?;
+            marked.extend(by_entry(&loose, columns));
+        }
+        let given = Columns::marked(&document, marked)?;
+        let [bare, problem] = read(&document, (given.as_ref(), &added), &mut files)?;
         let (recipe, document) =
             (Recipe { name, study: document.to_json(), files: files.contents }, Arc::new(document));
-        Ok(Self { recipe, document, paths: files.paths, given, problem, bare, warnings: files.warnings })
+        Ok(Self {
+            recipe,
+            document,
+            paths: files.paths,
+            given,
+            loose,
+            problem,
+            bare,
+            warnings: files.warnings,
+        })
     }
 
-    /// With more overrides, and these columns in place of any that it was given. No file is read a second time.
-    pub fn changed(&self, overrides: &[Override], given: Option<Columns>) -> Result<Self> {
+    fn pairs(&self) -> Pairs {
+        self.given.as_ref().map(Columns::to_pairs).unwrap_or_default()
+    }
+
+    /// With more overrides and columns. No file is read a second time.
+    pub fn changed(&self, overrides: &[Override], mut given: Given) -> Result<Self> {
         if overrides.iter().any(Override::is_of_use) {
             return Err(Error::Input("`system.use` cannot change once a study has been read".to_owned()));
         }
-        let mut document = Item::clone(&self.document);
-        overrides.iter().try_for_each(|change| change.apply(&mut document))?;
+        given.marked.splice(..0, self.pairs());
         let files =
             Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
-        Self::from_document(self.recipe.name.clone(), document, given, files)
+        Self::from_document(self.recipe.name.clone(), Item::clone(&self.document), overrides, given, files)
     }
 
-    /// With other rows in the columns that it was given. It keeps its graph, so its kernels still serve.
-    pub fn with_rows(&self, given: Option<&Columns>) -> Result<Self> {
-        let mut study = self.clone();
-        let Some(given) = given else { return Ok(study) };
-        let ensemble = &self.problem.ensemble;
+    /// With other rows in the loose columns that made it from `base`. It keeps its graph, so its kernels still serve.
+    pub fn with_rows(&self, base: &Self, columns: Pairs) -> Result<Self> {
+        let pool = base.pairs().into_iter().chain(by_entry(&self.loose, columns)).collect();
+        let (mut study, ensemble) =
+            (Self { given: Columns::marked(&self.document, pool)?, ..self.clone() }, &self.problem.ensemble);
+        let Some(given) = &study.given else { return Ok(study) };
         if (ensemble.trajectories() / ensemble.table_rows()).saturating_mul(given.rows() as u64)
             > MOST_TRAJECTORIES
         {
@@ -166,7 +211,6 @@ impl Study {
         }
         (study.problem.ensemble.table, study.bare.ensemble.table) =
             (given.values.clone(), given.values.clone());
-        study.given = Some(given.clone());
         consistency::check(&study.problem, &self.document).map(|()| study)
     }
 
@@ -181,7 +225,16 @@ impl Study {
     }
 }
 
-fn read(typed: &Item, given: Option<&Columns>, files: &mut Files) -> Result<[Problem; 2]> {
+fn by_entry(entries: &[Option<String>], columns: Pairs) -> impl Iterator<Item = (String, Vec<f64>)> {
+    entries.iter().cloned().zip(columns).filter_map(|(entry, (_, values))| Some((entry?, values)))
+}
+
+/// The parameters that a program has `added` must be used, so that a misspelt one is no mere warning.
+fn read(
+    typed: &Item,
+    (given, added): (Option<&Columns>, &[String]),
+    files: &mut Files,
+) -> Result<[Problem; 2]> {
     let (stated, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
     let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
     let robot = Robot::read(system::table(stated)?, files)?;
@@ -258,6 +311,15 @@ fn read(typed: &Item, given: Option<&Columns>, files: &mut Files) -> Result<[Pro
     let is_idle =
         |item: &&Item| !item.is_inherited && !names.is_used(&item.name) && !sizes.contains(&item.name);
     let unused = document.section("parameters")?.iter().filter(is_idle);
+    if let Some(item) = unused.clone().find(|item| added.contains(&item.name)) {
+        let others = document.section("parameters")?.iter().map(|other| other.name.as_str());
+        let advice = nearest(&item.name, others.filter(|name| *name != item.name));
+        let advice = advice.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
+        return Err(Error::Input(format!(
+            "the study has no parameter `{}`, and does not use one{advice}",
+            item.name
+        )));
+    }
     let is_random =
         problem.ensemble.varied.iter().any(|input| matches!(input.source, crate::sampling::Source::Draw(_)));
     let idle_samples = document.get("ensemble").and_then(|table| table.get("samples")).filter(|_| !is_random);

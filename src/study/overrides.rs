@@ -10,11 +10,17 @@ use super::source::{Place, Source};
 use crate::error::Result;
 use crate::expr::{nearest, normalize};
 
+/// What messages call the place of a change that no flag made.
+pub const FROM_A_PROGRAM: &str = "change";
+
 #[derive(Clone, Debug)]
 pub enum Override {
     /// `KEY=VALUE`
     Set(String),
     Unset(String),
+    /// The same from a program, which may also add a parameter that the study then uses.
+    Put(String),
+    Remove(String),
 }
 
 /// A dotted key's parts. Dots inside quotes or brackets, as in `x[1..N]`, divide nothing.
@@ -31,14 +37,14 @@ pub fn key_parts(key: &str) -> Vec<String> {
 impl Override {
     /// `None` removes the key.
     pub fn new(key: &str, value: Option<&serde_json::Value>) -> Self {
-        value.map_or(Self::Unset(key.to_owned()), |value| {
-            Self::Set(format!("{key}={}", super::recipe::inline(value)))
+        value.map_or(Self::Remove(key.to_owned()), |value| {
+            Self::Put(format!("{key}={}", super::recipe::inline(value)))
         })
     }
 
     /// Whether it changes which study is built on, and so must come before that is read.
     pub fn is_of_use(&self) -> bool {
-        let (Override::Set(text) | Override::Unset(text)) = self;
+        let (Self::Set(text) | Self::Unset(text) | Self::Put(text) | Self::Remove(text)) = self;
         key_parts(text.split('=').next().unwrap_or("")) == ["system", "use"]
     }
 
@@ -46,7 +52,9 @@ impl Override {
         let (flag, text) = match self {
             Override::Set(text) => ("--set", text),
             Override::Unset(text) => ("--unset", text),
+            Override::Put(text) | Override::Remove(text) => (FROM_A_PROGRAM, text),
         };
+        let removes = matches!(self, Override::Unset(_) | Override::Remove(_));
         // A path given here is relative to the study, like one written in it.
         let path = document.place.source.path.clone();
         let whole = |text: &str| Place {
@@ -54,11 +62,11 @@ impl Override {
             span: 0..text.len(),
         };
         let place = whole(text);
-        let (key, written) = match self {
-            Override::Set(_) => {
+        let (key, written) = match removes {
+            true => (text.as_str(), ""),
+            false => {
                 text.split_once('=').ok_or_else(|| place.error("expected KEY=VALUE, as in solver.until=5"))?
             }
-            Override::Unset(_) => (text.as_str(), ""),
         };
         let names = key_parts(key);
         let (key, last) = (names.join("."), names.len() - 1);
@@ -73,7 +81,9 @@ impl Override {
             let parent = item.key.clone();
             let (items, found) = match &mut item.value {
                 Value::Table(entries) => {
-                    let found = entries.iter().position(|entry| entry.name == *name);
+                    let found = entries
+                        .iter()
+                        .position(|entry| entry.name.replace('\'', "_dot") == name.replace('\'', "_dot"));
                     (entries, found)
                 }
                 Value::Array(items) => {
@@ -89,8 +99,9 @@ impl Override {
                 }
                 _ => return Err(place.error(&format!("`{parent}` is a single value, so it has no `{name}`"))),
             };
-            let must_exist = matches!(self, Override::Unset(_))
-                || (names[0] == "parameters"
+            let must_exist = removes
+                || (flag != FROM_A_PROGRAM
+                    && names[0] == "parameters"
                     && depth == 1
                     && !items.iter().any(|item| may_hold(&item.name, name)));
             if found.is_none() && must_exist {
@@ -106,8 +117,8 @@ impl Override {
             });
             if depth == last {
                 let (written, literal) = (written.trim(), whole(written.trim()));
-                match (self, DeValue::parse(written)) {
-                    (Override::Unset(_), _) => drop(items.remove(position)),
+                match (removes, DeValue::parse(written)) {
+                    (true, _) => drop(items.remove(position)),
                     (_, Ok(value)) => {
                         items[position] =
                             Item { key_place: place, ..Item::convert(&value, key, name, literal)? }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Columns, Origin, Recipe, Study};
+use super::{Given, Origin, Recipe, Study};
 use crate::error::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -65,7 +65,7 @@ impl Study {
             header.columns.into_iter().map(|column| take(column).map(numbers)).collect::<Result<_>>()?;
         Ok(Self {
             warnings: header.warnings,
-            ..Self::read(&Origin::Recipe(recipe), &[], Columns::new(columns)?)?
+            ..Self::read(&Origin::Recipe(recipe), &[], Given { marked: columns, loose: Vec::new() })?
         })
     }
 }

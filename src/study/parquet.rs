@@ -31,7 +31,7 @@ impl Parquet {
             file.schema_descr().columns().iter().map(|column| column.path().string()).collect();
         let rows = usize::try_from(file.num_rows())
             .ok()
-            .filter(|rows| rows.saturating_mul(names.len()) <= MOST_CELLS);
+            .filter(|rows| rows.saturating_mul(names.len().max(1)) <= MOST_CELLS);
         Ok(Self { rows: rows.ok_or(format!("it has more than {MOST_CELLS} cells"))?, names, reader })
     }
 
@@ -44,6 +44,13 @@ impl Parquet {
             .find(|entry| entry.key == key)?
             .value
             .as_deref()
+    }
+
+    /// pandas stores an index of evenly spaced whole numbers only as its name, its start and its step.
+    pub fn pandas_range(&self) -> Option<(String, [f64; 2])> {
+        let range =
+            &serde_json::from_str::<serde_json::Value>(self.metadata("pandas")?).ok()?["index_columns"][0];
+        Some((range["name"].as_str()?.to_owned(), [range["start"].as_f64()?, range["step"].as_f64()?]))
     }
 
     fn read<T: DataType, V: Copy>(

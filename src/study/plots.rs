@@ -39,7 +39,8 @@ pub fn read(names: &Names, problem: &Problem, document: &Item) -> Result<Vec<Plo
 
 /// The numeric column that `item` names.
 pub fn column(problem: &Problem, item: &Item) -> Result<Field> {
-    let (wanted, mut columns) = (crate::expr::normalize(item.text()?), problem.columns());
+    let (wanted, mut columns) =
+        (crate::expr::normalize(item.text()?).replace('\'', "_dot"), problem.columns());
     columns.retain(|(_, column)| column.is_numeric());
     columns.iter().find(|(name, _)| *name == wanted).cloned().ok_or_else(|| {
         let known = columns.iter().map(|(name, _)| name.as_str());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Recipe {
@@ -76,11 +76,27 @@ fn compare(path: &str, old: Option<&Value>, new: Option<&Value>, changes: &mut V
     }
 }
 
+/// Stating one of these changes nothing.
+fn with_defaults(study: &Value) -> Value {
+    let mut study = study.clone();
+    let defaults = [
+        ("solver", "precision", json!("f32")),
+        ("solver", "method", json!("tsit5")),
+        ("ensemble", "seed", json!(0)),
+    ];
+    for (section, key, default) in defaults {
+        let entries =
+            study.as_object_mut().and_then(|study| study.entry(section).or_insert(json!({})).as_object_mut());
+        entries.map(|entries| entries.entry(key).or_insert(default));
+    }
+    study
+}
+
 impl Recipe {
     /// How another differs in anything that could change a result. Plots cannot.
     pub fn changes(&self, new: &Self) -> Vec<String> {
         let mut changes = Vec::new();
-        compare("", Some(&self.study), Some(&new.study), &mut changes);
+        compare("", Some(&with_defaults(&self.study)), Some(&with_defaults(&new.study)), &mut changes);
         let edited =
             new.files.iter().filter(|(label, bytes)| self.files.get(*label).is_some_and(|old| old != *bytes));
         changes.extend(edited.map(|(label, _)| format!("the contents of {label} have changed")));

@@ -9,7 +9,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, a_model_follows_new_rows);
-    enrol!(suite, on KERNELS, results_are_the_command_lines, a_model_makes_room_for_longer_paths);
+    enrol!(suite, on KERNELS, results_are_the_command_lines, a_models_first_values_cost_later_ones_no_digits, a_model_makes_room_for_longer_paths);
     enrol!(suite, plain, mistakes_name_their_place, edits_replace_rows, a_packed_study_needs_no_files);
     enrol!(suite, plain, shards_fill_a_folder_that_opens, markdown_keeps_names_as_text);
 }
@@ -78,6 +78,14 @@ fn a_model_follows_new_rows(device: &str) {
     assert_close(other_names.ends().numbers("x").unwrap(), &[2f64.cos() + 2f64.sin()], 1e-8);
 }
 
+fn a_models_first_values_cost_later_ones_no_digits(device: &str) {
+    let still = Study::builder().set("system.rates.x", 0).initial("x", 1e-3).parameter("a", 2).until(1);
+    let study = still.measure("gap", "(a - cos(x))^2 + sin(x)^2").build().unwrap();
+    let mut model = study.compile(&Options::default().device(device)).unwrap();
+    model.run([("a", [3.0])]).unwrap();
+    assert_close(model.run([("a", [1.001])]).unwrap().ends().numbers("gap").unwrap(), &[2.001e-6], 1e-9);
+}
+
 fn a_model_makes_room_for_longer_paths(device: &str) {
     let study = spring().parameter("end", 1).until("end").set("output.save_every", PI).build().unwrap();
     let mut model = study.compile(&Options::default().device(device)).unwrap();
@@ -99,7 +107,9 @@ fn mistakes_name_their_place() {
     refused(spring().parameter("k", Value::rows([1.0, f64::INFINITY])).build(), "`k` is inf at position 1");
     refused(spring().until(Value::rows([1.0])).build(), "`solver.until` cannot hold rows");
     refused(spring().set("solver.untill", 1).build(), "did you mean `until`");
-    refused(spring().table([("index", [1.0]), ("x", [1.0])]).build(), "`index` is neither");
+    refused(spring().table([("y", [1.0])]).build(), "`y`, is neither");
+    refused(spring().initial("k", Value::rows([1.0])).build(), "initial.k");
+    refused(spring().initial("x'", Value::rows([1.0])).initial("xdot", 1).build(), "twice");
     refused(Study::open("pendulun"), "did you mean `pendulum`");
     refused(Study::from_bytes(&rich().to_bytes()[..40]), "not a whole study");
     let study = spring().build().unwrap();
@@ -128,6 +138,17 @@ fn edits_replace_rows() {
     assert_close(&ends(rows.clone()), &[2f64.cos(), 4f64.cos() + 4f64.sin()], 1e-8);
     assert_close(&ends(rows.edit().initial("x'", 0).build().unwrap()), &[2f64.cos(), 4f64.cos()], 1e-8);
     assert_close(&ends(rows.edit().initial("x'", 0).parameter("k", 9).build().unwrap()), &[6f64.cos()], 1e-8);
+    assert_close(&ends(rows.edit().unset("initial.x_dot").build().unwrap()), &[2f64.cos(), 4f64.cos()], 1e-8);
+    let swapped = rows.edit().table([("k", [4.0, 1.0])]).build().unwrap();
+    assert_close(&ends(swapped), &[4f64.cos(), 2f64.cos() + 2.0 * 2f64.sin()], 1e-8);
+    assert_close(
+        &ends(spring().table([("k", [4.0, 9.0])]).build().unwrap()),
+        &[4f64.cos(), 6f64.cos()],
+        1e-8,
+    );
+    let added = spring().build().unwrap().edit().parameter("k_start", Value::rows([0.0, 3.0]));
+    let added = added.lagrangian("x'^2 - (k + k_start)*x^2").build().unwrap();
+    assert_close(&ends(added), &[2f64.cos(), 4f64.cos()], 1e-8);
 }
 
 fn a_packed_study_needs_no_files() {

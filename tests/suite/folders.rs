@@ -76,7 +76,12 @@ fn a_changed_study_is_refused() {
         "study.toml",
         &format!("# A remark and a plot change no result.\n{study}[[plot]]\nkind = 'histogram'\nx = 'x'"),
     );
-    first.then(line).ok();
+    first.then(&format!("{line} --precision f32 --set ensemble.seed=0")).ok();
+    assert!(first.then("report parts -o k.csv").stderr.contains("would overwrite"));
+    first.then("run study.toml -o other/ --device cpu --set solver.until=2").ok();
+    let part = |folder: &str| first.folder.path().join(folder).join("part-00000001.parquet");
+    std::fs::copy(part("parts"), part("other")).unwrap();
+    assert!(first.then("report other -o out.json").stderr.contains("it is from another run"));
     write("k.csv", "k\n1\n3\n");
     assert_refused("", "k.csv have changed");
     // The folder has its own copy.
@@ -183,6 +188,9 @@ fn inputs_and_strangers_are_never_overwritten() {
         (scene.files(), scene.read("x.csv")),
         (vec!["notes".to_owned(), "x.csv".to_owned()], "x\n1\n".to_owned())
     );
-    scene.then("run study.toml -o parts/ --device cpu").ok();
+    let abandoned = format!(".lagrangia-{:08x}-killed.part", crc32fast::hash(b"out.json"));
+    std::fs::write(scene.folder.path().join(&abandoned), "").unwrap();
+    scene.then("run study.toml -o parts/ -o out.json --device cpu").ok();
+    assert_eq!(scene.files().contains(&abandoned), !cfg!(unix));
     assert!(scene.then("report parts -o parts/all.parquet").stderr.contains("put it outside"));
 }

@@ -35,6 +35,11 @@ fn every_dialect_reads_alike() {
         "Unnamed: 0, \"x\", \"k\"\r7, 5e-1, +1\r9, -1.25, 4.\r",
         "\"x\",\"k\"\n\"0,5\",\"1\"\n\"-1,25\",\"4\"\n",
         "# made with k = 1 and 4\n# x k\n0.5,1\n# the second\n-1.25,4\n",
+        "# x, k\n0.5 1\n-1.25 4\n",
+        "x,k\n0.5 1\n-1.25 4\n",
+        "x,\tk\n0.5,\t1\n-1.25,\t4\n",
+        "####\n# k,x\nx,k\n0.5,1\n#7,7\n# x,k\n-1.25,4\n",
+        "t,x,other,x_start,xdot,status,k\n1,9,9,0.5,9,finished,1\n1,9,9,-1.25,9,stopped,4\n",
         ",x,,k\n,0.5,,1\n,-1.25,,4\n",
     ];
     for table in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -62,6 +67,14 @@ fn doubtful_cells_name_their_place() {
         ("x,k\n0,5,1\n", "row 2, column 3: it has 3 cells"),
         ("x\tk\n1,250\t1\n", "row 2, column `x`: this comma could be"),
         ("x;k\n0,5;1\n1;1.250\n", "row 3, column `k`: the numbers have both"),
+        ("x;k\n1;1.250\n2;950\n", "row 2, column `k`: this point could be"),
+        ("x,k\n1,2\n#DIV/0!,4\n2,3\n", "row 3, column `x`: expected a number"),
+        ("x;k\n1;2\n#NV;4\n", "row 3, column `x`: expected a number"),
+        ("x\n1\n\"\"\n2\n", "row 3, column `x`: the cell is empty"),
+        ("# x k\n1 2\n# k x\n3 4\n", "row 3"),
+        ("x;k\n1,5;2\n3,5", "row 3, column `k`: the cell is empty"),
+        ("x,k\n1,2\n3,4\n2 rows\n", "row 4, column `x`: expected a number"),
+        ("index,k,status,t\n0,1,finished,1\nTotal,1,,1\n", "row 3, column `status`: the cell is empty"),
         ("x,kk\n1,2\n", "column 2, `kk`, is neither a parameter nor a start: did you mean `k`?"),
         ("x,x_start\n1,2\n", "give the same input"),
         ("1,2\n3,4\n", "needs a header"),
@@ -71,6 +84,9 @@ fn doubtful_cells_name_their_place() {
     ] {
         assert_refused(&with_table(table.as_bytes(), &[]), words);
     }
+    assert!(with_table(b"x,k,status\n1,2,ok\n", &[]).stderr.contains("`x` is skipped"));
+    assert!(with_table(b",k\n0.5,2\n", &[]).stderr.contains("column 1 has no name"));
+    assert!(with_table(b"k\n2\n", &["--set", "parameters.k=3"]).stderr.contains("has no effect"));
     assert!(with_table(b"x\n1\n1.00000001\n", &[]).stderr.contains("rows 1 and 2 of the table differ"));
 }
 

@@ -33,6 +33,7 @@ const LONGEST_BURST: u64 = 8;
 const LARGEST_TASK: usize = 1536;
 
 /// Setting `LAGRANGIA_INTERPRET` keeps to the interpreter, which the machine code is tested against.
+#[cfg(any(target_arch = "x86_64", feature = "internals"))]
 pub fn compiles() -> bool {
     #[cfg(target_arch = "x86_64")]
     return native::extension().is_some() && std::env::var_os("LAGRANGIA_INTERPRET").is_none();

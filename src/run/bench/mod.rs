@@ -79,8 +79,10 @@ fn time(
     peak: Option<f64>,
     progress: Progress,
 ) -> Result<(Size, f64)> {
-    let (indices, mut repeats, mut total) =
-        (spread(problem.ensemble.trajectories(), trajectories as usize), Vec::new(), 0.0);
+    // A small ensemble is repeated.
+    let indices = spread(problem.ensemble.trajectories(), trajectories as usize);
+    let indices: Vec<u64> = indices.into_iter().cycle().take(trajectories as usize).collect();
+    let (mut repeats, mut total) = (Vec::new(), 0.0);
     for _ in 0..REPEATS {
         let (began, mut steps, mut rejected) = (Instant::now(), 0.0, 0.0);
         engine.spent = Default::default();
@@ -148,13 +150,14 @@ impl Benchmark {
         }
         case.error =
             error(problem, &sample, Instant::now() + Duration::from_secs_f64(budget.max(5.0)), progress);
+        case.reason = case
+            .error
+            .is_none()
+            .then(|| "the error is unknown: the reference did not get there in its time".to_owned());
         // However long that took, a quarter of the budget is left for timing.
-        let (most, mut left) = (
-            problem.ensemble.trajectories().min(LARGEST),
-            (budget - began.elapsed().as_secs_f64()).max(budget / 4.0),
-        );
-        for trajectories in std::iter::successors(Some(SMALLEST.min(most)), |&size| {
-            (size < most).then(|| most.min(GROWTH * size))
+        let mut left = (budget - began.elapsed().as_secs_f64()).max(budget / 4.0);
+        for trajectories in std::iter::successors(Some(SMALLEST), |&size| {
+            (size < LARGEST).then(|| LARGEST.min(GROWTH * size))
         }) {
             let (size, seconds) = time(problem, engine, trajectories, case.peak_flops, progress)?;
             // Until a device is full, more trajectories take hardly longer.
@@ -247,6 +250,7 @@ impl Benchmark {
         let mut results = Results {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             suite: self.study.is_none().then_some(suite::NUMBER),
+            study: self.study.as_ref().map(|study| study.recipe.study.clone()),
             cases: Vec::new(),
         };
         let count: usize = plan.iter().map(|(.., studies)| studies.len()).sum();

@@ -7,12 +7,15 @@ use serde::{Deserialize, Serialize};
 use crate::backend::{DeviceInfo, DeviceKind};
 use crate::error::{Error, Result};
 use crate::output::{Format, log_curves};
+use crate::study::Recipe;
 
 #[derive(Serialize, Deserialize)]
 pub struct Results {
     pub version: String,
     /// The number of the fixed suite, or `None` for a user's study.
     pub suite: Option<u32>,
+    /// The user's study, as run.
+    pub study: Option<serde_json::Value>,
     pub cases: Vec<Case>,
 }
 
@@ -34,7 +37,7 @@ pub struct Case {
     pub method: String,
     pub precision: String,
     pub verdict: Verdict,
-    /// Why it was not measured.
+    /// Why it was not measured, or has no error.
     pub reason: Option<String>,
     pub compile_seconds: f64,
     /// The median of the largest error in a trajectory's final state.
@@ -78,6 +81,16 @@ impl Results {
             Error::Input(format!("{} is not a saved benchmark: {why}", path.display()))
         };
         serde_json::from_slice(&std::fs::read(path).map_err(|why| refuse(&why))?).map_err(|why| refuse(&why))
+    }
+
+    /// How another's study differs from this one's.
+    pub fn changes(&self, other: &Self) -> Vec<String> {
+        let recipe = |results: &Self| Recipe {
+            name: String::new(),
+            study: results.study.clone().unwrap_or_default(),
+            files: Default::default(),
+        };
+        recipe(self).changes(&recipe(other))
     }
 
     pub(super) fn find_crossovers(&mut self) {

@@ -22,7 +22,7 @@ pub fn studies(precision: Precision) -> Result<Vec<Study>> {
                 keys.push(format!("precision={}", precision.name()));
                 let overrides: Vec<Override> =
                     keys.iter().map(|key| Override::Set(format!("solver.{key}"))).collect();
-                let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, None)?;
+                let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, Default::default())?;
                 study.recipe.name = name.to_owned();
                 Ok(study)
             },
