@@ -4,7 +4,7 @@ use super::clock::{Fed, Feeds};
 use super::interpolant::{Step, combined, moved};
 use super::trajectory::Trajectory;
 use crate::kernel::{Builder, Storage, Term, Type, Var, elementary};
-use crate::problem::control::{DEFAULT_MAX_STEPS, LEAST_FACTOR, RADIANS_PER_PIECE, SMALLEST_STEP};
+use crate::problem::control::{DEFAULT_MAX_STEPS, LEAST_FACTOR, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
 use crate::problem::methods::Estimate;
 use crate::problem::{Solver, Status, Stepping};
 
@@ -106,7 +106,7 @@ impl<'b> Trajectory<'b> {
         let accepted = sound & error.le(1.0);
         let (previous, length) = (control.proposal.get(), step.size.abs());
         let most = previous.lt(0.0).select(b.real(1.0), self.problem.greatest_growth());
-        let factor = (control.estimate.safety / control.root(error.max(1e-20))).max(LEAST_FACTOR).min(most);
+        let factor = (SAFETY / control.root(error.max(1e-20))).max(LEAST_FACTOR).min(most);
         let next = length * sound.select(factor, LEAST_FACTOR);
         // A step that was cut short to land on something says little about the next.
         control.proposal.set(accepted.select(was_shortened.select(next.max(previous.abs()), next), -next));

@@ -32,6 +32,7 @@ impl Solver {
 /// those of Hairer, Nørsett and Wanner, Solving Ordinary Differential Equations I, section II.4,
 /// with the values that SciPy gives them.
 pub mod control {
+    pub const SAFETY: f64 = 0.9;
     pub const LEAST_FACTOR: f64 = 0.2;
     pub const GREATEST_FACTOR: f64 = 10.0;
     /// A step under this share of the whole run has vanished.

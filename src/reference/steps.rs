@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Reference;
-use crate::problem::control::{LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SMALLEST_STEP};
+use crate::problem::control::{LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
 use crate::problem::methods::{Collocation, Method, Tableau, quintic};
 use crate::problem::{Status, Stepping};
 
@@ -247,7 +247,7 @@ impl Reference<'_> {
         };
         let accepted = step.failure.is_none() && verdict.unwrap_or(self.error <= 1.0);
         let most = if self.now.proposal < 0.0 { 1.0 } else { self.problem.greatest_growth() };
-        let next = step.length * (estimate.safety / self.root(self.error)).clamp(LEAST_FACTOR, most);
+        let next = step.length * (SAFETY / self.root(self.error)).clamp(LEAST_FACTOR, most);
         if accepted {
             self.now.steps += 1;
             self.now.proposal = if was_shortened { next.max(self.now.proposal.abs()) } else { next };

@@ -189,9 +189,6 @@ impl Layout {
                 header.len() == 1 || line(span) != LONE_EMPTY_CELL
             }
         });
-        lines.truncate(
-            lines.iter().rposition(|span| line(span) != LONE_EMPTY_CELL).map_or(0, |last| last + 1),
-        );
         Self { header, heading, rows: lines, delimiter: if is_single { '\t' } else { dialect.delimiter } }
     }
 }

@@ -146,16 +146,10 @@ impl Study {
     ) -> Result<Self> {
         let mut added = Vec::new();
         for change in overrides {
-            let parameters = |document: &Item| document.section("parameters").unwrap_or_default().to_vec();
-            let known = parameters(&document).len();
+            let known = document.section("parameters").map_or(0, <[Item]>::len);
             change.apply(&mut document)?;
-            added.extend(
-                parameters(&document)
-                    .into_iter()
-                    .skip(known)
-                    .filter(|_| matches!(change, Override::Put(_)))
-                    .map(|item| item.name),
-            );
+            let new = document.section("parameters").ok().and_then(|entries| entries.get(known));
+            added.extend(new.filter(|_| matches!(change, Override::Put(_))).map(|item| item.name.clone()));
         }
         let mut loose = Vec::new();
         if !columns.is_empty() {

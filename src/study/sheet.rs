@@ -138,7 +138,7 @@ impl Sheet {
             // Between spaces, a missing cell would shift the rest.
             if !self.header.is_empty()
                 && (cells.len() > self.header.len()
-                    || (self.delimiter == ' ' && cells.len() < self.header.len()))
+                    || (self.delimiter == ' ' && (1..self.header.len()).contains(&cells.len())))
             {
                 let why = format!("it has {} cells, but the header names {}", cells.len(), self.header.len());
                 return Err(self.error((row, cells.len().min(self.header.len())), &why));

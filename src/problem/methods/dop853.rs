@@ -156,8 +156,6 @@ pub static DOP853: Tableau = Tableau {
     first_same_as_last: true,
     estimate: Some(Estimate {
         power: 8,
-        // At the usual 0.9, a double pendulum has twice the rejections, and takes 8% more work for the same error.
-        safety: 0.8,
         weights: &[
             0.01312004499419488,
             0.0,

@@ -16,8 +16,6 @@ pub use gauss::quintic;
 pub struct Estimate {
     /// The power of the step size that the estimate grows with.
     pub power: u32,
-    /// The share of the step that the estimate allows which is tried next.
-    pub safety: f64,
     pub weights: &'static [f64],
     /// A cruder estimate that tempers the first, as in DOP853.
     pub cruder: Option<&'static [f64]>,

@@ -29,7 +29,6 @@ pub static TSIT5: Tableau = Tableau {
     first_same_as_last: true,
     estimate: Some(Estimate {
         power: 5,
-        safety: 0.9,
         weights: &[
             0.0017800110522257773,
             0.0008164344596567463,
