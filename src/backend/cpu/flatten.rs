@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use super::tape::{Action, Flat, Step};
 use crate::kernel::{FunctionId, Kernel, Op, Operator, Statement, Type, Value};
 
+/// A block of no more steps than this costs less to run under its mask than to test for.
+const BRIEF_BLOCK: usize = 24;
+
 pub fn flatten(kernel: &Kernel) -> Flat {
     let mask = kernel.variables.len();
     let flat = Flat { values: mask + 1, ..Flat::default() };
@@ -79,8 +82,16 @@ impl Flattener<'_> {
 
     fn masked(&mut self, action: Action, operands: Vec<usize>, body: &[Statement]) {
         let (outer, inner) = (operands[0], self.push(action, 1, operands)[0]);
+        let head = self.flat.steps.len() - 1;
         self.block(body, inner);
-        self.push(Action::End, 0, vec![inner, outer]);
+        let inside = &self.flat.steps[head + 1..];
+        let is_brief = inside.len() <= BRIEF_BLOCK
+            && !inside.iter().any(|step| matches!(step.action, Action::End | Action::Record));
+        if is_brief && matches!(action, Action::If) {
+            self.flat.steps[head].action = Action::Apply(Operator::And, Type::Bool);
+        } else {
+            self.push(Action::End, 0, vec![inner, outer]);
+        }
     }
 
     fn value(&mut self, value: Value, mask: usize) -> Vec<usize> {

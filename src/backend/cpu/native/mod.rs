@@ -4,6 +4,7 @@
 
 mod assembler;
 mod registers;
+mod schedule;
 mod select;
 mod wide;
 
@@ -16,9 +17,11 @@ use crate::precision::Precision;
 use assembler::Assembler;
 pub use assembler::Extension;
 
-/// The vectors in flight. A second hides the first's latencies; more only crowd the registers.
-/// Reordering instructions for latency gains nothing measurable: the processor does that well enough.
-const WAYS: usize = 2;
+/// The vectors in flight. A second hides the first's latencies, and more only crowd the registers.
+/// A long tape has independent work enough, and no registers to spare.
+fn ways(tape: &Tape) -> usize {
+    if tape.instructions.len() < 1500 { 2 } else { 1 }
+}
 
 /// The widest that the processor has. Setting `LAGRANGIA_NO_AVX512` keeps to AVX2.
 pub fn extension() -> Option<Extension> {
@@ -41,6 +44,7 @@ pub struct Code {
     /// The bytes in a vector, and the vectors in the frame.
     bytes: usize,
     vectors: usize,
+    ways: usize,
     constants: Vec<(u64, usize)>,
     /// The tape's data, as the bytes of the precision's numbers.
     data: Vec<u8>,
@@ -51,7 +55,8 @@ impl Code {
     pub fn new(tape: &Tape, precision: Precision) -> Option<Self> {
         let (extension, is_f64) = (extension()?, precision == Precision::F64);
         let recorder: Recording = if is_f64 { record::<f64> } else { record::<f32> };
-        let assembled = Assembler::assemble(tape, precision, (extension, WAYS), recorder as usize as u64);
+        let assembled =
+            Assembler::assemble(tape, precision, (extension, ways(tape)), recorder as usize as u64);
         let mut text = MmapMut::map_anon(assembled.code.len()).ok()?;
         text.copy_from_slice(&assembled.code);
         let bytes =
@@ -61,6 +66,7 @@ impl Code {
             precision,
             bytes: extension.bytes(),
             vectors: assembled.vectors,
+            ways: assembled.ways,
             constants: assembled.constants.into_iter().collect(),
             data: tape.data.iter().flat_map(bytes).collect(),
         })
@@ -68,7 +74,7 @@ impl Code {
 
     /// The trajectories that one call steps.
     pub fn lanes<L>(&self) -> usize {
-        WAYS * self.bytes / size_of::<L>()
+        self.ways * self.bytes / size_of::<L>()
     }
 }
 

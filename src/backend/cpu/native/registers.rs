@@ -7,6 +7,7 @@ use iced_x86::Code::*;
 use iced_x86::Register;
 
 use super::assembler::{Assembler, Operand};
+use super::schedule;
 use super::select::Operation;
 
 /// The forms 132, 213 and 231, in f32 and in f64, for each pair of signs.
@@ -45,6 +46,9 @@ const FUSED: [[[iced_x86::Code; 3]; 2]; 4] = [
     ],
 ];
 
+/// Dropping what memory holds anyway costs no store, so it may be needed this many operations sooner.
+const STORE_COST: usize = 24;
+
 #[derive(Clone, Default)]
 struct Value {
     register: Option<usize>,
@@ -62,15 +66,8 @@ struct Allocator<'a> {
     pinned: u32,
 }
 
-/// The operations that something needs, once for each way, on values that are numbered by way too.
-fn interleaved(operations: &[Operation], ways: usize) -> Vec<(usize, Operation)> {
-    let mut is_needed = vec![false; operations.len()];
-    for (k, operation) in operations.iter().enumerate().rev() {
-        if is_needed[k] || matches!(operation, Operation::Store(..) | Operation::Test(_)) {
-            is_needed[k] = true;
-            operation.operands().iter().for_each(|&operand| is_needed[operand] = true);
-        }
-    }
+/// The chosen operations, once for each way, on values that are numbered by way too.
+fn interleaved(operations: &[Operation], order: Vec<usize>, ways: usize) -> Vec<(usize, Operation)> {
     let number = |k: usize, way: usize| {
         k * ways + if matches!(operations[k], Operation::Constant(_)) { 0 } else { way }
     };
@@ -79,15 +76,12 @@ fn interleaved(operations: &[Operation], ways: usize) -> Vec<(usize, Operation)>
         operation.operands_mut().iter_mut().for_each(|operand| *operand = number(*operand, way));
         (k * ways + way, operation)
     };
-    (0..operations.len())
-        .filter(|&k| is_needed[k])
-        .flat_map(|k| (0..ways).map(move |way| (k, way)))
-        .map(copy)
-        .collect()
+    order.into_iter().flat_map(|k| (0..ways).map(move |way| (k, way))).map(copy).collect()
 }
 
 pub fn encode(out: &mut Assembler, operations: &[Operation]) {
-    let (ways, steps) = (out.ways, interleaved(operations, out.ways));
+    let order = schedule::order(operations, out.extension.registers() / out.ways);
+    let (ways, steps) = (out.ways, interleaved(operations, order, out.ways));
     let mut values = vec![Value::default(); operations.len() * ways];
     for (now, (_, operation)) in steps.iter().enumerate().rev() {
         operation.operands().iter().for_each(|&operand| values[operand].uses.push(now));
@@ -96,6 +90,7 @@ pub fn encode(out: &mut Assembler, operations: &[Operation]) {
     for (result, operation) in steps {
         allocator.pinned = 0;
         operation.operands().iter().for_each(|&operand| allocator.pin(operand));
+        operation.operands().iter().for_each(|&operand| allocator.keep_if_reused(operand));
         allocator.encode(result, operation);
     }
 }
@@ -105,19 +100,40 @@ impl Allocator<'_> {
         self.pinned |= self.values[value].register.map_or(0, |register| 1 << register);
     }
 
-    fn vacant(&mut self) -> usize {
-        let wait = |&register: &usize| {
+    /// The register that can best be spared, and when its value is next needed.
+    fn least_wanted(&self) -> (usize, usize) {
+        let wait = |register: usize| {
             let Some(value) = self.holders[register].map(|value| &self.values[value]) else {
                 return usize::MAX;
             };
-            // Dropping what memory holds anyway costs no store, so it may be needed a little sooner.
-            value.uses.last().map_or(usize::MAX, |next| next + if value.home.is_some() { 24 } else { 0 })
+            value
+                .uses
+                .last()
+                .map_or(usize::MAX, |next| next + if value.home.is_some() { STORE_COST } else { 0 })
         };
-        let register = (0..self.holders.len())
+        (0..self.holders.len())
             .rev()
             .filter(|r| self.pinned >> r & 1 == 0)
-            .max_by_key(wait)
-            .expect("few are pinned");
+            .map(|register| (register, wait(register)))
+            .max_by_key(|&(_, wait)| wait)
+            .expect("few are pinned")
+    }
+
+    /// Loads an operand that is needed again sooner than a value that it can displace without a store.
+    /// Otherwise nearly every instruction would load a constant.
+    fn keep_if_reused(&mut self, value: usize) {
+        let Value { register: None, ref uses, .. } = self.values[value] else { return };
+        let Some(&again) = uses.iter().rev().nth(1) else { return };
+        let (register, wait) = self.least_wanted();
+        if again + STORE_COST < wait
+            && self.holders[register].is_none_or(|held| self.values[held].home.is_some())
+        {
+            self.in_register(value);
+        }
+    }
+
+    fn vacant(&mut self) -> usize {
+        let (register, _) = self.least_wanted();
         if let Some(value) = self.holders[register].take().map(|value| &mut self.values[value]) {
             if value.home.is_none() {
                 let spare = self.out.borrow_vector();

@@ -1,0 +1,66 @@
+//! Orders a run's operations so that each is some way after those that it waits for.
+
+use std::collections::BTreeSet;
+
+use iced_x86::Mnemonic;
+
+use super::select::Operation;
+
+/// How far an operation may move up. Further would keep too many values alive.
+const WINDOW: usize = 48;
+/// With fewer registers for each way, moving anything costs more in spills than it saves.
+const LEAST_REGISTERS: usize = 16;
+
+/// In cycles, roughly, on recent processors.
+fn latency(operation: &Operation) -> usize {
+    match operation {
+        Operation::MulAdd(..) => 4,
+        Operation::Gather(_) => 20,
+        Operation::Unary(code, ..) | Operation::Binary { code, .. } => match code.mnemonic() {
+            Mnemonic::Vdivps | Mnemonic::Vdivpd | Mnemonic::Vsqrtps | Mnemonic::Vsqrtpd => 14,
+            Mnemonic::Vandps | Mnemonic::Vorps | Mnemonic::Vxorps | Mnemonic::Vmovaps => 1,
+            _ => 4,
+        },
+        _ => 1,
+    }
+}
+
+/// These stay behind all that was before them: a store overwrites what that may read, and a test comes last.
+fn has_effect(operation: &Operation) -> bool {
+    matches!(operation, Operation::Store(..) | Operation::Test(_))
+}
+
+fn needed(operations: &[Operation]) -> Vec<usize> {
+    let mut is_needed: Vec<bool> = operations.iter().map(has_effect).collect();
+    for (k, operation) in operations.iter().enumerate().rev() {
+        if is_needed[k] {
+            operation.operands().iter().for_each(|&operand| is_needed[operand] = true);
+        }
+    }
+    (0..operations.len()).filter(|&k| is_needed[k]).collect()
+}
+
+/// The operations that something needs. Of the next few, the one that can start soonest goes first.
+pub fn order(operations: &[Operation], registers: usize) -> Vec<usize> {
+    if registers < LEAST_REGISTERS {
+        return needed(operations);
+    }
+    let operands: Vec<Vec<usize>> = operations.iter().map(|operation| operation.operands()).collect();
+    let (mut order, waiting): (Vec<usize>, Vec<usize>) =
+        needed(operations).into_iter().partition(|&k| operands[k].is_empty());
+    let mut arrival: Vec<Option<usize>> = operands.iter().map(|of| of.is_empty().then_some(0)).collect();
+    let (mut waiting, mut now) = (BTreeSet::from_iter(waiting), 0);
+    while let Some(&first) = waiting.first() {
+        let start = |&k: &usize| {
+            let start =
+                operands[k].iter().try_fold(now, |start, &operand| Some(arrival[operand]?.max(start)))?;
+            (k == first || !has_effect(&operations[k])).then_some((start, k))
+        };
+        let (start, k) =
+            waiting.iter().take(WINDOW).filter_map(start).min().expect("the first has its operands");
+        (arrival[k], now) = (Some(start + latency(&operations[k])), start + 1);
+        waiting.remove(&k);
+        order.push(k);
+    }
+    order
+}
