@@ -63,7 +63,7 @@ def speeds() -> None:
     print(f"the largest exponent: {small.speed / tangent.speed:.2f} times the plain run")
     flips, whole = best(
         lambda: run(study="double-pendulum"),
-        lambda: run("events.flip.stop=false", study="double-pendulum"),
+        lambda: run("events.flip.when=abs(theta1) > 1e6 or abs(theta2) > 1e6", study="double-pendulum"),
         turns=3,
     )
     print(f"flip map: {flips.seconds:.1f} s, at {flips.speed / whole.speed:.2f} of the speed without stops")
@@ -76,7 +76,7 @@ def host_work() -> None:
     single, drawn, tabled, undrawn, mapped = best(
         lambda: run(ONE_STEP, *SINGLE),
         lambda: run(ONE_STEP, *draws),
-        lambda: run(ONE_STEP, "ensemble.table=starts.csv"),
+        lambda: run(ONE_STEP, f"ensemble.table={Path.cwd()}/starts.csv"),
         lambda: run(*plotted),
         lambda: run(*plotted, flags="-o out.png"),
     )

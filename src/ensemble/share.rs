@@ -10,6 +10,8 @@ use crate::backend::Progress;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
 
+const WORTH_A_THREAD: usize = 1 << 14;
+
 /// Where finished parts are kept.
 pub trait Archive: Sync {
     fn has(&self, part: u64) -> bool;
@@ -135,7 +137,7 @@ impl Work<'_> {
         let deliver = |(chunk, maker): Made| {
             let rows = picks.iter().filter_map(|pick| chunk.inputs.indices.binary_search(pick).ok());
             witnesses.extend(rows.map(|row| Witness::new(self.problem, &chunk, row, &maker)));
-            sinks.iter_mut().try_for_each(|sink| sink.accept(&chunk))
+            hand_over(&chunk, sinks)
         };
         // A chunk that never comes has failed, and its engine's thread says why.
         let consume = move || {
@@ -168,6 +170,19 @@ impl Work<'_> {
             .filter_map(Result::err)
             .min_by_key(|error| matches!(error, Error::Interrupted));
         cause.map_or(Ok(Shared { witnesses, seconds }), Err)
+    }
+}
+
+/// The sinks take a large chunk side by side, so that statistics do not wait for a disk.
+fn hand_over(chunk: &Chunk, sinks: &mut [&mut dyn Sink]) -> Result<()> {
+    match sinks {
+        [first, others @ ..] if !others.is_empty() && chunk.inputs.len() >= WORTH_A_THREAD => {
+            std::thread::scope(|scope| {
+                let others = scope.spawn(|| others.iter_mut().try_for_each(|sink| sink.accept(chunk)));
+                first.accept(chunk).and(joined(others))
+            })
+        }
+        _ => sinks.iter_mut().try_for_each(|sink| sink.accept(chunk)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Parquet. Results hardly compress, so only counts and words are packed.
 
 use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
 use parquet::basic::{Encoding, LogicalType, Repetition, Type as Physical};
@@ -21,10 +22,10 @@ pub const METADATA: &str = "lagrangia";
 
 pub struct ParquetWriter {
     file: PendingFile,
-    writer: SerializedFileWriter<File>,
+    writer: SerializedFileWriter<BufWriter<File>>,
 }
 
-fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFileWriter<File>> {
+fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFileWriter<BufWriter<File>>> {
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
@@ -48,7 +49,8 @@ fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFil
         fields.push(Arc::new(field.build()?));
     }
     SerializedFileWriter::new(
-        file,
+        // The library would write 8 KiB at a time.
+        BufWriter::with_capacity(1 << 19, file),
         Arc::new(Type::group_type_builder("schema").with_fields(fields).build()?),
         Arc::new(properties.build()),
     )
@@ -118,7 +120,8 @@ impl Writer for ParquetWriter {
 
     fn finish(mut self: Box<Self>, about: &str) -> Result<PendingFile> {
         self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), about.to_owned()));
-        self.writer.close().map_err(|why| PendingFile::error(&self.file.path, why))?;
+        let flushed = self.writer.into_inner().and_then(|mut file| Ok(file.flush()?));
+        flushed.map_err(|why| PendingFile::error(&self.file.path, why))?;
         Ok(self.file)
     }
 }
