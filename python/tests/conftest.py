@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -7,6 +8,12 @@ import pytest
 import lagrangia as lg
 
 TIGHT = {"method": "dop853", "precision": "f64", "rtol": 1e-12, "atol": 1e-12}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def hear_ctrl_c():
+    """A shell's background job starts with SIGINT ignored, and passes that on."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def command(*arguments, cwd=None):

@@ -38,8 +38,13 @@ pub struct SobolSums {
     next: u64,
     variance: Sums,
     parts: Vec<[Sums; 2]>,
-    /// The points of the grid. All see the same draws, so more of them do not narrow an interval.
-    cells: f64,
+    /// The points of the grid that have a sample. All see the same draws, so more do not narrow an interval.
+    pub cells: u64,
+    /// The rows in one, and the latest that had a sample.
+    draws: u64,
+    cell: Option<u64>,
+    /// The first difference that is not zero. In this unit, fourth powers stay within range.
+    unit: Option<f64>,
     pub samples: u64,
     /// The samples with a row that failed or has no value.
     pub left_out: u64,
@@ -57,7 +62,10 @@ impl SobolSums {
             next: 0,
             variance: Sums::default(),
             parts,
-            cells: (problem.ensemble.trajectories() / problem.ensemble.draws()) as f64,
+            cells: 0,
+            draws: problem.ensemble.draws(),
+            cell: None,
+            unit: None,
             samples: 0,
             left_out: 0,
         }
@@ -65,11 +73,11 @@ impl SobolSums {
 
     /// The values are NaN if the column does not vary.
     pub fn indices(&self) -> Vec<Indices> {
-        let (Sums([variance, square, _]), n) = (self.variance, self.samples as f64);
+        let (Sums([variance, square, _]), n, cells) = (self.variance, self.samples as f64, self.cells as f64);
         let share = |Sums([sum, own_square, product]): Sums| {
             let value = sum / variance;
             let scatter = (own_square - 2.0 * value * product + value * value * square).max(0.0);
-            Share { value, reach: Z_95 * (self.cells * scatter * n / (n - self.cells)).sqrt() / variance }
+            Share { value, reach: Z_95 * (cells * scatter * n / (n - cells)).sqrt() / variance }
         };
         self.inputs
             .iter()
@@ -99,7 +107,10 @@ impl Sink for SobolSums {
                 continue;
             }
             if self.pending.iter().all(|value| value.is_finite()) {
-                let (a, b, half_square) = (self.pending[0], self.pending[1], |gap: f64| gap * gap / 2.0);
+                let (a, b, cell) = (self.pending[0], self.pending[1], index / self.draws);
+                self.cells += u64::from(self.cell.replace(cell) != Some(cell));
+                self.unit = self.unit.or(self.pending.iter().map(|value| value - a).find(|&gap| gap != 0.0));
+                let half_square = |gap: f64| (gap / self.unit.unwrap_or(1.0)).powi(2) / 2.0;
                 let variance = half_square(a - b);
                 self.variance.add(variance, variance);
                 for ([first, total], &mixed) in self.parts.iter_mut().zip(&self.pending[2..]) {

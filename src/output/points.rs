@@ -51,8 +51,11 @@ impl<'p> PointSink<'p> {
         };
         let (low, high) =
             (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
+        // A bar cannot be narrower than the gap between two numbers.
+        let gaps = (high - low) / (f64::EPSILON * low.abs().max(high.abs()));
+        let bins = if low < high { bins.min(gaps as usize).max(1) } else { bins };
         let (low, width) = if low < high {
-            (low, high / bins as f64 - low / bins as f64)
+            (low, (high / 2.0 - low / 2.0) / bins as f64 * 2.0)
         } else {
             (low - 0.5, 1.0 / bins as f64)
         };

@@ -28,12 +28,14 @@ impl Picture for SobolSums {
             },
         );
         let note = left_out(self.left_out).map_or(String::new(), |failed| format!("; {failed}"));
+        let cells =
+            if self.cells > 1 { format!(" over {} points of the grid", self.cells) } else { String::new() };
         Lines {
             lines,
             fills: fills.into(),
             categories: indices.into_iter().map(|input| input.input).collect(),
             ink: Some(PALETTE[6]),
-            note: Some(format!("95% intervals from {} samples{note}", self.samples)),
+            note: Some(format!("95% intervals from {} samples{cells}{note}", self.samples)),
             ..axes(plot, &format!("share of the variance of {}", self.name), "")
         }
         .draw(format)

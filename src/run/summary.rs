@@ -65,7 +65,7 @@ pub struct Summary {
 fn remedy(status: Status, is_adaptive: bool) -> &'static str {
     match status {
         Status::Diverged if is_adaptive => {
-            "the state overflowed or left a function's domain; end them first with an event, or try `--precision f64`"
+            "the state overflowed or left a function's domain; end them first with an event; f64 has the widest range"
         }
         Status::Diverged => {
             "the state overflowed or left a function's domain; try a smaller `dt`, or end them first with an event"
@@ -115,7 +115,7 @@ impl Summary {
                     ", or they ended before it began"
                 };
                 warnings.push(format!(
-                    "`{}` is empty for {missing} trajectories: it is not a number there{early}",
+                    "`{}` is empty for {missing} trajectories: it is not a finite number there{early}",
                     column.name
                 ));
             }

@@ -176,6 +176,9 @@ fn map(names: &Names, problem: &Problem, table: &Item, is_basin: bool) -> Result
         let position = position.ok_or_else(|| {
             item.expected(&format!("`{}` or `{}`", axes[spanned[0]].name, axes[spanned[1]].name))
         })?;
+        if position < side && table.get("x").is_some() {
+            return Err(item.error("this axis is already `x`"));
+        }
         spanned.swap(side, position);
     }
     let log = table.flag("log", false)?;

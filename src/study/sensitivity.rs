@@ -84,12 +84,12 @@ fn chaos(names: &Names, problem: &Problem, document: &Item, table: &Item) -> Res
     let free = 2 * system.forces.len() + super::system::table(document)?.section("rates")?.len();
     let dimension =
         (free - system.constraints.iter().map(|c| 1 + usize::from(c.is_holonomic)).sum::<usize>()) as u64;
+    let too_few = |item: &Item| item.error(format!("the motion has only {dimension} dimensions"));
     let count = |key: &str, least: u64| match table.get(key) {
         None | Some(Item { value: Value::Truth(false), .. }) => Ok(None),
-        Some(Item { value: Value::Truth(true), .. }) if least <= dimension => Ok(Some(least as usize)),
-        Some(item) if item.text().is_ok_and(|text| text == "all") && least <= dimension => {
-            Ok(Some(dimension as usize))
-        }
+        Some(item) if dimension < least => Err(too_few(item)),
+        Some(Item { value: Value::Truth(true), .. }) => Ok(Some(least as usize)),
+        Some(item) if item.text().is_ok_and(|text| text == "all") => Ok(Some(dimension as usize)),
         Some(item) => names.count(item, least, dimension).map(|count| Some(count as usize)),
     };
     let [sali, megno, ftle, floquet] = ["sali", "megno", "ftle", "floquet"].map(|key| table.flag(key, false));
@@ -110,9 +110,7 @@ fn chaos(names: &Names, problem: &Problem, document: &Item, table: &Item) -> Res
     });
     match table.get("after").filter(|_| is_past.is_some_and(|product| product >= 0.0)) {
         Some(item) => Err(item.error("this leaves none of the run to measure")),
-        None if dimension < 1 + u64::from(chaos.sali) => {
-            Err(table.error(format!("the motion has only {dimension} dimensions")))
-        }
+        None if dimension < 1 + u64::from(chaos.sali) => Err(too_few(table)),
         None => Ok(chaos),
     }
 }
@@ -145,11 +143,13 @@ pub fn add_tangents(
         return Ok(());
     };
     let size = (1 + twins + vectors) * problem.companions.own + 2 * chaos.lyapunov;
-    if size > MOST_COMPONENTS {
-        return Err(table.error(format!(
+    let limit = |size: usize| match size > MOST_COMPONENTS {
+        true => Err(table.error(format!(
             "with its tangent vectors the state has {size} components; the most is {MOST_COMPONENTS}"
-        )));
-    }
+        ))),
+        false => Ok(()),
+    };
+    limit(size)?;
     let periods =
         problem.events.iter().filter(|event| event.stop.is_some() || !event.set.is_empty()).flat_map(
             |event| {
@@ -177,6 +177,8 @@ pub fn add_tangents(
     warnings.extend(blind_spots.iter().map(|why| table.describe(why)));
     variation::add_derivatives(problem, shifts, measures);
     variation::add_chaos(problem, &chaos);
+    // With what the vectors note at impacts, which only now is known.
+    limit(problem.starts.len())?;
     variation::complete(problem);
     Ok(())
 }

@@ -5,7 +5,8 @@
 
 use std::f64::consts::LN_2;
 
-use super::{add_copy, flow, impacts, symbols};
+use super::impacts::{Lag, pass_through};
+use super::{add_copy, blur, flow, symbols};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
 use crate::mechanics::{Equations, Projection};
 use crate::problem::{Finish, Problem};
@@ -24,6 +25,7 @@ pub struct Chaos {
 }
 
 /// A tangent vector: where it is in the state, its symbols, and its value when the upkeep is done.
+/// That ends with its [`Lag`], if it has one, which is scaled and mixed with it but is no part of its length.
 struct Vector {
     first: usize,
     parts: Vec<Expr>,
@@ -44,19 +46,32 @@ fn log(g: &Graph, e: Expr) -> Expr {
     g.unary(Unary::Log, e)
 }
 
-/// Gram and Schmidt's process, without normalising.
-fn apart(g: &Graph, vectors: Vec<Vec<Expr>>) -> Vec<Vec<Expr>> {
+/// Whether a vector with this squared length has a direction. A `set` can leave it none.
+fn has_direction(g: &Graph, square: Expr) -> Expr {
+    g.binary(Binary::Less, g.number(1e-36), square)
+}
+
+/// Gram and Schmidt's process on the first `own` parts, without normalising.
+fn apart(g: &Graph, vectors: Vec<Vec<Expr>>, own: usize) -> Vec<Vec<Expr>> {
     vectors.into_iter().fold(Vec::new(), |mut done: Vec<Vec<Expr>>, vector| {
         done.push(done.iter().fold(vector, |rest, earlier| {
-            let share = g.mul(g.dot(&rest, earlier), g.power(g.dot(earlier, earlier), -1));
+            let square = g.dot(&earlier[..own], earlier);
+            let inverse = g.select(has_direction(g, square), g.power(square, -1), g.number(0.0));
+            let share = g.mul(g.dot(&rest[..own], earlier), inverse);
             rest.iter().zip(earlier).map(|(&a, &b)| g.sub(a, g.mul(share, b))).collect()
         }));
         done
     })
 }
 
-fn unit(g: &Graph, vector: &[Expr]) -> Vec<Expr> {
-    vector.iter().map(|&part| g.div(part, g.unary(Unary::Sqrt, g.dot(vector, vector)))).collect()
+fn unit(g: &Graph, vector: &[Expr], own: usize) -> Vec<Expr> {
+    vector.iter().map(|&part| g.div(part, g.unary(Unary::Sqrt, g.dot(&vector[..own], vector)))).collect()
+}
+
+impl Vector {
+    fn tended_square(&self, g: &Graph) -> Expr {
+        g.dot(&self.tended[..self.parts.len()], &self.tended)
+    }
 }
 
 impl Builder<'_> {
@@ -103,9 +118,11 @@ impl Builder<'_> {
     fn vector(&mut self, start: &[Expr]) -> Vector {
         let suffix = format!("tangent{}", self.problem.companions.copies.len() + 1);
         let companion = add_copy(self.problem, &suffix, start, Some(ExprMap::default()));
-        impacts::pass_through(self.problem, &self.flow, &companion);
+        let lag = Lag::add(self.problem);
+        pass_through(self.problem, &self.flow, &companion, lag);
         let parts = symbols(self.problem, &companion);
-        Vector { first: companion.first, tended: self.confined(&parts), parts }
+        let tended = self.confined(&parts).into_iter().chain(lag.map(|lag| lag.delay)).collect();
+        Vector { first: companion.first, tended, parts }
     }
 
     /// Orthonormal starts that are the same in every run, and special in no system.
@@ -117,7 +134,8 @@ impl Builder<'_> {
             let parts: Vec<Expr> = parts.map(|value| self.g.number(value)).collect();
             drawn.push(self.at_start(&self.sampled(&parts)));
         }
-        apart(self.g, drawn).iter().map(|vector| unit(self.g, vector)).collect()
+        let own = self.problem.companions.own;
+        apart(self.g, drawn, own).iter().map(|vector| unit(self.g, vector, own)).collect()
     }
 
     /// The power of two to take out of vectors with this squared length, and its inverse's value.
@@ -157,7 +175,7 @@ impl Builder<'_> {
 
     /// Scales a vector after each step, and returns the logarithm of its growth since the transient.
     fn measured(&mut self, vector: &Vector, has_transient: bool) -> Expr {
-        let (g, zero, square) = (self.g, self.g.number(0.0), self.g.dot(&vector.tended, &vector.tended));
+        let (g, zero, square) = (self.g, self.g.number(0.0), vector.tended_square(self.g));
         let [power, factor] = self.excess(square);
         self.tend(vector, vector.tended.iter().map(|&part| g.mul(factor, part)));
         let (_, doublings) = self.ledger("doublings", zero, zero, |count| g.add(count, power));
@@ -180,7 +198,7 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
         (&*graph, problem.solver.clone(), problem.system.state.time, problem.companions.own);
     let (zero, abs, direction) =
         (g.number(0.0), |e| g.unary(Unary::Abs, e), g.unary(Unary::Sign, g.sub(solver.until, solver.start)));
-    let blur = g.scale(8.0 * solver.precision.rounding(), g.add(abs(solver.start), abs(solver.until)));
+    let blur = blur(problem);
     let is_early = chaos
         .after
         .map_or(zero, |after| g.binary(Binary::LessEqual, g.mul(direction, g.sub(time, after)), blur));
@@ -206,7 +224,7 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
 
     let starts = b.generic_starts(chaos.lyapunov.max(chaos.megno.into()));
     let mut vectors: Vec<Vector> = starts.iter().map(|start| b.vector(start)).collect();
-    let separated = apart(g, vectors.iter().map(|vector| vector.tended.clone()).collect());
+    let separated = apart(g, vectors.iter().map(|vector| vector.tended.clone()).collect(), own);
     vectors.iter_mut().zip(separated).for_each(|(vector, tended)| vector.tended = tended);
     let growths: Vec<Expr> = vectors.iter().map(|vector| b.measured(vector, chaos.after.is_some())).collect();
     let mut exponents: Vec<Expr> =
@@ -224,27 +242,30 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
         // By parts, MEGNO is twice the growth less its mean so far (Cincotta and Simó, 2000).
         let [(first, area), (second, total)] =
             ["growth_integral", "megno_integral"].map(|name| b.ledger(name, zero, zero, |kept| kept));
-        let mean = g.select(g.binary(Binary::Less, blur, span), g.div(area, span), g.scale(0.5, growths[0]));
-        b.problem.set_rate(first, g.mul(direction, growths[0]));
-        b.problem.set_rate(second, g.mul(direction, g.scale(2.0, g.sub(growths[0], mean))));
-        column(&mut b, "megno".to_owned(), g.div(total, span));
+        let survives = has_direction(g, g.dot(&vectors[0].parts, &vectors[0].parts));
+        let growth = g.select(survives, growths[0], zero);
+        let mean = g.select(g.binary(Binary::Less, blur, span), g.div(area, span), g.scale(0.5, growth));
+        b.problem.set_rate(first, g.mul(direction, growth));
+        b.problem.set_rate(second, g.mul(direction, g.scale(2.0, g.sub(growth, mean))));
+        column(&mut b, "megno".to_owned(), g.select(survives, g.div(total, span), g.number(f64::NAN)));
     }
 
     let starts = b.generic_starts(chaos.gali.unwrap_or(0).max(2 * usize::from(chaos.sali)));
     let aligned: Vec<Vector> = starts.iter().map(|start| b.vector(start)).collect();
-    let renewed = apart(g, aligned.iter().map(|vector| vector.tended.clone()).collect());
+    let renewed = apart(g, aligned.iter().map(|vector| vector.tended.clone()).collect(), own);
     for (vector, renewed) in aligned.iter().zip(renewed) {
-        let [_, factor] = b.excess(g.dot(&vector.tended, &vector.tended));
+        let [_, factor] = b.excess(vector.tended_square(g));
+        let is_renewed = g.binary(Binary::And, is_early, has_direction(g, g.dot(&renewed[..own], &renewed)));
         b.tend(
             vector,
             vector
                 .tended
                 .iter()
-                .zip(unit(g, &renewed))
-                .map(|(&part, fresh)| g.select(is_early, fresh, g.mul(factor, part))),
+                .zip(unit(g, &renewed, own))
+                .map(|(&part, fresh)| g.select(is_renewed, fresh, g.mul(factor, part))),
         );
     }
-    let units: Vec<Vec<Expr>> = aligned.iter().map(|vector| unit(g, &vector.parts)).collect();
+    let units: Vec<Vec<Expr>> = aligned.iter().map(|vector| unit(g, &vector.parts, own)).collect();
     let length = |vector: &Vec<Expr>| g.unary(Unary::Sqrt, g.dot(vector, vector));
     if chaos.sali {
         let [plus, minus] = [Binary::Add, Binary::Sub]
@@ -252,8 +273,8 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
         column(&mut b, "sali".to_owned(), g.binary(Binary::Min, plus, minus));
     }
     if let Some(count) = chaos.gali {
-        // Once a vector has no part of its own left, the later ones are 0/0 and the volume is 0.
-        let sides = apart(g, units[..count].to_vec());
+        // A vector that has vanished is 0/0, and the volume is then 0.
+        let sides = apart(g, units[..count].to_vec(), own);
         column(
             &mut b,
             "gali".to_owned(),
@@ -269,15 +290,14 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
             .collect();
         let starts: Vec<Vec<Expr>> = axes.iter().map(|axis| b.at_start(axis)).collect();
         let columns: Vec<Vector> = starts.iter().map(|start| b.vector(start)).collect();
-        let [power, factor] =
-            b.excess(g.sum(columns.iter().map(|column| g.dot(&column.tended, &column.tended))));
+        let [power, factor] = b.excess(g.sum(columns.iter().map(|column| column.tended_square(g))));
         for (column, axis) in columns.iter().zip(&axes) {
             b.tend(
                 column,
                 column
                     .tended
                     .iter()
-                    .zip(axis)
+                    .zip(axis.iter().chain([&zero]))
                     .map(|(&part, &fresh)| g.select(is_early, fresh, g.mul(factor, part))),
             );
         }

@@ -1,6 +1,6 @@
 //! Derivatives of the final state and of the measures by an input, the shift of the end included.
 
-use super::impacts::{Crossings, pass_through};
+use super::impacts::{Crossings, Lag, pass_through};
 use super::{add_copy, flow};
 use crate::expr::{Binary, Expr, ExprMap, Unary};
 use crate::problem::{Finish, Measure, Problem, Reduction};
@@ -18,11 +18,11 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
         let drive = problem.ensemble.slopes(g, *shift);
         let starts = g.derivatives(&problem.starts[..problem.companions.own], &drive);
         let tangent = add_copy(problem, &format!("by_{input}"), &starts, Some(drive.clone()));
-        let along = problem.along(&tangent);
+        let (along, lag) = (problem.along(&tangent), Lag::add(problem));
         let delays: Vec<Expr> = problem
             .events
             .iter()
-            .map(|event| Crossings { problem, flow: &flow }.delay(event, &along))
+            .map(|event| Crossings { problem, flow: &flow, lag }.delay(event, &along))
             .collect();
         // How much later the neighbour ends, for each way of ending. An impact must note that before it jumps.
         let mut endings = vec![g.derivative(problem.solver.until, &drive)];
@@ -74,7 +74,7 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
                     .zip(&delays)
                     .filter(|(event, _)| event.stop.is_some() || !event.set.is_empty());
                 let cuts = cuts.flat_map(|(event, &delay)| {
-                    [Crossings { problem, flow: &flow }.delay_after(event, &along), delay]
+                    [Crossings { problem, flow: &flow, lag }.delay_after(event, &along), delay]
                 });
                 let delay = cuts.fold(zero, |other, delay| {
                     g.select(g.binary(Binary::Less, zero, g.unary(Unary::Abs, delay)), delay, other)
@@ -109,7 +109,7 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
                 }
             });
         }
-        pass_through(problem, &flow, &tangent);
+        pass_through(problem, &flow, &tangent, lag);
     }
 }
 
@@ -124,7 +124,7 @@ fn across_impacts(
     let graph = problem.graph.clone();
     let (g, zero) = (&*graph, graph.number(0.0));
     let gain = |(k, &delay): (usize, &Expr)| {
-        let later = Crossings { problem, flow }.after(&problem.events[k], &[integrand])[0];
+        let later = Crossings { problem, flow, lag: None }.after(&problem.events[k], &[integrand])[0];
         Some((k, g.mul(g.sub(integrand, later), delay))).filter(|&(_, gain)| gain != zero)
     };
     let gains: Vec<(usize, Expr)> = delays.iter().enumerate().filter_map(gain).collect();

@@ -1,19 +1,53 @@
 //! How a tangent vector passes through an event. A neighbouring trajectory meets the surface a
 //! little sooner or later, and meanwhile moves under the other side's flow (the saltation matrix).
 
+use super::blur;
 use crate::expr::{Binary, Expr, ExprMap, Node, Unary};
+use crate::mechanics::{Equations, Projection};
+use crate::problem::control::MOST_PROJECTIONS;
 use crate::problem::{Companion, Event, Problem, Stepping, Trigger, margin_of};
 
 /// A `when` this many rounding errors from its surface fired for another reason, such as the start.
 const ON_SURFACE: f64 = 1024.0;
 
+/// A `when` that an impact makes true is as late as that impact, so a tangent notes its latest delay.
+#[derive(Clone, Copy)]
+pub struct Lag {
+    /// The component that holds the delay. The next holds the time of its impact.
+    first: usize,
+    /// The delay at that instant, and zero after it.
+    pub delay: Expr,
+}
+
+impl Lag {
+    /// `None` if no impact that can be late could fire another event.
+    pub fn add(problem: &mut Problem) -> Option<Self> {
+        let is_cause = |event: &Event| !event.set.is_empty() && !matches!(event.trigger, Trigger::Every(_));
+        let is_effect = |event: &Event| {
+            matches!(event.trigger, Trigger::When(_)) && (event.stop.is_some() || !event.set.is_empty())
+        };
+        let events = || problem.events.iter().enumerate();
+        if !events()
+            .any(|(k, cause)| is_cause(cause) && events().any(|(j, effect)| j != k && is_effect(effect)))
+        {
+            return None;
+        }
+        let (g, time) = (problem.graph.clone(), problem.system.state.time);
+        let (first, delay) = problem.add_component("latest_delay", g.number(0.0));
+        let (_, instant) = problem.add_component("latest_impact", problem.solver.start);
+        let is_now = g.binary(Binary::LessEqual, g.unary(Unary::Abs, g.sub(time, instant)), blur(problem));
+        Some(Self { first, delay: g.select(is_now, delay, g.number(0.0)) })
+    }
+}
+
 pub struct Crossings<'a> {
     pub problem: &'a Problem,
     pub flow: &'a ExprMap<Expr>,
+    pub lag: Option<Lag>,
 }
 
 impl Crossings<'_> {
-    /// How much later the neighbour meets the event's surface; zero for a state that is not on it.
+    /// How much later the neighbour meets the event's surface. Off it, only an impact can have fired it late.
     pub fn delay(&self, event: &Event, along: &ExprMap<Expr>) -> Expr {
         let (g, solver) = (&*self.problem.graph, &self.problem.solver);
         let (zero, abs) = (g.number(0.0), |e| g.unary(Unary::Abs, e));
@@ -42,11 +76,14 @@ impl Crossings<'_> {
             g.scale(8.0 * rounding, g.add(abs(opening), abs(solver.start))),
             abs(g.sub(time, opening)),
         );
-        g.select(
-            g.binary(Binary::And, is_on, is_later),
-            g.neg(g.div(g.derivative(margin, along), rate)),
-            zero,
-        )
+        let inherited = match (&event.trigger, self.lag) {
+            (Trigger::When(_), Some(lag)) => lag.delay,
+            _ => zero,
+        };
+        // What stands still was put on the surface, and did not cross it.
+        let has_crossed = g.binary(Binary::And, is_on, g.binary(Binary::Less, zero, abs(rate)));
+        let own = g.neg(g.div(g.derivative(margin, along), rate));
+        g.select(is_later, g.select(has_crossed, own, inherited), zero)
     }
 
     /// The same just after the hit, when the clauses about what it has changed no longer hold.
@@ -67,12 +104,24 @@ impl Crossings<'_> {
         self.delay(&Event { trigger: Trigger::When(lasting.unwrap_or(condition)), ..event.clone() }, along)
     }
 
-    /// `roots` as they are just after the event.
+    /// `roots` as they are just after the event, and after the projection that follows it.
     pub fn after(&self, event: &Event, roots: &[Expr]) -> Vec<Expr> {
-        let components = self.problem.system.state.components();
-        self.problem
-            .graph
-            .substitute_all(roots, &event.set.iter().map(|&(k, e)| (components[k], e)).collect())
+        let (g, system) = (&*self.problem.graph, &self.problem.system);
+        let (components, n, mut roots) = (system.state.components(), system.forces.len(), roots.to_vec());
+        if !(system.constraints.is_empty() || event.set.is_empty() || event.is_built_in) {
+            let equations = Equations::derive(g, system);
+            let projection = Projection::new(g, &equations.mass, &equations.restraint);
+            let moved = |parts: &[Expr], changes: &[Expr]| -> ExprMap<Expr> {
+                parts.iter().zip(changes).map(|(&part, &change)| (part, g.add(part, change))).collect()
+            };
+            // Substitutions undo the order: the last that happens is made first.
+            roots = g.substitute_all(&roots, &moved(&components[n..], &projection.impulses));
+            let can_leave = event.set.iter().any(|&(k, _)| k < n);
+            for _ in 0..if can_leave { MOST_PROJECTIONS } else { 0 } {
+                roots = g.substitute_all(&roots, &moved(&components, &projection.shifts));
+            }
+        }
+        g.substitute_all(&roots, &event.set.iter().map(|&(k, e)| (components[k], e)).collect())
     }
 
     /// What the event sets a tangent's components to.
@@ -82,17 +131,20 @@ impl Crossings<'_> {
         let (delay, new) = (self.delay(event, &along), self.after(event, &own));
         let later = self.after(event, &own.iter().map(|part| self.flow[part]).collect::<Vec<_>>());
         let (moved, carried) = (g.derivatives(&new, &along), g.derivatives(&new, self.flow));
+        let time = self.problem.system.state.time;
+        let noted = self.lag.into_iter().flat_map(|lag| [(lag.first, delay), (lag.first + 1, time)]);
         (0..own.len())
             .map(|k| (companion.first + k, g.add(moved[k], g.mul(g.sub(carried[k], later[k]), delay))))
+            .chain(noted)
             .collect()
     }
 }
 
 /// Lets a tangent vector through every impact.
-pub fn pass_through(problem: &mut Problem, flow: &ExprMap<Expr>, companion: &Companion) {
+pub fn pass_through(problem: &mut Problem, flow: &ExprMap<Expr>, companion: &Companion, lag: Option<Lag>) {
     for k in 0..problem.events.len() {
         if !problem.events[k].set.is_empty() {
-            let jump = Crossings { problem, flow }.jump(&problem.events[k], companion);
+            let jump = Crossings { problem, flow, lag }.jump(&problem.events[k], companion);
             problem.events[k].set.extend(jump);
         }
     }

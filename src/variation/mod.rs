@@ -11,7 +11,7 @@ pub use blind_spots::blind_spots;
 pub use chaos::{Chaos, add_chaos};
 pub use derivatives::add_derivatives;
 
-use crate::expr::{Expr, ExprMap};
+use crate::expr::{Expr, ExprMap, Unary};
 use crate::mechanics::Equations;
 use crate::problem::{Companion, Problem};
 
@@ -32,6 +32,13 @@ pub fn add_copy(
 
 fn symbols(problem: &Problem, companion: &Companion) -> Vec<Expr> {
     problem.system.state.components()[companion.first..][..problem.companions.own].to_vec()
+}
+
+/// Times this close differ only by rounding.
+fn blur(problem: &Problem) -> Expr {
+    let (g, solver) = (&*problem.graph, &problem.solver);
+    let [start, until] = [solver.start, solver.until].map(|time| g.unary(Unary::Abs, time));
+    g.scale(8.0 * solver.precision.rounding(), g.add(start, until))
 }
 
 /// The time derivative of time and of each own component.

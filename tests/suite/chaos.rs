@@ -6,6 +6,7 @@ use crate::{Suite, enrol};
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, a_sampled_loop_is_closed_from_the_start, a_long_regular_run_keeps_its_megno);
     enrol!(suite, on ALL, tangents_neither_overflow_nor_collapse, kicks_give_the_cat_maps_exponent, a_twin_parts_as_it_must);
+    enrol!(suite, on ALL, a_vanished_tangent_leaves_empty_cells);
     enrol!(
         suite,
         plain,
@@ -88,6 +89,8 @@ fn impossible_requests_are_refused() {
             words,
         );
     }
+    let line = "[system]\nrates = { x = 1 }\n[solver]\nuntil = 1\n[chaos]\ngali = 'all'";
+    assert_refused(&attempt(line, "cpu", &[]), "only 1 dimension");
 }
 
 fn a_sampled_loop_is_closed_from_the_start() {
@@ -104,4 +107,13 @@ fn a_long_regular_run_keeps_its_megno() {
         + "[chaos]\nmegno = true\n[solver]\nmethod = 'rk4'\ndt = 0.05\nuntil = 2e5";
     assert_close(&run(&study, "cpu", &["solver.precision=f64"]).column("megno"), &[2.0], 0.05);
     assert!(run(&study, "cpu", &[]).stderr.contains("rounding in f32 raises `megno`"));
+}
+
+fn a_vanished_tangent_leaves_empty_cells(device: &str) {
+    let study = "[system]\nrates = { x = '-x', y = '-y', z = '-z' }\n[solver]\nuntil = 10\n[chaos]\nlyapunov = 3\nmegno = true
+        sali = true\nafter = 2\n[events.reset]\nevery = 1\nset = { y = 0, z = 0 }";
+    assert_close(&run(study, device, &[]).column("lyapunov_1"), &[-1.0], 1e-4);
+    let outcome = run(study, device, &["events.reset.set.x=1"]);
+    assert!(["lyapunov_1", "megno", "sali"].iter().all(|name| outcome.column(name)[0].is_nan()));
+    assert!(outcome.stderr.contains("`lyapunov_1` is empty") && !outcome.stderr.contains("diverged"));
 }

@@ -6,7 +6,7 @@ use crate::harness::{DOUBLE_PENDULUM, assert_close, assert_refused, attempt, fla
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(suite, plain, a_grid_does_not_narrow_intervals);
+    enrol!(suite, plain, a_grid_does_not_narrow_intervals, indices_ignore_scale_and_empty_cells);
     enrol!(
         suite,
         plain,
@@ -135,4 +135,21 @@ fn a_grid_does_not_narrow_intervals() {
             )
         });
     assert_close(&gridded, &alone, 1e-9);
+}
+
+fn indices_ignore_scale_and_empty_cells() {
+    let interval = |y: &str, cells: &str| {
+        let settings = [&format!("measure.y={y}"), &format!("parameters.k={{ values = {cells} }}")];
+        let flags = ["--precision", "f64", "--set", settings[0], "--set", settings[1]];
+        let found = summary(
+            &format!("{PRODUCT}[sensitivity]\nsobol = ['y']").replace("a = {", "k = 1\na = {"),
+            &flags,
+        );
+        [0, 1].map(|end| found["sobol"]["y"]["a"]["first_interval"][end].as_f64().unwrap())
+    };
+    let plain = interval("k*(a + 3*a*b + c)", "[1]");
+    for cells in ["[1e100]", "[1e-100]"] {
+        assert_close(&interval("k*(a + 3*a*b + c)", cells), &plain, 1e-9);
+    }
+    assert_close(&interval("sqrt(k)*(a + 3*a*b + c)", "[-2, 1, -1]"), &plain, 1e-9);
 }

@@ -79,6 +79,8 @@ fn impossible_plots_are_refused() {
         ];
         assert_refused(&lagrangia(STUDY, &flags), words);
     }
+    let twice = ["run", "double-pendulum", "--set", "plot.x=theta2", "--set", "plot.y=theta2"];
+    assert_refused(&lagrangia("", &twice), "already `x`");
 }
 
 fn a_replay_is_found_and_animated() {

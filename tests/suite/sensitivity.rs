@@ -5,7 +5,8 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, edges_of_hits_and_windows, blind_spots_are_announced);
-    enrol!(suite, on ALL, a_stop_moves_with_the_inputs);
+    enrol!(suite, on ALL, a_stop_moves_with_the_inputs, an_event_is_as_late_as_the_impact_that_fires_it);
+    enrol!(suite, plain, impacts_that_break_a_constraint_match_differences);
     enrol!(suite, plain, every_measure_matches_differences, unknown_inputs_are_refused);
 }
 
@@ -29,19 +30,61 @@ fn every_measure_matches_differences() {
         [measure]\nend = 'g*y^2'\ntop = {{ max = 'y', after = 1.1 }}\nfastest = {{ min = \"y'\" }}\npath = {{ integral = \"y'*t\" }}
         level = {{ mean = 'y', after = 0.5 }}\nspeed = {{ rms = \"y'\" }}{TIGHT}'T'"
     );
-    let exact = run(&study, "cpu", &["sensitivity.derivatives=['g', 'e', 'T']"]);
-    for (input, value) in [("g", 4.0), ("e", 0.8), ("T", 3.1)] {
+    let outputs = ["y", "y_dot", "end", "top", "fastest", "path", "level", "speed"];
+    assert_matches_differences(&study, &[("g", 4.0), ("e", 0.8), ("T", 3.1)], &outputs);
+}
+
+fn assert_matches_differences(study: &str, inputs: &[(&str, f64)], outputs: &[&str]) {
+    let names: Vec<&str> = inputs.iter().map(|&(name, _)| name).collect();
+    let exact = run(study, "cpu", &[&format!("sensitivity.derivatives={names:?}")]);
+    for (input, value) in inputs {
         let near = run(
-            &study,
+            study,
             "cpu",
             &[&format!("parameters.{input}={{ values = [{}, {}] }}", value - 1e-5, value + 1e-5)],
         );
-        for output in ["y", "y_dot", "end", "top", "fastest", "path", "level", "speed"] {
+        for output in outputs {
             let (values, got) = (near.column(output), exact.column(&format!("d_{output}_d_{input}"))[0]);
             let difference = (values[1] - values[0]) / 2e-5;
             assert!((got - difference).abs() < 1e-5, "{output} by {input}: {got} and {difference}");
         }
     }
+}
+
+fn impacts_that_break_a_constraint_match_differences() {
+    for set in ["x_dot = \"-x'\"", "x = 'x + 0.3', x_dot = \"-x'\""] {
+        let study = format!(
+            "[system]\ncoordinates = ['x', 'y']\ngravity = [0, -1]\nparticles = [{{ mass = 1, position = ['x', 'y'] }}]
+            constraints = ['x^2 + y^2 = l^2']\n[parameters]\na = 1\nl = 1.1\n[initial]\nx = 'l*sin(a)'\ny = '-l*cos(a)'
+            [events.wall]\ncrossing = 'x + 0.5'\ndirection = 'down'\nset = {{ {set} }}
+            [measure]\nwork = {{ integral = \"y'^2\" }}{TIGHT}4"
+        );
+        assert_matches_differences(&study, &[("a", 1.0), ("l", 1.1)], &["x", "y", "x_dot", "y_dot", "work"]);
+    }
+}
+
+fn an_event_is_as_late_as_the_impact_that_fires_it(device: &str) {
+    // It ends at t = 1/v, whether the flag is left past the surface or on it.
+    for condition in ["flag > 0.5", "flag >= 1"] {
+        let study = format!(
+            "[system]\nrates = {{ x = 'v', flag = 0 }}\n[parameters]\nv = 2\n[sensitivity]\nderivatives = ['v']
+            [events.hit]\ncrossing = 'x - 1'\nset = {{ flag = 1 }}\n[events.end]\nwhen = '{condition}'\nstop = true
+            [solver]\nuntil = 3"
+        );
+        let outcome = run(&study, device, &[]);
+        assert_close(&["d_t_d_v", "d_x_d_v"].map(|name| outcome.column(name)[0]), &[-0.25, 0.0], 1e-5);
+    }
+    // An elastic bounce in two stages is that bounce.
+    let columns = |events: &str| {
+        let study = format!(
+            "{BALL}[chaos]\nlyapunov = 2\nsali = true\nftle = true\n[sensitivity]\nderivatives = ['g']
+            [events.floor]\ncrossing = 'y'\ndirection = 'down'\n{events}{TIGHT}50.5"
+        );
+        let outcome = run(&study, device, &[]);
+        ["lyapunov_1", "lyapunov_2", "sali", "ftle", "d_y_d_g"].map(|name| outcome.column(name)[0])
+    };
+    let staged = "set = { y_dot = \"-2*y'\" }\n[events.cap]\nwhen = \"y' > 5\"\nset = { y_dot = \"y'/2\" }";
+    assert_close(&columns(staged), &columns("set = { y_dot = \"-y'\" }"), 1e-7);
 }
 
 fn unknown_inputs_are_refused() {
