@@ -30,7 +30,7 @@ fn tolerance(column: &[f64], rounding: f64) -> impl Fn(f64) -> f64 {
 #[derive(Clone)]
 pub struct Convergence {
     pub name: String,
-    /// The share of values that agree, of those that either run has.
+    /// The share of trajectories whose values agree.
     pub agreeing: f64,
     /// The largest gap between the two cumulative distributions (Kolmogorov and Smirnov's statistic),
     /// and the gap that two samples of one distribution stay within 99 times in 100.
@@ -39,13 +39,15 @@ pub struct Convergence {
 }
 
 impl Convergence {
-    /// NaN stands for an empty cell or a failure, which counts as one more value. `rounding` is the looser run's.
+    /// NaN stands for an empty cell or a failure, which counts as one more value unless both runs have it.
+    /// `rounding` is the looser run's.
     pub fn new(name: String, loose: &[f64], tight: &[f64], rounding: f64) -> Self {
-        let (allowed, count) = (tolerance(tight, rounding), loose.len() as f64);
         // Or the time of a rare event would pass on the strength of its empty cells.
-        let pairs = || loose.iter().zip(tight).filter(|(a, b)| !(a.is_nan() && b.is_nan()));
-        let agreeing = pairs().filter(|&(a, &b)| (a - b).abs() <= allowed(b)).count();
-        let [loose_sorted, tight_sorted] = [loose, tight].map(|values| {
+        let (loose, tight): (Vec<f64>, Vec<f64>) =
+            loose.iter().zip(tight).filter(|(a, b)| !(a.is_nan() && b.is_nan())).unzip();
+        let (allowed, count) = (tolerance(&tight, rounding), loose.len().max(1) as f64);
+        let agreeing = loose.iter().zip(&tight).filter(|&(a, &b)| (a - b).abs() <= allowed(b)).count();
+        let [loose_sorted, tight_sorted] = [&loose, &tight].map(|values| {
             let mut sorted: Vec<f64> =
                 values.iter().map(|&value| if value.is_nan() { f64::INFINITY } else { value }).collect();
             sorted.sort_by(f64::total_cmp);
@@ -60,7 +62,7 @@ impl Convergence {
         };
         Self {
             name,
-            agreeing: if pairs().count() == 0 { 1.0 } else { agreeing as f64 / pairs().count() as f64 },
+            agreeing: if loose.is_empty() { 1.0 } else { agreeing as f64 / count },
             distance: lead(&loose_sorted, &tight_sorted).max(lead(&tight_sorted, &loose_sorted)),
             allowed_distance: (-(0.01f64 / 2.0).ln() / count).sqrt(),
         }
@@ -96,6 +98,8 @@ mod tests {
         for column in columns {
             assert!(has_converged(column, 1e-4) && !has_converged(column, 0.2));
         }
+        let [loose, tight] = [1.0, 2.0].map(|rare| [vec![f64::NAN; 990], vec![rare; 10]].concat());
+        assert_eq!(Convergence::new(String::new(), &loose, &tight, 1e-16).of_distribution(), None);
         assert!(has_converged(|_| f64::NAN, 0.2) && has_converged(|_| 3.0, 1e-3));
     }
 }

@@ -84,7 +84,8 @@ fn chaos(names: &Names, problem: &Problem, document: &Item, table: &Item) -> Res
     let free = 2 * system.forces.len() + super::system::table(document)?.section("rates")?.len();
     let dimension =
         (free - system.constraints.iter().map(|c| 1 + usize::from(c.is_holonomic)).sum::<usize>()) as u64;
-    let too_few = |item: &Item| item.error(format!("the motion has only {dimension} dimensions"));
+    let too_few =
+        |item: &Item| item.error(format!("the motion has too few dimensions for this: {dimension}"));
     let count = |key: &str, least: u64| match table.get(key) {
         None | Some(Item { value: Value::Truth(false), .. }) => Ok(None),
         Some(item) if dimension < least => Err(too_few(item)),

@@ -90,7 +90,7 @@ fn impossible_requests_are_refused() {
         );
     }
     let line = "[system]\nrates = { x = 1 }\n[solver]\nuntil = 1\n[chaos]\ngali = 'all'";
-    assert_refused(&attempt(line, "cpu", &[]), "only 1 dimension");
+    assert_refused(&attempt(line, "cpu", &[]), "too few dimensions");
 }
 
 fn a_sampled_loop_is_closed_from_the_start() {
