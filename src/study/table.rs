@@ -37,6 +37,11 @@ struct Reader<'a> {
     parameters: Vec<&'a str>,
 }
 
+/// Whether any of these columns is one that every run writes.
+fn has_results(header: &[String]) -> bool {
+    header.iter().any(|name| name == "t" || name == "steps")
+}
+
 impl<'a> Reader<'a> {
     fn new(names: &'a Names<'a>, document: &'a Item) -> Result<Self> {
         Ok(Self {
@@ -70,7 +75,7 @@ impl<'a> Reader<'a> {
         let is_given = |target: &Target| chosen.iter().any(|(_, other)| other == target);
         let skipped =
             header.iter().find(|name| self.target(name).is_some_and(|target| !is_given(&target)))?;
-        (!header.iter().any(|name| name == "t" || name == "steps")).then(|| {
+        (!has_results(header)).then(|| {
             format!("with `status`, this is read as a result table, so `{skipped}` is skipped: call a start `{skipped}_start`")
         })
     }
@@ -82,10 +87,10 @@ impl<'a> Reader<'a> {
         is_used: impl Fn(usize) -> bool,
     ) -> std::result::Result<Chosen, String> {
         let state = self.names.state.names(self.names.graph);
-        let (status, is_result) = (self.status(header), self.status(header).is_some());
+        let status = self.status(header);
+        let is_result = status.is_some();
         // As a run writes it, what stands before `status` is an input, and skipping that would change the runs.
-        let inputs =
-            status.filter(|&k| !header[..k].iter().any(|name| name == "t" || name == "steps")).unwrap_or(0);
+        let inputs = status.filter(|&k| !has_results(&header[..k])).unwrap_or(0);
         let mut chosen: Vec<(usize, Target)> = Vec::new();
         for (k, name) in header.iter().enumerate() {
             let is_numbering =

@@ -6,9 +6,8 @@
 use std::f64::consts::LN_2;
 
 use super::impacts::{Lag, pass_through};
-use super::{add_copy, blur, flow, symbols};
+use super::{add_copy, blur, flow, projection, symbols};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
-use crate::mechanics::{Equations, Projection};
 use crate::problem::{Finish, Problem};
 
 #[derive(Default)]
@@ -78,12 +77,8 @@ impl Builder<'_> {
     /// The part of a vector that keeps to the constraints.
     fn confined(&self, vector: &[Expr]) -> Vec<Expr> {
         let (g, system, own) = (self.g, &self.problem.system, self.problem.own_components());
-        if system.constraints.is_empty() {
-            return vector.to_vec();
-        }
-        let equations = Equations::derive(g, system);
-        let (projection, mut vector) =
-            (Projection::new(g, &equations.mass, &equations.restraint), vector.to_vec());
+        let mut vector = vector.to_vec();
+        let Some(projection) = projection(self.problem) else { return vector };
         for (first, changes) in [(0, &projection.shifts), (system.forces.len(), &projection.impulses)] {
             let changes = g.derivatives(changes, &own.iter().copied().zip(vector.iter().copied()).collect());
             vector[first..].iter_mut().zip(changes).for_each(|(part, change)| *part = g.add(*part, change));

@@ -1,9 +1,8 @@
 //! How a tangent vector passes through an event. A neighbouring trajectory meets the surface a
 //! little sooner or later, and meanwhile moves under the other side's flow (the saltation matrix).
 
-use super::blur;
+use super::{blur, projection};
 use crate::expr::{Binary, Expr, ExprMap, Node, Unary};
-use crate::mechanics::{Equations, Projection};
 use crate::problem::control::MOST_PROJECTIONS;
 use crate::problem::{Companion, Event, Problem, Stepping, Trigger, margin_of};
 
@@ -108,9 +107,9 @@ impl Crossings<'_> {
     pub fn after(&self, event: &Event, roots: &[Expr]) -> Vec<Expr> {
         let (g, system) = (&*self.problem.graph, &self.problem.system);
         let (components, n, mut roots) = (system.state.components(), system.forces.len(), roots.to_vec());
-        if !(system.constraints.is_empty() || event.set.is_empty() || event.is_built_in) {
-            let equations = Equations::derive(g, system);
-            let projection = Projection::new(g, &equations.mass, &equations.restraint);
+        if !(event.set.is_empty() || event.is_built_in)
+            && let Some(projection) = projection(self.problem)
+        {
             let moved = |parts: &[Expr], changes: &[Expr]| -> ExprMap<Expr> {
                 parts.iter().zip(changes).map(|(&part, &change)| (part, g.add(part, change))).collect()
             };

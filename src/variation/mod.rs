@@ -12,7 +12,7 @@ pub use chaos::{Chaos, add_chaos};
 pub use derivatives::add_derivatives;
 
 use crate::expr::{Expr, ExprMap, Unary};
-use crate::mechanics::Equations;
+use crate::mechanics::{Equations, Projection};
 use crate::problem::{Companion, Problem};
 
 /// Adds a copy of the system's components with these starts. [`complete`] gives it its rates.
@@ -39,6 +39,14 @@ fn blur(problem: &Problem) -> Expr {
     let (g, solver) = (&*problem.graph, &problem.solver);
     let [start, until] = [solver.start, solver.until].map(|time| g.unary(Unary::Abs, time));
     g.scale(8.0 * solver.precision.rounding(), g.add(start, until))
+}
+
+/// How a state is put back on the constraints, if there are any.
+fn projection(problem: &Problem) -> Option<Projection> {
+    (!problem.system.constraints.is_empty()).then(|| {
+        let equations = Equations::derive(&problem.graph, &problem.system);
+        Projection::new(&problem.graph, &equations.mass, &equations.restraint)
+    })
 }
 
 /// The time derivative of time and of each own component.

@@ -12,9 +12,7 @@ const PREAMBLE: &str = "\\documentclass{article}\n\\usepackage{amsmath}\n\\usepa
 struct Writer<'g> {
     graph: &'g Graph,
     printer: Printer,
-    /// Whether formulas are LaTeX, as they are in Markdown too.
-    is_latex: bool,
-    is_markdown: bool,
+    format: Format,
 }
 
 /// About how many characters wide some LaTeX prints.
@@ -36,17 +34,26 @@ fn markdown_text(text: &str) -> String {
 }
 
 impl Writer<'_> {
+    /// Whether formulas are LaTeX, as they are in Markdown too.
+    fn is_latex(&self) -> bool {
+        self.format != Format::Text
+    }
+
     fn display(&self, formula: &str) -> String {
-        if self.is_markdown { format!("$$ {formula} $$\n\n") } else { format!("\\[ {formula} \\]\n") }
+        if self.format == Format::Markdown {
+            format!("$$ {formula} $$\n\n")
+        } else {
+            format!("\\[ {formula} \\]\n")
+        }
     }
 
     fn equation(&self, tag: Option<&str>, left: &str, right: &str) -> String {
-        if !self.is_latex {
+        if !self.is_latex() {
             return format!("  {}{left} = {right}\n", tag.map_or(String::new(), |tag| format!("{tag}: ")));
         }
         let tag = tag.map_or(String::new(), |tag| format!("{}\\colon\\quad ", latex_name(tag)));
         match format!("{tag}{left} = {right}") {
-            short if self.is_markdown || width(&short) <= PAGE => self.display(&short),
+            short if self.format == Format::Markdown || width(&short) <= PAGE => self.display(&short),
             // Only a formula within a paragraph breaks across lines by itself.
             long => {
                 format!("\\begin{{flushleft}}\\hangindent=2em $\\displaystyle {long}$\\end{{flushleft}}\n")
@@ -55,13 +62,13 @@ impl Writer<'_> {
     }
 
     fn matrix(&self, name: &str, rows: &[Vec<Expr>], is_symmetric: bool) -> String {
-        let letter = if self.is_latex { latex_name(name) } else { name.to_owned() };
+        let letter = if self.is_latex() { latex_name(name) } else { name.to_owned() };
         if rows.len() == 1 || rows.iter().flatten().all(|&e| self.graph.is_zero(e)) {
             return self.equation(None, &letter, self.printer.text(rows[0][0]));
         }
         let column =
             |j: usize| rows.iter().map(|row| width(self.printer.text(row[j])) + 2).max().unwrap_or(0);
-        if self.is_latex && rows.len() <= 10 && (0..rows[0].len()).map(column).sum::<usize>() <= PAGE {
+        if self.is_latex() && rows.len() <= 10 && (0..rows[0].len()).map(column).sum::<usize>() <= PAGE {
             let row =
                 |row: &Vec<Expr>| row.iter().map(|&e| self.printer.text(e)).collect::<Vec<_>>().join(" & ");
             let body = rows.iter().map(row).collect::<Vec<_>>().join(" \\\\\n  ");
@@ -70,7 +77,7 @@ impl Writer<'_> {
         let name = |i: usize, j: usize| {
             let place =
                 if rows[0].len() == 1 { format!("{}", i + 1) } else { format!("{},{}", i + 1, j + 1) };
-            if self.is_latex { format!("{letter}_{{{place}}}") } else { format!("{letter}[{place}]") }
+            if self.is_latex() { format!("{letter}_{{{place}}}") } else { format!("{letter}[{place}]") }
         };
         let mut lines = String::new();
         for (i, row) in rows.iter().enumerate() {
@@ -92,11 +99,11 @@ impl Writer<'_> {
     fn line(&self, line: &Line) -> String {
         let side = |side: &Side| match side {
             Side::Formula(e) => self.printer.text(*e).to_owned(),
-            Side::Label(text, latex) => if self.is_latex { latex } else { text }.clone(),
+            Side::Label(text, latex) => if self.is_latex() { latex } else { text }.clone(),
         };
         match line {
-            Line::Note(note) if self.is_markdown => markdown_text(note) + "\n\n",
-            Line::Note(note) if self.is_latex => format!("{}\\par\n", latex_text(note)),
+            Line::Note(note) if self.format == Format::Markdown => markdown_text(note) + "\n\n",
+            Line::Note(note) if self.is_latex() => format!("{}\\par\n", latex_text(note)),
             Line::Note(note) => format!("  {note}\n"),
             Line::Equation(tag, left, right) => self.equation(tag.as_deref(), &side(left), &side(right)),
             Line::Matrix { name, rows, is_symmetric } => self.matrix(name, rows, *is_symmetric),
@@ -113,20 +120,15 @@ pub fn render(graph: &Graph, title: &str, sections: &[Section], format: Format) 
         Line::Matrix { rows, .. } => rows.concat(),
     });
     let printer = Printer::new(graph, &roots.collect::<Vec<_>>(), notation);
-    let writer = Writer {
-        graph,
-        printer,
-        is_latex: notation == Notation::Latex,
-        is_markdown: format == Format::Markdown,
-    };
+    let writer = Writer { graph, printer, format };
     let named = writer.printer.intermediates.iter().map(|(name, text)| writer.equation(None, name, text));
     let bodies =
         sections.iter().map(|(title, lines)| (*title, lines.iter().map(|line| writer.line(line)).collect()));
     let bodies =
         bodies.chain([("Intermediates", named.collect::<String>())]).filter(|(_, body)| !body.is_empty());
-    if writer.is_markdown {
+    if format == Format::Markdown {
         return bodies.map(|(title, body)| format!("**{title}**\n\n{body}")).collect();
-    } else if !writer.is_latex {
+    } else if format == Format::Text {
         return bodies.map(|(title, body)| format!("{title}\n{body}")).collect::<Vec<_>>().join("\n");
     }
     let body: String = bodies.map(|(title, body)| format!("\n\\subsection*{{{title}}}\n{body}")).collect();
