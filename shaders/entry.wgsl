@@ -37,9 +37,11 @@ fn quiet_nan() -> f32 {
     return bitcast<f32>(0x7fc00000u | dispatch.zero);
 }
 
-// Compilers may assume that NaN never occurs, so only a test of the bits is dependable.
+// Compilers may assume that NaN never occurs, and they recognise a test of the exponent's bits.
+// With a mask that is known only at run time, they cannot tell which bits are tested.
 fn finite_f32(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
+    let mask = 0x7f800000u ^ zero;
+    return (bitcast<u32>(x) & mask) != mask;
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)

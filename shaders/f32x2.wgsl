@@ -7,9 +7,10 @@
 
 alias real = vec2f;
 
-// The same number, in a way that a compiler cannot see through.
+// The same number, in a way that a compiler cannot see through. One operation's result is the next
+// one's operand, so values pass through here twice: two ORs merge into one, where two XORs would cancel.
 fn opaque(x: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(x) ^ zero);
+    return bitcast<f32>(bitcast<u32>(x) | zero);
 }
 
 // A float is `significand(x) * 2^(biased(x) - 150)`. Subnormals count as zero.

@@ -11,10 +11,10 @@ fn not_a_number() -> real {
     return f64(quiet_nan());
 }
 
-// The clamp keeps large numbers finite in f32; selecting, unlike `min`, lets NaN through.
+// Zero times a finite number is zero, and times any other is NaN. A comparison would not do: a
+// compiler that assumes there is no NaN may turn it round, or make a `min` of it.
 fn is_finite(x: real) -> bool {
-    let size = abs(x);
-    return size < 1.7e308lf && finite_f32(f32(select(size, 1.0lf, size > 1.0lf)));
+    return finite_f32(f32(x * f64(zero)));
 }
 
 fn negate_if_odd(x: real, whole: real) -> real {

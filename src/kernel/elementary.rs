@@ -184,7 +184,8 @@ pub fn pow<'b>(base: Term<'b>, exponent: Term<'b>) -> Term<'b> {
     let title = ("power", "x to the power y; a negative x needs a whole y.");
     let [value] = call(title, ([base, exponent], ["value"]), |[x, y]| {
         let size = exp(y * log(x.abs()));
-        let of_negative = y.floor().eq(y).select(size.negate_if_odd(y), f64::NAN);
+        let parity = y - (y * 0.5).floor() * 2.0;
+        let of_negative = y.floor().eq(y).select(size.negate_if_odd(parity), f64::NAN);
         let of_zero = y.gt(0.0).select(x.like(0.0), y.eq(0.0).select(x.like(1.0), f64::NAN));
         [x.abs().le(0.0).select(of_zero, x.lt(0.0).select(of_negative, size))]
     });
@@ -194,7 +195,8 @@ pub fn pow<'b>(base: Term<'b>, exponent: Term<'b>) -> Term<'b> {
 /// The smaller and the larger magnitude, such that a NaN survives in one of them.
 fn ordered<'b>(a: Term<'b>, b: Term<'b>) -> [Term<'b>; 2] {
     let in_order = a.abs().lt(b.abs());
-    [in_order.select(a.abs(), b.abs()), in_order.select(b.abs(), a.abs())]
+    // FXC fails with an internal error on two mirrored selects of magnitudes.
+    [in_order.select(a, b).abs(), in_order.select(b, a).abs()]
 }
 
 pub fn atan2<'b>(y: Term<'b>, x: Term<'b>) -> Term<'b> {

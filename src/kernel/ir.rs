@@ -39,7 +39,7 @@ pub enum Operator {
     Round,
     Min,
     Max,
-    /// The first operand, negated if the second, a whole real, is odd.
+    /// The first operand, negated if the second, a whole real of at most 22 bits, is odd.
     NegateIfOdd,
     /// Two to the power of a whole real within the range of normal exponents.
     PowerOfTwo,
