@@ -45,19 +45,18 @@ struct Accelerations {
 
 // The equations of motion. The mass matrix is singular unless `regularity` is positive.
 fn accelerations(theta1: real, theta2: real, theta1_dot: real, theta2_dot: real) -> Accelerations {
-    let v1 = sin_cos(theta1);
+    let v1 = sin_cos_pair(theta1, theta2);
     let sin_theta1 = v1.sine;
     let cos_theta1 = v1.cosine;
-    let v2 = sin_cos(theta2);
-    let sin_theta2 = v2.sine;
-    let cos_theta2 = v2.cosine;
-    let v3 = fma(-cos_theta1, sin_theta2, sin_theta1 * cos_theta2);
-    let v4 = fma(-(theta2_dot * theta2_dot), v3, (-19.62) * sin_theta1);
-    let v5 = fma(sin_theta1, sin_theta2, cos_theta1 * cos_theta2);
-    let v6 = fma(-9.81, sin_theta2, (theta1_dot * theta1_dot) * v3);
-    let v7 = -v5;
-    let theta1_ddot = fma(v7, v6, v4) / fma(v7, v5, 2.0);
-    let theta2_ddot = fma(v7, theta1_ddot, v6);
+    let sin_theta2 = v1.sine_2;
+    let cos_theta2 = v1.cosine_2;
+    let v2 = fma(-cos_theta1, sin_theta2, sin_theta1 * cos_theta2);
+    let v3 = fma(-(theta2_dot * theta2_dot), v2, (-19.62) * sin_theta1);
+    let v4 = fma(sin_theta1, sin_theta2, cos_theta1 * cos_theta2);
+    let v5 = fma(-9.81, sin_theta2, (theta1_dot * theta1_dot) * v2);
+    let v6 = -v4;
+    let theta1_ddot = fma(v6, v5, v3) / fma(v6, v4, 2.0);
+    let theta2_ddot = fma(v6, theta1_ddot, v5);
     return Accelerations(theta1_ddot, theta2_ddot, 1.0);
 }
 
@@ -160,126 +159,127 @@ fn integrate() {
         let v20 = fma(0.0016666667, v14, now_theta2);
         let v21 = fma(0.0016666667, v16, now_theta1_dot);
         let v22 = fma(0.0016666667, v18, now_theta2_dot);
-        let v23 = is_finite(((v19 + v20) + v21) + v22);
-        if !v23 {
+        let v23 = fma(v22, 0.25, fma(v21, 0.25, fma(v20, 0.25, v19 * 0.25)));
+        let v24 = is_finite(v23);
+        if !v24 {
             status = 4;
             running = false;
         }
-        if v23 {
-            let v24 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
-            let v25 = watch(v19, v20, v10, v11);
-            let v26 = abs(v24.value) < (abs(v24.rate - v25.rate) * 0.02);
-            let v27 = abs(v24.value_2) < (abs(v24.rate_2 - v25.rate_2) * 0.02);
-            let v28 = ((0.0 < abs(flip_side - v25.flip_side)) | v26) | v27;
+        if v24 {
+            let v25 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
+            let v26 = watch(v19, v20, v10, v11);
+            let v27 = abs(v25.value) < (abs(v25.rate - v26.rate) * 0.02);
+            let v28 = abs(v25.value_2) < (abs(v25.rate_2 - v26.rate_2) * 0.02);
+            let v29 = ((0.0 < abs(flip_side - v26.flip_side)) | v27) | v28;
             var end: real = v19;
             var end_2: real = v20;
             var end_3: real = v21;
             var end_4: real = v22;
             var reached: real = 1.0;
-            if v28 {
-                let v29 = fma(now_theta1_dot, 6.0, -v13);
-                let v30 = fma(now_theta2_dot, 6.0, -v14);
-                let v31 = fma(v3.theta1_ddot, 6.0, -v16);
-                let v32 = fma(v3.theta2_ddot, 6.0, -v18);
-                let v33 = fma(-v10, 6.0, v13 - v29);
-                let v34 = fma(-v11, 6.0, v14 - v30);
-                let v35 = fma(-v12.theta1_ddot, 6.0, v16 - v31);
-                let v36 = fma(-v12.theta2_ddot, 6.0, v18 - v32);
-                if v28 {
-                    let v37 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v29), 0.0016666667 * (v14 + v30));
-                    var value: real = v37.value;
-                    var rate: real = v37.rate;
-                    var value_2: real = v37.value_2;
-                    var rate_2: real = v37.rate_2;
+            if v29 {
+                let v30 = fma(now_theta1_dot, 6.0, -v13);
+                let v31 = fma(now_theta2_dot, 6.0, -v14);
+                let v32 = fma(v3.theta1_ddot, 6.0, -v16);
+                let v33 = fma(v3.theta2_ddot, 6.0, -v18);
+                let v34 = fma(-v10, 6.0, v13 - v30);
+                let v35 = fma(-v11, 6.0, v14 - v31);
+                let v36 = fma(-v12.theta1_ddot, 6.0, v16 - v32);
+                let v37 = fma(-v12.theta2_ddot, 6.0, v18 - v33);
+                if v29 {
+                    let v38 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v30), 0.0016666667 * (v14 + v31));
+                    var value: real = v38.value;
+                    var rate: real = v38.rate;
+                    var value_2: real = v38.value_2;
+                    var rate_2: real = v38.rate_2;
                     var unturned: bool = true;
                     var unturned_2: bool = true;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
                     var scanning: bool = true;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
-                        let v38 = 1.0 - boundary;
-                        let v39 = fma(boundary, v33, v29);
-                        let v40 = fma(v38, v39, v13);
-                        let v41 = 0.0016666667 * boundary;
-                        let v42 = 0.0016666667 * fma(boundary, fma(v38, v33, -v39), v40);
-                        let v43 = fma(boundary, v34, v30);
-                        let v44 = fma(v38, v43, v14);
-                        let v45 = 0.0016666667 * fma(boundary, fma(v38, v34, -v43), v44);
-                        let v46 = watch(fma(v41, v40, now_theta1), fma(v41, v44, now_theta2), v42, v45);
-                        let v47 = sign(rate);
-                        let v48 = (boundary - cursor) * 2.0;
-                        let v49 = ((v47 * v46.rate) < 0.0) & (abs(value) <= (abs(rate - v46.rate) * v48));
-                        let v50 = sign(rate_2);
-                        let v51 = abs(value_2) <= (abs(rate_2 - v46.rate_2) * v48);
-                        let v52 = v49 & unturned;
-                        let v53 = (((v50 * v46.rate_2) < 0.0) & v51) & unturned_2;
-                        let v54 = ((0.0 < abs(flip_side - v46.flip_side)) | v52) | v53;
+                        let v39 = 1.0 - boundary;
+                        let v40 = fma(boundary, v34, v30);
+                        let v41 = fma(v39, v40, v13);
+                        let v42 = 0.0016666667 * boundary;
+                        let v43 = 0.0016666667 * fma(boundary, fma(v39, v34, -v40), v41);
+                        let v44 = fma(boundary, v35, v31);
+                        let v45 = fma(v39, v44, v14);
+                        let v46 = 0.0016666667 * fma(boundary, fma(v39, v35, -v44), v45);
+                        let v47 = watch(fma(v42, v41, now_theta1), fma(v42, v45, now_theta2), v43, v46);
+                        let v48 = sign(rate);
+                        let v49 = (boundary - cursor) * 2.0;
+                        let v50 = ((v48 * v47.rate) < 0.0) & (abs(value) <= (abs(rate - v47.rate) * v49));
+                        let v51 = sign(rate_2);
+                        let v52 = abs(value_2) <= (abs(rate_2 - v47.rate_2) * v49);
+                        let v53 = v50 & unturned;
+                        let v54 = (((v51 * v47.rate_2) < 0.0) & v52) & unturned_2;
+                        let v55 = ((0.0 < abs(flip_side - v47.flip_side)) | v53) | v54;
                         var high: real = boundary;
-                        if !v54 {
-                            value = v46.value;
-                            rate = v46.rate;
-                            value_2 = v46.value_2;
-                            rate_2 = v46.rate_2;
+                        if !v55 {
+                            value = v47.value;
+                            rate = v47.rate;
+                            value_2 = v47.value_2;
+                            rate_2 = v47.rate_2;
                         }
-                        if v54 {
+                        if v55 {
                             var low: real = cursor;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v55 = low + high;
-                                let v56 = v55 * 0.5;
-                                let v57 = fma(-v55, 0.5, 1.0);
-                                let v58 = fma(v56, v33, v29);
-                                let v59 = fma(v57, v58, v13);
-                                let v60 = 0.0016666667 * v56;
-                                let v61 = 0.0016666667 * fma(v56, fma(v57, v33, -v58), v59);
-                                let v62 = fma(v56, v34, v30);
-                                let v63 = fma(v57, v62, v14);
-                                let v64 = 0.0016666667 * fma(v56, fma(v57, v34, -v62), v63);
-                                let v65 = watch(fma(v60, v59, now_theta1), fma(v60, v63, now_theta2), v61, v64);
-                                let v66 = (0.0 < abs(flip_side - v65.flip_side)) | (v52 & ((v47 * v65.rate) <= 0.0));
-                                let v67 = v66 | (v53 & ((v50 * v65.rate_2) <= 0.0));
-                                low = select(v56, low, v67);
-                                high = select(high, v56, v67);
+                                let v56 = low + high;
+                                let v57 = v56 * 0.5;
+                                let v58 = fma(-v56, 0.5, 1.0);
+                                let v59 = fma(v57, v34, v30);
+                                let v60 = fma(v58, v59, v13);
+                                let v61 = 0.0016666667 * v57;
+                                let v62 = 0.0016666667 * fma(v57, fma(v58, v34, -v59), v60);
+                                let v63 = fma(v57, v35, v31);
+                                let v64 = fma(v58, v63, v14);
+                                let v65 = 0.0016666667 * fma(v57, fma(v58, v35, -v63), v64);
+                                let v66 = watch(fma(v61, v60, now_theta1), fma(v61, v64, now_theta2), v62, v65);
+                                let v67 = (0.0 < abs(flip_side - v66.flip_side)) | (v53 & ((v48 * v66.rate) <= 0.0));
+                                let v68 = v67 | (v54 & ((v51 * v66.rate_2) <= 0.0));
+                                low = select(v57, low, v68);
+                                high = select(high, v57, v68);
                             }
-                            let v68 = 1.0 - high;
-                            let v69 = fma(high, v33, v29);
-                            let v70 = fma(v68, v69, v13);
-                            let v71 = 0.0016666667 * high;
-                            let v72 = fma(v71, v70, now_theta1);
-                            let v73 = 0.0016666667 * fma(high, fma(v68, v33, -v69), v70);
-                            let v74 = fma(high, v34, v30);
-                            let v75 = fma(v68, v74, v14);
-                            let v76 = fma(v71, v75, now_theta2);
-                            let v77 = 0.0016666667 * fma(high, fma(v68, v34, -v74), v75);
-                            let v78 = fma(v71, fma(v68, fma(high, v35, v31), v16), now_theta1_dot);
-                            let v79 = fma(v71, fma(v68, fma(high, v36, v32), v18), now_theta2_dot);
-                            let v80 = watch(v72, v76, v73, v77);
-                            let v81 = v53 & ((v50 * v80.rate_2) <= 0.0);
-                            let v82 = unturned & (!(v52 & ((v47 * v80.rate) <= 0.0)));
-                            unturned = v82;
-                            unturned_2 = unturned_2 & (!v81);
-                            let v83 = 0.0 < abs(flip_side - v80.flip_side);
-                            value = v80.value;
-                            rate = v80.rate;
-                            value_2 = v80.value_2;
-                            rate_2 = v80.rate_2;
-                            if v83 {
-                                var at_hit: real = v72;
-                                var at_hit_2: real = v76;
-                                var at_hit_3: real = v78;
-                                var at_hit_4: real = v79;
-                                let v84 = floor(524288.0 * high);
-                                let v85 = now_fraction + fma(524288.0, high, -v84);
-                                let v86 = floor(v85);
-                                let v87 = (now_tick + i32(v84)) + i32(v86);
-                                let v88 = v85 - v86;
-                                let v89 = flip_side < v80.flip_side;
-                                flip_side = select(flip_side, v80.flip_side, v83);
-                                if (v83 & v89) & running {
-                                    let v90 = flip_count + 1;
-                                    flip_count = v90;
-                                    flip_first_tick = v87;
-                                    flip_first_fraction = v88;
-                                    if (1 <= v90) & running {
+                            let v69 = 1.0 - high;
+                            let v70 = fma(high, v34, v30);
+                            let v71 = fma(v69, v70, v13);
+                            let v72 = 0.0016666667 * high;
+                            let v73 = fma(v72, v71, now_theta1);
+                            let v74 = 0.0016666667 * fma(high, fma(v69, v34, -v70), v71);
+                            let v75 = fma(high, v35, v31);
+                            let v76 = fma(v69, v75, v14);
+                            let v77 = fma(v72, v76, now_theta2);
+                            let v78 = 0.0016666667 * fma(high, fma(v69, v35, -v75), v76);
+                            let v79 = fma(v72, fma(v69, fma(high, v36, v32), v16), now_theta1_dot);
+                            let v80 = fma(v72, fma(v69, fma(high, v37, v33), v18), now_theta2_dot);
+                            let v81 = watch(v73, v77, v74, v78);
+                            let v82 = v54 & ((v51 * v81.rate_2) <= 0.0);
+                            let v83 = unturned & (!(v53 & ((v48 * v81.rate) <= 0.0)));
+                            unturned = v83;
+                            unturned_2 = unturned_2 & (!v82);
+                            let v84 = 0.0 < abs(flip_side - v81.flip_side);
+                            value = v81.value;
+                            rate = v81.rate;
+                            value_2 = v81.value_2;
+                            rate_2 = v81.rate_2;
+                            if v84 {
+                                var at_hit: real = v73;
+                                var at_hit_2: real = v77;
+                                var at_hit_3: real = v79;
+                                var at_hit_4: real = v80;
+                                let v85 = floor(524288.0 * high);
+                                let v86 = now_fraction + fma(524288.0, high, -v85);
+                                let v87 = floor(v86);
+                                let v88 = (now_tick + i32(v85)) + i32(v87);
+                                let v89 = v86 - v87;
+                                let v90 = flip_side < v81.flip_side;
+                                flip_side = select(flip_side, v81.flip_side, v84);
+                                if (v84 & v90) & running {
+                                    let v91 = flip_count + 1;
+                                    flip_count = v91;
+                                    flip_first_tick = v88;
+                                    flip_first_fraction = v89;
+                                    if (1 <= v91) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -309,16 +309,16 @@ fn integrate() {
                     }
                 }
             }
-            let v91 = reached < 1.0;
+            let v92 = reached < 1.0;
             var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v91 {
-                let v92 = floor(524288.0 * reached);
-                let v93 = now_fraction + fma(524288.0, reached, -v92);
-                let v94 = floor(v93);
-                let v95 = v93 - v94;
-                end_tick = (now_tick + i32(v92)) + i32(v94);
-                end_fraction = v95;
+            if v92 {
+                let v93 = floor(524288.0 * reached);
+                let v94 = now_fraction + fma(524288.0, reached, -v93);
+                let v95 = floor(v94);
+                let v96 = v94 - v95;
+                end_tick = (now_tick + i32(v93)) + i32(v95);
+                end_fraction = v96;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -336,20 +336,19 @@ fn integrate() {
 
 // What is measured where a trajectory ends.
 fn final_measures(theta1: real, theta2: real, theta1_dot: real, theta2_dot: real) -> real {
-    let v1 = sin_cos(theta1);
+    let v1 = sin_cos_pair(theta1, theta2);
     let sin_theta1 = v1.sine;
     let cos_theta1 = v1.cosine;
     let v2 = cos_theta1 * theta1_dot;
     let v3 = sin_theta1 * theta1_dot;
-    let v4 = sin_cos(theta2);
-    let sin_theta2 = v4.sine;
-    let cos_theta2 = v4.cosine;
-    let v5 = fma(cos_theta2, theta2_dot, v2);
-    let v6 = fma(sin_theta2, theta2_dot, v3);
-    let v7 = fma(0.5, fma(2.0 * v6, v6, (2.0 * v5) * v5), 0.5 * fma(2.0 * v3, v3, (2.0 * v2) * v2));
-    let v8 = fma(9.81, cos_theta1, 0.5 * fma(v3, v3, v2 * v2));
-    let v9 = fma(-9.81, (-cos_theta1) - cos_theta2, fma(0.5, fma(v6, v6, v5 * v5), v8));
-    let energy_drift = abs((v7 - v9) + hoisted);
+    let sin_theta2 = v1.sine_2;
+    let cos_theta2 = v1.cosine_2;
+    let v4 = fma(cos_theta2, theta2_dot, v2);
+    let v5 = fma(sin_theta2, theta2_dot, v3);
+    let v6 = fma(0.5, fma(2.0 * v5, v5, (2.0 * v4) * v4), 0.5 * fma(2.0 * v3, v3, (2.0 * v2) * v2));
+    let v7 = fma(9.81, cos_theta1, 0.5 * fma(v3, v3, v2 * v2));
+    let v8 = fma(-9.81, (-cos_theta1) - cos_theta2, fma(0.5, fma(v5, v5, v4 * v4), v7));
+    let energy_drift = abs((v6 - v8) + hoisted);
     return energy_drift;
 }
 
@@ -371,6 +370,32 @@ fn hoist() {
     let cos_theta2_start = v2.cosine;
     let v3 = fma(-9.81, (-cos_theta1_start) - cos_theta2_start, 9.81 * cos_theta1_start);
     hoisted = v3;
+}
+
+struct SinCosPair {
+    sine: real,
+    cosine: real,
+    sine_2: real,
+    cosine_2: real,
+}
+
+// `sin_cos` of two angles, interleaved so that each fills the other's waits.
+fn sin_cos_pair(x: real, x_2: real) -> SinCosPair {
+    let v1 = round(x * 0.31830987);
+    let v2 = round(x_2 * 0.31830987);
+    let v3 = fma(v1, -0.0009676536, opaque(fma(v1, -3.140625, x)));
+    let v4 = fma(v2, -0.0009676536, opaque(fma(v2, -3.140625, x_2)));
+    let v5 = v3 * v3;
+    let v6 = v4 * v4;
+    let v7 = fma(v5, fma(v5, 2.3193672e-5, -0.0013855894), 0.041663986);
+    let v8 = fma(v6, fma(v6, 2.3193672e-5, -0.0013855894), 0.041663986);
+    let v9 = fma(v5, fma(v5, 2.6088774e-6, -0.00019811087), 0.008333088);
+    let v10 = fma(v6, fma(v6, 2.6088774e-6, -0.00019811087), 0.008333088);
+    let v11 = negate_if_odd(fma(v3 * v5, fma(v5, v9, -0.1666666), v3), v1);
+    let v12 = negate_if_odd(fma(v4 * v6, fma(v6, v10, -0.1666666), v4), v2);
+    let v13 = negate_if_odd(fma(v5, fma(v5, v7, -0.4999993), 1.0), v1);
+    let v14 = negate_if_odd(fma(v6, fma(v6, v8, -0.4999993), 1.0), v2);
+    return SinCosPair(v11, v13, v12, v14);
 }
 
 fn advance() {
@@ -454,9 +479,11 @@ fn quiet_nan() -> f32 {
     return bitcast<f32>(0x7fc00000u | dispatch.zero);
 }
 
-// Compilers may assume that NaN never occurs, so only a test of the bits is dependable.
+// Compilers may assume that NaN never occurs, and they recognise a test of the exponent's bits.
+// With a mask that is known only at run time, they cannot tell which bits are tested.
 fn finite_f32(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
+    let mask = 0x7f800000u ^ zero;
+    return (bitcast<u32>(x) & mask) != mask;
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -488,7 +515,7 @@ alias real = f32;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ zero);
+    return bitcast<f32>(bitcast<u32>(x) | zero);
 }
 
 fn not_a_number() -> real {
@@ -499,12 +526,18 @@ fn is_finite(x: real) -> bool {
     return finite_f32(x);
 }
 
+// Adding 1.5 * 2^23 leaves a whole number of up to 22 bits in the low bits of the sum. That is one
+// cheap instruction, where `i32(whole)` is a clamp and a slow conversion.
+fn low_bits(whole: real) -> u32 {
+    return bitcast<u32>(whole + 12582912.0);
+}
+
 fn negate_if_odd(x: real, whole: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ (u32(i32(whole)) << 31u));
+    return bitcast<f32>(bitcast<u32>(x) ^ (low_bits(whole) << 31u));
 }
 
 fn power_of_two(whole: real) -> real {
-    return bitcast<f32>((i32(whole) + 127) << 23u);
+    return bitcast<f32>((low_bits(whole) + 127u) << 23u);
 }
 
 fn binary_exponent(x: real) -> real {

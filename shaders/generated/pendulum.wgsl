@@ -330,9 +330,11 @@ fn quiet_nan() -> f32 {
     return bitcast<f32>(0x7fc00000u | dispatch.zero);
 }
 
-// Compilers may assume that NaN never occurs, so only a test of the bits is dependable.
+// Compilers may assume that NaN never occurs, and they recognise a test of the exponent's bits.
+// With a mask that is known only at run time, they cannot tell which bits are tested.
 fn finite_f32(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7f800000u) != 0x7f800000u;
+    let mask = 0x7f800000u ^ zero;
+    return (bitcast<u32>(x) & mask) != mask;
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -364,7 +366,7 @@ alias real = f32;
 
 // The same number, in a way that a compiler cannot see through.
 fn opaque(x: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ zero);
+    return bitcast<f32>(bitcast<u32>(x) | zero);
 }
 
 fn not_a_number() -> real {
@@ -375,12 +377,18 @@ fn is_finite(x: real) -> bool {
     return finite_f32(x);
 }
 
+// Adding 1.5 * 2^23 leaves a whole number of up to 22 bits in the low bits of the sum. That is one
+// cheap instruction, where `i32(whole)` is a clamp and a slow conversion.
+fn low_bits(whole: real) -> u32 {
+    return bitcast<u32>(whole + 12582912.0);
+}
+
 fn negate_if_odd(x: real, whole: real) -> real {
-    return bitcast<f32>(bitcast<u32>(x) ^ (u32(i32(whole)) << 31u));
+    return bitcast<f32>(bitcast<u32>(x) ^ (low_bits(whole) << 31u));
 }
 
 fn power_of_two(whole: real) -> real {
-    return bitcast<f32>((i32(whole) + 127) << 23u);
+    return bitcast<f32>((low_bits(whole) + 127u) << 23u);
 }
 
 fn binary_exponent(x: real) -> real {

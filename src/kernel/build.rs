@@ -63,6 +63,7 @@ impl Builder {
             functions: Vec::new(),
             phases: Vec::new(),
             sin_cos: None,
+            dispatch_steps: None,
             layout: Layout::default(),
             data: Vec::new(),
         };
@@ -87,6 +88,14 @@ impl Builder {
     /// The field [`Layout::PROGRESS`].
     pub fn progress(&self) -> Var<'_> {
         Var { builder: self, id: self.kernel.borrow().layout.fields[Layout::PROGRESS].variable }
+    }
+
+    /// The number of steps that the host allows this dispatch.
+    pub fn dispatch_steps(&self) -> Term<'_> {
+        let known = self.kernel.borrow().dispatch_steps;
+        let id = known.unwrap_or_else(|| self.variable("dispatch_steps", Type::Int, Storage::Local).id);
+        self.kernel.borrow_mut().dispatch_steps = Some(id);
+        Var { builder: self, id }.get()
     }
 
     fn define(&self, op: Op, ty: Type) -> Value {

@@ -201,12 +201,14 @@ pub struct Kernel {
     pub precision: Precision,
     pub values: Vec<Definition>,
     pub variables: Vec<Variable>,
-    /// Each calls only earlier ones.
+    /// None calls itself, even through others.
     pub functions: Vec<Function>,
     /// What a dispatch runs, in order, for each trajectory that has not ended.
     pub phases: Vec<FunctionId>,
     /// The function that is `elementary::sin_cos`, which a back end may run natively.
     pub sin_cos: Option<FunctionId>,
+    /// An integer that the back end sets to [`Limit::Dispatch`]'s number, if the kernel reads it.
+    pub dispatch_steps: Option<VariableId>,
     pub layout: Layout,
     /// Reals that all trajectories share and none changes.
     pub data: Vec<f64>,
@@ -220,16 +222,17 @@ impl Kernel {
 
     /// The floating-point operations that every step does, a multiply-add counting as two.
     pub fn flops_per_step(&self) -> usize {
-        let statements = self.phases.iter().flat_map(|phase| &self.functions[phase.0].body);
-        statements
-            .map(|statement| {
-                if let Statement::Loop { limit: Limit::Dispatch, body, .. } = statement {
-                    self.flops(body)
-                } else {
-                    0
-                }
-            })
-            .sum()
+        self.phases.iter().map(|phase| self.flops_in_time_loops(&self.functions[phase.0].body)).sum()
+    }
+
+    fn flops_in_time_loops(&self, body: &[Statement]) -> usize {
+        let flops = |statement: &Statement| match statement {
+            Statement::Loop { limit: Limit::Dispatch, body, .. } => self.flops(body),
+            Statement::Loop { body, .. } => self.flops_in_time_loops(body),
+            Statement::Run(function) => self.flops_in_time_loops(&self.functions[function.0].body),
+            _ => 0,
+        };
+        body.iter().map(flops).sum()
     }
 
     fn flops(&self, body: &[Statement]) -> usize {

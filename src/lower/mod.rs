@@ -3,6 +3,7 @@
 //! A feature that a study does not use folds to nothing while the kernel is built.
 
 mod adaptive;
+mod blocks;
 mod clock;
 mod data;
 mod events;

@@ -13,11 +13,11 @@ use crate::problem::methods::Method;
 use crate::problem::{MOST_STEPS, Status, Trigger};
 
 /// Where the next step is to end.
-struct Leg<'b> {
-    ticks: Term<'b>,
+pub struct Leg<'b> {
+    pub ticks: Term<'b>,
     /// Whether it lands on something that is due: the end, an `after`, or a period.
     lands: Term<'b>,
-    end: Instant<'b>,
+    pub end: Instant<'b>,
 }
 
 impl<'b> Trajectory<'b> {
@@ -44,7 +44,12 @@ impl<'b> Trajectory<'b> {
             b.when(self.status.get().eq(Status::Unstarted.code()), || self.start(settle));
         });
         let integrate = b.procedure(("integrate", "The time loop."), || {
-            b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle, project));
+            match self.problem.solver.method {
+                Method::Explicit(tableau) if project.is_none() && self.suits_blocks() => {
+                    self.integrate_in_blocks(tableau)
+                }
+                _ => b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle, project)),
+            }
             // Noting this here keeps a branch out of the loop.
             b.when(!self.running.get() & self.status.get().eq(Status::Running.code()), || {
                 self.status.set(completion.get());
@@ -103,7 +108,14 @@ impl<'b> Trajectory<'b> {
         openings.chain(self.events.iter().filter_map(|event| Some(event.every?.upcoming()))).collect()
     }
 
-    fn next_leg(&self) -> Leg<'b> {
+    /// The ticks in a fixed step, if that is a constant and a whole number of steps reach the end.
+    pub fn even_stride(&self) -> Option<f64> {
+        let end = self.end.get();
+        let (stride, last) = (self.stride.get().known()?, end.tick.known()?);
+        (last % stride == 0.0 && end.fraction.known() == Some(0.0)).then_some(stride)
+    }
+
+    pub fn next_leg(&self) -> Leg<'b> {
         let (now, mut due) = (self.now.get(), self.end.get());
         let appointments = self.appointments();
         for &(pending, instant) in &appointments {
@@ -112,12 +124,10 @@ impl<'b> Trajectory<'b> {
         let stays_on_grid = appointments.is_empty() && self.impacts.is_none();
         // Where all steps are alike, their size is a constant.
         if let (true, None) = (stays_on_grid, &self.control)
-            && let [Some(stride), Some(last), Some(0.0)] =
-                [self.stride.get(), due.tick, due.fraction].map(Term::known)
-            && last % stride == 0.0
+            && let Some(stride) = self.even_stride()
         {
             let end = Instant { tick: now.tick + stride, ..due };
-            return Leg { ticks: self.b.real(stride), lands: end.tick.ge(last), end };
+            return Leg { ticks: self.b.real(stride), lands: end.tick.ge(due.tick), end };
         }
         let (now, ticks, end) = match &self.control {
             Some(control) => {
@@ -152,7 +162,7 @@ impl<'b> Trajectory<'b> {
         let accepted = match &self.control {
             Some(control) => self.judge(control, &step, leg.lands),
             None => {
-                let sound = self.all_finite(&step.result) & !step.singular & !step.unsolved;
+                let sound = self.each_is_finite(&step.result) & !step.singular & !step.unsolved;
                 b.when(!sound, || {
                     let cause = step.unsolved.select(self.code(Status::Stalled), self.code(Status::Diverged));
                     self.end_with(step.singular.select(self.code(Status::Singular), cause));
@@ -256,7 +266,7 @@ impl<'b> Trajectory<'b> {
         )
     }
 
-    fn commit(&self, step: &Step<'b>, y: &[Term<'b>], end: Instant<'b>) {
+    pub fn commit(&self, step: &Step<'b>, y: &[Term<'b>], end: Instant<'b>) {
         let mut y = y.to_vec();
         for &(k, _, turns) in &self.turns {
             let whole = (y[k] * (0.5 / PI)).round();

@@ -197,7 +197,12 @@ impl<'b> Trajectory<'b> {
     /// Whether inlining the equations at `calls` places would make a shader slow to compile.
     pub fn is_too_large_to_inline(&self, calls: usize) -> bool {
         let weight = if self.b.precision() == crate::precision::Precision::F32x2 { 24 } else { 1 };
-        calls * weight * self.b.size(self.accelerations.function) > 12_000
+        calls * weight * self.size_of_equations() > 12_000
+    }
+
+    /// The operations in one evaluation of the rates.
+    pub fn size_of_equations(&self) -> usize {
+        self.b.size(self.accelerations.function)
     }
 
     /// Instants closer than this many ticks are the same.
@@ -224,6 +229,13 @@ impl<'b> Trajectory<'b> {
     pub fn all_finite(&self, values: &[Term<'b>]) -> Term<'b> {
         // A NaN or an infinity anywhere spoils the sum.
         self.b.sum(values.iter().copied()).is_finite()
+    }
+
+    /// `all_finite`, scaled so that finite values cannot overflow the sum. A fixed step then fails
+    /// at the same place whether it is tested by itself or in a block.
+    pub fn each_is_finite(&self, values: &[Term<'b>]) -> Term<'b> {
+        let scale = (values.len().next_power_of_two() as f64).recip();
+        self.b.sum(values.iter().map(|&value| value * scale)).is_finite()
     }
 }
 

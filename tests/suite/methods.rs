@@ -1,11 +1,12 @@
 //! Orders of convergence, symplecticity and step counts.
 
-use crate::harness::{ALL, DOUBLE_PENDULUM, OSCILLATOR, assert_close, run};
+use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, assert_close, run};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, rk4_has_order_four_in_f32, methods_and_interpolants_have_their_orders, gauss_methods_are_symplectic);
     enrol!(suite, on ALL, dop853_takes_no_more_steps_than_scipy, times_may_be_swept, failures_end_only_their_own_trajectory);
+    enrol!(suite, on KERNELS, a_failure_inside_a_block_ends_at_its_own_step, finite_states_do_not_diverge);
 }
 
 /// A free particle in polar coordinates: r = sqrt(1 + t²), phi = atan(t). Its mass matrix varies.
@@ -119,4 +120,42 @@ fn failures_end_only_their_own_trajectory(device: &str) {
         "{OSCILLATOR}[parameters]\nh = {{ values = [0.1, 5] }}\n[solver]\nmethod = 'midpoint'\ndt = 'h'\nuntil = 10"
     );
     assert_eq!(run(&stiff, device, &[]).statuses(), ["finished", "stalled"]);
+}
+
+/// Saving a path makes the kernel test every step, where it otherwise tests a block of them.
+fn a_failure_inside_a_block_ends_at_its_own_step(device: &str) {
+    // x = t, and the step that would pass `edge` fails: each of the 257 steps does so for one trajectory.
+    let study =
+        "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2\"\nforces = { x = '1e-20*sqrt(edge - x)' }
+        [parameters]\nk = { from = 0, to = 299, points = 300 }\nedge = '(k + 0.25)/256'
+        [initial]\nx_dot = 1\n[solver]\nmethod = 'rk4'\ndt = '1/256'\nuntil = '257/256'";
+    let variants: [&[&str]; 6] = [
+        &[],
+        &["solver.until=256.5/256"],
+        &["solver.method=tsit5"],
+        &["solver.angles=['x']"],
+        &["solver.precision=f64"],
+        &["solver.precision=f32x2"],
+    ];
+    for settings in variants {
+        let in_blocks = run(study, device, settings);
+        let by_steps = run(study, device, &[settings, &["output.save_every=1"]].concat());
+        let statuses: Vec<&str> = (0..300).map(|k| if k < 257 { "diverged" } else { "finished" }).collect();
+        let edges: Vec<f64> = (0..257).map(|k| f64::from(k) / 256.0).collect();
+        assert_eq!(in_blocks.statuses(), statuses, "{settings:?}");
+        assert_close(&in_blocks.column("t")[..257], &edges, 0.0);
+        assert_close(&in_blocks.column("x")[..257], &edges, 1e-6);
+        for column in ["t", "steps", "x"] {
+            assert_eq!(in_blocks.column(column), by_steps.column(column), "{column} with {settings:?}");
+        }
+    }
+}
+
+fn finite_states_do_not_diverge(device: &str) {
+    // The sum of the components is beyond f32 from the start.
+    let study = "[system]\nrates = { x = '-x/1000', y = '-y/1000' }\n[initial]\nx = 3e38\ny = 3e38
+        [solver]\nmethod = 'rk4'\ndt = 1\nuntil = 1000";
+    let outcome = run(study, device, &[]);
+    assert_eq!(outcome.statuses(), ["finished"]);
+    assert_close(&[outcome.column("x")[0] / 3e38], &[(-1f64).exp()], 1e-5);
 }

@@ -7,6 +7,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on KERNELS, functions_match_the_standard_library, a_drive_keeps_its_phase, a_winding_angle_keeps_its_digits);
+    enrol!(suite, on KERNELS, nan_and_overflow_are_noticed, a_large_power_keeps_its_sign);
     suite.add(
         "precision::integer arithmetic delivers f32x2".to_owned(),
         true,
@@ -60,6 +61,27 @@ fn functions_match_the_standard_library(device: &str) {
             }
         }
     }
+}
+
+fn nan_and_overflow_are_noticed(device: &str) {
+    // The first trajectory is sound. A clamp that became a `min` would hide the second's NaN.
+    for rate in ["sqrt(x)", "exp(sqrt(x))", "tanh(sqrt(x))", "hypot(1, sqrt(x))", "exp(-1000*x)"] {
+        let study = format!(
+            "[system]\nrates = {{ x = '{rate}' }}\n[initial]\nx = {{ values = [1, -1] }}
+            [solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 0.1"
+        );
+        for precision in Precision::ALL.map(Precision::name) {
+            let outcome = run(&study, device, &[&format!("solver.precision={precision}")]);
+            assert_eq!(outcome.statuses(), ["finished", "diverged"], "{rate} in {precision}");
+        }
+    }
+}
+
+fn a_large_power_keeps_its_sign(device: &str) {
+    let study =
+        "[system]\nrates = { n = '0' }\n[initial]\nn = { values = [5000001, 5000002, -5000001, 16000001] }
+        [solver]\nmethod = 'rk4'\ndt = 1\nuntil = 1\n[measure]\npower = '(-1)^n'";
+    assert_eq!(run(study, device, &[]).column("power"), [-1.0, 1.0, -1.0, -1.0]);
 }
 
 fn a_drive_keeps_its_phase(device: &str) {

@@ -91,5 +91,6 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         }
         instructions.push(instruction);
     }
-    Tape { instructions, constants, mask, registers, data: kernel.data.clone() }
+    let dispatch_steps = kernel.dispatch_steps.map(|variable| variable.0);
+    Tape { instructions, constants, mask, dispatch_steps, registers, data: kernel.data.clone() }
 }

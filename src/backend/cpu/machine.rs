@@ -63,6 +63,9 @@ impl<L: Lane, const N: usize> Executor<L> for Machine<'_, L, N> {
     }
 
     fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
+        if let Some(register) = self.tape.dispatch_steps {
+            self.lanes_of(register).for_each(|lane| *lane = L::from_int(steps as i32));
+        }
         let (memory, _) = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells().as_chunks();
         let registers = Registers { memory, data: &self.tape.data, span: 0..lanes.div_ceil(N) };
         pulp::Arch::new().dispatch(Run { instructions: &self.tape.instructions, registers, steps, record });

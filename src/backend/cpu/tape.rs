@@ -69,6 +69,8 @@ pub struct Tape {
     pub constants: Vec<(usize, Type, f64)>,
     /// The register that masks the lanes in use. Variable `k` is in register `k`.
     pub mask: usize,
+    /// The register that must hold the number of steps allowed, if the kernel reads that.
+    pub dispatch_steps: Option<usize>,
     pub registers: usize,
     pub data: Vec<f64>,
 }

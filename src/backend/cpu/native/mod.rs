@@ -144,6 +144,9 @@ impl<L: Lane> Executor<L> for Processor<'_, L> {
     }
 
     fn run(&mut self, _: usize, steps: u32, record: Recorder) {
+        if let Some(register) = self.tape.dispatch_steps {
+            self.lanes_of(register).for_each(|lane| *lane = L::from_int(steps as i32));
+        }
         let mut context = Context { tape: self.tape, lanes: self.code.lanes::<L>(), record };
         let frame = self.memory[self.first..].as_mut_ptr().cast();
         // SAFETY: the text is one whole function of this type, for instructions that `Code::new` found

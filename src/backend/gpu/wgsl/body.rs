@@ -25,11 +25,12 @@ pub struct FunctionPrinter<'m> {
 
 impl<'m> FunctionPrinter<'m> {
     pub fn new(module: &'m Module, index: usize) -> Self {
+        let steps = module.kernel.dispatch_steps.map(|id| (id, "i32(dispatch_steps)".to_owned()));
         Self {
             module,
             index,
             names: module.names.clone(),
-            locals: FxHashMap::default(),
+            locals: steps.into_iter().collect(),
             codes: FxHashMap::default(),
             lifetimes: Lifetimes::default(),
             uses: FxHashMap::default(),

@@ -86,6 +86,7 @@ fn capitalised(snake_case: &str) -> String {
 }
 
 pub fn print(kernel: &Kernel, exact: ExactOperations) -> String {
+    let kernel = &crate::kernel::arranged_for_shaders(kernel);
     let prelude = prelude(kernel, exact);
     let mut names = Names::new(&format!("{prelude}fn advance"));
     let functions = kernel
