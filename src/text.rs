@@ -192,15 +192,24 @@ pub fn examples() -> String {
     aligned(&BUNDLED.iter().map(|(name, text)| vec![name.to_string(), question(text)]).collect::<Vec<_>>())
 }
 
+fn memory(adapter: &Adapter) -> String {
+    adapter.memory().map_or("-".to_owned(), |bytes| format!("{:.1} GB", bytes as f64 / 1e9))
+}
+
 pub fn devices() -> String {
     let adapters = Adapter::all();
-    let mut rows = vec![["--device", "precisions", "what it is"].map(String::from).to_vec()];
+    let mut rows = vec![["--device", "precisions", "memory", "what it is"].map(String::from).to_vec()];
     for (k, adapter) in adapters.iter().enumerate() {
         let offered: Vec<&str> =
             Precision::ALL.into_iter().filter(|&p| adapter.offers(p)).map(Precision::name).collect();
-        rows.push(vec![format!("gpu:{k}"), offered.join(" "), device(&adapter.info())]);
+        rows.push(vec![format!("gpu:{k}"), offered.join(" "), memory(adapter), device(&adapter.info())]);
     }
-    rows.push(vec!["cpu".into(), "f32 f64".into(), device(&Device::Cpu.info())]);
-    rows.push(vec!["reference".into(), "f64".into(), "the plain integrator that checks the others".into()]);
+    rows.push(vec!["cpu".into(), "f32 f64".into(), "-".into(), device(&Device::Cpu.info())]);
+    rows.push(vec![
+        "reference".into(),
+        "f64".into(),
+        "-".into(),
+        "the plain integrator that checks the others".into(),
+    ]);
     aligned(&rows) + &if adapters.is_empty() { format!("\n{NO_ADAPTER}\n") } else { String::new() }
 }

@@ -3,6 +3,7 @@
 mod adapter;
 mod buffers;
 mod context;
+mod memory;
 mod names;
 mod probe;
 mod program;
