@@ -1,11 +1,12 @@
 //! What this crate's own tests and benchmarks reach in for. It may change in any release.
 
 pub use crate::backend::cpu::compiles;
-pub use crate::backend::gpu::{Adapter, ExactOperations, Gpu};
+pub use crate::backend::gpu::{Adapter, ExactOperations, Gpu, Room, Shape, conformance};
 pub use crate::cli::main as command_line;
 pub use crate::ensemble::{Chunk, Device, Engine, Tamper, Watch};
+pub use crate::kernel::conversion::{Conversion, Node};
 pub use crate::kernel::{Kernel, Op, Operator, Type};
-pub use crate::lower::lower;
+pub use crate::lower::{DeviceConversions, lower};
 pub use crate::precision::Precision;
 pub use crate::problem::Problem;
 pub use crate::study::{BUNDLED, Override, Study};

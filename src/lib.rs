@@ -39,6 +39,10 @@ mod error;
 
 mod precision;
 
+mod blocks;
+
+mod accumulate;
+
 mod expr;
 
 mod mechanics;

@@ -81,11 +81,11 @@ pub fn summary(summary: &Summary) -> String {
     }));
     facts.push(("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))));
     let speed = if seconds > 0.0 && !provenance.is_resumed {
-        format!(" in {} s, {} a second", brief(seconds), brief(tally.steps as f64 / seconds))
+        format!(" in {} s, {} a second", brief(seconds), brief(tally.steps() as f64 / seconds))
     } else {
         String::new()
     };
-    facts.push(("steps", format!("{}{speed}", tally.steps)));
+    facts.push(("steps", format!("{}{speed}", tally.steps())));
     match &provenance.check {
         None => facts.push(("check", "not made".to_owned())),
         Some(check) => {

@@ -437,6 +437,7 @@ fn advance() {
 
 const WORKGROUP_SIZE = 64;
 const ENDED = 65536;
+const LANES_HEADER = 4u;
 const TABLE_SIZE = 0u;
 const REAL_ROWS = 10u;
 
@@ -444,21 +445,23 @@ const REAL_ROWS = 10u;
 
 struct Dispatch {
     trajectories: u32,
-    // How many of them get an invocation. If that is not all, `lanes` says which.
-    running: u32,
+    // Whether `lanes` says which of them get an invocation. Otherwise all do.
+    is_listed: u32,
     steps: u32,
     // Differs from the previous dispatch's, so that a dispatch that did nothing is noticed.
     serial: u32,
     // Always zero, but no compiler can know that.
     zero: u32,
+    // The trajectories whose tables share a buffer.
+    bank_size: u32,
 }
 
 @group(0) @binding(0) var<uniform> dispatch: Dispatch;
 @group(0) @binding(1) var<storage, read_write> reals: array<real>;
 @group(0) @binding(2) var<storage, read_write> ints: array<i32>;
-@group(0) @binding(3) var<storage, read_write> tables: array<real>;
-@group(0) @binding(4) var<storage, read_write> receipts: array<u32>;
-@group(0) @binding(5) var<storage, read_write> lanes: array<u32>;
+@group(0) @binding(3) var<storage, read_write> receipts: array<u32>;
+// The number of lanes that still run, and after the header which they are.
+@group(0) @binding(4) var<storage, read_write> lanes: array<u32>;
 
 var<private> lane: u32;
 // Copies, because some drivers load a uniform again in every round of a loop.
@@ -488,13 +491,10 @@ fn finite_f32(x: f32) -> bool {
 
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= dispatch.running {
+    if id.x >= select(dispatch.trajectories, lanes[0], dispatch.is_listed != 0u) {
         return;
     }
-    lane = id.x;
-    if dispatch.running < dispatch.trajectories {
-        lane = lanes[id.x];
-    }
+    lane = select(id.x, lanes[LANES_HEADER + id.x], dispatch.is_listed != 0u);
     dispatch_steps = dispatch.steps;
     zero = dispatch.zero;
     // The first row of integers says how far each trajectory is.
@@ -507,6 +507,12 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         rounds += 1u + (rounds & dispatch.zero);
     }
     receipts[id.x] = (dispatch.serial << 24u) | (rounds << 20u) | u32(ints[lane]);
+}
+
+@group(0) @binding(5) var<storage, read_write> tables_0: array<real>;
+
+fn record(slot: i32, value: real) {
+    tables_0[lane * TABLE_SIZE + u32(slot)] = value;
 }
 
 // What f32 kernels need beyond WGSL's operators.

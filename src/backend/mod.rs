@@ -3,6 +3,9 @@
 pub mod cpu;
 pub mod gpu;
 
+use std::fs::File;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -38,17 +41,22 @@ pub trait Program: Send {
     /// The fields as they stand.
     fn peek(&mut self) -> Result<Vec<Vec<f64>>>;
 
-    /// The fields and the tables. Nothing is loaded afterwards.
-    fn unload(&mut self) -> Result<Batch>;
+    /// Some lanes' fields and tables. After all have been taken at once, nothing need be loaded.
+    fn unload(&mut self, lanes: Range<usize>) -> Result<Batch>;
 
-    /// The loaded trajectories' memory, exactly as the device holds it.
-    fn save(&mut self) -> Result<Vec<u8>>;
+    /// Hands `write` the loaded trajectories' memory, in pieces, exactly as the device holds it.
+    fn save(&mut self, write: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 
-    /// Takes up what `save` gave for the trajectories that are loaded.
-    fn restore(&mut self, saved: &[u8]) -> Result<()>;
+    /// Takes up what `save` gave for the trajectories that are loaded, from the start of a file.
+    fn restore(&mut self, saved: File) -> Result<()>;
 
-    /// The same program with nothing loaded, for another thread.
-    fn sibling(&self) -> Box<dyn Program>;
+    /// The same program with nothing loaded, for another thread, if the device holds two batches of this size.
+    fn sibling(&self, trajectories: usize) -> Option<Box<dyn Program>>;
+
+    /// An adapter can also make a batch's fields, and reduce its results.
+    fn on_gpu(&mut self) -> Option<&mut gpu::GpuProgram> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +77,7 @@ pub struct DeviceInfo {
 }
 
 /// How many trajectories of a kernel fit in a chunk's share of the host's memory.
-fn fitting_in_memory(layout: &crate::kernel::Layout) -> usize {
+pub fn fitting_in_memory(layout: &crate::kernel::Layout) -> usize {
     const CHUNK_BYTES: usize = 96 << 20;
     // Saved rows are copied on their way to a file.
     (CHUNK_BYTES / (8 * (layout.fields.len() + 2 * layout.table))).max(1)

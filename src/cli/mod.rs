@@ -69,6 +69,13 @@ fn print(text: &str) -> Result<u8> {
 }
 
 fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8> {
+    // Reading a study may start the threads, so their number is set before that.
+    if let Command::Run { run, .. } | Command::Replay { run, .. } = &command
+        && let Some(threads) = run.threads
+    {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+        pool.build_global().map_err(|why| Error::Run(format!("cannot start {threads} threads: {why}")))?;
+    }
     match command {
         Command::Run { run, shard, chunk, checkpoint } => {
             let chunk = chunk.map_or(usize::MAX, |chunk| chunk as usize);
@@ -142,10 +149,6 @@ fn watched<T>(work: impl FnOnce(Progress) -> T) -> T {
 }
 
 fn integrate(study: &Study, arguments: RunArguments, request: Request) -> Result<u8> {
-    if let Some(threads) = arguments.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
-        pool.build_global().map_err(|why| Error::Run(format!("cannot start {threads} threads: {why}")))?;
-    }
     let request = Request {
         device: arguments.study.device,
         outputs: arguments.outputs,

@@ -135,7 +135,7 @@ impl Device {
         let Self::Gpu(adapter) = self else { return Ok(Box::new(cpu::CpuProgram::new(kernel))) };
         let gpu = Gpu::open(adapter)?;
         let mut program = GpuProgram::new(&gpu, kernel, gpu.probe(kernel.precision)?)?;
-        (program.brevity, program.saboteur) = (brevity, saboteur);
+        program.restrain(brevity, saboteur);
         Ok(Box::new(program))
     }
 

@@ -1,31 +1,32 @@
 //! A problem made ready on one device: inputs in, ends out, whatever the device does meanwhile.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::checkpoint::{self, Checkpoints};
-use super::{Device, Maker, plain};
+use super::{Checkpoints, Device, Maker, plain};
 use crate::backend::gpu::Saboteur;
-use crate::backend::{Program, Progress};
+use crate::backend::{Program, Progress, fitting_in_memory};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
-use crate::lower::{Lowered, lower};
+use crate::lower::{DeviceConversions, Lowered, lower};
 use crate::precision::Precision;
-use crate::problem::{Ends, Problem, Schedules, Snapshot};
+use crate::problem::{Ends, Problem, Scheduler, Snapshot};
 use crate::sampling::Inputs;
 
 /// The wait before each new try of a chunk. A driver takes a few seconds to reset.
 const WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
-/// Work that is quicker than this is quicker to redo than to save.
-const WORTH_KEEPING: Duration = Duration::from_millis(20);
 
-/// Tests plant faults with it: in a kernel before it is compiled, and in dispatches.
+/// Tests plant faults with it: in a kernel and in a device's conversions before they are compiled, and in dispatches.
 #[derive(Clone, Copy, Default)]
 pub struct Tamper {
     pub kernel: Option<fn(&mut Kernel)>,
+    pub conversions: Option<fn(&mut DeviceConversions)>,
     pub dispatch: Option<Saboteur>,
 }
+
+/// How often a batch has been tried again.
+#[derive(Default)]
+pub(super) struct Retries(usize);
 
 /// Seconds, by what they went on.
 #[derive(Clone, Copy, Default)]
@@ -40,12 +41,19 @@ pub struct Spent {
 pub struct Engine {
     device: Device,
     /// `None` for the reference.
-    lowered: Option<Arc<Lowered>>,
+    pub(super) lowered: Option<Arc<Lowered>>,
     /// `None` also after a fault, until the device is opened again.
-    program: Option<Box<dyn Program>>,
-    saboteur: Option<Saboteur>,
+    pub(super) program: Option<Box<dyn Program>>,
+    pub(super) tamper: Tamper,
     /// The share of their usual length that dispatches have since the last fault.
-    brevity: f64,
+    dispatch_scale: f64,
+    /// Whether a GPU may make inputs and statistics, and whether it has been tried at that.
+    pub(super) converts: bool,
+    pub(super) has_rehearsed: bool,
+    /// Whether the device's next reduction is compared with the host's.
+    pub(super) must_vouch: bool,
+    /// The lists that the device was last given. Their memory is used again.
+    pub(super) entries: Vec<f64>,
     /// The most trajectories that it steps at once.
     pub capacity: usize,
     pub maker: Maker,
@@ -79,7 +87,21 @@ pub struct Trace {
     pub ends: Ends,
 }
 
-fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
+/// A hash of what a batch's memory depends on.
+pub(super) fn origin<'a>(
+    lowered: &Lowered,
+    maker: &Maker,
+    inputs: impl IntoIterator<Item = &'a Vec<f64>>,
+) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(lowered.digest());
+    hasher.update(maker.model().as_bytes());
+    for column in inputs {
+        hasher.update(bytemuck::cast_slice(column));
+    }
+    hasher.finalize()
+}
+
+pub(super) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
     let (began, outcome) = (Instant::now(), work());
     *seconds += began.elapsed().as_secs_f64();
     outcome
@@ -104,8 +126,12 @@ impl Engine {
                 device: device.clone(),
                 lowered: shared.clone().filter(|_| !is_plain),
                 program: None,
-                saboteur: tamper.dispatch,
-                brevity: 1.0,
+                tamper,
+                dispatch_scale: 1.0,
+                converts: true,
+                has_rehearsed: false,
+                must_vouch: false,
+                entries: Vec::new(),
                 capacity: if is_plain {
                     ((1 << 22) / (problem.kept_numbers() + 1)).clamp(1, 1 << 14)
                 } else {
@@ -121,10 +147,10 @@ impl Engine {
         devices.iter().map(open).collect()
     }
 
-    fn compile(&mut self) -> Result<()> {
+    pub(super) fn compile(&mut self) -> Result<()> {
         let (Some(lowered), None) = (&self.lowered, &self.program) else { return Ok(()) };
         let began = Instant::now();
-        let program = self.device.compile(&lowered.kernel, self.brevity, self.saboteur)?;
+        let program = self.device.compile(&lowered.kernel, self.dispatch_scale, self.tamper.dispatch)?;
         self.spent.compile += began.elapsed().as_secs_f64();
         (self.capacity, self.program) = (self.capacity.min(program.capacity()), Some(program));
         Ok(())
@@ -135,15 +161,22 @@ impl Engine {
         self.lowered.as_ref().map_or(0, |lowered| lowered.kernel.flops_per_step())
     }
 
+    /// How many trajectories' memory the host holds at once.
+    pub(super) fn fitting_on_host(&self) -> usize {
+        self.lowered.as_ref().map_or(usize::MAX, |lowered| fitting_in_memory(&lowered.kernel.layout))
+    }
+
     /// Another on the same device, which keeps that busy while this one's chunk is made ready or read.
-    pub fn sibling(&self) -> Option<Self> {
+    /// `None` if the device does not hold two chunks of this size.
+    pub fn sibling(&self, trajectories: usize) -> Option<Self> {
         Some(Self {
             device: self.device.clone(),
             lowered: self.lowered.clone(),
-            program: Some(self.program.as_ref()?.sibling()),
+            program: Some(self.program.as_ref()?.sibling(trajectories)?),
             maker: self.maker.clone(),
             spent: Spent::default(),
             warnings: Vec::new(),
+            entries: Vec::new(),
             ..*self
         })
     }
@@ -152,50 +185,58 @@ impl Engine {
         Ok(self.trace(problem, inputs, &Watch::new(progress))?.ends)
     }
 
-    /// Takes any number of trajectories. After a fault it opens the device again, and asks less of it.
+    /// Takes any number of trajectories, whose fields the host makes and reads.
     pub fn trace(&mut self, problem: &Problem, inputs: &Inputs, watch: &Watch) -> Result<Trace> {
-        let (mut whole, mut waits) = (Trace::default(), WAITS.iter());
+        let mut whole = Trace::default();
+        let mut retries = Retries::default();
         while let first = whole.ends.status.len()
             && first < inputs.len()
         {
-            let count = self.capacity.min(inputs.len() - first);
+            let count = self.capacity.min(self.fitting_on_host()).min(inputs.len() - first);
             let part = (count < inputs.len()).then(|| inputs.slice(first..first + count));
             let progress = |done: f64| (watch.progress)(first as f64 + done);
-            match self.compile().and_then(|()| {
-                self.step(
-                    problem,
-                    (part.as_ref().unwrap_or(inputs), first + count < inputs.len()),
-                    &Watch { progress: &progress, ..*watch },
-                )
-            }) {
+            let watch = Watch { progress: &progress, ..*watch };
+            let has_more = first + count < inputs.len();
+            match self
+                .compile()
+                .and_then(|()| self.step(problem, part.as_ref().unwrap_or(inputs), has_more, &watch))
+            {
                 Ok(trace) => {
                     whole.snapshots.extend(trace.snapshots);
                     whole.ends.append(trace.ends);
-                    waits = WAITS.iter();
+                    retries = Retries::default();
                 }
-                Err(Error::DeviceMemory(why)) if count > 1 => {
-                    self.capacity = count / 2;
-                    self.give_up_device(&why, "its chunks were halved", Duration::ZERO);
-                }
-                Err(Error::Device(why) | Error::DeviceMemory(why)) => {
-                    let wait = waits
-                        .next()
-                        .ok_or_else(|| Error::Device(format!("after {} tries, {why}", WAITS.len() + 1)))?;
-                    self.brevity = (self.brevity / 4.0).max(1.0 / 64.0);
-                    self.give_up_device(
-                        &why,
-                        "it was opened again, and its chunk redone with shorter dispatches",
-                        *wait,
-                    );
-                }
-                Err(other) => return Err(other),
+                Err(error) => self.recover(error, count, &mut retries)?,
             }
         }
-        problem.finish(inputs, &mut whole.ends);
         Ok(whole)
     }
 
-    fn give_up_device(&mut self, why: &str, remedy: &str, wait: Duration) {
+    /// After a fault in a batch of `count` trajectories, makes ready to open the device again and ask less of it.
+    pub(super) fn recover(&mut self, error: Error, count: usize, retries: &mut Retries) -> Result<()> {
+        match error {
+            Error::DeviceMemory(why) if count > 1 => {
+                self.capacity = count / 2;
+                self.give_up_device(&why, "its chunks were halved", Duration::ZERO);
+            }
+            Error::Device(why) | Error::DeviceMemory(why) => {
+                let Some(&wait) = WAITS.get(retries.0) else {
+                    return Err(Error::Device(format!("after {} tries, {why}", WAITS.len() + 1)));
+                };
+                retries.0 += 1;
+                self.dispatch_scale = (self.dispatch_scale / 4.0).max(1.0 / 64.0);
+                self.give_up_device(
+                    &why,
+                    "it was opened again, and its chunk redone with shorter dispatches",
+                    wait,
+                );
+            }
+            other => return Err(other),
+        }
+        Ok(())
+    }
+
+    pub(super) fn give_up_device(&mut self, why: &str, remedy: &str, wait: Duration) {
         self.program = None;
         self.warnings.push(format!("{}; {remedy}", why.rsplit_once(';').map_or(why, |(cause, _)| cause)));
         std::thread::sleep(wait);
@@ -205,77 +246,56 @@ impl Engine {
     }
 
     /// `has_more` says that these trajectories reach no folder until others have ended too.
-    fn step(
-        &mut self,
-        problem: &Problem,
-        (inputs, has_more): (&Inputs, bool),
-        watch: &Watch,
-    ) -> Result<Trace> {
+    fn step(&mut self, problem: &Problem, inputs: &Inputs, has_more: bool, watch: &Watch) -> Result<Trace> {
         let (Some(lowered), Some(program)) = (&self.lowered, &mut self.program) else {
-            return timed(&mut self.spent.kernel, || plain::trace(problem, inputs, watch));
+            let mut trace = timed(&mut self.spent.kernel, || plain::trace(problem, inputs, watch))?;
+            problem.finish(inputs, &mut trace.ends);
+            return Ok(trace);
         };
-        let (memory, schedules) = (&lowered.memory, Schedules::new(problem, inputs));
-        let fields = memory.fill(problem, inputs, &schedules);
-        let keyed = watch.checkpoints.map(|checkpoints| {
-            (
-                checkpoints,
-                checkpoint::key(lowered.digest() ^ crc32fast::hash(self.maker.model().as_bytes()), &fields),
-            )
+        let fields = lowered.fill(problem, inputs);
+        let checkpoint = watch.checkpoints.map(|checkpoints| {
+            checkpoints.of(&inputs.indices.iter().copied().collect(), origin(lowered, &self.maker, &fields))
         });
         timed(&mut self.spent.transfer, || program.load(fields))?;
-        let (mut snapshots, mut taken) =
-            (vec![Vec::new(); if watch.pauses.is_empty() { 0 } else { inputs.len() }], 0);
-        let has_ended = |snapshots: &Vec<(u64, Snapshot)>| {
-            snapshots.last().is_some_and(|(_, last)| last.status.has_ended())
-        };
-        for &pause in watch.pauses {
-            program.advance(pause - std::mem::replace(&mut taken, pause), watch.progress)?;
-            let fields = program.peek()?;
-            for (i, snapshots) in
-                snapshots.iter_mut().enumerate().filter(|(_, snapshots)| !has_ended(snapshots))
-            {
-                snapshots.push((pause, memory.snapshot(problem, &fields, i, schedules.of(i))));
-            }
-            if snapshots.iter().all(has_ended)
-                || watch.deadline.is_some_and(|deadline| Instant::now() > deadline)
-            {
-                break;
-            }
+        let mut snapshots = Vec::new();
+        if !watch.pauses.is_empty() {
+            snapshots = take_snapshots(problem, lowered, &mut **program, inputs, watch)?;
         }
-        timed(&mut self.spent.kernel, || match keyed {
-            Some(keyed) => finish_with_checkpoints(&mut **program, (inputs, has_more), keyed, watch.progress),
+        timed(&mut self.spent.kernel, || match checkpoint {
+            Some(checkpoint) => checkpoint.finish(&mut **program, has_more, watch.progress),
             None if watch.deadline.is_none() => program.advance(u64::MAX, watch.progress),
             None => Ok(()),
         })?;
-        let batch = timed(&mut self.spent.transfer, || program.unload())?;
-        Ok(Trace { snapshots, ends: memory.ends(problem, &schedules, &batch.fields, &batch.tables) })
+        let batch = timed(&mut self.spent.transfer, || program.unload(0..inputs.len()))?;
+        Ok(Trace { snapshots, ends: lowered.ends(problem, inputs, &batch.fields, &batch.tables) })
     }
 }
 
-/// Goes on from the last checkpoint, and writes another now and then, and when told to stop.
-fn finish_with_checkpoints(
+/// Steps the loaded trajectories from pause to pause.
+fn take_snapshots(
+    problem: &Problem,
+    lowered: &Lowered,
     program: &mut dyn Program,
-    (inputs, has_more): (&Inputs, bool),
-    (checkpoints, key): (&Checkpoints, u32),
-    progress: Progress,
-) -> Result<()> {
-    checkpoints.read(inputs, key).map_or(Ok(()), |memory| program.restore(&memory))?;
-    let began = Instant::now();
-    loop {
-        let (due, is_stopped) = (Instant::now() + checkpoints.interval, AtomicBool::new(false));
-        let watch = |done: f64| {
-            progress(done).inspect_err(|_| is_stopped.store(true, Ordering::Relaxed))?;
-            if Instant::now() > due { Err(Error::Interrupted) } else { Ok(()) }
-        };
-        match program.advance(u64::MAX, &watch) {
-            Err(Error::Interrupted) => checkpoints.write(inputs, key, &program.save()?)?,
-            Ok(()) if has_more && began.elapsed() > WORTH_KEEPING => {
-                return checkpoints.write(inputs, key, &program.save()?);
+    inputs: &Inputs,
+    watch: &Watch,
+) -> Result<Vec<Vec<(u64, Snapshot)>>> {
+    let schedules = Scheduler::new(problem).of_rows(inputs, 0..inputs.len());
+    let has_ended =
+        |snapshots: &Vec<(u64, Snapshot)>| snapshots.last().is_some_and(|(_, last)| last.status.has_ended());
+    let mut all = vec![Vec::new(); inputs.len()];
+    let mut taken = 0;
+    for &pause in watch.pauses {
+        program.advance(pause - taken, watch.progress)?;
+        taken = pause;
+        let fields = program.peek()?;
+        for (i, (snapshots, schedule)) in all.iter_mut().zip(schedules.iter().cycle()).enumerate() {
+            if !has_ended(snapshots) {
+                snapshots.push((pause, lowered.memory.snapshot(problem, &fields, i, schedule)));
             }
-            outcome => return outcome,
         }
-        if is_stopped.into_inner() {
-            return Err(Error::Interrupted);
+        if all.iter().all(has_ended) || watch.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            break;
         }
     }
+    Ok(all)
 }

@@ -8,8 +8,10 @@ mod device;
 mod engine;
 mod horizon;
 mod plain;
+mod resident;
 mod selection;
 mod share;
+mod statistics;
 
 pub use check::{Check, Witness, check};
 pub use checkpoint::Checkpoints;
@@ -18,6 +20,7 @@ pub use engine::{Engine, Tamper, Watch};
 pub use horizon::Horizon;
 pub use selection::{Selection, Shard};
 pub use share::{Archive, Work};
+pub use statistics::Statistics;
 
 use crate::error::Result;
 use crate::problem::{Ends, Problem};
@@ -46,6 +49,11 @@ impl Chunk {
 /// Receives the chunks in order.
 pub trait Sink: Send {
     fn accept(&mut self, chunk: &Chunk) -> Result<()>;
+
+    /// All that the sink gathers, if it needs no rows. A device may then add to that, in place of `accept`.
+    fn statistics(&mut self) -> Option<&mut Statistics> {
+        None
+    }
 }
 
 /// Keeps them all.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::sampling::Indices;
+
 /// One of several jobs that share an ensemble. It takes every `count`th part, from part `index`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
@@ -80,6 +82,18 @@ impl Selection {
 
     pub fn indices(&self, part: u64) -> impl Iterator<Item = u64> {
         self.positions(part).map(|position| self.index(position))
+    }
+
+    /// The indices of these parts, one after another.
+    pub fn runs(&self, parts: &[u64]) -> Indices {
+        if self.is_listed() {
+            return parts.iter().flat_map(|&part| self.indices(part)).collect();
+        }
+        let mut runs = Indices::default();
+        for &part in parts {
+            runs.push(self.positions(part));
+        }
+        runs
     }
 
     /// The shard's trajectories.

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Instant;
 
-use super::{Checkpoints, Chunk, Engine, Maker, Selection, Sink, Watch, Witness, check};
+use super::resident::{Brief, MAX_PIECE, Piece, Wanted};
+use super::{Checkpoints, Chunk, Engine, Maker, Selection, Sink, Statistics, Watch, Witness, check};
 use crate::backend::Progress;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
@@ -29,21 +30,31 @@ pub struct Work<'a> {
     pub problem: &'a Problem,
     pub selection: &'a Selection,
     pub archive: Option<&'a dyn Archive>,
+    /// Whether the run is to be checked.
+    pub checks: bool,
     /// Hears the share of the selection that is done.
     pub progress: Progress<'a>,
 }
 
+#[derive(Default)]
 pub struct Shared {
     /// A spread sample, for the check.
     pub witnesses: Vec<Witness>,
+    /// The trajectories that devices reduced, and how a reduction differed from the host's, if one did.
+    pub reduced: u64,
+    pub disagreement: Option<String>,
     /// Until the last chunk was made. The sinks' work overlaps that, but for the last chunks.
     pub seconds: f64,
+    /// From then until the sinks had taken all.
+    pub writing_seconds: f64,
 }
 
-type Made = (Chunk, Maker);
+/// A chunk's pieces, and then `None` to say that they were all.
+type Made = Option<(Piece, Maker)>;
 
 struct Queue<'a, Parts: Iterator<Item = u64>> {
     work: &'a Work<'a>,
+    wanted: Wanted<'a>,
     /// The parts to come, and where the sinks learn which chunk is next. That is bounded, which bounds the memory.
     pending: Mutex<(Peekable<Parts>, mpsc::SyncSender<mpsc::Receiver<Made>>)>,
     /// No chunk is larger, so that every device gets one.
@@ -53,26 +64,82 @@ struct Queue<'a, Parts: Iterator<Item = u64>> {
     done: AtomicU64,
 }
 
-impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
-    /// One stored part, or as many others as suit the engine.
-    fn take(&self, capacity: usize) -> Option<(Vec<u64>, mpsc::SyncSender<Made>)> {
-        let (Work { selection, archive, .. }, (parts, order)) =
-            (self.work, &mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
-        let (mut taken, is_stored) =
-            (vec![parts.next()?], |part: u64| archive.is_some_and(|archive| archive.has(part)));
-        if !is_stored(taken[0]) {
-            let saved = archive
-                .and_then(|archive| archive.checkpoints()?.count_from(selection.indices(taken[0]).next()?));
-            let most = saved
-                .map_or(capacity as u64 / selection.part_size, |count| count.div_ceil(selection.part_size));
-            let most =
-                if saved.is_some() { most } else { most.min(self.fair_share.div_ceil(selection.part_size)) };
-            taken.extend(
-                std::iter::from_fn(|| parts.next_if(|&part| !is_stored(part)))
-                    .take(most.saturating_sub(1) as usize),
-            );
+impl Work<'_> {
+    fn is_stored(&self, part: u64) -> bool {
+        self.archive.is_some_and(|archive| archive.has(part))
+    }
+
+    /// How many parts a checkpoint that begins with this one holds, unless they have all been stored since.
+    fn checkpointed_parts(&self, first: u64) -> Option<u64> {
+        let saved = self.archive?.checkpoints()?.count_from(self.selection.indices(first).next()?)?;
+        let parts = saved.div_ceil(self.selection.part_size).max(1);
+        let last = first.saturating_add((parts - 1).saturating_mul(self.selection.shard.count));
+        (!self.is_stored(last)).then_some(parts)
+    }
+
+    /// Hands on the trajectories of some parts, in order. Each is in the archive before any sink sees it.
+    fn make(
+        &self,
+        engine: &mut Engine,
+        parts: &[u64],
+        wanted: Wanted,
+        progress: Progress,
+        mut send: impl FnMut(Piece, &Maker) -> Result<()>,
+    ) -> Result<()> {
+        let indices = self.selection.runs(parts);
+        let maker = engine.maker.clone();
+        let Some(archive) = self.archive else {
+            return engine.stream(self.problem, &indices, wanted, &Watch::new(progress), &mut |piece| {
+                send(piece, &maker)
+            });
+        };
+        if let &[only] = parts
+            && let Some((stored, maker)) = archive.load(only)
+        {
+            return send(Piece::Rows(stored), &maker);
         }
-        let (sender, receiver) = mpsc::sync_channel(1);
+        let part_size = self.selection.part_size as usize;
+        let mut unkept: Option<Chunk> = None;
+        let mut kept = 0;
+        let watch = Watch { checkpoints: archive.checkpoints(), ..Watch::new(progress) };
+        engine.stream(self.problem, &indices, wanted, &watch, &mut |piece| {
+            let Piece::Rows(mut chunk) = piece else { unreachable!("an archive wants rows") };
+            if let Some(mut earlier) = unkept.take() {
+                earlier.accept(&chunk)?;
+                chunk = earlier;
+            }
+            let through = kept + chunk.inputs.len();
+            if through % part_size != 0 && through < indices.len() {
+                unkept = Some(chunk);
+                return Ok(());
+            }
+            archive.keep(&parts[kept / part_size..through.div_ceil(part_size)], &chunk, &maker)?;
+            kept = through;
+            send(Piece::Rows(chunk), &maker)
+        })?;
+        if let Some(checkpoints) = watch.checkpoints {
+            checkpoints.discard(&indices);
+        }
+        Ok(())
+    }
+}
+
+impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
+    /// The parts of a checkpoint, or one stored part, or as many others as suit the engine.
+    fn take(&self, chunk_size: usize) -> Option<(Vec<u64>, mpsc::SyncSender<Made>)> {
+        let work = self.work;
+        let (parts, order) = &mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut taken = vec![parts.next()?];
+        if let Some(count) = work.checkpointed_parts(taken[0]) {
+            taken.extend(parts.take(count as usize - 1));
+        } else if !work.is_stored(taken[0]) {
+            let part_size = work.selection.part_size;
+            let most = (chunk_size as u64 / part_size).min(self.fair_share.div_ceil(part_size));
+            let unstored = std::iter::from_fn(|| parts.next_if(|&part| !work.is_stored(part)));
+            taken.extend(unstored.take(most.saturating_sub(1) as usize));
+        }
+        // One piece and the end fit, so that a chunk can be made before the sinks come to it.
+        let (sender, receiver) = mpsc::sync_channel(2);
         order.send(receiver).ok().map(|()| (taken, sender))
     }
 
@@ -85,8 +152,8 @@ impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
     }
 
     fn serve(&self, engine: &mut Engine) -> Result<()> {
-        let Work { problem, selection, archive, progress } = *self.work;
-        while let Some((parts, sender)) = self.take(engine.capacity) {
+        let Work { selection, progress, .. } = *self.work;
+        while let Some((parts, sender)) = self.take(engine.chunk_size(self.wanted)) {
             let reported = AtomicU64::new(0);
             let report = |trajectories: f64| {
                 let now = (trajectories * 1024.0) as u64;
@@ -97,79 +164,130 @@ impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
                 if self.is_abandoned.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
             };
             report(0.0)?;
-            let made = match archive.filter(|_| parts.len() == 1).and_then(|archive| archive.load(parts[0])) {
-                Some(stored) => stored,
-                None => {
-                    let inputs =
-                        problem.inputs(parts.iter().flat_map(|&part| selection.indices(part)).collect());
-                    let watch =
-                        Watch { checkpoints: archive.and_then(Archive::checkpoints), ..Watch::new(&report) };
-                    let chunk = Chunk { ends: engine.trace(problem, &inputs, &watch)?.ends, inputs };
-                    archive.map_or(Ok(()), |archive| archive.keep(&parts, &chunk, &engine.maker))?;
-                    watch.checkpoints.inspect(|checkpoints| checkpoints.discard(&chunk.inputs));
-                    (chunk, engine.maker.clone())
+            // Finished work still reaches the archive when the sinks have stopped listening.
+            self.work.make(engine, &parts, self.wanted, &report, |piece, maker| {
+                drop(sender.send(Some((piece, maker.clone()))));
+                Ok(())
+            })?;
+            drop(sender.send(None));
+            report(selection.runs(&parts).len() as f64)?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives pieces to the sinks, and keeps what the check needs of them.
+struct Recipient<'a, 's> {
+    problem: &'a Problem,
+    picks: &'a [u64],
+    sinks: &'a mut [&'s mut dyn Sink],
+    shared: Shared,
+}
+
+impl Recipient<'_, '_> {
+    fn note_witnesses(&mut self, chunk: &Chunk, maker: &Maker) {
+        let rows = self.picks.iter().filter_map(|pick| chunk.inputs.indices.binary_search(pick).ok());
+        self.shared.witnesses.extend(rows.map(|row| Witness::new(self.problem, chunk, row, maker)));
+    }
+
+    fn receive(&mut self, piece: Piece, maker: &Maker) -> Result<()> {
+        match piece {
+            Piece::Rows(chunk) => {
+                self.note_witnesses(&chunk, maker);
+                hand_over(&chunk, self.sinks)
+            }
+            Piece::Reduced(reduction) => {
+                for chunk in &reduction.picked {
+                    self.note_witnesses(chunk, maker);
                 }
-            };
-            let count = made.0.inputs.len();
-            drop(sender.send(made));
-            report(count as f64)?;
+                Statistics::merge(
+                    self.sinks.iter_mut().filter_map(|sink| sink.statistics()),
+                    &reduction.reduced,
+                );
+                self.shared.reduced += reduction.trajectories as u64;
+                self.shared.disagreement = self.shared.disagreement.take().or(reduction.disagreement);
+                Ok(())
+            }
+        }
+    }
+
+    /// A chunk that breaks off has failed, and its engine's thread says why.
+    fn receive_all(&mut self, chunks: mpsc::Receiver<mpsc::Receiver<Made>>) -> Result<()> {
+        for pieces in chunks {
+            loop {
+                match pieces.recv() {
+                    Ok(Some((piece, maker))) => self.receive(piece, &maker)?,
+                    Ok(None) => break,
+                    Err(mpsc::RecvError) => return Ok(()),
+                }
+            }
         }
         Ok(())
     }
 }
 
 impl Work<'_> {
+    /// The sinks must have been given nothing yet.
     pub fn run(&self, engines: &mut [Engine], sinks: &mut [&mut dyn Sink]) -> Result<Shared> {
-        let (began, picks, mut witnesses) =
-            (Instant::now(), self.selection.spread(check::SAMPLE), Vec::new());
-        let (count, capacity) =
-            (self.selection.count(), engines.iter().map(|engine| engine.capacity as u64).sum::<u64>());
-        let mut siblings: Vec<Engine> =
-            engines.iter().filter(|_| count > capacity).filter_map(Engine::sibling).collect();
+        let Work { problem, selection, .. } = *self;
+        let picks = if self.checks { selection.spread(check::SAMPLE) } else { Vec::new() };
+        let blanks = sinks.iter_mut().map(|sink| sink.statistics().cloned()).collect::<Option<Vec<_>>>();
+        let brief = blanks
+            .filter(|_| self.archive.is_none())
+            .and_then(|blanks| Brief::new(problem, blanks, picks.clone()));
+        let wanted = brief.as_ref().map_or(Wanted::Rows(selection.part_size as usize), Wanted::Statistics);
+        for engine in &mut *engines {
+            engine.rehearse(problem, selection.count(), wanted)?;
+            engine.must_vouch = self.checks;
+        }
+        let began = Instant::now();
+        let count = selection.count();
+        let capacity: u64 = engines.iter().map(|engine| engine.chunk_size(wanted) as u64).sum();
+        let mut recipient = Recipient { problem, picks: &picks, sinks, shared: Shared::default() };
+        if let [engine] = engines
+            && self.archive.is_none()
+            && (1..=capacity).contains(&count)
+            && (brief.is_some() || count <= MAX_PIECE as u64)
+        {
+            // Nothing can overlap, and threads would only add to the cost of a small run.
+            let progress = |trajectories: f64| (self.progress)(trajectories / count as f64);
+            progress(0.0)?;
+            self.make(engine, &selection.parts().collect::<Vec<_>>(), wanted, &progress, |piece, maker| {
+                recipient.shared.seconds = began.elapsed().as_secs_f64();
+                recipient.receive(piece, maker)
+            })?;
+            recipient.shared.writing_seconds = began.elapsed().as_secs_f64() - recipient.shared.seconds;
+            return progress(count as f64).map(|()| recipient.shared);
+        }
+
+        let mut siblings = Vec::new();
+        if count > capacity {
+            siblings.extend(engines.iter().filter_map(|engine| engine.sibling(engine.chunk_size(wanted))));
+        }
         let (order, chunks) = mpsc::sync_channel(engines.len() + siblings.len());
         let queue = Queue {
             work: self,
-            pending: Mutex::new((self.selection.parts().peekable(), order)),
+            wanted,
+            pending: Mutex::new((selection.parts().peekable(), order)),
             fair_share: count.div_ceil(engines.len() as u64),
             is_abandoned: AtomicBool::new(false),
             done: AtomicU64::new(0),
         };
-        let deliver = |(chunk, maker): Made| {
-            let rows = picks.iter().filter_map(|pick| chunk.inputs.indices.binary_search(pick).ok());
-            witnesses.extend(rows.map(|row| Witness::new(self.problem, &chunk, row, &maker)));
-            hand_over(&chunk, sinks)
-        };
-        // A chunk that never comes has failed, and its engine's thread says why.
-        let consume = move || {
-            chunks
-                .into_iter()
-                .map_while(|chunk: mpsc::Receiver<Made>| chunk.recv().ok())
-                .try_for_each(deliver)
-        };
-        let is_one_chunk = engines.len() == 1
-            && self.archive.is_none()
-            && count.next_multiple_of(self.selection.part_size) <= capacity;
-        let (outcomes, seconds) = if is_one_chunk {
-            // Nothing can overlap, and threads would only add to the cost of a small run.
-            let (made, seconds) = (queue.serve(&mut engines[0]), began.elapsed().as_secs_f64());
+        let (outcomes, seconds) = std::thread::scope(|scope| {
+            let consumer = scope.spawn(|| recipient.receive_all(chunks));
+            let outcomes = queue.serve_all(engines.iter_mut().chain(&mut siblings));
+            let seconds = began.elapsed().as_secs_f64();
             drop(queue);
-            (vec![made, consume()], seconds)
-        } else {
-            std::thread::scope(|scope| {
-                let consumer = scope.spawn(consume);
-                let outcomes = queue.serve_all(engines.iter_mut().chain(&mut siblings));
-                let seconds = began.elapsed().as_secs_f64();
-                drop(queue);
-                ([outcomes, vec![joined(consumer)]].concat(), seconds)
-            })
-        };
+            ([outcomes, vec![joined(consumer)]].concat(), seconds)
+        });
         engines[0].warnings.extend(siblings.into_iter().flat_map(|sibling| sibling.warnings));
         // The others were only told to stop.
         let cause = outcomes
             .into_iter()
             .filter_map(Result::err)
             .min_by_key(|error| matches!(error, Error::Interrupted));
-        cause.map_or(Ok(Shared { witnesses, seconds }), Err)
+        let writing_seconds = began.elapsed().as_secs_f64() - seconds;
+        cause.map_or(Ok(Shared { seconds, writing_seconds, ..recipient.shared }), Err)
     }
 }
 

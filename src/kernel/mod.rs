@@ -3,6 +3,7 @@
 
 mod arrange;
 mod build;
+pub mod conversion;
 pub mod elementary;
 mod ir;
 mod lifetimes;

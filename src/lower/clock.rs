@@ -3,8 +3,10 @@
 //! A run lasts about 2^30 ticks, and a fixed step is a power of two of them.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use crate::expr::Expr;
+use crate::kernel::conversion::Double;
 use crate::kernel::{Builder, Storage, Term, Type, Var};
 use crate::problem::{MOST_STEPS, Problem, Schedule, Scheduler};
 
@@ -35,13 +37,21 @@ impl Ticks {
     }
 }
 
-type Recipe = dyn Fn(&Schedule, f64) -> f64 + Send + Sync;
+pub type Recipe = dyn Fn(&Schedule, f64) -> f64 + Send + Sync;
+pub type Arithmetic = for<'c> fn(Double<'c>) -> Double<'c>;
 
-/// A number that the host works out for each trajectory: from its schedule, and an expression of its inputs.
+/// How a field gets its first value.
+pub enum Rule {
+    /// From an expression of the inputs. A device can do this.
+    Arithmetic(Expr, Arithmetic),
+    /// From the schedule, and an expression of the inputs. The host does this.
+    Scheduled(Option<Expr>, Arc<Recipe>),
+}
+
+/// A number that is worked out in f64 for each trajectory, before it starts.
 pub struct Feed {
     pub field: usize,
-    pub expr: Option<Expr>,
-    pub value: Box<Recipe>,
+    pub rule: Rule,
 }
 
 /// Brings such numbers into the kernel: as constants where all trajectories agree, else as inputs.
@@ -102,7 +112,16 @@ impl<'b> Feeds<'b> {
         value: impl Fn(&Schedule, f64) -> f64 + Send + Sync + 'static,
     ) -> Var<'b> {
         let variable = self.b.variable(name, ty, storage);
-        self.listed.borrow_mut().push(Feed { field: variable.field(), expr, value: Box::new(value) });
+        self.listed
+            .borrow_mut()
+            .push(Feed { field: variable.field(), rule: Rule::Scheduled(expr, Arc::new(value)) });
+        variable
+    }
+
+    /// A real field that starts at a function of an expression of the inputs.
+    pub fn computed(&self, name: &str, storage: Storage, expr: Expr, rule: Arithmetic) -> Var<'b> {
+        let variable = self.b.variable(name, Type::Real, storage);
+        self.listed.borrow_mut().push(Feed { field: variable.field(), rule: Rule::Arithmetic(expr, rule) });
         variable
     }
 

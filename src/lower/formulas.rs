@@ -145,9 +145,7 @@ impl<'b> Formulas<'b> {
     fn held(&self, e: Expr) -> Var<'b> {
         *self.held.borrow_mut().entry(e).or_insert_with(|| {
             match self.problem.ensemble.varied.iter().find(|input| input.symbol == e) {
-                Some(input) => {
-                    self.feeds.variable((&input.name, Type::Real, Storage::Input), Some(e), |_, value| value)
-                }
+                Some(input) => self.feeds.computed(&input.name, Storage::Input, e, |value| value),
                 None => self.b.variable("hoisted", Type::Real, Storage::Shared),
             }
         })

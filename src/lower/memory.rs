@@ -1,11 +1,11 @@
-//! The host's side of a kernel's memory: inputs in, snapshots and results out.
+//! Where a kernel keeps each thing in memory, and how the host reads snapshots and saved rows from there.
 
 use std::f64::consts::TAU;
 
 use super::clock::{Fed, Feed, Stored, Ticks};
 use super::trajectory::Trajectory;
-use crate::kernel::{Builder, Layout, Term, Var};
-use crate::problem::{Contact, Ends, Hits, Problem, Schedule, Schedules, Snapshot, Status};
+use crate::kernel::{Builder, Term, Var};
+use crate::problem::{Contact, Ends, Hits, Problem, Schedule, Scheduler, Snapshot, Status};
 use crate::sampling::Inputs;
 
 /// Rows of reals within each trajectory's table.
@@ -32,31 +32,33 @@ impl Table {
 }
 
 /// A field, or `None` for something that the kernel does without and that reads as zero.
-type Place = Option<usize>;
+pub type Place = Option<usize>;
 
-struct EventPlaces {
-    count: Place,
-    first: [Place; 2],
-    last: [Place; 2],
+pub struct EventPlaces {
+    pub count: Place,
+    pub first: [Place; 2],
+    pub last: [Place; 2],
     side: Place,
     contact: Place,
-    next: Place,
+    pub next: Place,
     records: Table,
 }
 
 pub struct Memory {
-    fields: usize,
-    feeds: Vec<Feed>,
-    status: usize,
-    now: [Place; 2],
-    state: Vec<usize>,
-    turns: Vec<(usize, usize)>,
-    /// The proposed step, and the accepted and rejected ones.
-    control: [Place; 3],
-    stopped_by: Place,
+    pub(super) fields: usize,
+    pub(super) feeds: Vec<Feed>,
+    pub(super) status: usize,
+    pub(super) now: [Place; 2],
+    pub(super) state: Vec<usize>,
+    /// Each angle's position in the state, and the field that counts its whole turns.
+    pub(super) turns: Vec<(usize, usize)>,
+    proposal: Place,
+    pub(super) accepted: Place,
+    pub(super) rejected: Place,
+    pub(super) stopped_by: Place,
     impacts: Place,
-    events: Vec<EventPlaces>,
-    measures: Vec<[Place; 2]>,
+    pub(super) events: Vec<EventPlaces>,
+    pub(super) measures: Vec<[Place; 2]>,
     path: Option<(usize, Table)>,
 }
 
@@ -83,10 +85,9 @@ impl Trajectory<'_> {
             now: instant(self.now),
             state: self.state.iter().map(|component| component.field()).collect(),
             turns: self.turns.iter().map(|&(k, _, turns)| (k, turns.field())).collect(),
-            control: self
-                .control
-                .as_ref()
-                .map_or([None; 3], |c| [c.proposal, c.accepted, c.rejected].map(|v| Some(v.field()))),
+            proposal: self.control.as_ref().map(|control| control.proposal.field()),
+            accepted: self.control.as_ref().map(|control| control.accepted.field()),
+            rejected: self.control.as_ref().map(|control| control.rejected.field()),
             stopped_by: place(self.stopped_by),
             impacts: place(self.impacts.map(|(impacts, _)| impacts)),
             events: events.collect(),
@@ -101,34 +102,16 @@ impl Trajectory<'_> {
 }
 
 impl Memory {
-    /// The fields of trajectories at their start.
-    pub fn fill(&self, problem: &Problem, inputs: &Inputs, schedules: &Schedules) -> Vec<Vec<f64>> {
-        let mut fields = vec![Vec::new(); self.fields];
-        for feed in &self.feeds {
-            let mut column =
-                feed.expr.map_or_else(|| vec![0.0; inputs.len()], |e| problem.evaluate(e, inputs));
-            column
-                .iter_mut()
-                .enumerate()
-                .for_each(|(i, value)| *value = (feed.value)(schedules.of(i), *value));
-            fields[feed.field] = column;
-        }
-        fields.iter_mut().for_each(|column| column.resize(inputs.len(), 0.0));
-        for (i, _) in schedules.feasible.iter().enumerate().filter(|(_, feasible)| !**feasible) {
-            fields[self.status][i] = Status::Infeasible.code();
-            fields[Layout::PROGRESS][i] = Layout::ENDED.into();
-        }
-        fields
-    }
-
-    /// Overwrites a snapshot of the same problem with trajectory `i`.
-    fn read(
+    /// Trajectory `i`, in full.
+    pub fn snapshot(
         &self,
+        problem: &Problem,
         fields: &[Vec<f64>],
         i: usize,
-        (schedule, ticks): (&Schedule, Ticks),
-        into: &mut Snapshot,
-    ) {
+        schedule: &Schedule,
+    ) -> Snapshot {
+        let ticks = Ticks::of(schedule);
+        let mut into = Snapshot::blank(problem);
         let at = |place: Place| place.map_or(0.0, |field| fields[field][i]);
         let elapsed =
             |[tick, fraction]: [Place; 2]| ((at(tick) + at(fraction)) * ticks.length).min(schedule.duration);
@@ -137,8 +120,9 @@ impl Memory {
         into.elapsed = if into.status == Status::Finished { schedule.duration } else { elapsed(self.now) };
         into.state.iter_mut().zip(&self.state).for_each(|(value, &field)| *value = fields[field][i]);
         self.turns.iter().for_each(|&(k, field)| into.state[k] += TAU * fields[field][i]);
-        (into.proposal, into.steps, into.rejected) =
-            (at(self.control[0]), at(self.control[1]) as u32, at(self.control[2]) as u32);
+        into.proposal = at(self.proposal);
+        into.steps = at(self.accepted) as u32;
+        into.rejected = at(self.rejected) as u32;
         into.impacts = at(self.impacts) as u32;
         for (k, (hits, places)) in into.events.iter_mut().zip(&self.events).enumerate() {
             // A period's time is known exactly, and the clock can only be near it.
@@ -162,18 +146,7 @@ impl Memory {
             .zip(&self.measures)
             .for_each(|(value, &[total, recent])| *value = at(total) + at(recent));
         into.saved = at(self.path.map(|(next, _)| next)) as u32;
-    }
-
-    pub fn snapshot(
-        &self,
-        problem: &Problem,
-        fields: &[Vec<f64>],
-        i: usize,
-        schedule: &Schedule,
-    ) -> Snapshot {
-        let mut snapshot = Snapshot::blank(problem);
-        self.read(fields, i, (schedule, Ticks::of(schedule)), &mut snapshot);
-        snapshot
+        into
     }
 
     /// A row of a table as the time and the state.
@@ -185,36 +158,31 @@ impl Memory {
         std::iter::once(time).chain(state.iter().enumerate().map(move |(k, value)| value + whole(k)))
     }
 
-    pub fn ends(
+    /// Adds the recorded hits and the saved paths.
+    pub fn read_tables(
         &self,
         problem: &Problem,
-        schedules: &Schedules,
+        inputs: &Inputs,
         fields: &[Vec<f64>],
         tables: &[f64],
-    ) -> Ends {
-        let count = schedules.feasible.len();
-        let (mut ends, mut end, mut ticks) =
-            (Ends::new(problem, count), Snapshot::blank(problem), Ticks::of(schedules.of(0)));
-        for i in 0..count {
-            let schedule = schedules.of(i);
-            if !schedules.is_uniform() {
-                ticks = Ticks::of(schedule);
+        ends: &mut Ends,
+    ) {
+        let schedules = Scheduler::new(problem).of_rows(inputs, 0..inputs.len());
+        let tables = tables.chunks(tables.len() / inputs.len());
+        for (i, (table, schedule)) in tables.zip(schedules.iter().cycle()).enumerate() {
+            let tick_length = Ticks::of(schedule).length;
+            for (places, hits) in self.events.iter().zip(&mut ends.events) {
+                if places.records.rows > 0 {
+                    let rows = places.records.read(table, hits.count[i] as u32);
+                    let time = |row: &[f64]| schedule.time((row[0] + row[1]) * tick_length);
+                    hits.records.push_trajectory(rows.flat_map(|row| self.row(time(row), &row[2..])));
+                }
             }
-            self.read(fields, i, (schedule, ticks), &mut end);
-            ends.push(problem, schedule, &end);
-            let table = &tables[i * (tables.len() / count)..];
-            for (k, places) in self.events.iter().enumerate().filter(|(_, places)| places.records.rows > 0) {
-                let rows = places.records.read(table, end.events[k].count);
-                let time = |row: &[f64]| schedule.time((row[0] + row[1]) * ticks.length);
-                ends.events[k].records.push_trajectory(rows.flat_map(|row| self.row(time(row), &row[2..])));
-            }
-            if let Some((_, path)) = &self.path {
-                let rows = path.read(table, end.saved).zip(0..);
-                ends.paths.push_trajectory(
-                    rows.flat_map(|(row, k)| self.row(schedule.time(schedule.nth(&schedule.saves, k)), row)),
-                );
+            if let Some((saved, path)) = &self.path {
+                let rows = path.read(table, fields[*saved][i] as u32).zip(0..);
+                let time = |k: u32| schedule.time(schedule.nth(&schedule.saves, k));
+                ends.paths.push_trajectory(rows.flat_map(|(row, k)| self.row(time(k), row)));
             }
         }
-        ends
     }
 }

@@ -5,6 +5,7 @@
 mod adaptive;
 mod blocks;
 mod clock;
+mod conversions;
 mod data;
 mod events;
 mod explicit;
@@ -14,27 +15,48 @@ mod measures;
 mod memory;
 mod periodic;
 mod projection;
+mod results;
 mod scan;
+mod sources;
 mod symplectic;
 mod time_loop;
 mod trajectory;
 
 use std::sync::OnceLock;
 
+pub use conversions::DeviceConversions;
+use conversions::HostConversions;
 use memory::Memory;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Builder, Kernel};
 use crate::precision::Precision;
-use crate::problem::Problem;
+use crate::problem::{Ends, Problem};
+use crate::sampling::Inputs;
 
 pub struct Lowered {
     pub kernel: Kernel,
     pub memory: Memory,
+    host: HostConversions,
     digest: OnceLock<u32>,
 }
 
 impl Lowered {
+    /// The fields of trajectories at their start.
+    pub fn fill(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>> {
+        self.host.fill(problem, inputs)
+    }
+
+    /// How trajectories ended, from their fields and their tables.
+    pub fn ends(&self, problem: &Problem, inputs: &Inputs, fields: &[Vec<f64>], tables: &[f64]) -> Ends {
+        let mut ends = self.host.finish(&self.memory, problem, inputs, fields);
+        if !tables.is_empty() {
+            self.memory.read_tables(problem, inputs, fields, tables, &mut ends);
+        }
+        problem.finish(inputs, &mut ends);
+        ends
+    }
+
     /// Tells this kernel from any other.
     pub fn digest(&self) -> u32 {
         *self.digest.get_or_init(|| crc32fast::hash(format!("{:?}", self.kernel).as_bytes()))
@@ -52,5 +74,7 @@ pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
             precision.name()
         )));
     }
-    Ok(Lowered { kernel: builder.finish(phases), memory: trajectory.memory(), digest: OnceLock::new() })
+    let kernel = builder.finish(phases);
+    let memory = trajectory.memory();
+    Ok(Lowered { kernel, host: HostConversions::new(&memory, problem), memory, digest: OnceLock::new() })
 }

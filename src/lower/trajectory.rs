@@ -66,12 +66,11 @@ impl<'b> Trajectory<'b> {
         let windings: Vec<Winding> = problem.solver.angles.iter().map(winding).collect();
         let formulas = Formulas::new(b, problem, windings.clone());
         let feeds = &formulas.feeds;
-        let started = |k: usize, name: &str, part: fn(f64) -> f64| {
-            let start = Some(problem.fold(problem.starts[k]));
-            feeds.variable((name, Type::Real, Storage::Carried), start, move |_, value| part(value))
+        let started = |k: usize, name: &str, part: super::clock::Arithmetic| {
+            feeds.computed(name, Storage::Carried, problem.fold(problem.starts[k]), part)
         };
         let component = |k: usize| match problem.solver.angles.contains(&k) {
-            true => started(k, &format!("now_{}", names[k]), |angle| angle - TAU * (angle / TAU).round()),
+            true => started(k, &format!("now_{}", names[k]), |angle| angle - (angle / TAU).round() * TAU),
             false => started(k, &format!("now_{}", names[k]), |value| value),
         };
         let turns = |(&k, w): (&usize, &Winding)| {

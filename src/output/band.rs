@@ -2,7 +2,7 @@
 
 use super::figure::{Fill, Format, Line, Lines, PALETTE};
 use super::{Picture, axes, left_out};
-use crate::analysis::Quantiles;
+use crate::accumulate::Sketch;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Named, Plot, Problem};
@@ -10,7 +10,7 @@ use crate::problem::{Named, Plot, Problem};
 pub struct BandSink<'p> {
     problem: &'p Problem,
     y: &'p Named,
-    times: Vec<(f64, Quantiles)>,
+    times: Vec<(f64, Sketch)>,
     drawn: u64,
     failed: u64,
 }
@@ -32,7 +32,7 @@ impl Sink for BandSink<'_> {
             let given = inputs.row(trajectory);
             for (k, row) in ends.paths.of(trajectory).chunks(1 + ends.state.len()).enumerate() {
                 if k == self.times.len() {
-                    self.times.push((row[0], Quantiles::new(true)));
+                    self.times.push((row[0], Sketch::new(true)));
                 }
                 evaluator.evaluate(&[row, &given].concat());
                 self.times[k].1.extend(&[evaluator.output(0)]);
@@ -48,7 +48,7 @@ impl Picture for BandSink<'_> {
         let mut curve = |percent: u8| -> Vec<(f64, f64)> {
             self.times
                 .iter_mut()
-                .filter_map(|(time, values)| Some((*time, values.at(f64::from(percent) / 100.0)?.0)))
+                .filter_map(|(time, values)| Some((*time, values.quantile(f64::from(percent) / 100.0)?.0)))
                 .collect()
         };
         // On a logarithmic scale, a band that reaches zero goes to the bottom of the picture.

@@ -4,6 +4,7 @@ mod band;
 mod curve;
 mod figure;
 mod file;
+mod histogram;
 mod map;
 mod mechanism;
 mod paths;
@@ -32,6 +33,7 @@ pub fn picture<'p>(problem: &'p Problem, plot: &'p Plot) -> Result<Box<dyn Pictu
         PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path)),
         PlotKind::Band(y) => Box::new(band::BandSink::new(problem, y)),
         PlotKind::Curve { axis, lines, y } => Box::new(curve::CurveSink::new(problem, (*axis, *lines), y)),
+        PlotKind::Histogram { x, bins } => Box::new(histogram::HistogramSink::new(problem, x, *bins)),
         PlotKind::Sobol(column) => Box::new(crate::analysis::SobolSums::new(problem, column)),
         kind => Box::new(points::PointSink::new(problem, kind)),
     })

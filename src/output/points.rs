@@ -1,7 +1,7 @@
-//! Gathers points for scatter plots, histograms, sections and bifurcation diagrams.
+//! Gathers points for scatter plots, sections and bifurcation diagrams.
 
-use super::figure::{Fill, Format, Lines, PALETTE};
-use super::{Picture, axes, left_out, rectangle};
+use super::figure::{Format, Lines};
+use super::{Picture, axes, left_out};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Plot, PlotKind, Problem};
@@ -41,33 +41,6 @@ impl<'p> PointSink<'p> {
             self.halvings += 1;
         }
     }
-
-    fn histogram(&self, bins: usize, log: bool) -> Vec<Vec<(f64, f64)>> {
-        let values = || {
-            self.points
-                .iter()
-                .map(|point| if log { point.0.ln() } else { point.0 })
-                .filter(|value| value.is_finite())
-        };
-        let (low, high) =
-            (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
-        // A bar cannot be narrower than the gap between two numbers.
-        let gaps = (high - low) / (f64::EPSILON * low.abs().max(high.abs()));
-        let bins = if low < high { bins.min(gaps as usize).max(1) } else { bins };
-        let (low, width) = if low < high {
-            (low, (high / 2.0 - low / 2.0) / bins as f64 * 2.0)
-        } else {
-            (low - 0.5, 1.0 / bins as f64)
-        };
-        let mut counts = vec![0.0; bins];
-        values().for_each(|value| {
-            counts[(((value - low) / width) as usize).min(bins - 1)] += 2f64.powi(self.halvings as i32)
-        });
-        let edge = |k: usize| if log { (low + k as f64 * width).exp() } else { low + k as f64 * width };
-        // One outline, so that no seams show between the bars.
-        let tops = counts.iter().enumerate().flat_map(|(k, &count)| [(edge(k), count), (edge(k + 1), count)]);
-        vec![tops.chain(rectangle([edge(bins), edge(0)], [0.0; 2]).into_iter().take(2)).collect()]
-    }
 }
 
 impl Sink for PointSink<'_> {
@@ -97,9 +70,6 @@ impl Sink for PointSink<'_> {
             PlotKind::Scatter { x, y } => {
                 rows.for_each(|row| self.add(x.1.values(inputs, ends)[row], y.1.values(inputs, ends)[row], 0))
             }
-            PlotKind::Histogram { x, .. } => {
-                rows.for_each(|row| self.add(x.1.values(inputs, ends)[row], 0.0, 0))
-            }
             _ => unreachable!("these have sinks of their own"),
         }
         Ok(())
@@ -114,16 +84,6 @@ impl Picture for PointSink<'_> {
             }
             PlotKind::Scatter { x, y } => {
                 Lines { cloud: std::mem::take(&mut self.points), ..axes(plot, &x.0, &y.0) }
-            }
-            PlotKind::Histogram { x, bins } => {
-                self.missing +=
-                    self.points.iter().filter(|point| plot.log[0] && point.0 <= 0.0).count() as u64;
-                let bars = Fill {
-                    label: String::new(),
-                    color: PALETTE[0],
-                    polygons: self.histogram(*bins, plot.log[0]),
-                };
-                Lines { fills: vec![bars], ..axes(plot, &x.0, "trajectories") }
             }
             _ => unreachable!("these have sinks of their own"),
         };

@@ -4,13 +4,13 @@
 
 use super::{Problem, Recording, Stepping, Trigger, control};
 use crate::expr::{Evaluator, Expr};
-use crate::sampling::Inputs;
+use crate::sampling::{Inputs, Span};
 
 /// The most steps, periods or saved rows of one trajectory: the kernel counts them in i32.
 pub const MOST_STEPS: u32 = 1 << 30;
 
 /// A count within 1e-9 of a whole number is that number. Rounding adds to that for large counts.
-fn snapped(count: f64) -> f64 {
+pub fn snapped(count: f64) -> f64 {
     let whole = count.round();
     if (count - whole).abs() <= 1e-9 + 4.0 * f64::EPSILON * whole.abs() { whole } else { count }
 }
@@ -47,9 +47,13 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    /// The elapsed time from which a trajectory is at `until` but for rounding.
+    pub fn near_end(&self) -> f64 {
+        if self.truncated { f64::INFINITY } else { self.duration * (1.0 - 4.0 * f64::EPSILON) }
+    }
+
     pub fn time(&self, elapsed: f64) -> f64 {
-        let at_end = !self.truncated && elapsed >= self.duration * (1.0 - 4.0 * f64::EPSILON);
-        if at_end { self.until } else { self.start + self.direction * elapsed }
+        if elapsed >= self.near_end() { self.until } else { self.start + self.direction * elapsed }
     }
 
     /// The elapsed time of period `k`, which never passes the end.
@@ -136,6 +140,20 @@ impl<'p> Scheduler<'p> {
     /// Whether all trajectories have the same schedule.
     pub fn is_uniform(&self) -> bool {
         self.times.iter().all(|&time| self.problem.graph.value(self.problem.fold(time)).is_some())
+    }
+
+    /// The digits of an index that the schedule depends on.
+    pub fn span(&self) -> Span {
+        let folded: Vec<Expr> = self.times.iter().map(|&time| self.problem.fold(time)).collect();
+        self.problem.ensemble.span(&self.problem.graph, &folded)
+    }
+
+    /// One schedule for each of these trajectories, or one for all if they are the same.
+    pub fn of_rows(&mut self, inputs: &Inputs, rows: std::ops::Range<usize>) -> Vec<Schedule> {
+        let count = if self.is_uniform() { 1 } else { rows.len() };
+        let schedule =
+            |row| self.schedule(&inputs.row(row)).expect("all schedules were checked with the study");
+        rows.take(count).map(schedule).collect()
     }
 
     /// Every different schedule in the ensemble, with a trajectory that has it.
@@ -262,15 +280,10 @@ pub struct Schedules {
 
 impl Schedules {
     pub fn new(problem: &Problem, inputs: &Inputs) -> Self {
-        let mut scheduler = Scheduler::new(problem);
-        let count = if scheduler.is_uniform() { 1 } else { inputs.len() };
-        let schedule =
-            |i| scheduler.schedule(&inputs.row(i)).expect("all schedules were checked with the study");
-        Self { distinct: (0..count).map(schedule).collect(), feasible: problem.feasible(inputs) }
-    }
-
-    pub fn is_uniform(&self) -> bool {
-        self.distinct.len() == 1
+        Self {
+            distinct: Scheduler::new(problem).of_rows(inputs, 0..inputs.len()),
+            feasible: problem.feasible(inputs),
+        }
     }
 
     pub fn of(&self, trajectory: usize) -> &Schedule {

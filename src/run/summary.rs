@@ -30,6 +30,8 @@ pub struct Provenance {
     pub is_resumed: bool,
     pub seconds: Seconds,
     pub shard: Shard,
+    /// The trajectories whose statistics a GPU made.
+    pub reduced_on_device: u64,
     /// The first and the last index of each stretch that a folder lacks.
     pub missing: Vec<[u64; 2]>,
     pub warnings: Vec<String>,
@@ -83,10 +85,15 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
     }
 }
 
+/// JSON's readers take whole numbers only up to 64 bits.
+fn count(whole: u128) -> Value {
+    u64::try_from(whole).map_or_else(|_| json!(whole as f64), Value::from)
+}
+
 impl Summary {
     pub fn new(study: &Study, problem: &Problem, mut tally: Tally, provenance: Provenance) -> Self {
         let mut warnings = provenance.warnings.clone();
-        let (statistics, solver) = (tally.statistics(), &problem.solver);
+        let (statistics, solver) = (tally.columns(), &problem.solver);
         for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
             if let Some(first) = tally.first(status) {
                 let cause = (status == Status::Infeasible).then(|| problem.why_infeasible(first)).flatten();
@@ -107,7 +114,7 @@ impl Summary {
                      give the target a continuous velocity, remove any `limit` or `period`, or lower `dt`"
                 ));
             }
-            let missing = tally.counted - column.spread.as_ref().map_or(0, |spread| spread.count);
+            let missing = tally.counted() - column.spread.as_ref().map_or(0, |spread| spread.count);
             if missing > 0 {
                 let early = if problem.measures[k].reduction == Reduction::End {
                     ""
@@ -127,7 +134,9 @@ impl Summary {
         }
         // Shear carries a tangent's rounding errors along the orbit, where they grow faster than it does.
         let has_megno = problem.companions.finishes.iter().any(|&(k, _)| problem.measures[k].name == "megno");
-        if has_megno && provenance.precision == Precision::F32 && tally.steps > 250_000 * tally.trajectories()
+        if has_megno
+            && provenance.precision == Precision::F32
+            && tally.steps() > 250_000 * u128::from(tally.trajectories())
         {
             warnings.push("over this many steps, rounding in f32 raises `megno` on regular orbits: use `--precision f64`".to_owned());
         }
@@ -153,13 +162,14 @@ impl Summary {
             let column = statistics.iter().find(|column| column.column == Column::Measure(*k));
             (name.clone(), column.and_then(|column| Some(column.spread.as_ref()?.max)))
         };
-        let is_sample = problem.ensemble.is_one_population() && tally.counted > 1;
-        let events = problem.events.iter().zip(&tally.hit).filter(|(event, _)| !event.is_built_in);
-        let events = events.map(|(event, &hit)| {
+        let is_sample = problem.ensemble.is_one_population() && tally.counted() > 1;
+        let events =
+            problem.events.iter().zip((0..).map(|k| tally.hits(k))).filter(|(event, _)| !event.is_built_in);
+        let events = events.map(|(event, hit)| {
             (
                 event.name.clone(),
-                hit as f64 / tally.counted as f64,
-                is_sample.then(|| interval(hit, tally.counted)),
+                hit as f64 / tally.counted() as f64,
+                is_sample.then(|| interval(hit, tally.counted())),
             )
         });
         for sums in tally.sobol.iter().filter(|sums| sums.left_out > 0) {
@@ -190,9 +200,9 @@ impl Summary {
                 "count": count,
                 "left_out": tally.trajectories() - count,
                 "left_out_because": {
-                    "failed": tally.independent - tally.counted,
-                    "empty": tally.counted - count,
-                    "dependent": tally.trajectories() - tally.independent,
+                    "failed": tally.independent() - tally.counted(),
+                    "empty": tally.counted() - count,
+                    "dependent": tally.trajectories() - tally.independent(),
                 },
                 "standard_error": spread.and_then(|spread| spread.sd).filter(|_| self.is_sample).map(|sd| sd / (count as f64).sqrt()),
                 "percentiles": PERCENTILES.iter().zip(column.percentiles).map(|(percent, found)| (percent.to_string(), json!(found.map(|(value, _)| value)))).collect::<Map<_, _>>(),
@@ -209,7 +219,7 @@ impl Summary {
         let event = |(name, probability, interval): &(String, f64, Option<[f64; 2]>)| {
             (
                 name.clone(),
-                json!({ "probability": probability, "interval": interval, "trajectories": tally.counted }),
+                json!({ "probability": probability, "interval": interval, "trajectories": tally.counted() }),
             )
         };
         let sobol = tally.sobol.iter().map(|sums| {
@@ -237,8 +247,9 @@ impl Summary {
             "missing": provenance.missing,
             "method": self.method.name(),
             "trajectories": tally.trajectories(),
-            "steps": tally.steps,
-            "rejected_steps": tally.rejected,
+            "steps": count(tally.steps()),
+            "rejected_steps": count(tally.rejected()),
+            "reduced_on_device": provenance.reduced_on_device,
             "status": Status::ENDS.iter().map(|&status| (status.name().to_owned(), tally.count(status).into())).collect::<Map<_, _>>(),
             "seconds": provenance.seconds,
             "check": {

@@ -67,15 +67,20 @@ pub fn integrate(
     (sinks, checks): (&mut [&mut dyn Sink], bool),
     progress: Progress,
 ) -> Result<Provenance> {
-    let (Pass { problem, selection, .. }, began) = (pass, Instant::now());
+    let Pass { problem, selection, .. } = pass;
     let parts = folder.map(|folder| Parts::new(folder, pass.name, problem, selection));
     let is_resumed = parts.as_ref().is_some_and(|parts| {
         selection.parts().any(|part| parts.has(part))
             || parts.checkpoints().is_some_and(|saved| !saved.is_empty())
     });
-    let shared =
-        Work { problem, selection, archive: parts.as_ref().map(|parts| parts as &dyn Archive), progress }
-            .run(engines, sinks)?;
+    let shared = Work {
+        problem,
+        selection,
+        archive: parts.as_ref().map(|parts| parts as &dyn Archive),
+        checks,
+        progress,
+    }
+    .run(engines, sinks)?;
     parts.as_ref().and_then(Archive::checkpoints).inspect(|checkpoints| checkpoints.clear());
     let checking = Instant::now();
     let seconds = if pass.name.is_none() && selection.is_listed() {
@@ -89,11 +94,14 @@ pub fn integrate(
         });
         ensemble::check(problem, engine, &shared.witnesses, (seconds, deadline), &|_| progress(1.0))
     };
-    let verdicts = engines
+    let mut verdicts = engines
         .iter_mut()
         .filter(|_| checks && selection.count() > 0)
         .map(check)
         .collect::<Result<Vec<_>>>()?;
+    if let Some(verdict) = verdicts.first_mut() {
+        verdict.disagreement = verdict.disagreement.take().or(shared.disagreement);
+    }
     let spent: Vec<_> = engines.iter_mut().map(|engine| std::mem::take(&mut engine.spent)).collect();
     let mut warnings: Vec<String> =
         engines.iter_mut().flat_map(|engine| std::mem::take(&mut engine.warnings)).collect();
@@ -108,9 +116,10 @@ pub fn integrate(
             compile: spent.iter().map(|spent| spent.compile).sum(),
             integrate: shared.seconds,
             check: checking.elapsed().as_secs_f64(),
-            write: (checking - began).as_secs_f64() - shared.seconds,
+            write: shared.writing_seconds,
         },
         shard: selection.shard,
+        reduced_on_device: shared.reduced,
         is_partly_checked: false,
         is_resumed,
         missing: Vec::new(),
@@ -157,6 +166,7 @@ pub fn recall(
         check: None,
         seconds: Seconds { write: began.elapsed().as_secs_f64(), ..Seconds::default() },
         shard: selection.shard,
+        reduced_on_device: 0,
         is_partly_checked: false,
         is_resumed: true,
         missing: missing

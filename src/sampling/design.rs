@@ -54,10 +54,13 @@ impl Design {
     }
 
     /// For each of `names`, a number between 0 and 1 for each of these samples and rows.
-    pub fn shares(&self, seed: u64, samples: u64, places: &[(u64, u64)]) -> Vec<Vec<f64>> {
+    pub fn shares(&self, seed: u64, all_samples: u64, samples: &[u64], rows: &[u64]) -> Vec<Vec<f64>> {
         let column = |(k, name): (usize, &String)| {
             let streams = [Stream::new(seed, name), Stream::new(seed, name).branch(0)];
-            let share = |&(sample, row): &(u64, u64)| {
+            if self.sampler == Sampler::Random && !self.is_paired {
+                return samples.iter().map(|&sample| streams[0].uniform(sample)).collect();
+            }
+            let share = |(&sample, &row): (&u64, &u64)| {
                 let side = usize::from(row == 1 || row == k as u64 + 2);
                 let within = streams[side].uniform(sample);
                 let (cell, cells) = match self.sampler {
@@ -70,11 +73,13 @@ impl Design {
                         ),
                         1 << 32,
                     ),
-                    Sampler::LatinHypercube => (shuffled(sample, samples, streams[side].branch(1)), samples),
+                    Sampler::LatinHypercube => {
+                        (shuffled(sample, all_samples, streams[side].branch(1)), all_samples)
+                    }
                 };
                 ((cell as f64 + within) / cells as f64).min(1.0 - f64::EPSILON)
             };
-            places.iter().map(share).collect()
+            samples.iter().zip(rows).map(share).collect()
         };
         let shares: Vec<Vec<f64>> = self.names.iter().enumerate().map(column).collect();
         let Some(mixing) = &self.mixing else { return shares };
@@ -88,7 +93,7 @@ impl Design {
         };
         mixing
             .iter()
-            .map(|weights| (0..places.len()).map(|i| 0.5 * erfc(-mixed(weights, i) / SQRT_2)).collect())
+            .map(|weights| (0..samples.len()).map(|i| 0.5 * erfc(-mixed(weights, i) / SQRT_2)).collect())
             .collect()
     }
 }
@@ -135,7 +140,7 @@ mod tests {
             [(Sampler::Sobol, 1024), (Sampler::LatinHypercube, 1000), (Sampler::LatinHypercube, 1)]
         {
             let design = Design::new(sampler, ["a", "b", "c"].map(String::from).into(), false);
-            let shares = design.shares(5, count, &(0..count).map(|sample| (sample, 0)).collect::<Vec<_>>());
+            let shares = design.shares(5, count, &(0..count).collect::<Vec<_>>(), &vec![0; count as usize]);
             let strata = |cell: &dyn Fn(usize) -> u64| {
                 (0..count as usize).map(cell).collect::<std::collections::BTreeSet<_>>().len()
             };

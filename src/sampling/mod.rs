@@ -2,14 +2,18 @@
 
 mod axis;
 mod design;
+mod normal;
 mod random;
+mod span;
 
 pub use axis::{Axis, Spacing};
 pub use design::{Design, Sampler};
 pub use random::{Distribution, Shape};
+pub use span::{Indices, Span};
 
 use std::sync::Arc;
 
+use crate::blocks;
 use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary};
 use random::Stream;
 
@@ -80,23 +84,6 @@ impl Inputs {
     }
 }
 
-/// Each index's value along something with this stride and this many points.
-fn along_axis(indices: &[u64], stride: u64, points: u64, value: impl Fn(u64) -> f64) -> Vec<f64> {
-    // Dividing is slow, and the next index is usually at the same point or the next.
-    let (mut first, mut point, mut known) = (0, 0, value(0));
-    let find = |&index: &u64| {
-        if index.wrapping_sub(first) >= stride {
-            (first, point) = match index == first + stride {
-                true => (index, if point + 1 == points { 0 } else { point + 1 }),
-                false => (index - index % stride, index / stride % points),
-            };
-            known = value(point);
-        }
-        known
-    };
-    indices.iter().map(find).collect()
-}
-
 impl Ensemble {
     pub fn trajectories(&self) -> u64 {
         self.axes.iter().map(Axis::points).chain([self.table_rows(), self.draws()]).product()
@@ -109,6 +96,27 @@ impl Ensemble {
     /// How far apart in index two neighbours along an axis are.
     pub fn stride(&self, axis: usize) -> u64 {
         self.axes[axis + 1..].iter().map(Axis::points).chain([self.table_rows(), self.draws()]).product()
+    }
+
+    pub fn span_of_axis(&self, axis: usize) -> Span {
+        Span { stride: self.stride(axis), period: self.axes[axis].points() }
+    }
+
+    fn span_of_table(&self) -> Span {
+        Span { stride: self.draws(), period: self.table_rows() }
+    }
+
+    /// The digits of an index that these expressions depend on.
+    pub fn span(&self, g: &Graph, roots: &[Expr]) -> Span {
+        let used = g.symbols_in(roots);
+        let span = |input: &Varied| match input.source {
+            Source::Axis(k) => self.span_of_axis(k),
+            Source::Column(_) => self.span_of_table(),
+            Source::Draw(_) => Span { stride: 1, period: self.draws() },
+            Source::Derived(e) => self.span(g, &[e]),
+            Source::Shift => Span::NONE,
+        };
+        self.varied.iter().filter(|input| used.contains(&input.symbol)).map(span).fold(Span::NONE, Span::hull)
     }
 
     pub fn table_rows(&self) -> u64 {
@@ -124,9 +132,13 @@ impl Ensemble {
         index % self.draws() / self.design.rows()
     }
 
+    pub fn has_dependent_rows(&self) -> bool {
+        self.design.rows() > 2
+    }
+
     /// The other rows of a sample share inputs with these, and only serve Sobol indices.
     pub fn is_independent(&self, index: u64) -> bool {
-        self.design.rows() <= 2 || index % self.design.rows() < 2
+        !self.has_dependent_rows() || index % self.design.rows() < 2
     }
 
     /// Whether the independent trajectories are all draws from one distribution.
@@ -140,40 +152,53 @@ impl Ensemble {
     }
 
     pub fn inputs(&self, g: &Graph, indices: Vec<u64>) -> Inputs {
-        let place = |&index: &u64| (self.sample(index), index % self.design.rows());
-        let places: Vec<(u64, u64)> = indices
-            .iter()
-            .filter(|_| self.varied.iter().any(|input| matches!(input.source, Source::Draw(_))))
-            .map(place)
-            .collect();
-        let shares = self.design.shares(self.seed, self.samples.unwrap_or(1), &places);
-        let along = |input: &Varied| match input.source {
-            Source::Axis(k) => {
-                along_axis(&indices, self.stride(k), self.axes[k].points(), |i| self.axes[k].value(i))
-            }
-            Source::Column(k) => {
-                along_axis(&indices, self.draws(), self.table_rows(), |i| self.table[k][i as usize])
-            }
-            Source::Draw(distribution) => match self.design.names.binary_search(&input.name) {
-                Ok(k) => shares[k].iter().map(|&share| distribution.quantile(share)).collect(),
-                // A sensor's seed.
-                Err(_) => {
-                    let streams =
-                        [Stream::new(self.seed, &input.name), Stream::new(self.seed, &input.name).branch(0)];
-                    places
-                        .iter()
-                        .map(|&(sample, row)| streams[usize::from(row == 1)].uniform(sample))
-                        .collect()
-                }
-            },
-            Source::Derived(_) | Source::Shift => vec![0.0; indices.len()],
-        };
-        let mut inputs = Inputs { columns: self.varied.iter().map(along).collect(), indices };
-        let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
-        for (k, column) in positions.into_iter().zip(self.evaluate_all(g, &roots, &inputs)) {
-            inputs.columns[k] = column;
+        let mut columns: Vec<Vec<f64>> = self.varied.iter().map(|_| vec![0.0; indices.len()]).collect();
+        blocks::fill(columns.iter_mut().map(Vec::as_mut_slice), |rows, block| {
+            self.fill_inputs(g, &indices[rows], block);
+        });
+        Inputs { indices, columns }
+    }
+
+    fn fill_inputs(&self, g: &Graph, indices: &[u64], columns: &mut [&mut [f64]]) {
+        let mut samples = Vec::new();
+        let mut rows = Vec::new();
+        if self.varied.iter().any(|input| matches!(input.source, Source::Draw(_))) {
+            let rows_per_sample = self.design.rows();
+            samples = Span { stride: rows_per_sample, period: self.samples.unwrap_or(1) }.map(indices, |k| k);
+            rows = Span { stride: 1, period: rows_per_sample }.map(indices, |k| k);
         }
-        inputs
+        let shares = self.design.shares(self.seed, self.samples.unwrap_or(1), &samples, &rows);
+        for (input, column) in self.varied.iter().zip(&mut *columns) {
+            match input.source {
+                Source::Axis(k) => {
+                    column.copy_from_slice(
+                        &self.span_of_axis(k).map(indices, |point| self.axes[k].value(point)),
+                    );
+                }
+                Source::Column(k) => {
+                    column.copy_from_slice(
+                        &self.span_of_table().map(indices, |row| self.table[k][row as usize]),
+                    );
+                }
+                Source::Draw(distribution) => match self.design.names.binary_search(&input.name) {
+                    Ok(k) => distribution.quantiles(&shares[k], column),
+                    // A sensor's seed.
+                    Err(_) => {
+                        let stream = Stream::new(self.seed, &input.name);
+                        let streams = [stream, stream.branch(0)];
+                        for ((value, &sample), &row) in column.iter_mut().zip(&samples).zip(&rows) {
+                            *value = streams[usize::from(row == 1)].uniform(sample);
+                        }
+                    }
+                },
+                Source::Derived(_) | Source::Shift => {}
+            }
+        }
+        let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
+        let derived = self.evaluate_over(g, &roots, columns, indices.len());
+        for (k, column) in positions.into_iter().zip(derived) {
+            columns[k].copy_from_slice(&column);
+        }
     }
 
     fn derived(&self) -> impl Iterator<Item = (usize, Expr)> {
@@ -242,12 +267,30 @@ impl Ensemble {
     }
 
     pub fn evaluate_all(&self, g: &Graph, roots: &[Expr], inputs: &Inputs) -> Vec<Vec<f64>> {
+        self.evaluate_over(g, roots, &inputs.columns, inputs.len())
+    }
+
+    fn evaluate_over(
+        &self,
+        g: &Graph,
+        roots: &[Expr],
+        inputs: &[impl AsRef<[f64]>],
+        count: usize,
+    ) -> Vec<Vec<f64>> {
+        if roots.is_empty() {
+            return Vec::new();
+        }
         let mut evaluator = Evaluator::new(g, &self.symbols(), &g.substitute_all(roots, &self.fixed));
-        let (mut row, mut columns) = (vec![0.0; self.varied.len()], vec![Vec::new(); roots.len()]);
-        for i in (0..inputs.len()).take_while(|_| !roots.is_empty()) {
-            row.iter_mut().zip(&inputs.columns).for_each(|(cell, column)| *cell = column[i]);
+        let mut row = vec![0.0; self.varied.len()];
+        let mut columns = vec![Vec::new(); roots.len()];
+        for i in 0..count {
+            for (cell, column) in row.iter_mut().zip(inputs) {
+                *cell = column.as_ref()[i];
+            }
             evaluator.evaluate(&row);
-            columns.iter_mut().zip(evaluator.outputs()).for_each(|(column, value)| column.push(value));
+            for (column, value) in columns.iter_mut().zip(evaluator.outputs()) {
+                column.push(value);
+            }
         }
         columns
     }

@@ -3,7 +3,9 @@
 
 use std::f64::consts::SQRT_2;
 
-use statrs::function::erf::{erfc, erfc_inv};
+use statrs::function::erf::erfc;
+
+use super::normal::invert_erfc;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Shape {
@@ -42,16 +44,28 @@ impl Shape {
         }
     }
 
-    fn quantile(self, p: f64, side: f64) -> f64 {
-        let z = || -side * SQRT_2 * erfc_inv(2.0 * p);
-        match self {
-            Shape::Uniform { low, high } => low + p * (high - low),
-            Shape::Normal { mean, sd } => mean + sd * z(),
-            Shape::Lognormal { median, sigma } => median * (sigma * z()).exp(),
-            Shape::Triangular { low, mode, high } if p * (high - low) < mode - low => {
-                low + (p * (high - low) * (mode - low)).sqrt()
+    /// Replaces each probability by the value that has it.
+    fn quantiles(self, values: &mut [f64], side: f64) {
+        fn apply(values: &mut [f64], function: impl Fn(f64) -> f64) {
+            for value in values {
+                *value = function(*value);
             }
-            Shape::Triangular { low, mode, high } => high - ((1.0 - p) * (high - low) * (high - mode)).sqrt(),
+        }
+        if matches!(self, Shape::Normal { .. } | Shape::Lognormal { .. }) {
+            apply(values, |p| 2.0 * p);
+            invert_erfc(values);
+        }
+        let z = |inverse: f64| -side * SQRT_2 * inverse;
+        match self {
+            Shape::Uniform { low, high } => apply(values, |p| low + p * (high - low)),
+            Shape::Normal { mean, sd } => apply(values, |inverse| mean + sd * z(inverse)),
+            Shape::Lognormal { median, sigma } => {
+                apply(values, |inverse| median * (sigma * z(inverse)).exp())
+            }
+            Shape::Triangular { low, mode, high } => apply(values, |p| match p * (high - low) < mode - low {
+                true => low + (p * (high - low) * (mode - low)).sqrt(),
+                false => high - ((1.0 - p) * (high - low) * (high - mode)).sqrt(),
+            }),
         }
     }
 }
@@ -66,9 +80,11 @@ impl Distribution {
 
     /// `None` if the bounds leave nothing to draw.
     pub fn new(shape: Shape, bounds: [f64; 2]) -> Option<Self> {
-        let (centre, is_normal) =
-            (shape.quantile(0.5, 1.0), matches!(shape, Shape::Normal { .. } | Shape::Lognormal { .. }));
-        if shape.quantile(0.25, 1.0) == shape.quantile(0.75, 1.0) {
+        let is_normal = matches!(shape, Shape::Normal { .. } | Shape::Lognormal { .. });
+        let mut quartiles = [0.25, 0.5, 0.75];
+        shape.quantiles(&mut quartiles, 1.0);
+        let [lower, centre, upper] = quartiles;
+        if lower == upper {
             // With no spread, there is one value to draw.
             let is_within = (bounds[0]..=bounds[1]).contains(&centre);
             return is_within.then_some(Self { shape, bounds, side: 1.0, shares: [0.5; 2] });
@@ -78,10 +94,23 @@ impl Distribution {
         (side * (shares[1] - shares[0]) > 1e-300).then_some(Self { shape, bounds, side, shares })
     }
 
-    /// The value that a share `u` of the draws lie below.
-    pub fn quantile(&self, u: f64) -> f64 {
-        let p = self.shares[0] + u * (self.shares[1] - self.shares[0]);
-        self.shape.quantile(p.min(1.0 - f64::EPSILON / 2.0), self.side).clamp(self.bounds[0], self.bounds[1])
+    pub fn median(&self) -> f64 {
+        let mut median = [0.0];
+        self.quantiles(&[0.5], &mut median);
+        median[0]
+    }
+
+    /// For each of `shares`, the value that this share of the draws lie below.
+    pub fn quantiles(&self, shares: &[f64], values: &mut [f64]) {
+        let [from, to] = self.shares;
+        for (value, share) in values.iter_mut().zip(shares) {
+            *value = (from + share * (to - from)).min(1.0 - f64::EPSILON / 2.0);
+        }
+        self.shape.quantiles(values, self.side);
+        let [low, high] = self.bounds;
+        for value in values {
+            *value = value.clamp(low, high);
+        }
     }
 }
 
@@ -115,6 +144,6 @@ impl Stream {
 
     /// Strictly between 0 and 1.
     pub fn uniform(self, sample: u64) -> f64 {
-        ((self.bits(sample) >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+        ((self.bits(sample) >> 12) as i64 as f64 + 0.5) / (1u64 << 52) as f64
     }
 }

@@ -39,9 +39,7 @@ pub fn nominal(names: &Names, document: &Item, table: &Item, forces: &[Expr]) ->
     {
         match input.source {
             _ if beliefs.contains_key(&input.symbol) => {}
-            Source::Draw(distribution) => {
-                beliefs.extend([(input.symbol, g.number(distribution.quantile(0.5)))])
-            }
+            Source::Draw(distribution) => beliefs.extend([(input.symbol, g.number(distribution.median()))]),
             _ => {
                 let name = &input.name;
                 return Err(table.get("model").or(table.get("kind")).unwrap_or(table).error(format!(

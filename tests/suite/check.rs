@@ -31,7 +31,7 @@ pub fn act_as_faulty_product() -> Option<ExitCode> {
             divisions.take(1).for_each(|op| *op = Operator::Mul);
         },
     };
-    Some(command_line(std::env::args_os(), Tamper { kernel: Some(tamper), dispatch: None }))
+    Some(command_line(std::env::args_os(), Tamper { kernel: Some(tamper), ..Tamper::default() }))
 }
 
 fn replace(kernel: &mut Kernel, old: f64, new: f64) {

@@ -11,13 +11,14 @@ use crate::{Suite, enrol};
 pub const FAULT: &str = "LAGRANGIA_TEST_DEVICE";
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on["gpu"], faults_change_no_bit_of_what_the_device_reduces);
     enrol!(suite, on["gpu"], passing_faults_change_no_bit, lasting_faults_end_with_finished_work_kept);
 }
 
 /// With [`FAULT`] set, this test binary is the product, on a device that has that fault.
 pub fn act_on_a_failing_device() -> Option<ExitCode> {
     std::env::var_os(FAULT)?;
-    Some(command_line(std::env::args_os(), Tamper { kernel: None, dispatch: Some(sabotage) }))
+    Some(command_line(std::env::args_os(), Tamper { dispatch: Some(sabotage), ..Tamper::default() }))
 }
 
 fn sabotage(gpu: &Gpu, trajectories: usize, steps: u32) -> bool {
@@ -26,12 +27,13 @@ fn sabotage(gpu: &Gpu, trajectories: usize, steps: u32) -> bool {
     let lack = wgpu::Error::OutOfMemory { source: "injected".into() };
     match fault.as_str() {
         "watchdog" if steps > 150 => gpu.device.destroy(),
-        "dead" if count >= 6 => gpu.device.destroy(),
+        "dead" if count >= 9 => gpu.device.destroy(),
         "small" if trajectories > 30 => gpu.suffer(&lack),
-        "full" if count >= 6 => gpu.suffer(&lack),
+        "upload" if trajectories > 600 => gpu.suffer_loss("Out of memory"),
+        "full" if count >= 9 => gpu.suffer(&lack),
         _ => {}
     }
-    !(fault == "hiccup" && count == 2 || fault == "idle" && count >= 6)
+    !(fault == "hiccup" && count == 0 || fault == "idle" && count >= 9)
 }
 
 fn study() -> String {
@@ -57,6 +59,27 @@ fn passing_faults_change_no_bit(device: &str) {
             "{fault}: {}",
             outcome.stderr
         );
+    }
+}
+
+fn faults_change_no_bit_of_what_the_device_reduces(device: &str) {
+    let plain = run(&study().replace("points = 500", "points = 2000"), device, &[]);
+    let expected = plain.results();
+    for (fault, words, output) in [
+        ("upload", "halved", "out.json"),
+        ("hiccup", "did not run", "out.json"),
+        ("upload", "halved", "kept/ -o out.json -o out.csv"),
+    ] {
+        let mut faulty = Command::new(std::env::current_exe().unwrap());
+        faulty.env(FAULT, fault);
+        let outcome =
+            plain.then_with(faulty, &format!("run study.toml --device gpu --chunk 2000 -o {output}")).ok();
+        assert!(
+            outcome.results() == expected && outcome.stderr.contains(words),
+            "{fault}: {}",
+            outcome.stderr
+        );
+        assert_eq!(outcome.summary()["reduced_on_device"], if output == "out.json" { 4000 } else { 0 });
     }
 }
 

@@ -25,6 +25,7 @@ mod monte_carlo;
 mod plots;
 mod precision;
 mod random_systems;
+mod resident;
 mod sensitivity;
 mod shaders;
 mod tables;
@@ -69,7 +70,10 @@ macro_rules! enrol {
 }
 
 fn main() -> ExitCode {
-    if let Some(status) = check::act_as_faulty_product().or_else(faults::act_on_a_failing_device) {
+    if let Some(status) = check::act_as_faulty_product()
+        .or_else(faults::act_on_a_failing_device)
+        .or_else(resident::act_with_a_wrong_conversion)
+    {
         return status;
     }
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
@@ -95,6 +99,7 @@ fn main() -> ExitCode {
         #[cfg(unix)]
         kills::enrol,
         random_systems::enrol,
+        resident::enrol,
         tables::enrol,
         invariants::enrol,
         methods::enrol,

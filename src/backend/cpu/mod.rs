@@ -10,13 +10,16 @@ mod machine;
 mod native;
 mod tape;
 
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use super::{Batch, DeviceInfo, DeviceKind, Program, Progress, fitting_in_memory};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Kernel, Layout};
 use crate::precision::Precision;
 use executor::Executor;
@@ -205,28 +208,34 @@ impl Program for CpuProgram {
         Ok(self.batch.fields.clone())
     }
 
-    fn unload(&mut self) -> Result<Batch> {
-        Ok(std::mem::take(&mut self.batch))
+    fn unload(&mut self, lanes: Range<usize>) -> Result<Batch> {
+        if lanes.len() == self.batch.len() {
+            return Ok(std::mem::take(&mut self.batch));
+        }
+        Ok(Batch {
+            fields: self.batch.fields.iter().map(|column| column[lanes.clone()].to_vec()).collect(),
+            tables: self.batch.tables[lanes.start * self.layout.table..lanes.end * self.layout.table]
+                .to_vec(),
+        })
     }
 
-    fn save(&mut self) -> Result<Vec<u8>> {
-        Ok(self
-            .batch
+    fn save(&mut self, write: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.batch
             .fields
             .iter()
-            .flatten()
-            .chain(&self.batch.tables)
-            .flat_map(|value| value.to_le_bytes())
-            .collect())
+            .chain([&self.batch.tables])
+            .try_for_each(|values| write(bytemuck::cast_slice(values)))
     }
 
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let values = self.batch.fields.iter_mut().flatten().chain(&mut self.batch.tables);
-        values.zip(saved.as_chunks().0).for_each(|(value, &bytes)| *value = f64::from_le_bytes(bytes));
-        Ok(())
+    fn restore(&mut self, mut saved: File) -> Result<()> {
+        let mut columns = self.batch.fields.iter_mut().chain([&mut self.batch.tables]);
+        saved
+            .rewind()
+            .and_then(|()| columns.try_for_each(|values| saved.read_exact(bytemuck::cast_slice_mut(values))))
+            .map_err(|why| Error::Run(format!("cannot read a checkpoint: {why}")))
     }
 
-    fn sibling(&self) -> Box<dyn Program> {
-        Box::new(Self { batch: Batch::default(), ..self.clone() })
+    fn sibling(&self, _: usize) -> Option<Box<dyn Program>> {
+        Some(Box::new(Self { batch: Batch::default(), ..self.clone() }))
     }
 }

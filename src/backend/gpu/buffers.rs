@@ -1,27 +1,22 @@
-//! A batch's memory on the device, and its numbers as bytes.
+//! A batch's memory on the device, and its numbers as words.
 
-use wgpu::BufferUsages as Usage;
+use std::ops::Range;
 
 use super::Gpu;
-use crate::error::Result;
+use super::transfer::{Growing, Words};
+use crate::backend::Batch;
 use crate::kernel::{Kernel, Layout, Type};
 use crate::precision::{Precision, split};
 
-/// The bindings of `entry.wgsl`.
-pub const DISPATCH: usize = 0;
-pub const REALS: usize = 1;
-pub const INTS: usize = 2;
-pub const TABLES: usize = 3;
-pub const RECEIPTS: usize = 4;
-pub const LANES: usize = 5;
-pub const BINDINGS: usize = 6;
+/// The words before the lanes in a list of those that run.
+pub const LANES_HEADER: usize = 4;
 
 /// What a kernel keeps in memory.
 #[derive(Clone)]
 pub struct Shape {
     pub layout: Layout,
     data: Vec<f64>,
-    precision: Precision,
+    pub precision: Precision,
 }
 
 impl Shape {
@@ -29,115 +24,124 @@ impl Shape {
         Self { layout: kernel.layout.clone(), data: kernel.data.clone(), precision: kernel.precision }
     }
 
-    /// The bytes of each buffer that `trajectories` take.
-    pub fn sizes(&self, trajectories: usize) -> [usize; BINDINGS] {
-        let (layout, real) = (&self.layout, if self.precision == Precision::F32 { 4 } else { 8 });
-        let each = [layout.rows(Type::Real) * real, layout.rows(Type::Int) * 4, layout.table * real, 4];
-        let [reals, ints, tables, words] = each.map(|bytes| bytes * trajectories);
-        [32, reals + self.data.len() * real, ints, tables, words, words]
+    fn words_in(&self, ty: Type) -> usize {
+        if ty == Type::Real && self.precision != Precision::F32 { 2 } else { 1 }
     }
 
-    /// The contents of the buffers of reals and of integers, one after the other.
-    pub fn encode(&self, fields: &[Vec<f64>]) -> Vec<u32> {
-        let of = |ty: Type| {
-            self.layout
-                .fields
-                .iter()
-                .zip(fields)
-                .filter(move |(field, _)| field.ty == ty)
-                .map(|(_, column)| column)
-        };
-        let mut words =
-            Vec::with_capacity(self.sizes(fields[0].len())[REALS..=INTS].iter().sum::<usize>() / 4);
-        for column in of(Type::Real).chain([&self.data]) {
-            let column = column.iter().copied();
-            match self.precision {
-                Precision::F32 => words.extend(column.map(|x| (x as f32).to_bits())),
-                Precision::F32x2 => words.extend(column.flat_map(|x| split(x).map(f32::to_bits))),
-                Precision::F64 => words.extend(column.flat_map(bytemuck::cast::<f64, [u32; 2]>)),
-            }
+    /// Of one trajectory's fields of a type.
+    pub fn field_words(&self, ty: Type) -> usize {
+        self.layout.rows(ty) * self.words_in(ty)
+    }
+
+    /// Of one trajectory's table.
+    pub fn table_words(&self) -> usize {
+        self.layout.table * self.words_in(Type::Real)
+    }
+
+    /// Of the data that all trajectories share, which follows their reals.
+    pub fn data_words(&self) -> usize {
+        self.data.len() * self.words_in(Type::Real)
+    }
+
+    fn push_encoded(&self, ty: Type, values: &[f64], words: &mut Vec<u32>) {
+        let values = values.iter().copied();
+        match self.precision {
+            _ if ty != Type::Real => words.extend(values.map(|x| x as i32 as u32)),
+            Precision::F32 => words.extend(values.map(|x| (x as f32).to_bits())),
+            Precision::F32x2 => words.extend(values.flat_map(|x| split(x).map(f32::to_bits))),
+            Precision::F64 => words.extend(values.flat_map(bytemuck::cast::<f64, [u32; 2]>)),
         }
-        of(Type::Int).for_each(|column| words.extend(column.iter().map(|&x| x as i32 as u32)));
+    }
+
+    /// The rows of the fields of a type.
+    pub fn encode(&self, ty: Type, fields: &[Vec<f64>]) -> Vec<u32> {
+        let mut words = Vec::with_capacity(self.field_words(ty) * fields[0].len());
+        for (_, column) in self.layout.fields.iter().zip(fields).filter(|(field, _)| field.ty == ty) {
+            self.push_encoded(ty, column, &mut words);
+        }
         words
     }
 
-    /// A buffer's contents, cut into rows of this many numbers.
-    pub fn decode(&self, buffer: usize, bytes: &[u8], length: usize) -> Vec<Vec<f64>> {
-        fn widen<T: bytemuck::Pod>(bytes: &[u8], length: usize, value: impl Fn(T) -> f64) -> Vec<Vec<f64>> {
-            let row = |row: &[u8]| {
-                row.chunks_exact(size_of::<T>())
-                    .map(|word| value(bytemuck::pod_read_unaligned(word)))
-                    .collect()
-            };
-            bytes.chunks(length.max(1) * size_of::<T>()).map(row).collect()
-        }
+    pub fn encoded_data(&self) -> Vec<u32> {
+        let mut words = Vec::new();
+        self.push_encoded(Type::Real, &self.data, &mut words);
+        words
+    }
+
+    fn decode(&self, ty: Type, words: &[u32]) -> Vec<f64> {
+        let single = |word: u32| f64::from(f32::from_bits(word));
+        let pairs = words.as_chunks::<2>().0.iter();
         match self.precision {
-            _ if buffer == INTS => widen::<i32>(bytes, length, f64::from),
-            Precision::F32 => widen::<f32>(bytes, length, f64::from),
-            Precision::F32x2 => {
-                widen(bytes, length, |[high, low]: [f32; 2]| f64::from(high) + f64::from(low))
-            }
-            Precision::F64 => widen::<f64>(bytes, length, |x| x),
+            _ if ty != Type::Real => words.iter().map(|&word| f64::from(word as i32)).collect(),
+            Precision::F32 => words.iter().map(|&word| single(word)).collect(),
+            Precision::F32x2 => pairs.map(|&[high, low]| single(high) + single(low)).collect(),
+            Precision::F64 => pairs.map(|&pair| bytemuck::cast(pair)).collect(),
         }
+    }
+
+    /// Reads what `Buffers::words_of` lists for this many lanes.
+    pub fn decode_batch(&self, mut words: &[u32], lanes: usize) -> Batch {
+        let mut fields = Vec::new();
+        for field in &self.layout.fields {
+            let row = words.split_off(..lanes * self.words_in(field.ty)).expect("a row for each field");
+            fields.push(self.decode(field.ty, row));
+        }
+        Batch { fields, tables: self.decode(Type::Real, words) }
     }
 }
 
-#[derive(Clone)]
 pub struct Buffers {
+    /// How many trajectories they have room for, and how many they hold.
+    pub room: usize,
     pub trajectories: usize,
-    pub sizes: [usize; BINDINGS],
-    pub storage: [wgpu::Buffer; BINDINGS],
-    pub staging: wgpu::Buffer,
-    pub bindings: wgpu::BindGroup,
+    pub reals: wgpu::Buffer,
+    pub ints: wgpu::Buffer,
+    /// The tables, in several buffers where one cannot hold them all, and the trajectories in each.
+    pub banks: Vec<wgpu::Buffer>,
+    pub bank_size: usize,
+    pub receipts: wgpu::Buffer,
+    /// The lanes that run in the next dispatch, and room for the list after that.
+    pub lanes: [wgpu::Buffer; 2],
 }
 
 impl Buffers {
-    pub fn layout(gpu: &Gpu) -> wgpu::BindGroupLayout {
-        let entries: [_; BINDINGS] = std::array::from_fn(|binding| {
-            let storage = wgpu::BufferBindingType::Storage { read_only: false };
-            let ty = if binding == DISPATCH { wgpu::BufferBindingType::Uniform } else { storage };
-            wgpu::BindGroupLayoutEntry {
-                binding: binding as u32,
-                visibility: wgpu::ShaderStages::COMPUTE,
-                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
-                count: None,
-            }
-        });
-        gpu.device
-            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
-    }
-
-    pub fn new(gpu: &Gpu, layout: &wgpu::BindGroupLayout, shape: &Shape, trajectories: usize) -> Self {
-        let sizes = shape.sizes(trajectories);
-        let storage: [_; BINDINGS] = std::array::from_fn(|k| {
-            let kind = if k == DISPATCH { Usage::UNIFORM } else { Usage::STORAGE | Usage::COPY_SRC };
-            gpu.buffer(sizes[k], kind | Usage::COPY_DST)
-        });
-        let entries: [_; BINDINGS] = std::array::from_fn(|k| wgpu::BindGroupEntry {
-            binding: k as u32,
-            resource: storage[k].as_entire_binding(),
-        });
-        let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        });
-        let staging = gpu.buffer(sizes.into_iter().max().unwrap_or(0), Usage::MAP_READ | Usage::COPY_DST);
-        Self { trajectories, sizes, storage, staging, bindings }
-    }
-
-    /// Fills the buffers from that of reals on, as far as the words go.
-    pub fn write(&self, gpu: &Gpu, words: &[u32]) -> Result<()> {
-        let mut rest: &[u8] = bytemuck::cast_slice(words);
-        for k in REALS..=TABLES {
-            let bytes = rest.split_off(..self.sizes[k].min(rest.len())).unwrap_or_default();
-            gpu.queue.write_buffer(&self.storage[k], 0, bytes);
+    pub fn new(gpu: &Gpu, shape: &Shape, trajectories: usize, banks: usize) -> Self {
+        let storage = |words: usize| Growing::storage().holding(gpu, words);
+        let bank_size = trajectories.div_ceil(banks);
+        Self {
+            room: trajectories,
+            trajectories,
+            reals: storage(shape.field_words(Type::Real) * trajectories + shape.data_words()),
+            ints: storage(shape.field_words(Type::Int) * trajectories),
+            banks: (0..banks).map(|_| storage(shape.table_words() * bank_size)).collect(),
+            bank_size,
+            receipts: storage(trajectories),
+            lanes: [(); 2].map(|()| storage(LANES_HEADER + trajectories)),
         }
-        gpu.check()
     }
 
-    pub fn read<T>(&self, gpu: &Gpu, buffer: usize, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let commands = gpu.device.create_command_encoder(&Default::default());
-        gpu.finish_and_read(commands, (&self.storage[buffer], self.sizes[buffer]), &self.staging, read)
+    pub fn of_type(&self, ty: Type) -> &wgpu::Buffer {
+        if ty == Type::Real { &self.reals } else { &self.ints }
+    }
+
+    /// Where these lanes' fields are, a row for each.
+    pub fn fields_of(&self, shape: &Shape, lanes: &Range<usize>) -> Vec<Words<'_>> {
+        let row = |field: &crate::kernel::Field| {
+            let word = |lane: usize| (field.row * self.trajectories + lane) * shape.words_in(field.ty);
+            (self.of_type(field.ty), word(lanes.start)..word(lanes.end))
+        };
+        shape.layout.fields.iter().map(row).collect()
+    }
+
+    /// Where these lanes' fields are, and then their tables.
+    pub fn words_of(&self, shape: &Shape, lanes: &Range<usize>) -> Vec<Words<'_>> {
+        let mut words = self.fields_of(shape, lanes);
+        for (k, bank) in self.banks.iter().enumerate() {
+            let word = |lane: usize| {
+                lane.saturating_sub(k * self.bank_size).min(self.bank_size) * shape.table_words()
+            };
+            words.push((bank, word(lanes.start)..word(lanes.end)));
+        }
+        words
     }
 }

@@ -1,20 +1,29 @@
 //! An open device, on which every failure becomes an error instead of a panic.
 
-use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::Adapter;
+use super::wgsl::WORKGROUP_SIZE;
 use crate::backend::DeviceInfo;
-use crate::error::{Error, Result, contained};
+use crate::error::{Error, Result};
 
-/// Dispatches aim at a twentieth of a second, but a software adapter compiles in the first one.
-const PATIENCE: Duration = Duration::from_secs(900);
+/// Names the gigabytes that a run may use on each adapter.
+const MEMORY_VARIABLE: &str = "LAGRANGIA_GPU_MEMORY";
+/// A software adapter gains nothing from more.
+const SOFTWARE_MEMORY: u64 = 256 << 20;
+/// For a driver that does not say.
+const ASSUMED_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone)]
 pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub info: DeviceInfo,
+    /// The bytes that a run may use.
+    pub memory: u64,
+    /// By source and entry point.
+    pipelines: Arc<Mutex<HashMap<(String, &'static str), wgpu::ComputePipeline>>>,
     /// The first thing that went wrong, from which the rest follow, and whether it was a lack of memory.
     fault: Arc<OnceLock<(String, bool)>>,
 }
@@ -23,9 +32,36 @@ fn note(fault: &OnceLock<(String, bool)>, error: &wgpu::Error) {
     drop(fault.set((error.to_string(), matches!(error, wgpu::Error::OutOfMemory { .. }))));
 }
 
+/// wgpu gives a device up when it lacks memory for anything but a new buffer, such as an upload. Only its words say so.
+fn note_loss(fault: &OnceLock<(String, bool)>, why: &str) {
+    drop(fault.set((format!("the device was lost ({why})"), why.eq_ignore_ascii_case("out of memory"))));
+}
+
+fn usable_memory(adapter: &Adapter) -> Result<u64> {
+    if let Some(text) = std::env::var_os(MEMORY_VARIABLE) {
+        let gigabytes = text.to_str().and_then(|text| text.trim().parse::<f64>().ok());
+        return gigabytes
+            .filter(|gigabytes| (0.01..1e6).contains(gigabytes))
+            .map(|gigabytes| (gigabytes * 1e9) as u64)
+            .ok_or_else(|| {
+                Error::Input(format!(
+                    "{MEMORY_VARIABLE} is {text:?}: expected a number of gigabytes, at least 0.01, as in 4"
+                ))
+            });
+    }
+    Ok(match (adapter.inner.get_info().device_type, adapter.memory()) {
+        (wgpu::DeviceType::Cpu, _) => SOFTWARE_MEMORY,
+        (_, None) => ASSUMED_MEMORY,
+        (wgpu::DeviceType::DiscreteGpu, Some(bytes)) => bytes,
+        // The host needs the same memory.
+        (_, Some(bytes)) => bytes / 2,
+    })
+}
+
 impl Gpu {
     pub fn open(adapter: &Adapter) -> Result<Self> {
         let info = adapter.info();
+        let memory = usable_memory(adapter)?;
         let request = adapter.inner.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.inner.features() & wgpu::Features::SHADER_F64,
             required_limits: adapter.inner.limits(),
@@ -33,13 +69,18 @@ impl Gpu {
         });
         let (device, queue) = pollster::block_on(request)
             .map_err(|why| Error::Device(format!("cannot open {}: {why}; try `--device cpu`", info.name)))?;
-        let gpu = Self { device, queue, info, fault: Arc::default() };
+        let gpu = Self { device, queue, info, memory, pipelines: Arc::default(), fault: Arc::default() };
         let (on_error, on_loss) = (gpu.fault.clone(), gpu.fault.clone());
         gpu.device.on_uncaptured_error(Arc::new(move |error| note(&on_error, &error)));
-        gpu.device.set_device_lost_callback(move |_, why| {
-            drop(on_loss.set((format!("the device was lost ({why})"), false)))
-        });
+        gpu.device.set_device_lost_callback(move |_, why| note_loss(&on_loss, &why));
         Ok(gpu)
+    }
+
+    /// Acts as if the driver had lost the device for this reason.
+    #[cfg(feature = "internals")]
+    pub fn suffer_loss(&self, why: &str) {
+        note_loss(&self.fault, why);
+        self.device.destroy();
     }
 
     /// Acts as if the driver had reported this.
@@ -54,6 +95,10 @@ impl Gpu {
 
     pub(super) fn error(&self, why: impl std::fmt::Display) -> Error {
         Error::Device(self.message(why))
+    }
+
+    pub(super) fn did_not_run(&self) -> Error {
+        self.error("a dispatch was reported as done but did not run")
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -75,30 +120,87 @@ impl Gpu {
         })
     }
 
-    /// Submits the commands, then copies `bytes` of `source` through `staging` and hands them to `read`.
-    pub(super) fn finish_and_read<T>(
+    /// For a few words of parameters.
+    pub(super) fn uniform(&self) -> wgpu::Buffer {
+        self.buffer(32, wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST)
+    }
+
+    pub(super) fn commands(&self) -> wgpu::CommandEncoder {
+        self.device.create_command_encoder(&Default::default())
+    }
+
+    /// The shader binds a uniform buffer, and then this many storage buffers. Each is compiled once.
+    pub(super) fn pipeline(
         &self,
-        mut commands: wgpu::CommandEncoder,
-        (source, bytes): (&wgpu::Buffer, usize),
-        staging: &wgpu::Buffer,
-        read: impl FnOnce(&[u8]) -> T,
-    ) -> Result<T> {
-        if bytes == 0 {
-            return Ok(read(&[]));
+        source: &str,
+        entry_point: &'static str,
+        storage: usize,
+    ) -> Result<wgpu::ComputePipeline> {
+        let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (source.to_owned(), entry_point);
+        if let Some(pipeline) = pipelines.get(&key) {
+            return Ok(pipeline.clone());
         }
-        commands.copy_buffer_to_buffer(source, 0, staging, 0, bytes as u64);
-        let (sender, receiver) = mpsc::channel();
-        // wgpu panics when it finds the device lost.
-        let waited = contained(|| {
-            let submission_index = self.queue.submit([commands.finish()]);
-            staging.map_async(wgpu::MapMode::Read, ..bytes as u64, move |outcome| drop(sender.send(outcome)));
-            self.device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) })
+        let pipeline = self.compile(source, entry_point, storage)?;
+        pipelines.insert(key, pipeline.clone());
+        Ok(pipeline)
+    }
+
+    fn compile(&self, source: &str, entry_point: &str, storage: usize) -> Result<wgpu::ComputePipeline> {
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+        let messages = pollster::block_on(module.get_compilation_info()).messages;
+        if let Some(fault) = messages.iter().find(|m| m.message_type == wgpu::CompilationMessageType::Error) {
+            return Err(self.error(&fault.message));
+        }
+        let entry = |binding: u32| {
+            let storage = wgpu::BufferBindingType::Storage { read_only: false };
+            let ty = if binding == 0 { wgpu::BufferBindingType::Uniform } else { storage };
+            wgpu::BindGroupLayoutEntry {
+                binding,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+                count: None,
+            }
+        };
+        let entries: Vec<_> = (0..=storage as u32).map(entry).collect();
+        let group = self
+            .device
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
+        let layout =
+            wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
+        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&self.device.create_pipeline_layout(&layout)),
+            module: &module,
+            entry_point: Some(entry_point),
+            compilation_options: Default::default(),
+            cache: None,
         });
-        self.check()?;
-        waited.ok_or_else(|| self.error("the device was lost"))?.map_err(|why| self.error(why))?;
-        receiver.recv_timeout(PATIENCE).map_err(|why| self.error(why))?.map_err(|why| self.error(why))?;
-        let value = read(&staging.get_mapped_range(..bytes as u64).map_err(|why| self.error(why))?);
-        staging.unmap();
-        Ok(value)
+        self.check().map(|()| pipeline)
+    }
+
+    /// Adds a pass with at least this many invocations along each dimension.
+    pub(super) fn dispatch(
+        &self,
+        commands: &mut wgpu::CommandEncoder,
+        pipeline: &wgpu::ComputePipeline,
+        bound: &[&wgpu::Buffer],
+        [x, y, z]: [usize; 3],
+    ) {
+        let entries: Vec<_> = (0..)
+            .zip(bound)
+            .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
+            .collect();
+        let layout = &pipeline.get_bind_group_layout(0);
+        let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries,
+        });
+        let mut pass = commands.begin_compute_pass(&Default::default());
+        pass.set_pipeline(pipeline);
+        pass.set_bind_group(0, &group, &[]);
+        pass.dispatch_workgroups(x.div_ceil(WORKGROUP_SIZE) as u32, y as u32, z as u32);
     }
 }

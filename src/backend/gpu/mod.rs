@@ -2,14 +2,24 @@
 
 mod adapter;
 mod buffers;
+mod capacity;
+pub mod conformance;
 mod context;
+mod convert;
 mod memory;
 mod names;
 mod probe;
 mod program;
+mod reduce;
+mod stepping;
+mod transfer;
 mod wgsl;
 
 pub use adapter::{Adapter, NO_ADAPTER};
 pub use context::Gpu;
-pub use program::{GpuProgram, Saboteur};
+pub use convert::Given;
+pub use program::GpuProgram;
+pub use stepping::Saboteur;
 pub use wgsl::{ExactOperations, print};
+#[cfg(feature = "internals")]
+pub use {buffers::Shape, capacity::Room};

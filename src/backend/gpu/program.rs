@@ -1,244 +1,245 @@
-//! Runs a kernel in short dispatches, and believes only receipts that prove each one ran to its end.
+//! A kernel on an adapter, and the batch that it holds.
 
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::ops::Range;
 
-use super::buffers::{BINDINGS, Buffers, DISPATCH, INTS, LANES, REALS, RECEIPTS, Shape, TABLES};
-use super::wgsl::WORKGROUP_SIZE;
-use super::{ExactOperations, Gpu, print};
-use crate::backend::{Batch, Program, Progress, fitting_in_memory};
+use super::buffers::{Buffers, Shape};
+use super::capacity::{Capacity, Room};
+use super::convert::{Converter, Given};
+use super::reduce::Reducer;
+use super::stepping::{Course, Outcome, Saboteur, Stepper};
+use super::transfer::Channel;
+use super::{ExactOperations, Gpu, wgsl};
+use crate::accumulate::Reduced;
+use crate::backend::{Batch, Program, Progress};
 use crate::error::{Error, Result};
+use crate::kernel::conversion::Conversion;
 use crate::kernel::{Kernel, Layout, Type};
 use crate::precision::Precision;
 
-/// Far inside any watchdog, the strictest of which allows 640 ms, yet long enough to hide the round trip.
-const DISPATCH_TIME: Duration = Duration::from_millis(50);
-/// Nothing watches a software adapter, and loading its state again costs more.
-const SOFTWARE_DISPATCH_TIME: Duration = Duration::from_millis(750);
-/// While trajectories are ending, a dispatch aims to see this share of them end, so that few lanes idle.
-const ENDING_SHARE: f64 = 0.125;
-/// Operations in a first dispatch; the slowest hardware does them in a few hundredths of a second.
-const FIRST_WORK: usize = 1 << 31;
-const MOST_TRAJECTORIES: usize = 1 << 20;
-/// Older Mesa software drivers end all of an invocation's loops after 65,535 rounds in total.
-const SOFTWARE_MOST_STEPS: u32 = 1 << 12;
-const MOST_STEPS: u32 = 1 << 20;
+/// A checkpoint passes through the host in pieces of this many words.
+const PIECE_WORDS: usize = 1 << 22;
 
-/// What `entry.wgsl` writes above the progress when its last loop ran in full.
-const FULL_ROUNDS: u32 = 3;
+/// Where the batch came from, for starting it over.
+enum Origin {
+    /// The rows of reals, and those of integers.
+    Fields([Vec<u32>; 2]),
+    Filled(Conversion),
+    Saved(File),
+}
 
-/// For tests: hears of each dispatch's trajectories and steps, and says whether to run it.
-pub type Saboteur = fn(&Gpu, usize, u32) -> bool;
-
-#[derive(Clone)]
 pub struct GpuProgram {
     gpu: Gpu,
-    pipeline: wgpu::ComputePipeline,
     shape: Shape,
-    /// The kernel's operations, roughly per step.
-    size: usize,
+    capacity: Capacity,
+    stepper: Stepper,
     buffers: Option<Buffers>,
-    /// The batch as it was loaded, and the steps that it has had since, for starting over.
-    loaded: Vec<u32>,
-    steps_taken: u64,
-    /// The trajectories that have not been seen to end. Only they get an invocation.
-    lanes: Vec<u32>,
-    most_steps: u32,
-    serial: u32,
-    /// The share of the usual length that dispatches aim at.
-    pub brevity: f64,
-    pub saboteur: Option<Saboteur>,
+    origin: Origin,
+    course: Course,
+    channel: Channel,
+    converter: Converter,
+    reducer: Reducer,
 }
 
 impl GpuProgram {
     pub fn new(gpu: &Gpu, kernel: &Kernel, exact: ExactOperations) -> Result<Self> {
-        let device = &gpu.device;
-        let source = wgpu::ShaderSource::Wgsl(print(kernel, exact).into());
-        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-        let messages = pollster::block_on(module.get_compilation_info()).messages;
-        if let Some(fault) = messages.iter().find(|m| m.message_type == wgpu::CompilationMessageType::Error) {
-            return Err(gpu.error(&fault.message));
-        }
-        let group = Buffers::layout(gpu);
-        let layout =
-            wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
-        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: Some(&device.create_pipeline_layout(&layout)),
-            module: &module,
-            entry_point: Some("main"),
-            compilation_options: Default::default(),
-            cache: None,
-        });
-        gpu.check()?;
-        let operations: usize =
-            kernel.phases.iter().map(|phase| kernel.size(&kernel.functions[phase.0].body)).sum();
-        let mut program = Self {
-            gpu: gpu.clone(),
-            pipeline,
-            shape: Shape::new(kernel),
-            size: operations.max(1) * if kernel.precision == Precision::F32 { 1 } else { 32 },
-            buffers: None,
-            loaded: Vec::new(),
-            steps_taken: 0,
-            lanes: Vec::new(),
-            most_steps: if gpu.info.software { SOFTWARE_MOST_STEPS } else { MOST_STEPS },
-            serial: 0,
-            brevity: 1.0,
-            saboteur: None,
-        };
-        if program.capacity() == 0 {
+        let shape = Shape::new(kernel);
+        let capacity = Room::of(gpu).capacity(&shape);
+        if capacity.trajectories == 0 {
             return Err(gpu.error("one trajectory's saved rows do not fit in its largest buffer"));
         }
+        let operations: usize =
+            kernel.phases.iter().map(|phase| kernel.size(&kernel.functions[phase.0].body)).sum();
+        let size = operations.max(1) * if kernel.precision == Precision::F32 { 1 } else { 32 };
+        let source = wgsl::print_with_banks(kernel, exact, capacity.banks);
+        let mut program = Self::with(gpu, shape, capacity, Stepper::new(gpu, &source, capacity.banks, size)?);
         // Some drivers compile only at the first dispatch. This one finds its trajectory ended.
         let mut idle = vec![vec![0.0]; kernel.layout.fields.len()];
         idle[Layout::PROGRESS][0] = Layout::ENDED.into();
         program.load(idle)?;
-        program.dispatch(1)?;
+        program.advance(1, &|_| Ok(()))?;
         Ok(program)
+    }
+
+    fn with(gpu: &Gpu, shape: Shape, capacity: Capacity, stepper: Stepper) -> Self {
+        Self {
+            gpu: gpu.clone(),
+            shape,
+            capacity,
+            stepper,
+            buffers: None,
+            origin: Origin::Fields(Default::default()),
+            course: Course::new(gpu),
+            channel: Channel::new(),
+            converter: Converter::new(gpu),
+            reducer: Reducer::new(gpu),
+        }
+    }
+
+    /// `dispatch_scale` is the share of their usual length that dispatches aim at.
+    pub fn restrain(&mut self, dispatch_scale: f64, saboteur: Option<Saboteur>) {
+        self.stepper.dispatch_scale = dispatch_scale;
+        self.stepper.saboteur = saboteur;
     }
 
     fn buffers(&self) -> &Buffers {
         self.buffers.as_ref().expect("a batch is loaded")
     }
 
-    fn upload(&mut self) -> Result<()> {
-        (self.steps_taken, self.lanes) = (0, (0..self.buffers().trajectories as u32).collect());
-        self.buffers().write(&self.gpu, &self.loaded)
+    fn make_room(&mut self, trajectories: usize) -> Result<()> {
+        // The old buffers go first, since the device may not hold both.
+        self.buffers.take_if(|buffers| buffers.room < trajectories);
+        let make = || Buffers::new(&self.gpu, &self.shape, trajectories, self.capacity.banks);
+        let buffers = self.buffers.get_or_insert_with(make);
+        buffers.trajectories = trajectories;
+        self.gpu.check()?;
+        let after_rows = 4 * self.shape.field_words(Type::Real) * trajectories;
+        self.gpu.queue.write_buffer(
+            &buffers.reals,
+            after_rows as u64,
+            bytemuck::cast_slice(&self.shape.encoded_data()),
+        );
+        self.gpu.check()
     }
 
-    fn download(&self, buffer: usize, length: usize) -> Result<Vec<Vec<f64>>> {
-        self.buffers().read(&self.gpu, buffer, |bytes| self.shape.decode(buffer, bytes, length))
+    /// Puts the batch at its origin.
+    fn start(&mut self) -> Result<()> {
+        let buffers = self.buffers.as_ref().expect("a batch is loaded");
+        let all = 0..buffers.trajectories;
+        self.course.start(all.len());
+        match &mut self.origin {
+            Origin::Fields(rows) => {
+                for (buffer, words) in [&buffers.reals, &buffers.ints].into_iter().zip(rows) {
+                    self.gpu.queue.write_buffer(buffer, 0, bytemuck::cast_slice(words));
+                }
+            }
+            Origin::Filled(conversion) => self.converter.fill(&self.gpu, &self.shape, buffers, conversion)?,
+            Origin::Saved(file) => {
+                let unreadable = |why: std::io::Error| Error::Run(format!("cannot read a checkpoint: {why}"));
+                file.rewind().map_err(unreadable)?;
+                for (buffer, words) in in_pieces(buffers.words_of(&self.shape, &all)) {
+                    let mut bytes = vec![0; 4 * words.len()];
+                    file.read_exact(&mut bytes).map_err(unreadable)?;
+                    self.gpu.queue.write_buffer(buffer, 4 * words.start as u64, &bytes);
+                    // wgpu holds each upload in memory of its own until a submission has finished.
+                    self.channel.fetch(&self.gpu, &[], |_| ())?;
+                }
+            }
+        }
+        self.gpu.check()
     }
 
-    /// Returns the sum of the running trajectories' progress, or `None` if the driver cut a loop short.
-    fn dispatch(&mut self, steps: u32) -> Result<Option<u64>> {
-        self.serial = self.serial % 255 + 1;
-        let (gpu, buffers, serial, running) = (&self.gpu, self.buffers(), self.serial, self.lanes.len());
-        let parameters = [buffers.trajectories as u32, running as u32, steps, serial, 0];
-        gpu.queue.write_buffer(&buffers.storage[DISPATCH], 0, bytemuck::cast_slice(&parameters));
-        if running < buffers.trajectories {
-            gpu.queue.write_buffer(&buffers.storage[LANES], 0, bytemuck::cast_slice(&self.lanes));
-        }
-        let mut commands = gpu.device.create_command_encoder(&Default::default());
-        if self.saboteur.is_none_or(|saboteur| saboteur(gpu, buffers.trajectories, steps)) {
-            let mut pass = commands.begin_compute_pass(&Default::default());
-            pass.set_pipeline(&self.pipeline);
-            pass.set_bind_group(0, &buffers.bindings, &[]);
-            pass.dispatch_workgroups(running.div_ceil(WORKGROUP_SIZE) as u32, 1, 1);
-        }
-        let receipts: Vec<u32> = gpu.finish_and_read(
-            commands,
-            (&buffers.storage[RECEIPTS], 4 * running),
-            &buffers.staging,
-            bytemuck::pod_collect_to_vec,
-        )?;
-        if receipts.iter().any(|receipt| receipt >> 24 != serial) {
-            return Err(gpu.error("a dispatch was reported as done but did not run"));
-        } else if receipts.iter().any(|receipt| receipt >> 20 & 0xf != FULL_ROUNDS) {
-            return Ok(None);
-        }
-        let (mut progress, mut sum) = (receipts.iter().map(|receipt| receipt & 0xf_ffff), 0);
-        self.lanes.retain(|_| {
-            progress
-                .next()
-                .filter(|&done| done < Layout::ENDED as u32)
-                .map(|done| sum += u64::from(done))
-                .is_some()
-        });
-        Ok(Some(sum))
+    /// The most entries that the lists of a batch may have.
+    pub fn max_entries(&self) -> usize {
+        Room::of(&self.gpu).working_buffer() / 8
     }
+
+    /// Loads a batch whose fields the device works out. They are the conversion's outputs.
+    pub fn fill(&mut self, conversion: &Conversion, given: &Given) -> Result<()> {
+        self.make_room(given.indices.len())?;
+        self.converter.upload(&self.gpu, given)?;
+        self.origin = Origin::Filled(conversion.clone());
+        self.start()
+    }
+
+    /// The most lanes that `reduce` takes at once.
+    pub fn max_reduced(&self, finish: &Conversion) -> usize {
+        (self.max_entries() / finish.outputs.len()).max(1)
+    }
+
+    /// Reduces some lanes of a batch that was filled. `finish` gives the columns that `Reducer::reduce` takes.
+    pub fn reduce(&mut self, finish: &Conversion, lanes: Range<usize>, is_exact: &[bool]) -> Result<Reduced> {
+        let buffers = self.buffers.as_ref().expect("a batch is loaded");
+        let columns = self.converter.finish(&self.gpu, &self.shape, buffers, finish, lanes.clone())?;
+        let mut reduced = self.reducer.reduce(&self.gpu, &columns, is_exact)?;
+        for first in reduced.counts.first.iter_mut().flatten() {
+            *first = self.converter.indices().at(lanes.start + *first as usize);
+        }
+        Ok(reduced)
+    }
+
+    /// A conversion's outputs for all lanes of a batch that was filled.
+    pub fn convert(&mut self, conversion: &Conversion) -> Result<Vec<Vec<f64>>> {
+        let buffers = self.buffers.as_ref().expect("a batch is loaded");
+        let columns =
+            self.converter.finish(&self.gpu, &self.shape, buffers, conversion, 0..buffers.trajectories)?;
+        self.channel.fetch(&self.gpu, &[(&columns.buffer, 0..2 * columns.count * columns.length)], |words| {
+            words.chunks(2 * columns.length).map(bytemuck::pod_collect_to_vec).collect()
+        })
+    }
+}
+
+fn in_pieces(all: Vec<super::transfer::Words<'_>>) -> impl Iterator<Item = super::transfer::Words<'_>> {
+    all.into_iter().flat_map(|(buffer, words)| {
+        words
+            .clone()
+            .step_by(PIECE_WORDS)
+            .map(move |first| (buffer, first..words.end.min(first + PIECE_WORDS)))
+    })
 }
 
 impl Program for GpuProgram {
     fn capacity(&self) -> usize {
-        let limits = self.gpu.device.limits();
-        // Cells are numbered in u32.
-        let largest =
-            limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 31) as usize;
-        let (shared, one) = (self.shape.sizes(0), self.shape.sizes(1));
-        let fitting =
-            (REALS..BINDINGS).map(|k| largest.saturating_sub(shared[k]) / (one[k] - shared[k]).max(1));
-        let most = if self.gpu.info.software { MOST_TRAJECTORIES / 16 } else { MOST_TRAJECTORIES };
-        // Even a single step of the whole batch must be a short dispatch.
-        let brief = (64 * FIRST_WORK / self.size).max(WORKGROUP_SIZE);
-        fitting.fold(fitting_in_memory(&self.shape.layout).min(most).min(brief), usize::min)
+        self.capacity.trajectories.min(self.stepper.max_trajectories())
     }
 
     fn load(&mut self, fields: Vec<Vec<f64>>) -> Result<()> {
-        let trajectories = fields[0].len();
-        if self.buffers.as_ref().is_none_or(|buffers| buffers.trajectories != trajectories) {
-            self.buffers = Some(Buffers::new(
-                &self.gpu,
-                &self.pipeline.get_bind_group_layout(0),
-                &self.shape,
-                trajectories,
-            ));
-        }
-        self.loaded = self.shape.encode(&fields);
-        self.upload()
+        self.make_room(fields[0].len())?;
+        self.origin = Origin::Fields([Type::Real, Type::Int].map(|ty| self.shape.encode(ty, &fields)));
+        self.start()
     }
 
     fn advance(&mut self, steps: u64, progress: Progress) -> Result<()> {
-        let (trajectories, goal) = (self.buffers().trajectories, self.steps_taken.saturating_add(steps));
-        let target =
-            if self.gpu.info.software { SOFTWARE_DISPATCH_TIME } else { DISPATCH_TIME }.mul_f64(self.brevity);
-        // A few trajectories leave a device idle, and are no faster than a few thousand.
-        let mut pace = self.brevity * (FIRST_WORK / (self.size * trajectories.max(1 << 13))) as f64;
-        while self.steps_taken < goal && !self.lanes.is_empty() {
-            let most = (f64::from(self.most_steps) * self.brevity).max(1.0);
-            let steps = (pace.clamp(1.0, most) as u64).min(goal - self.steps_taken) as u32;
-            let (began, running) = (Instant::now(), self.lanes.len());
-            let Some(done) = self.dispatch(steps)? else {
-                if steps == 1 {
+        let goal = self.course.steps.saturating_add(steps);
+        loop {
+            let buffers = self.buffers.as_mut().expect("a batch is loaded");
+            match self.stepper.advance(&self.gpu, buffers, &mut self.course, goal, progress)? {
+                Outcome::Done => return Ok(()),
+                Outcome::CutShort(1) => {
                     return Err(Error::Run(format!(
                         "{} limits how long a shader may loop, and one step needs more; use `--device cpu`",
                         self.gpu.info.name
                     )));
                 }
-                // The state is spoilt. Results do not depend on where dispatches end, so start over.
-                self.most_steps = steps.div_ceil(4);
-                self.upload()?;
-                continue;
-            };
-            self.steps_taken += u64::from(steps);
-            progress((trajectories - self.lanes.len()) as f64 + done as f64 / f64::from(Layout::ENDED))?;
-            let (room, ended) =
-                (target.div_duration_f64(began.elapsed()), 1.0 - self.lanes.len() as f64 / running as f64);
-            pace = f64::from(steps) * (ENDING_SHARE / ended).clamp(room / 16.0, room).min(8.0);
+                // Results do not depend on where dispatches end, so starting over changes nothing.
+                Outcome::CutShort(_) => self.start()?,
+            }
+        }
+    }
+
+    fn peek(&mut self) -> Result<Vec<Vec<f64>>> {
+        let all = 0..self.buffers().trajectories;
+        let wanted = self.buffers.as_ref().expect("a batch is loaded").fields_of(&self.shape, &all);
+        self.channel.fetch(&self.gpu, &wanted, |words| self.shape.decode_batch(words, all.len()).fields)
+    }
+
+    fn unload(&mut self, lanes: Range<usize>) -> Result<Batch> {
+        let wanted = self.buffers.as_ref().expect("a batch is loaded").words_of(&self.shape, &lanes);
+        self.channel.fetch(&self.gpu, &wanted, |words| self.shape.decode_batch(words, lanes.len()))
+    }
+
+    fn save(&mut self, write: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let buffers = self.buffers.as_ref().expect("a batch is loaded");
+        for piece in in_pieces(buffers.words_of(&self.shape, &(0..buffers.trajectories))) {
+            self.channel.fetch(&self.gpu, &[piece], |words| write(bytemuck::cast_slice(words)))??;
         }
         Ok(())
     }
 
-    fn peek(&mut self) -> Result<Vec<Vec<f64>>> {
-        let n = self.buffers().trajectories;
-        let (mut reals, mut ints) = (self.download(REALS, n)?, self.download(INTS, n)?);
-        let fields = self.shape.layout.fields.iter();
-        Ok(fields
-            .map(|field| {
-                std::mem::take(&mut if field.ty == Type::Real { &mut reals } else { &mut ints }[field.row])
-            })
-            .collect())
+    fn restore(&mut self, saved: File) -> Result<()> {
+        self.origin = Origin::Saved(saved);
+        self.start()
     }
 
-    fn unload(&mut self) -> Result<Batch> {
-        self.loaded = Vec::new();
-        let tables = self.download(TABLES, self.buffers().trajectories * self.shape.layout.table)?;
-        Ok(Batch { fields: self.peek()?, tables: tables.into_iter().next().unwrap_or_default() })
+    fn sibling(&self, trajectories: usize) -> Option<Box<dyn Program>> {
+        let is_room = self.capacity.holds_two || 2 * trajectories <= self.capacity.trajectories;
+        is_room.then(|| {
+            Box::new(Self::with(&self.gpu, self.shape.clone(), self.capacity, self.stepper.clone())) as _
+        })
     }
 
-    fn save(&mut self) -> Result<Vec<u8>> {
-        let mut saved = Vec::new();
-        (REALS..=TABLES)
-            .try_for_each(|k| self.buffers().read(&self.gpu, k, |bytes| saved.extend_from_slice(bytes)))?;
-        Ok(saved)
-    }
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        self.loaded = bytemuck::pod_collect_to_vec(saved);
-        self.upload()
-    }
-
-    fn sibling(&self) -> Box<dyn Program> {
-        Box::new(Self { buffers: None, loaded: Vec::new(), ..self.clone() })
+    fn on_gpu(&mut self) -> Option<&mut GpuProgram> {
+        Some(self)
     }
 }

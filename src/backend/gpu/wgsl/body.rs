@@ -171,9 +171,7 @@ impl<'m> FunctionPrinter<'m> {
                 }
                 Statement::Assign(id, _) => (format!("{} = {};", self.variable(*id), operands[0]), None),
                 Statement::Run(function) => (format!("{}();", self.module.functions[function.0].0), None),
-                Statement::Record { .. } => {
-                    (format!("tables[lane * TABLE_SIZE + u32({})] = {};", operands[0], operands[1]), None)
-                }
+                Statement::Record { .. } => (format!("record({}, {});", operands[0], operands[1]), None),
                 Statement::If { body, .. } => (format!("if {} {{", operands[0]), Some(body)),
                 Statement::Loop { limit, going, body } => {
                     let i = self.names.unique("i");

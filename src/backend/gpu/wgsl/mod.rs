@@ -1,8 +1,16 @@
 //! Prints a kernel as a complete WGSL module that a person can read.
 
+macro_rules! shader {
+    ($path:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path))
+    };
+}
+
 mod body;
+pub mod conversion;
 mod expression;
 
+use super::buffers::LANES_HEADER;
 use super::names::Names;
 use crate::kernel::{Field, Kernel, Layout, Storage, Type};
 use crate::precision::Precision;
@@ -29,14 +37,72 @@ impl ExactOperations {
     ];
 }
 
-macro_rules! shader {
-    ($path:literal) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $path))
+/// A pass over a batch's result columns.
+#[derive(Clone, Copy)]
+pub enum Reduction {
+    Count,
+    Survey,
+    Fold,
+    Refine,
+    Sort,
+    Cells,
+}
+
+impl Reduction {
+    pub fn entry_point(self) -> &'static str {
+        match self {
+            Self::Count => "count_classes",
+            Self::Survey => "survey",
+            Self::Fold => "fold_copies",
+            Self::Refine => "refine_extremes",
+            Self::Sort => "sort_values",
+            Self::Cells => "gather_cells",
+        }
+    }
+}
+
+pub fn reduction(reduction: Reduction) -> String {
+    let pass = match reduction {
+        Reduction::Count => shader!("reduce/counts.wgsl"),
+        Reduction::Survey | Reduction::Fold | Reduction::Refine => shader!("reduce/survey.wgsl"),
+        Reduction::Sort => shader!("reduce/sort.wgsl"),
+        Reduction::Cells => shader!("reduce/cells.wgsl"),
     };
+    [pass, shader!("reduce/common.wgsl"), shader!("convert/wide.wgsl")].join("\n")
+}
+
+pub fn census() -> String {
+    format!(
+        "const ENDED = {};\nconst LANES_HEADER = {LANES_HEADER}u;\n\n{}",
+        Layout::ENDED,
+        shader!("census.wgsl")
+    )
+}
+
+/// The buffers that hold the tables, and the function that writes to them.
+fn tables(banks: usize) -> String {
+    let mut text = String::new();
+    for bank in 0..banks {
+        text += &format!(
+            "@group(0) @binding({}) var<storage, read_write> tables_{bank}: array<real>;\n",
+            5 + bank
+        );
+    }
+    text += "\nfn record(slot: i32, value: real) {\n";
+    if banks == 1 {
+        return text + "    tables_0[lane * TABLE_SIZE + u32(slot)] = value;\n}\n";
+    }
+    text += "    let place = lane % dispatch.bank_size * TABLE_SIZE + u32(slot);\n";
+    for bank in 0..banks {
+        text += &format!(
+            "    if lane / dispatch.bank_size == {bank}u {{\n        tables_{bank}[place] = value;\n    }}\n"
+        );
+    }
+    text + "}\n"
 }
 
 /// The hand-written part of the module.
-fn prelude(kernel: &Kernel, exact: ExactOperations) -> String {
+fn prelude(kernel: &Kernel, exact: ExactOperations, banks: usize) -> String {
     let sum =
         if exact.integer_sum { shader!("exact/sum_integer.wgsl") } else { shader!("exact/sum_float.wgsl") };
     let product = match exact.integer_product {
@@ -49,12 +115,12 @@ fn prelude(kernel: &Kernel, exact: ExactOperations) -> String {
         Precision::F32x2 => &[shader!("f32x2.wgsl"), sum, product],
     };
     let constants = format!(
-        "const WORKGROUP_SIZE = {WORKGROUP_SIZE};\nconst ENDED = {};\nconst TABLE_SIZE = {}u;\nconst REAL_ROWS = {}u;\n",
+        "const WORKGROUP_SIZE = {WORKGROUP_SIZE};\nconst ENDED = {};\nconst LANES_HEADER = {LANES_HEADER}u;\nconst TABLE_SIZE = {}u;\nconst REAL_ROWS = {}u;\n",
         Layout::ENDED,
         kernel.layout.table,
         kernel.layout.rows(Type::Real)
     );
-    [&[constants.as_str(), shader!("entry.wgsl")], arithmetic].concat().join("\n")
+    [&[constants.as_str(), shader!("entry.wgsl"), &tables(banks)], arithmetic].concat().join("\n")
 }
 
 /// The names at the top level of the module.
@@ -86,8 +152,13 @@ fn capitalised(snake_case: &str) -> String {
 }
 
 pub fn print(kernel: &Kernel, exact: ExactOperations) -> String {
+    print_with_banks(kernel, exact, 1)
+}
+
+/// With the tables shared among this many buffers.
+pub fn print_with_banks(kernel: &Kernel, exact: ExactOperations, banks: usize) -> String {
     let kernel = &crate::kernel::arranged_for_shaders(kernel);
-    let prelude = prelude(kernel, exact);
+    let prelude = prelude(kernel, exact, banks);
     let mut names = Names::new(&format!("{prelude}fn advance"));
     let functions = kernel
         .functions

@@ -1,0 +1,132 @@
+//! What a sink can learn of trajectories without their rows, and how the host works that out from rows.
+//!
+//! Failed trajectories, empty cells and the rows that only serve Sobol indices enter no value.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
+use super::Chunk;
+use crate::accumulate::{CellRun, Cells, Counts, Reduced, Sketch};
+use crate::problem::{Column, Grid, Problem, Status};
+use crate::sampling::Ensemble;
+
+/// Added to a status's code for the class of a row that only serves Sobol indices.
+const DEPENDENT: usize = 8;
+/// Sharing out the columns of a smaller chunk would cost more than it saves.
+const WORTH_SHARING: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Statistics {
+    /// By status code.
+    pub counts: Counts,
+    pub columns: Vec<(Column, Sketch)>,
+    pub grids: Vec<(Grid, Cells)>,
+}
+
+impl Statistics {
+    pub fn of_grids(grids: impl IntoIterator<Item = Grid>) -> Self {
+        Self { grids: grids.into_iter().map(|grid| (grid, Cells::default())).collect(), ..Self::default() }
+    }
+
+    pub fn count(&self, status: Status) -> u64 {
+        self.counts.count[status as usize] + self.counts.count[status as usize + DEPENDENT]
+    }
+
+    /// The index of the first trajectory with a status.
+    pub fn first(&self, status: Status) -> Option<u64> {
+        [0, DEPENDENT].into_iter().filter_map(|offset| self.counts.first[status as usize + offset]).min()
+    }
+
+    /// The trajectories that are not only there for Sobol indices.
+    pub fn independent(&self) -> u64 {
+        self.counts.count[..DEPENDENT].iter().sum()
+    }
+
+    /// The independent trajectories that did not fail.
+    pub fn counted(&self) -> u64 {
+        self.counts.count[Status::Finished as usize] + self.counts.count[Status::Stopped as usize]
+    }
+
+    pub fn add(&mut self, ensemble: &Ensemble, chunk: &Chunk) {
+        let Chunk { inputs, ends } = chunk;
+        self.add_counts(ensemble, chunk);
+        let is_counted = if self.columns.is_empty() { Vec::new() } else { chunk.counts(ensemble) };
+        let is_any_left_out = is_counted.contains(&false);
+        let together = if inputs.len() < WORTH_SHARING { usize::MAX } else { 1 };
+        self.columns.par_iter_mut().with_min_len(together).for_each(|(column, sketch)| {
+            let mut values = Cow::from(column.values(inputs, ends));
+            if is_any_left_out {
+                values =
+                    values.iter().zip(&is_counted).filter(|(_, is)| **is).map(|(value, _)| *value).collect();
+            }
+            sketch.extend(&values);
+        });
+        for (grid, cells) in &mut self.grids {
+            let values = grid.column.values(inputs, ends);
+            for (row, cell) in grid.cells_of(ensemble, &inputs.indices).into_iter().enumerate() {
+                if ensemble.is_independent(inputs.indices[row]) {
+                    let class = grid.class(ends.status[row], ends.stopped_by[row], values[row]);
+                    let value = if class >= Grid::VALUED { values[row] } else { f64::NAN };
+                    cells.add(&CellRun::One { cell, class, value });
+                }
+            }
+        }
+    }
+
+    fn add_counts(&mut self, ensemble: &Ensemble, Chunk { inputs, ends }: &Chunk) {
+        if ensemble.has_dependent_rows() {
+            for (&status, &index) in ends.status.iter().zip(&inputs.indices) {
+                let offset = if ensemble.is_independent(index) { 0 } else { DEPENDENT };
+                self.counts.add(status as usize + offset, 1, index);
+            }
+        } else {
+            let mut row = 0;
+            for alike in ends.status.chunk_by(|a, b| a == b) {
+                self.counts.add(alike[0] as usize, alike.len() as u64, inputs.indices[row]);
+                row += alike.len();
+            }
+        }
+        self.counts.steps += ends.steps.iter().map(|&steps| u128::from(steps as u32)).sum::<u128>();
+        self.counts.rejected += ends.rejected.iter().map(|&steps| u128::from(steps)).sum::<u128>();
+    }
+
+    /// In words, the first thing in which two statistics of the same kind differ.
+    pub fn difference(&self, other: &Self, problem: &Problem) -> Option<String> {
+        let name = |column: Column| {
+            problem
+                .columns()
+                .into_iter()
+                .find(|&(_, listed)| listed == column)
+                .map(|(name, _)| name)
+                .unwrap_or_default()
+        };
+        if self.counts != other.counts {
+            Some("counts".to_owned())
+        } else if let Some(((column, _), _)) = self.columns.iter().zip(&other.columns).find(|(a, b)| a != b) {
+            Some(format!("statistics of `{}`", name(*column)))
+        } else {
+            let ((grid, _), _) = self.grids.iter().zip(&other.grids).find(|(a, b)| a != b)?;
+            Some(format!("cells of `{}`", name(grid.column)))
+        }
+    }
+
+    /// Takes in what a device made for all of these, in their order.
+    pub fn merge<'a>(all: impl IntoIterator<Item = &'a mut Self>, reduced: &Reduced) {
+        let mut sketches = reduced.sketches.iter();
+        let mut grids = reduced.cells.iter();
+        for statistics in all {
+            statistics.counts.merge(&reduced.counts);
+            for ((_, sketch), octaves) in statistics.columns.iter_mut().zip(&mut sketches) {
+                for (survey, contents) in octaves {
+                    sketch.merge(survey, contents);
+                }
+            }
+            for ((_, cells), runs) in statistics.grids.iter_mut().zip(&mut grids) {
+                for run in runs {
+                    cells.add(run);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs a conversion on the host, one operation at a time over a strip of trajectories.
+
+use std::ops::Range;
+
+use super::{Conversion, Node, Operation};
+use crate::blocks;
+
+/// The strips of a few dozen nodes fit in the first-level cache.
+const STRIP: usize = 128;
+
+struct Block<'a, 'c> {
+    conversion: &'a Conversion,
+    fields: &'a [&'a [f64]],
+    lists: &'a [&'a [f64]],
+    rows: Range<usize>,
+    outputs: &'a mut [&'c mut [f64]],
+}
+
+/// The operation is matched outside the loop, so that each loop is plain vector code.
+#[inline(always)]
+fn apply_to_strip(operation: Operation, [a, b, c]: [&[f64]; 3], results: &mut [f64]) {
+    macro_rules! loop_for_each {
+        ($($name:ident)*) => {
+            match operation {
+                $(Operation::$name => {
+                    for (((result, &a), &b), &c) in results.iter_mut().zip(a).zip(b).zip(c) {
+                        *result = Operation::$name.apply(a, b, c);
+                    }
+                })*
+            }
+        };
+    }
+    loop_for_each!(Add Subtract Multiply Divide Negate Abs Sqrt Floor Round Less LessEqual Equal And Or IsFinite Select);
+}
+
+impl<'a> Block<'a, '_> {
+    #[inline(always)]
+    fn strip<'s>(&self, node: usize, rows: &Range<usize>, strips: &'s [[f64; STRIP]]) -> &'s [f64]
+    where
+        'a: 's,
+    {
+        match self.conversion.nodes[node] {
+            Node::Field(k) => &self.fields[k][rows.clone()],
+            Node::Listed(k) => &self.lists[k][rows.clone()],
+            Node::Digit(_) => unreachable!("the host has each trajectory's inputs"),
+            Node::Constant(_) | Node::Apply(..) => &strips[node][..rows.len()],
+        }
+    }
+}
+
+impl pulp::WithSimd for Block<'_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        let Conversion { nodes, outputs } = self.conversion;
+        let start =
+            |node: &Node| [if let Node::Constant(bits) = node { f64::from_bits(*bits) } else { 0.0 }; STRIP];
+        let mut strips: Vec<[f64; STRIP]> = nodes.iter().map(start).collect();
+        for first in self.rows.clone().step_by(STRIP) {
+            let rows = first..self.rows.end.min(first + STRIP);
+            for (position, node) in nodes.iter().enumerate() {
+                let Node::Apply(operation, [a, b, c]) = *node else { continue };
+                let (earlier, rest) = strips.split_at_mut(position);
+                let operands = [
+                    self.strip(a, &rows, earlier),
+                    self.strip(b, &rows, earlier),
+                    self.strip(c, &rows, earlier),
+                ];
+                apply_to_strip(operation, operands, &mut rest[0]);
+            }
+            for (k, &node) in outputs.iter().enumerate() {
+                let values = self.strip(node, &rows, &strips);
+                self.outputs[k][first - self.rows.start..][..rows.len()].copy_from_slice(values);
+            }
+        }
+    }
+}
+
+impl Conversion {
+    /// Each output for `count` trajectories. Here a list has an entry for each of them.
+    pub fn evaluate(
+        &self,
+        fields: &[impl AsRef<[f64]>],
+        lists: &[impl AsRef<[f64]>],
+        count: usize,
+    ) -> Vec<Vec<f64>> {
+        let fields: Vec<&[f64]> = fields.iter().map(AsRef::as_ref).collect();
+        let lists: Vec<&[f64]> = lists.iter().map(AsRef::as_ref).collect();
+        let mut columns: Vec<Vec<f64>> = self.outputs.iter().map(|_| vec![0.0; count]).collect();
+        blocks::fill(columns.iter_mut().map(Vec::as_mut_slice), |rows, outputs| {
+            pulp::Arch::new().dispatch(Block {
+                conversion: self,
+                fields: &fields,
+                lists: &lists,
+                rows,
+                outputs,
+            });
+        });
+        columns
+    }
+}
