@@ -51,6 +51,11 @@ impl Precision {
         if self == Precision::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
     }
 
+    /// Below this size a number loses digits on a device that flushes, since its last place is no longer normal.
+    pub fn underflow_error(self) -> f64 {
+        self.smallest() / self.rounding()
+    }
+
     /// Whether `value` survives rounding without overflowing or vanishing.
     pub fn holds(self, value: f64) -> bool {
         value == 0.0 || (self.smallest()..=self.largest()).contains(&value.abs())

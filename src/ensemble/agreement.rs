@@ -5,6 +5,8 @@
 //! and operation wrong by [`MULTIPLE`] rounding errors, and the device may be as far off as that gets.
 
 use super::check::Run;
+use crate::expr::Jitter;
+use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot, Status};
 use crate::reference::Reference;
 
@@ -33,6 +35,32 @@ pub struct Stretch<'a> {
 struct Product {
     counts: Vec<u32>,
     quantities: Vec<f64>,
+}
+
+/// The device's product beside the reference's.
+struct Pair {
+    device: Product,
+    expected: Product,
+    /// The branches that the reference took.
+    branches: u64,
+}
+
+impl Pair {
+    /// The first quantity that is outside its allowance.
+    fn excess(&self, allowance: &[f64]) -> Option<usize> {
+        let mut pairs = self.device.quantities.iter().zip(&self.expected.quantities).zip(allowance);
+        // What is not a number is reported as such, and misleads no one.
+        pairs.position(|((a, b), allowed)| a.is_finite() && b.is_finite() && (a - b).abs() > *allowed)
+    }
+
+    fn agrees(&self, allowance: &[f64]) -> bool {
+        self.device.counts == self.expected.counts && self.excess(allowance).is_none()
+    }
+}
+
+/// The least allowance of a value.
+fn floor(value: f64, precision: Precision) -> f64 {
+    MULTIPLE * precision.rounding() * value.abs() + 1024.0 * precision.smallest()
 }
 
 impl Stretch<'_> {
@@ -90,80 +118,130 @@ impl Stretch<'_> {
         self.product(&reference.now, error, [reference.path.clone(), reference.records.concat()].concat())
     }
 
-    pub fn verdict(&self, reference: &Reference) -> Verdict {
-        let (precision, device) = (reference.precision, self.by_device());
-        let size = MULTIPLE * precision.rounding();
-        let mut plain = reference.clone();
-        // Noise of size zero changes nothing, but has the branches traced.
-        plain.add_noise(0.0, 0);
-        let expected = self.by_reference(&mut plain);
-        let floor = |value: &f64| size * value.abs() + 1024.0 * precision.smallest();
-        let mut allowance: Vec<f64> = expected.quantities.iter().map(floor).collect();
-        // Passing through zero, a component is still made of the larger numbers on either side.
-        let (n, first_row) = (
-            self.to.state.len(),
-            expected.quantities.len() - plain.path.len() - plain.records.concat().len(),
-        );
-        for (k, allowed) in allowance.iter_mut().enumerate() {
-            let component = if k < first_row { k } else { ((k - first_row) % (n + 1)).wrapping_sub(1) };
-            let ends =
-                [self.from, Some(self.to)].into_iter().flatten().filter_map(|end| end.state.get(component));
-            *allowed = ends.fold(*allowed, |allowed, value| allowed.max(floor(value)));
+    /// Which component of the state a quantity is, also in a row. A row's time is none.
+    fn component(&self, quantity: usize) -> Option<usize> {
+        let n = self.to.state.len();
+        let first_row = n + self.to.measures.len() + 2 + 2 * self.to.events.len();
+        match quantity.checked_sub(first_row) {
+            Some(cell) => (cell % (n + 1)).checked_sub(1),
+            None => (quantity < n).then_some(quantity),
         }
-        let excess = |allowance: &[f64]| {
-            let mut pairs = device.quantities.iter().zip(&expected.quantities).zip(allowance);
-            // What is not a number is reported as such, and misleads no one.
-            pairs.position(|((a, b), allowed)| a.is_finite() && b.is_finite() && (a - b).abs() > *allowed)
-        };
-        let same_counts = device.counts == expected.counts;
+    }
+
+    /// Repeats the stretch with noise, and widens the allowance to the deviations until it covers the device.
+    /// Returns whether the noise changed a branch or a count.
+    fn widen(&self, allowance: &mut [f64], pair: &Pair, reference: &Reference, noise: Jitter) -> bool {
         let mut is_marginal = false;
         for seed in 1..=REPEATS {
-            if same_counts && excess(&allowance).is_none() {
-                return Verdict::Agrees;
+            if pair.agrees(allowance) {
+                break;
             }
             let mut noisy = reference.clone();
-            noisy.add_noise(size, seed);
+            noisy.add_noise(noise, seed);
             let other = self.by_reference(&mut noisy);
-            is_marginal |=
-                other.counts != expected.counts || noisy.trace().branches != plain.trace().branches;
-            if other.counts == expected.counts {
+            is_marginal |= other.counts != pair.expected.counts || noisy.trace().branches != pair.branches;
+            if other.counts != pair.expected.counts {
+                continue;
+            }
+            for (k, (value, expected)) in other.quantities.iter().zip(&pair.expected.quantities).enumerate() {
                 // Random looks come near a hidden extreme, but never reach it.
-                let is_extreme = |k: usize| {
-                    self.problem.measures.get(k.wrapping_sub(n)).is_some_and(|m| m.reduction.is_extreme())
-                };
-                let pairs = other.quantities.iter().zip(&expected.quantities).enumerate();
-                let deviations =
-                    pairs.map(|(k, (a, b))| (a - b).abs() * if is_extreme(k) { 2.0 } else { 1.0 } + floor(b));
-                allowance
-                    .iter_mut()
-                    .zip(deviations)
-                    .for_each(|(allowed, deviation)| *allowed = allowed.max(deviation));
+                let measure = self.problem.measures.get(k.wrapping_sub(self.to.state.len()));
+                let factor = if measure.is_some_and(|m| m.reduction.is_extreme()) { 2.0 } else { 1.0 };
+                let deviation = factor * (value - expected).abs() + floor(*expected, reference.precision);
+                allowance[k] = allowance[k].max(deviation);
             }
         }
-        let (trace, status) = (plain.trace(), self.to.status);
+        is_marginal
+    }
+
+    /// For each quantity, the size below which it means nothing beside the rest of the trajectory.
+    fn negligible(&self, quantities: usize, reference: &Reference) -> Vec<f64> {
+        let (precision, n) = (reference.precision, self.to.state.len());
+        let mut largest = vec![0.0f64; n + self.to.measures.len()];
+        let mut reference = reference.clone();
+        for snapshot in self.run.snapshots.iter().map(|(_, snapshot)| Some(snapshot)).chain([None]) {
+            reference.take_up(&self.run.inputs, self.run.schedule, snapshot);
+            let values = [reference.now.state.clone(), reference.measured_values()].concat();
+            for (largest, value) in largest.iter_mut().zip(values).filter(|(_, value)| value.is_finite()) {
+                *largest = largest.max(value.abs());
+            }
+        }
+        // Components have different units, so only at the end of the range may one be judged by another.
+        let state = largest[..self.problem.companions.own].iter().copied().fold(0.0, f64::max);
+        let least = precision.underflow_error().min(1e-12 * state);
+        let own = |k: usize| largest.get(self.component(k).unwrap_or(k)).copied().unwrap_or(0.0);
+        (0..quantities).map(|k| (MULTIPLE * precision.rounding() * own(k)).max(least)).collect()
+    }
+
+    pub fn verdict(&self, reference: &Reference) -> Verdict {
+        let precision = reference.precision;
+        let mut plain = reference.clone();
+        // Noise of size zero changes nothing, but has the branches traced.
+        plain.add_noise(Jitter::default(), 0);
+        let expected = self.by_reference(&mut plain);
+        let trace = plain.trace();
+        let pair = Pair { device: self.by_device(), expected, branches: trace.branches };
+        // Passing through zero, a component is still made of the larger numbers on either side.
+        let size = |k: usize| {
+            let ends = [self.from, Some(self.to)].into_iter().flatten();
+            let values = ends.filter_map(|end| Some(end.state[self.component(k)?].abs()));
+            values.fold(pair.expected.quantities[k].abs(), f64::max)
+        };
+        let mut allowance: Vec<f64> =
+            (0..pair.expected.quantities.len()).map(|k| floor(size(k), precision)).collect();
+        let rounding = Jitter { relative: MULTIPLE * precision.rounding(), absolute: 0.0 };
+        let is_marginal = self.widen(&mut allowance, &pair, reference, rounding);
+        if pair.agrees(&allowance) {
+            return Verdict::Agrees;
+        }
+        let status = self.to.status;
         let may_fail = plain.now.status.has_failed()
             || status == Status::Stalled
             || (status.has_failed() && trace.largest_value > TAME);
+        // An angle with no digits left has no sine to agree on.
+        if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 {
+            return Verdict::Skipped;
+        }
+
+        // Underflow is no fault of the device, but is excused only where it costs nothing that matters.
+        // The noise is generous, because a kernel's simplified equations underflow in other places.
+        let mut with_underflow = allowance.clone();
+        let underflow = Jitter { absolute: precision.underflow_error(), ..rounding };
+        let is_marginal = self.widen(&mut with_underflow, &pair, reference, underflow);
+        let is_covered = pair.agrees(&with_underflow);
+        let mut advice = String::new();
+        if is_marginal || is_covered {
+            let negligible = self.negligible(allowance.len(), reference);
+            let harmless: Vec<f64> = allowance.iter().zip(&negligible).map(|(a, b)| a.max(*b)).collect();
+            if is_covered && pair.agrees(&harmless) {
+                return Verdict::Agrees;
+            }
+            // What has decayed to nothing has no phase, and no zero crossings, to agree on.
+            if (0..self.to.state.len()).any(|k| size(k) > 0.0 && size(k) < negligible[k]) {
+                return Verdict::Skipped;
+            }
+            let remedy = if precision == Precision::F64 { "" } else { ", or use `--precision f64`" };
+            advice =
+                format!("; numbers there underflow {}, so choose units nearer 1{remedy}", precision.name());
+        }
+
         let place =
             format!("trajectory {} near t = {}", self.run.index, self.run.schedule.time(self.to.elapsed));
-        match excess(&allowance).filter(|_| same_counts) {
-            None if same_counts => Verdict::Agrees,
-            // An angle with no digits left has no sine to agree on.
-            _ if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 => {
-                Verdict::Skipped
-            }
-            Some(k) => Verdict::Differs(format!(
-                "{place}: {} is {} on the device and {} in the reference, where rounding explains {:.1e}",
-                self.name_of(k),
-                device.quantities[k],
-                expected.quantities[k],
-                allowance[k]
-            )),
-            None => Verdict::Differs(format!(
-                "{place}: the device and the reference differ in status ({}, {}), or in their counts of steps, rows or hits",
-                status.name(),
-                plain.now.status.name()
-            )),
-        }
+        Verdict::Differs(
+            match pair.excess(&allowance).filter(|_| pair.device.counts == pair.expected.counts) {
+                Some(k) => format!(
+                    "{place}: {} is {:?} on the device and {:?} in the reference, where rounding explains {:.1e}{advice}",
+                    self.name_of(k),
+                    pair.device.quantities[k],
+                    pair.expected.quantities[k],
+                    allowance[k]
+                ),
+                None => format!(
+                    "{place}: the device and the reference differ in status ({}, {}), or in their counts of steps, rows or hits{advice}",
+                    status.name(),
+                    plain.now.status.name()
+                ),
+            },
+        )
     }
 }

@@ -22,8 +22,26 @@ pub struct Evaluator {
     staircases: Vec<Arc<Staircase>>,
     outputs: Vec<u32>,
     values: Vec<f64>,
-    /// What each result is multiplied by; empty in exact evaluation.
-    jitter: Vec<f64>,
+    /// Each result's error; empty in exact evaluation.
+    jitter: Vec<Jitter>,
+}
+
+/// The error of one operation: rounding's is relative, and underflow's is absolute.
+#[derive(Clone, Copy, Default)]
+pub struct Jitter {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+impl Jitter {
+    /// Underflow can make a number zero, but neither changes its sign nor moves a zero.
+    pub fn apply(self, value: f64) -> f64 {
+        let rounded = value * (1.0 + self.relative);
+        if self.absolute == 0.0 || value == 0.0 || value.is_nan() {
+            return rounded;
+        }
+        (rounded.abs() + self.absolute).max(0.0).copysign(rounded)
+    }
 }
 
 impl Evaluator {
@@ -54,16 +72,17 @@ impl Evaluator {
         }
     }
 
-    /// From now on, gives each input, constant and operation its own relative error.
-    pub fn jitter(&mut self, mut error: impl FnMut() -> f64) {
-        let factor = |instruction: &Instruction| match instruction {
+    /// From now on, gives each input, constant and operation its own error.
+    pub fn jitter(&mut self, mut error: impl FnMut() -> Jitter) {
+        let exact = Jitter::default();
+        let jitter = |instruction: &Instruction| match instruction {
             // Whole exponents must stay whole, or a negative base would give NaN.
-            Instruction::Number(x) if x.fract() == 0.0 && x.abs() < 1e6 => 1.0,
-            Instruction::Unary(Unary::Neg | Unary::Abs | Unary::Sign | Unary::Floor, _) => 1.0,
-            Instruction::Binary(Binary::Min | Binary::Max, ..) | Instruction::Select(..) => 1.0,
-            _ => 1.0 + error(),
+            Instruction::Number(x) if x.fract() == 0.0 && x.abs() < 1e6 => exact,
+            Instruction::Unary(Unary::Neg | Unary::Abs | Unary::Sign | Unary::Floor, _) => exact,
+            Instruction::Binary(Binary::Min | Binary::Max, ..) | Instruction::Select(..) => exact,
+            _ => error(),
         };
-        self.jitter = self.instructions.iter().map(factor).collect();
+        self.jitter = self.instructions.iter().map(jitter).collect();
     }
 
     pub fn evaluate(&mut self, inputs: &[f64]) {
@@ -79,7 +98,7 @@ impl Evaluator {
                 Instruction::Select(c, a, b) => at(if at(c) != 0.0 { a } else { b }),
                 Instruction::Lookup(k, a) => self.staircases[k as usize].at(at(a)),
             };
-            self.values[i] = self.jitter.get(i).map_or(value, |factor| value * factor);
+            self.values[i] = self.jitter.get(i).map_or(value, |jitter| jitter.apply(value));
         }
     }
 

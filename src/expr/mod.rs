@@ -22,7 +22,7 @@ mod staircase;
 mod ties;
 
 pub use angles::share_angles;
-pub use evaluate::{Evaluator, rounding_bounds};
+pub use evaluate::{Evaluator, Jitter, rounding_bounds};
 pub use graph::{Expr, ExprMap, ExprSet, Graph, Node};
 pub use latex::{latex_name, latex_text};
 pub use lex::{TextError, as_name, is_name, normalize};

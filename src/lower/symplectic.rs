@@ -97,8 +97,9 @@ impl<'b> Trajectory<'b> {
             }
             // Stopping at a tolerance above rounding would make the energy drift.
             let failures = worst.lt(best.get()).select(b.int(0), setbacks.get() + 1);
-            let converged =
-                (worst.le(2.0 * rounding) | failures.ge(3)) & shift.le(scale * (NOISE * rounding));
+            // A state that has decayed to the end of the range never settles more closely than underflow lets it.
+            let noise = scale * (NOISE * rounding) + b.precision().underflow_error();
+            let converged = (worst.le(2.0 * rounding) | failures.ge(3)) & shift.le(noise);
             let sound = (shift + scale).is_finite() & !lost;
             setbacks.set(failures);
             best.set(best.get().min(worst));

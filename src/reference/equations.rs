@@ -1,7 +1,7 @@
 //! Every expression that the reference evaluates.
 
 use super::dense::solve;
-use crate::expr::{Evaluator, Expr};
+use crate::expr::{Evaluator, Expr, Jitter};
 use crate::mechanics::Equations;
 use crate::problem::control::{MOST_ITERATIONS, MOST_PROJECTIONS};
 use crate::problem::{Problem, Status, Watchlist};
@@ -13,6 +13,25 @@ pub struct Trace {
     pub branches: u64,
     pub largest_value: f64,
     pub largest_angle: f64,
+}
+
+/// Random errors that stand for a device's.
+#[derive(Clone)]
+struct Noise {
+    /// The largest errors.
+    size: Jitter,
+    rounding: fastrand::Rng,
+    /// A stream of its own, so that adding underflow changes nothing else.
+    underflow: fastrand::Rng,
+}
+
+impl Noise {
+    fn draw(&mut self) -> Jitter {
+        Jitter {
+            relative: self.size.relative * (2.0 * self.rounding.f64() - 1.0),
+            absolute: self.size.absolute * (2.0 * self.underflow.f64() - 1.0),
+        }
+    }
 }
 
 const DYNAMICS: usize = 0;
@@ -34,7 +53,7 @@ pub struct Model {
     components: usize,
     constraints: usize,
     surfaces: usize,
-    noise: Option<(f64, fastrand::Rng)>,
+    noise: Option<Noise>,
     pub trace: Trace,
 }
 
@@ -111,22 +130,23 @@ impl Model {
         self.trace = Trace::default();
     }
 
-    pub fn add_noise(&mut self, size: f64, seed: u64) {
-        let mut random = fastrand::Rng::with_seed(seed);
-        self.evaluators
-            .iter_mut()
-            .for_each(|evaluator| evaluator.jitter(|| size * (2.0 * random.f64() - 1.0)));
-        self.noise = Some((size, random));
+    pub fn add_noise(&mut self, size: Jitter, seed: u64) {
+        let [rounding, underflow] = [seed, !seed].map(fastrand::Rng::with_seed);
+        let mut noise = Noise { size, rounding, underflow };
+        for evaluator in &mut self.evaluators {
+            evaluator.jitter(|| noise.draw());
+        }
+        self.noise = Some(noise);
     }
 
     /// The relative size of an error: of rounding, or of the noise that stands for a device's.
     pub fn error_size(&self) -> f64 {
-        self.noise.as_ref().map_or(0.0, |(size, _)| *size).max(f64::EPSILON / 2.0)
+        self.noise.as_ref().map_or(0.0, |noise| noise.size.relative).max(f64::EPSILON / 2.0)
     }
 
     pub fn perturbed(&mut self, values: &[f64]) -> Vec<f64> {
-        let Some((size, random)) = &mut self.noise else { return values.to_vec() };
-        values.iter().map(|value| value * (1.0 + *size * (2.0 * random.f64() - 1.0))).collect()
+        let Some(noise) = &mut self.noise else { return values.to_vec() };
+        values.iter().map(|&value| noise.draw().apply(value)).collect()
     }
 
     /// With noise, an error in a fraction of a step; else zero.
@@ -142,8 +162,8 @@ impl Model {
     /// With noise, further places in a step to look at. Where several turning points share a piece,
     /// two right searches may find different ones, and the allowance must cover that.
     pub fn random_fractions(&mut self) -> Vec<f64> {
-        let noise = self.noise.as_mut().filter(|(size, _)| *size > 0.0);
-        noise.map_or(Vec::new(), |(_, random)| (0..4).map(|_| random.f64()).collect())
+        let noise = self.noise.as_mut().filter(|noise| noise.size.relative > 0.0);
+        noise.map_or(Vec::new(), |noise| (0..4).map(|_| noise.rounding.f64()).collect())
     }
 
     /// The slopes are those last set.

@@ -11,6 +11,7 @@ mod steps;
 
 use std::sync::Arc;
 
+use crate::expr::Jitter;
 use crate::precision::Precision;
 use crate::problem::control::{self, SMALLEST_STEP};
 use crate::problem::{Hits, Problem, Reduction, Schedule, Snapshot, Status, Stepping, Trigger, Watchlist};
@@ -72,13 +73,18 @@ impl<'p> Reference<'p> {
         });
     }
 
-    /// From now on, every input and operation is wrong by up to `size`, relatively.
-    pub fn add_noise(&mut self, size: f64, seed: u64) {
+    /// From now on, every input and operation is wrong by up to `size`.
+    pub fn add_noise(&mut self, size: Jitter, seed: u64) {
         self.model.add_noise(size, seed);
     }
 
     pub fn trace(&self) -> equations::Trace {
         self.model.trace
+    }
+
+    /// Each measure's expression where the trajectory is, and then the rate of each extreme's.
+    pub fn measured_values(&mut self) -> Vec<f64> {
+        self.model.measures(self.time(self.now.elapsed), &self.now.state)
     }
 
     fn tie(&self) -> f64 {
@@ -251,8 +257,7 @@ impl<'p> Reference<'p> {
     /// Takes the measures of the end, if the trajectory has ended.
     fn conclude(&mut self) {
         if self.now.status.has_ended() {
-            let time = self.time(self.now.elapsed);
-            let values = self.model.measures(time, &self.now.state);
+            let values = self.measured_values();
             for (k, _) in
                 self.problem.measures.iter().enumerate().filter(|(_, m)| m.reduction == Reduction::End)
             {

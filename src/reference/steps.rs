@@ -194,7 +194,7 @@ impl Reference<'_> {
     fn norm(&self, vector: &[f64], sizes: impl Fn(usize) -> f64) -> f64 {
         let Stepping::Adaptive { rtol, atol, .. } = self.problem.solver.stepping else { return 0.0 };
         let square = |(i, v): (usize, &f64)| {
-            (v / (atol.max(f64::MIN_POSITIVE) + rtol * sizes(i))).abs().min(1e15).powi(2)
+            (v / (atol.max(self.precision.smallest()) + rtol * sizes(i))).abs().min(1e15).powi(2)
         };
         (vector.iter().enumerate().map(square).sum::<f64>() / vector.len() as f64).sqrt()
     }
