@@ -15,8 +15,6 @@ pyo3::import_exception!(lagrangia._errors, DisagreementError);
 pyo3::import_exception!(lagrangia._errors, InternalError);
 
 const POLL: Duration = Duration::from_millis(50);
-/// The expression reader's limits on nesting assume a main thread's stack, and Python's threads may have less.
-const STACK: usize = 8 << 20;
 
 pub fn raised(error: Error) -> PyErr {
     match error {
@@ -113,7 +111,7 @@ pub fn wait<T: Send + 'static>(
     own_threads()?;
     let (signals, (sender, receiver)) = (Arc::new(Signals::default()), mpsc::sync_channel(1));
     let (shared, receiver, mut exception) = (signals.clone(), Mutex::new(receiver), None);
-    let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || drop(sender.send(work(shared))));
+    let thread = std::thread::Builder::new().spawn(move || drop(sender.send(work(shared))));
     let thread = thread.map_err(|why| RunError::new_err(format!("cannot start a thread: {why}")))?;
     loop {
         match py.detach(|| receiver.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(POLL)) {
