@@ -1,5 +1,6 @@
 //! Runs kernels on devices. Nothing here knows any physics.
 
+pub mod conformance;
 pub mod cpu;
 pub mod gpu;
 

@@ -73,8 +73,15 @@ pub enum Command {
     },
     /// Measure devices' speed, with its error, on a fixed suite or on a study
     Bench(BenchArguments),
-    /// List the devices and what they support
-    Devices,
+    /// List the devices and what they support, or test them
+    Devices {
+        /// Run every operation in every precision against the host, and print a report
+        #[arg(long)]
+        test: bool,
+        /// Test only these, named as for `run` [default: every adapter, and the CPU]
+        #[arg(long, requires = "test")]
+        device: Option<DeviceChoice>,
+    },
 }
 
 #[derive(Args)]

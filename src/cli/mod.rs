@@ -2,12 +2,14 @@
 
 mod arguments;
 mod bench;
+mod self_test;
+mod signals;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -28,7 +30,8 @@ const DISAGREES: u8 = 3;
 /// What shells report for Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// Why the CPU took over. A long run must not keep that until its end.
+static FALLBACK: OnceLock<String> = OnceLock::new();
 
 /// `arguments` begin with the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> ExitCode {
@@ -60,7 +63,8 @@ fn say(kind: &str, message: impl std::fmt::Display) {
 
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Result<u8> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::Run(format!("cannot print: {why}")))
         }
@@ -123,18 +127,14 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
             print(&bench::comparison(&arguments.compare)?)
         }
         Command::Bench(arguments) => benchmark(arguments, matches, tamper),
-        Command::Devices => print(&text::devices()),
+        Command::Devices { test: false, .. } => print(&text::devices()),
+        Command::Devices { device, .. } => self_test::report(device.as_ref()),
     }
 }
 
 /// Does some work under a progress bar, and lets a signal stop it.
 fn watched<T>(work: impl FnOnce(Progress) -> T) -> T {
-    // The first signal lets a run save its work and remove its drafts; a second does not wait for that.
-    drop(ctrlc::set_handler(|| {
-        if IS_INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    }));
+    signals::listen();
     const LENGTH: u64 = 10_000;
     // It draws itself only if standard error is a terminal.
     let style =
@@ -142,7 +142,7 @@ fn watched<T>(work: impl FnOnce(Progress) -> T) -> T {
     let bar = ProgressBar::new(LENGTH).with_style(style);
     let outcome = work(&|share: f64| {
         bar.set_position(((share * LENGTH as f64) as u64).max(bar.position()));
-        if IS_INTERRUPTED.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if signals::is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
     });
     bar.finish_and_clear();
     outcome
@@ -153,6 +153,11 @@ fn integrate(study: &Study, arguments: RunArguments, request: Request) -> Result
         device: arguments.study.device,
         outputs: arguments.outputs,
         converge: arguments.converge,
+        on_fallback: |line| {
+            if FALLBACK.set(line.to_owned()).is_ok() {
+                say("warning", line);
+            }
+        },
         ..request
     };
     let outcome = watched(|progress| run::run(study, &request, progress));
@@ -204,7 +209,9 @@ fn say_written(paths: &[PathBuf]) {
 
 fn conclude((summary, written): (Summary, Vec<PathBuf>)) -> Result<u8> {
     print(&text::summary(&summary))?;
-    summary.warnings.iter().for_each(|warning| say("warning", warning));
+    for warning in summary.warnings.iter().filter(|&warning| FALLBACK.get() != Some(warning)) {
+        say("warning", warning);
+    }
     say_written(&written);
     if let Some(complaint) = summary.provenance.disagreement() {
         return Err(Error::Disagrees(complaint));

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::gpu::{Adapter, Gpu, GpuProgram, NO_ADAPTER, Saboteur};
+use crate::backend::gpu::{Adapter, Gpu, NO_ADAPTER, Saboteur, simulates_a_card};
 use crate::backend::{DeviceInfo, DeviceKind, Program, cpu};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
@@ -56,9 +56,9 @@ impl Device {
             DeviceChoice::Cpu => vec![Self::Cpu],
             DeviceChoice::Reference => vec![Self::Reference],
             DeviceChoice::Auto => {
-                let hardware = Adapter::all()
-                    .into_iter()
-                    .find(|adapter| !adapter.info().software && adapter.offers(precision));
+                let hardware = Adapter::all().into_iter().find(|adapter| {
+                    (!adapter.info().software || simulates_a_card()) && adapter.offers(precision)
+                });
                 vec![hardware.map_or(Self::Cpu, Self::Gpu)]
             }
             DeviceChoice::Gpu(which) => vec![Self::adapter(which.as_ref(), precision)?],
@@ -134,7 +134,7 @@ impl Device {
     ) -> Result<Box<dyn Program>> {
         let Self::Gpu(adapter) = self else { return Ok(Box::new(cpu::CpuProgram::new(kernel))) };
         let gpu = Gpu::open(adapter)?;
-        let mut program = GpuProgram::new(&gpu, kernel, gpu.probe(kernel.precision)?)?;
+        let mut program = gpu.program(kernel, gpu.probe(kernel.precision)?)?;
         program.restrain(brevity, saboteur);
         Ok(Box::new(program))
     }
@@ -158,11 +158,14 @@ impl Device {
 pub struct Maker {
     pub version: String,
     pub device: DeviceInfo,
+    /// Why the CPU took over from a GPU, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
 }
 
 impl Maker {
     pub fn new(device: &Device) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").to_owned(), device: device.info() }
+        Self { version: env!("CARGO_PKG_VERSION").to_owned(), device: device.info(), fallback: None }
     }
 
     /// Makers with the same model get the same bits. The CPU's name is left out, since it counts threads.

@@ -7,6 +7,7 @@ mod memory;
 mod outputs;
 mod passes;
 mod search;
+pub mod self_test;
 mod summary;
 mod supply;
 
@@ -21,7 +22,7 @@ pub use summary::Summary;
 use crate::analysis::Tally;
 use crate::backend::Progress;
 use crate::backend::gpu::{self, ExactOperations, Gpu};
-use crate::ensemble::{Device, DeviceChoice, Engine, Shard, Sink, Tamper};
+use crate::ensemble::{Device, DeviceChoice, Engine, Shard, Sink, Tamper, open_engines};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest};
 use crate::lower::lower;
@@ -48,6 +49,8 @@ pub struct Request {
     pub chunk: usize,
     /// The time between a run folder's checkpoints.
     pub checkpoint: Duration,
+    /// Hears why the CPU takes over from a GPU, before the run starts.
+    pub on_fallback: fn(&str),
     pub tamper: Tamper,
 }
 
@@ -63,6 +66,7 @@ impl Default for Request {
             shard: Shard::WHOLE,
             chunk: usize::MAX,
             checkpoint: Duration::from_secs(30),
+            on_fallback: |_| {},
             tamper: Tamper::default(),
         }
     }
@@ -70,7 +74,10 @@ impl Default for Request {
 
 impl Request {
     fn engines(&self, problem: &Problem, devices: &[Device]) -> Result<Vec<Engine>> {
-        let mut engines = Engine::on_each(problem, devices, self.tamper)?;
+        let mut engines = open_engines(problem, &self.device, devices, self.tamper)?;
+        if let Some(line) = &engines[0].maker.fallback {
+            (self.on_fallback)(line);
+        }
         engines.iter_mut().for_each(|engine| engine.capacity = engine.capacity.min(self.chunk));
         Ok(engines)
     }
@@ -175,17 +182,14 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     );
 
     let devices = Device::select(&request.device, stated.solver.precision)?;
-    let precision = devices[0].serves(stated.solver.precision);
-    let mut folder = None;
+    let (mut folder, mut opened) = (None, None);
     if let Some(path) = folders.first() {
         // A refusal must leave no folder behind.
         drop(Outputs::open(&main.problem, &wanted, study, None)?);
-        let manifest = Manifest::new(
-            study,
-            precision.name(),
-            main.selection.part_size,
-            main.problem.save_every.is_some(),
-        );
+        // The manifest names the precision, which is known only once a device has taken the kernel.
+        let engines = request.engines(&main.problem, &devices)?;
+        let has_paths = main.problem.save_every.is_some();
+        let manifest = Manifest::new(study, engines[0].precision.name(), main.selection.part_size, has_paths);
         let manifest =
             &folder.insert(Folder::fill(path, &manifest, request.shard, request.checkpoint)?).manifest;
         if request.shard == Shard::WHOLE {
@@ -193,6 +197,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
         }
         main = Pass::main(&stated, None, manifest.paths);
         main.selection.part_size = manifest.part_size;
+        opened = (manifest.paths == has_paths).then_some(engines);
     }
     main.selection.shard = request.shard;
     if main.selection.count() == 0 {
@@ -202,8 +207,8 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
         ));
     }
     let mut outputs = Outputs::open(&main.problem, &wanted, study, folder.as_ref())?;
-    let mut engines = request.engines(&main.problem, &devices)?;
-    warnings.extend(precision_warnings(&main.problem, precision));
+    let mut engines = opened.map_or_else(|| request.engines(&main.problem, &devices), Ok)?;
+    warnings.extend(precision_warnings(&main.problem, engines[0].precision));
     let finished = |_| progress(1.0);
     let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| match pass.name {
         None => supply::integrate(pass, &mut engines, folder.as_ref(), (sinks, request.checks), progress),

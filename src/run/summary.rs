@@ -92,7 +92,14 @@ fn count(whole: u128) -> Value {
 
 impl Summary {
     pub fn new(study: &Study, problem: &Problem, mut tally: Tally, provenance: Provenance) -> Self {
-        let mut warnings = provenance.warnings.clone();
+        let mut warnings = Vec::new();
+        // Each pass of a run may tell of a fallback, and so do the parts of a folder.
+        let fallbacks = provenance.makers.iter().filter_map(|maker| maker.fallback.as_ref());
+        for warning in fallbacks.chain(&provenance.warnings) {
+            if !warnings.contains(warning) {
+                warnings.push(warning.clone());
+            }
+        }
         let (statistics, solver) = (tally.columns(), &problem.solver);
         for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
             if let Some(first) = tally.first(status) {

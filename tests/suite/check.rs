@@ -34,7 +34,7 @@ pub fn act_as_faulty_product() -> Option<ExitCode> {
     Some(command_line(std::env::args_os(), Tamper { kernel: Some(tamper), ..Tamper::default() }))
 }
 
-fn replace(kernel: &mut Kernel, old: f64, new: f64) {
+pub fn replace(kernel: &mut Kernel, old: f64, new: f64) {
     for value in &mut kernel.values {
         if let Op::Constant(bits) = &mut value.op
             && (f64::from_bits(*bits).abs() / old - 1.0).abs() < 1e-6

@@ -1,5 +1,6 @@
 //! Signals, a second process and a full disk cost no finished work.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, twenty_kills_change_nothing, a_full_disk_keeps_finished_parts);
+    enrol!(suite, plain, a_hang_up_stops_a_run_unless_it_is_ignored);
     enrol!(suite, on KERNELS, long_trajectories_go_on_from_a_checkpoint);
 }
 
@@ -90,6 +92,38 @@ fn long_trajectories_go_on_from_a_checkpoint(device: &str) {
     assert_eq!((count(&plain, "parts"), count(&plain, "parts/_work/0-of-1")), (0, 1));
     let resumed = plain.then(&format!("{line} -o out.csv -o out.json")).ok();
     assert!(resumed.results() == expected && resumed.summary()["resumed"] == true);
+}
+
+fn a_hang_up_stops_a_run_unless_it_is_ignored() {
+    let plain =
+        plain_run(&format!("{DOUBLE_PENDULUM}[solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 20_000"), "cpu");
+    let expected = plain.results();
+    for (folder, disposition, status) in [("nohup", libc::SIG_IGN, 0), ("terminal", libc::SIG_DFL, 130)] {
+        let line =
+            format!("run study.toml -o {folder}/ -o out.csv -o out.json --device cpu --checkpoint 0.01");
+        let mut command = product();
+        command
+            .args(line.split(' '))
+            .current_dir(plain.folder.path())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let inherit = move || {
+            // SAFETY: it installs no handler.
+            unsafe { libc::signal(libc::SIGHUP, disposition) };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        let mut child = unsafe { command.pre_exec(inherit) }.spawn().unwrap();
+        wait_for(|| count(&plain, &format!("{folder}/_work/0-of-1")) > 0);
+        while child.try_wait().unwrap().is_none() {
+            // SAFETY: the child has not been waited for, so this is still its id.
+            assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGHUP) }, 0);
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(status), "{folder}");
+        assert!(!plain.files().iter().any(|name| name.starts_with('.')), "a draft is left");
+        assert!(plain.then(&line).ok().results() == expected);
+    }
 }
 
 fn a_full_disk_keeps_finished_parts() {

@@ -22,6 +22,7 @@ mod invariants;
 mod kills;
 mod methods;
 mod monte_carlo;
+mod platforms;
 mod plots;
 mod precision;
 mod random_systems;
@@ -73,6 +74,7 @@ fn main() -> ExitCode {
     if let Some(status) = check::act_as_faulty_product()
         .or_else(faults::act_on_a_failing_device)
         .or_else(resident::act_with_a_wrong_conversion)
+        .or_else(platforms::act_on_another_platform)
     {
         return status;
     }
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
         chaos::enrol,
         check::enrol,
         monte_carlo::enrol,
+        platforms::enrol,
         plots::enrol,
         sensitivity::enrol,
         commands::enrol,

@@ -104,8 +104,8 @@ fn a_winding_angle_keeps_its_digits(device: &str) {
 
 fn integer_arithmetic_delivers_f32x2() {
     let gpu = Gpu::open(&Adapter::all()[0]).unwrap();
-    let error = gpu.arithmetic_error(Precision::F32x2, ExactOperations::SAFEST).unwrap();
-    assert!(error <= 4.0, "off by {error} rounding errors");
+    let failures = gpu.probe_failures(Precision::F32x2, ExactOperations::SAFEST).unwrap();
+    assert!(failures.is_empty(), "{failures:?}");
 }
 
 fn what_f32_cannot_do_is_refused() {

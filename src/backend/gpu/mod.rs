@@ -3,6 +3,7 @@
 mod adapter;
 mod buffers;
 mod capacity;
+mod compile;
 pub mod conformance;
 mod context;
 mod convert;
@@ -16,6 +17,9 @@ mod transfer;
 mod wgsl;
 
 pub use adapter::{Adapter, NO_ADAPTER};
+#[cfg(feature = "internals")]
+pub use compile::SIMULATED_COMPILER;
+pub use compile::simulates_a_card;
 pub use context::Gpu;
 pub use convert::Given;
 pub use program::GpuProgram;
