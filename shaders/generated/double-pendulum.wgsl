@@ -168,118 +168,122 @@ fn integrate() {
         if v24 {
             let v25 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
             let v26 = watch(v19, v20, v10, v11);
-            let v27 = abs(v25.value) < (abs(v25.rate - v26.rate) * 0.02);
-            let v28 = abs(v25.value_2) < (abs(v25.rate_2 - v26.rate_2) * 0.02);
-            let v29 = ((0.0 < abs(flip_side - v26.flip_side)) | v27) | v28;
+            let v27 = abs(v25.rate - v26.rate) * 0.02;
+            let v28 = abs(v25.value);
+            let v29 = (0.0 < abs(flip_side - v26.flip_side)) | (v28 < v27);
+            let v30 = abs(v25.value_2) < (abs(v25.rate_2 - v26.rate_2) * 0.02);
+            let v31 = v29 | v30;
             var end: real = v19;
             var end_2: real = v20;
             var end_3: real = v21;
             var end_4: real = v22;
             var reached: real = 1.0;
-            if v29 {
-                let v30 = fma(now_theta1_dot, 6.0, -v13);
-                let v31 = fma(now_theta2_dot, 6.0, -v14);
-                let v32 = fma(v3.theta1_ddot, 6.0, -v16);
-                let v33 = fma(v3.theta2_ddot, 6.0, -v18);
-                let v34 = fma(-v10, 6.0, v13 - v30);
-                let v35 = fma(-v11, 6.0, v14 - v31);
-                let v36 = fma(-v12.theta1_ddot, 6.0, v16 - v32);
-                let v37 = fma(-v12.theta2_ddot, 6.0, v18 - v33);
-                if v29 {
-                    let v38 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v30), 0.0016666667 * (v14 + v31));
-                    var value: real = v38.value;
-                    var rate: real = v38.rate;
-                    var value_2: real = v38.value_2;
-                    var rate_2: real = v38.rate_2;
+            if v31 {
+                let v32 = fma(now_theta1_dot, 6.0, -v13);
+                let v33 = fma(now_theta2_dot, 6.0, -v14);
+                let v34 = fma(v3.theta1_ddot, 6.0, -v16);
+                let v35 = fma(v3.theta2_ddot, 6.0, -v18);
+                let v36 = fma(-v10, 6.0, v13 - v32);
+                let v37 = fma(-v11, 6.0, v14 - v33);
+                let v38 = fma(-v12.theta1_ddot, 6.0, v16 - v34);
+                let v39 = fma(-v12.theta2_ddot, 6.0, v18 - v35);
+                if v31 {
+                    let v40 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v32), 0.0016666667 * (v14 + v33));
+                    var value: real = v40.value;
+                    var rate: real = v40.rate;
+                    var value_2: real = v40.value_2;
+                    var rate_2: real = v40.rate_2;
                     var unturned: bool = true;
                     var unturned_2: bool = true;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
                     var scanning: bool = true;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
-                        let v39 = 1.0 - boundary;
-                        let v40 = fma(boundary, v34, v30);
-                        let v41 = fma(v39, v40, v13);
-                        let v42 = 0.0016666667 * boundary;
-                        let v43 = 0.0016666667 * fma(boundary, fma(v39, v34, -v40), v41);
-                        let v44 = fma(boundary, v35, v31);
-                        let v45 = fma(v39, v44, v14);
-                        let v46 = 0.0016666667 * fma(boundary, fma(v39, v35, -v44), v45);
-                        let v47 = watch(fma(v42, v41, now_theta1), fma(v42, v45, now_theta2), v43, v46);
-                        let v48 = sign(rate);
-                        let v49 = (boundary - cursor) * 2.0;
-                        let v50 = ((v48 * v47.rate) < 0.0) & (abs(value) <= (abs(rate - v47.rate) * v49));
-                        let v51 = sign(rate_2);
-                        let v52 = abs(value_2) <= (abs(rate_2 - v47.rate_2) * v49);
-                        let v53 = v50 & unturned;
-                        let v54 = (((v51 * v47.rate_2) < 0.0) & v52) & unturned_2;
-                        let v55 = ((0.0 < abs(flip_side - v47.flip_side)) | v53) | v54;
+                        let v41 = 1.0 - boundary;
+                        let v42 = fma(boundary, v36, v32);
+                        let v43 = fma(v41, v42, v13);
+                        let v44 = 0.0016666667 * boundary;
+                        let v45 = fma(v44, v43, now_theta1);
+                        let v46 = 0.0016666667 * fma(boundary, fma(v41, v36, -v42), v43);
+                        let v47 = fma(boundary, v37, v33);
+                        let v48 = fma(v41, v47, v14);
+                        let v49 = 0.0016666667 * fma(boundary, fma(v41, v37, -v47), v48);
+                        let v50 = watch(v45, fma(v44, v48, now_theta2), v46, v49);
+                        let v51 = sign(rate);
+                        let v52 = (boundary - cursor) * 2.0;
+                        let v53 = ((v51 * v50.rate) < 0.0) & (abs(value) <= (abs(rate - v50.rate) * v52));
+                        let v54 = sign(rate_2);
+                        let v55 = abs(value_2) <= (abs(rate_2 - v50.rate_2) * v52);
+                        let v56 = v53 & unturned;
+                        let v57 = (((v54 * v50.rate_2) < 0.0) & v55) & unturned_2;
+                        let v58 = ((0.0 < abs(flip_side - v50.flip_side)) | v56) | v57;
                         var high: real = boundary;
-                        if !v55 {
-                            value = v47.value;
-                            rate = v47.rate;
-                            value_2 = v47.value_2;
-                            rate_2 = v47.rate_2;
+                        if !v58 {
+                            value = v50.value;
+                            rate = v50.rate;
+                            value_2 = v50.value_2;
+                            rate_2 = v50.rate_2;
                         }
-                        if v55 {
+                        if v58 {
                             var low: real = cursor;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v56 = low + high;
-                                let v57 = v56 * 0.5;
-                                let v58 = fma(-v56, 0.5, 1.0);
-                                let v59 = fma(v57, v34, v30);
-                                let v60 = fma(v58, v59, v13);
-                                let v61 = 0.0016666667 * v57;
-                                let v62 = 0.0016666667 * fma(v57, fma(v58, v34, -v59), v60);
-                                let v63 = fma(v57, v35, v31);
-                                let v64 = fma(v58, v63, v14);
-                                let v65 = 0.0016666667 * fma(v57, fma(v58, v35, -v63), v64);
-                                let v66 = watch(fma(v61, v60, now_theta1), fma(v61, v64, now_theta2), v62, v65);
-                                let v67 = (0.0 < abs(flip_side - v66.flip_side)) | (v53 & ((v48 * v66.rate) <= 0.0));
-                                let v68 = v67 | (v54 & ((v51 * v66.rate_2) <= 0.0));
-                                low = select(v57, low, v68);
-                                high = select(high, v57, v68);
+                                let v59 = low + high;
+                                let v60 = v59 * 0.5;
+                                let v61 = fma(-v59, 0.5, 1.0);
+                                let v62 = fma(v60, v36, v32);
+                                let v63 = fma(v61, v62, v13);
+                                let v64 = 0.0016666667 * v60;
+                                let v65 = fma(v64, v63, now_theta1);
+                                let v66 = 0.0016666667 * fma(v60, fma(v61, v36, -v62), v63);
+                                let v67 = fma(v60, v37, v33);
+                                let v68 = fma(v61, v67, v14);
+                                let v69 = 0.0016666667 * fma(v60, fma(v61, v37, -v67), v68);
+                                let v70 = watch(v65, fma(v64, v68, now_theta2), v66, v69);
+                                let v71 = (0.0 < abs(flip_side - v70.flip_side)) | (v56 & ((v51 * v70.rate) <= 0.0));
+                                let v72 = v71 | (v57 & ((v54 * v70.rate_2) <= 0.0));
+                                low = select(v60, low, v72);
+                                high = select(high, v60, v72);
                             }
-                            let v69 = 1.0 - high;
-                            let v70 = fma(high, v34, v30);
-                            let v71 = fma(v69, v70, v13);
-                            let v72 = 0.0016666667 * high;
-                            let v73 = fma(v72, v71, now_theta1);
-                            let v74 = 0.0016666667 * fma(high, fma(v69, v34, -v70), v71);
-                            let v75 = fma(high, v35, v31);
-                            let v76 = fma(v69, v75, v14);
-                            let v77 = fma(v72, v76, now_theta2);
-                            let v78 = 0.0016666667 * fma(high, fma(v69, v35, -v75), v76);
-                            let v79 = fma(v72, fma(v69, fma(high, v36, v32), v16), now_theta1_dot);
-                            let v80 = fma(v72, fma(v69, fma(high, v37, v33), v18), now_theta2_dot);
-                            let v81 = watch(v73, v77, v74, v78);
-                            let v82 = v54 & ((v51 * v81.rate_2) <= 0.0);
-                            let v83 = unturned & (!(v53 & ((v48 * v81.rate) <= 0.0)));
-                            unturned = v83;
-                            unturned_2 = unturned_2 & (!v82);
-                            let v84 = 0.0 < abs(flip_side - v81.flip_side);
-                            value = v81.value;
-                            rate = v81.rate;
-                            value_2 = v81.value_2;
-                            rate_2 = v81.rate_2;
-                            if v84 {
-                                var at_hit: real = v73;
-                                var at_hit_2: real = v77;
-                                var at_hit_3: real = v79;
-                                var at_hit_4: real = v80;
-                                let v85 = floor(524288.0 * high);
-                                let v86 = now_fraction + fma(524288.0, high, -v85);
-                                let v87 = floor(v86);
-                                let v88 = (now_tick + i32(v85)) + i32(v87);
-                                let v89 = v86 - v87;
-                                let v90 = flip_side < v81.flip_side;
-                                flip_side = select(flip_side, v81.flip_side, v84);
-                                if (v84 & v90) & running {
-                                    let v91 = flip_count + 1;
-                                    flip_count = v91;
-                                    flip_first_tick = v88;
-                                    flip_first_fraction = v89;
-                                    if (1 <= v91) & running {
+                            let v73 = 1.0 - high;
+                            let v74 = fma(high, v36, v32);
+                            let v75 = fma(v73, v74, v13);
+                            let v76 = 0.0016666667 * high;
+                            let v77 = fma(v76, v75, now_theta1);
+                            let v78 = 0.0016666667 * fma(high, fma(v73, v36, -v74), v75);
+                            let v79 = fma(high, v37, v33);
+                            let v80 = fma(v73, v79, v14);
+                            let v81 = fma(v76, v80, now_theta2);
+                            let v82 = 0.0016666667 * fma(high, fma(v73, v37, -v79), v80);
+                            let v83 = fma(v76, fma(v73, fma(high, v38, v34), v16), now_theta1_dot);
+                            let v84 = fma(v76, fma(v73, fma(high, v39, v35), v18), now_theta2_dot);
+                            let v85 = watch(v77, v81, v78, v82);
+                            let v86 = v57 & ((v54 * v85.rate_2) <= 0.0);
+                            let v87 = unturned & (!(v56 & ((v51 * v85.rate) <= 0.0)));
+                            unturned = v87;
+                            unturned_2 = unturned_2 & (!v86);
+                            let v88 = 0.0 < abs(flip_side - v85.flip_side);
+                            value = v85.value;
+                            rate = v85.rate;
+                            value_2 = v85.value_2;
+                            rate_2 = v85.rate_2;
+                            if v88 {
+                                var at_hit: real = v77;
+                                var at_hit_2: real = v81;
+                                var at_hit_3: real = v83;
+                                var at_hit_4: real = v84;
+                                let v89 = floor(524288.0 * high);
+                                let v90 = now_fraction + fma(524288.0, high, -v89);
+                                let v91 = floor(v90);
+                                let v92 = (now_tick + i32(v89)) + i32(v91);
+                                let v93 = v90 - v91;
+                                let v94 = flip_side < v85.flip_side;
+                                flip_side = select(flip_side, v85.flip_side, v88);
+                                if (v88 & v94) & running {
+                                    let v95 = flip_count + 1;
+                                    flip_count = v95;
+                                    flip_first_tick = v92;
+                                    flip_first_fraction = v93;
+                                    if (1 <= v95) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -309,16 +313,16 @@ fn integrate() {
                     }
                 }
             }
-            let v92 = reached < 1.0;
+            let v96 = reached < 1.0;
             var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v92 {
-                let v93 = floor(524288.0 * reached);
-                let v94 = now_fraction + fma(524288.0, reached, -v93);
-                let v95 = floor(v94);
-                let v96 = v94 - v95;
-                end_tick = (now_tick + i32(v93)) + i32(v95);
-                end_fraction = v96;
+            if v96 {
+                let v97 = floor(524288.0 * reached);
+                let v98 = now_fraction + fma(524288.0, reached, -v97);
+                let v99 = floor(v98);
+                let v100 = v98 - v99;
+                end_tick = (now_tick + i32(v97)) + i32(v99);
+                end_fraction = v100;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -341,14 +345,15 @@ fn final_measures(theta1: real, theta2: real, theta1_dot: real, theta2_dot: real
     let cos_theta1 = v1.cosine;
     let v2 = cos_theta1 * theta1_dot;
     let v3 = sin_theta1 * theta1_dot;
+    let v4 = 0.5 * fma(2.0 * v3, v3, (2.0 * v2) * v2);
     let sin_theta2 = v1.sine_2;
     let cos_theta2 = v1.cosine_2;
-    let v4 = fma(cos_theta2, theta2_dot, v2);
-    let v5 = fma(sin_theta2, theta2_dot, v3);
-    let v6 = fma(0.5, fma(2.0 * v5, v5, (2.0 * v4) * v4), 0.5 * fma(2.0 * v3, v3, (2.0 * v2) * v2));
-    let v7 = fma(9.81, cos_theta1, 0.5 * fma(v3, v3, v2 * v2));
-    let v8 = fma(-9.81, (-cos_theta1) - cos_theta2, fma(0.5, fma(v5, v5, v4 * v4), v7));
-    let energy_drift = abs((v6 - v8) + hoisted);
+    let v5 = fma(cos_theta2, theta2_dot, v2);
+    let v6 = fma(sin_theta2, theta2_dot, v3);
+    let v7 = fma(0.5, fma(2.0 * v6, v6, (2.0 * v5) * v5), v4);
+    let v8 = fma(9.81, cos_theta1, 0.5 * fma(v3, v3, v2 * v2));
+    let v9 = fma(-9.81, (-cos_theta1) - cos_theta2, fma(0.5, fma(v6, v6, v5 * v5), v8));
+    let energy_drift = abs((v7 - v9) + hoisted);
     return energy_drift;
 }
 
@@ -389,13 +394,13 @@ fn sin_cos_pair(x: real, x_2: real) -> SinCosPair {
     let v6 = v4 * v4;
     let v7 = fma(v5, fma(v5, 2.3193672e-5, -0.0013855894), 0.041663986);
     let v8 = fma(v6, fma(v6, 2.3193672e-5, -0.0013855894), 0.041663986);
-    let v9 = fma(v5, fma(v5, 2.6088774e-6, -0.00019811087), 0.008333088);
-    let v10 = fma(v6, fma(v6, 2.6088774e-6, -0.00019811087), 0.008333088);
-    let v11 = negate_if_odd(fma(v3 * v5, fma(v5, v9, -0.1666666), v3), v1);
-    let v12 = negate_if_odd(fma(v4 * v6, fma(v6, v10, -0.1666666), v4), v2);
-    let v13 = negate_if_odd(fma(v5, fma(v5, v7, -0.4999993), 1.0), v1);
-    let v14 = negate_if_odd(fma(v6, fma(v6, v8, -0.4999993), 1.0), v2);
-    return SinCosPair(v11, v13, v12, v14);
+    let v9 = fma(v5, fma(v5, v7, -0.4999993), 1.0);
+    let v10 = fma(v6, fma(v6, v8, -0.4999993), 1.0);
+    let v11 = fma(v5, fma(v5, 2.6088774e-6, -0.00019811087), 0.008333088);
+    let v12 = fma(v6, fma(v6, 2.6088774e-6, -0.00019811087), 0.008333088);
+    let v13 = negate_if_odd(fma(v3 * v5, fma(v5, v11, -0.1666666), v3), v1);
+    let v14 = negate_if_odd(fma(v4 * v6, fma(v6, v12, -0.1666666), v4), v2);
+    return SinCosPair(v13, negate_if_odd(v9, v1), v14, negate_if_odd(v10, v2));
 }
 
 fn advance() {
@@ -419,20 +424,20 @@ fn advance() {
     begin();
     integrate();
     report();
-    ints[cell(0u)] = progress;
-    ints[cell(1u)] = now_tick;
-    reals[cell(0u)] = now_fraction;
-    ints[cell(2u)] = status;
-    reals[cell(1u)] = now_theta1;
-    reals[cell(2u)] = now_theta2;
-    reals[cell(3u)] = now_theta1_dot;
-    reals[cell(4u)] = now_theta2_dot;
-    ints[cell(3u)] = flip_first_tick;
-    reals[cell(5u)] = flip_first_fraction;
-    ints[cell(4u)] = flip_count;
-    reals[cell(6u)] = flip_side;
-    ints[cell(5u)] = stopped_by;
-    reals[cell(7u)] = energy_drift_value;
+    ints[cell(0u | zero)] = progress;
+    ints[cell(1u | zero)] = now_tick;
+    reals[cell(0u | zero)] = now_fraction;
+    ints[cell(2u | zero)] = status;
+    reals[cell(1u | zero)] = now_theta1;
+    reals[cell(2u | zero)] = now_theta2;
+    reals[cell(3u | zero)] = now_theta1_dot;
+    reals[cell(4u | zero)] = now_theta2_dot;
+    ints[cell(3u | zero)] = flip_first_tick;
+    reals[cell(5u | zero)] = flip_first_fraction;
+    ints[cell(4u | zero)] = flip_count;
+    reals[cell(6u | zero)] = flip_side;
+    ints[cell(5u | zero)] = stopped_by;
+    reals[cell(7u | zero)] = energy_drift_value;
 }
 
 const WORKGROUP_SIZE = 64;

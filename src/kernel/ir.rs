@@ -85,6 +85,14 @@ impl Op {
             Op::Result(call, _) => std::slice::from_ref(call),
         }
     }
+
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        match self {
+            Op::Constant(_) | Op::Parameter | Op::Read(_) => &mut [],
+            Op::Apply(_, operands) | Op::Call(_, operands) => operands,
+            Op::Result(call, _) => std::slice::from_mut(call),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

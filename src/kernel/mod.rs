@@ -8,6 +8,8 @@ pub mod elementary;
 mod ir;
 mod lifetimes;
 mod pairing;
+mod pressure;
+mod reroll;
 mod series;
 mod term;
 

@@ -5,7 +5,6 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ir::Definition;
 use super::{Function, FunctionId, Kernel, Op, Statement, Value};
 
 /// Joins calls of the kernel's `sin_cos` in these functions, two by two. No result changes.
@@ -77,11 +76,9 @@ fn copy(kernel: &mut Kernel, function: FunctionId) -> Function {
         _ => unreachable!("a sine has no other statements"),
     });
     for value in function.parameters.iter_mut().chain(lets) {
-        let mut definition: Definition = kernel.values[value.0].clone();
-        if let Op::Apply(_, operands) = &mut definition.op {
-            for operand in operands {
-                *operand = copies.get(operand).copied().unwrap_or(*operand);
-            }
+        let mut definition = kernel.values[value.0].clone();
+        for operand in definition.op.operands_mut() {
+            *operand = copies.get(operand).copied().unwrap_or(*operand);
         }
         copies.insert(*value, Value(kernel.values.len()));
         *value = copies[value];

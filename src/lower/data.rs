@@ -31,18 +31,20 @@ impl Staircases {
     }
 }
 
-/// The top bits of a word, as a real. There are at most 23, so that is exact.
-fn top_bits(word: Term, shift: u32) -> Term {
+/// A logical shift right, by way of a real. At most 23 bits are left, so that is exact.
+fn shifted_right(word: Term, shift: u32) -> Term {
     let signed = (word & (-1i32 << shift)).to_real() * 0.5f64.powi(shift as i32);
-    signed.lt(0.0).select(signed + 2f64.powi(32 - shift as i32), signed)
+    signed.to_int() & (u32::MAX >> shift)
 }
 
 /// `Binary::Hash`. Kernels have no shift and no xor, and nothing else would use them.
 pub fn hash<'b>(seed: Term<'b>, count: Term<'b>) -> Term<'b> {
     let round = |x: Term<'b>, &(shift, factor): &(u32, u32)| {
-        let shifted = top_bits(x, shift).to_int();
+        // FXC takes several times as long if it can look back through all the rounds.
+        let shifted = shifted_right(x, shift).opaque();
         ((x | shifted) - (x & shifted)) * factor as i32
     };
     let mixed = |word: Term<'b>| HASH_ROUNDS.iter().fold(word, round);
-    (top_bits(mixed(mixed(seed.round().to_int()) + count.round().to_int()), 9) + 0.5) * 0.5f64.powi(23)
+    let word = mixed(mixed(seed.round().to_int()) + count.round().to_int());
+    (shifted_right(word, 9).to_real() + 0.5) * 0.5f64.powi(23)
 }

@@ -13,6 +13,9 @@ use crate::kernel::{Limit, Term, Var};
 use crate::problem::control::MOST_TRANSITIONS;
 use crate::problem::{Contact, Direction, Status, Trigger, Watched, margins};
 
+/// A larger formula is called in one place and not four, because drivers inline every call.
+const MAX_INLINED_SIZE: usize = 400;
+
 /// What is watched, at one point. Rates are per whole step.
 struct Reading<'b> {
     /// For each surface, its side and its margin's rate.
@@ -28,6 +31,38 @@ enum Purpose {
     NearZero,
     Always,
     Extreme(usize),
+}
+
+/// The variables of the search through one step.
+struct Search<'s, 'b> {
+    step: &'s Step<'b>,
+    interpolant: &'s Interpolant<'b>,
+    /// The value and rate of each turning quantity at the cursor.
+    last_seen: Vec<(Var<'b>, Var<'b>)>,
+    /// One turning point in each piece is enough, and rounding could make endlessly many.
+    unturned: Vec<Var<'b>>,
+    /// The fraction of the step that has been searched.
+    cursor: Var<'b>,
+    /// The fraction at which the cursor's piece ends.
+    boundary: Var<'b>,
+}
+
+impl<'b> Search<'_, 'b> {
+    fn at_cursor(&self) -> Vec<(Term<'b>, Term<'b>)> {
+        self.last_seen.iter().map(|(value, rate)| (value.get(), rate.get())).collect()
+    }
+}
+
+/// For each heeded quantity, whether its rate has changed sign since `from`.
+fn turned<'b>(heeded: &[Term<'b>], from: &[(Term<'b>, Term<'b>)], reading: &Reading<'b>) -> Vec<Term<'b>> {
+    (0..heeded.len()).map(|i| heeded[i] & (from[i].1.sign() * reading.turning[i].1).le(0.0)).collect()
+}
+
+fn assign_pairs<'b>(variables: &[(Var<'b>, Var<'b>)], values: &[(Term<'b>, Term<'b>)]) {
+    for (variables, &(first, second)) in variables.iter().zip(values) {
+        variables.0.set(first);
+        variables.1.set(second);
+    }
 }
 
 pub struct Scanner<'t, 'b> {
@@ -60,7 +95,7 @@ impl<'t, 'b> Scanner<'t, 'b> {
         Self { t, formula, purposes: turning.into_iter().map(|(purpose, _)| purpose).collect() }
     }
 
-    fn read(&self, step: &Step<'b>, s: Term<'b>, (y, slope): &(Vec<Term<'b>>, Vec<Term<'b>>)) -> Reading<'b> {
+    fn point(&self, step: &Step<'b>, s: Term<'b>, (y, slope): &(Vec<Term<'b>>, Vec<Term<'b>>)) -> Point<'b> {
         let (t, watchlist) = (self.t, &self.t.watchlist);
         let mut at = t
             .point(step.size * s, y)
@@ -72,6 +107,12 @@ impl<'t, 'b> Scanner<'t, 'b> {
                 .iter()
                 .map(|surface| (surface.last_side, t.events[surface.event].side().get())),
         );
+        at
+    }
+
+    fn read(&self, step: &Step<'b>, s: Term<'b>, state: &(Vec<Term<'b>>, Vec<Term<'b>>)) -> Reading<'b> {
+        let (t, watchlist) = (self.t, &self.t.watchlist);
+        let at = self.point(step, s, state);
         let mut pairs: Vec<_> =
             t.formulas.call(&self.formula, &at).chunks(2).map(|pair| (pair[0], pair[1])).collect();
         let turning = pairs.split_off(watchlist.surfaces.len());
@@ -188,73 +229,153 @@ impl<'t, 'b> Scanner<'t, 'b> {
         (state, reached): (&[Var<'b>], Var<'b>),
     ) {
         let (t, b, pieces) = (self.t, self.t.b, self.t.problem.solver.method.pieces());
-        let read = |s: Term<'b>| self.read(step, s, &interpolant.at(s));
+        let is_compact = t.shader_size(&self.formula) > MAX_INLINED_SIZE;
         self.depart(step, interpolant);
-        let last_seen: Vec<_> = read(b.real(0.0))
-            .turning
-            .iter()
-            .map(|&(value, rate)| (b.local("value", value), b.local("rate", rate)))
-            .collect();
-        // One turning point in each piece is enough, and rounding could make endlessly many.
-        let unturned: Vec<Var> = last_seen.iter().map(|_| b.local("unturned", b.truth(true))).collect();
-        let (cursor, boundary) =
-            (b.local("cursor", b.real(0.0)), b.local("boundary", b.real(f64::from(pieces).recip())));
+        let zero = b.real(0.0);
+        let at_start = match is_compact {
+            true => vec![(zero, zero); self.purposes.len()],
+            false => self.read(step, zero, &interpolant.at(zero)).turning,
+        };
+        let search = Search {
+            step,
+            interpolant,
+            last_seen: at_start
+                .iter()
+                .map(|&(value, rate)| (b.local("value", value), b.local("rate", rate)))
+                .collect(),
+            unturned: at_start.iter().map(|_| b.local("unturned", b.truth(true))).collect(),
+            cursor: b.local("cursor", zero),
+            boundary: b.local("boundary", b.real(f64::from(pieces).recip())),
+        };
         let scanning = b.local("scanning", b.truth(true));
-        b.repeat(Limit::Fixed(pieces + MOST_TRANSITIONS), Some(scanning), || {
-            let from: Vec<_> = last_seen.iter().map(|(value, rate)| (value.get(), rate.get())).collect();
-            let ahead = read(boundary.get());
-            let turns = self.turns(&from, &ahead, boundary.get() - cursor.get());
-            let heeded: Vec<Term> =
-                turns.iter().zip(&unturned).map(|(&turns, unturned)| turns & unturned.get()).collect();
-            let turned = |reading: &Reading<'b>| -> Vec<Term<'b>> {
-                (0..heeded.len())
-                    .map(|i| heeded[i] & (from[i].1.sign() * reading.turning[i].1).le(0.0))
-                    .collect()
-            };
-            let note = |reading: &Reading<'b>| self.note(reading, &last_seen);
-            let is_eventful = b.any(self.changes(&ahead).into_iter().chain(heeded.iter().copied()));
-            let high = b.local("high", boundary.get());
-            b.when(!is_eventful, || note(&ahead));
-            b.when(is_eventful, || {
-                let low = b.local("low", cursor.get());
-                b.repeat(Limit::Fixed(b.precision().bits()), None, || {
-                    let middle = (low.get() + high.get()) * 0.5;
-                    let reading = read(middle);
-                    let is_past = b.any(self.changes(&reading).into_iter().chain(turned(&reading)));
-                    low.set(is_past.select(low.get(), middle));
-                    high.set(is_past.select(middle, high.get()));
-                });
-                let (s, point) = (high.get(), interpolant.at(high.get()));
-                let reading = self.read(step, s, &point);
-                unturned
-                    .iter()
-                    .zip(turned(&reading))
-                    .for_each(|(unturned, turned)| unturned.set(unturned.get() & !turned));
-                let changes = self.changes(&reading);
-                note(&reading);
-                b.when(b.any(changes.iter().copied()), || {
-                    let y: Vec<Var> = point.0.iter().map(|&value| b.local("at_hit", value)).collect();
-                    let moment =
-                        Moment { state: &y, offset: step.size * s, instant: t.now.get().plus(ticks * s) };
-                    self.cross(&moment, (step, ticks), &reading, &changes);
-                    b.when(
-                        !t.running.get() | t.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get()),
-                        || {
-                            state.iter().zip(&y).for_each(|(component, value)| component.set(value.get()));
-                            reached.set(s);
-                            scanning.set(false);
-                        },
-                    );
+        let arrive = |s: Term<'b>, reading: &Reading<'b>, turned: &[Term<'b>]| {
+            for (unturned, &turned) in search.unturned.iter().zip(turned) {
+                unturned.set(unturned.get() & !turned);
+            }
+            let changes = self.changes(reading);
+            self.note(reading, &search.last_seen);
+            b.when(b.any(changes.iter().copied()), || {
+                let y: Vec<Var> = interpolant.at(s).0.iter().map(|&value| b.local("at_hit", value)).collect();
+                let moment =
+                    Moment { state: &y, offset: step.size * s, instant: t.now.get().plus(ticks * s) };
+                self.cross(&moment, (step, ticks), reading, &changes);
+                let jumped = t.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get());
+                b.when(!t.running.get() | jumped, || {
+                    state.iter().zip(&y).for_each(|(component, value)| component.set(value.get()));
+                    reached.set(s);
+                    scanning.set(false);
                 });
             });
-            cursor.set(high.get());
-            b.when(high.get().ge(boundary.get()), || {
+        };
+        b.repeat(Limit::Fixed(pieces + MOST_TRANSITIONS), Some(scanning), || {
+            let Search { cursor, boundary, .. } = search;
+            let next = if is_compact {
+                self.find_next_compactly(&search, arrive)
+            } else {
+                self.find_next(&search, arrive)
+            };
+            cursor.set(next);
+            b.when(next.ge(boundary.get()), || {
                 scanning.set(scanning.get() & boundary.get().lt(1.0));
                 boundary.set(boundary.get() + f64::from(pieces).recip());
-                unturned.iter().for_each(|unturned| unturned.set(true));
+                search.unturned.iter().for_each(|unturned| unturned.set(true));
             });
         });
         b.when(scanning.get(), || t.end_with(t.code(Status::Stalled)));
+    }
+
+    /// The quantities that turn between the cursor and the end of its piece, for the first time in it.
+    fn heeded(
+        &self,
+        search: &Search<'_, 'b>,
+        from: &[(Term<'b>, Term<'b>)],
+        ahead: &Reading<'b>,
+    ) -> Vec<Term<'b>> {
+        let turns = self.turns(from, ahead, search.boundary.get() - search.cursor.get());
+        turns.iter().zip(&search.unturned).map(|(&turns, unturned)| turns & unturned.get()).collect()
+    }
+
+    /// Returns the fraction of the step at which something next happens, or else the piece ends.
+    /// `arrive` is given that fraction, the reading there, and which quantities have turned.
+    fn find_next(
+        &self,
+        search: &Search<'_, 'b>,
+        arrive: impl Fn(Term<'b>, &Reading<'b>, &[Term<'b>]),
+    ) -> Term<'b> {
+        let b = self.t.b;
+        let read = |s: Term<'b>| self.read(search.step, s, &search.interpolant.at(s));
+        let from = search.at_cursor();
+        let ahead = read(search.boundary.get());
+        let heeded = self.heeded(search, &from, &ahead);
+        let is_eventful = b.any(self.changes(&ahead).into_iter().chain(heeded.iter().copied()));
+        let high = b.local("high", search.boundary.get());
+        b.when(!is_eventful, || self.note(&ahead, &search.last_seen));
+        b.when(is_eventful, || {
+            let low = b.local("low", search.cursor.get());
+            b.repeat(Limit::Fixed(b.precision().bits()), None, || {
+                let middle = (low.get() + high.get()) * 0.5;
+                let reading = read(middle);
+                let is_past =
+                    b.any(self.changes(&reading).into_iter().chain(turned(&heeded, &from, &reading)));
+                low.set(is_past.select(low.get(), middle));
+                high.set(is_past.select(middle, high.get()));
+            });
+            let s = high.get();
+            let reading = read(s);
+            arrive(s, &reading, &turned(&heeded, &from, &reading));
+        });
+        high.get()
+    }
+
+    /// `find_next` with every reading in one loop. Round -1 reads the start of the step, round 0 the
+    /// end of the piece, those that follow bisect, and the last reads the point that they have found.
+    fn find_next_compactly(
+        &self,
+        search: &Search<'_, 'b>,
+        arrive: impl Fn(Term<'b>, &Reading<'b>, &[Term<'b>]),
+    ) -> Term<'b> {
+        let (b, Search { step, interpolant, .. }) = (self.t.b, search);
+        let bisections = b.precision().bits();
+        let pair = |first, second| (b.local(first, b.real(0.0)), b.local(second, b.real(0.0)));
+        let sides: Vec<_> = self.t.watchlist.surfaces.iter().map(|_| pair("side", "side_rate")).collect();
+        let turning: Vec<_> = self.purposes.iter().map(|_| pair("last_value", "last_rate")).collect();
+        let heeded: Vec<Var> = self.purposes.iter().map(|_| b.local("heeded", b.truth(false))).collect();
+        let has_turned = |reading: &Reading<'b>| {
+            let heeded: Vec<Term> = heeded.iter().map(|flag| flag.get()).collect();
+            turned(&heeded, &search.at_cursor(), reading)
+        };
+        let (low, high) = (b.local("low", search.cursor.get()), b.local("high", search.boundary.get()));
+        let round = b.local("round", search.cursor.get().le(0.0).select(b.int(-1), 0));
+        let reading_on = b.local("reading_on", b.truth(true));
+        b.repeat(Limit::Fixed(bisections + 3), Some(reading_on), || {
+            let this_round = round.get();
+            let is_bisecting = this_round.gt(0) & this_round.le(bisections);
+            let middle = (low.get() + high.get()) * 0.5;
+            let s = this_round.lt(0).select(b.real(0.0), is_bisecting.select(middle, high.get()));
+            let reading = self.read(step, s, &interpolant.at(s));
+            let has_changed = b.any(self.changes(&reading));
+            assign_pairs(&sides, &reading.sides);
+            assign_pairs(&turning, &reading.turning);
+            reading_on.set(this_round.le(bisections));
+            round.set(this_round + 1);
+            b.when(this_round.lt(0), || assign_pairs(&search.last_seen, &reading.turning));
+            b.when(this_round.eq(0), || {
+                let turns = self.heeded(search, &search.at_cursor(), &reading);
+                heeded.iter().zip(&turns).for_each(|(flag, &turns)| flag.set(turns));
+                reading_on.set(has_changed | b.any(turns));
+            });
+            b.when(is_bisecting, || {
+                let is_past = has_changed | b.any(has_turned(&reading));
+                low.set(is_past.select(low.get(), middle));
+                high.set(is_past.select(middle, high.get()));
+            });
+        });
+        let s = high.get();
+        let values = |pairs: &[(Var<'b>, Var<'b>)]| pairs.iter().map(|(a, b)| (a.get(), b.get())).collect();
+        let at = self.point(step, s, &interpolant.at(s));
+        let reading = Reading { sides: values(&sides), turning: values(&turning), at };
+        arrive(s, &reading, &has_turned(&reading));
+        s
     }
 
     /// Moves on to a reading.

@@ -195,8 +195,13 @@ impl<'b> Trajectory<'b> {
 
     /// Whether inlining the equations at `calls` places would make a shader slow to compile.
     pub fn is_too_large_to_inline(&self, calls: usize) -> bool {
+        calls * self.shader_size(&self.accelerations) > 12_000
+    }
+
+    /// Roughly the instructions that a shader has for one call.
+    pub fn shader_size(&self, formula: &Formula) -> usize {
         let weight = if self.b.precision() == crate::precision::Precision::F32x2 { 24 } else { 1 };
-        calls * weight * self.size_of_equations() > 12_000
+        weight * self.b.size(formula.function)
     }
 
     /// The operations in one evaluation of the rates.

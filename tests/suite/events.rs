@@ -2,12 +2,13 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use crate::harness::{ALL, OSCILLATOR, assert_close, run};
+use crate::harness::{ALL, KERNELS, OSCILLATOR, assert_close, lagrangia, run};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, a_window_inside_one_step_is_found, chatter_stalls_above_the_floor, directions_follow_time_backwards);
     enrol!(suite, on ALL, kicks_and_jumps, an_elastic_ball_keeps_its_energy, long_steps_miss_nothing_brief, measures_are_accurate_in_free_fall, a_long_mean_does_not_drift);
+    enrol!(suite, on KERNELS, large_conditions_are_searched_alike);
 }
 
 const BALL: &str = "[system]\ncoordinates = ['y']\nlagrangian = \"y'^2/2 - y\"\n";
@@ -100,4 +101,24 @@ fn long_steps_miss_nothing_brief(device: &str) {
     let got = ["pulse", "clauses_count", "nearest_count", "peak"].map(|name| outcome.column(name)[0]);
     assert_close(&got, &[1.0, 2.0, 2.0, 1.0], 1e-7);
     assert!(run(study, device, &["system.rates.pulse=if(x > 5, 1, 0)"]).stderr.contains("max_dt"));
+}
+
+/// A kernel has another form of the search for when what it watches is large.
+fn large_conditions_are_searched_alike(device: &str) {
+    let study = format!(
+        "{OSCILLATOR}[define]\npadded = 'x + 1e-20*sum(atan(x + j) for j in 1..16)'\n[solver]\nuntil = 4
+        [measure]\nlowest = {{ min = 'padded' }}
+        [events.window]\nwhen = 'abs(padded - 0.5) < 0.0005'
+        [events.wall]\ncrossing = 'padded + 0.5'\ndirection = 'down'\nset = {{ x_dot = \"-x'\" }}"
+    );
+    assert_eq!(lagrangia(&study, &["shader", "study.toml"]).stdout.matches("= watch(").count(), 1);
+    for solver in [&["solver.method=tsit5"][..], &["solver.method=rk4", "solver.dt=0.05"]] {
+        let outcome = run(&study, device, solver);
+        let got = ["window_count", "window_time", "wall_count", "wall_time", "lowest", "x"]
+            .map(|name| outcome.column(name)[0]);
+        // The wall mirrors the motion in time.
+        let wall_time = 2.0 * PI / 3.0;
+        let expected = [2.0, 0.5005f64.acos(), 1.0, wall_time, -0.5, (2.0 * wall_time - 4.0).cos()];
+        assert_close(&got, &expected, 1e-5);
+    }
 }

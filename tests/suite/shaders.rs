@@ -9,6 +9,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, bundled_studies_translate_for_every_api, names_stay_names, snapshots_are_fresh);
+    enrol!(suite, plain, large_functions_are_called_once);
 }
 
 fn translate(source: &str, is_f64: bool) {
@@ -67,6 +68,14 @@ fn names_stay_names() {
         names.join(" + fn*")
     );
     translate(&lagrangia(study, &["shader", "study.toml"]).stdout, false);
+}
+
+/// Compilers inline every call, and FXC's time grows with the square of the result.
+fn large_functions_are_called_once() {
+    let source = lagrangia("", &["shader", "seven-joint-arm"]).stdout;
+    for call in ["= accelerations(", "= watch("] {
+        assert_eq!(source.matches(call).count(), 1, "{call}");
+    }
 }
 
 fn snapshots_are_fresh() {

@@ -8,6 +8,8 @@ use crate::kernel::{Function, Lifetimes, Limit, Op, Statement, Storage, Value, V
 
 /// A value that is used once and is no longer than this is written where it is used.
 const LONGEST_INLINED: usize = 44;
+/// Unless that is more statements away than this, which would undo an order chosen to save registers.
+const FURTHEST_INLINED: usize = 8;
 
 pub struct FunctionPrinter<'m> {
     module: &'m Module<'m>,
@@ -17,7 +19,7 @@ pub struct FunctionPrinter<'m> {
     codes: FxHashMap<Value, Code>,
     lifetimes: Lifetimes,
     uses: FxHashMap<Value, usize>,
-    /// The values that are used after an assignment or in another block, and so must stay put.
+    /// The values that are used far away, after an assignment or in another block, and so must stay put.
     distant: FxHashSet<Value>,
     temporaries: usize,
     text: String,
@@ -80,24 +82,24 @@ impl<'m> FunctionPrinter<'m> {
         )
     }
 
-    fn note_use(&mut self, value: Value, recent: &FxHashSet<Value>) {
+    fn note_use(&mut self, value: Value, recent: &[Value]) {
         self.lifetimes.uses(value.0);
         *self.uses.entry(value).or_default() += 1;
-        if !recent.contains(&value) {
+        if !recent.iter().rev().take(FURTHEST_INLINED).any(|&near| near == value) {
             self.distant.insert(value);
         }
     }
 
     /// Notes each use and assignment. Returns the values defined since the last statement with an effect.
-    fn survey(&mut self, body: &[Statement]) -> FxHashSet<Value> {
-        let (kernel, mut recent) = (self.module.kernel, FxHashSet::default());
+    fn survey(&mut self, body: &[Statement]) -> Vec<Value> {
+        let (kernel, mut recent) = (self.module.kernel, Vec::new());
         for statement in body {
             statement.operands().into_iter().for_each(|value| self.note_use(value, &recent));
             match statement {
                 Statement::Let(value) => {
                     kernel.values[value.0].op.operands().iter().for_each(|&v| self.note_use(v, &recent));
                     self.lifetimes.define(value.0);
-                    recent.insert(*value);
+                    recent.push(*value);
                     self.lifetimes.advance();
                     continue;
                 }

@@ -69,6 +69,7 @@ pub fn apply(operator: Operator, ty: Type, operands: &[Code], precision: Precisi
         Operator::NegateIfOdd => call("negate_if_odd", operands),
         Operator::PowerOfTwo => call("power_of_two", operands),
         Operator::Exponent => call("binary_exponent", operands),
+        Operator::Opaque if ty == Type::Int => compound(format!("{} | i32(zero)", operands[0].operand())),
         // Every operation on pairs is opaque already.
         Operator::Opaque if pairs => operands[0].clone(),
         Operator::Opaque => call("opaque", operands),

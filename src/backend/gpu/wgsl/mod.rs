@@ -197,15 +197,17 @@ impl Module<'_> {
     }
 
     fn advance(&self) -> String {
-        let place = |field: &Field| {
+        let place = |field: &Field, disguise: &str| {
             let buffer = if field.ty == Type::Real { "reals" } else { "ints" };
-            (&self.variables[field.variable.0], format!("{buffer}[cell({}u)]", field.row))
+            (&self.variables[field.variable.0], format!("{buffer}[cell({}u{disguise})]", field.row))
         };
         let fields = &self.kernel.layout.fields;
-        let loads = fields.iter().map(place).map(|(name, cell)| format!("    {name} = {cell};\n"));
+        let loads =
+            fields.iter().map(|field| place(field, "")).map(|(name, cell)| format!("    {name} = {cell};\n"));
         let phases = self.kernel.phases.iter().filter(|phase| self.is_printed(phase.0));
         let calls = phases.map(|phase| format!("    {}();\n", self.functions[phase.0].0));
-        let carried = fields.iter().filter(|field| field.is_carried).map(place);
+        // A compiler that saw the loads' addresses again would keep each in a register all through the loop.
+        let carried = fields.iter().filter(|field| field.is_carried).map(|field| place(field, " | zero"));
         let stores = carried.map(|(name, cell)| format!("    {cell} = {name};\n"));
         format!("\nfn advance() {{\n{}}}\n", loads.chain(calls).chain(stores).collect::<String>())
     }
