@@ -27,6 +27,13 @@ jobs:
       - run: ${{ matrix.command }}
         shell: bash
 
+  arm-under-qemu:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - run: scripts/test-arm
+
   wheels:
     strategy:
       fail-fast: false

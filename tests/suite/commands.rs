@@ -4,7 +4,7 @@ use std::process::Command;
 
 use lagrangia::internals::BUNDLED;
 
-use crate::harness::{OSCILLATOR, assert_close, attempt, lagrangia, launch, run, shrunk};
+use crate::harness::{OSCILLATOR, assert_close, attempt, lagrangia, launch, product, run, shrunk};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -57,7 +57,7 @@ fn machine_code_matches_the_interpreter() {
         for precision in ["f32", "f64"] {
             let tables =
                 ["LAGRANGIA_INTERPRET", "LAGRANGIA_NO_AVX512", "LAGRANGIA_AS_IT_LIKES"].map(|variable| {
-                    let mut command = Command::new(env!("CARGO_BIN_EXE_lagrangia"));
+                    let mut command = product();
                     command.env_remove("LAGRANGIA_INTERPRET").env(variable, "1");
                     let study = shrunk(text).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
                     let outcome = launch(

@@ -57,8 +57,13 @@ fn finish(command: &mut Command, folder: Arc<TempDir>) -> Outcome {
     }
 }
 
+/// `LAGRANGIA_TEST_RUNNER` names an emulator, for a binary that was built for another processor.
 pub fn product() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_lagrangia"))
+    let binary = env!("CARGO_BIN_EXE_lagrangia");
+    let Some(runner) = std::env::var_os("LAGRANGIA_TEST_RUNNER") else { return Command::new(binary) };
+    let mut command = Command::new(runner);
+    command.arg(binary);
+    command
 }
 
 pub fn lagrangia(study: impl AsRef<[u8]>, arguments: &[&str]) -> Outcome {

@@ -23,7 +23,6 @@ pub trait Lane:
     fn real(self) -> f64;
     fn from_int(value: i32) -> Self;
     fn int(self) -> i32;
-    #[cfg(target_arch = "x86_64")]
     fn from_word(bits: u64) -> Self;
     fn from_truth(value: bool) -> Self;
     fn is_true(self) -> bool;
@@ -72,7 +71,6 @@ macro_rules! lane {
             impl Lane for $real {
                 const PRECISION: Precision = $precision;
 
-                #[cfg(target_arch = "x86_64")]
                 fn from_word(bits: u64) -> Self {
                     Self::from_bits(bits as $word)
                 }

@@ -6,7 +6,6 @@ mod executor;
 mod flatten;
 mod lane;
 mod machine;
-#[cfg(target_arch = "x86_64")]
 mod native;
 mod tape;
 
@@ -36,12 +35,8 @@ const LONGEST_BURST: u64 = 8;
 const LARGEST_TASK: usize = 1536;
 
 /// Setting `LAGRANGIA_INTERPRET` keeps to the interpreter, which the machine code is tested against.
-#[cfg(any(target_arch = "x86_64", feature = "internals"))]
 pub fn compiles() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return native::extension().is_some() && std::env::var_os("LAGRANGIA_INTERPRET").is_none();
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+    native::extension().is_some() && std::env::var_os("LAGRANGIA_INTERPRET").is_none()
 }
 
 pub fn info() -> DeviceInfo {
@@ -59,18 +54,15 @@ pub fn info() -> DeviceInfo {
 }
 
 fn instruction_set() -> String {
-    #[cfg(target_arch = "x86_64")]
-    if compiles() {
-        return if native::extension() == Some(native::Extension::Avx512) { "AVX-512" } else { "AVX2" }
-            .to_owned();
+    match native::extension() {
+        Some(extension) if compiles() => extension.name().to_owned(),
+        _ => format!("{}, interpreted", machine::instruction_set()),
     }
-    format!("{}, interpreted", machine::instruction_set())
 }
 
 #[derive(Clone)]
 pub struct CpuProgram {
     tape: Arc<Tape>,
-    #[cfg(target_arch = "x86_64")]
     code: Option<Arc<native::Code>>,
     layout: Layout,
     precision: Precision,
@@ -84,7 +76,6 @@ impl CpuProgram {
         assert_ne!(kernel.precision, Precision::F32x2, "the CPU serves f32x2 with f64");
         let tape = allocate::allocate(kernel, flatten::flatten(kernel));
         Self {
-            #[cfg(target_arch = "x86_64")]
             code: compiles().then(|| native::Code::new(&tape, kernel.precision)).flatten().map(Arc::new),
             tape: Arc::new(tape),
             layout: kernel.layout.clone(),
@@ -100,7 +91,6 @@ impl CpuProgram {
             &self.tape,
             Work { batch: &mut self.batch, layout: &self.layout, steps: [steps, self.burst], progress },
         );
-        #[cfg(target_arch = "x86_64")]
         if let Some(code) = &self.code {
             return work.share(code.lanes::<L>(), N, || native::Processor::<L>::new(tape, code));
         }

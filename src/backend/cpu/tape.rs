@@ -57,7 +57,6 @@ pub struct Instruction {
     pub results: [u32; 2],
     pub operands: [u32; 4],
     /// Whether each result is needed after the next block begins or ends, or by a record.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     pub outlives_run: [bool; 2],
     /// For `If` and `Loop`, the position of the block's `End`.
     pub end: u32,

@@ -1,21 +1,33 @@
-//! Compiles a tape to AVX2 or AVX-512 machine code, and runs that. All of the crate's `unsafe` is in this file.
+//! Compiles a tape to AVX2, AVX-512 or NEON machine code, and runs that.
+//!
+//! `select`, `schedule` and `registers` serve both architectures, and `x86` and `arm` only encode.
+//! The module's `unsafe` is in this file and `executable`.
 
 #![allow(unsafe_code)]
 
+mod arm;
 mod assembler;
+mod executable;
+mod extension;
+mod frame;
+mod function;
+mod operation;
 mod registers;
 mod schedule;
 mod select;
-mod wide;
+#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-use memmap2::{Mmap, MmapMut};
+use std::sync::LazyLock;
 
 use super::executor::{Executor, Recorder};
 use super::lane::Lane;
 use super::tape::Tape;
 use crate::precision::Precision;
-use assembler::Assembler;
-pub use assembler::Extension;
+use executable::Executable;
+pub use extension::Extension;
 
 /// The vectors in flight. A second hides the first's latencies, and more only crowd the registers.
 /// A long tape has independent work enough, and no registers to spare.
@@ -23,52 +35,65 @@ fn ways(tape: &Tape) -> usize {
     if tape.instructions.len() < 1500 { 2 } else { 1 }
 }
 
-/// The widest that the processor has. Setting `LAGRANGIA_NO_AVX512` keeps to AVX2.
+/// The widest that the processor has, unless the system forbids running new code.
+/// Setting `LAGRANGIA_NO_AVX512` keeps to AVX2.
 pub fn extension() -> Option<Extension> {
-    let is_wide = is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512dq")
-        && std::env::var_os("LAGRANGIA_NO_AVX512").is_none();
-    (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(if is_wide {
-        Extension::Avx512
-    } else {
-        Extension::Avx2
-    })
+    static IS_ALLOWED: LazyLock<bool> = LazyLock::new(|| Executable::new(&[0; 4]).is_some());
+    let most_bytes = if std::env::var_os("LAGRANGIA_NO_AVX512").is_some() { 32 } else { 64 };
+    Extension::available().into_iter().find(|extension| extension.bytes() <= most_bytes && *IS_ALLOWED)
 }
 
-/// The System V convention is the same on every operating system.
-type Function = unsafe extern "sysv64" fn(frame: *mut u8, steps: u64, context: *mut u8, data: *const u8);
+/// Defines what crosses between Rust and the code, in a convention that is the same on every operating system.
+macro_rules! in_convention {
+    ($convention:literal) => {
+        type Function = unsafe extern $convention fn(frame: *mut u8, steps: u64, context: *mut u8, data: *const u8);
+
+        /// # Safety
+        /// As for `record`.
+        unsafe extern $convention fn recorder<L: Lane>(context: *mut u8, frame: *const u8, position: usize) {
+            // SAFETY: the caller's promise is the same.
+            unsafe { record::<L>(context, frame, position) }
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+in_convention!("sysv64");
+#[cfg(not(target_arch = "x86_64"))]
+in_convention!("C");
 
 pub struct Code {
-    text: Mmap,
+    text: Executable,
     precision: Precision,
     /// The bytes in a vector, and the vectors in the frame.
     bytes: usize,
     vectors: usize,
     ways: usize,
     constants: Vec<(u64, usize)>,
-    /// The tape's data, as the bytes of the precision's numbers.
+    /// The tape's data, as the bytes of the precision's numbers, and then a zero.
     data: Vec<u8>,
 }
 
 impl Code {
     /// `None` where the processor lacks the instructions, or the system forbids running new code.
     pub fn new(tape: &Tape, precision: Precision) -> Option<Self> {
-        let (extension, is_f64) = (extension()?, precision == Precision::F64);
-        let recorder: Recording = if is_f64 { record::<f64> } else { record::<f32> };
-        let assembled =
-            Assembler::assemble(tape, precision, (extension, ways(tape)), recorder as usize as u64);
-        let mut text = MmapMut::map_anon(assembled.code.len()).ok()?;
-        text.copy_from_slice(&assembled.code);
+        Self::compile(tape, precision, extension()?, ways(tape))
+    }
+
+    /// The processor must have the extension.
+    fn compile(tape: &Tape, precision: Precision, extension: Extension, ways: usize) -> Option<Self> {
+        let is_f64 = precision == Precision::F64;
+        let recorder = if is_f64 { recorder::<f64> as *const () } else { recorder::<f32> as *const () };
+        let (text, frame) = function::compile(tape, precision, extension, ways, recorder as u64)?;
         let bytes =
             |&x: &f64| if is_f64 { x.to_ne_bytes().to_vec() } else { (x as f32).to_ne_bytes().to_vec() };
         Some(Self {
-            text: text.make_exec().ok()?,
+            text: Executable::new(&text)?,
             precision,
             bytes: extension.bytes(),
-            vectors: assembled.vectors,
-            ways: assembled.ways,
-            constants: assembled.constants.into_iter().collect(),
-            data: tape.data.iter().flat_map(bytes).collect(),
+            vectors: frame.vectors,
+            ways,
+            constants: frame.constants.into_iter().collect(),
+            data: tape.data.iter().chain(&[0.0]).flat_map(bytes).collect(),
         })
     }
 
@@ -92,11 +117,9 @@ struct Context<'a, 'r> {
     record: Recorder<'r>,
 }
 
-type Recording = unsafe extern "sysv64" fn(*mut u8, *const u8, usize);
-
 /// # Safety
 /// Only the code may call it, with the context and the frame that `run` gave it.
-unsafe extern "sysv64" fn record<L: Lane>(context: *mut u8, frame: *const u8, position: usize) {
+unsafe fn record<L: Lane>(context: *mut u8, frame: *const u8, position: usize) {
     // SAFETY: `run` made the pointer from a `Context` that it does not touch until the code returns.
     let Context { tape, lanes, record } = unsafe { &mut *context.cast::<Context>() };
     // SAFETY: the frame begins with the tape's registers, and the code waits while this reads them.
@@ -153,7 +176,7 @@ impl<L: Lane> Executor<L> for Processor<'_, L> {
         // the processor to have. It addresses only the `vectors` of the frame, which `new` allocated
         // and aligned, and the data, at positions that it first clamps to the data's length.
         unsafe {
-            let function = std::mem::transmute::<*const u8, Function>(self.code.text.as_ptr());
+            let function = std::mem::transmute::<*const u8, Function>(self.code.text.entry());
             function(frame, steps.into(), (&raw mut context).cast(), self.code.data.as_ptr());
         }
     }

@@ -3,48 +3,12 @@
 //! When registers run out, the value that is needed last leaves (Belady's rule). Each operation is
 //! done for several vectors in turn, so that one's latency is hidden by the others.
 
-use iced_x86::Code::*;
-use iced_x86::Register;
-
-use super::assembler::{Assembler, Operand};
+use super::assembler::{Addend, Assembler, Operand};
+use super::extension::Extension;
+use super::frame::Frame;
+use super::operation::Operation;
 use super::schedule;
-use super::select::Operation;
-
-/// The forms 132, 213 and 231, in f32 and in f64, for each pair of signs.
-const FUSED: [[[iced_x86::Code; 3]; 2]; 4] = [
-    [
-        [VEX_Vfmadd132ps_ymm_ymm_ymmm256, VEX_Vfmadd213ps_ymm_ymm_ymmm256, VEX_Vfmadd231ps_ymm_ymm_ymmm256],
-        [VEX_Vfmadd132pd_ymm_ymm_ymmm256, VEX_Vfmadd213pd_ymm_ymm_ymmm256, VEX_Vfmadd231pd_ymm_ymm_ymmm256],
-    ],
-    [
-        [VEX_Vfmsub132ps_ymm_ymm_ymmm256, VEX_Vfmsub213ps_ymm_ymm_ymmm256, VEX_Vfmsub231ps_ymm_ymm_ymmm256],
-        [VEX_Vfmsub132pd_ymm_ymm_ymmm256, VEX_Vfmsub213pd_ymm_ymm_ymmm256, VEX_Vfmsub231pd_ymm_ymm_ymmm256],
-    ],
-    [
-        [
-            VEX_Vfnmadd132ps_ymm_ymm_ymmm256,
-            VEX_Vfnmadd213ps_ymm_ymm_ymmm256,
-            VEX_Vfnmadd231ps_ymm_ymm_ymmm256,
-        ],
-        [
-            VEX_Vfnmadd132pd_ymm_ymm_ymmm256,
-            VEX_Vfnmadd213pd_ymm_ymm_ymmm256,
-            VEX_Vfnmadd231pd_ymm_ymm_ymmm256,
-        ],
-    ],
-    [
-        [
-            VEX_Vfnmsub132ps_ymm_ymm_ymmm256,
-            VEX_Vfnmsub213ps_ymm_ymm_ymmm256,
-            VEX_Vfnmsub231ps_ymm_ymm_ymmm256,
-        ],
-        [
-            VEX_Vfnmsub132pd_ymm_ymm_ymmm256,
-            VEX_Vfnmsub213pd_ymm_ymm_ymmm256,
-            VEX_Vfnmsub231pd_ymm_ymm_ymmm256,
-        ],
-    ],
-];
+use crate::backend::cpu::tape::Signs;
 
 /// Dropping what memory holds anyway costs no store, so it may be needed this many operations sooner.
 const STORE_COST: usize = 24;
@@ -59,11 +23,15 @@ struct Value {
 }
 
 struct Allocator<'a> {
-    out: &'a mut Assembler,
+    out: &'a mut dyn Assembler,
+    frame: &'a mut Frame,
+    extension: Extension,
     values: Vec<Value>,
     holders: Vec<Option<usize>>,
     /// The registers that the instruction in hand reads.
     pinned: u32,
+    /// The mask of each way, which the branch after the run tests.
+    tested: Vec<usize>,
 }
 
 /// The chosen operations, once for each way, on values that are numbered by way too.
@@ -79,20 +47,34 @@ fn interleaved(operations: &[Operation], order: Vec<usize>, ways: usize) -> Vec<
     order.into_iter().flat_map(|k| (0..ways).map(move |way| (k, way))).map(copy).collect()
 }
 
-pub fn encode(out: &mut Assembler, operations: &[Operation]) {
-    let order = schedule::order(operations, out.extension.registers() / out.ways);
-    let (ways, steps) = (out.ways, interleaved(operations, order, out.ways));
+/// Returns the registers that hold the tested mask, one for each way, if the run has a test.
+pub fn encode(
+    out: &mut dyn Assembler,
+    frame: &mut Frame,
+    extension: Extension,
+    operations: &[Operation],
+) -> Vec<usize> {
+    let ways = frame.ways;
+    let steps = interleaved(operations, schedule::order(operations, extension.registers() / ways), ways);
     let mut values = vec![Value::default(); operations.len() * ways];
     for (now, (_, operation)) in steps.iter().enumerate().rev() {
         operation.operands().iter().for_each(|&operand| values[operand].uses.push(now));
     }
-    let mut allocator = Allocator { holders: vec![None; out.extension.registers()], out, values, pinned: 0 };
+    let holders = vec![None; extension.registers()];
+    let mut allocator = Allocator { out, frame, extension, values, holders, pinned: 0, tested: Vec::new() };
     for (result, operation) in steps {
         allocator.pinned = 0;
         operation.operands().iter().for_each(|&operand| allocator.pin(operand));
         operation.operands().iter().for_each(|&operand| allocator.keep_if_reused(operand));
         allocator.encode(result, operation);
     }
+    let masks = std::mem::take(&mut allocator.tested);
+    for &mask in &masks {
+        allocator.pin(mask);
+    }
+    let registers = masks.iter().map(|&mask| allocator.in_register(mask)).collect();
+    allocator.finish(&masks);
+    registers
 }
 
 impl Allocator<'_> {
@@ -136,8 +118,8 @@ impl Allocator<'_> {
         let (register, _) = self.least_wanted();
         if let Some(value) = self.holders[register].take().map(|value| &mut self.values[value]) {
             if value.home.is_none() {
-                let spare = self.out.borrow_vector();
-                self.out.store(spare, self.out.register(register));
+                let spare = self.frame.borrow_vector();
+                self.out.store(spare, register);
                 value.home = Some((spare, true));
             }
             value.register = None;
@@ -148,29 +130,29 @@ impl Allocator<'_> {
 
     fn anywhere(&self, value: usize) -> Operand {
         let Value { register, home, .. } = self.values[value];
-        register.map_or_else(
-            || Operand::Vector(home.expect("a value is somewhere").0),
-            |r| Operand::Register(self.out.register(r)),
-        )
+        register.map_or_else(|| Operand::Vector(home.expect("a value is somewhere").0), Operand::Register)
     }
 
     fn assign(&mut self, value: usize, register: usize) {
         (self.holders[register], self.values[value].register) = (Some(value), Some(register));
     }
 
-    fn in_register(&mut self, value: usize) -> Register {
-        let register = self.values[value].register.unwrap_or_else(|| {
+    fn in_register(&mut self, value: usize) -> usize {
+        self.values[value].register.unwrap_or_else(|| {
             let register = self.vacant();
-            self.out.vector(
-                VEX_Vmovaps_ymm_ymmm256,
-                &[self.out.register(register)],
-                self.anywhere(value),
-                None,
-            );
+            self.out.copy(register, self.anywhere(value));
             self.assign(value, register);
             register
-        });
-        self.out.register(register)
+        })
+    }
+
+    /// An instruction's last operand, which stays in memory if the instruction can read it there.
+    fn last_operand(&mut self, value: usize) -> Operand {
+        if self.extension.has_memory_operands() {
+            self.anywhere(value)
+        } else {
+            Operand::Register(self.in_register(value))
+        }
     }
 
     /// Counts a use of each operand, and frees what is no longer needed.
@@ -181,14 +163,14 @@ impl Allocator<'_> {
             if value.uses.is_empty() {
                 value.register.take().inspect(|&register| self.holders[register] = None);
                 if let Some((vector, true)) = value.home.take() {
-                    self.out.return_vector(vector);
+                    self.frame.return_vector(vector);
                 }
             }
         }
     }
 
     /// A register for the result, which may be one that an operand leaves.
-    fn result(&mut self, result: usize, operands: &[usize]) -> Register {
+    fn result(&mut self, result: usize, operands: &[usize]) -> usize {
         let is_last = |operand: usize| {
             self.values[operand].uses.len() == operands.iter().filter(|&&other| other == operand).count()
         };
@@ -198,94 +180,86 @@ impl Allocator<'_> {
         let register = left.unwrap_or_else(|| self.vacant());
         self.finish(operands);
         self.assign(result, register);
-        self.out.register(register)
+        register
     }
 
     fn encode(&mut self, result: usize, operation: Operation) {
-        let (way, operands) = (result % self.out.ways, &operation.operands());
+        let way = result % self.frame.ways;
+        let operands = &operation.operands();
         match operation {
             Operation::Given(register) => {
-                self.values[result].home = Some((register * self.out.ways + way, false))
+                self.values[result].home = Some((self.frame.register(register, way), false))
             }
-            Operation::Constant(bits) => self.values[result].home = Some((self.out.constant(bits), false)),
-            Operation::Unary(code, a, immediate) => {
-                let (a, to) = (self.anywhere(a), self.result(result, operands));
-                self.out.vector(code, &[to], a, immediate);
+            Operation::Constant(bits) => self.values[result].home = Some((self.frame.constant(bits), false)),
+            Operation::Unary(operation, a) => {
+                let a = self.last_operand(a);
+                let to = self.result(result, operands);
+                self.out.unary(operation, to, a);
             }
-            Operation::Shift(code, a, count) => {
-                let (a, to) = (self.in_register(a), self.result(result, operands));
-                self.out.vector(code, &[to], Operand::Register(a), Some(count));
+            Operation::Shift(direction, a, count) => {
+                let a = self.in_register(a);
+                let to = self.result(result, operands);
+                self.out.shift(direction, to, a, count);
             }
-            Operation::Binary { code, operands: [a, b], commutes, immediate } => {
-                let (a, b) = if commutes && self.values[a].register.is_none() { (b, a) } else { (a, b) };
-                let (a, b, to) = (self.in_register(a), self.anywhere(b), self.result(result, operands));
-                self.out.vector(code, &[to, a], b, immediate);
+            Operation::Binary(operation, [a, b]) => {
+                let (a, b) =
+                    if operation.commutes() && self.values[a].register.is_none() { (b, a) } else { (a, b) };
+                let (a, b) = (self.in_register(a), self.last_operand(b));
+                let to = self.result(result, operands);
+                self.out.binary(operation, to, a, b);
             }
-            Operation::MulAdd([negates_product, negates_addend], operands) => {
-                let signs = 2 * usize::from(negates_product) + usize::from(negates_addend);
-                self.multiply_add(result, FUSED[signs][usize::from(self.out.is_f64)], operands);
-            }
+            Operation::MulAdd(signs, operands) => self.multiply_add(result, signs, operands),
             Operation::Blend([mask, then, otherwise]) => {
                 let (mask, otherwise, then) =
-                    (self.in_register(mask), self.in_register(otherwise), self.anywhere(then));
+                    (self.in_register(mask), self.in_register(otherwise), self.last_operand(then));
                 let to = self.result(result, operands);
-                self.out.blend([to, otherwise], then, mask);
+                self.out.blend(to, mask, then, otherwise);
             }
             Operation::Gather(positions) => {
                 let (positions, spare, to) = (self.in_register(positions), self.vacant(), self.vacant());
-                self.out.gather(self.out.register(to), positions, self.out.register(spare));
+                self.out.gather(to, positions, spare);
                 self.finish(operands);
                 self.assign(result, to);
             }
             Operation::Store(value, register) => {
-                let (from, vector) = (self.in_register(value), register * self.out.ways + way);
+                let from = self.in_register(value);
+                let vector = self.frame.register(register, way);
                 self.out.store(vector, from);
                 self.values[value].home.get_or_insert((vector, false));
                 self.finish(operands);
             }
-            Operation::Test(mask) => {
-                let mask = self.in_register(mask);
-                self.out.test(mask, way == 0);
-                self.finish(operands);
-            }
+            // This use is counted at the end of the run, so the mask lives until then.
+            Operation::Test(mask) => self.tested.push(mask),
         }
     }
 
     /// The instruction overwrites one of its operands: one that is no longer needed, or else a copy.
-    fn multiply_add(
-        &mut self,
-        result: usize,
-        [form_132, form_213, form_231]: [iced_x86::Code; 3],
-        operands: [usize; 3],
-    ) {
+    fn multiply_add(&mut self, result: usize, signs: Signs, operands: [usize; 3]) {
+        const ADDEND: usize = 2;
         let is_last = |k: usize| {
             self.values[operands[k]].uses.len()
                 == operands.iter().filter(|&&other| other == operands[k]).count()
         };
         let is_held = |k: usize| self.values[operands[k]].register.is_some();
-        let spent = [2, 0, 1].into_iter().find(|&k| is_held(k) && is_last(k));
-        let target = spent.or([2, 0, 1].into_iter().find(|&k| !is_held(k))).unwrap_or(2);
-        let others = [(target + 1) % 3, (target + 2) % 3];
+        let candidates: &[usize] =
+            if self.extension.has_all_multiply_adds() { &[ADDEND, 0, 1] } else { &[ADDEND] };
+        let spent = candidates.iter().copied().find(|&k| is_held(k) && is_last(k));
+        let first = spent.or(candidates.iter().copied().find(|&k| !is_held(k))).unwrap_or(ADDEND);
+        let others = [(first + 1) % 3, (first + 2) % 3];
         let [second, third] = if is_held(others[0]) { others } else { [others[1], others[0]] };
-        let held = self.in_register(operands[second]);
+        let addend = match (first, second) {
+            (ADDEND, _) => Addend::First,
+            (_, ADDEND) => Addend::Second,
+            _ => Addend::Third,
+        };
+        let second = self.in_register(operands[second]);
         let to = spent.and_then(|k| self.values[operands[k]].register).unwrap_or_else(|| {
             let copy = self.vacant();
-            self.out.vector(
-                VEX_Vmovaps_ymm_ymmm256,
-                &[self.out.register(copy)],
-                self.anywhere(operands[target]),
-                None,
-            );
+            self.out.copy(copy, self.anywhere(operands[first]));
             copy
         });
-        let code = if target == 2 {
-            form_231
-        } else if third == 2 {
-            form_213
-        } else {
-            form_132
-        };
-        self.out.vector(code, &[self.out.register(to), held], self.anywhere(operands[third]), None);
+        let third = self.last_operand(operands[third]);
+        self.out.multiply_add(signs, addend, to, second, third);
         self.finish(&operands);
         self.assign(result, to);
     }

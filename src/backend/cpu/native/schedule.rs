@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use iced_x86::Mnemonic;
-
-use super::select::Operation;
+use super::operation::{Binary, Operation, Unary};
 
 /// How far an operation may move up. Further would keep too many values alive.
 const WINDOW: usize = 48;
@@ -14,13 +12,11 @@ const LEAST_REGISTERS: usize = 16;
 /// In cycles, roughly, on recent processors.
 fn latency(operation: &Operation) -> usize {
     match operation {
-        Operation::MulAdd(..) => 4,
         Operation::Gather(_) => 20,
-        Operation::Unary(code, ..) | Operation::Binary { code, .. } => match code.mnemonic() {
-            Mnemonic::Vdivps | Mnemonic::Vdivpd | Mnemonic::Vsqrtps | Mnemonic::Vsqrtpd => 14,
-            Mnemonic::Vandps | Mnemonic::Vorps | Mnemonic::Vxorps | Mnemonic::Vmovaps => 1,
-            _ => 4,
-        },
+        Operation::Binary(Binary::Div, _) | Operation::Unary(Unary::Sqrt, _) => 14,
+        Operation::Binary(Binary::And | Binary::Or | Binary::Xor, _)
+        | Operation::Unary(Unary::Copy | Unary::Neg | Unary::Abs | Unary::Not, _) => 1,
+        Operation::MulAdd(..) | Operation::Unary(..) | Operation::Binary(..) => 4,
         _ => 1,
     }
 }
