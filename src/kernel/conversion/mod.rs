@@ -59,7 +59,8 @@ impl Operation {
             Self::Abs => a.abs(),
             Self::Sqrt => a.sqrt(),
             Self::Floor => a.floor(),
-            Self::Round => a.round(),
+            // Ties away from zero. MinGW's `round` takes the number just below a half to 1.
+            Self::Round => (a + 0.5f64.next_down().copysign(a)).trunc(),
             Self::Less => truth(a < b),
             Self::LessEqual => truth(a <= b),
             Self::Equal => truth(a == b),
