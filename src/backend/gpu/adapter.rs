@@ -10,7 +10,7 @@ pub const NO_ADAPTER: &str = "no graphics adapter was found. Install the card's 
 #[derive(Clone)]
 pub struct Adapter {
     pub(super) inner: wgpu::Adapter,
-    identity: Identity,
+    identity: Box<Identity>,
 }
 
 /// What tells an adapter from the others. The description alone does not: Metal gives no place on the bus, and on
@@ -58,7 +58,7 @@ impl Adapter {
         found
             .into_iter()
             .zip(identities(&infos))
-            .map(|(inner, identity)| Adapter { inner, identity })
+            .map(|(inner, identity)| Adapter { inner, identity: Box::new(identity) })
             .collect()
     }
 
