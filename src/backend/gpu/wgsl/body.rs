@@ -169,7 +169,14 @@ impl<'m> FunctionPrinter<'m> {
                     let variable = &self.module.kernel.variables[id.0];
                     let name = self.names.unique(&variable.name);
                     self.locals.insert(*id, name.clone());
-                    (format!("var {name}: {} = {};", type_name(variable.ty), operands[0]), None)
+                    // After a loop that does `flag = flag & ...`, FXC wrongly takes a flag that began as a
+                    // constant to be that constant still.
+                    let initial = match operands[0].as_str() {
+                        "true" => "zero == 0u",
+                        "false" => "zero != 0u",
+                        other => other,
+                    };
+                    (format!("var {name}: {} = {initial};", type_name(variable.ty)), None)
                 }
                 Statement::Assign(id, _) => (format!("{} = {};", self.variable(*id), operands[0]), None),
                 Statement::Run(function) => (format!("{}();", self.module.functions[function.0].0), None),
