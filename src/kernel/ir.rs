@@ -103,11 +103,16 @@ pub struct Definition {
     pub name: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Fixed(u32),
     /// The number of steps that the host allows this dispatch.
     Dispatch,
+}
+
+impl Limit {
+    /// For a time loop that its own variable is certain to end. A back end need not count its rounds.
+    pub const UNCOUNTED: Self = Self::Fixed(u32::MAX);
 }
 
 #[derive(Clone, Debug)]
@@ -235,7 +240,7 @@ impl Kernel {
 
     fn flops_in_time_loops(&self, body: &[Statement]) -> usize {
         let flops = |statement: &Statement| match statement {
-            Statement::Loop { limit: Limit::Dispatch, body, .. } => self.flops(body),
+            Statement::Loop { limit: Limit::Dispatch | Limit::UNCOUNTED, body, .. } => self.flops(body),
             Statement::Loop { body, .. } => self.flops_in_time_loops(body),
             Statement::Run(function) => self.flops_in_time_loops(&self.functions[function.0].body),
             _ => 0,

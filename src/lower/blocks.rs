@@ -65,7 +65,7 @@ impl<'b> Trajectory<'b> {
         let b = self.b;
         b.procedure(("step_block", "Steps to the end of a block, whatever becomes of the state."), || {
             let stepping = b.local("stepping", b.truth(true));
-            b.repeat(Limit::Dispatch, Some(stepping), || {
+            b.repeat(Limit::UNCOUNTED, Some(stepping), || {
                 let leg = self.next_leg();
                 let step = self.explicit_step(tableau, (leg.ticks * self.formulas.tick.get()).named("h"));
                 self.commit(&step, &step.result, leg.end);

@@ -182,6 +182,16 @@ impl<'m> FunctionPrinter<'m> {
                 Statement::Run(function) => (format!("{}();", self.module.functions[function.0].0), None),
                 Statement::Record { .. } => (format!("record({}, {});", operands[0], operands[1]), None),
                 Statement::If { body, .. } => (format!("if {} {{", operands[0]), Some(body)),
+                // A test at the bottom costs lavapipe fewer masks than one at the top.
+                Statement::Loop { limit: Limit::UNCOUNTED, going: Some(going), body } => {
+                    let going = self.variable(*going);
+                    self.line(depth, &format!("if {going} {{"));
+                    self.line(depth + 1, "loop {");
+                    self.block(body, depth + 2);
+                    self.line(depth + 2, &format!("continuing {{ break if !{going}; }}"));
+                    self.line(depth + 1, "}");
+                    ("}".to_owned(), None)
+                }
                 Statement::Loop { limit, going, body } => {
                     let i = self.names.unique("i");
                     let limit = match limit {
