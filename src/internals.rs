@@ -1,7 +1,9 @@
 //! What this crate's own tests and benchmarks reach in for. It may change in any release.
 
 pub use crate::backend::cpu::compiles;
-pub use crate::backend::gpu::{Adapter, ExactOperations, Gpu, Room, SIMULATED_COMPILER, Shape, conformance};
+pub use crate::backend::gpu::{
+    Adapter, ExactOperations, Gpu, Room, SIMULATED_COMPILER, Shape, conformance::support_shaders,
+};
 pub use crate::cli::main as command_line;
 pub use crate::ensemble::{Chunk, Device, Engine, Tamper, Watch};
 pub use crate::kernel::conversion::{Conversion, Node};

@@ -47,23 +47,28 @@ impl Survey {
         }
     }
 
-    /// Of at most 4096 values, all in this octave.
+    /// Of at most 4096 values, all in this octave. Fractions are squared in halves, which vector instructions can do.
     #[inline(always)]
     fn of(octave: u16, values: &[f64]) -> Self {
+        const HALF: u32 = FRACTION_BITS / 2;
         let mut survey = Self { count: values.len() as u64, ..Self::empty(octave) };
         let mut sum = 0u64;
+        let mut products = [0u64; 3];
         for value in values {
             let fraction = value.to_bits() & FRACTION;
             survey.least = survey.least.min(fraction);
             survey.greatest = survey.greatest.max(fraction);
             survey.used |= fraction;
             sum += fraction;
-            survey.squares += u128::from(fraction) * u128::from(fraction);
+            let (high, low) = (fraction >> HALF, fraction & ((1 << HALF) - 1));
+            products = [products[0] + high * high, products[1] + high * low, products[2] + low * low];
         }
-        Self { sum: sum.into(), ..survey }
+        let [high, mixed, low] = products.map(u128::from);
+        Self { sum: sum.into(), squares: (high << (2 * HALF)) + (mixed << (HALF + 1)) + low, ..survey }
     }
 
     /// Of one fraction, at most 2²⁴ times over.
+    #[inline(always)]
     fn of_repeats(octave: u16, fraction: u64, count: u64) -> Self {
         let sum = u128::from(fraction) * u128::from(count);
         let squares = sum * u128::from(fraction);
@@ -174,9 +179,10 @@ impl Octave {
         }
     }
 
+    #[inline(always)]
     fn place_repeats(&mut self, fraction: u64, count: u64) {
         match &mut self.store {
-            Store::Listed(listed) => listed.resize(listed.len() + count as usize, fraction),
+            Store::Listed(listed) => listed.extend(std::iter::repeat_n(fraction, count as usize)),
             Store::Binned { shift, counts } => counts[((fraction >> *shift) % BINS) as usize] += count,
         }
     }
@@ -184,11 +190,18 @@ impl Octave {
     /// At most 4096 values, all in this octave.
     #[inline(always)]
     pub fn add(&mut self, values: &[f64]) {
-        self.admit(&Survey::of(self.survey.octave, values));
-        self.place(values.iter().map(|value| value.to_bits() & FRACTION));
+        let survey = Survey::of(self.survey.octave, values);
+        self.admit(&survey);
+        match self.store {
+            Store::Binned { shift, .. } if survey.bins(shift) == 1 => {
+                self.place_repeats(survey.least, survey.count)
+            }
+            _ => self.place(values.iter().map(|value| value.to_bits() & FRACTION)),
+        }
     }
 
     /// One value of this octave, at most 2²⁴ times over.
+    #[inline(always)]
     pub fn add_repeats(&mut self, value: f64, count: u64) {
         let fraction = value.to_bits() & FRACTION;
         self.admit(&Survey::of_repeats(self.survey.octave, fraction, count));

@@ -16,6 +16,21 @@ pub struct Sketch {
     octaves: Vec<Octave>,
 }
 
+/// Lets `add_blocks` be compiled for the widest vectors that the processor has.
+struct Extension<'a> {
+    sketch: &'a mut Sketch,
+    values: &'a [f64],
+}
+
+impl pulp::WithSimd for Extension<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        self.sketch.add_blocks(self.values);
+    }
+}
+
 impl Sketch {
     pub fn new(is_exact: bool) -> Self {
         Self { is_exact, slots: Box::new([NO_SLOT; OCTAVES]), octaves: Vec::new() }
@@ -37,13 +52,18 @@ impl Sketch {
 
     /// A value that is not finite is left out.
     pub fn extend(&mut self, values: &[f64]) {
+        pulp::Arch::new().dispatch(Extension { sketch: self, values });
+    }
+
+    #[inline(always)]
+    fn add_blocks(&mut self, values: &[f64]) {
         let octave_of = |value: f64| (value.to_bits() >> FRACTION_BITS) as u16;
         for block in values.chunks(BLOCK) {
             let first = block[0];
             let differing = block.iter().fold(0, |bits, value| bits | value.to_bits() ^ first.to_bits());
             if differing >> FRACTION_BITS != 0 {
                 for &value in block.iter().filter(|value| value.is_finite()) {
-                    self.octave(octave_of(value)).add(&[value]);
+                    self.octave(octave_of(value)).add_repeats(value, 1);
                 }
             } else if first.is_finite() && differing == 0 {
                 self.octave(octave_of(first)).add_repeats(first, block.len() as u64);

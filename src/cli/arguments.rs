@@ -64,7 +64,7 @@ pub enum Command {
         #[arg(long)]
         linearize: bool,
     },
-    /// Print the complete WGSL that `run` would compile
+    /// Print the complete WGSL that steps the trajectories
     Shader(StudyArguments),
     /// List the bundled studies, or print one to start from
     Examples {

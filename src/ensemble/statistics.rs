@@ -24,6 +24,13 @@ pub struct Statistics {
     pub grids: Vec<(Grid, Cells)>,
 }
 
+/// Exact in any order while it is below 2⁵³, so several sums may run side by side.
+fn sum_of_wholes(values: &[f64]) -> f64 {
+    let (rows, rest) = values.as_chunks::<8>();
+    let sums = rows.iter().fold([0.0; 8], |sums, row| std::array::from_fn(|k| sums[k] + row[k]));
+    sums.iter().chain(rest).sum()
+}
+
 impl Statistics {
     pub fn of_grids(grids: impl IntoIterator<Item = Grid>) -> Self {
         Self { grids: grids.into_iter().map(|grid| (grid, Cells::default())).collect(), ..Self::default() }
@@ -50,9 +57,11 @@ impl Statistics {
 
     pub fn add(&mut self, ensemble: &Ensemble, chunk: &Chunk) {
         let Chunk { inputs, ends } = chunk;
+        let counted_before = self.counted();
         self.add_counts(ensemble, chunk);
-        let is_counted = if self.columns.is_empty() { Vec::new() } else { chunk.counts(ensemble) };
-        let is_any_left_out = is_counted.contains(&false);
+        let is_any_left_out =
+            self.counted() - counted_before < inputs.len() as u64 && !self.columns.is_empty();
+        let is_counted = if is_any_left_out { chunk.counts(ensemble) } else { Vec::new() };
         let together = if inputs.len() < WORTH_SHARING { usize::MAX } else { 1 };
         self.columns.par_iter_mut().with_min_len(together).for_each(|(column, sketch)| {
             let mut values = Cow::from(column.values(inputs, ends));
@@ -87,8 +96,10 @@ impl Statistics {
                 row += alike.len();
             }
         }
-        self.counts.steps += ends.steps.iter().map(|&steps| u128::from(steps as u32)).sum::<u128>();
-        self.counts.rejected += ends.rejected.iter().map(|&steps| u128::from(steps)).sum::<u128>();
+        for (steps, rejected) in ends.steps.chunks(1 << 12).zip(ends.rejected.chunks(1 << 12)) {
+            self.counts.steps += sum_of_wholes(steps) as u128;
+            self.counts.rejected += u128::from(rejected.iter().map(|&steps| u64::from(steps)).sum::<u64>());
+        }
     }
 
     /// In words, the first thing in which two statistics of the same kind differ.

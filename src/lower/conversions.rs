@@ -69,16 +69,26 @@ impl HostConversions {
         let mut columns =
             conversion.evaluate(fields, &lists.of_each(problem, inputs), inputs.len()).into_iter();
         let mut next = || columns.next().expect("`new` lists the columns in this order");
-        let status: Vec<Status> = fields[memory.status].iter().map(|&code| Status::from_code(code)).collect();
-        let whole = |field: Option<usize>| match field {
-            Some(field) => fields[field].iter().map(|&value| value as u32).collect(),
-            None => vec![0; inputs.len()],
-        };
-        let stopper = |(&status, event): (&Status, u32)| (status == Status::Stopped).then_some(event);
+        let mut status = Vec::with_capacity(inputs.len());
+        let mut stopped_by = Vec::with_capacity(inputs.len());
+        for alike in fields[memory.status].chunk_by(|a, b| a == b) {
+            let rows = status.len()..status.len() + alike.len();
+            let ending = Status::from_code(alike[0]);
+            status.resize(rows.end, ending);
+            match (ending, memory.stopped_by) {
+                (Status::Stopped, Some(field)) => {
+                    stopped_by.extend(fields[field][rows].iter().map(|&event| Some(event as u32)))
+                }
+                _ => stopped_by.resize(rows.end, (ending == Status::Stopped).then_some(0)),
+            }
+        }
         Ends {
-            stopped_by: status.iter().zip(whole(memory.stopped_by)).map(stopper).collect(),
             status,
-            rejected: whole(memory.rejected),
+            stopped_by,
+            rejected: match memory.rejected {
+                Some(field) => fields[field].iter().map(|&steps| steps as u32).collect(),
+                None => vec![0; inputs.len()],
+            },
             time: next(),
             steps: next(),
             state: problem.starts.iter().map(|_| next()).collect(),

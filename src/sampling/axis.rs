@@ -1,5 +1,7 @@
 //! One axis of a grid.
 
+use super::Span;
+
 #[derive(Clone, Debug)]
 pub enum Spacing {
     /// `points` values from `from`, in `intervals` equal steps (or equal ratios) to `to`.
@@ -43,6 +45,19 @@ impl Axis {
                 10f64.powf(i as f64 * ((high - low) / intervals as f64) + low).copysign(from)
             }
         }
+    }
+
+    /// Writes the value at each index.
+    pub fn write(&self, span: Span, indices: &[u64], values: &mut [f64]) {
+        let Spacing::Regular { from, to, intervals, log: false, .. } = self.spacing else {
+            return span.write(indices, values, |point| self.value(point));
+        };
+        let step = (to - from) / intervals as f64;
+        span.write(indices, values, |point| match point {
+            0 => from,
+            _ if point == intervals => to,
+            _ => point as i64 as f64 * step + from,
+        });
     }
 
     /// Two different values that `round` makes equal, if there are any.

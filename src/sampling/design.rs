@@ -58,7 +58,7 @@ impl Design {
         let column = |(k, name): (usize, &String)| {
             let streams = [Stream::new(seed, name), Stream::new(seed, name).branch(0)];
             if self.sampler == Sampler::Random && !self.is_paired {
-                return samples.iter().map(|&sample| streams[0].uniform(sample)).collect();
+                return streams[0].uniforms(samples);
             }
             let share = |(&sample, &row): (&u64, &u64)| {
                 let side = usize::from(row == 1 || row == k as u64 + 2);

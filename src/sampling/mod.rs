@@ -102,6 +102,10 @@ impl Ensemble {
         Span { stride: self.stride(axis), period: self.axes[axis].points() }
     }
 
+    pub fn span_of_samples(&self) -> Span {
+        Span { stride: self.design.rows(), period: self.samples.unwrap_or(1) }
+    }
+
     fn span_of_table(&self) -> Span {
         Span { stride: self.draws(), period: self.table_rows() }
     }
@@ -163,22 +167,15 @@ impl Ensemble {
         let mut samples = Vec::new();
         let mut rows = Vec::new();
         if self.varied.iter().any(|input| matches!(input.source, Source::Draw(_))) {
-            let rows_per_sample = self.design.rows();
-            samples = Span { stride: rows_per_sample, period: self.samples.unwrap_or(1) }.map(indices, |k| k);
-            rows = Span { stride: 1, period: rows_per_sample }.map(indices, |k| k);
+            samples = self.span_of_samples().map(indices, |sample| sample);
+            rows = Span { stride: 1, period: self.design.rows() }.map(indices, |row| row);
         }
         let shares = self.design.shares(self.seed, self.samples.unwrap_or(1), &samples, &rows);
         for (input, column) in self.varied.iter().zip(&mut *columns) {
             match input.source {
-                Source::Axis(k) => {
-                    column.copy_from_slice(
-                        &self.span_of_axis(k).map(indices, |point| self.axes[k].value(point)),
-                    );
-                }
+                Source::Axis(k) => self.axes[k].write(self.span_of_axis(k), indices, column),
                 Source::Column(k) => {
-                    column.copy_from_slice(
-                        &self.span_of_table().map(indices, |row| self.table[k][row as usize]),
-                    );
+                    self.span_of_table().write(indices, column, |row| self.table[k][row as usize])
                 }
                 Source::Draw(distribution) => match self.design.names.binary_search(&input.name) {
                     Ok(k) => distribution.quantiles(&shares[k], column),

@@ -5,7 +5,9 @@
 
 use statrs::function::erf::erfc_inv;
 
-const BLOCK: usize = 256;
+const BLOCK: usize = 512;
+/// Each range's function runs on a whole number of these, so that no scalar loop finishes it.
+const LANES: usize = 8;
 
 // The coefficients, in ascending powers, are those of `erf_inv` in Boost.Math (Maddock, 2006).
 const CENTRE_NUMERATOR: [f64; 8] = [
@@ -93,60 +95,90 @@ fn polynomial<const N: usize>(x: f64, coefficients: &[f64; N]) -> f64 {
 /// The values of a block that fall in one range, and their positions.
 struct Group {
     values: [f64; BLOCK],
-    positions: [u8; BLOCK],
+    positions: [u16; BLOCK],
+    logarithms: [f64; BLOCK],
     count: usize,
+}
+
+impl Group {
+    #[inline(always)]
+    fn take_logarithms(&mut self) {
+        for (logarithm, value) in self.logarithms.iter_mut().zip(&self.values[..self.count]) {
+            *logarithm = value.ln();
+        }
+    }
+
+    /// Replaces each value by a function of it and its logarithm.
+    #[inline(always)]
+    fn apply(&mut self, function: impl Fn(f64, f64) -> f64) {
+        let vectors =
+            self.values.as_chunks_mut::<LANES>().0.iter_mut().zip(self.logarithms.as_chunks::<LANES>().0);
+        for (values, logarithms) in vectors.take(self.count.div_ceil(LANES)) {
+            for lane in 0..LANES {
+                values[lane] = function(values[lane], logarithms[lane]);
+            }
+        }
+    }
 }
 
 #[inline(always)]
 fn invert_block(block: &mut [f64], groups: &mut [Group; 4]) {
+    // erfc is odd about 1, so only the distance from the nearer end matters.
+    let mut distances = [0.0; BLOCK];
+    let mut ranges = [0u8; BLOCK];
+    for ((q, range), &x) in distances.iter_mut().zip(&mut ranges).zip(&*block) {
+        *q = if 2.0 - x < x { 2.0 - x } else { x };
+        *range = u8::from(1.0 - *q > 0.5) + u8::from(*q < 0.25) + u8::from(*q < FAR_TAIL);
+    }
     // Each group's count is a field of this word, so that no count waits for memory.
     let mut counts = 0u64;
-    for (position, &x) in block.iter().enumerate() {
-        // erfc is odd about 1, so only the distance from the nearer end matters.
-        let q = if x > 1.0 { 2.0 - x } else { x };
-        let range = usize::from(1.0 - q > 0.5) + usize::from(q < 0.25) + usize::from(q < FAR_TAIL);
+    for (position, (&q, &range)) in distances.iter().zip(&ranges[..block.len()]).enumerate() {
+        let range = usize::from(range % 4);
         let slot = (counts >> (16 * range)) as usize % BLOCK;
         groups[range].values[slot] = q;
-        groups[range].positions[slot] = position as u8;
+        groups[range].positions[slot] = position as u16;
         counts += 1 << (16 * range);
     }
     for (range, group) in groups.iter_mut().enumerate() {
         group.count = usize::from((counts >> (16 * range)) as u16);
     }
     let [centre, shoulder, tail, far_tail] = groups;
-    for q in &mut centre.values[..centre.count] {
-        let p = 1.0 - *q;
-        let scale = p * (p + 10.0);
-        *q = scale * CENTRE_OFFSET
-            + scale * (polynomial(p, &CENTRE_NUMERATOR) / polynomial(p, &CENTRE_DENOMINATOR));
-    }
-    let mut logarithms = [0.0; BLOCK];
-    for (logarithm, q) in logarithms.iter_mut().zip(&shoulder.values[..shoulder.count]) {
-        *logarithm = q.ln();
-    }
-    for (q, logarithm) in shoulder.values[..shoulder.count].iter_mut().zip(&logarithms) {
-        let ratio = polynomial(*q - 0.25, &SHOULDER_NUMERATOR) / polynomial(*q - 0.25, &SHOULDER_DENOMINATOR);
-        *q = (-2.0 * logarithm).sqrt() / (SHOULDER_OFFSET + ratio);
-    }
-    for q in &mut tail.values[..tail.count] {
-        *q = q.ln();
-    }
-    for logarithm in &mut tail.values[..tail.count] {
-        let root = (-*logarithm).sqrt();
-        let ratio = polynomial(root - 1.125, &TAIL_NUMERATOR) / polynomial(root - 1.125, &TAIL_DENOMINATOR);
-        *logarithm = TAIL_OFFSET * root + ratio * root;
-    }
+    centre.apply(
+        #[inline(always)]
+        |q, _| {
+            let p = 1.0 - q;
+            let scale = p * (p + 10.0);
+            scale * CENTRE_OFFSET
+                + scale * (polynomial(p, &CENTRE_NUMERATOR) / polynomial(p, &CENTRE_DENOMINATOR))
+        },
+    );
+    shoulder.take_logarithms();
+    shoulder.apply(
+        #[inline(always)]
+        |q, logarithm| {
+            let ratio =
+                polynomial(q - 0.25, &SHOULDER_NUMERATOR) / polynomial(q - 0.25, &SHOULDER_DENOMINATOR);
+            (-2.0 * logarithm).sqrt() / (SHOULDER_OFFSET + ratio)
+        },
+    );
+    tail.take_logarithms();
+    tail.apply(
+        #[inline(always)]
+        |_, logarithm| {
+            let root = (-logarithm).sqrt();
+            let ratio =
+                polynomial(root - 1.125, &TAIL_NUMERATOR) / polynomial(root - 1.125, &TAIL_DENOMINATOR);
+            TAIL_OFFSET * root + ratio * root
+        },
+    );
     for q in &mut far_tail.values[..far_tail.count] {
         *q = erfc_inv(*q);
     }
-    let mut sizes = [0.0; BLOCK];
     for group in groups {
         for (&size, &position) in group.values[..group.count].iter().zip(&group.positions) {
-            sizes[usize::from(position)] = size;
+            let x = &mut block[usize::from(position)];
+            *x = size.copysign(1.0 - *x);
         }
-    }
-    for (x, size) in block.iter_mut().zip(sizes) {
-        *x = size.copysign(1.0 - *x);
     }
 }
 
@@ -157,7 +189,12 @@ impl pulp::WithSimd for Inversion<'_> {
 
     #[inline(always)]
     fn with_simd<S: pulp::Simd>(self, _: S) {
-        let mut groups = [(); 4].map(|()| Group { values: [0.0; BLOCK], positions: [0; BLOCK], count: 0 });
+        let mut groups = [(); 4].map(|()| Group {
+            values: [0.0; BLOCK],
+            positions: [0; BLOCK],
+            logarithms: [0.0; BLOCK],
+            count: 0,
+        });
         for block in self.0.chunks_mut(BLOCK) {
             invert_block(block, &mut groups);
         }

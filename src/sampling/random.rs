@@ -115,6 +115,7 @@ impl Distribution {
 }
 
 /// The finalizer of SplitMix64 (Steele, Lea and Flood, 2014, with Stafford's constants).
+#[inline(always)]
 fn mixed(x: u64) -> u64 {
     let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -133,6 +134,7 @@ impl Stream {
         Self(name.bytes().fold(mixed(seed.wrapping_add(Self::GOLDEN)), absorb))
     }
 
+    #[inline(always)]
     pub fn bits(self, position: u64) -> u64 {
         mixed(mixed(position.wrapping_add(1).wrapping_mul(Self::GOLDEN)) ^ self.0)
     }
@@ -143,7 +145,22 @@ impl Stream {
     }
 
     /// Strictly between 0 and 1.
+    #[inline(always)]
     pub fn uniform(self, sample: u64) -> f64 {
-        ((self.bits(sample) >> 12) as i64 as f64 + 0.5) / (1u64 << 52) as f64
+        // The top 52 bits become the fraction of a number from 1 to 2. The subtraction is exact.
+        f64::from_bits(self.bits(sample) >> 12 | 1f64.to_bits()) - (1.0 - f64::EPSILON / 2.0)
+    }
+
+    pub fn uniforms(self, samples: &[u64]) -> Vec<f64> {
+        let mut shares = vec![0.0; samples.len()];
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for (share, &sample) in shares.iter_mut().zip(samples) {
+                    *share = self.uniform(sample);
+                }
+            },
+        );
+        shares
     }
 }

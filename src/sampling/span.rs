@@ -23,23 +23,41 @@ impl Span {
     }
 
     /// A function of each index's digit.
-    pub fn map<T: Copy>(self, indices: &[u64], value: impl Fn(u64) -> T) -> Vec<T> {
-        let Self { stride, period } = self;
-        // Dividing is slow, and the next index usually has the same digit or the next.
-        let mut first = 0;
-        let mut digit = 0;
-        let mut known = value(0);
-        let find = |&index: &u64| {
-            if index.wrapping_sub(first) >= stride {
-                (first, digit) = match index == first + stride {
-                    true => (index, if digit + 1 == period { 0 } else { digit + 1 }),
-                    false => (index - index % stride, index / stride % period),
-                };
-                known = value(digit);
+    pub fn map<T: Copy + Default>(self, indices: &[u64], value: impl Fn(u64) -> T) -> Vec<T> {
+        let mut values = vec![T::default(); indices.len()];
+        self.write(indices, &mut values, value);
+        values
+    }
+
+    /// The same, in place.
+    pub fn write<T: Copy>(self, indices: &[u64], mut values: &mut [T], value: impl Fn(u64) -> T) {
+        let Some(&first) = indices.first() else { return };
+        if self.period == 1 {
+            return values.fill(value(0));
+        } else if indices.iter().zip(first..).fold(0, |gaps, (index, expected)| gaps | index ^ expected) != 0
+        {
+            for (slot, index) in values.iter_mut().zip(indices) {
+                *slot = value(index / self.stride % self.period);
             }
-            known
-        };
-        indices.iter().map(find).collect()
+            return;
+        }
+        // Dividing is slow, and in a run each digit follows from the last.
+        let Window { first: mut digit, mut head, .. } = self.window(&(first..first + 1));
+        while !values.is_empty() {
+            let count = if self.stride == 1 { self.period - digit } else { head };
+            let stretch =
+                values.split_off_mut(..count.min(values.len() as u64) as usize).expect("within the values");
+            if self.stride == 1 {
+                for (slot, digit) in stretch.iter_mut().zip(digit..) {
+                    *slot = value(digit);
+                }
+                digit = 0;
+            } else {
+                stretch.fill(value(digit));
+                digit = if digit + 1 == self.period { 0 } else { digit + 1 };
+                head = self.stride;
+            }
+        }
     }
 
     /// The digits of each run's window, one run after another.

@@ -15,7 +15,6 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on["gpu"], a_map_with_events_and_measures, a_long_axis_with_arithmetic_and_failures);
     enrol!(suite, on["gpu"], draws_and_schedules_that_vary, binned_statistics_match_their_closed_form);
     enrol!(suite, on["gpu"], the_check_catches_a_wrong_conversion, tables_may_fill_several_buffers);
-    enrol!(suite, on["gpu"], conformance);
     enrol!(suite, plain, four_gigabytes_hold_fifty_thousand_sections);
 }
 
@@ -145,14 +144,4 @@ fn four_gigabytes_hold_fifty_thousand_sections() {
     let capacity =
         Room { memory: 4_000_000_000, largest_buffer: (1 << 31) - 1 }.capacity(&Shape::new(&kernel));
     assert!((50_000..55_555).contains(&capacity.trajectories) && !capacity.holds_two);
-}
-
-fn conformance(_: &str) {
-    use lagrangia::internals::{Adapter, Gpu, conformance};
-    let gpu = Gpu::open(&Adapter::all()[0]).unwrap();
-    for precision in Precision::ALL {
-        assert_eq!(conformance::arithmetic(&gpu, precision).unwrap(), [""; 0]);
-    }
-    assert_eq!(conformance::digits(&gpu, Precision::F32).unwrap(), [""; 0]);
-    assert_eq!(conformance::reductions(&gpu, Precision::F32).unwrap(), [""; 0]);
 }

@@ -1,6 +1,6 @@
 //! Generated WGSL is valid, translates for every API, and matches its snapshots. No adapter is needed.
 
-use lagrangia::internals::BUNDLED;
+use lagrangia::internals::{BUNDLED, support_shaders};
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
@@ -35,6 +35,9 @@ fn translate(source: &str, is_f64: bool) {
 }
 
 fn bundled_studies_translate_for_every_api() {
+    for source in support_shaders() {
+        translate(&source, false);
+    }
     for (name, text) in BUNDLED {
         for precision in ["f32", "f32x2", "f64"] {
             let mut arguments = vec!["shader", name, "--precision", precision, "--device", "cpu"];

@@ -156,10 +156,18 @@ impl Task<'_> {
         let (mut reported, mut burst) = (0, 0);
         loop {
             let progress = &self.fields[Layout::PROGRESS];
-            let done = (progress.iter().sum::<f64>() as u64).max(reported);
-            report(done - std::mem::replace(&mut reported, done))?;
             let before = running.len();
-            running.retain(|&i| progress[i] < Layout::ENDED.into());
+            let ended = f64::from(Layout::ENDED);
+            // Usually none has ended, or all have, and counting is quicker than sifting.
+            match progress.iter().filter(|&&done| done < ended).count() {
+                0 => running.clear(),
+                count if count < before => running.retain(|&i| progress[i] < ended),
+                _ => {}
+            }
+            // Neighbours are about equally far, so one speaks for all that run.
+            let partial = running.first().map_or(0.0, |&i| progress[i]) * running.len() as f64;
+            let done = (((progress.len() - running.len()) as f64 * ended + partial) as u64).max(reported);
+            report(done - std::mem::replace(&mut reported, done))?;
             if running.is_empty() || steps == 0 {
                 return Ok(());
             }

@@ -9,7 +9,7 @@ const MAX_TRAJECTORIES: usize = 1 << 21;
 /// With the other buffers, this many make the eight that every device can bind.
 const MAX_BANKS: usize = 4;
 /// Left for lists, reductions and transfers.
-const WORKING_BYTES: usize = 256 << 20;
+const WORKING_BYTES: usize = 288 << 20;
 
 /// In bytes.
 #[derive(Clone, Copy)]
@@ -38,9 +38,13 @@ impl Room {
         }
     }
 
+    fn working_bytes(self) -> usize {
+        WORKING_BYTES.min(self.memory / 4 * 3)
+    }
+
     /// The bytes of each buffer of lists or of columns.
     pub fn working_buffer(self) -> usize {
-        (WORKING_BYTES.min(self.memory / 2) / 4).min(self.largest_buffer / 2)
+        (self.working_bytes() / 3).min(self.largest_buffer / 4 * 3)
     }
 
     pub fn capacity(self, shape: &Shape) -> Capacity {
@@ -50,8 +54,7 @@ impl Room {
         let fitting = |bytes: usize, each: usize| bytes.checked_div(each).unwrap_or(MAX_TRAJECTORIES);
         // A receipt, and a place in each of two lists.
         let each = reals + ints + table + 12;
-        let in_memory =
-            fitting((self.memory - WORKING_BYTES.min(self.memory / 2)).saturating_sub(data), each);
+        let in_memory = fitting((self.memory - self.working_bytes()).saturating_sub(data), each);
         let in_bank = fitting(self.largest_buffer, table);
         let trajectories = MAX_TRAJECTORIES
             .min(in_memory.max(1))

@@ -4,7 +4,7 @@ use crate::accumulate::{CellRun, Cells, Counts, Sketch};
 use crate::backend::gpu::{ExactOperations, Given, Gpu, GpuProgram};
 use crate::error::Result;
 use crate::kernel::conversion::{ConversionBuilder, Node, Operation};
-use crate::kernel::{Builder, Layout, Storage, Type};
+use crate::kernel::{Builder, Kernel, Layout, Storage, Type};
 use crate::precision::Precision;
 use crate::sampling::{Indices, Span};
 
@@ -30,13 +30,32 @@ const RANDOM_PAIRS: usize = 15_000;
 /// Not a whole number of tiles, so that the last is short.
 const REDUCED_ROWS: usize = 20_011;
 
-/// A program with a real and an integer after its progress. It is never stepped.
-fn holder(gpu: &Gpu, precision: Precision) -> Result<GpuProgram> {
+/// A kernel with a real and an integer after its progress. It is never stepped.
+fn holding_kernel(precision: Precision) -> Kernel {
     let b = Builder::new(precision);
     b.variable("real_field", Type::Real, Storage::Carried);
     b.variable("int_field", Type::Int, Storage::Carried);
     let end = b.procedure(("end", "Ends at once."), || b.progress().set(Layout::ENDED));
-    GpuProgram::new(gpu, &b.finish(vec![end]), ExactOperations::SAFEST)
+    b.finish(vec![end])
+}
+
+fn holder(gpu: &Gpu, precision: Precision) -> Result<GpuProgram> {
+    GpuProgram::new(gpu, &holding_kernel(precision), ExactOperations::SAFEST)
+}
+
+/// The WGSL that a run compiles beside its kernel, with all of a conversion's operations.
+#[cfg(feature = "internals")]
+pub fn support_shaders() -> Vec<String> {
+    use super::wgsl::conversion::{Destination, Leaves, print};
+    use super::wgsl::{Reduction, census, reduction};
+
+    let b = ConversionBuilder::default();
+    let conversion = b.finish(&[Node::Field(1), Node::Listed(0), Node::Digit(0)].map(|leaf| b.node(leaf)));
+    let shape = super::buffers::Shape::new(&holding_kernel(Precision::F32x2));
+    let leaves = Leaves { spans: 1, list_spans: vec![0] };
+    let mut shaders = vec![census(), print(&conversion, &shape, &leaves, Destination::Fields)];
+    shaders.extend([Reduction::Count, Reduction::Survey, Reduction::Sort, Reduction::Cells].map(reduction));
+    shaders
 }
 
 /// Every pair of edge values with both signs; then any bits, neighbours, and numbers of few bits, whose results tie.

@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 
 /// Names the gigabytes that a run may use on each adapter.
 const MEMORY_VARIABLE: &str = "LAGRANGIA_GPU_MEMORY";
-/// A software adapter gains nothing from more.
-const SOFTWARE_MEMORY: u64 = 256 << 20;
+/// A software adapter gains nothing from more, and with this its tables fit in one buffer.
+const SOFTWARE_MEMORY: u64 = 416 << 20;
 /// For a driver that does not say.
 const ASSUMED_MEMORY: u64 = 1 << 30;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Gpu;
 use super::buffers::{Buffers, Shape};
-use super::transfer::{Channel, Growing};
+use super::transfer::{Channel, Growing, Uploader};
 use super::wgsl::conversion::{Destination, Leaves, print};
 use crate::error::Result;
 use crate::kernel::conversion::Conversion;
@@ -37,6 +37,7 @@ pub struct Converter {
     columns: Growing,
     receipt: Growing,
     channel: Channel,
+    uploader: Uploader,
 }
 
 /// As `convert/entry.wgsl` reads them.
@@ -78,6 +79,7 @@ impl Converter {
             columns: Growing::storage(),
             receipt: Growing::storage(),
             channel: Channel::new(),
+            uploader: Uploader::new(gpu),
         }
     }
 
@@ -89,8 +91,9 @@ impl Converter {
         self.indices = given.indices.clone();
         self.leaves = Leaves { spans: given.spans.len(), list_spans: given.list_spans.clone() };
         self.places.filled(gpu, &places(given));
-        self.lists.filled(gpu, bytemuck::cast_slice(given.entries));
-        gpu.check()
+        let lists = self.lists.holding(gpu, 2 * given.entries.len());
+        gpu.check()?;
+        self.uploader.write(gpu, &lists, bytemuck::cast_slice(given.entries))
     }
 
     fn run(&mut self, gpu: &Gpu, buffers: &Buffers, source: &str, lanes: Range<usize>) -> Result<()> {

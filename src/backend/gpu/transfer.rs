@@ -38,6 +38,31 @@ impl Growing {
     }
 }
 
+/// Sends long lists through memory that is used again. A plain upload takes new memory, and faults in every page.
+pub struct Uploader {
+    belt: wgpu::util::StagingBelt,
+    channel: Channel,
+}
+
+impl Uploader {
+    pub fn new(gpu: &Gpu) -> Self {
+        Self { belt: wgpu::util::StagingBelt::new(gpu.device.clone(), 1 << 16), channel: Channel::new() }
+    }
+
+    pub fn write(&mut self, gpu: &Gpu, target: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
+        let Some(size) = wgpu::BufferSize::new(bytes.len() as u64) else { return Ok(()) };
+        let mut commands = gpu.commands();
+        // The belt panics if the device refuses its buffer.
+        let written = contained(|| {
+            self.belt.write_buffer(&mut commands, target, 0, size).copy_from_slice(bytes);
+            self.belt.finish_and_recall_on_submit(&commands);
+        });
+        gpu.check()?;
+        written.ok_or_else(|| gpu.error("the device was lost"))?;
+        self.channel.send(gpu, commands, &[])?.receive(gpu, |_| ())
+    }
+}
+
 /// Carries one submission's words at a time.
 pub struct Channel {
     staging: Growing,

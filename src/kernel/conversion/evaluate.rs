@@ -33,6 +33,18 @@ fn apply_to_strip(operation: Operation, [a, b, c]: [&[f64]; 3], results: &mut [f
     loop_for_each!(Add Subtract Multiply Divide Negate Abs Sqrt Floor Round Less LessEqual Equal And Or IsFinite Select);
 }
 
+#[inline(always)]
+fn common_bits(values: &[f64]) -> Option<u64> {
+    let first = values[0].to_bits();
+    let mut differing = first ^ values[values.len() - 1].to_bits();
+    if differing == 0 {
+        for value in values {
+            differing |= value.to_bits() ^ first;
+        }
+    }
+    (differing == 0).then_some(first)
+}
+
 impl<'a> Block<'a, '_> {
     #[inline(always)]
     fn strip<'s>(&self, node: usize, rows: &Range<usize>, strips: &'s [[f64; STRIP]]) -> &'s [f64]
@@ -57,19 +69,40 @@ impl pulp::WithSimd for Block<'_, '_> {
         let start =
             |node: &Node| [if let Node::Constant(bits) = node { f64::from_bits(*bits) } else { 0.0 }; STRIP];
         let mut strips: Vec<[f64; STRIP]> = nodes.iter().map(start).collect();
+        // The bits of each node whose strip holds one value. Times and statuses mostly do.
+        let mut uniform: Vec<Option<u64>> = nodes
+            .iter()
+            .map(|node| if let Node::Constant(bits) = node { Some(*bits) } else { None })
+            .collect();
         for first in self.rows.clone().step_by(STRIP) {
             let rows = first..self.rows.end.min(first + STRIP);
             for (position, node) in nodes.iter().enumerate() {
-                let Node::Apply(operation, [a, b, c]) = *node else { continue };
                 let (earlier, rest) = strips.split_at_mut(position);
-                let operands = [
-                    self.strip(a, &rows, earlier),
-                    self.strip(b, &rows, earlier),
-                    self.strip(c, &rows, earlier),
-                ];
-                apply_to_strip(operation, operands, &mut rest[0]);
+                match *node {
+                    Node::Constant(_) => {}
+                    Node::Apply(operation, [a, b, c]) => {
+                        let bits = uniform[a].zip(uniform[b]).zip(uniform[c]).map(|((a, b), c)| {
+                            operation.apply(f64::from_bits(a), f64::from_bits(b), f64::from_bits(c)).to_bits()
+                        });
+                        match bits {
+                            Some(_) if bits == uniform[position] => {}
+                            Some(bits) => rest[0].fill(f64::from_bits(bits)),
+                            None => {
+                                let operands = [
+                                    self.strip(a, &rows, earlier),
+                                    self.strip(b, &rows, earlier),
+                                    self.strip(c, &rows, earlier),
+                                ];
+                                apply_to_strip(operation, operands, &mut rest[0]);
+                            }
+                        }
+                        uniform[position] = bits;
+                    }
+                    _ => uniform[position] = common_bits(self.strip(position, &rows, earlier)),
+                }
             }
-            for (k, &node) in outputs.iter().enumerate() {
+            // The outputs start as zeros.
+            for (k, &node) in outputs.iter().enumerate().filter(|&(_, &node)| uniform[node] != Some(0)) {
                 let values = self.strip(node, &rows, &strips);
                 self.outputs[k][first - self.rows.start..][..rows.len()].copy_from_slice(values);
             }

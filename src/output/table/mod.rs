@@ -2,6 +2,7 @@
 
 mod csv;
 mod npz;
+mod pages;
 mod parquet;
 
 use std::borrow::Cow;
@@ -92,9 +93,7 @@ impl Table {
         let (ensemble, indices) = (&problem.ensemble, &inputs.indices[some.clone()]);
         let cells = |(_, column): (String, Column)| match column {
             Column::Index => Cells::Whole(indices.iter().map(|&index| index as i64).collect()),
-            Column::Sample => {
-                Cells::Whole(indices.iter().map(|&index| ensemble.sample(index) as i64).collect())
-            }
+            Column::Sample => Cells::Whole(ensemble.span_of_samples().map(indices, |sample| sample as i64)),
             Column::Status => Cells::Label(
                 ends.status[some.clone()]
                     .iter()

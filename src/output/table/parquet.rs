@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::sync::Arc;
 
 use parquet::basic::{Encoding, LogicalType, Repetition, Type as Physical};
-use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
-use parquet::data_type::ByteArray;
+use parquet::column::writer::{ColumnCloseResult, get_column_writer, get_typed_column_writer};
+use parquet::data_type::Int64Type;
 use parquet::errors::Result as Written;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
@@ -14,7 +14,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
 use rayon::prelude::*;
 
-use super::{Cells, PendingFile, Writer};
+use super::{Cells, PendingFile, Writer, pages};
 use crate::error::Result;
 
 /// The key of the file's metadata that says what made it.
@@ -41,10 +41,7 @@ fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFil
                 properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
                 field(Physical::INT64).with_repetition(Repetition::REQUIRED)
             }
-            Cells::Label(..) => {
-                properties = properties.set_column_dictionary_enabled(path, true);
-                field(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String))
-            }
+            Cells::Label(..) => field(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String)),
         };
         fields.push(Arc::new(field.build()?));
     }
@@ -61,30 +58,17 @@ fn encode(
     column: ColumnDescPtr,
     properties: WriterPropertiesPtr,
 ) -> Written<(bytes::Bytes, ColumnCloseResult)> {
-    let mut bytes = TrackedWrite::new(Vec::with_capacity(8 * cells.rows() + 1024));
-    let mut writer = get_column_writer(column, properties, Box::new(SerializedPageWriter::new(&mut bytes)));
-    match (cells, &mut writer) {
-        (Cells::Whole(values), ColumnWriter::Int64ColumnWriter(writer)) => {
-            writer.write_batch(values, None, None)
+    let values = match cells {
+        Cells::Real(values) => return pages::chunk(pages::of_reals(values), values.len(), column),
+        Cells::Label(codes, words) => {
+            return pages::chunk(pages::of_labels(codes, words), codes.len(), column);
         }
-        (Cells::Real(values), ColumnWriter::DoubleColumnWriter(writer)) => {
-            let levels: Vec<i16> = values.iter().map(|value| (!value.is_nan()).into()).collect();
-            let present: Option<Vec<f64>> =
-                levels.contains(&0).then(|| values.iter().copied().filter(|value| !value.is_nan()).collect());
-            writer.write_batch(present.as_deref().unwrap_or(values), Some(&levels), None)
-        }
-        (Cells::Label(codes, words), ColumnWriter::ByteArrayColumnWriter(writer)) => {
-            let words: Vec<ByteArray> = words.iter().map(|word| word.as_str().into()).collect();
-            let cells = || codes.iter().map(|&code| &words[code as usize]);
-            let levels: Vec<i16> = cells().map(|word| (!word.is_empty()).into()).collect();
-            writer.write_batch(
-                &cells().filter(|word| !word.is_empty()).cloned().collect::<Vec<_>>(),
-                Some(&levels),
-                None,
-            )
-        }
-        _ => unreachable!("the schema was made from cells like these"),
-    }?;
+        Cells::Whole(values) => values,
+    };
+    let mut bytes = TrackedWrite::new(Vec::new());
+    let writer = get_column_writer(column, properties, Box::new(SerializedPageWriter::new(&mut bytes)));
+    let mut writer = get_typed_column_writer::<Int64Type>(writer);
+    writer.write_batch(values, None, None)?;
     let closed = writer.close()?;
     Ok((bytes.into_inner()?.into(), closed))
 }
