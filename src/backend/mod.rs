@@ -4,8 +4,8 @@ pub mod conformance;
 pub mod cpu;
 pub mod gpu;
 
-use std::fs::File;
 use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +49,7 @@ pub trait Program: Send {
     fn save(&mut self, write: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 
     /// Takes up what `save` gave for the trajectories that are loaded, from the start of a file.
-    fn restore(&mut self, saved: File) -> Result<()>;
+    fn restore(&mut self, saved: &Path) -> Result<()>;
 
     /// The same program with nothing loaded, for another thread, if the device holds two batches of this size.
     fn sibling(&self, trajectories: usize) -> Option<Box<dyn Program>>;

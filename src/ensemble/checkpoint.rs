@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,9 @@ use crate::sampling::Indices;
 
 /// Work that is quicker than this is quicker to redo than to save.
 const WORTH_KEEPING: Duration = Duration::from_millis(20);
+
+/// Checkpoints that take longer than this are spaced out, so that they take at most a tenth of a run.
+const SLOW_WRITE: Duration = Duration::from_secs(1);
 
 pub struct Checkpoints {
     /// No other process may write there.
@@ -74,7 +77,7 @@ impl Checkpoints {
 
 impl Checkpoint<'_> {
     /// `None` unless the file is there, whole, and of this batch.
-    fn open(&self) -> Option<File> {
+    fn verified(&self) -> Option<&Path> {
         let mut file = File::open(&self.path).ok()?;
         let mut left = file.metadata().ok()?.len().checked_sub(4)?;
         let mut hasher = crc32fast::Hasher::new_with_initial(self.key);
@@ -87,7 +90,7 @@ impl Checkpoint<'_> {
         }
         let mut stated = [0; 4];
         file.read_exact(&mut stated).ok()?;
-        (stated == hasher.finalize().to_le_bytes()).then_some(file)
+        (stated == hasher.finalize().to_le_bytes()).then_some(&self.path)
     }
 
     fn write(&self, program: &mut dyn Program) -> Result<()> {
@@ -112,19 +115,26 @@ impl Checkpoint<'_> {
     /// Takes the loaded batch to its end. It goes on from the last checkpoint, and writes another now and then, and
     /// when told to stop. `has_more` says that the batch reaches no folder until others have ended too.
     pub fn finish(&self, program: &mut dyn Program, has_more: bool, progress: Progress) -> Result<()> {
-        if let Some(saved) = self.open() {
+        if let Some(saved) = self.verified() {
             program.restore(saved)?;
         }
         let began = Instant::now();
+        let mut interval = self.checkpoints.interval;
         loop {
-            let due = Instant::now() + self.checkpoints.interval;
+            let due = Instant::now() + interval;
             let is_stopped = AtomicBool::new(false);
             let watch = |done: f64| {
                 progress(done).inspect_err(|_| is_stopped.store(true, Ordering::Relaxed))?;
                 if Instant::now() > due { Err(Error::Interrupted) } else { Ok(()) }
             };
             match program.advance(u64::MAX, &watch) {
-                Err(Error::Interrupted) => self.write(program)?,
+                Err(Error::Interrupted) => {
+                    let writing = Instant::now();
+                    self.write(program)?;
+                    if writing.elapsed() > SLOW_WRITE {
+                        interval = self.checkpoints.interval.max(10 * writing.elapsed());
+                    }
+                }
                 Ok(()) if has_more && began.elapsed() > WORTH_KEEPING => return self.write(program),
                 outcome => return outcome,
             }

@@ -157,6 +157,15 @@ impl Engine {
         })
     }
 
+    /// The most trajectories in a checkpoint that it can go on from.
+    pub fn max_resumed(&mut self) -> usize {
+        match self.program.as_mut().and_then(|program| program.on_gpu()).filter(|_| self.converts) {
+            Some(program) if program.capacity() == self.capacity => program.max_resumed(),
+            Some(_) => self.capacity,
+            None => self.capacity.min(self.fitting_on_host()),
+        }
+    }
+
     fn conversions(&self, problem: &Problem, wanted: Wanted) -> DeviceConversions {
         let memory = &self.lowered.as_ref().expect("a GPU has a kernel").memory;
         let mut conversions = match wanted {
@@ -229,9 +238,18 @@ impl Engine {
         let conversions = self.conversions(problem, wanted);
         let mut delivery = Delivery { problem, indices, wanted, deliver, delivered: 0 };
         let mut retries = Retries::default();
-        while delivery.delivered < indices.len() {
-            let count = self.capacity.min(indices.len() - delivery.delivered);
-            match self.compile().and_then(|()| self.stream_batch(&mut delivery, count, &conversions, watch)) {
+        let mut first = 0;
+        while first < indices.len() {
+            let mut count = self.capacity;
+            let outcome = self.compile().and_then(|()| {
+                count = self.batch_size(&indices.slice(first..indices.len()), wanted, &conversions, watch);
+                self.stream_batch(&mut delivery, first..first + count, &conversions, watch)
+            });
+            // A batch that is tried again keeps its start if it may have a checkpoint.
+            if watch.checkpoints.is_none() || !matches!(outcome, Err(Error::Device(_))) {
+                first = delivery.delivered;
+            }
+            match outcome {
                 Ok(()) => retries = Retries::default(),
                 Err(error) => self.recover(error, count, &mut retries)?,
             }
@@ -239,25 +257,46 @@ impl Engine {
         Ok(())
     }
 
-    /// Steps and delivers up to `count` more trajectories.
+    /// How many of these trajectories to step next: those of a checkpoint, or else as many as fit.
+    fn batch_size(
+        &mut self,
+        rest: &Indices,
+        wanted: Wanted,
+        conversions: &DeviceConversions,
+        watch: &Watch,
+    ) -> usize {
+        let saved = watch.checkpoints.and_then(|checkpoints| checkpoints.count_from(rest.at(0)));
+        let resumable = 1..=self.max_resumed().min(rest.len());
+        let saved = saved.map(|count| count as usize).filter(|count| resumable.contains(count));
+        let mut count = saved.unwrap_or(self.capacity.min(rest.len()));
+        let program =
+            self.program.as_mut().and_then(|program| program.on_gpu()).expect("the kernel is compiled");
+        while count > 1 && conversions.lists.entries(&rest.slice(0..count)) > program.max_entries() {
+            count = count.div_ceil(2);
+        }
+        match wanted {
+            // A resumed run looks for checkpoints where parts begin.
+            Wanted::Rows(part) if (part..rest.len()).contains(&count) && Some(count) != saved => {
+                count / part * part
+            }
+            _ => count,
+        }
+    }
+
+    /// Steps the trajectories at these positions, and delivers those that have not been yet.
     fn stream_batch(
         &mut self,
         delivery: &mut Delivery,
-        mut count: usize,
+        positions: Range<usize>,
         conversions: &DeviceConversions,
         watch: &Watch,
     ) -> Result<()> {
-        let (problem, first) = (delivery.problem, delivery.delivered);
+        let problem = delivery.problem;
+        let (first, count) = (positions.start, positions.len());
         let fitting = self.fitting_on_host();
         let lowered = self.lowered.as_ref().expect("a GPU has a kernel");
         let program =
             self.program.as_mut().and_then(|program| program.on_gpu()).expect("the kernel is compiled");
-        while count > 1
-            && conversions.lists.entries(&delivery.indices.slice(first..first + count))
-                > program.max_entries()
-        {
-            count = count.div_ceil(2);
-        }
         let mut batch =
             Resident { problem, lowered, program, indices: delivery.indices.slice(first..first + count) };
         timed(&mut self.spent.transfer, || batch.fill(conversions, &mut self.entries))?;

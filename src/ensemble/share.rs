@@ -69,12 +69,13 @@ impl Work<'_> {
         self.archive.is_some_and(|archive| archive.has(part))
     }
 
-    /// How many parts a checkpoint that begins with this one holds, unless they have all been stored since.
-    fn checkpointed_parts(&self, first: u64) -> Option<u64> {
+    /// How many parts a checkpoint that begins with this one holds. `None` if they have all been stored since,
+    /// or are more trajectories than an engine can resume.
+    fn checkpointed_parts(&self, first: u64, max_resumed: usize) -> Option<u64> {
         let saved = self.archive?.checkpoints()?.count_from(self.selection.indices(first).next()?)?;
         let parts = saved.div_ceil(self.selection.part_size).max(1);
         let last = first.saturating_add((parts - 1).saturating_mul(self.selection.shard.count));
-        (!self.is_stored(last)).then_some(parts)
+        (saved <= max_resumed as u64 && !self.is_stored(last)).then_some(parts)
     }
 
     /// Hands on the trajectories of some parts, in order. Each is in the archive before any sink sees it.
@@ -126,11 +127,11 @@ impl Work<'_> {
 
 impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
     /// The parts of a checkpoint, or one stored part, or as many others as suit the engine.
-    fn take(&self, chunk_size: usize) -> Option<(Vec<u64>, mpsc::SyncSender<Made>)> {
+    fn take(&self, chunk_size: usize, max_resumed: usize) -> Option<(Vec<u64>, mpsc::SyncSender<Made>)> {
         let work = self.work;
         let (parts, order) = &mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner);
         let mut taken = vec![parts.next()?];
-        if let Some(count) = work.checkpointed_parts(taken[0]) {
+        if let Some(count) = work.checkpointed_parts(taken[0], max_resumed) {
             taken.extend(parts.take(count as usize - 1));
         } else if !work.is_stored(taken[0]) {
             let part_size = work.selection.part_size;
@@ -153,7 +154,7 @@ impl<Parts: Iterator<Item = u64> + Send> Queue<'_, Parts> {
 
     fn serve(&self, engine: &mut Engine) -> Result<()> {
         let Work { selection, progress, .. } = *self.work;
-        while let Some((parts, sender)) = self.take(engine.chunk_size(self.wanted)) {
+        while let Some((parts, sender)) = self.take(engine.chunk_size(self.wanted), engine.max_resumed()) {
             let reported = AtomicU64::new(0);
             let report = |trajectories: f64| {
                 let now = (trajectories * 1024.0) as u64;

@@ -10,8 +10,9 @@ mod native;
 mod tape;
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -225,11 +226,12 @@ impl Program for CpuProgram {
             .try_for_each(|values| write(bytemuck::cast_slice(values)))
     }
 
-    fn restore(&mut self, mut saved: File) -> Result<()> {
+    fn restore(&mut self, saved: &Path) -> Result<()> {
         let mut columns = self.batch.fields.iter_mut().chain([&mut self.batch.tables]);
-        saved
-            .rewind()
-            .and_then(|()| columns.try_for_each(|values| saved.read_exact(bytemuck::cast_slice_mut(values))))
+        File::open(saved)
+            .and_then(|mut file| {
+                columns.try_for_each(|values| file.read_exact(bytemuck::cast_slice_mut(values)))
+            })
             .map_err(|why| Error::Run(format!("cannot read a checkpoint: {why}")))
     }
 

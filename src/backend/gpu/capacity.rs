@@ -21,6 +21,8 @@ pub struct Room {
 #[derive(Clone, Copy)]
 pub struct Capacity {
     pub trajectories: usize,
+    /// Up to a quarter more, as far as those buffers allow.
+    pub resumed: usize,
     /// The buffers that their tables take.
     pub banks: usize,
     /// Whether there is room for a second batch.
@@ -56,14 +58,17 @@ impl Room {
         let each = reals + ints + table + 12;
         let in_memory = fitting((self.memory - self.working_bytes()).saturating_sub(data), each);
         let in_bank = fitting(self.largest_buffer, table);
-        let trajectories = MAX_TRAJECTORIES
-            .min(in_memory.max(1))
+        let in_buffers = MAX_TRAJECTORIES
             .min(fitting(self.largest_buffer.saturating_sub(data), reals))
             .min(fitting(self.largest_buffer, ints))
             .min(MAX_BANKS * in_bank);
+        let resumed = in_buffers.min(in_memory.max(1).saturating_add(in_memory / 4));
+        let trajectories = resumed.min(in_memory.max(1));
+        let banks = trajectories.div_ceil(in_bank.max(1)).max(1);
         Capacity {
             trajectories,
-            banks: trajectories.div_ceil(in_bank.max(1)).max(1),
+            resumed: resumed.min(banks * in_bank),
+            banks,
             holds_two: 2 * trajectories <= in_memory,
         }
     }

@@ -38,7 +38,7 @@ fn note_loss(fault: &OnceLock<(String, bool)>, why: &str) {
 }
 
 fn usable_memory(adapter: &Adapter) -> Result<u64> {
-    if let Some(text) = std::env::var_os(MEMORY_VARIABLE) {
+    if let Some(text) = std::env::var_os(MEMORY_VARIABLE).filter(|text| !text.is_empty()) {
         let gigabytes = text.to_str().and_then(|text| text.trim().parse::<f64>().ok());
         return gigabytes
             .filter(|gigabytes| (0.01..1e6).contains(gigabytes))
@@ -52,7 +52,8 @@ fn usable_memory(adapter: &Adapter) -> Result<u64> {
     Ok(match (adapter.inner.get_info().device_type, adapter.memory()) {
         (wgpu::DeviceType::Cpu, _) => SOFTWARE_MEMORY,
         (_, None) => ASSUMED_MEMORY,
-        (wgpu::DeviceType::DiscreteGpu, Some(bytes)) => bytes,
+        // What is free changes while a run lasts, and before it is resumed.
+        (wgpu::DeviceType::DiscreteGpu, Some(bytes)) => bytes / 10 * 9,
         // The host needs the same memory.
         (_, Some(bytes)) => bytes / 2,
     })

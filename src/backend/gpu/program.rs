@@ -1,8 +1,9 @@
 //! A kernel on an adapter, and the batch that it holds.
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use super::buffers::{Buffers, Shape};
 use super::capacity::{Capacity, Room};
@@ -26,7 +27,8 @@ enum Origin {
     /// The rows of reals, and those of integers.
     Fields([Vec<u32>; 2]),
     Filled(Conversion),
-    Saved(File),
+    /// The file is not held open, since Windows could then not replace it. A later checkpoint serves as well.
+    Saved(PathBuf),
 }
 
 pub struct GpuProgram {
@@ -108,16 +110,16 @@ impl GpuProgram {
         let buffers = self.buffers.as_ref().expect("a batch is loaded");
         let all = 0..buffers.trajectories;
         self.course.start(all.len());
-        match &mut self.origin {
+        match &self.origin {
             Origin::Fields(rows) => {
                 for (buffer, words) in [&buffers.reals, &buffers.ints].into_iter().zip(rows) {
                     self.gpu.queue.write_buffer(buffer, 0, bytemuck::cast_slice(words));
                 }
             }
             Origin::Filled(conversion) => self.converter.fill(&self.gpu, &self.shape, buffers, conversion)?,
-            Origin::Saved(file) => {
+            Origin::Saved(path) => {
                 let unreadable = |why: std::io::Error| Error::Run(format!("cannot read a checkpoint: {why}"));
-                file.rewind().map_err(unreadable)?;
+                let mut file = File::open(path).map_err(unreadable)?;
                 for (buffer, words) in in_pieces(buffers.words_of(&self.shape, &all)) {
                     let mut bytes = vec![0; 4 * words.len()];
                     file.read_exact(&mut bytes).map_err(unreadable)?;
@@ -128,6 +130,11 @@ impl GpuProgram {
             }
         }
         self.gpu.check()
+    }
+
+    /// The most trajectories that it takes from a checkpoint, which may have been made when more memory was free.
+    pub fn max_resumed(&self) -> usize {
+        self.capacity.resumed.min(self.stepper.max_trajectories())
     }
 
     /// The most entries that the lists of a batch may have.
@@ -227,8 +234,8 @@ impl Program for GpuProgram {
         Ok(())
     }
 
-    fn restore(&mut self, saved: File) -> Result<()> {
-        self.origin = Origin::Saved(saved);
+    fn restore(&mut self, saved: &Path) -> Result<()> {
+        self.origin = Origin::Saved(saved.to_owned());
         self.start()
     }
 
