@@ -226,6 +226,12 @@ fn integrate() {
                         }
                         if v58 {
                             var low: real = cursor;
+                            var high_value: real = v50.flip_side;
+                            var high_rate: real = 0.0;
+                            var high_value_2: real = v50.value;
+                            var high_rate_2: real = v50.rate;
+                            var high_value_3: real = v50.value_2;
+                            var high_rate_3: real = v50.rate_2;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
                                 let v59 = low + high;
                                 let v60 = v59 * 0.5;
@@ -243,47 +249,48 @@ fn integrate() {
                                 let v72 = v71 | (v57 & ((v54 * v70.rate_2) <= 0.0));
                                 low = select(v60, low, v72);
                                 high = select(high, v60, v72);
+                                if v72 {
+                                    high_value = v70.flip_side;
+                                    high_rate = 0.0;
+                                    high_value_2 = v70.value;
+                                    high_rate_2 = v70.rate;
+                                    high_value_3 = v70.value_2;
+                                    high_rate_3 = v70.rate_2;
+                                }
                             }
                             let v73 = 1.0 - high;
-                            let v74 = fma(high, v36, v32);
-                            let v75 = fma(v73, v74, v13);
-                            let v76 = 0.0016666667 * high;
-                            let v77 = fma(v76, v75, now_theta1);
-                            let v78 = 0.0016666667 * fma(high, fma(v73, v36, -v74), v75);
-                            let v79 = fma(high, v37, v33);
-                            let v80 = fma(v73, v79, v14);
-                            let v81 = fma(v76, v80, now_theta2);
-                            let v82 = 0.0016666667 * fma(high, fma(v73, v37, -v79), v80);
-                            let v83 = fma(v76, fma(v73, fma(high, v38, v34), v16), now_theta1_dot);
-                            let v84 = fma(v76, fma(v73, fma(high, v39, v35), v18), now_theta2_dot);
-                            let v85 = watch(v77, v81, v78, v82);
-                            let v86 = v57 & ((v54 * v85.rate_2) <= 0.0);
-                            let v87 = unturned & (!(v56 & ((v51 * v85.rate) <= 0.0)));
-                            unturned = v87;
-                            unturned_2 = unturned_2 & (!v86);
-                            let v88 = 0.0 < abs(flip_side - v85.flip_side);
-                            value = v85.value;
-                            rate = v85.rate;
-                            value_2 = v85.value_2;
-                            rate_2 = v85.rate_2;
-                            if v88 {
-                                var at_hit: real = v77;
-                                var at_hit_2: real = v81;
-                                var at_hit_3: real = v83;
-                                var at_hit_4: real = v84;
-                                let v89 = floor(524288.0 * high);
-                                let v90 = now_fraction + fma(524288.0, high, -v89);
-                                let v91 = floor(v90);
-                                let v92 = (now_tick + i32(v89)) + i32(v91);
-                                let v93 = v90 - v91;
-                                let v94 = flip_side < v85.flip_side;
-                                flip_side = select(flip_side, v85.flip_side, v88);
-                                if (v88 & v94) & running {
-                                    let v95 = flip_count + 1;
-                                    flip_count = v95;
-                                    flip_first_tick = v92;
-                                    flip_first_fraction = v93;
-                                    if (1 <= v95) & running {
+                            let v74 = 0.0016666667 * high;
+                            let v75 = fma(v74, fma(v73, fma(high, v36, v32), v13), now_theta1);
+                            let v76 = fma(v74, fma(v73, fma(high, v37, v33), v14), now_theta2);
+                            let v77 = fma(v74, fma(v73, fma(high, v38, v34), v16), now_theta1_dot);
+                            let v78 = fma(v74, fma(v73, fma(high, v39, v35), v18), now_theta2_dot);
+                            let v79 = v57 & ((v54 * high_rate_3) <= 0.0);
+                            let v80 = unturned & (!(v56 & ((v51 * high_rate_2) <= 0.0)));
+                            unturned = v80;
+                            unturned_2 = unturned_2 & (!v79);
+                            let v81 = 0.0 < abs(flip_side - high_value);
+                            value = high_value_2;
+                            rate = high_rate_2;
+                            value_2 = high_value_3;
+                            rate_2 = high_rate_3;
+                            if v81 {
+                                var at_hit: real = v75;
+                                var at_hit_2: real = v76;
+                                var at_hit_3: real = v77;
+                                var at_hit_4: real = v78;
+                                let v82 = floor(524288.0 * high);
+                                let v83 = now_fraction + fma(524288.0, high, -v82);
+                                let v84 = floor(v83);
+                                let v85 = (now_tick + i32(v82)) + i32(v84);
+                                let v86 = v83 - v84;
+                                let v87 = flip_side < high_value;
+                                flip_side = select(flip_side, high_value, v81);
+                                if (v81 & v87) & running {
+                                    let v88 = flip_count + 1;
+                                    flip_count = v88;
+                                    flip_first_tick = v85;
+                                    flip_first_fraction = v86;
+                                    if (1 <= v88) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -313,16 +320,16 @@ fn integrate() {
                     }
                 }
             }
-            let v96 = reached < 1.0;
+            let v89 = reached < 1.0;
             var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v96 {
-                let v97 = floor(524288.0 * reached);
-                let v98 = now_fraction + fma(524288.0, reached, -v97);
-                let v99 = floor(v98);
-                let v100 = v98 - v99;
-                end_tick = (now_tick + i32(v97)) + i32(v99);
-                end_fraction = v100;
+            if v89 {
+                let v90 = floor(524288.0 * reached);
+                let v91 = now_fraction + fma(524288.0, reached, -v90);
+                let v92 = floor(v91);
+                let v93 = v91 - v92;
+                end_tick = (now_tick + i32(v90)) + i32(v92);
+                end_fraction = v93;
             }
             now_theta1 = end;
             now_theta2 = end_2;

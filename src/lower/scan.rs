@@ -13,7 +13,7 @@ use crate::kernel::{Limit, Term, Var};
 use crate::problem::control::MOST_TRANSITIONS;
 use crate::problem::{Contact, Direction, Status, Trigger, Watched, margins};
 
-/// A larger formula is called in one place and not four, because drivers inline every call.
+/// A larger formula is called in one place and not three, because drivers inline every call.
 const MAX_INLINED_SIZE: usize = 400;
 
 /// What is watched, at one point. Rates are per whole step.
@@ -49,13 +49,17 @@ struct Search<'s, 'b> {
 
 impl<'b> Search<'_, 'b> {
     fn at_cursor(&self) -> Vec<(Term<'b>, Term<'b>)> {
-        self.last_seen.iter().map(|(value, rate)| (value.get(), rate.get())).collect()
+        read_pairs(&self.last_seen)
     }
 }
 
 /// For each heeded quantity, whether its rate has changed sign since `from`.
 fn turned<'b>(heeded: &[Term<'b>], from: &[(Term<'b>, Term<'b>)], reading: &Reading<'b>) -> Vec<Term<'b>> {
     (0..heeded.len()).map(|i| heeded[i] & (from[i].1.sign() * reading.turning[i].1).le(0.0)).collect()
+}
+
+fn read_pairs<'b>(variables: &[(Var<'b>, Var<'b>)]) -> Vec<(Term<'b>, Term<'b>)> {
+    variables.iter().map(|(first, second)| (first.get(), second.get())).collect()
 }
 
 fn assign_pairs<'b>(variables: &[(Var<'b>, Var<'b>)], values: &[(Term<'b>, Term<'b>)]) {
@@ -312,6 +316,15 @@ impl<'t, 'b> Scanner<'t, 'b> {
         b.when(!is_eventful, || self.note(&ahead, &search.last_seen));
         b.when(is_eventful, || {
             let low = b.local("low", search.cursor.get());
+            // The reading at `high` is kept. A compiler may round another copy of the formula differently, and a
+            // search that read the point anew could miss its change of side again and again.
+            let keep = |pairs: &[(Term<'b>, Term<'b>)]| -> Vec<(Var<'b>, Var<'b>)> {
+                pairs
+                    .iter()
+                    .map(|&(value, rate)| (b.local("high_value", value), b.local("high_rate", rate)))
+                    .collect()
+            };
+            let (sides, turning) = (keep(&ahead.sides), keep(&ahead.turning));
             b.repeat(Limit::Fixed(b.precision().bits()), None, || {
                 let middle = (low.get() + high.get()) * 0.5;
                 let reading = read(middle);
@@ -319,9 +332,14 @@ impl<'t, 'b> Scanner<'t, 'b> {
                     b.any(self.changes(&reading).into_iter().chain(turned(&heeded, &from, &reading)));
                 low.set(is_past.select(low.get(), middle));
                 high.set(is_past.select(middle, high.get()));
+                b.when(is_past, || {
+                    assign_pairs(&sides, &reading.sides);
+                    assign_pairs(&turning, &reading.turning);
+                });
             });
             let s = high.get();
-            let reading = read(s);
+            let at = self.point(search.step, s, &search.interpolant.at(s));
+            let reading = Reading { sides: read_pairs(&sides), turning: read_pairs(&turning), at };
             arrive(s, &reading, &turned(&heeded, &from, &reading));
         });
         high.get()
@@ -371,9 +389,8 @@ impl<'t, 'b> Scanner<'t, 'b> {
             });
         });
         let s = high.get();
-        let values = |pairs: &[(Var<'b>, Var<'b>)]| pairs.iter().map(|(a, b)| (a.get(), b.get())).collect();
         let at = self.point(step, s, &interpolant.at(s));
-        let reading = Reading { sides: values(&sides), turning: values(&turning), at };
+        let reading = Reading { sides: read_pairs(&sides), turning: read_pairs(&turning), at };
         arrive(s, &reading, &has_turned(&reading));
         s
     }
