@@ -41,7 +41,7 @@ pub enum Wanted<'a> {
 
 /// The next trajectories of a chunk.
 pub enum Piece {
-    Rows(Chunk),
+    Rows(Box<Chunk>),
     Reduced(Box<Reduction>),
 }
 
@@ -233,7 +233,10 @@ impl Engine {
     ) -> Result<()> {
         if !self.is_resident(indices.len()) {
             let inputs = problem.inputs(indices.to_vec());
-            return deliver(Piece::Rows(Chunk { ends: self.trace(problem, &inputs, watch)?.ends, inputs }));
+            return deliver(Piece::Rows(Box::new(Chunk {
+                ends: self.trace(problem, &inputs, watch)?.ends,
+                inputs,
+            })));
         }
         let conversions = self.conversions(problem, wanted);
         let mut delivery = Delivery { problem, indices, wanted, deliver, delivered: 0 };
@@ -326,7 +329,7 @@ impl Engine {
                     let multiple = if let Wanted::Rows(multiple) = wanted { multiple } else { 1 };
                     let size = (fitting.min(MAX_PIECE) / multiple).max(1) * multiple;
                     let end = count.min((delivery.delivered + 1).next_multiple_of(size) - first);
-                    (end, Piece::Rows(timed(&mut self.spent.transfer, || batch.rows(lane..end))?))
+                    (end, Piece::Rows(Box::new(timed(&mut self.spent.transfer, || batch.rows(lane..end))?)))
                 }
             };
             (delivery.deliver)(piece)?;

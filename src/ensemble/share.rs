@@ -97,10 +97,10 @@ impl Work<'_> {
         if let &[only] = parts
             && let Some((stored, maker)) = archive.load(only)
         {
-            return send(Piece::Rows(stored), &maker);
+            return send(Piece::Rows(Box::new(stored)), &maker);
         }
         let part_size = self.selection.part_size as usize;
-        let mut unkept: Option<Chunk> = None;
+        let mut unkept: Option<Box<Chunk>> = None;
         let mut kept = 0;
         let watch = Watch { checkpoints: archive.checkpoints(), ..Watch::new(progress) };
         engine.stream(self.problem, &indices, wanted, &watch, &mut |piece| {
