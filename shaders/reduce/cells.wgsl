@@ -37,29 +37,33 @@ fn raised(digits: vec4i, places: u32) -> vec4i {
 fn gather_cells(@builtin(global_invocation_id) id: vec3u) {
     let end = min((id.x + 1u) * TILE, job.count);
     var count = 0u;
-    var sum = Sum();
+    // Not a `Sum`: naga gives every struct offsets, which Vulkan forbids in a function's variables.
+    var top = 0u;
+    var digits = vec4i();
     for (var row = id.x * TILE; row < end; row++) {
         let cell = value_at(0u, row);
         let kind = value_at(1u, row);
         let value = value_at(2u, row);
         let more = sum_of(value);
-        let top = max(sum.top, more.top);
-        sum = Sum(top, raised(sum.digits, top - sum.top) + raised(more.digits, top - more.top));
+        let new_top = max(top, more.top);
+        digits = raised(digits, new_top - top) + raised(more.digits, new_top - more.top);
+        top = new_top;
         count += 1u;
         let next = min(row + 1u, end - 1u);
         if (next == row) | any(value_at(0u, next) != cell) | any(value_at(1u, next) != kind) {
             let run = RUN_WORDS * (1u + atomicAdd(&work[0], 1u));
-            let words = select(bitcast<vec4u>(sum.digits), vec4u(value, 0u, 0u), count == 1u);
+            let words = select(bitcast<vec4u>(digits), vec4u(value, 0u, 0u), count == 1u);
             atomicStore(&work[run], whole_part(cell));
             atomicStore(&work[run + 1u], whole_part(kind));
             atomicStore(&work[run + 2u], count);
-            atomicStore(&work[run + 3u], sum.top);
+            atomicStore(&work[run + 3u], top);
             atomicStore(&work[run + 4u], words.x);
             atomicStore(&work[run + 5u], words.y);
             atomicStore(&work[run + 6u], words.z);
             atomicStore(&work[run + 7u], words.w);
             count = 0u;
-            sum = Sum();
+            top = 0u;
+            digits = vec4i();
         }
     }
 }

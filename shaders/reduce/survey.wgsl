@@ -49,21 +49,30 @@ fn add_to_record(record: u32, totals: Totals) {
 fn survey(@builtin(global_invocation_id) id: vec3u) {
     let first = first_strided_row(id.x);
     let end = min(first + 64u * TILE, job.count);
-    var totals = Totals();
+    // Not a `Totals`: naga gives every struct offsets, which Vulkan forbids in a function's variables.
+    var count = 0u;
+    var tops = vec2u();
+    var used = vec2u();
+    var sum = vec2u();
+    var squares = vec4u();
     var value = value_at(id.y, min(first, job.count - 1u));
     for (var row = first; row < end; row += 64u) {
         let octave = value.y >> 20u;
         let fraction = fraction_of(value);
-        totals.count += 1u;
-        totals.least_top = max(totals.least_top, ~top_of(fraction));
-        totals.greatest_top = max(totals.greatest_top, top_of(fraction));
-        totals.used |= fraction;
-        totals.sum = vec4u(add_64(totals.sum.xy, fraction), 0u, 0u);
-        totals.squares = add_128(totals.squares, multiply_64(fraction, fraction));
+        count += 1u;
+        tops = max(tops, vec2u(~top_of(fraction), top_of(fraction)));
+        used |= fraction;
+        sum = add_64(sum, fraction);
+        squares = add_128(squares, multiply_64(fraction, fraction));
         value = value_at(id.y, min(row + 64u, job.count - 1u));
         if (row + 64u >= end) | (value.y >> 20u != octave) {
+            let totals = Totals(count, tops.x, tops.y, used, vec4u(sum, 0u, 0u), squares);
             add_to_record(record_of((id.x >> 6u) % job.copies, id.y, octave), totals);
-            totals = Totals();
+            count = 0u;
+            tops = vec2u();
+            used = vec2u();
+            sum = vec2u();
+            squares = vec4u();
         }
     }
 }

@@ -28,8 +28,8 @@ fn the_suite_is_saved_drawn_and_compared() {
         assert!(case["verdict"] == "measured" && (spread[0]..=spread[1]).contains(&speed[0]), "{case}");
         assert!(flat(&case["error"])[0] < 1e-2 && flat(&size["share_of_peak"])[0] > 0.0, "{case}");
     }
-    // Each stage of Lorenz's equations is 8 operations, and RK4 adds 39; two more test the sum for overflow.
-    assert_eq!(cases(&summary).iter().find(|case| case["study"] == "lorenz").unwrap()["flops_per_step"], 73);
+    // Each stage of Lorenz's equations is 8 operations, and RK4 adds 39.
+    assert_eq!(cases(&summary).iter().find(|case| case["study"] == "lorenz").unwrap()["flops_per_step"], 71);
     assert_eq!(bench.then("bench --compare out.json out.json").ok().stdout.matches("(1.00×)").count(), 16);
     assert_refused(&lagrangia("", &["bench", "--compare", "study.toml"]), "not a saved benchmark");
     assert_refused(&lagrangia("", &["bench", "-o", "out.csv"]), "expected a name");
