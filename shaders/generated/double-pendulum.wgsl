@@ -193,11 +193,11 @@ fn integrate() {
                     var rate: real = v40.rate;
                     var value_2: real = v40.value_2;
                     var rate_2: real = v40.rate_2;
-                    var unturned: bool = zero == 0u;
-                    var unturned_2: bool = zero == 0u;
+                    var unturned: bool = dispatch.serial != 0u;
+                    var unturned_2: bool = dispatch.serial != 0u;
                     var cursor: real = 0.0;
                     var boundary: real = 1.0;
-                    var scanning: bool = zero == 0u;
+                    var scanning: bool = dispatch.serial != 0u;
                     for (var i_2 = 0u; i_2 < 257u && scanning; i_2++) {
                         let v41 = 1.0 - boundary;
                         let v42 = fma(boundary, v36, v32);

@@ -196,9 +196,9 @@ fn operation_counts_are_pinned() {
     assert_eq!(
         counts.join(", "),
         "mass-spring 2, pendulum 18, double-pendulum 51, two-link-arm 59, lorenz 7, bouncing-ball 0, \
-         polar-particle 136, spherical-pendulum 28, bead-on-wire 30, spinning-hoop 19, shaken-pivot 37, \
+         polar-particle 144, spherical-pendulum 28, bead-on-wire 30, spinning-hoop 19, shaken-pivot 37, \
          elastic-pendulum 30, triple-pendulum 100, chain 990, heavy-top 44, tumbling-body 213, cart-pole 35, \
-         cartesian-pendulum 17, six-joint-arm 1157, seven-joint-arm 1239, scara 59, acrobot 64, \
+         cartesian-pendulum 17, six-joint-arm 1157, seven-joint-arm 1239, scara 61, acrobot 64, \
          lyapunov-map 79, butterfly 130, poincare 51, henon-heiles 32, driven-pendulum 38, magnetic-pendulum 46, \
          kapitza 42, arm-sensitivity 1152"
     );

@@ -170,10 +170,11 @@ impl<'m> FunctionPrinter<'m> {
                     let name = self.names.unique(&variable.name);
                     self.locals.insert(*id, name.clone());
                     // After a loop that does `flag = flag & ...`, FXC wrongly takes a flag that began as a
-                    // constant to be that constant still.
+                    // constant to be that constant still. The serial is never 0. A test of `zero` would not do: in a
+                    // branch on the flag, a compiler would know `zero`, and remove every barrier made with it.
                     let initial = match operands[0].as_str() {
-                        "true" => "zero == 0u",
-                        "false" => "zero != 0u",
+                        "true" => "dispatch.serial != 0u",
+                        "false" => "dispatch.serial == 0u",
                         other => other,
                     };
                     (format!("var {name}: {} = {initial};", type_name(variable.ty)), None)
