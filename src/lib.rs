@@ -26,7 +26,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Run many times with new parameters and starts | [`Study::compile`] and [`Model`] |
-//! | Run more than fits in memory, or resume a run | [`Study::run_to`], then [`report`] or [`Solution::open`] |
+//! | Run more than fits in memory, or resume a run | [`Study::run_to`], then [`report()`] or [`Solution::open`] |
 //! | Share a run among machines | [`Study::to_bytes`] and [`Options::shard`] |
 //! | See one trajectory's path | [`Study::replay`] |
 //! | Read the equations of motion | [`Study::equations`] |
@@ -51,6 +51,8 @@ mod sampling;
 
 mod problem;
 
+mod report;
+
 mod variation;
 
 mod study;
@@ -65,6 +67,8 @@ mod backend;
 
 mod ensemble;
 
+mod check;
+
 mod analysis;
 
 mod output;
@@ -72,6 +76,10 @@ mod output;
 mod folder;
 
 mod run;
+
+mod derive;
+
+mod bench;
 
 mod text;
 
@@ -86,8 +94,8 @@ pub mod internals;
 pub use api::{
     Axis, Column, ImageFormat, Model, Options, Solution, Study, StudyBuilder, Summary, Table, Value, report,
 };
+pub use derive::Format;
 pub use error::{Error, Result};
-pub use run::Format;
 
 /// Runs the `lagrangia` command. The arguments begin with the program's name.
 pub fn command_line(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {

@@ -2,7 +2,8 @@
 
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
-use crate::ensemble::{Device, Horizon};
+use crate::check::Horizon;
+use crate::ensemble::Device;
 use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;

@@ -1,9 +1,7 @@
 //! Chunks go in; counts and statistics come out, the same however the ensemble was cut.
 
-mod convergence;
 mod sobol;
 
-pub use convergence::Convergence;
 pub use sobol::{Indices, SobolSums};
 
 use rayon::prelude::*;
@@ -12,6 +10,7 @@ use crate::accumulate::{Sketch, Spread};
 use crate::ensemble::{Chunk, Sink, Statistics};
 use crate::error::Result;
 use crate::problem::{Column, Problem, Status};
+use crate::report::Field;
 use crate::sampling::Ensemble;
 
 pub const PERCENTILES: [u8; 6] = [1, 5, 25, 75, 95, 99];
@@ -50,7 +49,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(problem: &Problem) -> Self {
+    pub fn new(problem: &Problem, sobol: &[Field]) -> Self {
         let (names, numeric): (Vec<String>, Vec<Column>) =
             problem.columns().into_iter().filter(|(_, column)| column.is_numeric()).unzip();
         let is_exact =
@@ -60,7 +59,7 @@ impl Tally {
             names,
             statistics: Statistics { columns, ..Statistics::default() },
             ensemble: problem.ensemble.clone(),
-            sobol: problem.sobol.iter().map(|column| SobolSums::new(problem, column)).collect(),
+            sobol: sobol.iter().map(|column| SobolSums::new(problem, column)).collect(),
         }
     }
 

@@ -106,7 +106,7 @@ impl Solution {
 
     /// The names of the study's plots.
     pub fn plots(&self) -> Vec<&str> {
-        self.kept.problem().plots.iter().map(|plot| plot.name.as_str()).collect()
+        self.kept.report.plots.iter().map(|plot| plot.name.as_str()).collect()
     }
 
     /// Draws one of them. A plot of paths or of bands may first rerun a sample of the trajectories.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::builder::Base;
 use super::{Model, Options, Solution, StudyBuilder, Summary};
+use crate::derive::{Format, derivation};
 use crate::error::Result;
-use crate::run::{self, Format, Request, Runner};
+use crate::run::{self, Request, Runner};
 use crate::study;
 
 /// A system, an ensemble of its trajectories, and what to find out about them. Cloning it is cheap.
@@ -84,12 +85,12 @@ impl Study {
     /// # Ok::<(), lagrangia::Error>(())
     /// ```
     pub fn equations(&self, format: Format) -> Result<String> {
-        run::derivation(&self.0, format, false)
+        derivation(&self.0, format, false)
     }
 
     /// The same, with the equilibrium nearest the first trajectory's start, its stability and its normal modes.
     pub fn linearized(&self, format: Format) -> Result<String> {
-        run::derivation(&self.0, format, true)
+        derivation(&self.0, format, true)
     }
 
     /// Integrates every trajectory, checks a sample, and keeps the results in memory.

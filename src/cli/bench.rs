@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::backend::DeviceKind;
+use crate::bench::{Case, Results, Verdict};
 use crate::error::{Error, Result};
-use crate::run::bench::{Case, Results, Verdict};
 use crate::text::{aligned, device, headed};
 
 fn speed(case: &Case) -> String {

@@ -15,10 +15,11 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::backend::Progress;
+use crate::bench::{Benchmark, Verdict};
+use crate::derive::derivation;
 use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
-use crate::run::bench::{Benchmark, Verdict};
 use crate::run::{self, Request, Summary};
 use crate::study::{Study, bundled};
 use crate::text;
@@ -115,7 +116,7 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
                 .why_infeasible(0)
                 .map(|why| format!("the first trajectory is infeasible: {why}"));
             study.warnings.iter().chain(&infeasible).for_each(|warning| say("warning", warning));
-            print(&run::derivation(&study, format.parse()?, linearize)?)
+            print(&derivation(&study, format.parse()?, linearize)?)
         }
         Command::Shader(study) => print(&run::shader(&study.load(matches)?.problem, &study.device)?),
         Command::Examples { name: None } => print(&text::examples()),

@@ -1,28 +1,25 @@
-//! Cuts an ensemble into chunks, shares them among devices, hands them to the sinks in order, and
-//! checks a sample. It never holds the whole ensemble.
+//! Cuts an ensemble into chunks, shares them among devices, and hands them to the sinks in order.
+//! It never holds the whole ensemble.
 
-mod agreement;
-mod check;
 mod checkpoint;
 mod device;
 mod engine;
 mod fallback;
-mod horizon;
 mod plain;
 mod resident;
 mod selection;
 mod share;
 mod statistics;
+mod witness;
 
-pub use check::{Check, Witness, check};
 pub use checkpoint::Checkpoints;
 pub use device::{Device, DeviceChoice, Maker};
-pub use engine::{Engine, Tamper, Watch};
+pub use engine::{Engine, Tamper, Trace, Watch};
 pub use fallback::{cause, open_engines};
-pub use horizon::Horizon;
 pub use selection::{Selection, Shard};
 pub use share::{Archive, Work};
 pub use statistics::Statistics;
+pub use witness::Witness;
 
 use crate::error::Result;
 use crate::problem::{Ends, Problem};

@@ -6,7 +6,8 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Instant;
 
 use super::resident::{Brief, MAX_PIECE, Piece, Wanted};
-use super::{Checkpoints, Chunk, Engine, Maker, Selection, Sink, Statistics, Watch, Witness, check};
+use super::witness::MAX_WITNESSES;
+use super::{Checkpoints, Chunk, Engine, Maker, Selection, Sink, Statistics, Watch, Witness};
 use crate::backend::Progress;
 use crate::error::{Error, Result};
 use crate::problem::Problem;
@@ -231,7 +232,7 @@ impl Work<'_> {
     /// The sinks must have been given nothing yet.
     pub fn run(&self, engines: &mut [Engine], sinks: &mut [&mut dyn Sink]) -> Result<Shared> {
         let Work { problem, selection, .. } = *self;
-        let picks = if self.checks { selection.spread(check::SAMPLE) } else { Vec::new() };
+        let picks = if self.checks { selection.spread(MAX_WITNESSES) } else { Vec::new() };
         let blanks = sinks.iter_mut().map(|sink| sink.statistics().cloned()).collect::<Option<Vec<_>>>();
         let brief = blanks
             .filter(|_| self.archive.is_none())

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use manifest::Manifest;
 pub use parts::{Parts, Seen};
 
-use crate::ensemble::{Check, Checkpoints, Shard};
+use crate::check::Check;
+use crate::ensemble::{Checkpoints, Shard};
 use crate::error::{Error, Result};
 use crate::output::PendingFile;
 

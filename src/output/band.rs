@@ -5,7 +5,8 @@ use super::{Picture, axes, left_out};
 use crate::accumulate::Sketch;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::{Named, Plot, Problem};
+use crate::problem::{Named, Problem};
+use crate::report::Plot;
 
 pub struct BandSink<'p> {
     problem: &'p Problem,

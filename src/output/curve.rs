@@ -4,7 +4,8 @@ use super::figure::{Format, Line, Lines};
 use super::{Picture, axes, left_out};
 use crate::ensemble::{Chunk, Sink, Statistics};
 use crate::error::Result;
-use crate::problem::{Field, Grid, Plot, Problem};
+use crate::problem::{Grid, Problem};
+use crate::report::{Field, Plot};
 
 /// A longer axis is averaged down to this many points.
 const MOST_POINTS: u64 = 4096;

@@ -5,7 +5,8 @@ use super::{Picture, axes, left_out, rectangle};
 use crate::accumulate::Sketch;
 use crate::ensemble::{Chunk, Sink, Statistics};
 use crate::error::Result;
-use crate::problem::{Field, Plot, Problem};
+use crate::problem::Problem;
+use crate::report::{Field, Plot};
 
 /// Up to this many trajectories, every value is kept. Beyond, the bars are made from a sketch's fine bins.
 const MAX_KEPT: u64 = 1 << 22;

@@ -5,7 +5,8 @@ use super::figure::{Cell, Format, Map, Scale};
 use crate::accumulate;
 use crate::ensemble::{Chunk, Sink, Statistics};
 use crate::error::{Error, Result};
-use crate::problem::{Colormap, Column, Grid, MapPlot, Plot, Problem};
+use crate::problem::{Column, Grid, Problem};
+use crate::report::{Colormap, MapPlot, Plot};
 use crate::sampling::{Axis, Spacing};
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.

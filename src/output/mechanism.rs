@@ -4,25 +4,27 @@ use super::figure::Animation;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::{Error, Result};
 use crate::problem::{Named, Problem};
+use crate::report::Landmark;
 
 /// Frames a unit of time, which plays a study in seconds at its own speed; and the least and the most.
 const FRAMES: (f64, usize, usize) = (25.0, 50, 400);
 
 pub struct MechanismSink<'p> {
     problem: &'p Problem,
+    skeleton: &'p [Landmark],
     /// Each row's time, and the origin followed by the skeleton's points.
     rows: Vec<(f64, Vec<[f64; 3]>)>,
 }
 
 impl<'p> MechanismSink<'p> {
-    pub fn new(problem: &'p Problem) -> Result<Self> {
-        if problem.skeleton.is_empty() {
+    pub fn new(problem: &'p Problem, skeleton: &'p [Landmark]) -> Result<Self> {
+        if skeleton.is_empty() {
             return Err(Error::Input(
                 "an animation shows particles, bodies or links, and the study has none with a position"
                     .to_owned(),
             ));
         }
-        Ok(Self { problem, rows: Vec::new() })
+        Ok(Self { problem, skeleton, rows: Vec::new() })
     }
 
     /// A study names no rods, so a point is joined to the latest earlier one that it keeps its distance from.
@@ -35,7 +37,7 @@ impl<'p> MechanismSink<'p> {
             };
             lengths().fold(f64::INFINITY, f64::min) > 0.998 * lengths().fold(0.0, f64::max)
         };
-        let rod = |(k, point): (usize, &crate::problem::Landmark)| {
+        let rod = |(k, point): (usize, &Landmark)| {
             Some([
                 point
                     .parent
@@ -44,7 +46,7 @@ impl<'p> MechanismSink<'p> {
                 k + 1,
             ])
         };
-        self.problem.skeleton.iter().enumerate().filter_map(rod).collect()
+        self.skeleton.iter().enumerate().filter_map(rod).collect()
     }
 
     pub fn gif(&self) -> Vec<u8> {
@@ -77,7 +79,6 @@ impl<'p> MechanismSink<'p> {
 impl Sink for MechanismSink<'_> {
     fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
         let parts: Vec<Named> = self
-            .problem
             .skeleton
             .iter()
             .flat_map(|point| point.position)

@@ -19,7 +19,8 @@ pub use table::{Cells, METADATA, ParquetWriter, Table, TableFormat, TableSink, W
 
 use crate::ensemble::Sink;
 use crate::error::Result;
-use crate::problem::{Plot, PlotKind, Problem};
+use crate::problem::Problem;
+use crate::report::{Plot, PlotKind};
 use figure::Lines;
 
 /// A sink that draws what it has gathered.

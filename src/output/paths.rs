@@ -4,7 +4,8 @@ use super::figure::{Format, Line, Lines};
 use super::{Picture, axes};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::{PathPlot, Plot, Problem};
+use crate::problem::Problem;
+use crate::report::{PathPlot, Plot};
 use crate::sampling::Source;
 
 pub struct PathSink<'p> {

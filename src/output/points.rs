@@ -4,7 +4,8 @@ use super::figure::{Format, Lines};
 use super::{Picture, axes, left_out};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::{Plot, PlotKind, Problem};
+use crate::problem::Problem;
+use crate::report::{Plot, PlotKind};
 
 /// Beyond this, a random half is dropped each time, which bounds the memory and keeps the shape.
 const MOST_POINTS: usize = 1 << 22;

@@ -3,7 +3,7 @@
 use super::figure::{Fill, Format, Line, Lines, PALETTE};
 use super::{Picture, axes, left_out, rectangle};
 use crate::analysis::SobolSums;
-use crate::problem::Plot;
+use crate::report::Plot;
 
 impl Picture for SobolSums {
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {

@@ -7,7 +7,6 @@ mod feasibility;
 mod grid;
 pub mod methods;
 mod outcome;
-mod plot;
 mod schedule;
 mod solver;
 mod surface;
@@ -21,7 +20,6 @@ pub use events::{Direction, Event, Measure, Reduction, Trigger};
 pub use feasibility::Requirement;
 pub use grid::Grid;
 pub use outcome::{Contact, Ends, HitTimes, Hits, Rows, Snapshot, Status};
-pub use plot::{Colormap, Field, Landmark, MapPlot, PathPlot, Plot, PlotKind};
 pub use schedule::{MOST_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, Watched, Watchlist, margin_of, margins};
@@ -66,10 +64,6 @@ pub struct Problem {
     pub save_every: Option<Expr>,
     /// What saved paths hold beside the state.
     pub path_columns: Vec<Named>,
-    pub plots: Vec<Plot>,
-    /// The columns whose Sobol indices are wanted.
-    pub sobol: Vec<Field>,
-    pub skeleton: Vec<Landmark>,
     pub known_switches: Arc<switches::KnownSwitches>,
 }
 

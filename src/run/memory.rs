@@ -7,14 +7,16 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::outputs::Outputs;
 use super::passes::{self, Pass};
 use super::summary::Provenance;
-use super::{Request, Summary, convergence, gather, refuse_animation, reopen, supply};
-use crate::analysis::{Convergence, Tally};
+use super::{Request, Summary, gather, refuse_animation, reopen, supply};
+use crate::analysis::Tally;
 use crate::backend::Progress;
+use crate::check::{self, Convergence};
 use crate::ensemble::{Chunk, Device, Engine, Sink};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::output::{Format, picture};
-use crate::problem::{PlotKind, Problem};
+use crate::problem::Problem;
+use crate::report::{PlotKind, Report};
 use crate::study::{Study, precision_warnings};
 
 /// Keeps its engines from run to run, so its studies may differ only in their tables' rows.
@@ -27,6 +29,7 @@ pub struct Runner {
 
 pub struct Kept {
     pub study: Arc<Study>,
+    pub report: Report,
     pub chunk: Arc<Chunk>,
     pub provenance: Provenance,
     request: Request,
@@ -62,8 +65,8 @@ impl Runner {
 
     /// Only a run that had to compile is checked, unless the caller `insists`.
     pub fn run(&mut self, study: &Arc<Study>, insists: bool, progress: Progress) -> Result<Kept> {
-        let (request, stated) = (&self.request, self.request.stated(study)?);
-        let mut main = Pass::main(&stated, request.index, passes::saves_paths(&stated, true, false));
+        let (request, (stated, report)) = (&self.request, self.request.stated(study)?);
+        let mut main = Pass::main(&stated, request.index, passes::saves_paths(&stated, &report, true, false));
         main.selection.shard = request.shard;
         let (mut chunk, saved_rows) = (with_room(&main)?, main.problem.saved_rows());
         let is_first = self.engines.is_empty() || saved_rows > self.saved_rows;
@@ -73,23 +76,33 @@ impl Runner {
         }
         let checks = insists || (is_first && request.checks);
         // A repeat's statistics wait until they are asked for; a first run's overlap its integration.
-        let mut tally = is_first.then(|| Tally::new(&main.problem));
+        let mut tally = is_first.then(|| Tally::new(&main.problem, &report.sobol));
         let mut sinks: Vec<&mut dyn Sink> = vec![&mut chunk];
         sinks.extend(tally.as_mut().map(|tally| tally as &mut dyn Sink));
         let provenance = supply::integrate(&main, &mut self.engines, None, (&mut sinks, checks), progress)?;
         let compare =
-            || convergence::compare(&main.problem, &mut self.engines[0], request.index, &|_| progress(1.0));
+            || check::compare(&main.problem, &mut self.engines[0], request.index, &|_| progress(1.0));
         let convergence = (request.converge && (is_first || insists)).then(compare).transpose()?;
-        let kept = Kept { convergence, ..Kept::new(study.clone(), request.clone(), main, chunk, provenance) };
+        let kept = Kept {
+            convergence,
+            ..Kept::new(study.clone(), report, request.clone(), main, chunk, provenance)
+        };
         tally.map(|tally| kept.summary.set(kept.summarise(tally)));
         Ok(kept)
     }
 }
 
 impl Kept {
-    fn new(study: Arc<Study>, request: Request, main: Pass, chunk: Chunk, provenance: Provenance) -> Self {
+    fn new(
+        study: Arc<Study>,
+        report: Report,
+        request: Request,
+        main: Pass,
+        chunk: Chunk,
+        provenance: Provenance,
+    ) -> Self {
         let (chunk, summary, samples) = (Arc::new(chunk), OnceLock::new(), Arc::default());
-        Self { study, chunk, provenance, request, main, convergence: None, summary, samples }
+        Self { study, report, chunk, provenance, request, main, convergence: None, summary, samples }
     }
 
     pub fn recall(path: &Path, request: Request, progress: Progress) -> Result<Self> {
@@ -97,7 +110,7 @@ impl Kept {
         let (study, main) = reopen(&folder, &[])?;
         let (mut chunk, mut samples) = (with_room(&main)?, HashMap::new());
         let provenance = supply::recall(&main, &folder, &mut [&mut chunk], progress)?;
-        for pass in main.for_plots(&study.problem).into_iter().flatten() {
+        for pass in main.for_plots(&study.problem, &study.report).into_iter().flatten() {
             let mut sample = Chunk::empty(&pass.problem);
             let is_whole =
                 supply::recall(&pass, &folder, &mut [&mut sample], &|_| progress(1.0))?.missing.is_empty();
@@ -105,7 +118,7 @@ impl Kept {
         }
         Ok(Self {
             samples: Arc::new(samples.into()),
-            ..Self::new(Arc::new(study), request, main, chunk, provenance)
+            ..Self::new(Arc::new(study.clone()), study.report, request, main, chunk, provenance)
         })
     }
 
@@ -123,7 +136,7 @@ impl Kept {
 
     pub fn summary(&self) -> &Arc<Summary> {
         self.summary.get_or_init(|| {
-            let mut tally = Tally::new(self.problem());
+            let mut tally = Tally::new(self.problem(), &self.report.sobol);
             tally.accept(&self.chunk).expect("counting cannot fail");
             self.summarise(tally)
         })
@@ -131,14 +144,12 @@ impl Kept {
 
     /// `study` may differ from its own only in its plots.
     pub fn with_plots_of(&self, study: Arc<Study>) -> Result<Self> {
-        let mut main = Pass::main(
-            &self.request.stated(&study)?,
-            self.request.index,
-            self.problem().save_every.is_some(),
-        );
+        let (stated, report) = self.request.stated(&study)?;
+        let mut main = Pass::main(&stated, self.request.index, self.problem().save_every.is_some());
         main.selection = self.main.selection.clone();
         Ok(Self {
             study,
+            report,
             main,
             chunk: self.chunk.clone(),
             provenance: self.provenance.clone(),
@@ -169,8 +180,10 @@ impl Kept {
     }
 
     pub fn draw(&self, plot: usize, format: Format) -> Result<Vec<u8>> {
-        let (plot, [paths, bands]) =
-            (&self.problem().plots[plot], self.main.for_plots(&self.request.stated(&self.study)?));
+        let (plot, [paths, bands]) = (
+            &self.report.plots[plot],
+            self.main.for_plots(&self.request.stated(&self.study)?.0, &self.report),
+        );
         let pass = match plot.kind {
             PlotKind::Path(_) => paths,
             PlotKind::Band(_) => bands,
@@ -182,13 +195,13 @@ impl Kept {
     }
 
     pub fn save(&self, path: PathBuf) -> Result<Vec<PathBuf>> {
-        let (wanted, stated) = ([path], self.request.stated(&self.study)?);
+        let (wanted, stated) = ([path], self.request.stated(&self.study)?.0);
         self.request.index.map_or_else(|| refuse_animation(&wanted), |_| Ok(()))?;
-        let mut outputs = Outputs::open(self.problem(), &wanted, &self.study, None)?;
+        let mut outputs = Outputs::open(self.problem(), &self.report, &wanted, &self.study, None)?;
         let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| {
             self.supply(pass, sinks).map(|()| self.provenance.clone())
         };
-        gather(&self.study, (&stated, &self.main), &mut outputs, false, &mut supply)?;
+        gather(&self.study, &stated, &self.report, &self.main, &mut outputs, false, &mut supply)?;
         outputs.publish(|| self.summary().to_json())
     }
 }

@@ -1,8 +1,5 @@
 //! Joins everything: a study, devices and some file names go in; files and a summary come out.
 
-pub mod bench;
-mod convergence;
-mod derivation;
 mod memory;
 mod outputs;
 mod passes;
@@ -14,22 +11,24 @@ mod supply;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use derivation::{Format, derivation};
 pub use memory::{Kept, Runner};
+pub use outputs::{beside, has_extension, picture_format};
 pub use search::find_trajectory;
 pub use summary::Summary;
 
 use crate::analysis::Tally;
 use crate::backend::Progress;
 use crate::backend::gpu::{self, ExactOperations, Gpu};
+use crate::check;
 use crate::ensemble::{Device, DeviceChoice, Engine, Shard, Sink, Tamper, open_engines};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest};
 use crate::lower::lower;
 use crate::precision::Precision;
-use crate::problem::{PlotKind, Problem};
+use crate::problem::Problem;
+use crate::report::{PlotKind, Report};
 use crate::study::{Origin, Override, Study, precision_warnings};
-use outputs::{Outputs, has_extension, picture_format, table_format};
+use outputs::{Outputs, table_format};
 use passes::Pass;
 use summary::Provenance;
 
@@ -82,8 +81,11 @@ impl Request {
         Ok(engines)
     }
 
-    fn stated(&self, study: &Study) -> Result<Problem> {
-        self.index.map_or_else(|| Ok(study.problem.clone()), |index| passes::replayed(&study.problem, index))
+    fn stated(&self, study: &Study) -> Result<(Problem, Report)> {
+        match self.index {
+            Some(index) => passes::replayed(&study.problem, study.report.clone(), index),
+            None => Ok((study.problem.clone(), study.report.clone())),
+        }
     }
 
     pub fn folder(&self) -> Option<&PathBuf> {
@@ -92,14 +94,14 @@ impl Request {
 }
 
 /// The summary and the plots. Nobody asked for a picture by name, so one that cannot be drawn is dropped.
-fn usual_outputs(stem: &Path, problem: &mut Problem, warnings: &mut Vec<String>) -> Vec<PathBuf> {
-    problem.plots.retain(|plot| match &plot.kind {
+fn usual_outputs(stem: &Path, report: &mut Report, warnings: &mut Vec<String>) -> Vec<PathBuf> {
+    report.plots.retain(|plot| match &plot.kind {
         PlotKind::Map(map) => {
             map.axes.as_ref().map_err(|why| warnings.push(format!("a plot is left out. {why}"))).is_ok()
         }
         _ => true,
     });
-    let extensions = ["json"].into_iter().chain(problem.plots.first().map(|_| "png"));
+    let extensions = ["json"].into_iter().chain(report.plots.first().map(|_| "png"));
     extensions.map(|extension| [stem.as_os_str(), extension.as_ref()].join(".".as_ref()).into()).collect()
 }
 
@@ -109,13 +111,16 @@ type Supplier<'a> = &'a mut dyn FnMut(&Pass, &mut [&mut dyn Sink]) -> Result<Pro
 /// Feeds the outputs from the main pass, and from those that the plots need or that `keeps_samples` asks for.
 fn gather(
     study: &Study,
-    (stated, main): (&Problem, &Pass),
+    stated: &Problem,
+    report: &Report,
+    main: &Pass,
     outputs: &mut Outputs,
     keeps_samples: bool,
     supply: Supplier,
 ) -> Result<Summary> {
-    let (mut tally, [mut sinks, mut path_sinks, band_sinks]) = (Tally::new(&main.problem), outputs.sinks());
-    let [paths, bands] = main.for_plots(stated);
+    let (mut tally, [mut sinks, mut path_sinks, band_sinks]) =
+        (Tally::new(&main.problem, &report.sobol), outputs.sinks());
+    let [paths, bands] = main.for_plots(stated, report);
     sinks.push(&mut tally as &mut dyn Sink);
     if paths.is_none() {
         sinks.append(&mut path_sinks);
@@ -153,7 +158,7 @@ fn refuse_animation(wanted: &[PathBuf]) -> Result<()> {
 
 /// `progress` hears the share of the work that is done.
 pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summary, Vec<PathBuf>)> {
-    let mut stated = request.stated(study)?;
+    let (stated, mut report) = request.stated(study)?;
     let (folders, mut wanted): (Vec<_>, Vec<_>) =
         request.outputs.iter().cloned().partition(|path| Folder::is_meant(path));
     let (mut warnings, name) = (study.warnings.clone(), &study.recipe.name);
@@ -169,7 +174,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
         } else {
             stem
         };
-        wanted = usual_outputs(stem.as_ref(), &mut stated, &mut warnings);
+        wanted = usual_outputs(stem.as_ref(), &mut report, &mut warnings);
         wanted.extend(request.index.map(|_| format!("{stem}.csv").into()));
     }
     request.index.map_or_else(|| refuse_animation(&wanted), |_| Ok(()))?;
@@ -178,14 +183,14 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     let mut main = Pass::main(
         &stated,
         request.index,
-        request.index.is_some() || passes::saves_paths(&stated, tables, pictures),
+        request.index.is_some() || passes::saves_paths(&stated, &report, tables, pictures),
     );
 
     let devices = Device::select(&request.device, stated.solver.precision)?;
     let (mut folder, mut opened) = (None, None);
     if let Some(path) = folders.first() {
         // A refusal must leave no folder behind.
-        drop(Outputs::open(&main.problem, &wanted, study, None)?);
+        drop(Outputs::open(&main.problem, &report, &wanted, study, None)?);
         // The manifest names the precision, which is known only once a device has taken the kernel.
         let engines = request.engines(&main.problem, &devices)?;
         let has_paths = main.problem.save_every.is_some();
@@ -193,7 +198,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
         let manifest =
             &folder.insert(Folder::fill(path, &manifest, request.shard, request.checkpoint)?).manifest;
         if request.shard == Shard::WHOLE {
-            wanted.extend(usual_outputs(&path.join("_report"), &mut stated, &mut warnings));
+            wanted.extend(usual_outputs(&path.join("_report"), &mut report, &mut warnings));
         }
         main = Pass::main(&stated, None, manifest.paths);
         main.selection.part_size = manifest.part_size;
@@ -206,7 +211,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
             main.selection.all_parts() - 1
         ));
     }
-    let mut outputs = Outputs::open(&main.problem, &wanted, study, folder.as_ref())?;
+    let mut outputs = Outputs::open(&main.problem, &report, &wanted, study, folder.as_ref())?;
     let mut engines = opened.map_or_else(|| request.engines(&main.problem, &devices), Ok)?;
     warnings.extend(precision_warnings(&main.problem, engines[0].precision));
     let finished = |_| progress(1.0);
@@ -222,7 +227,9 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     };
     let mut summary = gather(
         study,
-        (&stated, &main),
+        &stated,
+        &report,
+        &main,
         &mut outputs,
         folder.is_some() && request.shard.index == 0,
         &mut supply,
@@ -230,8 +237,7 @@ pub fn run(study: &Study, request: &Request, progress: Progress) -> Result<(Summ
     summary.warnings.splice(..0, warnings);
     if request.converge {
         let comparing = Instant::now();
-        summary.convergence =
-            Some(convergence::compare(&main.problem, &mut engines[0], request.index, &finished)?);
+        summary.convergence = Some(check::compare(&main.problem, &mut engines[0], request.index, &finished)?);
         summary.provenance.seconds.check += comparing.elapsed().as_secs_f64();
     }
     let (summary, written) = publish(outputs, summary)?;
@@ -262,19 +268,19 @@ pub fn report(
 ) -> Result<(Summary, Vec<PathBuf>)> {
     refuse_animation(wanted.unwrap_or_default())?;
     let folder = Folder::read(path)?;
-    let (mut study, mut main) = reopen(&folder, overrides)?;
+    let (mut study, main) = reopen(&folder, overrides)?;
     let wanted = wanted.map_or_else(
-        || usual_outputs(study.recipe.name.as_ref(), &mut study.problem, &mut study.warnings),
+        || usual_outputs(study.recipe.name.as_ref(), &mut study.report, &mut study.warnings),
         Vec::from,
     );
-    main.problem.plots.clone_from(&study.problem.plots);
-    let mut outputs = Outputs::open(&main.problem, &wanted, &study, Some(&folder))?;
-    let mut summary = gather(&study, (&study.problem, &main), &mut outputs, false, &mut |pass, sinks| {
-        supply::recall(pass, &folder, sinks, progress)
-    })?;
+    let mut outputs = Outputs::open(&main.problem, &study.report, &wanted, &study, Some(&folder))?;
+    let mut summary =
+        gather(&study, &study.problem, &study.report, &main, &mut outputs, false, &mut |pass, sinks| {
+            supply::recall(pass, &folder, sinks, progress)
+        })?;
     summary.warnings.splice(
         ..0,
-        [study.warnings, precision_warnings(&main.problem, summary.provenance.precision)].concat(),
+        [study.warnings.clone(), precision_warnings(&main.problem, summary.provenance.precision)].concat(),
     );
     publish(outputs, summary)
 }

@@ -8,7 +8,8 @@ use crate::ensemble::Sink;
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::output::{Format, MechanismSink, PendingFile, Picture, Table, TableFormat, TableSink, picture};
-use crate::problem::{Plot, PlotKind, Problem};
+use crate::problem::Problem;
+use crate::report::{Plot, PlotKind, Report};
 use crate::study::Study;
 
 /// What a table carries of the summary, or is accompanied by.
@@ -49,6 +50,7 @@ impl<'p> Outputs<'p> {
     /// No output may replace one of the study's files, or stand among a folder's parts.
     pub fn open(
         problem: &'p Problem,
+        report: &'p Report,
         wanted: &[PathBuf],
         study: &Study,
         folder: Option<&Folder>,
@@ -111,7 +113,7 @@ impl<'p> Outputs<'p> {
                     outputs.companions.push(create(&about)?);
                 }
             } else if has_extension(path, "gif") {
-                outputs.animations.push((MechanismSink::new(problem)?, create(path)?));
+                outputs.animations.push((MechanismSink::new(problem, &report.skeleton)?, create(path)?));
             } else if Folder::is_meant(path) {
                 return Err(Error::Input(format!(
                     "cannot write {}: only a run fills a run folder",
@@ -122,16 +124,15 @@ impl<'p> Outputs<'p> {
                     "cannot tell what to write to {}: expected a name ending in .csv, .parquet, .npz, .json, .png, .svg or .gif, or in / for a run folder",
                     path.display()
                 )));
-            } else if problem.plots.is_empty() {
+            } else if report.plots.is_empty() {
                 return Err(Error::Input(format!(
                     "there is nothing to draw in {}: the study has no [[plot]]",
                     path.display()
                 )));
             }
-            for (plot, format) in problem.plots.iter().filter_map(|plot| Some((plot, picture_format(path)?)))
-            {
+            for (plot, format) in report.plots.iter().filter_map(|plot| Some((plot, picture_format(path)?))) {
                 let file =
-                    create(&if problem.plots.len() == 1 { path.clone() } else { beside(path, &plot.name) })?;
+                    create(&if report.plots.len() == 1 { path.clone() } else { beside(path, &plot.name) })?;
                 outputs.pictures.push((plot, picture(problem, plot)?, format, file));
             }
         }

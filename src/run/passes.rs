@@ -3,7 +3,8 @@
 use crate::ensemble::Selection;
 use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
-use crate::problem::{Named, PathPlot, Plot, PlotKind, Problem};
+use crate::problem::{Named, Problem};
+use crate::report::{PathPlot, Plot, PlotKind, Report};
 
 /// The most trajectories in a plot of paths; a larger ensemble shows a spread sample.
 const MOST_PATHS_DRAWN: usize = 16;
@@ -28,15 +29,15 @@ fn saving(problem: &Problem, intervals: f64) -> Problem {
 }
 
 /// The problem as a replay runs it. A map means nothing for one trajectory, so it draws the path.
-pub fn replayed(problem: &Problem, index: u64) -> Result<Problem> {
+pub fn replayed(problem: &Problem, mut report: Report, index: u64) -> Result<(Problem, Report)> {
     let last = problem.ensemble.trajectories() - 1;
     if index > last {
         return Err(Error::Input(format!("there is no trajectory {index}: the indices go from 0 to {last}")));
     }
-    let mut problem = saving(problem, DEFAULT_INTERVALS);
-    problem.sobol.clear();
-    problem.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
-    if problem.plots.is_empty() {
+    let problem = saving(problem, DEFAULT_INTERVALS);
+    report.sobol.clear();
+    report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
+    if report.plots.is_empty() {
         let state = &problem.system.state;
         let named = |&expr: &_| Named { name: problem.graph.name(expr).unwrap_or_default(), expr };
         let y = problem
@@ -46,13 +47,13 @@ pub fn replayed(problem: &Problem, index: u64) -> Result<Problem> {
             .map(named)
             .collect();
         let kind = PlotKind::Path(PathPlot { x: named(&state.time), y });
-        problem.plots.push(Plot { name: "path".to_owned(), title: None, kind, log: [false; 2] });
+        report.plots.push(Plot { name: "path".to_owned(), title: None, kind, log: [false; 2] });
     }
-    Ok(problem)
+    Ok((problem, report))
 }
 
-fn has_plot(problem: &Problem, is_of_kind: fn(&PlotKind) -> bool) -> bool {
-    problem.plots.iter().any(|plot| is_of_kind(&plot.kind))
+fn has_plot(report: &Report, is_of_kind: fn(&PlotKind) -> bool) -> bool {
+    report.plots.iter().any(|plot| is_of_kind(&plot.kind))
 }
 
 fn is_small(problem: &Problem) -> bool {
@@ -60,8 +61,8 @@ fn is_small(problem: &Problem) -> bool {
 }
 
 /// Whether the main pass saves paths, given whether tables and pictures are wanted.
-pub fn saves_paths(problem: &Problem, tables: bool, pictures: bool) -> bool {
-    let is_drawn = is_small(problem) && has_plot(problem, |kind| matches!(kind, PlotKind::Path(_)));
+pub fn saves_paths(problem: &Problem, report: &Report, tables: bool, pictures: bool) -> bool {
+    let is_drawn = is_small(problem) && has_plot(report, |kind| matches!(kind, PlotKind::Path(_)));
     (is_drawn && (tables || pictures)) || (problem.save_every.is_some() && tables)
 }
 
@@ -83,10 +84,10 @@ impl Pass {
 
     /// For the plots of paths and for the bands, where this main pass does not serve them.
     /// Saving a large ensemble's paths only to draw a few would be wasteful.
-    pub fn for_plots(&self, stated: &Problem) -> [Option<Self>; 2] {
+    pub fn for_plots(&self, stated: &Problem, report: &Report) -> [Option<Self>; 2] {
         let is_served = self.problem.save_every.is_some() && (is_small(stated) || self.selection.is_listed());
-        let paths = has_plot(stated, |kind| matches!(kind, PlotKind::Path(_))) && !is_served;
-        let bands = has_plot(stated, |kind| matches!(kind, PlotKind::Band(_)));
+        let paths = has_plot(report, |kind| matches!(kind, PlotKind::Path(_))) && !is_served;
+        let bands = has_plot(report, |kind| matches!(kind, PlotKind::Band(_)));
         [
             paths.then(|| Self::sample("paths", saving(stated, DEFAULT_INTERVALS), MOST_PATHS_DRAWN)),
             bands.then(|| {

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::analysis::{ColumnStatistics, Convergence, PERCENTILES, Tally, interval};
-use crate::ensemble::{Check, Horizon, Maker, Shard};
+use crate::analysis::{ColumnStatistics, PERCENTILES, Tally, interval};
+use crate::check::{Check, Convergence, Horizon};
+use crate::ensemble::{Maker, Shard};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
 use crate::problem::{Column, Measure, Problem, Reduction, Status, Stepping};

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use super::passes::Pass;
 use super::summary::{Provenance, Seconds};
 use crate::backend::Progress;
-use crate::ensemble::{self, Archive, Check, Engine, Maker, Sink, Work};
+use crate::check::{self, Check};
+use crate::ensemble::{Archive, Engine, Maker, Sink, Work};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Parts, Record, Seen};
 
@@ -92,7 +93,7 @@ pub fn integrate(
         let deadline = folder.map(|_| {
             Instant::now() + CHECK_IN_A_FOLDER.0.max(Duration::from_secs_f64(CHECK_IN_A_FOLDER.1 * seconds))
         });
-        ensemble::check(problem, engine, &shared.witnesses, (seconds, deadline), &|_| progress(1.0))
+        check::check(problem, engine, &shared.witnesses, (seconds, deadline), &|_| progress(1.0))
     };
     let mut verdicts = engines
         .iter_mut()

@@ -9,7 +9,7 @@ use super::probes::Frame;
 use crate::error::Result;
 use crate::expr::{Expr, normalize};
 use crate::mechanics::{Attitude, Constraint, Inertia, Particle, Quaternion, Space, System, Turn};
-use crate::problem::Landmark;
+use crate::report::Landmark;
 
 const ATTITUDES: [&str; 3] = ["angle", "rotation", "quaternion"];
 const BODY_KEYS: [&str; 12] = [

@@ -4,7 +4,8 @@ use super::document::Item;
 use super::names::Names;
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::problem::{Landmark, Requirement};
+use crate::problem::Requirement;
+use crate::report::Landmark;
 
 #[derive(Default)]
 pub struct Findings {

@@ -49,6 +49,7 @@ pub use recipe::{Recipe, to_toml};
 use crate::error::{Error, Result};
 use crate::expr::{Graph, nearest};
 use crate::problem::{Companions, Problem};
+use crate::report::Report;
 use crate::sampling::MOST_TRAJECTORIES;
 use arm::Robot;
 use controller::Plant;
@@ -89,6 +90,7 @@ pub struct Study {
     pub problem: Problem,
     /// The same without its tangent vectors and twin.
     pub bare: Problem,
+    pub report: Report,
     pub warnings: Vec<String>,
 }
 
@@ -162,7 +164,7 @@ impl Study {
             marked.extend(by_entry(&loose, columns));
         }
         let given = Columns::marked(&document, marked)?;
-        let [bare, problem] = read(&document, (given.as_ref(), &added), &mut files)?;
+        let ([bare, problem], report) = read(&document, (given.as_ref(), &added), &mut files)?;
         let (recipe, document) =
             (Recipe { name, study: document.to_json(), files: files.contents }, Arc::new(document));
         Ok(Self {
@@ -173,6 +175,7 @@ impl Study {
             loose,
             problem,
             bare,
+            report,
             warnings: files.warnings,
         })
     }
@@ -228,7 +231,7 @@ fn read(
     typed: &Item,
     (given, added): (Option<&Columns>, &[String]),
     files: &mut Files,
-) -> Result<[Problem; 2]> {
+) -> Result<([Problem; 2], Report)> {
     let (stated, sizes) = &families::write_out(typed.allow(&SECTIONS)?)?;
     let (graph, mut findings) = (Arc::new(Graph::default()), Findings::default());
     let robot = Robot::read(system::table(stated)?, files)?;
@@ -275,9 +278,6 @@ fn read(
         measures: Vec::new(),
         save_every: None,
         path_columns: Vec::new(),
-        plots: Vec::new(),
-        sobol: Vec::new(),
-        skeleton: std::mem::take(&mut findings.skeleton),
         system,
         requirements: std::mem::take(&mut findings.requirements),
         recordings,
@@ -294,11 +294,11 @@ fn read(
         observers::add_drifts(&mut problem, &bare.system);
     }
     sensitivity::add_tangents(&names, &mut problem, (document, &values.shifts), stated, warnings)?;
-    problem.sobol = sensitivity::sobol_entries(document)?
+    let sobol: Vec<_> = sensitivity::sobol_entries(document)?
         .iter()
         .map(|item| plots::column(&problem, item))
         .collect::<Result<_>>()?;
-    problem.plots = plots::read(&names, &problem, document)?;
+    let plots = plots::read(&names, &problem, &sobol, document)?;
     names.check_definitions()?;
     problem.recordings.retain(|recording| names.is_used(&recording.name));
     consistency::check(&problem, document)?;
@@ -322,5 +322,5 @@ fn read(
     warnings.extend(
         unused.map(|item| item.key_place.describe(&format!("the parameter `{}` is not used", item.name))),
     );
-    Ok([bare, problem])
+    Ok(([bare, problem], Report { plots, sobol, skeleton: findings.skeleton }))
 }

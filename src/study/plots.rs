@@ -4,13 +4,14 @@ use super::document::{Item, Value};
 use super::names::Names;
 use crate::error::Result;
 use crate::expr::nearest;
-use crate::problem::{Colormap, Column, Field, MapPlot, Named, PathPlot, Plot, PlotKind, Problem};
+use crate::problem::{Column, Named, Problem};
+use crate::report::{Colormap, Field, MapPlot, PathPlot, Plot, PlotKind};
 
-pub fn read(names: &Names, problem: &Problem, document: &Item) -> Result<Vec<Plot>> {
+pub fn read(names: &Names, problem: &Problem, sobol: &[Field], document: &Item) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
     for item in document.list("plot") {
         item.entries()?;
-        let kind = kind(names, problem, item)?;
+        let kind = kind(names, problem, sobol, item)?;
         let taken = |name: &str| plots.iter().any(|plot| plot.name.to_lowercase() == name.to_lowercase());
         let name = match (item.get("name"), &kind) {
             (Some(given), _) => match given.text()? {
@@ -52,7 +53,7 @@ pub fn column(problem: &Problem, item: &Item) -> Result<Field> {
     })
 }
 
-fn kind(names: &Names, problem: &Problem, table: &Item) -> Result<PlotKind> {
+fn kind(names: &Names, problem: &Problem, sobol: &[Field], table: &Item) -> Result<PlotKind> {
     let kinds: [(&str, &[&str]); 10] = [
         ("map", &["color", "x", "y", "log", "range", "colormap"]),
         ("basin", &["color", "x", "y", "log", "range"]),
@@ -114,8 +115,7 @@ fn kind(names: &Names, problem: &Problem, table: &Item) -> Result<PlotKind> {
         }
         _ => {
             let wanted = table.get("column").map(|item| column(problem, item)).transpose()?;
-            let found =
-                problem.sobol.iter().find(|&field| wanted.as_ref().is_none_or(|wanted| wanted == field));
+            let found = sobol.iter().find(|&field| wanted.as_ref().is_none_or(|wanted| wanted == field));
             PlotKind::Sobol(
                 found
                     .cloned()

@@ -5,7 +5,7 @@ use super::{Kind, Part, Robot};
 use crate::error::Result;
 use crate::expr::{Expr, Unary};
 use crate::mechanics::{Inertia, Joint, Mount, Pose, Space, Tree, Vector};
-use crate::problem::Landmark;
+use crate::report::Landmark;
 use crate::study::document::Item;
 use crate::study::findings::Findings;
 use crate::study::inertia;

@@ -1,6 +1,6 @@
 //! Reruns a sample with a tighter step and in f64, and compares each result column.
 
-use crate::analysis::Convergence;
+use super::Convergence;
 use crate::backend::Progress;
 use crate::ensemble::{Device, Engine};
 use crate::error::Result;

@@ -1,21 +1,27 @@
 //! Reruns a sample through the same pipeline, pausing to read the state, and asks two questions of
 //! it: did the device do what it was told, and how long are single trajectories right?
 
+mod agreement;
+mod comparison;
+mod convergence;
+mod horizon;
+
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::agreement::{Stretch, Verdict};
-use super::engine::{Engine, Trace, Watch};
-use super::horizon::{self, Horizon};
-use super::{Chunk, Maker};
+pub use comparison::Convergence;
+pub use convergence::compare;
+pub use horizon::Horizon;
+
 use crate::backend::Progress;
+use crate::ensemble::{Engine, Trace, Watch, Witness};
 use crate::error::Result;
 use crate::problem::{Ends, Problem, Schedules, Snapshot};
 use crate::reference::Reference;
+use agreement::{Stretch, Verdict};
 
-pub const SAMPLE: usize = 20;
 /// These many are checked however long it takes.
 const ALWAYS_CHECKED: usize = 8;
 const LEAST_BUDGET: f64 = 0.05;
@@ -55,27 +61,6 @@ impl Check {
                 .into_iter()
                 .chain(other.horizon)
                 .min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal)),
-        }
-    }
-}
-
-/// How one trajectory of the sample ended in the run itself.
-pub struct Witness {
-    index: u64,
-    attempts: u64,
-    model: String,
-    given: Vec<f64>,
-    fingerprint: Vec<u64>,
-}
-
-impl Witness {
-    pub fn new(problem: &Problem, Chunk { inputs, ends }: &Chunk, row: usize, maker: &Maker) -> Self {
-        Self {
-            index: inputs.indices[row],
-            attempts: ends.steps[row] as u64 + u64::from(ends.rejected[row]),
-            model: maker.model(),
-            given: inputs.row(row),
-            fingerprint: problem.fingerprint(inputs, ends, row),
         }
     }
 }
@@ -165,7 +150,7 @@ pub fn check(
 }
 
 /// One trajectory of the sample, as the device computed it.
-pub(super) struct Run<'a> {
+struct Run<'a> {
     pub index: u64,
     pub inputs: Vec<f64>,
     pub schedule: &'a crate::problem::Schedule,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::check::Run;
+use super::Run;
 use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot};
 use crate::reference::Reference;

@@ -9,15 +9,16 @@ use std::time::{Duration, Instant};
 
 pub use results::{Case, Results, Verdict};
 
-use super::outputs::{beside, has_extension, picture_format};
 use crate::backend::Progress;
 use crate::backend::gpu::Adapter;
-use crate::ensemble::{self, Chunk, Device, DeviceChoice, Engine, Tamper, Witness};
+use crate::check::check;
+use crate::ensemble::{Chunk, Device, DeviceChoice, Engine, Tamper, Witness};
 use crate::error::{Error, Result};
 use crate::lower::lower;
 use crate::output::PendingFile;
 use crate::precision::Precision;
 use crate::problem::Problem;
+use crate::run::{beside, has_extension, picture_format};
 use crate::sampling::spread;
 use crate::study::Study;
 use results::Size;
@@ -142,7 +143,7 @@ impl Benchmark {
         let sample = Chunk { ends: engine.integrate(problem, &inputs, progress)?, inputs };
         let witnesses: Vec<Witness> =
             (0..sample.inputs.len()).map(|row| Witness::new(problem, &sample, row, &engine.maker)).collect();
-        if let Some(how) = ensemble::check(problem, engine, &witnesses, (0.0, None), progress)?.disagreement {
+        if let Some(how) = check(problem, engine, &witnesses, (0.0, None), progress)?.disagreement {
             (case.verdict, case.reason) = (Verdict::Disagrees, Some(how));
             return Ok(());
         } else if sample.ends.status.iter().all(|status| status.has_failed()) {

@@ -4,7 +4,7 @@
 //! The allowance is measured, not assumed: the reference repeats the stretch again with every input
 //! and operation wrong by [`MULTIPLE`] rounding errors, and the device may be as far off as that gets.
 
-use super::check::Run;
+use super::Run;
 use crate::expr::Jitter;
 use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot, Status};

@@ -1,6 +1,18 @@
-//! The pictures that a study asks for.
+//! What a study wants made of its results: plots, Sobol indices, and the points of an animation.
+//!
+//! None of it reaches a kernel, so it can change between two reports of one run.
 
-use super::{Column, Named};
+use crate::expr::Expr;
+use crate::problem::{Column, Named};
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub plots: Vec<Plot>,
+    /// The columns whose Sobol indices are wanted.
+    pub sobol: Vec<Field>,
+    /// The points that an animation shows.
+    pub skeleton: Vec<Landmark>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Colormap {
@@ -78,7 +90,7 @@ pub struct Plot {
 /// A point of the mechanism, for drawing it.
 #[derive(Clone, Debug)]
 pub struct Landmark {
-    pub position: [crate::expr::Expr; 3],
+    pub position: [Expr; 3],
     /// The earlier point that an arm's link joins it to.
     pub parent: Option<usize>,
 }
