@@ -41,6 +41,8 @@ mod precision;
 
 mod blocks;
 
+mod formats;
+
 mod accumulate;
 
 mod expr;

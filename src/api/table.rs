@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::expr::nearest;
-use crate::output::{self, Cells};
+use crate::formats::Cells;
+use crate::output;
 use crate::problem::{self, Problem};
 
 /// Named columns of equal length, the same as in a `.csv` output.

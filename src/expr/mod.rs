@@ -18,6 +18,7 @@ mod range;
 mod resolve;
 mod simplify;
 mod spline;
+mod stack;
 mod staircase;
 mod ties;
 
@@ -32,6 +33,7 @@ pub use print::{Notation, Printer};
 pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, nearest, velocity_spelling};
 pub use simplify::Simplifier;
 pub use spline::Interpolation;
+pub use stack::with_large_stack;
 pub use staircase::Staircase;
 
 #[cfg(test)]

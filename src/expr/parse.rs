@@ -8,14 +8,6 @@ use super::{Binary, Unary};
 /// Bounds the recursion here and in everything that walks the tree.
 const DEEPEST_NESTING: usize = 100;
 
-/// Runs one level of a recursion over the tree, on a new stack if the thread's is nearly spent. The deepest study
-/// needs megabytes, which a caller's thread may not have: on Windows the main one has 1 MB.
-pub(super) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
-    const LEAST_ROOM: usize = 256 << 10;
-    const NEW_STACK: usize = 4 << 20;
-    stacker::maybe_grow(LEAST_ROOM, NEW_STACK, level)
-}
-
 #[derive(Clone, Debug)]
 pub struct Syntax {
     pub span: Range<usize>,
@@ -208,7 +200,7 @@ impl Parser<'_> {
 
     fn nested(&mut self, rule: fn(&mut Self) -> Parsed) -> Parsed {
         self.descend()?;
-        let syntax = with_stack(|| rule(self));
+        let syntax = rule(self);
         self.depth -= 1;
         syntax
     }

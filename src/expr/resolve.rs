@@ -7,7 +7,7 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 
 use super::functions::BuiltIn;
-use super::parse::{Counter, Form, Syntax, with_stack};
+use super::parse::{Counter, Form, Syntax};
 use super::{Binary, Expr, Graph, TextError, Unary, normalize};
 
 /// The most values of one set of counters.
@@ -198,7 +198,7 @@ impl<'a> Resolver<'a> {
             return Err(TextError::new(&syntax.span, why));
         }
         self.depth.set(depth + 1);
-        let value = with_stack(|| self.form(syntax));
+        let value = self.form(syntax);
         self.depth.set(depth);
         value
     }

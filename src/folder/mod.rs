@@ -15,7 +15,7 @@ pub use parts::{Parts, Seen};
 use crate::check::Check;
 use crate::ensemble::{Checkpoints, Shard};
 use crate::error::{Error, Result};
-use crate::output::PendingFile;
+use crate::formats::PendingFile;
 
 pub struct Folder {
     pub path: PathBuf,

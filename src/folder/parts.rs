@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Folder;
 use crate::ensemble::{Archive, Checkpoints, Chunk, Maker, Selection};
 use crate::error::Result;
-use crate::output::{Cells, METADATA, ParquetWriter, PendingFile, Table, Writer};
+use crate::formats::{Cells, METADATA, Parquet, ParquetWriter, PendingFile, Writer};
+use crate::output::Table;
 use crate::problem::{Column, Ends, Problem, Rows, Status};
-use crate::study::Parquet;
 
 /// What each file says of itself.
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 mod band;
 mod curve;
 mod figure;
-mod file;
 mod histogram;
 mod map;
 mod mechanism;
@@ -13,9 +12,8 @@ mod sobol;
 mod table;
 
 pub use figure::Format;
-pub use file::PendingFile;
 pub use mechanism::MechanismSink;
-pub use table::{Cells, METADATA, ParquetWriter, Table, TableFormat, TableSink, Writer};
+pub use table::{Table, TableSink};
 
 use crate::ensemble::Sink;
 use crate::error::Result;

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use super::document::{Item, Value};
-use super::parquet::MOST_CELLS;
 use crate::error::{Error, Result};
+use crate::formats::{MAX_CELLS, csv};
 
 /// The key of the mark, as in `x = { array = true }`.
 pub const MARK: &str = "array";
@@ -48,7 +48,7 @@ impl Columns {
                 None if ![1, rows].contains(&column.len()) => {
                     format!("`{name}` has {} values, but `{}` has {rows}", column.len(), names[longest])
                 }
-                None if rows * names.len() > MOST_CELLS => format!("a table has at most {MOST_CELLS} cells"),
+                None if rows * names.len() > MAX_CELLS => format!("a table has at most {MAX_CELLS} cells"),
                 None => {
                     column.resize(rows, column[0]);
                     continue;
@@ -68,10 +68,7 @@ impl Columns {
     }
 
     /// As a file that reads back exactly.
-    pub fn to_csv(&self) -> String {
-        let row = |row: usize| {
-            self.values.iter().map(|column| format!("{:?}", column[row])).collect::<Vec<_>>().join(",") + "\n"
-        };
-        std::iter::once(self.names.join(",") + "\n").chain((0..self.rows()).map(row)).collect()
+    pub fn to_csv(&self) -> Vec<u8> {
+        csv::reals_to_bytes(&self.names, &self.values)
     }
 }

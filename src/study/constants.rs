@@ -76,6 +76,10 @@ impl Scope for Constants<'_> {
 
 /// The value of an expression that has no names, such as `120 deg`.
 pub fn constant(text: &str) -> Result<f64, String> {
+    crate::expr::with_large_stack(|| Ok(evaluate(text))).map_err(|error| error.to_string())?
+}
+
+fn evaluate(text: &str) -> Result<f64, String> {
     let scope = Constants {
         graph: Graph::default(),
         items: BTreeMap::new(),

@@ -53,6 +53,6 @@ impl Files {
 
     pub fn text(&mut self, item: &Item) -> Result<Source> {
         let (path, bytes) = self.named(item, LARGEST_FILE)?;
-        Ok(Source::decode(&path, &bytes, &mut self.warnings))
+        Source::decode(&path, &bytes, &mut self.warnings)
     }
 }

@@ -8,7 +8,6 @@ mod consistency;
 mod constants;
 mod constraints;
 mod controller;
-mod dialect;
 mod document;
 mod draws;
 mod families;
@@ -22,7 +21,6 @@ mod nominal;
 mod observers;
 mod overrides;
 mod pack;
-mod parquet;
 mod plots;
 mod probes;
 mod recipe;
@@ -43,11 +41,10 @@ pub use columns::{Columns, Given, MARK, Pairs};
 pub use consistency::precision_warnings;
 pub use constants::constant;
 pub use overrides::{Override, key_parts};
-pub use parquet::Parquet;
 pub use recipe::{Recipe, to_toml};
 
 use crate::error::{Error, Result};
-use crate::expr::{Graph, nearest};
+use crate::expr::{Graph, nearest, with_large_stack};
 use crate::problem::{Companions, Problem};
 use crate::report::Report;
 use crate::sampling::MOST_TRAJECTORIES;
@@ -126,7 +123,7 @@ impl Study {
         let (first, rest): (Vec<_>, Vec<_>) = overrides.iter().partition(|change| change.is_of_use());
         first.into_iter().try_for_each(|change| change.apply(&mut document))?;
         inheritance::inherit(&mut document, &mut files)?;
-        Self::from_document(name, document, rest, given, files)
+        with_large_stack(|| Self::from_document(name, document, rest, given, files))
     }
 
     /// Any bytes as a study, which can read no file but the one that `key = "file"` names.
@@ -134,9 +131,9 @@ impl Study {
     pub fn confined(study: &[u8], key: &str, file: &[u8]) -> Result<Self> {
         let mut files = Files { is_closed: true, ..Files::default() };
         files.contents.insert(files::label(key, "file"), file.to_vec().into());
-        let mut document = Item::parse(Source::decode("study".as_ref(), study, &mut files.warnings))?;
+        let mut document = Item::parse(Source::decode("study".as_ref(), study, &mut files.warnings)?)?;
         inheritance::inherit(&mut document, &mut files)?;
-        Self::from_document("study".to_owned(), document, [], Given::default(), files)
+        with_large_stack(|| Self::from_document("study".to_owned(), document, [], Given::default(), files))
     }
 
     fn from_document<'o>(
@@ -192,7 +189,8 @@ impl Study {
         given.marked.splice(..0, self.pairs());
         let files =
             Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
-        Self::from_document(self.recipe.name.clone(), Item::clone(&self.document), overrides, given, files)
+        let document = Item::clone(&self.document);
+        with_large_stack(|| Self::from_document(self.recipe.name.clone(), document, overrides, given, files))
     }
 
     /// With other rows in the loose columns that made it from `base`. It keeps its graph, so its kernels still serve.

@@ -1,5 +1,7 @@
 //! `[signals]`: recorded values or waypoints, as functions of time.
 
+use std::sync::Arc;
+
 use super::document::Item;
 use super::files::Files;
 use super::names::Names;
@@ -38,14 +40,15 @@ fn samples(names: &Names, table: &Item, files: &mut Files) -> Result<[Vec<f64>; 
     let file = table.allow(&["file", "time", "column", "interpolation"])?.require("file", "")?;
     let wanted = ["column", "time"]
         .map(|key| table.get(key).and_then(|item| item.text().ok()).unwrap_or(&table.name).to_lowercase());
-    let sheet = Sheet::new(files.text(file)?, |name| wanted.contains(&name.to_lowercase()));
+    let source = Arc::new(files.text(file)?);
+    let sheet = Sheet::new(&source, |name| wanted.contains(&name.to_lowercase()));
     let own_name = Item { value: super::document::Value::Text(table.name.clone()), ..table.clone() };
     let column = sheet.position(table.get("column").unwrap_or(&own_name))?;
-    let time = table.get("time").map_or(Ok(sheet.time_column()), |item| sheet.position(item))?;
+    let time = table.get("time").map_or_else(|| sheet.time_column(), |item| sheet.position(item))?;
     if time == column {
         return Err(table.error("the times and the values would be one column: name the first with `time`"));
     }
-    let [times, values] = sheet.columns(&[time, column])?.try_into().expect("two columns");
+    let [times, values] = sheet.columns(&[time, column], None)?.try_into().expect("two columns");
     disorder(&times).map_or(Ok([times, values]), |(row, why)| Err(sheet.place(row).error(&why)))
 }
 

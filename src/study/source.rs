@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-
 use super::bundled;
 use super::files::{Files, LARGEST_FILE};
 use crate::error::{Error, Result};
+use crate::formats::FormatError;
+use crate::formats::text::{self, REPLACEMENT, REPLACEMENT_ADVICE};
 
 /// How much of a long line is shown on each side of a mistake.
 const CONTEXT: usize = 60;
@@ -33,7 +33,7 @@ impl Source {
             Err(advice) if !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`: {advice}", path.display())))
             }
-            _ => Ok(Self::decode(path, &files.read(path, LARGEST_FILE)?, &mut files.warnings)),
+            _ => Self::decode(path, &files.read(path, LARGEST_FILE)?, &mut files.warnings),
         }
     }
 
@@ -44,27 +44,23 @@ impl Source {
         if !exact.exists() && portable.exists() { portable } else { exact }
     }
 
-    /// Reads a file as editors save it: with any line ends, a byte-order mark, UTF-16 or Windows-1252.
-    pub fn decode(path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Self {
+    /// A byte that is not UTF-8 gets a warning here, and an error where a name or a number holds it.
+    pub fn decode(path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Result<Self> {
         let name = path.display().to_string();
-        let encoding = match (Encoding::for_bom(bytes), bytes) {
-            (Some((marked, _)), _) => marked,
-            (_, [1..=255, 0, ..]) => UTF_16LE,
-            (_, [0, 1..=255, ..]) => UTF_16BE,
-            _ if std::str::from_utf8(bytes).is_ok() => UTF_8,
-            _ => {
-                warnings.push(format!("{name} is not UTF-8, and was read as Windows-1252"));
-                WINDOWS_1252
-            }
-        };
-        let text = encoding.decode(bytes).0;
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
-        let text = if text.contains('\r') {
-            text.replace("\r\n", "\n").replace('\r', "\n")
-        } else {
-            text.to_owned()
-        };
-        Self { name, path: Some(path.to_owned()), text }
+        let source = Self { name, path: Some(path.to_owned()), text: text::decode(bytes) };
+        if let Err(error) = text::refuse_nul(&source.text) {
+            return Err(Arc::new(source).located(error));
+        }
+        if let Some((before, _)) = source.text.split_once(REPLACEMENT) {
+            let line = before.matches('\n').count() + 1;
+            let name = &source.name;
+            warnings.push(format!("{name}:{line}: a byte that is not UTF-8 was read as {REPLACEMENT}"));
+        }
+        Ok(source)
+    }
+
+    pub fn located(self: &Arc<Self>, error: FormatError) -> Error {
+        Place { source: self.clone(), span: error.span }.error(&error.message)
     }
 }
 
@@ -99,8 +95,10 @@ impl Place {
         let width =
             right.char_indices().take_while(|&(at, _)| at < self.span.len()).count().clamp(1, CONTEXT);
         let (name, line, column) = (&self.source.name, self.line(), left.len() + 1);
+        let is_garbled = message.contains(REPLACEMENT) || shown.contains(REPLACEMENT);
+        let advice = if is_garbled { format!(" ({REPLACEMENT_ADVICE})") } else { String::new() };
         format!(
-            "{name}:{line}:{column}: {message}\n    {shown}\n    {}{}",
+            "{name}:{line}:{column}: {message}{advice}\n    {shown}\n    {}{}",
             " ".repeat(shown_left.len()),
             "^".repeat(width)
         )

@@ -7,11 +7,11 @@ use super::document::{Item, Value, joined};
 use super::files::Files;
 use super::names::Names;
 use super::overrides::FROM_A_PROGRAM;
-use super::parquet::Parquet;
 use super::sheet::Sheet;
 use super::source::{Place, Source};
 use crate::error::{Error, Result};
 use crate::expr::{nearest, normalize};
+use crate::formats::Parquet;
 
 const LARGEST_TABLE: u64 = 1 << 30;
 /// The key under which an entry of `[parameters]` or `[initial]` is given its column's position.
@@ -136,22 +136,20 @@ impl<'a> Reader<'a> {
         if let Some((_, kind)) = OTHER_FORMATS.iter().find(|(signature, _)| bytes.starts_with(signature)) {
             return Err(refuse(format!("it is {kind}; save it as CSV or Parquet")));
         } else if !bytes.starts_with(b"PAR1") {
-            let mut sheet = Sheet::new(Source::decode(&path, &bytes, &mut files.warnings), |name| {
-                name == "status" || self.target(name).is_some()
-            });
+            let source = Arc::new(Source::decode(&path, &bytes, &mut files.warnings)?);
+            let sheet = Sheet::new(&source, |name| name == "status" || self.target(name).is_some());
+            let header = sheet.csv.header();
             let chosen = self
-                .choose(&sheet.header, |k| sheet.is_used(k))
+                .choose(header, |k| sheet.csv.is_used(k))
                 .map_err(|why| sheet.heading().error(&format!("row {}: {why}", sheet.heading().line())))?;
-            let is_unnamed =
-                |&k: &usize| sheet.header[k].is_empty() || sheet.header[k].starts_with("Unnamed: ");
-            let unnamed = (0..sheet.header.len()).filter(is_unnamed).find(|&k| sheet.has_fractions(k));
+            let is_unnamed = |&k: &usize| header[k].is_empty() || header[k].starts_with("Unnamed: ");
+            let unnamed = (0..header.len()).filter(is_unnamed).find(|&k| sheet.csv.has_fractions(k));
             let unnamed = unnamed.map(|k| format!("column {} has no name, and is skipped", k + 1));
-            let doubts = unnamed.into_iter().chain(self.doubt(&sheet.header, &chosen));
+            let doubts = unnamed.into_iter().chain(self.doubt(header, &chosen));
             files.warnings.extend(doubts.map(|doubt| sheet.heading().describe(&doubt)));
-            // A row of totals has none.
-            sheet.required = self.status(&sheet.header);
+            // A row of totals has no status.
             return sheet
-                .columns(&chosen.iter().map(|&(k, _)| k).collect::<Vec<_>>())
+                .columns(&chosen.iter().map(|&(k, _)| k).collect::<Vec<_>>(), self.status(header))
                 .map(|columns| (chosen, columns));
         }
         let parquet = Parquet::new(bytes).map_err(refuse)?;

@@ -4,7 +4,9 @@ use std::process::Command;
 
 use lagrangia::internals::BUNDLED;
 
-use crate::harness::{OSCILLATOR, assert_close, attempt, lagrangia, launch, product, run, shrunk};
+use crate::harness::{
+    OSCILLATOR, assert_close, assert_refused, attempt, lagrangia, launch, product, run, shrunk,
+};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -140,15 +142,19 @@ fn bad_outputs_are_refused_first() {
 fn files_read_as_editors_save_them() {
     let text = oscillator().replace("x = 1", "x = '60°'");
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
-    let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
     for bytes in [
         utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
-        utf16(&text),
         text.replace('\n', "\r").into_bytes(),
-        latin,
+        [b"# 60\xb0 from the vertical\n", text.as_bytes()].concat(),
     ] {
         let outcome = lagrangia(bytes, &["run", "study.toml", "-o", "out.csv", "--device", "cpu"]);
         assert_close(&outcome.column("x"), &[60f64.to_radians() * 1f64.cos()], 1e-6);
+    }
+    let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
+    for (bytes, cause) in [(utf16(&text), "UTF-16 with no byte-order mark"), (latin, "is not UTF-8")] {
+        let outcome = lagrangia(bytes, &["run", "study.toml", "-o", "out.csv", "--device", "cpu"]);
+        assert_refused(&outcome, cause);
+        assert_refused(&outcome, "as UTF-8");
     }
 }
 

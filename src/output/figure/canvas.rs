@@ -1,8 +1,8 @@
 //! The drawing surface: shapes and text go in, a PNG or an SVG comes out. Nothing else knows about the rasteriser.
 
+use super::font::FONT;
 use super::svg::Svg;
-use super::text::{self, FONT};
-use ab_glyph::Font;
+use super::text;
 use tiny_skia::{FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
 pub type Rgb = [u8; 3];
@@ -146,15 +146,9 @@ impl Canvas {
         let baseline = (0.31 * size).round();
         let (x, y) = ((x * self.zoom).round() as i32, (y * self.zoom).round() as i32);
         for (id, pen) in glyphs {
-            let glyph = id.with_scale_and_position(size, (start + pen, baseline));
-            let Some(outline) = FONT.outline_glyph(glyph) else { continue };
-            let corner = outline.px_bounds().min;
-            outline.draw(|i, j, coverage| {
-                let (along, across) = (corner.x as i32 + i as i32, corner.y as i32 + j as i32);
-                match anchor {
-                    Anchor::Upward => self.blend(x + across, y - along, coverage, INK),
-                    _ => self.blend(x + along, y + across, coverage, INK),
-                }
+            FONT.draw(id, size, (start + pen, baseline), |along, across, coverage| match anchor {
+                Anchor::Upward => self.blend(x + across, y - along, coverage, INK),
+                _ => self.blend(x + along, y + across, coverage, INK),
             });
         }
     }

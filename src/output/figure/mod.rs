@@ -4,6 +4,7 @@ mod animation;
 mod canvas;
 mod cloud;
 mod colorbar;
+mod font;
 mod frame;
 mod lines;
 mod map;

@@ -1,10 +1,9 @@
 //! A canvas's drawing as SVG. Text stays text, and grids of cells are embedded as PNG.
 
-use ab_glyph::Font;
 use base64::Engine;
 
 use super::canvas::{Anchor, Area, INK, Point, Rgb};
-use super::text::FONT;
+use super::font::FONT;
 
 pub struct Svg(String);
 
@@ -68,8 +67,7 @@ impl Svg {
             Anchor::End => ("end", 0),
             Anchor::Upward => ("middle", -90),
         };
-        // A canvas's size is the height of a line, and SVG's is the em.
-        let em = size * FONT.units_per_em().unwrap_or(FONT.height_unscaled()) / FONT.height_unscaled();
+        let em = FONT.em(size);
         let printable: String = text
             .chars()
             .map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c })

@@ -1,24 +1,21 @@
 //! Typesetting: a string goes in; its glyphs, its width, or a version that fits a given width comes out.
 
-use ab_glyph::{Font, FontRef, GlyphId, ScaleFont};
-use std::sync::LazyLock;
+use skrifa::GlyphId;
 
-pub static FONT: LazyLock<FontRef<'static>> =
-    LazyLock::new(|| FontRef::try_from_slice(dejavu::sans::regular()).expect("the embedded font is valid"));
+use super::font::FONT;
 
 /// More characters than any figure has room for; bounds the work on a runaway label.
 const LONGEST: usize = 400;
 
 /// Each glyph with its distance from the start of the line, and the width of the line.
 pub fn layout(text: &str, size: f32) -> (Vec<(GlyphId, f32)>, f32) {
-    let font = FONT.as_scaled(size);
     let mut glyphs: Vec<(GlyphId, f32)> = Vec::new();
     let mut pen = 0.0;
     for c in text.chars().take(LONGEST) {
-        let id = font.glyph_id(if c.is_control() { ' ' } else { c });
-        pen += glyphs.last().map_or(0.0, |&(before, _)| font.kern(before, id));
+        let id = FONT.glyph(if c.is_control() { ' ' } else { c });
+        pen += glyphs.last().map_or(0.0, |&(before, _)| FONT.kerning(before, id, size));
         glyphs.push((id, pen));
-        pen += font.h_advance(id);
+        pen += FONT.advance(id, size);
     }
     (glyphs, pen)
 }

@@ -4,7 +4,6 @@
 mod assembly;
 mod geometry;
 mod urdf;
-mod xml;
 
 pub use assembly::Assembly;
 

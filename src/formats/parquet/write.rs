@@ -14,8 +14,9 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
 use rayon::prelude::*;
 
-use super::{Cells, PendingFile, Writer, pages};
+use super::pages;
 use crate::error::Result;
+use crate::formats::{Cells, PendingFile, Writer};
 
 /// The key of the file's metadata that says what made it.
 pub const METADATA: &str = "lagrangia";

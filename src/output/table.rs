@@ -1,17 +1,10 @@
-//! The tables of a run as columns of cells, and the formats that those are written in.
+//! The tables of a run as columns of cells, and the sink that writes one to a file.
 
-mod csv;
-mod npz;
-mod pages;
-mod parquet;
-
-use std::borrow::Cow;
 use std::ops::Range;
 
-pub use self::parquet::{METADATA, ParquetWriter};
-use super::PendingFile;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
+use crate::formats::{Cells, PendingFile, TableFormat, Writer};
 use crate::problem::{Column, Problem, Rows, Status};
 
 /// Saved and recorded rows are written in blocks of about this many.
@@ -24,36 +17,6 @@ pub enum Table {
     Paths,
     /// The recorded hits of an event.
     Hits(usize),
-}
-
-pub enum Cells<'a> {
-    Whole(Vec<i64>),
-    /// NaN is an empty cell.
-    Real(Cow<'a, [f64]>),
-    /// Positions in a list of words, of which "" is an empty cell.
-    Label(Vec<u32>, Vec<String>),
-}
-
-impl<'a> Cells<'a> {
-    fn real(values: impl Into<Cow<'a, [f64]>>) -> Self {
-        let mut values = values.into();
-        if values.iter().fold(false, |any, value| any | value.is_infinite()) {
-            values
-                .to_mut()
-                .iter_mut()
-                .filter(|value| value.is_infinite())
-                .for_each(|value| *value = f64::NAN);
-        }
-        Self::Real(values)
-    }
-
-    pub fn rows(&self) -> usize {
-        match self {
-            Self::Whole(values) => values.len(),
-            Self::Real(values) => values.len(),
-            Self::Label(codes, _) => codes.len(),
-        }
-    }
 }
 
 impl Table {
@@ -147,20 +110,6 @@ impl Table {
     }
 }
 
-pub trait Writer: Send {
-    fn write(&mut self, block: &[Cells]) -> Result<()>;
-
-    /// `about` is JSON that says what made the table, for a format that can hold it.
-    fn finish(self: Box<Self>, about: &str) -> Result<PendingFile>;
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum TableFormat {
-    Csv,
-    Parquet,
-    Npz,
-}
-
 pub struct TableSink<'p> {
     problem: &'p Problem,
     table: Table,
@@ -169,13 +118,8 @@ pub struct TableSink<'p> {
 
 impl<'p> TableSink<'p> {
     pub fn new(problem: &'p Problem, table: Table, format: TableFormat, file: PendingFile) -> Result<Self> {
-        let (header, empty) = (table.header(problem), Chunk::empty(problem));
-        let kinds = table.cells(problem, &empty, 0..0);
-        let writer: Box<dyn Writer> = match format {
-            TableFormat::Csv => Box::new(csv::CsvWriter::new(file, &header)?),
-            TableFormat::Parquet => Box::new(ParquetWriter::new(file, &header, &kinds)?),
-            TableFormat::Npz => Box::new(npz::NpzWriter::new(file, header, &kinds)?),
-        };
+        let empty = Chunk::empty(problem);
+        let writer = format.writer(file, &table.header(problem), &table.cells(problem, &empty, 0..0))?;
         Ok(Self { problem, table, writer })
     }
 }

@@ -1,0 +1,12 @@
+//! Tables of numbers in text.
+
+mod layout;
+mod read;
+mod split;
+#[cfg(test)]
+mod tests;
+mod write;
+
+pub use read::Sheet;
+pub(super) use write::CsvWriter;
+pub use write::reals_to_bytes;

@@ -1,0 +1,32 @@
+//! File formats: bytes to plain data, and back. Nothing here knows of studies or of physics.
+//!
+//! Text, CSV, Parquet and URDF are read. CSV, Parquet and npz are written, each into a [`PendingFile`].
+
+pub mod csv;
+mod file;
+mod npz;
+mod parquet;
+mod table;
+pub mod text;
+pub mod urdf;
+mod xml;
+
+use std::ops::Range;
+
+pub use self::parquet::{MAX_CELLS, METADATA, Parquet, ParquetWriter};
+pub use file::PendingFile;
+pub use table::{Cells, TableFormat, Writer};
+
+/// A mistake in a file's text. The caller knows the file's name, and shows the line.
+#[derive(Debug)]
+pub struct FormatError {
+    /// Bytes of the decoded text.
+    pub span: Range<usize>,
+    pub message: String,
+}
+
+impl FormatError {
+    fn new(span: &Range<usize>, message: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into() }
+    }
+}

@@ -1,0 +1,11 @@
+//! Parquet files with flat columns.
+
+mod pages;
+mod read;
+#[cfg(test)]
+mod tests;
+mod write;
+mod zstd;
+
+pub use read::{MAX_CELLS, Parquet};
+pub use write::{METADATA, ParquetWriter};
