@@ -49,6 +49,8 @@ mod expr;
 
 mod mechanics;
 
+mod ode;
+
 mod sampling;
 
 mod problem;

@@ -64,7 +64,10 @@ fn error(
         (0..inputs.len()).filter(|&row| !ends.status[row].has_failed() && !exact.status[row].has_failed());
     median(
         rows.map(|row| {
-            (0..problem.companions.own)
+            problem
+                .ode
+                .layout()
+                .own()
                 .map(|k| (ends.state[k][row] - exact.state[k][row]).abs())
                 .fold(0.0, f64::max)
         })

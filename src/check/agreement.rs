@@ -167,7 +167,7 @@ impl Stretch<'_> {
             }
         }
         // Components have different units, so only at the end of the range may one be judged by another.
-        let state = largest[..self.problem.companions.own].iter().copied().fold(0.0, f64::max);
+        let state = largest[self.problem.ode.layout().own()].iter().copied().fold(0.0, f64::max);
         let least = precision.underflow_error().min(1e-12 * state);
         let own = |k: usize| largest.get(self.component(k).unwrap_or(k)).copied().unwrap_or(0.0);
         (0..quantities).map(|k| (MULTIPLE * precision.rounding() * own(k)).max(least)).collect()

@@ -26,7 +26,7 @@ fn tightened(problem: &Problem) -> Problem {
     let most =
         solver.max_steps.or(solver.is_adaptive().then_some(crate::problem::control::DEFAULT_MAX_STEPS));
     (solver.precision, solver.max_steps) =
-        (Precision::F64, most.map(|most| most.saturating_mul(4).min(crate::problem::MOST_STEPS)));
+        (Precision::F64, most.map(|most| most.saturating_mul(4).min(crate::problem::MAX_STEPS)));
     tight
 }
 

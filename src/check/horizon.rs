@@ -139,7 +139,8 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
     for run in runs {
         let mut reference = reference.clone();
         reference.take_up(&run.inputs, &scheduler.schedule(&run.inputs).ok()?, None);
-        let (allowance, largest) = allowance(run, &reference.now.state[..problem.companions.own], precision);
+        let (allowance, largest) =
+            allowance(run, &reference.now.state[problem.ode.layout().own()], precision);
         let resting = reference.now.state.iter().copied().map(Some).collect();
         reference.begin();
         followers.push(Follower {

@@ -1,7 +1,7 @@
 //! Every formula that a derivation shows, each in its most readable form. Parameters stay symbols.
 
 use crate::expr::{Expr, Graph, Simplifier};
-use crate::mechanics::{Equations, System, coriolis_matrix};
+use crate::mechanics::{System, coriolis_matrix};
 use crate::problem::Problem;
 
 /// Multiplied out, a formula may have this many parts even if it had fewer before.
@@ -62,7 +62,7 @@ fn multipliers(g: &Graph, system: &System) -> Vec<Expr> {
 
 impl Formulas {
     pub fn new(problem: &Problem) -> Self {
-        let (g, system, folded) = (&*problem.graph, &problem.system, problem.folded_system());
+        let (g, system, folded) = (&*problem.graph, problem.ode.system(), problem.folded_system());
         let (state, zero) = (&system.state, g.number(0.0));
         let (n, multipliers) = (state.coordinates.len(), multipliers(g, system));
         let acceleration = |&q: &Expr| g.symbol(&(g.name(q).unwrap_or_default() + "''"));
@@ -81,7 +81,7 @@ impl Formulas {
         let mut bare = System { kinetic, potential, lagrangian, forces: vec![zero; n], ..system.clone() };
         bare.arm.take_if(|_| is_small);
         bare.constraints.iter_mut().for_each(|constraint| constraint.inertia = zero);
-        let derived = Equations::derive(g, &bare);
+        let derived = bare.equations(g);
         let mass: Vec<Vec<Expr>> = derived.mass.iter().map(|row| opened.all(row)).collect();
         let coriolis: Vec<Vec<Expr>> =
             coriolis_matrix(g, system, &mass).iter().map(|row| opened.all(row)).collect();
@@ -94,7 +94,7 @@ impl Formulas {
         let remainder = (0..n).map(&mut remainder).collect();
         let mut equation = |i: usize| {
             let left = opened.one(g.sub(g.dot(&mass[i], &accelerations), derived.force[i]));
-            [left, g.add(forces[i], closed.one(derived.restraint.force(g, &multipliers, i)))]
+            [left, g.add(forces[i], closed.one(derived.constraints.force(g, &multipliers, i)))]
         };
         let equations = (0..n).map(&mut equation).collect();
         let is_coupled = !multipliers.is_empty() || (0..n).any(|i| (0..i).any(|j| !g.is_zero(mass[i][j])));

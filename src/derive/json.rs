@@ -4,11 +4,11 @@ use serde_json::{Map, Value, json};
 
 use super::formulas::Formulas;
 use crate::expr::{Expr, Notation, Printer};
-use crate::mechanics::{Equations, Linearization, Stability};
+use crate::mechanics::{Linearization, Stability};
 use crate::problem::Problem;
 
 pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Linearization>) -> Value {
-    let (g, system, names, n) = (&*problem.graph, &problem.system, problem.state_names(), f.mass.len());
+    let (g, system, names, n) = (&*problem.graph, problem.ode.system(), problem.state_names(), f.mass.len());
     let energies =
         [f.kinetic, f.potential, f.lagrangian].into_iter().chain(f.kinetic_parts.into_iter().flatten());
     let roots = [
@@ -53,16 +53,16 @@ pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Lineariz
 }
 
 fn at_start(problem: &Problem, f: &Formulas) -> Value {
-    let (g, system, point) = (&*problem.graph, &problem.system, problem.at_start(0));
+    let (g, system, point) = (&*problem.graph, problem.ode.system(), problem.at_start(0));
     let values = |parts: &[Expr]| {
         g.values_at(parts, |symbol| point[&symbol]).iter().map(|x| x + 0.0).collect::<Vec<_>>()
     };
     let matrix =
         |rows: &[Vec<Expr>]| json!(values(&rows.concat()).chunks(rows.len().max(1)).collect::<Vec<_>>());
-    let equations = Equations::derive(g, system);
-    let motion = equations.solve(g);
+    let equations = problem.ode.equations(g);
+    let motion = problem.ode.motion(g);
     let held: Vec<Expr> =
-        (0..f.mass.len()).map(|i| equations.restraint.force(g, &motion.multipliers, i)).collect();
+        (0..f.mass.len()).map(|i| equations.constraints.force(g, &motion.multipliers, i)).collect();
     let energies = values(&[system.kinetic, system.potential, system.lagrangian, system.energy(g)]);
     json!({
         "kinetic": energies[0],

@@ -39,7 +39,7 @@ fn listed(names: &[String], positions: &[usize]) -> String {
 }
 
 pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
-    let (g, system, names, n) = (&*problem.graph, &problem.system, problem.state_names(), f.mass.len());
+    let (g, system, names, n) = (&*problem.graph, problem.ode.system(), problem.state_names(), f.mass.len());
     let rates = names[2 * n..].iter().zip(&system.rates).map(|(z, &rate)| defined(&format!("{z}'"), rate));
     let first_order = ("First-order states", rates.collect());
     if n == 0 {
@@ -134,7 +134,7 @@ fn figure(value: f64) -> String {
 }
 
 pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
-    let (names, n) = (problem.state_names(), problem.system.state.coordinates.len());
+    let (names, n) = (problem.state_names(), problem.ode.system().state.coordinates.len());
     let is_shown = |&k: &usize| {
         if (n..2 * n).contains(&k) {
             found.ignorable.contains(&(k - n))

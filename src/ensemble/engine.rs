@@ -249,7 +249,7 @@ impl Engine {
     fn step(&mut self, problem: &Problem, inputs: &Inputs, has_more: bool, watch: &Watch) -> Result<Trace> {
         let (Some(lowered), Some(program)) = (&self.lowered, &mut self.program) else {
             let mut trace = timed(&mut self.spent.kernel, || plain::trace(problem, inputs, watch))?;
-            problem.finish(inputs, &mut trace.ends);
+            problem.postprocess(inputs, &mut trace.ends);
             return Ok(trace);
         };
         let fields = lowered.fill(problem, inputs);

@@ -59,7 +59,7 @@ impl Brief {
     pub fn new(problem: &Problem, blanks: Vec<Statistics>, picks: Vec<u64>) -> Option<Self> {
         let is_exact: Vec<bool> =
             blanks.iter().flat_map(|blank| &blank.columns).map(|(_, sketch)| sketch.is_exact).collect();
-        let needs_host = !problem.companions.finishes.is_empty() || problem.ensemble.has_dependent_rows();
+        let needs_host = !problem.postprocessing.formulas.is_empty() || problem.ensemble.has_dependent_rows();
         (!needs_host && is_exact.len() <= MAX_SKETCHES).then_some(Self { blanks, is_exact, picks })
     }
 }

@@ -49,7 +49,7 @@ impl Selection {
     pub fn new(problem: &crate::problem::Problem, only: Option<Vec<u64>>) -> Self {
         let total = only.as_ref().map_or(problem.ensemble.trajectories(), |indices| indices.len() as u64);
         // Enough parts for shards to balance, and each small enough for any device to take at once.
-        let fitting = ((1 << 22) / (problem.kept_numbers() + 4 * problem.starts.len() + 32)).max(1);
+        let fitting = ((1 << 22) / (problem.kept_numbers() + 4 * problem.ode.layout().len() + 32)).max(1);
         let part_size = total.div_ceil(256).next_power_of_two().min(1 << fitting.ilog2());
         Self { only, total, part_size, shard: Shard::WHOLE }
     }

@@ -4,7 +4,7 @@ use super::clock::{Fed, Feeds};
 use super::interpolant::{Step, combined, moved};
 use super::trajectory::Trajectory;
 use crate::kernel::{Builder, Storage, Term, Type, Var, elementary};
-use crate::problem::control::{DEFAULT_MAX_STEPS, LEAST_FACTOR, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
+use crate::problem::control::{DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::methods::Estimate;
 use crate::problem::{Solver, Status, Stepping};
 
@@ -31,7 +31,7 @@ impl<'b> Control<'b> {
             accepted: b.variable("accepted", Type::Int, Storage::Carried),
             rejected: b.variable("rejected", Type::Int, Storage::Carried),
             longest: feeds.number("longest_step", Type::Real, |s| s.step),
-            shortest: feeds.number("shortest_step", Type::Real, |s| SMALLEST_STEP * s.duration),
+            shortest: feeds.number("shortest_step", Type::Real, |s| MIN_STEP * s.duration),
         })
     }
 
@@ -105,9 +105,9 @@ impl<'b> Trajectory<'b> {
         let sound = finite & !step.singular;
         let accepted = sound & error.le(1.0);
         let (previous, length) = (control.proposal.get(), step.size.abs());
-        let most = previous.lt(0.0).select(b.real(1.0), self.problem.greatest_growth());
-        let factor = (SAFETY / control.root(error.max(1e-20))).max(LEAST_FACTOR).min(most);
-        let next = length * sound.select(factor, LEAST_FACTOR);
+        let most = previous.lt(0.0).select(b.real(1.0), self.problem.max_growth());
+        let factor = (SAFETY / control.root(error.max(1e-20))).max(MIN_FACTOR).min(most);
+        let next = length * sound.select(factor, MIN_FACTOR);
         // A step that was cut short to land on something says little about the next.
         control.proposal.set(accepted.select(was_shortened.select(next.max(previous.abs()), next), -next));
         control.accepted.set(control.accepted.get() + accepted.select(b.int(1), 0));

@@ -7,7 +7,7 @@
 use super::trajectory::Trajectory;
 use crate::kernel::{FunctionId, Limit, Storage, Term, Type, Var};
 use crate::problem::methods::Tableau;
-use crate::problem::{MOST_STEPS, Status};
+use crate::problem::{MAX_STEPS, Status};
 
 /// The test is then a negligible part of a block, and repeating a block a small part of a dispatch.
 const BLOCK_STEPS: f64 = 64.0;
@@ -41,7 +41,7 @@ impl<'b> Trajectory<'b> {
         let has_steps_left = || self.running.get() & self.now.get().tick.lt(dispatch_end);
         let pending = b.local("pending", has_steps_left());
         let repeating = b.local("repeating", b.truth(false));
-        b.repeat(Limit::Fixed(MOST_STEPS), Some(pending), || {
+        b.repeat(Limit::Fixed(MAX_STEPS), Some(pending), || {
             let start_time = self.now.get();
             let start: Vec<Term> = changing.iter().map(|variable| variable.get()).collect();
             block_end.set(self.tick_after(repeating.get().select(b.real(1.0), BLOCK_STEPS), dispatch_end));
@@ -79,7 +79,7 @@ impl<'b> Trajectory<'b> {
     fn tick_after(&self, steps: Term<'b>, limit: Term<'b>) -> Term<'b> {
         let now = self.now.get().tick;
         // The product could overflow an integer. As a real it is exact, for a stride is a power of two.
-        let ticks = (steps * self.stride.get().to_real()).min(1.75 * f64::from(MOST_STEPS)).to_int();
+        let ticks = (steps * self.stride.get().to_real()).min(1.75 * f64::from(MAX_STEPS)).to_int();
         ticks.lt(limit - now).select(now + ticks, limit)
     }
 }

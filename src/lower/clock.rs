@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::expr::Expr;
 use crate::kernel::conversion::Double;
 use crate::kernel::{Builder, Storage, Term, Type, Var};
-use crate::problem::{MOST_STEPS, Problem, Schedule, Scheduler};
+use crate::problem::{MAX_STEPS, Problem, Schedule, Scheduler};
 
 /// A schedule's ticks, on the host.
 #[derive(Clone, Copy)]
@@ -21,10 +21,10 @@ pub struct Ticks {
 
 impl Ticks {
     pub fn of(schedule: &Schedule) -> Self {
-        let most = f64::from(MOST_STEPS);
+        let most = f64::from(MAX_STEPS);
         if schedule.is_fixed || schedule.duration == 0.0 {
             let steps = schedule.steps_to(schedule.duration).max(1.0) as u32;
-            let stride = f64::from(MOST_STEPS / steps.next_power_of_two());
+            let stride = f64::from(MAX_STEPS / steps.next_power_of_two());
             return Self { length: schedule.step / stride, stride };
         }
         Self { length: schedule.duration / most, stride: most }
@@ -32,7 +32,7 @@ impl Ticks {
 
     /// An elapsed time in ticks; whole, if it is so but for rounding.
     pub fn count(self, elapsed: f64) -> f64 {
-        let ticks = (elapsed / self.length).min(1.75 * f64::from(MOST_STEPS));
+        let ticks = (elapsed / self.length).min(1.75 * f64::from(MAX_STEPS));
         if (ticks - ticks.round()).abs() <= 4.0 * f64::EPSILON * ticks { ticks.round() } else { ticks }
     }
 }

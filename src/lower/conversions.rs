@@ -50,7 +50,7 @@ impl HostConversions {
             .flat_map(|k| [Column::Count(k), Column::FirstHit(k), Column::LastHit(k)]);
         let columns = [Column::Time, Column::Steps]
             .into_iter()
-            .chain((0..problem.starts.len()).map(Column::State))
+            .chain((0..problem.ode.layout().len()).map(Column::State))
             .chain(hits)
             .chain((0..problem.measures.len()).map(Column::Measure));
         let outputs: Vec<Double> = columns.map(|column| results.column(column)).collect();
@@ -91,7 +91,7 @@ impl HostConversions {
             },
             time: next(),
             steps: next(),
-            state: problem.starts.iter().map(|_| next()).collect(),
+            state: problem.ode.starts().iter().map(|_| next()).collect(),
             events: (problem.events.iter())
                 .map(|_| HitTimes { count: next(), first: next(), last: next(), records: Default::default() })
                 .collect(),

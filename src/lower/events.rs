@@ -5,7 +5,7 @@ use super::formulas::Point;
 use super::memory::Table;
 use super::trajectory::Trajectory;
 use crate::kernel::{Builder, FunctionId, Limit, Storage, Term, Type, Var};
-use crate::problem::control::LONGEST_CASCADE;
+use crate::problem::control::MAX_CASCADE;
 use crate::problem::{Contact, Problem, Status, Surface, Trigger, margins};
 
 pub struct EventVariables<'b> {
@@ -247,7 +247,7 @@ impl<'b> Trajectory<'b> {
         };
         let Some((_, jumped)) = self.impacts else { return drop(round()) };
         let again = b.local("again", self.running.get());
-        b.repeat(Limit::Fixed(LONGEST_CASCADE), Some(again), || {
+        b.repeat(Limit::Fixed(MAX_CASCADE), Some(again), || {
             jumped.set(false);
             let before = round();
             b.when(jumped.get(), || {

@@ -65,7 +65,7 @@ pub struct Formulas<'b> {
 impl<'b> Formulas<'b> {
     pub fn new(b: &'b Builder, problem: &'b Problem, windings: Vec<Winding>) -> Self {
         let feeds = Feeds::new(b, problem);
-        let time = (b.precision() == Precision::F32).then_some(problem.system.state.time);
+        let time = (b.precision() == Precision::F32).then_some(problem.ode.time());
         Self {
             b,
             problem,
@@ -108,7 +108,7 @@ impl<'b> Formulas<'b> {
     pub fn call(&self, formula: &Formula, at: &Point<'b>) -> Vec<Term<'b>> {
         let argument = |&symbol: &Expr| match at.values.get(&symbol) {
             Some(&value) => value,
-            None if symbol == self.problem.system.state.time => self.time(at),
+            None if symbol == self.problem.ode.time() => self.time(at),
             None => self.phase(symbol, at),
         };
         self.b.call(formula.function, &formula.parameters.iter().map(argument).collect::<Vec<_>>())

@@ -53,7 +53,7 @@ impl Lowered {
         if !tables.is_empty() {
             self.memory.read_tables(problem, inputs, fields, tables, &mut ends);
         }
-        problem.finish(inputs, &mut ends);
+        problem.postprocess(inputs, &mut ends);
         ends
     }
 

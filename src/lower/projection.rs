@@ -6,12 +6,12 @@ use crate::expr::Expr;
 use crate::kernel::{FunctionId, Limit, Term};
 use crate::mechanics::Streamliner;
 use crate::problem::Status;
-use crate::problem::control::MOST_PROJECTIONS;
+use crate::problem::control::MAX_PROJECTIONS;
 
 impl<'b> Trajectory<'b> {
     /// `None` if there is nothing to do.
     pub fn projection(&self) -> Option<FunctionId> {
-        let (constraints, upkeep) = (self.onto_constraints(), &self.problem.companions.upkeep);
+        let (constraints, upkeep) = (self.onto_constraints(), &self.problem.ode.renormalisation);
         if upkeep.is_empty() {
             return constraints;
         }
@@ -50,7 +50,7 @@ impl<'b> Trajectory<'b> {
             || {
                 if self.system.constraints.iter().any(|constraint| constraint.is_holonomic) {
                     let going = b.local("projecting", b.truth(true));
-                    b.repeat(Limit::Fixed(MOST_PROJECTIONS), Some(going), || {
+                    b.repeat(Limit::Fixed(MAX_PROJECTIONS), Some(going), || {
                         let title = ("constraint_shifts", "One Newton step onto the constraints.");
                         let (sound, shift) = correct(title, 0, &projection.shifts);
                         let size: Term = b.sum(self.state[..n].iter().map(|q| q.get().abs()));

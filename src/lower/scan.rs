@@ -10,7 +10,7 @@ use super::interpolant::{Interpolant, Step};
 use super::trajectory::Trajectory;
 use crate::expr::Expr;
 use crate::kernel::{Limit, Term, Var};
-use crate::problem::control::MOST_TRANSITIONS;
+use crate::problem::control::MAX_TRANSITIONS;
 use crate::problem::{Contact, Direction, Status, Trigger, Watched, margins};
 
 /// A larger formula is called in one place and not three, because drivers inline every call.
@@ -271,7 +271,7 @@ impl<'t, 'b> Scanner<'t, 'b> {
                 });
             });
         };
-        b.repeat(Limit::Fixed(pieces + MOST_TRANSITIONS), Some(scanning), || {
+        b.repeat(Limit::Fixed(pieces + MAX_TRANSITIONS), Some(scanning), || {
             let Search { cursor, boundary, .. } = search;
             let next = if is_compact {
                 self.find_next_compactly(&search, arrive)

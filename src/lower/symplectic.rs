@@ -7,7 +7,7 @@ use super::trajectory::{Trajectory, integrands, regularity};
 use crate::expr::Expr;
 use crate::kernel::{Limit, Term, Var};
 use crate::mechanics::Streamliner;
-use crate::problem::control::MOST_ITERATIONS;
+use crate::problem::control::MAX_ITERATIONS;
 use crate::problem::methods::{Collocation, quintic};
 
 /// An iteration that stops improving has converged if it is within this many rounding errors.
@@ -78,7 +78,7 @@ impl<'b> Trajectory<'b> {
         let (unsolved, singular) = (b.local("unsolved", b.truth(true)), b.local("singular", b.truth(false)));
         let (best, setbacks) = (b.local("best", b.real(4.0)), b.local("setbacks", b.int(0)));
         let going = b.local("iterating", b.truth(true));
-        b.repeat(Limit::Fixed(MOST_ITERATIONS), Some(going), || {
+        b.repeat(Limit::Fixed(MAX_ITERATIONS), Some(going), || {
             let (mut worst, mut shift, mut scale, mut lost) =
                 (b.real(0.0), b.real(0.0), b.real(0.0), b.truth(false));
             for (i, slope) in slopes.iter().enumerate() {
@@ -129,7 +129,7 @@ impl<'b> Trajectory<'b> {
             newton();
         } else {
             going.set(true);
-            b.repeat(Limit::Fixed(MOST_ITERATIONS), Some(going), newton);
+            b.repeat(Limit::Fixed(MAX_ITERATIONS), Some(going), newton);
             unsolved.set(unsolved.get() | going.get());
         }
         let mut result = end.clone();

@@ -8,9 +8,9 @@ use super::interpolant::{Interpolant, Step};
 use super::scan::Scanner;
 use super::trajectory::Trajectory;
 use crate::kernel::{FunctionId, Layout, Limit, Term, Type, Var};
-use crate::problem::control::{AFTER_IMPACT, MOST_IMPACTS};
+use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS};
 use crate::problem::methods::Method;
-use crate::problem::{MOST_STEPS, Status, Trigger};
+use crate::problem::{MAX_STEPS, Status, Trigger};
 
 /// Where the next step is to end.
 pub struct Leg<'b> {
@@ -132,7 +132,7 @@ impl<'b> Trajectory<'b> {
         let (now, ticks, end) = match &self.control {
             Some(control) => {
                 let ticks = self.wanted_step(control) / self.formulas.tick.get().abs();
-                (now, ticks, now.plus(ticks.min(f64::from(MOST_STEPS))))
+                (now, ticks, now.plus(ticks.min(f64::from(MAX_STEPS))))
             }
             None => {
                 let (stride, zero) = (self.stride.get(), self.b.real(0.0));
@@ -186,7 +186,7 @@ impl<'b> Trajectory<'b> {
             }
             if let Some((impacts, _)) = self.impacts {
                 impacts.set((was_cut & self.control.is_none()).select(impacts.get(), 0));
-                b.when(impacts.get().gt(MOST_IMPACTS) & self.running.get(), || {
+                b.when(impacts.get().gt(MAX_IMPACTS) & self.running.get(), || {
                     self.end_with(self.code(Status::Stalled))
                 });
             }

@@ -67,7 +67,7 @@ impl<'b> Trajectory<'b> {
         let formulas = Formulas::new(b, problem, windings.clone());
         let feeds = &formulas.feeds;
         let started = |k: usize, name: &str, part: super::clock::Arithmetic| {
-            feeds.computed(name, Storage::Carried, problem.fold(problem.starts[k]), part)
+            feeds.computed(name, Storage::Carried, problem.fold(problem.ode.starts()[k]), part)
         };
         let component = |k: usize| match problem.solver.angles.contains(&k) {
             true => started(k, &format!("now_{}", names[k]), |angle| angle - (angle / TAU).round() * TAU),
@@ -85,7 +85,7 @@ impl<'b> Trajectory<'b> {
         let n = system.state.coordinates.len();
         // Made from the cheap form, tangents reuse its factors.
         let rates = g.substitute_all(
-            &problem.with_companion_rates(&motion.accelerations, &system.rates),
+            &crate::variation::rates_with_copies(g, &problem.ode, &motion.accelerations, &system.rates),
             &problem.ensemble.fixed,
         );
         let rate_names = names[..n]
@@ -211,7 +211,7 @@ impl<'b> Trajectory<'b> {
 
     /// Instants closer than this many ticks are the same.
     pub fn tie(&self) -> f64 {
-        self.b.precision().tie() * f64::from(crate::problem::MOST_STEPS)
+        self.b.precision().tie() * f64::from(crate::problem::MAX_STEPS)
     }
 
     pub fn has_reached(&self, instant: Instant<'b>) -> Term<'b> {

@@ -37,7 +37,7 @@ impl Streamliner<'_> {
         if !self.system.constraints.is_empty() {
             let multipliers = self.motion().multipliers;
             for (i, rate) in momentum_rates.iter_mut().enumerate() {
-                *rate = g.add(*rate, derived.restraint.force(g, &multipliers, i));
+                *rate = g.add(*rate, derived.constraints.force(g, &multipliers, i));
             }
         }
         Canonical {

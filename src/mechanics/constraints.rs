@@ -17,7 +17,7 @@ pub struct Constraint {
 
 /// The constraints at three levels: `f(q, t) = 0`, `A q' + b = 0` and `A q'' + γ = 0`.
 #[derive(Clone, Debug, Default)]
-pub struct Restraint {
+pub struct ConstraintJacobian {
     /// `f`, or zero for a constraint on velocities.
     pub gaps: Vec<Expr>,
     /// `A q' + b`
@@ -28,7 +28,7 @@ pub struct Restraint {
     pub curvatures: Vec<Expr>,
 }
 
-impl Restraint {
+impl ConstraintJacobian {
     pub fn new(g: &Graph, system: &System) -> Self {
         let (constraints, rates) = (&system.constraints, system.state.kinematics(g));
         let slip = |c: &Constraint| if c.is_holonomic { g.derivative(c.value, &rates) } else { c.value };
@@ -84,10 +84,9 @@ impl Solver {
         ((0..self.mass.pivots.len()).map(change).collect(), multipliers)
     }
 
-    pub fn motion(&self, g: &Graph, force: &[Expr], restraint: &Restraint) -> Motion {
+    pub fn motion(&self, g: &Graph, force: &[Expr], jacobian: &ConstraintJacobian) -> Motion {
         let free = self.mass.solve(g, force);
-        let excess =
-            restraint.rows.iter().zip(&restraint.curvatures).map(|(a, &c)| g.add(g.dot(a, &free), c));
+        let excess = jacobian.rows.iter().zip(&jacobian.curvatures).map(|(a, &c)| g.add(g.dot(a, &free), c));
         let (change, multipliers) = self.correction(g, &excess.collect::<Vec<_>>());
         let accelerations = free.iter().zip(change).map(|(&a, b)| g.add(a, b)).collect();
         Motion { accelerations, multipliers, pivots: self.pivots() }
@@ -103,11 +102,11 @@ pub struct Projection {
 }
 
 impl Projection {
-    pub fn new(g: &Graph, mass: &[Vec<Expr>], restraint: &Restraint) -> Self {
-        let solver = Solver::new(g, mass, &restraint.rows);
+    pub fn new(g: &Graph, mass: &[Vec<Expr>], jacobian: &ConstraintJacobian) -> Self {
+        let solver = Solver::new(g, mass, &jacobian.rows);
         Self {
-            shifts: solver.correction(g, &restraint.gaps).0,
-            impulses: solver.correction(g, &restraint.slips).0,
+            shifts: solver.correction(g, &jacobian.gaps).0,
+            impulses: solver.correction(g, &jacobian.slips).0,
             pivots: solver.pivots(),
         }
     }

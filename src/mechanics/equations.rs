@@ -1,6 +1,6 @@
 //! The Euler-Lagrange equations, by differentiation; an arm's share of them, by recursion.
 
-use super::constraints::{Motion, Restraint, Solver};
+use super::constraints::{ConstraintJacobian, Motion, Solver};
 use super::{Space, System};
 use crate::expr::{Expr, Graph};
 
@@ -14,11 +14,22 @@ pub struct Equations {
     pub momenta: Vec<Expr>,
     /// `dL/dq + Q`.
     pub momentum_rates: Vec<Expr>,
-    pub restraint: Restraint,
+    pub constraints: ConstraintJacobian,
+}
+
+impl System {
+    pub fn equations(&self, g: &Graph) -> Equations {
+        Equations::derive(g, self)
+    }
+
+    /// The equations, solved for the accelerations and the multipliers.
+    pub fn motion(&self, g: &Graph) -> Motion {
+        self.equations(g).solve(g)
+    }
 }
 
 impl Equations {
-    pub fn derive(g: &Graph, system: &System) -> Self {
+    fn derive(g: &Graph, system: &System) -> Self {
         let mut equations = Self::differentiate(g, &system.without_arm());
         let Some(tree) = system.arm.as_ref().map(|arm| &arm.tree) else { return equations };
         let (velocities, zeros) = (&system.state.velocities, vec![g.number(0.0); equations.force.len()]);
@@ -35,8 +46,8 @@ impl Equations {
     }
 
     fn differentiate(g: &Graph, system: &System) -> Self {
-        let restraint = Restraint::new(g, system);
-        let padding = system.constraints.iter().zip(&restraint.slips);
+        let jacobian = ConstraintJacobian::new(g, system);
+        let padding = system.constraints.iter().zip(&jacobian.slips);
         let padding = g.sum(padding.map(|(c, &slip)| g.mul(g.scale(0.5, c.inertia), g.power(slip, 2))));
         let system = &System { lagrangian: g.add(system.lagrangian, padding), ..system.clone() };
         let momenta = system.momenta(g);
@@ -52,11 +63,11 @@ impl Equations {
             force: momentum_rates.iter().zip(carried).map(|(&a, b)| g.sub(a, b)).collect(),
             momenta,
             momentum_rates,
-            restraint,
+            constraints: jacobian,
         }
     }
 
     pub fn solve(&self, g: &Graph) -> Motion {
-        Solver::new(g, &self.mass, &self.restraint.rows).motion(g, &self.force, &self.restraint)
+        Solver::new(g, &self.mass, &self.constraints.rows).motion(g, &self.force, &self.constraints)
     }
 }

@@ -4,7 +4,7 @@
 use nalgebra::DVector;
 
 use super::numeric::Residuals;
-use super::{Equations, Pivot, System};
+use super::{Pivot, System};
 use crate::expr::{Expr, ExprMap, Graph};
 
 /// Searches begin at the start, and at this many random places around it.
@@ -22,7 +22,7 @@ pub(super) struct Flow {
 
 impl Flow {
     pub fn new(g: &Graph, system: &System, start: &ExprMap<f64>) -> Self {
-        let (state, equations) = (&system.state, Equations::derive(g, system));
+        let (state, equations) = (&system.state, system.equations(g));
         let motion = equations.solve(g);
         let rates = [&state.velocities[..], &motion.accelerations, &system.rates].concat();
         let mut ignorable = system.conserved_momenta(g);
@@ -34,10 +34,10 @@ impl Flow {
             .iter()
             .zip(g.values_at(&momenta, |s| start[&s]))
             .map(|(&p, value)| g.sub(p, g.number(value)));
-        let restraint = equations.restraint;
+        let jacobian = equations.constraints;
         Self {
             rates,
-            invariants: restraint.gaps.into_iter().chain(restraint.slips).chain(changes).collect(),
+            invariants: jacobian.gaps.into_iter().chain(jacobian.slips).chain(changes).collect(),
             ignorable,
             pivots: motion.pivots,
         }

@@ -28,7 +28,7 @@ impl System {
         let mut forces: Vec<Expr> =
             self.state.coordinates.iter().map(|&q| g.partial(others.potential, q)).collect();
         if v.iter().chain(a).any(|&rate| !g.is_zero(rate)) {
-            let mass = Equations::derive(g, &System { constraints: Vec::new(), ..others }).mass;
+            let mass = System { constraints: Vec::new(), ..others }.equations(g).mass;
             for ((force, m), c) in forces.iter_mut().zip(&mass).zip(coriolis_matrix(g, self, &mass)) {
                 *force = g.sum([g.dot(m, a), g.dot(&c, v), *force]);
             }
@@ -42,7 +42,7 @@ impl System {
 
     /// The further forces that would give these accelerations, friction and all. Constraints are ignored.
     pub fn inverse_dynamics(&self, g: &Graph, accelerations: &[Expr]) -> Vec<Expr> {
-        let others = Equations::derive(g, &self.without_arm());
+        let others = self.without_arm().equations(g);
         let by_arm = self
             .arm
             .as_ref()

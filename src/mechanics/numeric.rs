@@ -4,7 +4,7 @@ use nalgebra::{Complex, DMatrix, DVector};
 
 use crate::expr::{Evaluator, Expr, ExprMap, Graph};
 
-const MOST_ITERATIONS: usize = 200;
+const MAX_ITERATIONS: usize = 200;
 /// A singular value this far below the largest counts as zero.
 pub const NEGLIGIBLE: f64 = 1e-9;
 
@@ -44,7 +44,7 @@ impl Residuals {
     /// end, and whether that is a root. Nothing else here depends on the units.
     pub fn descend(&mut self, start: &DVector<f64>, reach: &DVector<f64>) -> (DVector<f64>, bool) {
         let (mut x, mut is_root) = (start.clone(), false);
-        for _ in 0..MOST_ITERATIONS {
+        for _ in 0..MAX_ITERATIONS {
             let Some((mut values, mut jacobian)) = self.at(&x) else { return (x, false) };
             let allowed = jacobian.abs() * x.abs().sup(&start.abs()) * 1e-11;
             is_root = values.iter().zip(&allowed).all(|(value, allowed)| value.abs() <= *allowed);

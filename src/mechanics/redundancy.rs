@@ -2,9 +2,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::constraints::Restraint;
+use super::System;
+use super::constraints::ConstraintJacobian;
 use super::numeric::{Residuals, complement};
-use super::{Equations, System};
 use crate::expr::{Expr, ExprMap, Graph};
 
 fn matrix_at(g: &Graph, rows: &[Vec<Expr>], point: &ExprMap<f64>) -> DMatrix<f64> {
@@ -13,7 +13,7 @@ fn matrix_at(g: &Graph, rows: &[Vec<Expr>], point: &ExprMap<f64>) -> DMatrix<f64
 
 impl System {
     /// A state near `point` that obeys the holonomic constraints if any does, and is special in no other way.
-    fn ordinary_state(&self, g: &Graph, restraint: &Restraint, point: &ExprMap<f64>) -> ExprMap<f64> {
+    fn ordinary_state(&self, g: &Graph, jacobian: &ConstraintJacobian, point: &ExprMap<f64>) -> ExprMap<f64> {
         let (state, mut random, mut near) = (&self.state, fastrand::Rng::with_seed(0), point.clone());
         let size = state.coordinates.iter().map(|q| point[q].abs()).fold(0.0, f64::max);
         let size = if size > 0.0 { size } else { 1.0 };
@@ -22,7 +22,7 @@ impl System {
         }
         let start =
             DVector::from_iterator(state.coordinates.len(), state.coordinates.iter().map(|q| near[q]));
-        let (end, _) = Residuals::new(g, &restraint.gaps, &state.coordinates, &near)
+        let (end, _) = Residuals::new(g, &jacobian.gaps, &state.coordinates, &near)
             .descend(&start, &start.map(|_| size));
         near.extend(state.coordinates.iter().copied().zip(end.iter().copied()));
         near
@@ -31,8 +31,8 @@ impl System {
     /// The first constraint that adds nothing to earlier ones, or contradicts them, and those of
     /// them that it needs for that. `point` has a typical value of every symbol.
     pub fn redundant_constraint(&self, g: &Graph, point: &ExprMap<f64>) -> Option<(usize, Vec<usize>)> {
-        let restraint = Restraint::new(g, self);
-        let rows = matrix_at(g, &restraint.rows, &self.ordinary_state(g, &restraint, point));
+        let jacobian = ConstraintJacobian::new(g, self);
+        let rows = matrix_at(g, &jacobian.rows, &self.ordinary_state(g, &jacobian, point));
         if rows.iter().any(|entry| !entry.is_finite()) {
             return None;
         }
@@ -43,10 +43,10 @@ impl System {
 
     /// Where M is singular, as with a massless pulley, gives each constraint an inertia of about the system's own.
     pub fn regularize(&mut self, g: &Graph, point: &ExprMap<f64>) {
-        let equations = Equations::derive(g, self);
-        let state = self.ordinary_state(g, &equations.restraint, point);
+        let equations = self.equations(g);
+        let state = self.ordinary_state(g, &equations.constraints, point);
         let (mass, rows) =
-            (matrix_at(g, &equations.mass, &state), matrix_at(g, &equations.restraint.rows, &state));
+            (matrix_at(g, &equations.mass, &state), matrix_at(g, &equations.constraints.rows, &state));
         let scale = DMatrix::from_diagonal(
             &mass.diagonal().map(|m| if m == 0.0 { 1.0 } else { m.abs().sqrt().recip() }),
         );

@@ -1,7 +1,7 @@
 //! Starting values that follow from an energy, or from the constraints.
 
+use super::System;
 use super::constraints::Projection;
-use super::{Equations, System};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
 
 /// A start this near a constraint, relative to the size of what that involves, is moved onto it.
@@ -50,13 +50,13 @@ pub struct Violation {
 impl System {
     /// The state nearest `start` that obeys the constraints, and how far `start` is from each.
     pub fn onto_constraints(&self, g: &Graph, start: &ExprMap<Expr>) -> (Vec<Expr>, Vec<Violation>) {
-        let (state, equations) = (&self.state, Equations::derive(g, self));
-        let (restraint, abs) = (&equations.restraint, |e| g.unary(Unary::Abs, e));
+        let (state, equations) = (&self.state, self.equations(g));
+        let (jacobian, abs) = (&equations.constraints, |e| g.unary(Unary::Abs, e));
         let mut violations = Vec::new();
-        for (level, residuals) in [&restraint.gaps, &restraint.slips].into_iter().enumerate() {
+        for (level, residuals) in [&jacobian.gaps, &jacobian.slips].into_iter().enumerate() {
             for (k, &residual) in residuals.iter().enumerate().filter(|(_, residual)| !g.is_zero(**residual))
             {
-                let (row, parts) = (&restraint.rows[k], [&state.coordinates, &state.velocities][level]);
+                let (row, parts) = (&jacobian.rows[k], [&state.coordinates, &state.velocities][level]);
                 let involved = parts.iter().zip(row).filter(|(_, slope)| !g.is_zero(**slope));
                 let size =
                     involved.fold(g.number(0.0), |most, (&part, _)| g.binary(Binary::Max, most, abs(part)));
@@ -81,7 +81,7 @@ impl System {
                 });
             }
         }
-        let (projection, mut near) = (Projection::new(g, &equations.mass, restraint), start.clone());
+        let (projection, mut near) = (Projection::new(g, &equations.mass, jacobian), start.clone());
         let shifts = (&state.coordinates, &projection.shifts);
         // Two Newton steps take 1e-6 below rounding.
         for (symbols, changes) in [shifts, shifts, (&state.velocities, &projection.impulses)] {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use super::constraints::{Motion, Projection, Restraint, Solver};
+use super::constraints::{ConstraintJacobian, Motion, Projection, Solver};
 use super::{Equations, System};
 use crate::expr::{Expr, ExprMap, ExprSet, Graph, Simplifier, rounding_bounds, share_angles};
 
@@ -35,7 +35,7 @@ impl<'a> Streamliner<'a> {
         let factorised = self.by_factors();
         // The recursion takes any other force or potential, but no other inertia and no constraint.
         let recursive = system.arm.as_ref().filter(|_| system.constraints.is_empty()).and_then(|arm| {
-            let others = Equations::derive(g, &system.without_arm());
+            let others = system.without_arm().equations(g);
             let has_inertia = others.mass.iter().flatten().any(|&entry| !g.is_zero(entry));
             arm.tree.forward_dynamics(g, &others.force).filter(|_| !has_inertia)
         });
@@ -47,12 +47,12 @@ impl<'a> Streamliner<'a> {
     fn by_factors(&mut self) -> Motion {
         let g = self.graph;
         let (derived, tidied) = self.both_derivations();
-        let (mass, restraint) = (self.mass(&derived, &tidied), self.restraint(&derived.restraint));
+        let (mass, jacobian) = (self.mass(&derived, &tidied), self.jacobian(&derived.constraints));
         let force = self.cheapest(&derived.force, &tidied.force);
-        let mut lean = Solver::new(g, &mass, &restraint.rows).motion(g, &force, &restraint);
+        let mut lean = Solver::new(g, &mass, &jacobian.rows).motion(g, &force, &jacobian);
         // A lone coordinate's mass often cancels, and with it constants too large for f32.
         for (i, row) in mass.iter().enumerate() {
-            let is_free = restraint.rows.iter().all(|row| g.is_zero(row[i]));
+            let is_free = jacobian.rows.iter().all(|row| g.is_zero(row[i]));
             if is_free && (0..row.len()).all(|j| g.is_zero(row[j]) == (j != i)) {
                 let quotient = [g.div(force[i], row[i])];
                 lean.accelerations[i] = self.cheapest(&quotient, &[lean.accelerations[i]])[0];
@@ -69,11 +69,11 @@ impl<'a> Streamliner<'a> {
 
     pub fn projection(&mut self) -> Projection {
         let (derived, tidied) = self.both_derivations();
-        Projection::new(self.graph, &self.mass(&derived, &tidied), &self.restraint(&derived.restraint))
+        Projection::new(self.graph, &self.mass(&derived, &tidied), &self.jacobian(&derived.constraints))
     }
 
-    fn restraint(&mut self, derived: &Restraint) -> Restraint {
-        Restraint {
+    fn jacobian(&mut self, derived: &ConstraintJacobian) -> ConstraintJacobian {
+        ConstraintJacobian {
             rows: derived.rows.iter().map(|row| self.cheapest(row, row)).collect(),
             curvatures: self.cheapest(&derived.curvatures, &derived.curvatures),
             ..derived.clone()
@@ -82,12 +82,12 @@ impl<'a> Streamliner<'a> {
 
     /// The equations from the Lagrangian as typed, and from its simplest form.
     pub(super) fn both_derivations(&mut self) -> (Equations, Equations) {
-        let derived = Equations::derive(self.graph, self.system);
+        let derived = self.system.equations(self.graph);
         if self.system.has_large_arm() {
             return (derived.clone(), derived);
         }
         let lagrangian = self.simplifiers[0].economical(self.system.lagrangian);
-        (derived, Equations::derive(self.graph, &System { lagrangian, arm: None, ..self.system.clone() }))
+        (derived, System { lagrangian, arm: None, ..self.system.clone() }.equations(self.graph))
     }
 
     /// Each row up to the diagonal is chosen, and mirrored.

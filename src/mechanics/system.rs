@@ -70,7 +70,7 @@ pub struct Arm {
 }
 
 /// Up to this many joints, an arm's equations are short enough to be simplified like any others.
-const MOST_JOINTS_SIMPLIFIED: usize = 3;
+const MAX_JOINTS_SIMPLIFIED: usize = 3;
 
 impl System {
     pub fn empty(g: &Graph, state: State) -> Self {
@@ -115,7 +115,7 @@ impl System {
     }
 
     pub fn has_large_arm(&self) -> bool {
-        self.arm.as_ref().is_some_and(|arm| arm.tree.joints() > MOST_JOINTS_SIMPLIFIED)
+        self.arm.as_ref().is_some_and(|arm| arm.tree.joints() > MAX_JOINTS_SIMPLIFIED)
     }
 
     /// The same system less its arm's inertia and weight.

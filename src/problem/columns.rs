@@ -2,6 +2,7 @@
 
 use super::{Ends, Event, Named, Problem};
 use crate::expr::Evaluator;
+use crate::ode::CopyKind;
 use crate::sampling::Inputs;
 
 /// The numbers are positions in the problem's lists.
@@ -70,9 +71,8 @@ impl Problem {
             plain("t", Column::Time),
             plain("steps", Column::Steps),
         ]);
-        columns
-            .extend(self.state_names().into_iter().take(self.companions.own).zip((0..).map(Column::State)));
-        let stated = || self.events.iter().enumerate().filter(|(_, event)| !event.is_built_in);
+        columns.extend(self.state_names().into_iter().zip(self.ode.layout().own().map(Column::State)));
+        let stated = || self.events.iter().enumerate().filter(|(_, event)| event.role.is_reported());
         if stated().next().is_some() {
             columns.push(plain("stopped_by", Column::StoppedBy));
         }
@@ -96,7 +96,8 @@ impl Problem {
 
     /// How many components saved and recorded rows list: the system's own, and its twin's.
     pub fn row_components(&self) -> usize {
-        self.companions.own * (1 + self.companions.copies.iter().filter(|copy| copy.drive.is_none()).count())
+        let twins = self.ode.copies.iter().filter(|copy| matches!(copy.kind, CopyKind::Twin)).count();
+        self.ode.layout().own().len() * (1 + twins)
     }
 
     /// Every bit that is reported of one trajectory's results.
@@ -127,8 +128,7 @@ impl Problem {
 
     /// Evaluates expressions at a saved row (the time and the state) followed by the inputs.
     pub fn row_evaluator<'n>(&self, named: impl IntoIterator<Item = &'n Named>) -> Evaluator {
-        let state = &self.system.state;
-        let symbols = [vec![state.time], state.components(), self.ensemble.symbols()].concat();
+        let symbols = [vec![self.ode.time()], self.ode.components(), self.ensemble.symbols()].concat();
         let outputs: Vec<_> = named.into_iter().map(|named| self.fold(named.expr)).collect();
         Evaluator::new(&self.graph, &symbols, &outputs)
     }

@@ -35,8 +35,57 @@ pub struct Event {
     pub columns: Vec<Named>,
     /// State components and their new values, all evaluated before any is assigned.
     pub set: Vec<(usize, Expr)>,
-    /// Whether it is a controller's clock, and so no result.
-    pub is_built_in: bool,
+    pub role: Role,
+}
+
+impl Event {
+    /// Whether a hit can end a step early: by stopping the trajectory, or by changing its state.
+    pub fn cuts_steps(&self) -> bool {
+        self.stop.is_some() || !self.set.is_empty()
+    }
+
+    /// The key of the study that gives an `every` its period.
+    pub fn period_key(&self) -> String {
+        match self.role {
+            Role::User => format!("events.{}.every", self.name),
+            Role::Controller => "controller.period".to_owned(),
+        }
+    }
+}
+
+/// Whose event it is. Whatever depends on that is a method here, so that a new role has to answer each question.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// An entry of `[events]`.
+    User,
+    /// The clock of a sampled controller.
+    Controller,
+}
+
+impl Role {
+    /// Whether the hits have columns in the results and a line in the summary.
+    pub fn is_reported(self) -> bool {
+        match self {
+            Role::User => true,
+            Role::Controller => false,
+        }
+    }
+
+    /// Whether a period that falls on the end of the run fires. A controller's demand there would never be applied.
+    pub fn fires_at_end(self) -> bool {
+        match self {
+            Role::User => true,
+            Role::Controller => false,
+        }
+    }
+
+    /// Whether the event's `set` may move the state off the constraints.
+    pub fn can_break_constraints(self) -> bool {
+        match self {
+            Role::User => true,
+            Role::Controller => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

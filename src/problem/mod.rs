@@ -1,12 +1,12 @@
 //! What is to be computed, as plain data. Kernels and the reference both start from here.
 
 mod columns;
-mod companions;
 mod events;
 mod feasibility;
 mod grid;
 pub mod methods;
 mod outcome;
+mod postprocess;
 mod schedule;
 mod solver;
 mod surface;
@@ -15,17 +15,18 @@ mod switches;
 use std::sync::Arc;
 
 pub use columns::Column;
-pub use companions::{Companion, Companions, Finish};
-pub use events::{Direction, Event, Measure, Reduction, Trigger};
+pub use events::{Direction, Event, Measure, Reduction, Role, Trigger};
 pub use feasibility::Requirement;
 pub use grid::Grid;
 pub use outcome::{Contact, Ends, HitTimes, Hits, Rows, Snapshot, Status};
-pub use schedule::{MOST_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
+pub use postprocess::{HostFormula, Postprocessing};
+pub use schedule::{MAX_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, Watched, Watchlist, margin_of, margins};
 
 use crate::expr::{Expr, ExprMap, Graph};
 use crate::mechanics::System;
+use crate::ode::Ode;
 use crate::sampling::{Ensemble, Inputs};
 
 /// A named expression of the state, the time and the inputs.
@@ -48,23 +49,21 @@ pub struct Recording {
 #[derive(Clone)]
 pub struct Problem {
     pub graph: Arc<Graph>,
-    pub system: System,
+    pub ode: Ode,
     pub ensemble: Ensemble,
-    /// Each state component's starting value: an input, or a number.
-    pub starts: Vec<Expr>,
     pub requirements: Vec<Requirement>,
     pub recordings: Vec<Recording>,
-    pub companions: Companions,
     pub solver: Solver,
     pub events: Vec<Event>,
     pub measures: Vec<Measure>,
+    pub postprocessing: Postprocessing,
     /// What is conserved, and the position of the measure that holds its drift.
     pub conserved: Vec<(String, usize)>,
     /// The interval at which paths are saved, if they are.
     pub save_every: Option<Expr>,
     /// What saved paths hold beside the state.
     pub path_columns: Vec<Named>,
-    pub known_switches: Arc<switches::KnownSwitches>,
+    pub switch_cache: Arc<switches::SwitchCache>,
 }
 
 impl Problem {
@@ -74,11 +73,11 @@ impl Problem {
     }
 
     pub fn folded_system(&self) -> System {
-        self.system.with(&self.graph, &self.ensemble.fixed)
+        self.ode.system().with(&self.graph, &self.ensemble.fixed)
     }
 
     pub fn state_names(&self) -> Vec<String> {
-        self.system.state.names(&self.graph)
+        self.ode.system().state.names(&self.graph)
     }
 
     pub fn inputs(&self, indices: Vec<u64>) -> Inputs {
@@ -98,25 +97,23 @@ impl Problem {
             max_steps: None,
             ..self.solver.clone()
         };
-        let companions = Companions { finishes: Vec::new(), ..self.companions.clone() };
-        Self { solver, companions, measures: Vec::new(), save_every: None, ..self.clone() }
+        let postprocessing = Postprocessing::default();
+        Self { solver, postprocessing, measures: Vec::new(), save_every: None, ..self.clone() }
     }
 
     /// The most rows that one trajectory's path has.
     pub fn saved_rows(&self) -> usize {
-        let rows = |_| {
-            Scheduler::new(self)
-                .all()
-                .filter_map(|(_, schedule)| Some(schedule.ok()?.saves.last as usize + 1))
-                .max()
-        };
-        self.save_every.and_then(rows).unwrap_or(0)
+        if self.save_every.is_none() {
+            return 0;
+        }
+        let schedules = Scheduler::new(self).all().filter_map(|(_, schedule)| schedule.ok());
+        schedules.map(|schedule| schedule.saves.last as usize + 1).max().unwrap_or(0)
     }
 
     /// The most numbers that one trajectory saves and records.
     pub fn kept_numbers(&self) -> usize {
         (self.saved_rows() + self.events.iter().map(|event| event.record).sum::<usize>())
-            * (self.starts.len() + 2)
+            * (self.ode.layout().len() + 2)
     }
 
     /// Whether any event changes the state.
@@ -125,15 +122,15 @@ impl Problem {
     }
 
     /// The most that an adaptive step may grow by.
-    pub fn greatest_growth(&self) -> f64 {
-        if self.has_impacts() { control::GREATEST_FACTOR_WITH_IMPACTS } else { control::GREATEST_FACTOR }
+    pub fn max_growth(&self) -> f64 {
+        if self.has_impacts() { control::MAX_FACTOR_WITH_IMPACTS } else { control::MAX_FACTOR }
     }
 
     /// The value of every symbol at the start of one trajectory.
     pub fn at_start(&self, index: u64) -> ExprMap<f64> {
-        let (state, mut point) = (&self.system.state, self.ensemble.point(&self.graph, index));
-        let values = self.graph.values_at(&[&self.starts[..], &[self.solver.start]].concat(), |s| point[&s]);
-        point.extend(state.components().into_iter().chain([state.time]).zip(values));
+        let mut point = self.ensemble.point(&self.graph, index);
+        let values = self.graph.values_at(&[self.ode.starts(), &[self.solver.start]].concat(), |s| point[&s]);
+        point.extend(self.ode.components().into_iter().chain([self.ode.time()]).zip(values));
         point
     }
 }

@@ -117,7 +117,7 @@ impl Snapshot {
             status: Status::Unstarted,
             stopped_by: None,
             elapsed: 0.0,
-            state: vec![0.0; problem.starts.len()],
+            state: vec![0.0; problem.ode.layout().len()],
             steps: 0,
             rejected: 0,
             proposal: 0.0,
@@ -185,7 +185,7 @@ impl Ends {
         Self {
             time: column(),
             steps: column(),
-            state: problem.starts.iter().map(|_| column()).collect(),
+            state: problem.ode.starts().iter().map(|_| column()).collect(),
             events: vec![HitTimes::default(); problem.events.len()],
             measures: problem.measures.iter().map(|_| column()).collect(),
             ..Self::default()
@@ -205,7 +205,7 @@ impl Ends {
             status: vec![Status::Unstarted; count],
             stopped_by: vec![None; count],
             rejected: vec![0; count],
-            state: vec![empty.clone(); problem.starts.len()],
+            state: vec![empty.clone(); problem.ode.layout().len()],
             events: vec![hits; problem.events.len()],
             measures: vec![empty.clone(); problem.measures.len()],
             time: empty.clone(),

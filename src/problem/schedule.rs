@@ -7,7 +7,7 @@ use crate::expr::{Evaluator, Expr};
 use crate::sampling::{Inputs, Span};
 
 /// The most steps, periods or saved rows of one trajectory: the kernel counts them in i32.
-pub const MOST_STEPS: u32 = 1 << 30;
+pub const MAX_STEPS: u32 = 1 << 30;
 
 /// A count within 1e-9 of a whole number is that number. Rounding adds to that for large counts.
 pub fn snapped(count: f64) -> f64 {
@@ -90,8 +90,8 @@ impl Schedule {
     fn periods(&self, key: &str, period: f64, after: f64) -> Result<Periods, Fault> {
         require(period > 0.0, key, format!("must be positive, but is {period}"))?;
         let last = snapped(self.duration / period).floor();
-        let many = format!("gives {last:.3e} periods; the most is {MOST_STEPS}");
-        require(last <= MOST_STEPS.into(), key, many)?;
+        let many = format!("gives {last:.3e} periods; the most is {MAX_STEPS}");
+        require(last <= MAX_STEPS.into(), key, many)?;
         let first = (snapped(after / period).floor() + 1.0).min(last + 1.0);
         // A period longer than the run never comes, and need not fit the clock.
         let period = if last == 0.0 { 1.5 * self.duration } else { self.aligned(period) };
@@ -203,15 +203,15 @@ impl<'p> Scheduler<'p> {
                 if let Some(most) = solver.max_steps.map(f64::from).filter(|&most| steps > most) {
                     (steps, duration, truncated) = (most, most * step, true);
                 }
-                let many = format!("gives {steps:.3e} steps; the most is {MOST_STEPS}");
-                require(steps <= MOST_STEPS.into(), "solver.dt", many)?;
+                let many = format!("gives {steps:.3e} steps; the most is {MAX_STEPS}");
+                require(steps <= MAX_STEPS.into(), "solver.dt", many)?;
                 // Equal but for 1e-9 of a step; taking it up here keeps the end on the grid.
                 if steps.fract() == 0.0 && steps > 0.0 { duration / steps } else { step.min(length) }
             }
             Stepping::Adaptive { max_dt, .. } => {
                 let watched = !problem.events.is_empty()
                     || problem.measures.iter().any(|m| m.is_shown && m.reduction != super::Reduction::End);
-                let longest = if watched { length / control::LEAST_WATCHED_STEPS } else { length };
+                let longest = if watched { length / control::MIN_WATCHED_STEPS } else { length };
                 let longest =
                     problem.recordings.iter().fold(longest, |step, signal| step.min(signal.spacing));
                 max_dt.map_or(Ok(longest), |e| positive("solver.max_dt", e))?.min(longest)
@@ -246,14 +246,9 @@ impl<'p> Scheduler<'p> {
             let elapsed = after(&schedule, format!("events.{}.after", event.name), event.after)?;
             let periods = match event.trigger {
                 Trigger::Every(period) => {
-                    let key = if event.is_built_in {
-                        "controller.period".to_owned()
-                    } else {
-                        format!("events.{}.every", event.name)
-                    };
+                    let key = event.period_key();
                     let periods = schedule.periods(&key, value(&key, period)?, elapsed)?;
-                    // What a controller would ask for at the very end is never applied.
-                    let is_moot = event.is_built_in
+                    let is_moot = !event.role.fires_at_end()
                         && periods.last > 0
                         && schedule.nth(&periods, periods.last) == duration;
                     Periods { last: periods.last - u32::from(is_moot), ..periods }

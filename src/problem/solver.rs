@@ -33,29 +33,29 @@ impl Solver {
 /// with the values that SciPy gives them.
 pub mod control {
     pub const SAFETY: f64 = 0.9;
-    pub const LEAST_FACTOR: f64 = 0.2;
-    pub const GREATEST_FACTOR: f64 = 10.0;
+    pub const MIN_FACTOR: f64 = 0.2;
+    pub const MAX_FACTOR: f64 = 10.0;
     /// A step under this share of the whole run has vanished.
-    pub const SMALLEST_STEP: f64 = f64::EPSILON;
+    pub const MIN_STEP: f64 = f64::EPSILON;
     pub const DEFAULT_MAX_STEPS: u32 = 1_000_000;
     /// With events or measures, a run takes at least this many steps: in free fall the error
     /// estimate is zero, and steps would outgrow what is being watched.
-    pub const LEAST_WATCHED_STEPS: f64 = 32.0;
+    pub const MIN_WATCHED_STEPS: f64 = 32.0;
     /// How far an angle inside a watched expression may turn within one piece of a step.
     pub const RADIANS_PER_PIECE: f64 = 1.0;
     /// Free fall lets steps outgrow a whole flight, and their interpolant's rounding would then
     /// show in every bounce. So an impact shrinks the step by the first factor, and in a problem
     /// with impacts it grows by no more than the second.
     pub const AFTER_IMPACT: f64 = 1.0 / 16.0;
-    pub const GREATEST_FACTOR_WITH_IMPACTS: f64 = 2.0;
+    pub const MAX_FACTOR_WITH_IMPACTS: f64 = 2.0;
     /// More transitions than this inside one step stall the trajectory.
-    pub const MOST_TRANSITIONS: u32 = 256;
+    pub const MAX_TRANSITIONS: u32 = 256;
     /// More impacts than this inside one fixed step are chatter.
-    pub const MOST_IMPACTS: u32 = 1000;
+    pub const MAX_IMPACTS: u32 = 1000;
     /// More rounds than this of impacts that trigger each other at one instant are a loop.
-    pub const LONGEST_CASCADE: u32 = 16;
+    pub const MAX_CASCADE: u32 = 16;
     /// The most Newton steps back onto the constraints after one step.
-    pub const MOST_PROJECTIONS: u32 = 8;
+    pub const MAX_PROJECTIONS: u32 = 8;
     /// An implicit solve that needs more iterations than this has failed.
-    pub const MOST_ITERATIONS: u32 = 100;
+    pub const MAX_ITERATIONS: u32 = 100;
 }

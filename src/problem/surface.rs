@@ -61,7 +61,7 @@ pub struct Watchlist {
 
 impl Watchlist {
     pub fn new(problem: &Problem) -> Self {
-        let (g, state) = (&*problem.graph, &problem.system.state);
+        let (g, state) = (&*problem.graph, &problem.ode.system().state);
         let slope = |name: &String| g.symbol(&format!("{name}_slope"));
         let slopes: Vec<Expr> = problem.state_names().iter().map(slope).collect();
         let time_slope = g.symbol("t_slope");
@@ -100,7 +100,7 @@ fn surface(
     watch: &impl Fn(Expr) -> Watched,
     slopes: &[Expr],
 ) -> Option<Surface> {
-    let (g, state) = (&*problem.graph, &problem.system.state);
+    let (g, state) = (&*problem.graph, &problem.ode.system().state);
     let (zero, below) = (g.number(0.0), g.number(-1.0));
     let last_side = g.symbol(&format!("{}_side", event.name));
     let (margin, side, level, [turning, zeros]) = match event.trigger {

@@ -2,8 +2,7 @@
 
 use super::dense::solve;
 use crate::expr::{Evaluator, Expr, Jitter};
-use crate::mechanics::Equations;
-use crate::problem::control::{MOST_ITERATIONS, MOST_PROJECTIONS};
+use crate::problem::control::{MAX_ITERATIONS, MAX_PROJECTIONS};
 use crate::problem::{Problem, Status, Watchlist};
 
 /// What evaluation has passed through since the inputs were set.
@@ -59,8 +58,10 @@ pub struct Model {
 
 impl Model {
     pub fn new(problem: &Problem, watchlist: &Watchlist) -> Self {
-        let (g, system) = (&*problem.graph, problem.folded_system());
-        let equations = Equations::derive(g, &system);
+        let g = &*problem.graph;
+        let ode = problem.ode.with(g, &problem.ensemble.fixed);
+        let system = ode.system();
+        let equations = ode.equations(g);
         let fold = |exprs: Vec<Expr>| g.substitute_all(&exprs, &problem.ensemble.fixed);
         let evaluator = |outputs: &[Expr], last_side: Expr| {
             let moving = [
@@ -81,15 +82,15 @@ impl Model {
         let (mass, others) = (equations.mass.concat(), [system.rates.clone(), integrands].concat());
         let mut measures = fold(problem.measures.iter().map(|measure| measure.expr).collect());
         measures.extend(watchlist.extremes.iter().map(|(_, watched)| watched.rate));
-        let restraint = &equations.restraint;
+        let restraint = &equations.constraints;
         let general = [
             [&mass[..], &equations.force, &others].concat(),
             [&mass[..], &equations.momenta, &equations.momentum_rates, &others].concat(),
             measures,
-            fold(problem.starts.clone()),
+            fold(problem.ode.starts().to_vec()),
             vec![watchlist.fastest_angle],
             [&restraint.rows.concat()[..], &restraint.gaps, &restraint.slips, &restraint.curvatures].concat(),
-            fold(problem.companions.upkeep.iter().map(|&(_, e)| e).collect()),
+            fold(problem.ode.renormalisation.iter().map(|&(_, e)| e).collect()),
         ];
         let mut evaluators: Vec<Evaluator> =
             general.iter().map(|outputs| evaluator(outputs, unused)).collect();
@@ -111,7 +112,7 @@ impl Model {
             evaluators.push(evaluator(&fold(event.set.iter().map(|&(_, e)| e).collect()), unused));
         }
         let (coordinates, components, surfaces) =
-            (equations.force.len(), problem.starts.len(), watchlist.surfaces.len());
+            (equations.force.len(), problem.ode.layout().len(), watchlist.surfaces.len());
         Self {
             evaluators,
             point: Vec::new(),
@@ -253,7 +254,7 @@ impl Model {
     pub fn project(&mut self, time: f64, y: &mut [f64]) -> Result<(), Status> {
         let n = self.coordinates;
         for level in (0..2).take(if self.constraints == 0 { 0 } else { 2 }) {
-            for _ in 0..if level == 0 { MOST_PROJECTIONS } else { 1 } {
+            for _ in 0..if level == 0 { MAX_PROJECTIONS } else { 1 } {
                 let (values, (rows, residuals)) =
                     (self.evaluate(DYNAMICS, time, y), self.restraint(time, y, level));
                 let changes = solve(&values[..n * n], &rows, (&vec![0.0; n], &residuals), self.error_size())?;
@@ -284,7 +285,7 @@ impl Model {
     pub fn canonical_rates(&mut self, time: f64, z: &[f64], guess: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.coordinates;
         let mut y = [&z[..n], &guess[..n], &z[2 * n..]].concat();
-        for _ in 0..MOST_ITERATIONS {
+        for _ in 0..MAX_ITERATIONS {
             let values = self.evaluate(CANONICAL, time, &y);
             let shortfall: Vec<f64> = (0..n).map(|i| z[n + i] - values[n * n + i]).collect();
             let shift = solve(&values[..n * n], &[], (&shortfall, &[]), self.error_size())?;

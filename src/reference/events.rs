@@ -1,7 +1,7 @@
 //! What an event does when it is hit, and the events that fall between steps.
 
 use super::Reference;
-use crate::problem::control::LONGEST_CASCADE;
+use crate::problem::control::MAX_CASCADE;
 use crate::problem::{Contact, Reduction, Status, Trigger, margins};
 
 /// Where a state is, relative to a surface. Rates are along the slopes last set.
@@ -161,7 +161,7 @@ impl Reference<'_> {
                 self.project(elapsed, &mut y);
                 self.after_jump(elapsed, &y, &standings, &[]);
             }
-            if self.jumped && self.is_running() && round == LONGEST_CASCADE {
+            if self.jumped && self.is_running() && round == MAX_CASCADE {
                 self.now.status = Status::Stalled;
             }
             if !self.jumped || !self.is_running() {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crate::expr::Jitter;
 use crate::precision::Precision;
-use crate::problem::control::{self, SMALLEST_STEP};
+use crate::problem::control::{self, MIN_STEP};
 use crate::problem::{Hits, Problem, Reduction, Schedule, Snapshot, Status, Stepping, Trigger, Watchlist};
 use equations::Model;
 use steps::Step;
@@ -145,7 +145,7 @@ impl<'p> Reference<'p> {
         let most = self.problem.solver.max_steps.unwrap_or(control::DEFAULT_MAX_STEPS);
         let spent = self.now.steps >= most
             || self.now.rejected >= most.max(control::DEFAULT_MAX_STEPS)
-            || self.now.proposal.abs() < SMALLEST_STEP * self.schedule().duration;
+            || self.now.proposal.abs() < MIN_STEP * self.schedule().duration;
         if self.is_running() && self.problem.solver.is_adaptive() && spent {
             self.now.status = Status::Stalled;
         }
@@ -228,7 +228,7 @@ impl<'p> Reference<'p> {
         if reached >= 1.0 || self.problem.solver.is_adaptive() {
             self.now.impacts = 0;
         }
-        if self.is_running() && self.now.impacts > control::MOST_IMPACTS {
+        if self.is_running() && self.now.impacts > control::MAX_IMPACTS {
             self.now.status = Status::Stalled;
         }
         if self.is_running() && (lands || self.jumped) {
@@ -240,7 +240,7 @@ impl<'p> Reference<'p> {
         if let (Err(status), true) = (self.model.project(self.time(elapsed), y), self.is_running()) {
             self.now.status = status;
         }
-        let upkeep = &self.problem.companions.upkeep;
+        let upkeep = &self.problem.ode.renormalisation;
         if !upkeep.is_empty() {
             let values = self.model.upkeep(self.time(elapsed), y);
             upkeep.iter().zip(values).for_each(|(&(k, _), value)| y[k] = value);

@@ -4,7 +4,7 @@
 use super::Reference;
 use super::events::Standing;
 use super::steps::Step;
-use crate::problem::control::MOST_TRANSITIONS;
+use crate::problem::control::MAX_TRANSITIONS;
 use crate::problem::{Contact, Direction, Status, Trigger, margins};
 
 /// The first point in `low..=high` that is past something, given that `high` is.
@@ -101,7 +101,7 @@ impl Reference<'_> {
         for stop in stops {
             while self.any_change(step, stop) {
                 transitions += 1;
-                if transitions > MOST_TRANSITIONS {
+                if transitions > MAX_TRANSITIONS {
                     self.now.status = Status::Stalled;
                     return (1.0, step.result.clone());
                 }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Reference;
-use crate::problem::control::{LEAST_FACTOR, MOST_ITERATIONS, RADIANS_PER_PIECE, SAFETY, SMALLEST_STEP};
+use crate::problem::control::{MAX_ITERATIONS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::methods::{Collocation, Method, Tableau, quintic};
 use crate::problem::{Status, Stepping};
 
@@ -111,14 +111,14 @@ impl Reference<'_> {
 
     fn collocate(&mut self, method: &Collocation, step: &Step) -> Result<Vec<f64>, Status> {
         let (n, now, h) =
-            (self.problem.system.state.coordinates.len(), self.time(self.now.elapsed), step.size);
+            (self.problem.ode.system().state.coordinates.len(), self.time(self.now.elapsed), step.size);
         // A momentum can be far larger than its velocity, and is rounded anew in every step.
         let momenta = self.model.momenta(now, &step.origin);
         let start = [&step.origin[..n], &self.model.perturbed(&momenta), &step.origin[2 * n..]].concat();
         let first = self.model.canonical_rates(now, &start, &step.origin[n..])?;
         let mut stages = vec![self.gated(first); method.c.len()];
         let (mut best, mut setbacks) = (f64::INFINITY, 0);
-        for _ in 0..4 * MOST_ITERATIONS {
+        for _ in 0..4 * MAX_ITERATIONS {
             let (mut shift, mut scale) = (0.0, 0.0);
             for i in 0..stages.len() {
                 let z = combine(&start, h, method.a[i], &stages);
@@ -205,7 +205,7 @@ impl Reference<'_> {
 
     pub(super) fn first_step(&mut self) -> f64 {
         let (y, longest, least) =
-            (self.origin(), self.schedule().step, 1024.0 * SMALLEST_STEP * self.schedule().duration);
+            (self.origin(), self.schedule().step, 1024.0 * MIN_STEP * self.schedule().duration);
         let Ok(slope) = self.rates(0.0, &y) else { return least };
         let (extent, speed) = (self.norm(&y, |i| y[i].abs()), self.norm(&slope, |i| y[i].abs()));
         let trial =
@@ -246,8 +246,8 @@ impl Reference<'_> {
             (_, fine, None) => fine,
         };
         let accepted = step.failure.is_none() && verdict.unwrap_or(self.error <= 1.0);
-        let most = if self.now.proposal < 0.0 { 1.0 } else { self.problem.greatest_growth() };
-        let next = step.length * (SAFETY / self.root(self.error)).clamp(LEAST_FACTOR, most);
+        let most = if self.now.proposal < 0.0 { 1.0 } else { self.problem.max_growth() };
+        let next = step.length * (SAFETY / self.root(self.error)).clamp(MIN_FACTOR, most);
         if accepted {
             self.now.steps += 1;
             self.now.proposal = if was_shortened { next.max(self.now.proposal.abs()) } else { next };
@@ -255,7 +255,7 @@ impl Reference<'_> {
             self.now.rejected += 1;
             self.now.proposal = -next;
             // No shorter step helps if the equations fail where the trajectory already is.
-            if next < SMALLEST_STEP * self.schedule().duration || step.stages.is_empty() {
+            if next < MIN_STEP * self.schedule().duration || step.stages.is_empty() {
                 self.now.status = step.failure.unwrap_or(Status::Stalled);
             }
         }

@@ -44,7 +44,7 @@ pub struct Kept {
 fn with_room(Pass { problem, selection, .. }: &Pass) -> Result<Chunk> {
     let each = 8
         * (problem.columns().len()
-            + problem.starts.len()
+            + problem.ode.layout().len()
             + problem.ensemble.varied.len()
             + problem.kept_numbers());
     let bytes = selection.count() as f64 * each as f64;

@@ -38,9 +38,10 @@ pub fn replayed(problem: &Problem, mut report: Report, index: u64) -> Result<(Pr
     report.sobol.clear();
     report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
     if report.plots.is_empty() {
-        let state = &problem.system.state;
+        let state = &problem.ode.system().state;
         let named = |&expr: &_| Named { name: problem.graph.name(expr).unwrap_or_default(), expr };
         let y = problem
+            .ode
             .own_components()
             .iter()
             .filter(|part| !state.velocities.contains(part))

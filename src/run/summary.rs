@@ -141,7 +141,8 @@ impl Summary {
             warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
         }
         // Shear carries a tangent's rounding errors along the orbit, where they grow faster than it does.
-        let has_megno = problem.companions.finishes.iter().any(|&(k, _)| problem.measures[k].name == "megno");
+        let has_megno =
+            problem.postprocessing.formulas.iter().any(|&(k, _)| problem.measures[k].name == "megno");
         if has_megno
             && provenance.precision == Precision::F32
             && tally.steps() > 250_000 * u128::from(tally.trajectories())
@@ -154,7 +155,7 @@ impl Summary {
                     "impacts or a controller's samples change the state, so {} is not symplectic here",
                     method.name
                 ));
-            } else if !problem.system.constraints.is_empty() {
+            } else if !problem.ode.system().constraints.is_empty() {
                 warnings.push(format!(
                     "constraints are held by projection, so {} is not symplectic here",
                     method.name
@@ -171,8 +172,11 @@ impl Summary {
             (name.clone(), column.and_then(|column| Some(column.spread.as_ref()?.max)))
         };
         let is_sample = problem.ensemble.is_one_population() && tally.counted() > 1;
-        let events =
-            problem.events.iter().zip((0..).map(|k| tally.hits(k))).filter(|(event, _)| !event.is_built_in);
+        let events = problem
+            .events
+            .iter()
+            .zip((0..).map(|k| tally.hits(k)))
+            .filter(|(event, _)| event.role.is_reported());
         let events = events.map(|(event, hit)| {
             (
                 event.name.clone(),

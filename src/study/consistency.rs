@@ -36,7 +36,7 @@ pub fn check(problem: &Problem, document: &Item) -> Result<()> {
         saved = saved.max(schedule.saves.last as usize);
     }
     let recorded = problem.events.iter().map(|event| (format!("events.{}.record", event.name), event.record));
-    let (width, mut rows) = (2 + problem.starts.len() + problem.solver.angles.len(), 0);
+    let (width, mut rows) = (2 + problem.ode.layout().len() + problem.solver.angles.len(), 0);
     for (key, more) in recorded.chain([("output.save_every".to_owned(), saved)]) {
         rows += more;
         if rows * width >= LARGEST_TABLE {
@@ -122,10 +122,10 @@ pub fn precision_warnings(problem: &Problem, precision: crate::precision::Precis
             "the table holds {value:e}, which is outside the range of {name}; use `--precision f64`"
         ));
     }
-    let own = problem.companions.own;
+    let own = problem.ode.layout().own().len();
     if problem.row_components() > own {
         let point = problem.ensemble.typical(&problem.graph);
-        let starts = problem.graph.values_at(&problem.starts[..2 * own], |symbol| point[&symbol]);
+        let starts = problem.graph.values_at(&problem.ode.starts()[..2 * own], |symbol| point[&symbol]);
         let offset = (0..own).map(|k| (starts[own + k] - starts[k]).abs()).fold(0.0, f64::max);
         if starts.iter().any(|start| offset < 16.0 * precision.rounding() * start.abs()) {
             warnings.push(format!("the twin starts within the rounding errors of {name}; use a larger offset, or `--precision f64`"));

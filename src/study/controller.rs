@@ -10,7 +10,7 @@ use super::nominal::nominal;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, ExprMap, Unary};
 use crate::mechanics::System;
-use crate::problem::{Event, Measure, Reduction, Solver, Trigger};
+use crate::problem::{Event, Measure, Reduction, Role, Solver, Trigger};
 
 pub const KEYS: [&str; 9] = ["kind", "target", "kp", "kd", "law", "limit", "period", "noise", "model"];
 const SAMPLES: &str = "controller_samples";
@@ -304,6 +304,6 @@ fn sample(
         record: 0,
         columns: Vec::new(),
         set,
-        is_built_in: true,
+        role: Role::Controller,
     })
 }

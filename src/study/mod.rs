@@ -45,7 +45,8 @@ pub use recipe::{Recipe, to_toml};
 
 use crate::error::{Error, Result};
 use crate::expr::{Graph, nearest, with_large_stack};
-use crate::problem::{Companions, Problem};
+use crate::ode::Ode;
+use crate::problem::{Postprocessing, Problem};
 use crate::report::Report;
 use crate::sampling::MOST_TRAJECTORIES;
 use arm::Robot;
@@ -270,17 +271,16 @@ fn read(
     let mut problem = Problem {
         graph: graph.clone(),
         ensemble: names.ensemble.clone(),
-        companions: Companions { own: starts.len(), ..Companions::default() },
-        starts,
+        ode: Ode::new(system, starts),
+        postprocessing: Postprocessing::default(),
         events: clock.into_iter().collect(),
         measures: Vec::new(),
         save_every: None,
         path_columns: Vec::new(),
-        system,
         requirements: std::mem::take(&mut findings.requirements),
         recordings,
         conserved: Vec::new(),
-        known_switches: Arc::default(),
+        switch_cache: Arc::default(),
         solver,
     };
     let mut bare = problem.clone();
@@ -289,7 +289,7 @@ fn read(
     bare.events.clone_from(&problem.events);
     let stated = document.section("measure")?.len();
     if !problem.has_impacts() {
-        observers::add_drifts(&mut problem, &bare.system);
+        observers::add_drifts(&mut problem, bare.ode.system());
     }
     sensitivity::add_tangents(&names, &mut problem, (document, &values.shifts), stated, warnings)?;
     let sobol: Vec<_> = sensitivity::sobol_entries(document)?

@@ -11,7 +11,7 @@ use crate::expr::{
     Binary, Expr, ExprMap, ExprSet, Function, Graph, Node, Resolver, Scope, Syntax, TextError, Typed,
     is_name, parse_signature, velocity_spelling,
 };
-use crate::mechanics::{Equations, Motion, State, System};
+use crate::mechanics::{Motion, State, System};
 use crate::sampling::Ensemble;
 
 pub struct Names<'d> {
@@ -184,7 +184,7 @@ impl<'d> Names<'d> {
     /// The accelerations and multipliers, once the system is read.
     pub fn motion(&self) -> Option<&Motion> {
         let system = self.system.as_ref()?;
-        Some(self.motion.get_or_init(|| Equations::derive(self.graph, system).solve(self.graph)))
+        Some(self.motion.get_or_init(|| system.motion(self.graph)))
     }
 
     /// `None` if some definitions must be resolved first.

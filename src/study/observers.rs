@@ -4,7 +4,7 @@ use super::document::{Item, Value};
 use super::names::{Names, check_name};
 use crate::error::Result;
 use crate::expr::{Binary, Expr, ExprMap, Unary};
-use crate::problem::{Direction, Event, MOST_STEPS, Measure, Named, Problem, Reduction, Trigger};
+use crate::problem::{Direction, Event, MAX_STEPS, Measure, Named, Problem, Reduction, Role, Trigger};
 
 const EVENT_KEYS: [&str; 11] =
     ["when", "crossing", "every", "modulo", "direction", "if", "after", "stop", "record", "columns", "set"];
@@ -79,9 +79,9 @@ fn event(names: &Names, table: &Item) -> Result<Event> {
     let stop = match table.get("stop") {
         None | Some(Item { value: Value::Truth(false), .. }) => None,
         Some(Item { value: Value::Truth(true), .. }) => Some(1),
-        Some(item) => Some(names.count(item, 1, MOST_STEPS.into())? as u32),
+        Some(item) => Some(names.count(item, 1, MAX_STEPS.into())? as u32),
     };
-    let record = table.get("record").map_or(Ok(0), |item| names.count(item, 0, MOST_STEPS.into()))? as usize;
+    let record = table.get("record").map_or(Ok(0), |item| names.count(item, 0, MAX_STEPS.into()))? as usize;
     if let Some(item) = table.get("columns").filter(|_| record == 0) {
         return Err(
             item.error("these are columns of recorded hits, so they need `record`, as in record = 100")
@@ -98,7 +98,7 @@ fn event(names: &Names, table: &Item) -> Result<Event> {
         record: stop.map_or(record, |stop| record.min(stop as usize)),
         columns: columns(names, Some(table))?,
         set: set.collect::<Result<_>>()?,
-        is_built_in: false,
+        role: Role::User,
     })
 }
 
@@ -129,7 +129,7 @@ pub fn add_drifts(problem: &mut Problem, system: &crate::mechanics::System) {
     let (g, folded) = (&*problem.graph, system.with(&problem.graph, &problem.ensemble.fixed));
     let state = &system.state;
     let mut at_start: ExprMap<Expr> =
-        state.components().into_iter().zip(problem.starts.iter().copied()).collect();
+        state.components().into_iter().zip(problem.ode.starts().iter().copied()).collect();
     at_start.insert(state.time, problem.solver.start);
     let energy = folded.conserves_energy(g).then(|| ("energy".to_owned(), system.energy(g)));
     let momentum = |k: usize| {

@@ -50,20 +50,18 @@ pub fn add_twin(names: &mut Names, problem: &mut Problem, document: &Item) -> Re
     };
     let Some(item) = table.get("twin") else { return Ok(()) };
     let has_impacts = document.section("events")?.iter().any(|event| event.get("set").is_some());
-    if has_impacts || !problem.events.is_empty() || !problem.system.constraints.is_empty() {
+    if has_impacts || !problem.events.is_empty() || !problem.ode.system().constraints.is_empty() {
         return Err(item.error(
             "a twin cannot have impacts, samples or constraints of its own: use `lyapunov`, which can",
         ));
     }
-    let (g, mut starts) = (names.graph, problem.starts.clone());
+    let (g, mut starts) = (names.graph, problem.ode.starts().to_vec());
     for (k, offset) in names.by_component(item.entries()?)? {
         starts[k] = g.add(starts[k], names.constant(offset)?);
     }
-    let twin = variation::add_copy(problem, "twin", &starts, None);
-    variation::complete(problem);
-    names.twin = problem.along(&twin);
+    names.twin = variation::add_twin(problem, &starts);
     (names.state, names.system, names.ensemble) =
-        (problem.system.state.clone(), Some(problem.system.clone()), problem.ensemble.clone());
+        (problem.ode.system().state.clone(), Some(problem.ode.system().clone()), problem.ensemble.clone());
     Ok(())
 }
 
@@ -80,7 +78,7 @@ pub fn separation(names: &Names) -> Option<Expr> {
 }
 
 fn chaos(names: &Names, problem: &Problem, document: &Item, table: &Item) -> Result<Chaos> {
-    let (system, g) = (&problem.system, names.graph);
+    let (system, g) = (problem.ode.system(), names.graph);
     let free = 2 * system.forces.len() + super::system::table(document)?.section("rates")?.len();
     let dimension =
         (free - system.constraints.iter().map(|c| 1 + usize::from(c.is_holonomic)).sum::<usize>()) as u64;
@@ -124,7 +122,7 @@ pub fn add_tangents(
     measures: usize,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let (g, twins) = (names.graph, problem.companions.copies.len());
+    let (g, twins) = (names.graph, problem.ode.copies.len());
     let chaos = document
         .get("chaos")
         .map(|table| chaos(names, problem, document, table))
@@ -143,7 +141,7 @@ pub fn add_tangents(
     else {
         return Ok(());
     };
-    let size = (1 + twins + vectors) * problem.companions.own + 2 * chaos.lyapunov;
+    let size = (1 + twins + vectors) * problem.ode.layout().own().len() + 2 * chaos.lyapunov;
     let limit = |size: usize| match size > MOST_COMPONENTS {
         true => Err(table.error(format!(
             "with its tangent vectors the state has {size} components; the most is {MOST_COMPONENTS}"
@@ -179,7 +177,7 @@ pub fn add_tangents(
     variation::add_derivatives(problem, shifts, measures);
     variation::add_chaos(problem, &chaos);
     // With what the vectors note at impacts, which only now is known.
-    limit(problem.starts.len())?;
+    limit(problem.ode.layout().len())?;
     variation::complete(problem);
     Ok(())
 }

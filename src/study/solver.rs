@@ -5,7 +5,7 @@ use super::names::Names;
 use crate::error::Result;
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{MOST_STEPS, Solver, Stepping};
+use crate::problem::{MAX_STEPS, Solver, Stepping};
 
 const KEYS: [&str; 10] =
     ["method", "dt", "rtol", "atol", "max_dt", "start", "until", "precision", "max_steps", "angles"];
@@ -60,7 +60,7 @@ pub fn read(names: &Names, table: &Item) -> Result<Solver> {
             .get("max_steps")
             .map(|item| names.count(item, 1, 1 << 62))
             .transpose()?
-            .map(|n| n.min(u64::from(MOST_STEPS) + 1) as u32),
+            .map(|n| n.min(u64::from(MAX_STEPS) + 1) as u32),
         angles,
     })
 }

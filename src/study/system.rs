@@ -8,7 +8,7 @@ use super::names::Names;
 use super::{constraints, controller};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, Graph, normalize};
-use crate::mechanics::{Equations, Space, System};
+use crate::mechanics::{Space, System};
 
 const KEYS: [&str; 14] = [
     "use",
@@ -155,7 +155,7 @@ fn check_inertia(
     findings: &mut Findings,
 ) -> Result<()> {
     let (g, folded) = (names.graph, system.with(names.graph, &names.ensemble.fixed));
-    let mass = Equations::derive(g, &folded).mass;
+    let mass = folded.equations(g).mass;
     let idle: Vec<_> =
         (0..joints).filter(|&k| folded.vanishes(g, mass[k][k])).map(|k| &coordinates[k]).collect();
     if let Some((name, item)) = idle.first() {

@@ -1,141 +1,198 @@
-//! Derivatives of the final state and of the measures by an input, the shift of the end included.
+//! Forward sensitivities: derivatives of the final state and of the measures by an input, the shift of the end included.
 
-use super::impacts::{Crossings, Lag, pass_through};
-use super::{add_copy, flow};
-use crate::expr::{Binary, Expr, ExprMap, Unary};
-use crate::problem::{Finish, Measure, Problem, Reduction};
+use super::copies::{add_component, add_copy, along};
+use super::direction;
+use super::saltation::{InheritedDelay, Saltation, add_jumps};
+use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
+use crate::ode::CopyKind;
+use crate::problem::{HostFormula, Measure, Problem, Reduction};
 
-/// `inputs` has each one's name and the symbol that shifts it. The first `measures` are differentiated.
+/// `inputs` has each input's name and the symbol that shifts it. The first `measures` are differentiated.
 pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measures: usize) {
-    let (graph, flow) = (problem.graph.clone(), flow(problem));
-    let (g, zero, time) = (&*graph, graph.number(0.0), problem.system.state.time);
-    let result = |problem: &mut Problem, k: usize| {
-        problem.companions.results.push((k, g.symbol("result")));
-        problem.companions.results[problem.companions.results.len() - 1].1
-    };
-    let direction = g.unary(Unary::Sign, g.sub(problem.solver.until, problem.solver.start));
+    let g = &*problem.graph.clone();
+    let flow = &problem.ode.flow(g);
+    let direction = direction(problem);
     for (input, shift) in inputs {
-        let drive = problem.ensemble.slopes(g, *shift);
-        let starts = g.derivatives(&problem.starts[..problem.companions.own], &drive);
-        let tangent = add_copy(problem, &format!("by_{input}"), &starts, Some(drive.clone()));
-        let (along, lag) = (problem.along(&tangent), Lag::add(problem));
-        let delays: Vec<Expr> = problem
-            .events
-            .iter()
-            .map(|event| Crossings { problem, flow: &flow, lag }.delay(event, &along))
-            .collect();
-        // How much later the neighbour ends, for each way of ending. An impact must note that before it jumps.
-        let mut endings = vec![g.derivative(problem.solver.until, &drive)];
-        for (k, &delay) in delays.iter().enumerate() {
-            let is_lost = problem.events[k].stop.is_some() && !problem.events[k].set.is_empty();
-            let noted = is_lost.then(|| problem.add_component("delay", zero));
-            problem.events[k].set.extend(noted.map(|(component, _)| (component, delay)));
-            endings.push(
-                noted.map_or(if problem.events[k].stop.is_some() { delay } else { zero }, |(_, symbol)| {
-                    symbol
-                }),
-            );
-        }
-        let report = |problem: &mut Problem, output: &str, value: &dyn Fn(Expr) -> Expr| {
-            problem.add_finished(
-                format!("d_{output}_d_{input}"),
-                Finish::ByEnding(endings.iter().map(|&delay| value(delay)).collect()),
-                None,
-            );
-        };
-        let at_end =
-            |e: Expr, delay: Expr| g.add(g.derivative(e, &along), g.mul(g.derivative(e, &flow), delay));
-        if endings.iter().any(|&delay| !g.is_zero(delay)) {
-            report(problem, "t", &|delay| delay);
-        }
-        for (name, part) in problem.state_names().iter().zip(problem.own_components()) {
-            report(problem, name, &|delay| at_end(part, delay));
-        }
+        let input_changes = problem.ensemble.slopes(g, *shift);
+        let starts = g.derivatives(&problem.ode.starts()[problem.ode.layout().own()], &input_changes);
+        let kind = CopyKind::Tangent { input_changes: input_changes.clone() };
+        let tangent = add_copy(problem, &format!("by_{input}"), &starts, kind);
+        let along = along(&problem.ode, &tangent);
+        let inherited = InheritedDelay::add(problem);
+        let saltation = Saltation { problem, flow, inherited };
+        let hit_delays: Vec<Expr> =
+            problem.events.iter().map(|event| saltation.delay(event, &along)).collect();
+        let end_delays = end_delays(problem, g.derivative(problem.solver.until, &input_changes), &hit_delays);
+
+        let mut derivatives =
+            Derivatives { problem, g, flow, direction, input, along, inherited, hit_delays, end_delays };
+        derivatives.add_for_state();
         for k in 0..measures {
-            let Measure { name, reduction, expr, after, .. } = problem.measures[k].clone();
-            if reduction == Reduction::End {
-                report(problem, &name, &|delay| at_end(expr, delay));
-                continue;
-            }
-            let (value, change) = (result(problem, k), g.derivative(expr, &along));
-            let helper = |problem: &mut Problem, reduction: Reduction, e: Expr| {
-                problem.measures.push(Measure {
-                    after,
-                    is_shown: false,
-                    ..Measure::new(format!("{name}_by_{input}"), reduction, e)
-                });
-                result(problem, problem.measures.len() - 1)
-            };
-            if reduction.is_extreme() {
-                // Inside the run an extreme's own rate is zero, but at an impact or a stop it moves with the hit.
-                let cuts = problem
-                    .events
-                    .iter()
-                    .zip(&delays)
-                    .filter(|(event, _)| event.stop.is_some() || !event.set.is_empty());
-                let cuts = cuts.flat_map(|(event, &delay)| {
-                    [Crossings { problem, flow: &flow, lag }.delay_after(event, &along), delay]
-                });
-                let delay = cuts.fold(zero, |other, delay| {
-                    g.select(g.binary(Binary::Less, zero, g.unary(Unary::Abs, delay)), delay, other)
-                });
-                let kept = helper(problem, Reduction::AtExtreme(k), at_end(expr, delay));
-                let sign = if reduction == Reduction::Min { -1.0 } else { 1.0 };
-                let noise = g.scale(16.0 * problem.solver.precision.rounding(), g.unary(Unary::Abs, value));
-                let is_last = g.binary(Binary::LessEqual, g.sub(g.scale(sign, value), expr), noise);
-                let or_empty =
-                    |e: Expr| g.select(g.binary(Binary::LessEqual, zero, noise), e, g.number(f64::NAN));
-                report(problem, &name, &|delay| {
-                    or_empty(g.scale(sign, g.select(is_last, at_end(expr, delay), kept)))
-                });
-                continue;
-            }
-            let (start, gained) = (problem.solver.start, helper(problem, Reduction::Integral, change));
-            let begun = after.map_or(start, |after| {
-                g.select(g.binary(Binary::Less, zero, g.mul(direction, g.sub(after, start))), after, start)
-            });
-            let total = g.add(
-                gained,
-                across_impacts(problem, &flow, &delays, (expr, g.mul(direction, g.sub(time, begun)))),
-            );
-            let window = g.sub(time, begun);
-            report(problem, &name, &|delay| {
-                let integral = g.add(total, g.mul(expr, delay));
-                let mean = |average: Expr| g.div(g.sub(integral, g.mul(average, delay)), window);
-                match reduction {
-                    Reduction::Mean => mean(value),
-                    Reduction::Rms => g.div(mean(g.power(value, 2)), g.scale(2.0, value)),
-                    _ => integral,
-                }
-            });
+            derivatives.add_for_measure(k);
         }
-        pass_through(problem, &flow, &tangent, lag);
+        add_jumps(problem, flow, &tangent, inherited);
     }
 }
 
-/// What an integral gains because impacts come later, and its integrand jumps at them.
-/// It counts once `progress` is positive.
-fn across_impacts(
-    problem: &mut Problem,
-    flow: &ExprMap<Expr>,
-    delays: &[Expr],
-    (integrand, progress): (Expr, Expr),
-) -> Expr {
-    let graph = problem.graph.clone();
-    let (g, zero) = (&*graph, graph.number(0.0));
-    let gain = |(k, &delay): (usize, &Expr)| {
-        let later = Crossings { problem, flow, lag: None }.after(&problem.events[k], &[integrand])[0];
-        Some((k, g.mul(g.sub(integrand, later), delay))).filter(|&(_, gain)| gain != zero)
-    };
-    let gains: Vec<(usize, Expr)> = delays.iter().enumerate().filter_map(gain).collect();
-    if gains.is_empty() {
-        return zero;
+/// How much later the neighbour ends: if it reaches `until`, and then if each event stops it.
+fn end_delays(problem: &mut Problem, until_delay: Expr, hit_delays: &[Expr]) -> Vec<Expr> {
+    let zero = problem.graph.number(0.0);
+    let mut delays = vec![until_delay];
+    for (k, &delay) in hit_delays.iter().enumerate() {
+        if problem.events[k].stop.is_none() {
+            delays.push(zero);
+        } else if problem.events[k].set.is_empty() {
+            delays.push(delay);
+        } else {
+            // The delay cannot be found from the state after the impact, so the impact notes it.
+            let noted = add_component(problem, "delay", zero);
+            problem.events[k].set.push((noted.position, delay));
+            delays.push(noted.symbol);
+        }
     }
-    let (component, total) = problem.add_component("gained_at_impacts", zero);
-    for (k, gain) in gains {
-        problem.events[k]
-            .set
-            .push((component, g.add(total, g.select(g.binary(Binary::Less, zero, progress), gain, zero))));
+    delays
+}
+
+/// Adds the columns of derivatives by one input.
+struct Derivatives<'a> {
+    problem: &'a mut Problem,
+    g: &'a Graph,
+    flow: &'a ExprMap<Expr>,
+    direction: Expr,
+    input: &'a str,
+    /// How each own component and each input changes with this input.
+    along: ExprMap<Expr>,
+    inherited: Option<InheritedDelay>,
+    /// How much later the neighbour hits each event.
+    hit_delays: Vec<Expr>,
+    /// How much later the neighbour ends, for each way of ending.
+    end_delays: Vec<Expr>,
+}
+
+impl Derivatives<'_> {
+    /// `value` gives the derivative for a delay of the end.
+    fn add_column(&mut self, output: &str, value: impl Fn(&Self, Expr) -> Expr) {
+        let endings = self.end_delays.iter().map(|&delay| value(self, delay)).collect();
+        self.problem.add_host_column(
+            format!("d_{output}_d_{}", self.input),
+            HostFormula::ByEnding(endings),
+            None,
+        );
     }
-    total
+
+    /// The derivative of `e` at an instant that is itself delayed.
+    fn delayed(&self, e: Expr, delay: Expr) -> Expr {
+        let g = self.g;
+        g.add(g.derivative(e, &self.along), g.mul(g.derivative(e, self.flow), delay))
+    }
+
+    fn saltation(&self) -> Saltation<'_> {
+        Saltation { problem: self.problem, flow: self.flow, inherited: self.inherited }
+    }
+
+    fn add_for_state(&mut self) {
+        if self.end_delays.iter().any(|&delay| !self.g.is_zero(delay)) {
+            self.add_column("t", |_, delay| delay);
+        }
+        for (name, component) in self.problem.state_names().iter().zip(self.problem.ode.own_components()) {
+            self.add_column(name, |this, delay| this.delayed(component, delay));
+        }
+    }
+
+    fn add_for_measure(&mut self, k: usize) {
+        let measure = self.problem.measures[k].clone();
+        match measure.reduction {
+            Reduction::End => self.add_column(&measure.name, |this, delay| this.delayed(measure.expr, delay)),
+            Reduction::Max | Reduction::Min => self.add_for_extreme(k, &measure),
+            Reduction::Mean | Reduction::Rms | Reduction::Integral => self.add_for_integral(k, &measure),
+            Reduction::AtExtreme(_) => unreachable!("a study's own measures are never of this kind"),
+        }
+    }
+
+    /// Adds a hidden measure that serves the derivative of another, and returns the symbol for its result.
+    fn add_hidden_measure(&mut self, of: &Measure, reduction: Reduction, expr: Expr) -> Expr {
+        let name = format!("{}_by_{}", of.name, self.input);
+        self.problem.measures.push(Measure {
+            after: of.after,
+            is_shown: false,
+            ..Measure::new(name, reduction, expr)
+        });
+        self.problem.add_measure_symbol(self.problem.measures.len() - 1)
+    }
+
+    /// Inside the run an extreme's own rate is zero, but at an impact or a stop the extreme moves with the hit.
+    fn add_for_extreme(&mut self, k: usize, measure: &Measure) {
+        let g = self.g;
+        let zero = g.number(0.0);
+        let result = self.problem.add_measure_symbol(k);
+        let mut current_delay = zero;
+        for (event, &before) in self.problem.events.iter().zip(&self.hit_delays) {
+            if event.cuts_steps() {
+                for delay in [self.saltation().delay_after(event, &self.along), before] {
+                    let is_hit = g.binary(Binary::Less, zero, g.unary(Unary::Abs, delay));
+                    current_delay = g.select(is_hit, delay, current_delay);
+                }
+            }
+        }
+        let at_extreme = self.delayed(measure.expr, current_delay);
+        let at_extreme = self.add_hidden_measure(measure, Reduction::AtExtreme(k), at_extreme);
+
+        let sign = if measure.reduction == Reduction::Min { -1.0 } else { 1.0 };
+        let noise = g.scale(16.0 * self.problem.solver.precision.rounding(), g.unary(Unary::Abs, result));
+        let is_at_end = g.binary(Binary::LessEqual, g.sub(g.scale(sign, result), measure.expr), noise);
+        let has_result = g.binary(Binary::LessEqual, zero, noise);
+        self.add_column(&measure.name, |this, delay| {
+            let derivative =
+                g.scale(sign, g.select(is_at_end, this.delayed(measure.expr, delay), at_extreme));
+            g.select(has_result, derivative, g.number(f64::NAN))
+        });
+    }
+
+    /// Leibniz's rule: the integral of the integrand's derivative, and a term for each end that moves.
+    fn add_for_integral(&mut self, k: usize, measure: &Measure) {
+        let g = self.g;
+        let result = self.problem.add_measure_symbol(k);
+        let smooth =
+            self.add_hidden_measure(measure, Reduction::Integral, g.derivative(measure.expr, &self.along));
+        let mut begins = self.problem.solver.start;
+        if let Some(after) = measure.after {
+            let is_later = g.binary(Binary::Less, g.number(0.0), g.mul(self.direction, g.sub(after, begins)));
+            begins = g.select(is_later, after, begins);
+        }
+        let window = g.sub(self.problem.ode.time(), begins);
+        let total = g.add(smooth, self.add_impact_terms(measure.expr, g.mul(self.direction, window)));
+        self.add_column(&measure.name, |_, delay| {
+            let integral = g.add(total, g.mul(measure.expr, delay));
+            let of_mean = |mean: Expr| g.div(g.sub(integral, g.mul(mean, delay)), window);
+            match measure.reduction {
+                Reduction::Mean => of_mean(result),
+                Reduction::Rms => g.div(of_mean(g.power(result, 2)), g.scale(2.0, result)),
+                _ => integral,
+            }
+        });
+    }
+
+    /// What an integral gains because impacts come later and its integrand jumps at them. An impact counts once
+    /// `progress` is positive.
+    fn add_impact_terms(&mut self, integrand: Expr, progress: Expr) -> Expr {
+        let g = self.g;
+        let zero = g.number(0.0);
+        let mut gains = Vec::new();
+        for (k, &delay) in self.hit_delays.iter().enumerate() {
+            let after = self.saltation().after(&self.problem.events[k], &[integrand])[0];
+            let gain = g.mul(g.sub(integrand, after), delay);
+            if gain != zero {
+                gains.push((k, gain));
+            }
+        }
+        if gains.is_empty() {
+            return zero;
+        }
+        let total = add_component(self.problem, "gained_at_impacts", zero);
+        for (k, gain) in gains {
+            let counted = g.select(g.binary(Binary::Less, zero, progress), gain, zero);
+            self.problem.events[k].set.push((total.position, g.add(total.symbol, counted)));
+        }
+        total.symbol
+    }
 }

@@ -7,7 +7,7 @@ use super::operation::{Binary, Operation, Unary};
 /// How far an operation may move up. Further would keep too many values alive.
 const WINDOW: usize = 48;
 /// With fewer registers for each way, moving anything costs more in spills than it saves.
-const LEAST_REGISTERS: usize = 16;
+const MIN_REGISTERS: usize = 16;
 
 /// In cycles, roughly, on recent processors.
 fn latency(operation: &Operation) -> usize {
@@ -38,7 +38,7 @@ fn needed(operations: &[Operation]) -> Vec<usize> {
 
 /// The operations that something needs. Of the next few, the one that can start soonest goes first.
 pub fn order(operations: &[Operation], registers: usize) -> Vec<usize> {
-    if registers < LEAST_REGISTERS {
+    if registers < MIN_REGISTERS {
         return needed(operations);
     }
     let operands: Vec<Vec<usize>> = operations.iter().map(|operation| operation.operands()).collect();

@@ -1,0 +1,159 @@
+//! The first-order system `y' = f(t, y)`, as it was derived and with no identity applied.
+//!
+//! `variation` extends it, `lower` simplifies it, and the reference reads it as it is.
+
+mod layout;
+mod switches;
+
+use std::sync::OnceLock;
+
+pub use layout::StateLayout;
+pub use switches::Switches;
+
+use crate::expr::{Expr, ExprMap, Graph};
+use crate::mechanics::{Equations, Motion, Projection, System};
+
+/// A second set of the system's own components, further on in the state.
+#[derive(Clone, Debug)]
+pub struct StateCopy {
+    /// The position of its first component.
+    pub first: usize,
+    pub kind: CopyKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum CopyKind {
+    /// A neighbouring trajectory, which obeys the system's own equations.
+    Twin,
+    /// A tangent vector, which obeys the variational equations.
+    Tangent {
+        /// How each input changes along the vector.
+        input_changes: ExprMap<Expr>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Ode {
+    /// Added components are first-order states of it. They never enter the equations of motion.
+    system: System,
+    layout: StateLayout,
+    starts: Vec<Expr>,
+    pub copies: Vec<StateCopy>,
+    /// After each step these components take these values, all evaluated before any is assigned.
+    pub renormalisation: Vec<(usize, Expr)>,
+    // Both take long for a large system, and many studies need them only with the fixed inputs folded in.
+    equations: OnceLock<Equations>,
+    motion: OnceLock<Motion>,
+}
+
+impl Ode {
+    /// `starts` has each component's starting value: an input, or a number.
+    pub fn new(system: System, starts: Vec<Expr>) -> Self {
+        let len = system.state.components().len();
+        assert_eq!(starts.len(), len, "each component has a start");
+        Self {
+            layout: StateLayout { coordinates: system.state.coordinates.len(), own: len, len },
+            system,
+            starts,
+            copies: Vec::new(),
+            renormalisation: Vec::new(),
+            equations: OnceLock::new(),
+            motion: OnceLock::new(),
+        }
+    }
+
+    pub fn system(&self) -> &System {
+        &self.system
+    }
+
+    pub fn layout(&self) -> StateLayout {
+        self.layout
+    }
+
+    pub fn starts(&self) -> &[Expr] {
+        &self.starts
+    }
+
+    /// The symbol for time.
+    pub fn time(&self) -> Expr {
+        self.system.state.time
+    }
+
+    /// The symbol of each component.
+    pub fn components(&self) -> Vec<Expr> {
+        self.system.state.components()
+    }
+
+    pub fn own_components(&self) -> Vec<Expr> {
+        self.components()[self.layout.own()].to_vec()
+    }
+
+    /// The symbols of a copy's components.
+    pub fn components_of(&self, copy: &StateCopy) -> Vec<Expr> {
+        self.components()[copy.first..][self.layout.own()].to_vec()
+    }
+
+    /// `M q'' = f + Aᵀλ`, not yet solved.
+    pub fn equations(&self, g: &Graph) -> &Equations {
+        self.equations.get_or_init(|| self.system.equations(g))
+    }
+
+    /// The accelerations and the multipliers.
+    pub fn motion(&self, g: &Graph) -> &Motion {
+        self.motion.get_or_init(|| self.equations(g).solve(g))
+    }
+
+    /// How a state is put back on the constraints, if there are any.
+    pub fn projection(&self, g: &Graph) -> Option<Projection> {
+        if self.system.constraints.is_empty() {
+            return None;
+        }
+        let equations = self.equations(g);
+        Some(Projection::new(g, &equations.mass, &equations.constraints))
+    }
+
+    /// The rate of each first-order state, added ones included.
+    pub fn first_order_rates(&self) -> &[Expr] {
+        &self.system.rates
+    }
+
+    fn own_first_order_rates(&self) -> &[Expr] {
+        &self.system.rates[..self.layout.first_order_position(self.layout.own)]
+    }
+
+    /// The vector field: the time derivative of time and of each own component, by symbol.
+    pub fn flow(&self, g: &Graph) -> ExprMap<Expr> {
+        let velocities = &self.system.state.velocities;
+        let rates = [velocities, &self.motion(g).accelerations, self.own_first_order_rates()].concat();
+        self.own_components().into_iter().zip(rates).chain([(self.time(), g.number(1.0))]).collect()
+    }
+
+    /// Adds a component that stands still until it is given a rate, and returns its position.
+    pub fn add_component(&mut self, g: &Graph, symbol: Expr, start: Expr) -> usize {
+        self.system.state.first_order.push(symbol);
+        self.system.rates.push(g.number(0.0));
+        self.starts.push(start);
+        self.layout.len += 1;
+        self.layout.len - 1
+    }
+
+    /// The component must be an added one.
+    pub fn set_rate(&mut self, component: usize, rate: Expr) {
+        assert!(component >= self.layout.own, "the system's own rates follow from its equations");
+        self.system.rates[self.layout.first_order_position(component)] = rate;
+    }
+
+    /// The same equations with values in place of some parameters. The starts and the renormalisation stay as
+    /// they are.
+    pub fn with(&self, g: &Graph, values: &ExprMap<Expr>) -> Self {
+        Self {
+            system: self.system.with(g, values),
+            layout: self.layout,
+            starts: self.starts.clone(),
+            copies: self.copies.clone(),
+            renormalisation: self.renormalisation.clone(),
+            equations: OnceLock::new(),
+            motion: OnceLock::new(),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Columns that the host works out, in f64, from where a trajectory ended: exponents and derivatives.
+
+use nalgebra::DMatrix;
+
+use super::{Ends, Measure, Problem, Reduction, Status};
+use crate::expr::{Evaluator, Expr};
+use crate::mechanics::eigenvalues;
+use crate::sampling::Inputs;
+
+/// The expressions are in the time, the state, the inputs and the symbols of measures. Matrices are square, and go
+/// column by column.
+#[derive(Clone, Debug)]
+pub enum HostFormula {
+    /// One expression for reaching the end, and then one for being stopped by each event.
+    ByEnding(Vec<Expr>),
+    /// `(ln(largest singular value) + log_scale) / duration`
+    Ftle { matrix: Vec<Expr>, log_scale: Expr, duration: Expr },
+    /// `spectral radius * exp(log_scale)`
+    SpectralRadius { matrix: Vec<Expr>, log_scale: Expr },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Postprocessing {
+    /// Each formula, after the position of the measure that it fills in.
+    pub formulas: Vec<(usize, HostFormula)>,
+    /// The positions of the measures that formulas read, each with the symbol for its result.
+    pub measure_symbols: Vec<(usize, Expr)>,
+}
+
+impl Problem {
+    pub fn add_host_column(&mut self, name: String, formula: HostFormula, after: Option<Expr>) {
+        self.postprocessing.formulas.push((self.measures.len(), formula));
+        self.measures.push(Measure { after, ..Measure::new(name, Reduction::End, self.graph.number(0.0)) });
+    }
+
+    /// A symbol by which a host formula can read a measure's result.
+    pub fn add_measure_symbol(&mut self, measure: usize) -> Expr {
+        let symbol = self.graph.symbol("result");
+        self.postprocessing.measure_symbols.push((measure, symbol));
+        symbol
+    }
+
+    /// Fills in the host's columns.
+    pub fn postprocess(&self, inputs: &Inputs, ends: &mut Ends) {
+        let measure_symbols = &self.postprocessing.measure_symbols;
+        let mut symbols = [vec![self.ode.time()], self.ode.components(), self.ensemble.symbols()].concat();
+        symbols.extend(measure_symbols.iter().map(|&(_, symbol)| symbol));
+        for (measure, formula) in &self.postprocessing.formulas {
+            let roots = self.graph.substitute_all(&formula.expressions(), &self.ensemble.fixed);
+            let mut evaluator = Evaluator::new(&self.graph, &symbols, &roots);
+            let mut columns = vec![&ends.time];
+            columns.extend(&ends.state);
+            columns.extend(&inputs.columns);
+            columns.extend(measure_symbols.iter().map(|&(k, _)| &ends.measures[k]));
+
+            let mut results = Vec::with_capacity(inputs.len());
+            for row in 0..inputs.len() {
+                evaluator.evaluate(&columns.iter().map(|column| column[row]).collect::<Vec<_>>());
+                let values: Vec<f64> = evaluator.outputs().collect();
+                results.push(match formula.result(&values, ends.stopped_by[row]) {
+                    Some(result) if result.is_finite() && ends.status[row] != Status::Infeasible => result,
+                    _ => f64::NAN,
+                });
+            }
+            ends.measures[*measure] = results;
+        }
+    }
+}
+
+/// `None` unless every entry is finite.
+fn square_matrix(entries: &[f64]) -> Option<DMatrix<f64>> {
+    let size = entries.len().isqrt();
+    entries.iter().all(|entry| entry.is_finite()).then(|| DMatrix::from_column_slice(size, size, entries))
+}
+
+impl HostFormula {
+    fn expressions(&self) -> Vec<Expr> {
+        match self {
+            HostFormula::ByEnding(endings) => endings.clone(),
+            HostFormula::Ftle { matrix, log_scale, duration } => {
+                [matrix, &[*log_scale, *duration][..]].concat()
+            }
+            HostFormula::SpectralRadius { matrix, log_scale } => [matrix, &[*log_scale][..]].concat(),
+        }
+    }
+
+    /// `values` are those of [`Self::expressions`].
+    fn result(&self, values: &[f64], stopped_by: Option<u32>) -> Option<f64> {
+        match self {
+            HostFormula::ByEnding(_) => {
+                let ending = stopped_by.map_or(0, |event| event as usize + 1);
+                Some(values[ending.min(values.len() - 1)])
+            }
+            HostFormula::Ftle { .. } => {
+                let [entries @ .., log_scale, duration] = values else { return None };
+                let decomposition = square_matrix(entries)?.try_svd(false, false, f64::EPSILON, 10_000)?;
+                let stretch = decomposition.singular_values.max();
+                duration.is_finite().then(|| (stretch.ln() + log_scale) / duration)
+            }
+            HostFormula::SpectralRadius { .. } => {
+                let [entries @ .., log_scale] = values else { return None };
+                let (multipliers, _) = eigenvalues(&square_matrix(entries)?)?;
+                let radius = multipliers.iter().map(|z| z.norm_sqr().sqrt()).fold(0.0, f64::max);
+                log_scale.is_finite().then(|| radius * log_scale.exp())
+            }
+        }
+    }
+}

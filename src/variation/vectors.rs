@@ -1,0 +1,222 @@
+//! Tangent vectors for the indicators of chaos: how they start, and how they are renormalised after each step.
+//!
+//! Vectors are scaled by powers of two, which is exact, and the powers are counted. So no sum of small logarithms is
+//! ever rounded.
+
+use std::f64::consts::LN_2;
+
+use super::copies::{Component, add_component, add_copy};
+use super::saltation::{InheritedDelay, add_jumps};
+use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
+use crate::ode::CopyKind;
+use crate::problem::{Problem, Role};
+
+pub struct TangentVector {
+    /// The position of its first component in the state.
+    first: usize,
+    pub symbols: Vec<Expr>,
+    /// Its value after a step, before it is scaled. That ends with its inherited delay, if it has one, which is scaled
+    /// and mixed with the vector but is no part of its length.
+    pub unscaled: Vec<Expr>,
+}
+
+impl TangentVector {
+    pub fn unscaled_square(&self, g: &Graph) -> Expr {
+        g.dot(&self.unscaled[..self.symbols.len()], &self.unscaled)
+    }
+}
+
+/// A power of two to take out of a vector.
+pub struct Rescaling {
+    pub exponent: Expr,
+    /// `2^-exponent`
+    pub factor: Expr,
+}
+
+impl Rescaling {
+    /// For vectors with this squared length.
+    pub fn new(g: &Graph, square: Expr) -> Self {
+        let mut exponent = g.number(0.0);
+        let mut factor = g.number(1.0);
+        for level in [-4i32, 4, -16, 16] {
+            let bound = g.number(4f64.powi(level));
+            let is_past = if level > 0 {
+                g.binary(Binary::Less, bound, square)
+            } else {
+                g.binary(Binary::Less, square, bound)
+            };
+            exponent = g.select(is_past, g.number(level.into()), exponent);
+            factor = g.select(is_past, g.number(2f64.powi(-level)), factor);
+        }
+        Self { exponent, factor }
+    }
+}
+
+/// Whether a vector with this squared length has a direction. A `set` can leave it none.
+pub fn has_direction(g: &Graph, square: Expr) -> Expr {
+    g.binary(Binary::Less, g.number(1e-36), square)
+}
+
+/// Gram-Schmidt without normalising. Only the first `dimension` parts of a vector enter inner products.
+pub fn gram_schmidt(g: &Graph, vectors: Vec<Vec<Expr>>, dimension: usize) -> Vec<Vec<Expr>> {
+    let mut orthogonal: Vec<Vec<Expr>> = Vec::new();
+    for mut vector in vectors {
+        for earlier in &orthogonal {
+            let square = g.dot(&earlier[..dimension], earlier);
+            let inverse = g.select(has_direction(g, square), g.power(square, -1), g.number(0.0));
+            let share = g.mul(g.dot(&vector[..dimension], earlier), inverse);
+            vector = vector.iter().zip(earlier).map(|(&a, &b)| g.sub(a, g.mul(share, b))).collect();
+        }
+        orthogonal.push(vector);
+    }
+    orthogonal
+}
+
+/// The vector divided by the length of its first `dimension` parts.
+pub fn normalised(g: &Graph, vector: &[Expr], dimension: usize) -> Vec<Expr> {
+    let length = g.unary(Unary::Sqrt, g.dot(&vector[..dimension], vector));
+    vector.iter().map(|&part| g.div(part, length)).collect()
+}
+
+/// Adds tangent vectors, and the components that keep their books, to a problem.
+pub struct Tangents<'a> {
+    pub problem: &'a mut Problem,
+    pub g: &'a Graph,
+    flow: ExprMap<Expr>,
+    pub in_transient: Expr,
+    /// How many of the own components a vector may point along: all but what a controller holds.
+    pub free: usize,
+    random: fastrand::Rng,
+}
+
+impl<'a> Tangents<'a> {
+    pub fn new(problem: &'a mut Problem, g: &'a Graph, in_transient: Expr, free: usize) -> Self {
+        Self {
+            flow: problem.ode.flow(g),
+            problem,
+            g,
+            in_transient,
+            free,
+            random: fastrand::Rng::with_seed(1),
+        }
+    }
+
+    /// The parts in a vector.
+    pub fn dimension(&self) -> usize {
+        self.problem.ode.layout().own().len()
+    }
+
+    /// The part of a vector that keeps to the constraints.
+    fn projected(&self, vector: &[Expr]) -> Vec<Expr> {
+        let g = self.g;
+        let ode = &self.problem.ode;
+        let mut vector = vector.to_vec();
+        let Some(projection) = ode.projection(g) else { return vector };
+        let layout = ode.layout();
+        for (parts, changes) in
+            [(layout.coordinates(), &projection.shifts), (layout.velocities(), &projection.impulses)]
+        {
+            let along = ode.own_components().into_iter().zip(vector.iter().copied()).collect();
+            for (part, change) in vector[parts].iter_mut().zip(g.derivatives(changes, &along)) {
+                *part = g.add(*part, change);
+            }
+        }
+        vector
+    }
+
+    /// A direction as it is just after a controller's sample: projected, and with the held demands' answer to it.
+    pub fn sampled(&self, vector: &[Expr]) -> Vec<Expr> {
+        let mut vector = self.projected(vector);
+        let along = self.problem.ode.own_components().into_iter().zip(vector.iter().copied()).collect();
+        for event in self.problem.events.iter().filter(|event| event.role == Role::Controller) {
+            for &(k, demand) in &event.set {
+                if (self.free..vector.len()).contains(&k) {
+                    vector[k] = self.g.derivative(demand, &along);
+                }
+            }
+        }
+        vector
+    }
+
+    pub fn at_start(&self, roots: &[Expr]) -> Vec<Expr> {
+        let ode = &self.problem.ode;
+        let mut start: ExprMap<Expr> =
+            ode.own_components().into_iter().zip(ode.starts().iter().copied()).collect();
+        start.insert(ode.time(), self.problem.solver.start);
+        self.g.substitute_all(roots, &start)
+    }
+
+    pub fn add_vector(&mut self, start: &[Expr]) -> TangentVector {
+        let suffix = format!("tangent{}", self.problem.ode.copies.len() + 1);
+        let kind = CopyKind::Tangent { input_changes: ExprMap::default() };
+        let copy = add_copy(self.problem, &suffix, start, kind);
+        let inherited = InheritedDelay::add(self.problem);
+        add_jumps(self.problem, &self.flow, &copy, inherited);
+        let symbols = self.problem.ode.components_of(&copy);
+        let mut unscaled = self.projected(&symbols);
+        unscaled.extend(inherited.map(|delay| delay.value));
+        TangentVector { first: copy.first, symbols, unscaled }
+    }
+
+    /// Adds vectors with orthonormal starts that are the same in every run, and special in no system.
+    pub fn add_generic_vectors(&mut self, count: usize) -> Vec<TangentVector> {
+        let g = self.g;
+        let dimension = self.dimension();
+        let mut drawn = Vec::new();
+        for _ in 0..count {
+            let mut parts = vec![g.number(0.0); dimension];
+            for part in &mut parts[..self.free] {
+                *part = g.number(self.random.f64() - 0.5);
+            }
+            drawn.push(self.at_start(&self.sampled(&parts)));
+        }
+        let orthogonal = gram_schmidt(g, drawn, dimension);
+        let starts: Vec<Vec<Expr>> = orthogonal.iter().map(|start| normalised(g, start, dimension)).collect();
+        starts.iter().map(|start| self.add_vector(start)).collect()
+    }
+
+    /// Gives a vector these values after each step.
+    pub fn renormalise(&mut self, vector: &TangentVector, values: impl IntoIterator<Item = Expr>) {
+        self.problem.ode.renormalisation.extend((vector.first..).zip(values));
+    }
+
+    /// A new component that is set to `in_transient` after each step of the transient, and is then left alone.
+    pub fn add_held(&mut self, name: &str, start: Expr, in_transient: Expr) -> Component {
+        let component = add_component(self.problem, name, start);
+        self.update(component, in_transient, component.symbol);
+        component
+    }
+
+    /// A new component that sums the exponents of the rescalings since the transient. Returns its symbol.
+    pub fn add_doublings(&mut self, rescaling: &Rescaling) -> Expr {
+        let zero = self.g.number(0.0);
+        let doublings = add_component(self.problem, "doublings", zero);
+        self.update(doublings, zero, self.g.add(doublings.symbol, rescaling.exponent));
+        doublings.symbol
+    }
+
+    fn update(&mut self, component: Component, in_transient: Expr, afterwards: Expr) {
+        let value = self.g.select(self.in_transient, in_transient, afterwards);
+        if value != component.symbol {
+            self.problem.ode.renormalisation.push((component.position, value));
+        }
+    }
+
+    /// Rescales a vector after each step, and returns the logarithm of its growth since the transient.
+    pub fn log_growth(&mut self, vector: &TangentVector, has_transient: bool) -> Expr {
+        let g = self.g;
+        let one = g.number(1.0);
+        let square = vector.unscaled_square(g);
+        let rescaling = Rescaling::new(g, square);
+        self.renormalise(vector, vector.unscaled.iter().map(|&part| g.mul(rescaling.factor, part)));
+        let doublings = self.add_doublings(&rescaling);
+        let first_square = if has_transient {
+            self.add_held("first_square", one, g.mul(g.power(rescaling.factor, 2), square)).symbol
+        } else {
+            one
+        };
+        let whole = g.scale(LN_2, doublings);
+        let ratio = g.div(g.dot(&vector.symbols, &vector.symbols), first_square);
+        g.add(whole, g.scale(0.5, g.unary(Unary::Log, ratio)))
+    }
+}
