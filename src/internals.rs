@@ -1,6 +1,6 @@
 //! What this crate's own tests and benchmarks reach in for. It may change in any release.
 
-pub use crate::backend::cpu::compiles;
+pub use crate::backend::cpu::{COMPILED_BATCHES, INTERPRETED_BATCHES};
 pub use crate::backend::gpu::{
     Adapter, ExactOperations, Gpu, Room, SIMULATED_COMPILER, Shape, conformance::support_shaders,
 };

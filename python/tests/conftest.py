@@ -47,7 +47,9 @@ def rich(spring):
 
 @pytest.fixture(params=["cpu", "gpu"])
 def device(request):
-    is_there = request.param == "cpu" or "\ngpu:0" in command("devices").stdout
-    if not is_there and "LAGRANGIA_REQUIRE_GPU" not in os.environ:
-        pytest.skip("there is no graphics adapter")
+    if request.param == "gpu" and "LAGRANGIA_REQUIRE_GPU" not in os.environ:
+        devices = command("devices")
+        assert devices.returncode == 0, devices.stderr
+        if "\ngpu:0" not in devices.stdout:
+            pytest.skip("there is no graphics adapter")
     return request.param

@@ -18,7 +18,7 @@ def client():
 
 
 def assert_same(got, expected):
-    assert list(got) == list(expected)
+    assert list(got) == list(expected) and len(expected["index"]) > 0
     for name in expected:
         np.testing.assert_array_equal(got[name], expected[name])
 

@@ -21,7 +21,13 @@ ENDLESS = {"method": "rk4", "dt": 1e-3, "rtol": None, "atol": None, "until": 1e6
 def test_other_threads_run_and_ctrl_c_interrupts(spring, device):
     # Only a thread that gets the GIL while the run goes on can end it.
     has_begun = threading.Event()
-    threading.Thread(target=lambda: has_begun.wait() and time.sleep(0.3) or _thread.interrupt_main()).start()
+
+    def interrupt():
+        has_begun.wait()
+        time.sleep(0.3)
+        _thread.interrupt_main()
+
+    threading.Thread(target=interrupt).start()
     study = lg.Study(spring, solver=ENDLESS, initial={"x": lg.grid(0, 1, 4096)})
     with pytest.raises(KeyboardInterrupt):
         study.run(device=device, progress=lambda _: has_begun.set())

@@ -16,13 +16,16 @@ from conftest import command
 
 
 def test_the_package_example_runs():
-    assert doctest.testmod(lg) == (0, 3)
+    results = doctest.testmod(lg)
+    assert results.attempted > 0 and results.failed == 0
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_documented_code_runs(page, tmp_path):
-    text = (pathlib.Path(__file__).parents[2] / page).read_text(encoding="utf-8").split("## Dask")[0]
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    text = (pathlib.Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+    # Only the section on Dask is left out. It needs a shared disk, several GPUs and a Slurm queue.
+    sections = [section for section in text.split("\n## ") if not section.startswith("Dask\n")]
+    blocks = re.findall(r"```python\n(.*?)```", "\n".join(sections), re.DOTALL)
     done = subprocess.run([sys.executable, "-Werror::UserWarning", "-c", "".join(blocks)], cwd=tmp_path)
     assert blocks and done.returncode == 0
 

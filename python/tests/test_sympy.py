@@ -99,9 +99,9 @@ def test_conditions_come_back():
 
 def test_every_bundled_system_of_modest_size_converts():
     names = [line.split()[0] for line in command("examples").stdout.splitlines()]
-    for name in [
-        name for name in names if name in ("two-link-arm", "scara") or "arm" not in name and name != "chain"
-    ]:
+    large = {"chain", "six-joint-arm", "seven-joint-arm", "arm-sensitivity"}
+    assert large < set(names)
+    for name in sorted(set(names) - large):
         equations = lg.Study(name).equations()
         found = equations.to_sympy()
         assert len(found.equations) == len(equations.to_dict()["coordinates"]) == found.mass_matrix.rows

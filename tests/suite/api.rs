@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use lagrangia::{Error, Format, ImageFormat, Options, Solution, Study, StudyBuilder, Value};
 
-use crate::harness::{ALL, KERNELS, assert_close, run};
+use crate::harness::{ALL, KERNELS, assert_close, number, run};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -46,16 +46,16 @@ fn results_are_the_command_lines(device: &str) {
     let study = rich();
     let typed =
         run(&study.to_toml(), device, &[]).then(&format!("run study.toml --device {device} -o out.png")).ok();
-    let (solution, folder) = (study.run(&Options::default().device(device)).unwrap(), typed.folder.path());
+    let solution = study.run(&Options::default().device(device)).unwrap();
+    let folder = typed.folder.path();
     assert_eq!(solution.ends().numbers("x").unwrap(), typed.column("x"));
     assert_eq!(solution.paths().unwrap().numbers("x").unwrap(), typed.numbers("out.paths.csv", "x"));
     assert_eq!(solution.hits("centre").unwrap().numbers("t").unwrap(), typed.numbers("out.centre.csv", "t"));
-    assert_eq!(
-        solution.summary().number("statistics.x.sd"),
-        typed.summary()["statistics"]["x"]["sd"].as_f64()
-    );
+    let sd = number(&typed.summary()["statistics"]["x"]["sd"]);
+    assert_eq!(solution.summary().number("statistics.x.sd"), Some(sd));
     assert_eq!(solution.save(folder.join("kept.csv")).unwrap().len(), 4);
     assert_eq!(typed.read("kept.csv"), typed.read("out.csv"));
+    assert_eq!(solution.plots(), ["path", "band"]);
     for plot in solution.plots() {
         let drawn = std::fs::read(folder.join(format!("out.{plot}.png"))).unwrap();
         assert!(solution.draw(plot, ImageFormat::Png).unwrap() == drawn, "{plot}");
@@ -164,14 +164,16 @@ fn a_packed_study_needs_no_files() {
 }
 
 fn shards_fill_a_folder_that_opens() {
-    let (study, folder) = (rich(), tempfile::tempdir().unwrap());
+    let study = rich();
+    let folder = tempfile::tempdir().unwrap();
     study.run_to([folder.path()], &cpu().shard(0, 2)).unwrap();
     let half = Solution::open(folder.path(), &cpu()).unwrap();
     assert!(
         half.ends().rows() == 18 && half.summary().warnings().iter().any(|why| why.contains("are missing"))
     );
     study.run_to([folder.path()], &cpu().shard(1, 2)).unwrap();
-    let (opened, direct) = (Solution::open(folder.path(), &cpu()).unwrap(), study.run(&cpu()).unwrap());
+    let opened = Solution::open(folder.path(), &cpu()).unwrap();
+    let direct = study.run(&cpu()).unwrap();
     assert_eq!(opened.paths().unwrap().numbers("x").unwrap(), direct.paths().unwrap().numbers("x").unwrap());
     assert_eq!(
         opened.draw("band", ImageFormat::Svg).unwrap(),

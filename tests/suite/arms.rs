@@ -37,15 +37,21 @@ fn triple(random: &mut Rng) -> [f64; 3] {
 
 /// A random tree as `joints`, and the same masses as `bodies` in terms of its coordinates.
 fn random_tree(random: &mut Rng, mimics: bool) -> [String; 2] {
-    let (mut joints, mut bodies, mut rotors, mut start) =
-        (String::new(), String::new(), String::from("0"), String::new());
-    let (mut frames, mut free) = (vec![(String::new(), ["0"; 3].map(String::from))], Vec::new());
+    let mut joints = String::new();
+    let mut bodies = String::new();
+    let mut rotors = String::from("0");
+    let mut start = String::new();
+    let mut frames = vec![(String::new(), ["0"; 3].map(String::from))];
+    let mut free = Vec::new();
     for k in 1..=6 {
-        let (parent, axis, kind) =
-            (k - 1 - random.usize(..k.min(2)), random.usize(..3), if k == 1 { 0 } else { random.u8(..6) });
-        let ([xyz, rpy, center], mass, rotor) =
-            ([(); 3].map(|()| triple(random)), random.u8(1..5), f64::from(random.u8(..2)) / 4.0);
-        let (mut position, mut extra) = (format!("q{k}"), String::new());
+        let parent = k - 1 - random.usize(..k.min(2));
+        let axis = random.usize(..3);
+        let kind = if k == 1 { 0 } else { random.u8(..6) };
+        let [xyz, rpy, center] = [(); 3].map(|()| triple(random));
+        let mass = random.u8(1..5);
+        let rotor = f64::from(random.u8(..2)) / 4.0;
+        let mut position = format!("q{k}");
+        let mut extra = String::new();
         if kind == 5 {
             position = "0".to_owned();
         } else if mimics && k > 1 && random.bool() {
@@ -58,10 +64,8 @@ fn random_tree(random: &mut Rng, mimics: bool) -> [String; 2] {
             start += &format!("q{k} = {}\nq{k}_dot = {}\n", xyz[0] + rpy[1], center[2] - rpy[0]);
             free.push(position.clone());
         }
-        let (kind, unit) = (
-            ["revolute", "revolute", "revolute", "prismatic", "prismatic", "fixed"][usize::from(kind)],
-            [0, 1, 2].map(|i| i32::from(i == axis)),
-        );
+        let kind = ["revolute", "revolute", "revolute", "prismatic", "prismatic", "fixed"][usize::from(kind)];
+        let unit = [0, 1, 2].map(|i| i32::from(i == axis));
         let parent_name = if parent == 0 { "base".to_owned() } else { format!("q{parent}") };
         joints += &format!(
             "{{ name = 'q{k}', parent = '{parent_name}', type = '{kind}', xyz = {xyz:?}, rpy = {rpy:?}, axis = {unit:?}, {extra}\
@@ -157,12 +161,14 @@ fn one_arm_three_ways(device: &str) {
         // Each joint has alpha = 90 degrees, so at home the links' z axes go z, -y, -z and y.
         let mut random = Rng::with_seed(seed);
         let axes = [[0.0, 0.0, 1.0], [0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [0.0, 1.0, 0.0]];
-        let (mut urdf, mut forms, mut point) =
-            (String::from("<robot><link name='l0'/>"), [(); 3].map(|()| String::new()), [0.0; 3]);
+        let mut urdf = String::from("<robot><link name='l0'/>");
+        let mut forms = [(); 3].map(|()| String::new());
+        let mut point = [0.0; 3];
         let mut previous = (0.0, 0.0);
         for (k, w) in axes.into_iter().enumerate() {
-            let ([a, d, _], c, kind) =
-                (triple(&mut random), triple(&mut random), if k == 2 { "prismatic" } else { "revolute" });
+            let [a, d, _] = triple(&mut random);
+            let c = triple(&mut random);
+            let kind = if k == 2 { "prismatic" } else { "revolute" };
             let common = |center: [f64; 3], inertia: &str| {
                 format!(
                     "name = 'q{k}', link = 'l{}', type = '{kind}', mass = 2, center = {center:?}, inertia = {inertia}",

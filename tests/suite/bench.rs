@@ -1,14 +1,21 @@
 //! What `bench` reports. No speed is judged here.
 
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::harness::{DOUBLE_PENDULUM, OSCILLATOR, assert_refused, flat, lagrangia};
+use crate::harness::{
+    DOUBLE_PENDULUM, OSCILLATOR, assert_close, assert_refused, flat, lagrangia, number, this_binary,
+};
+use crate::pictures::Svg;
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(suite, plain, the_suite_is_saved_drawn_and_compared, the_error_is_that_of_the_method);
+    enrol!(
+        suite,
+        plain,
+        the_suite_is_saved_drawn_and_compared,
+        the_error_is_that_of_the_method,
+        bad_files_are_refused
+    );
     enrol!(suite, on["gpu"], a_bad_device_gets_no_speed);
 }
 
@@ -17,20 +24,52 @@ fn cases(summary: &Value) -> &[Value] {
 }
 
 fn the_suite_is_saved_drawn_and_compared() {
-    let bench =
-        lagrangia("", &["bench", "--device", "cpu", "--seconds", "1", "-o", "out.json", "-o", "out.svg"])
-            .ok();
+    let arguments = ["bench", "--device", "cpu", "--seconds", "1", "-o", "out.json", "-o", "out.svg"];
+    let bench = lagrangia("", &arguments).ok();
     let summary = bench.summary();
-    assert_eq!((cases(&summary).len(), bench.files().len()), (16, 5));
+
+    // Four systems, by two methods, in two precisions.
+    assert_eq!(cases(&summary).len(), 16);
     for case in cases(&summary) {
         let size = &case["sizes"][0];
-        let [speed, spread] = ["steps_per_second", "spread"].map(|key| flat(&size[key]));
-        assert!(case["verdict"] == "measured" && (spread[0]..=spread[1]).contains(&speed[0]), "{case}");
-        assert!(flat(&case["error"])[0] < 1e-2 && flat(&size["share_of_peak"])[0] > 0.0, "{case}");
+        let spread = flat(&size["spread"]);
+        assert_eq!(case["verdict"], "measured", "{case}");
+        assert!((spread[0]..=spread[1]).contains(&number(&size["steps_per_second"])), "{case}");
+        assert!(number(&case["error"]) < 1e-2 && number(&size["share_of_peak"]) > 0.0, "{case}");
     }
-    // Each stage of Lorenz's equations is 8 operations, and RK4 adds 39.
-    assert_eq!(cases(&summary).iter().find(|case| case["study"] == "lorenz").unwrap()["flops_per_step"], 71);
-    assert_eq!(bench.then("bench --compare out.json out.json").ok().stdout.matches("(1.00×)").count(), 16);
+    // Each of RK4's four stages takes 8 operations for Lorenz's equations, and the method adds at most 39.
+    let lorenz = cases(&summary).iter().find(|case| case["study"] == "lorenz").unwrap();
+    assert!((33.0..=71.0).contains(&number(&lorenz["flops_per_step"])), "{lorenz}");
+
+    assert_eq!(bench.files().len(), 5);
+    for system in ["pendulum", "double-pendulum", "lorenz", "six-joint-arm"] {
+        let figure = Svg::parse(&bench.read(&format!("out.{system}.svg")));
+        assert!(figure.has_text(system));
+        for curve in ["rk4 in f32", "rk4 in f64", "tsit5 in f32", "tsit5 in f64"] {
+            assert!(figure.has_text(&format!("cpu, {curve}")), "{system}: {curve}");
+        }
+        assert_eq!(figure.lines.len() + figure.dots.len(), 4, "{system}");
+    }
+
+    // In another file, case k is k + 2 times as fast, and the cases stand in the opposite order.
+    let mut faster = summary.clone();
+    let faster_cases = faster["cases"].as_array_mut().unwrap();
+    for (case, factor) in faster_cases.iter_mut().zip(2..) {
+        for size in case["sizes"].as_array_mut().unwrap() {
+            size["steps_per_second"] = (number(&size["steps_per_second"]) * f64::from(factor)).into();
+        }
+    }
+    faster_cases.reverse();
+    std::fs::write(bench.folder.path().join("faster.json"), faster.to_string()).unwrap();
+    let comparison = bench.then("bench --compare out.json faster.json").ok().stdout;
+    for (case, factor) in cases(&summary).iter().zip(2..) {
+        let work = ["study", "method", "precision"].map(|key| case[key].as_str().unwrap());
+        let row = comparison.lines().find(|line| line.split_whitespace().take(3).eq(work));
+        assert!(row.is_some_and(|row| row.ends_with(&format!(" ({factor}.00×)"))), "{work:?}\n{comparison}");
+    }
+}
+
+fn bad_files_are_refused() {
     assert_refused(&lagrangia("", &["bench", "--compare", "study.toml"]), "not a saved benchmark");
     assert_refused(&lagrangia("", &["bench", "-o", "out.csv"]), "expected a name");
 }
@@ -42,7 +81,7 @@ fn the_error_is_that_of_the_method() {
         lagrangia(study, &["bench", "study.toml", "--device", "cpu", "--seconds", "0.1", "-o", "out.json"])
             .ok();
     let expected = (20.0 * 0.05f64.atan()).cos() - 1f64.cos();
-    assert!((flat(&cases(&bench.summary())[0]["error"])[0] - expected).abs() < 1e-10);
+    assert_close(&[number(&cases(&bench.summary())[0]["error"])], &[expected], 1e-10);
 }
 
 fn a_bad_device_gets_no_speed(_: &str) {
@@ -51,15 +90,14 @@ fn a_bad_device_gets_no_speed(_: &str) {
         (crate::faults::FAULT, "idle", 0, ["failed", "measured"]),
         (crate::check::FAULT, "gravity", 3, ["disagrees", "disagrees"]),
     ] {
-        let mut faulty = Command::new(std::env::current_exe().unwrap());
-        faulty.env(variable, fault);
+        let faulty = this_binary(variable, fault);
         let bench = scene.then_with(faulty, "bench study.toml --device gpu,cpu --seconds 0.1 -o out.json");
         assert_eq!(bench.status, status, "{}", bench.stderr);
-        for (case, verdict) in cases(&bench.summary()).iter().zip(verdicts) {
-            assert!(
-                case["verdict"] == verdict && case["sizes"][0].is_null() == (verdict != "measured"),
-                "{case}"
-            );
+        let summary = bench.summary();
+        assert_eq!(cases(&summary).len(), verdicts.len(), "{summary}");
+        for (case, verdict) in cases(&summary).iter().zip(verdicts) {
+            let has_speed = !case["sizes"].as_array().unwrap().is_empty();
+            assert!(case["verdict"] == verdict && has_speed == (verdict == "measured"), "{case}");
         }
     }
 }

@@ -108,7 +108,8 @@ fn probes_of_an_oscillator(device: &str) {
         [measure]\naction = {{ integral = 'lagrangian()' }}\nT = 'kinetic()'\nV = 'potential()'\np = 'momentum(x)'
         a = \"x''\"\njerk = \"x'''\"\npeak = {{ max = 'x_ddot' }}{TIGHT}2"
     );
-    let (outcome, (sin, cos)) = (run(&study, device, &[]), 4f64.sin_cos());
+    let outcome = run(&study, device, &[]);
+    let (sin, cos) = 4f64.sin_cos();
     let got = ["action", "T", "V", "p", "a", "jerk", "peak", "turn_time"].map(|name| outcome.column(name)[0]);
     let expected = [
         -1.5 * 8f64.sin(),

@@ -3,40 +3,51 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Suite;
-use crate::harness::{derived, lagrangia};
+use crate::harness::{derived, lagrangia, number};
 
 pub fn enrol(suite: &mut Suite) {
     let list = |folder: &Path| std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let mut paths: Vec<_> = list(&folder)
+    // A study that has lost its JSON file must not be passed over.
+    let mut studies: Vec<_> = list(&folder)
         .flat_map(|group| list(&group))
-        .filter(|path| path.extension().unwrap() == "json")
+        .filter(|path| path.extension().is_some_and(|extension| extension == "toml" || extension == "json"))
+        .map(|path| path.with_extension("toml"))
         .collect();
-    paths.sort();
-    for path in paths {
-        let case: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        for run in case["runs"].as_array().unwrap() {
+    studies.sort();
+    studies.dedup();
+    for study in studies {
+        let name = study.strip_prefix(&folder).unwrap().with_extension("").display().to_string();
+        let json = std::fs::read(study.with_extension("json")).expect(&name);
+        let case: Value = serde_json::from_slice(&json).expect(&name);
+        let runs = case["runs"].as_array().unwrap();
+        assert!(!runs.is_empty(), "{name} has no runs");
+        for run in runs {
             let flags: Vec<String> = serde_json::from_value(run["args"].clone()).unwrap();
-            let name = format!(
-                "case {} {}",
-                path.strip_prefix(&folder).unwrap().with_extension("").display(),
-                flags.join(" ")
-            );
-            let (study, case, tolerance) =
-                (path.with_extension("toml"), case.clone(), run["tolerance"].as_f64().unwrap());
-            suite.add(name.trim_end().to_owned(), flags.iter().any(|flag| flag == "gpu"), move || {
-                judge(&study, &case, &flags, tolerance)
-            });
+            let title = format!("case {name} {}", flags.join(" ")).trim_end().to_owned();
+            let needs_adapter = flags.iter().any(|flag| flag == "gpu");
+            let tolerance = number(&run["tolerance"]);
+            let study = study.clone();
+            let case = case.clone();
+            suite.add(title, needs_adapter, move || judge(&study, &case, &flags, tolerance));
         }
     }
 }
 
+/// The entries of an object of expectations. With none, a case would pass whatever the product did.
+fn expectations(object: &Value) -> &Map<String, Value> {
+    object.as_object().filter(|entries| !entries.is_empty()).expect("the case expects nothing")
+}
+
 fn judge(study: &Path, case: &Value, flags: &[String], tolerance: f64) {
     if let Some(wanted) = case["expect"].get("derive") {
-        return compare("derive", &derived(&std::fs::read_to_string(study).unwrap(), &[]), wanted, tolerance);
+        assert_eq!(expectations(&case["expect"]).len(), 1, "a case of `derive` makes no run");
+        let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+        let document = derived(&std::fs::read_to_string(study).unwrap(), &flags);
+        return compare("derive", &document, wanted, tolerance);
     }
     let mut arguments = vec!["run", study.to_str().unwrap(), "-o", "out.json"];
     if case["expect"].get("rows").is_some() || case["expect"].get("summary").is_none() {
@@ -47,10 +58,14 @@ fn judge(study: &Path, case: &Value, flags: &[String], tolerance: f64) {
     if let Some(words) = case["refused"].as_array() {
         assert_eq!((outcome.status, outcome.files()), (2, vec![]), "{}", outcome.stderr);
         let message = outcome.stderr.replace(study.to_str().unwrap(), "");
-        return words.iter().for_each(|word| assert!(message.contains(word.as_str().unwrap()), "{message}"));
+        assert!(!words.is_empty(), "the case expects no words");
+        for word in words {
+            assert!(message.contains(word.as_str().unwrap()), "{message}");
+        }
+        return;
     }
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
-    for (output, wanted) in case["expect"].as_object().unwrap() {
+    for (output, wanted) in expectations(&case["expect"]) {
         let got = match output.as_str() {
             "summary" => outcome.summary(),
             "rows" => serde_json::to_value(outcome.table("out.csv")).unwrap(),
@@ -61,12 +76,13 @@ fn judge(study: &Path, case: &Value, flags: &[String], tolerance: f64) {
 }
 
 fn compare(output: &str, got: &Value, wanted: &Value, tolerance: f64) {
-    for (key, want) in wanted.as_object().unwrap() {
+    for (key, want) in expectations(wanted) {
         let got = key.split('.').fold(got, |value, part| &value[part]);
         assert!(matches(got, want, tolerance), "{output}.{key}: got {got}, expected {want}");
     }
 }
 
+/// Null stands for an empty cell, and "*" for any cell. A number's tolerance is relative above 1.
 fn matches(got: &Value, want: &Value, tolerance: f64) -> bool {
     let number = got.as_f64().or_else(|| got.as_str()?.parse().ok()).unwrap_or(f64::NAN);
     match want {
@@ -82,6 +98,7 @@ fn matches(got: &Value, want: &Value, tolerance: f64) -> bool {
             None => (rule["between"][0].as_f64().unwrap()..=rule["between"][1].as_f64().unwrap())
                 .contains(&number),
         },
-        _ => want == "*" || got == want,
+        _ if want == "*" => !got.is_null(),
+        _ => got == want,
     }
 }

@@ -43,7 +43,8 @@ fn tangents_neither_overflow_nor_collapse(device: &str) {
 fn kicks_give_the_cat_maps_exponent(device: &str) {
     let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2\"\n[solver]\nuntil = 60\n[chaos]\nlyapunov = 2\nafter = 20
         [events.kick]\nevery = 1\nset = { x_dot = \"x' + x\" }";
-    let (outcome, exponent) = (run(study, device, &[]), ((3.0 + 5f64.sqrt()) / 2.0).ln());
+    let outcome = run(study, device, &[]);
+    let exponent = ((3.0 + 5f64.sqrt()) / 2.0).ln();
     assert_close(
         &["lyapunov_1", "lyapunov_2"].map(|name| outcome.column(name)[0]),
         &[exponent, -exponent],

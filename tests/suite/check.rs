@@ -1,12 +1,12 @@
 //! The check catches a wrong kernel, and results depend on nothing but their own inputs.
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use lagrangia::internals::{
     Adapter, Device, Engine, Kernel, Op, Operator, Study, Tamper, Watch, command_line,
 };
 
-use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, lagrangia, launch, run};
+use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, lagrangia, launch, run, this_binary};
 use crate::{Suite, enrol};
 
 pub const FAULT: &str = "LAGRANGIA_TEST_FAULT";
@@ -24,16 +24,22 @@ pub fn act_as_faulty_product() -> Option<ExitCode> {
         "gravity" => |kernel| replace(kernel, 9.81, 9.82),
         "weight" => |kernel| replace(kernel, 0.01 / 6.0, 0.001668),
         "event" => |kernel| replace(kernel, 0.25, 0.26),
-        _ => |kernel| {
-            let divisions = kernel.values.iter_mut().filter_map(|value| {
-                if let Op::Apply(op @ Operator::Div, _) = &mut value.op { Some(op) } else { None }
-            });
-            divisions.take(1).for_each(|op| *op = Operator::Mul);
-        },
+        "division" => multiply_in_place_of_a_division,
+        other => panic!("no fault is called {other}"),
     };
     Some(command_line(std::env::args_os(), Tamper { kernel: Some(tamper), ..Tamper::default() }))
 }
 
+fn multiply_in_place_of_a_division(kernel: &mut Kernel) {
+    for value in &mut kernel.values {
+        if let Op::Apply(operator @ Operator::Div, _) = &mut value.op {
+            *operator = Operator::Mul;
+            return;
+        }
+    }
+}
+
+/// Gives each constant of the size `old` the size `new`.
 pub fn replace(kernel: &mut Kernel, old: f64, new: f64) {
     for value in &mut kernel.values {
         if let Op::Constant(bits) = &mut value.op
@@ -50,10 +56,8 @@ fn a_wrong_kernel_exits_with_three(device: &str) {
     );
     assert_eq!(run(&study, device, &[]).summary()["check"]["agrees"], true);
     for fault in ["gravity", "weight", "event", "division"] {
-        let mut faulty = Command::new(std::env::current_exe().unwrap());
-        faulty.env(FAULT, fault);
         let outcome = launch(
-            faulty,
+            this_binary(FAULT, fault),
             &study,
             &["run", "study.toml", "-o", "out.json", "-o", "out.csv", "--device", device],
         );
@@ -75,7 +79,8 @@ fn neighbours_and_pauses_change_no_bit(device: &str) {
         std::fs::write(&file, format!("{grid}{OBSERVED}{solver}")).unwrap();
         let problem = Study::load(file.path(), &[]).unwrap().problem;
         let mut engine = Engine::new(&problem, &device).unwrap();
-        let (all, few) = (problem.inputs((0..500).collect()), problem.inputs(vec![3, 77, 250, 251, 499]));
+        let all = problem.inputs((0..500).collect());
+        let few = problem.inputs(vec![3, 77, 250, 251, 499]);
         let together = engine.integrate(&problem, &all, &|_| Ok(())).unwrap();
         let pauses = &(1..60).map(|k| k * (k + 1) / 2).collect::<Vec<u64>>();
         let apart = engine.trace(&problem, &few, &Watch { pauses, ..Watch::new(&|_| Ok(())) }).unwrap().ends;
@@ -124,6 +129,7 @@ fn correct_runs_pass_with_every_method(device: &str) {
                 if ["tsit5", "dop853"].contains(&method) { "solver.max_dt=1" } else { "solver.dt=0.02" };
             let check = &run(study, device, &[precision, &format!("solver.method={method}"), step]).summary()
                 ["check"];
+            assert_eq!(check["agrees"], true, "{method}: {check}");
             // Skipping must stay the exception, or the check would prove nothing.
             assert!(
                 10 * check["skipped"].as_u64().unwrap() < check["stretches"].as_u64().unwrap(),

@@ -1,7 +1,5 @@
 //! The commands, their files and their refusals.
 
-use std::process::Command;
-
 use lagrangia::internals::BUNDLED;
 
 use crate::harness::{
@@ -17,11 +15,6 @@ pub fn enrol(suite: &mut Suite) {
         mistakes_name_their_line,
         bad_outputs_are_refused_first,
         files_read_as_editors_save_them
-    );
-    suite.add_if(
-        "commands::machine_code_matches_the_interpreter".to_owned(),
-        lagrangia::internals::compiles(),
-        machine_code_matches_the_interpreter,
     );
     enrol!(suite, plain, without_an_adapter, statistics_match_the_grid, overrides_apply_in_order);
 }
@@ -50,33 +43,6 @@ fn bundled_studies_run_and_draw() {
             files.contains(&"study.json".to_owned()) && files.iter().any(|file| file.ends_with(".png")),
             "{files:?}"
         );
-    }
-}
-
-fn machine_code_matches_the_interpreter() {
-    let functions = include_str!("../cases/solver/functions.toml");
-    for (name, text) in BUNDLED.iter().copied().chain([("functions", functions)]) {
-        for precision in ["f32", "f64"] {
-            let tables =
-                ["LAGRANGIA_INTERPRET", "LAGRANGIA_NO_AVX512", "LAGRANGIA_AS_IT_LIKES"].map(|variable| {
-                    let mut command = product();
-                    command.env_remove("LAGRANGIA_INTERPRET").env(variable, "1");
-                    let study = shrunk(text).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
-                    let outcome = launch(
-                        command,
-                        study,
-                        &["run", "study.toml", "--device", "cpu", "--precision", precision, "-o", "out.csv"],
-                    );
-                    assert_eq!(outcome.status, 0, "{name}: {}", outcome.stderr);
-                    outcome
-                        .files()
-                        .iter()
-                        .filter(|file| file.ends_with(".csv"))
-                        .map(|file| outcome.read(file).replace("-0.0,", "0.0,"))
-                        .collect::<Vec<_>>()
-                });
-            assert!(tables[0] == tables[1] && tables[0] == tables[2], "{name} in {precision}");
-        }
     }
 }
 
@@ -160,7 +126,7 @@ fn files_read_as_editors_save_them() {
 
 fn without_an_adapter() {
     let run_on = |device: &str| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lagrangia"));
+        let mut command = product();
         command.env("WGPU_BACKEND", "noop");
         launch(command, oscillator(), &["run", "study.toml", "-o", "out.json", "--device", device])
     };

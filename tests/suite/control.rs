@@ -71,7 +71,9 @@ fn samples_are_held(device: &str) {
     let study = format!(
         "{HOIST}[controller]\nlaw = {{ x = \"20 + 8*(1 - x) - 3*x'\" }}\nperiod = 0.3\n[measure]\nmost = {{ max = '-demand(x)' }}\n[solver]\nuntil = 1\n"
     );
-    let (mut x, mut v, mut least) = (0.0, 0.0, f64::INFINITY);
+    let mut x = 0.0;
+    let mut v = 0.0;
+    let mut least = f64::INFINITY;
     for step in [0.3, 0.3, 0.3, 0.1] {
         let a = (8.0 * (1.0 - x) - 3.0 * v) / 2.0;
         (x, v, least) = (x + v * step + a * step * step / 2.0, v + a * step, least.min(20.0 + 2.0 * a));

@@ -17,7 +17,7 @@ pub fn enrol(suite: &mut Suite) {
         normal_modes,
         stability_verdicts
     );
-    enrol!(suite, plain, smoothed_steps_conserve_nothing, operation_counts_are_pinned);
+    enrol!(suite, plain, smoothed_steps_conserve_nothing, operation_counts_stay_under_their_ceilings);
     let has_latex = std::env::var_os("LAGRANGIA_REQUIRE_LATEX").is_some()
         || Command::new("pdflatex").arg("-version").output().is_ok();
     suite.add_if("derive::the_latex_compiles".to_owned(), has_latex, the_latex_compiles);
@@ -104,13 +104,15 @@ fn each(found: &Value, key: &str) -> Vec<f64> {
 }
 
 fn normal_modes() {
-    let (g, root) = (9.81f64, 2f64.sqrt());
+    let g = 9.81f64;
+    let root = 2f64.sqrt();
     let double = linearized(bundled("double-pendulum"), &["initial.theta1=1.4", "initial.theta2=-0.3"]);
     assert_close(&flat(&double["equilibrium"]), &[0.0; 4], 1e-12);
     assert_close(&each(&double, "frequency"), &[(g * (2.0 - root)).sqrt(), (g * (2.0 + root)).sqrt()], 1e-10);
     assert_close(&each(&double, "shape"), &[1.0 / root, 1.0, -1.0 / root, 1.0], 1e-10);
 
-    let (hoop, cos) = (linearized(bundled("spinning-hoop"), &[]), g / (0.3 * 64.0));
+    let hoop = linearized(bundled("spinning-hoop"), &[]);
+    let cos = g / (0.3 * 64.0);
     assert_close(
         &[flat(&hoop["equilibrium"])[0], each(&hoop, "frequency")[0]],
         &[cos.acos(), 8.0 * cos.acos().sin()],
@@ -128,8 +130,8 @@ fn normal_modes() {
     );
 
     let satellite = ["parameters.k=3.986e14", "parameters.n=2", "initial.r=7e6", "initial.phi_dot=1.08e-3"];
-    let (orbit, radius) =
-        (linearized(bundled("polar-particle"), &satellite), (49e12f64 * 1.08e-3).powi(2) / 3.986e14);
+    let orbit = linearized(bundled("polar-particle"), &satellite);
+    let radius = (49e12f64 * 1.08e-3).powi(2) / 3.986e14;
     let expected = [radius, (3.986e14 / radius.powi(3)).sqrt()];
     assert_close(
         &[flat(&orbit["equilibrium"])[0] / expected[0], each(&orbit, "frequency")[0] / expected[1]],
@@ -138,7 +140,8 @@ fn normal_modes() {
     );
 
     let isotropic = "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"x'^2 + y'^2 - 4*(x^2 + y^2)\"\n[solver]\nuntil = 1";
-    let (repeated, shapes) = (linearized(isotropic, &[]), each(&linearized(isotropic, &[]), "shape"));
+    let repeated = linearized(isotropic, &[]);
+    let shapes = each(&repeated, "shape");
     assert_close(&each(&repeated, "frequency"), &[2.0, 2.0], 1e-10);
     assert!((shapes[0] * shapes[3] - shapes[1] * shapes[2]).abs() > 0.5, "{shapes:?}");
 }
@@ -185,21 +188,50 @@ fn smoothed_steps_conserve_nothing() {
     }
 }
 
-/// A slower right-hand side shows here without a stopwatch. Sines and cosines count in full.
-fn operation_counts_are_pinned() {
-    let count = |&(name, _): &(&str, &str)| {
+/// The most operations in each bundled study's accelerations, in f32. Sines and cosines count in full.
+const MAX_OPERATIONS: &[(&str, usize)] = &[
+    ("mass-spring", 2),
+    ("pendulum", 18),
+    ("double-pendulum", 51),
+    ("two-link-arm", 59),
+    ("lorenz", 7),
+    ("bouncing-ball", 0),
+    ("polar-particle", 144),
+    ("spherical-pendulum", 28),
+    ("bead-on-wire", 30),
+    ("spinning-hoop", 19),
+    ("shaken-pivot", 37),
+    ("elastic-pendulum", 30),
+    ("triple-pendulum", 100),
+    ("chain", 990),
+    ("heavy-top", 44),
+    ("tumbling-body", 213),
+    ("cart-pole", 35),
+    ("cartesian-pendulum", 17),
+    ("six-joint-arm", 1157),
+    ("seven-joint-arm", 1239),
+    ("scara", 61),
+    ("acrobot", 64),
+    ("lyapunov-map", 79),
+    ("butterfly", 130),
+    ("poincare", 51),
+    ("henon-heiles", 32),
+    ("driven-pendulum", 38),
+    ("magnetic-pendulum", 46),
+    ("kapitza", 42),
+    ("arm-sensitivity", 1152),
+];
+
+/// A slower right-hand side shows here without a stopwatch. A faster one passes, and may lower its ceiling.
+fn operation_counts_stay_under_their_ceilings() {
+    for (name, _) in BUNDLED {
+        let Some(&(_, ceiling)) = MAX_OPERATIONS.iter().find(|(listed, _)| listed == name) else {
+            panic!("{name} needs an entry in MAX_OPERATIONS")
+        };
         let kernel = lower(&Study::load(name.as_ref(), &[]).unwrap().problem, Precision::F32).unwrap().kernel;
         let function = kernel.functions.iter().find(|function| function.name == "accelerations").unwrap();
-        format!("{name} {}", kernel.size(&function.body))
-    };
-    let counts: Vec<String> = BUNDLED.iter().map(count).collect();
-    assert_eq!(
-        counts.join(", "),
-        "mass-spring 2, pendulum 18, double-pendulum 51, two-link-arm 59, lorenz 7, bouncing-ball 0, \
-         polar-particle 144, spherical-pendulum 28, bead-on-wire 30, spinning-hoop 19, shaken-pivot 37, \
-         elastic-pendulum 30, triple-pendulum 100, chain 990, heavy-top 44, tumbling-body 213, cart-pole 35, \
-         cartesian-pendulum 17, six-joint-arm 1157, seven-joint-arm 1239, scara 61, acrobot 64, \
-         lyapunov-map 79, butterfly 130, poincare 51, henon-heiles 32, driven-pendulum 38, magnetic-pendulum 46, \
-         kapitza 42, arm-sensitivity 1152"
-    );
+        let count = kernel.size(&function.body);
+        assert!(count <= ceiling, "{name} takes {count} operations, and its ceiling is {ceiling}");
+        assert!(count > 0 || ceiling == 0, "nothing was counted for {name}");
+    }
 }

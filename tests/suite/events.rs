@@ -81,15 +81,22 @@ fn a_long_mean_does_not_drift(device: &str) {
     assert_close(&run(study, device, &[]).column("level"), &[1.0], 2e-5);
 }
 
+/// Free fall is a parabola, which the method and its interpolant follow exactly at any tolerance. So the energy
+/// changes only by rounding, unless a bounce is placed above or below the floor.
 fn an_elastic_ball_keeps_its_energy(device: &str) {
+    // It first lands at t = 1, and then at intervals of 2.
     let study = format!(
-        "{BALL}[initial]\ny = 0.5\n[solver]\nuntil = 1000\n[measure]\nenergy = 'energy()'
+        "{BALL}[initial]\ny = 0.5\n[solver]\nuntil = 1000\nrtol = 1e-6\n[measure]\nenergy = 'energy()'
         [events.floor]\ncrossing = 'y'\ndirection = 'down'\nset = {{ y_dot = \"-y'\" }}"
     );
-    let outcome = run(&study, device, &[]);
-    assert_eq!(outcome.column("floor_count"), [500.0]);
-    // Error control allows each step its tolerance, and no bounce may add to that.
-    assert_close(&outcome.column("energy"), &[0.5], outcome.column("steps")[0] * 0.5e-6);
+    let energy = 0.5;
+    let flights = 500.0;
+    for (precision, rounding) in [("f32", f64::from(f32::EPSILON) / 2.0), ("f64", f64::EPSILON / 2.0)] {
+        let outcome = run(&study, device, &[&format!("solver.precision={precision}")]);
+        assert_eq!(outcome.column("floor_count"), [flights]);
+        // Each flight gets the 64 rounding errors that the check allows one stretch.
+        assert_close(&outcome.column("energy"), &[energy], flights * 64.0 * rounding * energy);
+    }
 }
 
 fn long_steps_miss_nothing_brief(device: &str) {

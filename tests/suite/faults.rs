@@ -1,11 +1,11 @@
 //! A device that is lost, runs out of memory or skips a dispatch.
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use lagrangia::internals::{Gpu, Tamper, command_line};
 
-use crate::harness::{DOUBLE_PENDULUM, Outcome, run};
+use crate::harness::{DOUBLE_PENDULUM, Outcome, number, run, this_binary};
 use crate::{Suite, enrol};
 
 pub const FAULT: &str = "LAGRANGIA_TEST_DEVICE";
@@ -21,9 +21,11 @@ pub fn act_on_a_failing_device() -> Option<ExitCode> {
     Some(command_line(std::env::args_os(), Tamper { dispatch: Some(sabotage), ..Tamper::default() }))
 }
 
+/// Returns whether the dispatch is to run.
 fn sabotage(gpu: &Gpu, trajectories: usize, steps: u32) -> bool {
     static DISPATCHES: AtomicU32 = AtomicU32::new(0);
-    let (fault, count) = (std::env::var(FAULT).unwrap(), DISPATCHES.fetch_add(1, Relaxed));
+    let fault = std::env::var(FAULT).unwrap();
+    let count = DISPATCHES.fetch_add(1, Relaxed);
     let lack = wgpu::Error::OutOfMemory { source: "injected".into() };
     match fault.as_str() {
         "watchdog" if steps > 150 => gpu.device.destroy(),
@@ -43,49 +45,42 @@ fn study() -> String {
 }
 
 fn suffer(scene: &Outcome, fault: &str, flags: &str) -> Outcome {
-    let mut faulty = Command::new(std::env::current_exe().unwrap());
-    faulty.env(FAULT, fault);
-    scene.then_with(faulty, &format!("run study.toml --device gpu --chunk 100 {flags}"))
+    scene.then_with(this_binary(FAULT, fault), &format!("run study.toml --device gpu --chunk 100 {flags}"))
 }
 
 fn passing_faults_change_no_bit(device: &str) {
     let plain = run(&study(), device, &[]);
-    let expected = plain.results();
+    let expected = plain.take_results();
     for (fault, words) in [("watchdog", "shorter dispatches"), ("small", "halved"), ("hiccup", "did not run")]
     {
         let outcome = suffer(&plain, fault, "-o out.csv -o out.json").ok();
-        assert!(
-            outcome.results() == expected && outcome.stderr.contains(words),
-            "{fault}: {}",
-            outcome.stderr
-        );
+        assert!(outcome.stderr.contains(words), "{fault}: {}", outcome.stderr);
+        assert!(outcome.take_results() == expected, "{fault}");
     }
 }
 
 fn faults_change_no_bit_of_what_the_device_reduces(device: &str) {
     let plain = run(&study().replace("points = 500", "points = 2000"), device, &[]);
-    let expected = plain.results();
-    for (fault, words, output) in [
-        ("upload", "halved", "out.json"),
-        ("hiccup", "did not run", "out.json"),
-        ("upload", "halved", "kept/ -o out.json -o out.csv"),
-    ] {
-        let mut faulty = Command::new(std::env::current_exe().unwrap());
-        faulty.env(FAULT, fault);
-        let outcome =
-            plain.then_with(faulty, &format!("run study.toml --device gpu --chunk 2000 -o {output}")).ok();
-        assert!(
-            outcome.results() == expected && outcome.stderr.contains(words),
-            "{fault}: {}",
-            outcome.stderr
-        );
-        assert_eq!(outcome.summary()["reduced_on_device"], if output == "out.json" { 4000 } else { 0 });
+    let (plain_tables, plain_summary) = plain.take_results();
+    for (fault, words, wants_rows) in
+        [("upload", "halved", false), ("hiccup", "did not run", false), ("upload", "halved", true)]
+    {
+        let rows = if wants_rows { "-o kept/ -o out.csv" } else { "" };
+        let line = format!("run study.toml --device gpu --chunk 2000 -o out.json {rows}");
+        let outcome = plain.then_with(this_binary(FAULT, fault), &line).ok();
+        assert!(outcome.stderr.contains(words), "{fault}: {}", outcome.stderr);
+        assert_eq!(outcome.summary()["reduced_on_device"], if wants_rows { 0 } else { 4000 });
+        let (tables, summary) = outcome.take_results();
+        assert_eq!(summary, plain_summary, "{fault}");
+        if wants_rows {
+            assert!(tables == plain_tables, "{fault}");
+        }
     }
 }
 
 fn lasting_faults_end_with_finished_work_kept(device: &str) {
     let plain = run(&study(), device, &[]);
-    let expected = plain.results();
+    let expected = plain.take_results();
     for fault in ["dead", "full", "idle"] {
         let failed = suffer(&plain, fault, &format!("-o {fault}/"));
         let is_clear = failed.stderr.contains("after 4 tries")
@@ -93,13 +88,9 @@ fn lasting_faults_end_with_finished_work_kept(device: &str) {
             && !failed.stderr.contains("panic");
         assert!(failed.status == 1 && is_clear, "{fault}: {}", failed.stderr);
         let kept = plain.then(&format!("report {fault} -o out.json")).ok().summary();
-        assert!(kept["trajectories"].as_u64() >= Some(100) && kept["check"]["agrees"].is_null(), "{kept}");
-        assert!(
-            plain
-                .then(&format!("run study.toml --device gpu -o {fault}/ -o out.csv -o out.json"))
-                .ok()
-                .results()
-                == expected
-        );
+        assert!(number(&kept["trajectories"]) >= 100.0, "{kept}");
+        assert_eq!(kept["check"].get("agrees"), Some(&serde_json::Value::Null), "{kept}");
+        let resumed = plain.then(&format!("run study.toml --device gpu -o {fault}/ -o out.csv -o out.json"));
+        assert!(resumed.ok().take_results() == expected, "{fault}");
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the binary in a scratch folder, and reads what it wrote.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -58,11 +59,21 @@ fn finish(command: &mut Command, folder: Arc<TempDir>) -> Outcome {
 }
 
 /// `LAGRANGIA_TEST_RUNNER` names an emulator, for a binary that was built for another processor.
-pub fn product() -> Command {
-    let binary = env!("CARGO_BIN_EXE_lagrangia");
+fn command_for(binary: &Path) -> Command {
     let Some(runner) = std::env::var_os("LAGRANGIA_TEST_RUNNER") else { return Command::new(binary) };
     let mut command = Command::new(runner);
     command.arg(binary);
+    command
+}
+
+pub fn product() -> Command {
+    command_for(env!("CARGO_BIN_EXE_lagrangia").as_ref())
+}
+
+/// The test binary itself, with one of the variables that make `main` act as an altered product.
+pub fn this_binary(variable: &str, value: &str) -> Command {
+    let mut command = command_for(&std::env::current_exe().unwrap());
+    command.env(variable, value);
     command
 }
 
@@ -86,9 +97,11 @@ pub fn run(study: &str, device: &str, settings: &[&str]) -> Outcome {
 
 /// A bundled study with a small ensemble.
 pub fn shrunk(study: &str) -> String {
-    let shrink = |text: String, points: &&str| text.replace(&format!("points = {points}"), "points = 24");
-    let study = study.replace("100_000", "100").replace("16384", "32").replace("1500", "15");
-    ["1024", "512", "256", "192", "128"].iter().fold(study, shrink)
+    let mut study = study.replace("100_000", "100").replace("16384", "32").replace("1500", "15");
+    for points in [1024, 512, 256, 192, 128] {
+        study = study.replace(&format!("points = {points}"), "points = 24");
+    }
+    study
 }
 
 /// `derive --format json` with some more flags.
@@ -99,12 +112,18 @@ pub fn derived(study: &str, flags: &[&str]) -> Value {
     serde_json::from_str(&outcome.stdout).unwrap()
 }
 
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    let Some(number) = value.as_f64() else { panic!("{value} is no number") };
+    number
+}
+
 /// Every number in a JSON value, in order.
 pub fn flat(value: &Value) -> Vec<f64> {
     match value {
         Value::Array(items) => items.iter().flat_map(flat).collect(),
         Value::Object(entries) => entries.values().flat_map(flat).collect(),
-        number => vec![number.as_f64().unwrap_or_else(|| panic!("{number} is no number"))],
+        single => vec![number(single)],
     }
 }
 
@@ -141,7 +160,18 @@ impl Outcome {
         let summary = self.summary();
         let keys =
             ["trajectories", "steps", "rejected_steps", "status", "statistics", "events", "sobol", "drift"];
-        (tables.map(|name| self.read(&name)).collect(), keys.map(|key| summary[key].clone()).into())
+        // Indexing would give null for a missing key, and two runs would agree on that.
+        let values = keys.map(|key| summary.get(key).expect(key).clone());
+        (tables.map(|name| self.read(&name)).collect(), values.into())
+    }
+
+    /// Returns `results` and deletes their files, so that the next run in this folder cannot be judged by them.
+    pub fn take_results(&self) -> (Vec<String>, Vec<Value>) {
+        let results = self.results();
+        for name in self.files().iter().filter(|name| name.starts_with("out.")) {
+            std::fs::remove_file(self.folder.path().join(name)).unwrap();
+        }
+        results
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -190,6 +220,7 @@ impl Outcome {
 
 #[track_caller]
 pub fn assert_close(got: &[f64], expected: &[f64], tolerance: f64) {
+    assert!(!expected.is_empty(), "there is nothing to compare");
     let close =
         got.len() == expected.len() && got.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
     assert!(close, "got {got:?}, expected {expected:?} within {tolerance:e}");

@@ -50,13 +50,16 @@ fn start(names: [&str; 3], y: &[f64]) -> String {
 fn matrices_have_their_structure() {
     for seed in 0..SYSTEMS {
         let mut random = Rng::with_seed(seed);
-        let (system, y) = (masses(&mut random), [(); 6].map(|()| 2.0 * random.f64() - 1.0));
+        let system = masses(&mut random);
+        let y = [(); 6].map(|()| 2.0 * random.f64() - 1.0);
         let at = |time: f64| {
             let moved: Vec<f64> = (0..6).map(|i| y[i] + if i < 3 { time * y[3 + i] } else { 0.0 }).collect();
             let start = start(["a", "b", "c"], &moved);
             derived(&format!("[system]\ncoordinates = ['a', 'b', 'c']\n{system}{start}{TIGHT}1"), &[])["at_start"].clone()
         };
-        let (before, now, after) = (at(-1e-5), at(0.0), at(1e-5));
+        let before = at(-1e-5);
+        let now = at(0.0);
+        let after = at(1e-5);
         let rate = |key: &str| {
             flat(&after[key]).iter().zip(flat(&before[key])).map(|(a, b)| (a - b) / 2e-5).collect::<Vec<_>>()
         };
@@ -82,7 +85,8 @@ fn matrices_have_their_structure() {
         );
         assert_close(&rate("potential"), &times(&g, &y[3..]), 1e-7);
         assert_close(&flat(&now["momenta"]), &times(&m, &y[3..]), 1e-12);
-        let (inertial, turning) = (times(&m, &a), times(&c, &y[3..]));
+        let inertial = times(&m, &a);
+        let turning = times(&c, &y[3..]);
         assert_close(&(0..3).map(|i| inertial[i] + turning[i] + g[i]).collect::<Vec<_>>(), &[0.0; 3], 1e-11);
     }
 }
@@ -90,7 +94,8 @@ fn matrices_have_their_structure() {
 fn coordinates_and_gauge_change_no_motion() {
     for seed in 0..SYSTEMS {
         let mut random = Rng::with_seed(100 + seed);
-        let (system, y) = (masses(&mut random), [(); 6].map(|()| 2.0 * random.f64() - 1.0));
+        let system = masses(&mut random);
+        let y = [(); 6].map(|()| 2.0 * random.f64() - 1.0);
         let ends = |coordinates: &str, rest: &str| {
             let study = format!(
                 "[system]\ncoordinates = {coordinates}\n{system}{rest}\n[measure]\nA = 'a'\nB = 'b'\nC = \"c'\"{TIGHT}1"

@@ -20,8 +20,11 @@ mod harness;
 mod invariants;
 #[cfg(unix)]
 mod kills;
+mod machine_code;
+mod manual;
 mod methods;
 mod monte_carlo;
+mod pictures;
 mod platforms;
 mod plots;
 mod precision;
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         .or_else(faults::act_on_a_failing_device)
         .or_else(resident::act_with_a_wrong_conversion)
         .or_else(platforms::act_on_another_platform)
+        .or_else(machine_code::act_and_count_batches)
     {
         return status;
     }
@@ -88,6 +92,8 @@ fn main() -> ExitCode {
         cases::enrol,
         chaos::enrol,
         check::enrol,
+        machine_code::enrol,
+        manual::enrol,
         monte_carlo::enrol,
         platforms::enrol,
         plots::enrol,

@@ -5,7 +5,7 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, rk4_has_order_four_in_f32, methods_and_interpolants_have_their_orders, gauss_methods_are_symplectic);
-    enrol!(suite, on ALL, dop853_takes_no_more_steps_than_scipy, times_may_be_swept, failures_end_only_their_own_trajectory);
+    enrol!(suite, on ALL, dop853_takes_as_many_steps_as_scipy, times_may_be_swept, failures_end_only_their_own_trajectory);
     enrol!(suite, on KERNELS, a_failure_inside_a_block_ends_at_its_own_step, finite_states_do_not_diverge);
 }
 
@@ -18,7 +18,8 @@ fn rk4_has_order_four_in_f32(device: &str) {
         "{OSCILLATOR}[parameters]\nh = {{ values = [0.4, 0.2] }}\n[solver]\nmethod = 'rk4'\ndt = 'h'\nuntil = 8"
     );
     let outcome = run(&study, device, &[]);
-    let (x, v) = (outcome.column("x"), outcome.column("x_dot"));
+    let x = outcome.column("x");
+    let v = outcome.column("x_dot");
     let error = |k: usize| (x[k] - 8f64.cos()).hypot(v[k] + 8f64.sin());
     assert_close(&[(error(0) / error(1)).log2()], &[4.0], 0.1);
 }
@@ -34,8 +35,8 @@ fn methods_and_interpolants_have_their_orders(device: &str) {
         ("gauss4", 0.05, 4.0, 4.0),
         ("gauss6", 0.1, 6.0, 6.0),
     ] {
-        let (method, steps) =
-            (format!("solver.method={method}"), format!("parameters.h={{ values = [{h}, {}] }}", h / 2.0));
+        let method = format!("solver.method={method}");
+        let steps = format!("parameters.h={{ values = [{h}, {}] }}", h / 2.0);
         let outcome = run(&study, device, &[&method, &steps, "output.save_every=h/4"]);
         let [index, t, r, phi, phi_dot] =
             ["index", "t", "r", "phi", "phi_dot"].map(|name| outcome.numbers("out.paths.csv", name));
@@ -47,10 +48,8 @@ fn methods_and_interpolants_have_their_orders(device: &str) {
         let rows = |k: f64| (0..t.len()).filter(|&i| index[i] == k).collect::<Vec<_>>();
         let at_steps = |k: f64| rows(k).into_iter().step_by(4).map(error).fold(0.0, f64::max);
         let inside_first_step = |k: f64| rows(k)[1..4].iter().map(|&i| error(i)).fold(0.0, f64::max);
-        let (measured, inside) = (
-            (at_steps(0.0) / at_steps(1.0)).log2(),
-            (inside_first_step(0.0) / inside_first_step(1.0)).log2(),
-        );
+        let measured = (at_steps(0.0) / at_steps(1.0)).log2();
+        let inside = (inside_first_step(0.0) / inside_first_step(1.0)).log2();
         // A small leading error term makes a method look better than its order, never worse.
         assert!((order - 0.3..order + 1.5).contains(&measured), "{method} has order {measured}");
         assert!(
@@ -68,14 +67,15 @@ fn gauss_methods_are_symplectic(device: &str) {
         [solver]\nprecision = 'f64'\ndt = 0.4\nuntil = 4\n[measure]\np = \"(1 + q^2)*q'\"";
     let area_change = |method: &str| {
         let outcome = run(study, device, &[&format!("solver.method={method}")]);
-        let (q, p) = (outcome.column("q"), outcome.column("p"));
+        let q = outcome.column("q");
+        let p = outcome.column("p");
         (((q[7] - q[1]) * (p[5] - p[3]) - (q[5] - q[3]) * (p[7] - p[1])) / 4e-10 - 1.0).abs()
     };
     assert_close(&["midpoint", "gauss4", "gauss6"].map(area_change), &[0.0; 3], 1e-7);
     assert!(area_change("rk4") > 1e-3);
 }
 
-fn dop853_takes_no_more_steps_than_scipy(device: &str) {
+fn dop853_takes_as_many_steps_as_scipy(device: &str) {
     // SciPy 1.17's DOP853 on the same six starts.
     let scipy = [134.0, 142.0, 148.0, 130.0, 161.0, 145.0];
     let study = format!(

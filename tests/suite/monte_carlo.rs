@@ -41,8 +41,10 @@ fn intervals_cover_at_their_stated_rate() {
             PRODUCT,
             &["--set", "sensitivity.sobol=['y']", "--set", &format!("ensemble.seed={seed}")],
         );
-        let (indices, y) = (&found["sobol"]["y"]["a"], &found["statistics"]["y"]);
-        let (mean, reach) = (y["mean"].as_f64().unwrap(), 1.96 * y["standard_error"].as_f64().unwrap());
+        let indices = &found["sobol"]["y"]["a"];
+        let y = &found["statistics"]["y"];
+        let mean = y["mean"].as_f64().unwrap();
+        let reach = 1.96 * y["standard_error"].as_f64().unwrap();
         let intervals = [
             flat(&indices["first_interval"]),
             flat(&indices["total_interval"]),

@@ -5,7 +5,7 @@ use std::process::{Command, ExitCode};
 use lagrangia::internals::{Kernel, Op, Operator, SIMULATED_COMPILER, Tamper, Type, command_line};
 use lagrangia::{Options, Study};
 
-use crate::harness::{KERNELS, OSCILLATOR, Outcome, lagrangia, launch, run};
+use crate::harness::{KERNELS, OSCILLATOR, Outcome, lagrangia, launch, number, run, this_binary};
 use crate::{Suite, enrol};
 
 const PLATFORM: &str = "LAGRANGIA_TEST_PLATFORM";
@@ -38,9 +38,7 @@ pub fn act_on_another_platform() -> Option<ExitCode> {
 }
 
 fn on(platform: &str) -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.env(PLATFORM, platform);
-    command
+    this_binary(PLATFORM, platform)
 }
 
 fn swap(kernel: &mut Kernel, old: Operator, new: Operator) {
@@ -112,7 +110,8 @@ fn a_failing_gpu_gives_way_to_the_cpu(_: &str) {
     assert!(kind(&sound) == "gpu" && !sound.stderr.contains("warning"), "{}", sound.stderr);
     for (platform, cause, precision) in [("folds", "is_finite", "f32"), ("refuses", "failed", "f32x2")] {
         let scene = run(&study, "cpu", &[&format!("solver.precision={precision}")]);
-        let (expected, line) = (scene.results(), format!("run study.toml --precision {precision} -o parts/"));
+        let expected = scene.take_results();
+        let line = format!("run study.toml --precision {precision} -o parts/");
 
         let refused = scene.then_with(on(platform), &format!("{line} --device gpu"));
         let is_clear = refused.stderr.contains(cause) && refused.stderr.contains("--device cpu");
@@ -128,6 +127,7 @@ fn a_failing_gpu_gives_way_to_the_cpu(_: &str) {
             "{said:?}"
         );
         let first = outcome.summary();
+        outcome.take_results();
         let reported = scene.then("report parts -o out.json").ok().summary();
         for summary in [&first, &reported] {
             assert_eq!(summary["warnings"], serde_json::json!(said));
@@ -173,12 +173,11 @@ fn a_flushed_decay_is_no_fault() {
             assert_eq!(outcome.statuses(), ["finished"; 8], "{method}");
             assert!(outcome.column("x").iter().all(|x| x.abs() < 1e-30));
             let check = &outcome.summary()["check"];
-            let (skipped, stretches) =
-                (check["skipped"].as_u64().unwrap(), check["stretches"].as_u64().unwrap());
-            assert!(
-                if more.is_empty() { skipped == 0 } else { 2 * skipped < stretches },
-                "{method}: {check}"
-            );
+            let skipped = number(&check["skipped"]);
+            assert!(2.0 * skipped < number(&check["stretches"]), "{method}: {check}");
+            if more.is_empty() {
+                assert_eq!(skipped, 0.0, "{method}: {check}");
+            }
         }
     }
 }

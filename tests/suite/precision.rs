@@ -47,17 +47,17 @@ fn functions_match_the_standard_library(device: &str) {
     // Every x is a multiple of 2^-8, so all precisions are given the same number.
     let study = format!("[system]\nrates = {{ x = '0' }}\n[initial]\nx = {{ from = -3.99609375, to = 3.99609375, points = 1024 }}
         [solver]\nmethod = 'rk4'\ndt = 1\nuntil = 1\n[measure]\n{measures}");
-    for precision in Precision::ALL {
-        let outcome = run(&study, device, &[&format!("solver.precision={}", precision.name())]);
-        let (table, x) = (outcome.table("out.csv"), outcome.column("x"));
+    // The bits are stated here, so that the product does not set its own bound.
+    for (precision, bits) in [("f32", 24), ("f32x2", 46), ("f64", 53)] {
+        let rounding = 0.5f64.powi(bits);
+        let outcome = run(&study, device, &[&format!("solver.precision={precision}")]);
+        let table = outcome.table("out.csv");
+        let inputs = outcome.column("x");
+        assert_eq!(inputs.len(), 1024);
         for (k, (text, function, floor)) in FUNCTIONS.iter().enumerate() {
-            for (&x, got) in x.iter().zip(&table[&format!("f{k}")]) {
+            for (&x, got) in inputs.iter().zip(&table[&format!("f{k}")]) {
                 let error = (got.parse::<f64>().unwrap() - function(x)).abs() / function(x).abs().max(*floor);
-                assert!(
-                    error <= 8.0 * precision.rounding(),
-                    "{text} at {x} in {} is off by {error:e}",
-                    precision.name()
-                );
+                assert!(error <= 8.0 * rounding, "{text} at {x} in {precision} is off by {error:e}");
             }
         }
     }

@@ -1,12 +1,14 @@
 //! A GPU that makes its own inputs and statistics gets the bits that the host would.
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use lagrangia::internals::{
     Conversion, DeviceConversions, Node, Precision, Room, Shape, Study, Tamper, command_line, lower,
 };
 
-use crate::harness::{DOUBLE_PENDULUM, OSCILLATOR, Outcome, assert_close, lagrangia, launch, product};
+use crate::harness::{
+    DOUBLE_PENDULUM, OSCILLATOR, Outcome, assert_close, lagrangia, launch, number, product, this_binary,
+};
 use crate::{Suite, enrol};
 
 const FAULT: &str = "LAGRANGIA_TEST_CONVERSION";
@@ -62,7 +64,9 @@ fn a_long_axis_with_arithmetic_and_failures(device: &str) {
     let study = "[system]\nrates = { x = 'c*x^2' }\n[parameters]\np = { from = -0.3, to = 1.7, points = 9001 }
         c = 'sqrt(p)/3 + sin(p)*p^2'\n[initial]\nx = '1 - p/7'\n[solver]\nuntil = 1\n[[plot]]\nkind = 'curve'\ny = 'x'";
     let status = &assert_same_everywhere(device, study, "").summary()["status"];
-    assert!(status["infeasible"] == 1350 && status["finished"].as_u64() < Some(7651), "{status}");
+    // The first 1,350 values of p are negative. Of the other 7,651, those with a large c blow up.
+    assert_eq!(status["infeasible"], 1350, "{status}");
+    assert!((1.0..7651.0).contains(&number(&status["finished"])), "{status}");
     assert_same_everywhere(device, study, "--shard 1/3");
 }
 
@@ -90,9 +94,9 @@ fn binned_statistics_match_their_closed_form(device: &str) {
         &[1.0, -0.8, 2.96],
         4e-4,
     );
+    let from_the_device = reduced.take_results();
     let stored = reduced.then(&format!("run study.toml --device {device} -o kept/")).ok();
-    let before = reduced.results().1;
-    assert_eq!(stored.then("report kept -o out.json").ok().results().1, before);
+    assert_eq!(stored.then("report kept -o out.json").ok().results(), from_the_device);
 }
 
 /// With [`FAULT`] set, this test binary is the product, with a constant of one of its device's conversions changed.
@@ -113,8 +117,7 @@ fn the_check_catches_a_wrong_conversion(device: &str) {
     let grid = OSCILLATOR.replace("x = 1", "x = { from = 1.25, to = 2, points = 5000 }");
     let study = format!("{grid}[solver]\nmethod = 'rk4'\ndt = 0.125\nstart = 0.125\nuntil = 0.375");
     for (fault, words) in [("fill", "ended differently"), ("finish", "statistics of `t` differ")] {
-        let mut faulty = Command::new(std::env::current_exe().unwrap());
-        faulty.env(FAULT, fault);
+        let faulty = this_binary(FAULT, fault);
         let outcome = launch(faulty, &study, &["run", "study.toml", "--device", device, "-o", "out.json"]);
         assert!(outcome.status == 3 && outcome.stderr.contains(words), "{fault}: {}", outcome.stderr);
     }

@@ -44,7 +44,8 @@ fn assert_matches_differences(study: &str, inputs: &[(&str, f64)], outputs: &[&s
             &[&format!("parameters.{input}={{ values = [{}, {}] }}", value - 1e-5, value + 1e-5)],
         );
         for output in outputs {
-            let (values, got) = (near.column(output), exact.column(&format!("d_{output}_d_{input}"))[0]);
+            let values = near.column(output);
+            let got = exact.column(&format!("d_{output}_d_{input}"))[0];
             let difference = (values[1] - values[0]) / 2e-5;
             assert!((got - difference).abs() < 1e-5, "{output} by {input}: {got} and {difference}");
         }

@@ -35,8 +35,12 @@ const LONGEST_BURST: u64 = 8;
 /// The most trajectories that one task draws its running ones from.
 const LARGEST_TASK: usize = 1536;
 
+/// How often machine code, and the interpreter, have advanced a batch. Tests read these to learn which ran.
+pub static COMPILED_BATCHES: AtomicU64 = AtomicU64::new(0);
+pub static INTERPRETED_BATCHES: AtomicU64 = AtomicU64::new(0);
+
 /// Setting `LAGRANGIA_INTERPRET` keeps to the interpreter, which the machine code is tested against.
-pub fn compiles() -> bool {
+fn compiles() -> bool {
     native::extension().is_some() && std::env::var_os("LAGRANGIA_INTERPRET").is_none()
 }
 
@@ -93,8 +97,10 @@ impl CpuProgram {
             Work { batch: &mut self.batch, layout: &self.layout, steps: [steps, self.burst], progress },
         );
         if let Some(code) = &self.code {
+            COMPILED_BATCHES.fetch_add(1, Ordering::Relaxed);
             return work.share(code.lanes::<L>(), N, || native::Processor::<L>::new(tape, code));
         }
+        INTERPRETED_BATCHES.fetch_add(1, Ordering::Relaxed);
         work.share(N * WIDTH, N, || Machine::<L, N>::new(tape))
     }
 }
