@@ -37,6 +37,8 @@
 // In order of dependence: each module uses only those above it.
 mod error;
 
+mod hint;
+
 mod precision;
 
 mod blocks;

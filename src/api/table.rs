@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
-use crate::expr::nearest;
 use crate::formats::Cells;
+use crate::hint::Hint;
 use crate::output;
 use crate::problem::{self, Problem};
 
@@ -117,12 +117,8 @@ pub(super) fn position<'n>(
     names: impl Iterator<Item = &'n str> + Clone,
 ) -> Result<usize> {
     names.clone().position(|known| known == name).ok_or_else(|| {
-        let all = names.clone().collect::<Vec<_>>().join(", ");
-        let advice = match nearest(name, names) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if all.is_empty() => "the study has none".to_owned(),
-            None => format!("expected one of {all}"),
-        };
-        Error::Input(format!("there is no {kind} `{name}`: {advice}"))
+        let hint =
+            Hint::nearest(name, names.clone()).or_list("expected one of", names).or("the study has none");
+        Error::Input(format!("there is no {kind} `{name}`{hint}"))
     })
 }

@@ -122,7 +122,7 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
         Command::Examples { name: None } => print(&text::examples()),
         Command::Examples { name: Some(name) } => print(
             bundled(&name)
-                .map_err(|advice| Error::Input(format!("there is no bundled study `{name}`: {advice}")))?,
+                .map_err(|hint| Error::Input(format!("there is no bundled study `{name}`{hint}")))?,
         ),
         Command::Bench(arguments) if !arguments.compare.is_empty() => {
             print(&bench::comparison(&arguments.compare)?)

@@ -5,7 +5,7 @@ use super::polynomial::Polynomial;
 use super::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary};
 
 /// The search is quadratic in the number of angles; those past this many keep their own pair.
-const MOST_ANGLES: usize = 2000;
+const MAX_ANGLES: usize = 2000;
 /// Each derivation adds a rounding error, so chains of them are cut here.
 const LONGEST_CHAIN: usize = 8;
 
@@ -46,7 +46,7 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
     }
     let size = |sum: &Polynomial| (sum.len(), sum.terms().map(|(_, c)| c.abs()).sum::<f64>().to_bits());
     wanted.sort_by_key(|(_, (_, sum))| size(sum));
-    wanted.truncate(MOST_ANGLES);
+    wanted.truncate(MAX_ANGLES);
 
     let mut known: Vec<(Polynomial, Pair)> = Vec::new();
     let mut by_terms = rustc_hash::FxHashMap::default();

@@ -30,7 +30,7 @@ pub use lex::{TextError, as_name, is_name, normalize};
 pub use operator::{Binary, HASH_ROUNDS, Unary};
 pub use parse::{Counter, Syntax, parse, parse_counters, parse_equation, parse_family, parse_signature};
 pub use print::{Notation, Printer};
-pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, nearest, velocity_spelling};
+pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, velocity_spelling};
 pub use simplify::Simplifier;
 pub use spline::Interpolation;
 pub use stack::with_large_stack;

@@ -10,7 +10,7 @@ use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 const LONGEST_REPEATED: usize = 80;
 
 /// A textbook's system is smaller than this, and reads better without such names.
-const MOST_PARTS_IN_FULL: usize = 800;
+const MAX_PARTS_IN_FULL: usize = 800;
 /// Nothing grows longer than this without a name, so that no line is unreadable.
 const LONGEST_OPERAND: usize = 600;
 
@@ -63,7 +63,7 @@ impl Printer {
             (1..).map(|length| "w".repeat(length)).find(|prefix| !is_taken(prefix)).unwrap_or_default();
         let (describe, stretch): (Describe, _) =
             if notation == Notation::Latex { (latex::describe, 2) } else { (describe, 1) };
-        let is_large = nodes.len() > MOST_PARTS_IN_FULL;
+        let is_large = nodes.len() > MAX_PARTS_IN_FULL;
         let is_root: ExprSet = roots.iter().copied().collect();
         let mut printer = Self { texts: ExprMap::default(), intermediates: Vec::new() };
         for (e, node) in nodes {

@@ -9,11 +9,12 @@ use unicode_normalization::UnicodeNormalization;
 use super::functions::BuiltIn;
 use super::parse::{Counter, Form, Syntax};
 use super::{Binary, Expr, Graph, TextError, Unary, normalize};
+use crate::hint::Hint;
 
 /// The most values of one set of counters.
 const LONGEST_RANGE: usize = 10_000;
 /// The most operands in one scope's expressions, once sums and calls are written out.
-const MOST_WORK: usize = 2_000_000;
+const MAX_WORK: usize = 2_000_000;
 /// Bounds the recursion through functions that call each other. One expression cannot reach it.
 const DEEPEST_CALLS: usize = 640;
 
@@ -102,16 +103,6 @@ fn acceleration_spelling(name: &str, moves: impl Fn(&str) -> bool) -> Option<Str
     candidates.into_iter().flatten().find(|stem| *stem != name && moves(stem)).map(str::to_owned)
 }
 
-/// The candidate that `typed` is most likely a misspelling of.
-pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let (lower, length) = (typed.to_lowercase(), typed.chars().count());
-    let distance = |name: &str| strsim::osa_distance(&lower, &name.to_lowercase());
-    let close = |name: &&str| name.chars().count().abs_diff(length) <= 4 && length <= 100;
-    let scored = candidates.into_iter().filter(close).map(|name| (distance(name), name));
-    let (distance, name) = scored.min_by_key(|&(distance, _)| distance)?;
-    (distance <= length.div_ceil(3) && distance < length).then_some(name)
-}
-
 #[derive(Clone)]
 pub struct Resolver<'a> {
     graph: &'a Graph,
@@ -188,8 +179,8 @@ impl<'a> Resolver<'a> {
 
     pub fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
         let (work, depth) = (self.scope.work(), self.depth.get());
-        if work.replace(work.get() + 1) >= MOST_WORK {
-            let why = format!("written out, the expressions have more than {MOST_WORK} terms");
+        if work.replace(work.get() + 1) >= MAX_WORK {
+            let why = format!("written out, the expressions have more than {MAX_WORK} terms");
             return Err(TextError::new(&syntax.span, why));
         }
         if depth >= DEEPEST_CALLS && !self.calls.is_empty() {
@@ -271,20 +262,18 @@ impl<'a> Resolver<'a> {
             "deg" => return Ok(Typed::number(self.graph.number(1f64.to_radians()))),
             _ => {}
         }
-        let names = self.scope.names();
-        let advice = if BuiltIn::named(name).is_some()
+        let is_function = BuiltIn::named(name).is_some()
             || self.scope.function(name).is_some()
-            || self.scope.provides(name).is_some()
-        {
-            format!("it is a function, so write {name}(...)")
+            || self.scope.provides(name).is_some();
+        let hint = if is_function {
+            Hint::default().or(format!("it is a function, so write {name}(...)"))
         } else if let Some(stem) = name.strip_prefix('d').filter(|stem| self.scope.moves(stem)) {
-            format!("for the velocity of `{stem}` write `{stem}'`")
-        } else if let Some(near) = nearest(name, names.iter().map(String::as_str).chain(["pi"])) {
-            format!("did you mean `{near}`?")
+            Hint::default().or(format!("for the velocity of `{stem}` write `{stem}'`"))
         } else {
-            "give it a value in [parameters] or [define]".to_owned()
+            Hint::nearest(name, self.scope.names().iter().map(String::as_str).chain(["pi"]))
+                .or("give it a value in [parameters] or [define]")
         };
-        Err(TextError::new(span, format!("unknown name `{name}`: {advice}")))
+        Err(TextError::new(span, format!("unknown name `{name}`{hint}")))
     }
 
     fn rate_of(&self, inner: &Syntax, order: i64, span: &Range<usize>) -> Result<Typed, TextError> {
@@ -404,15 +393,10 @@ impl<'a> Resolver<'a> {
             format!("`{name}` is not a function: write `{name}*(...)` to multiply")
         } else if name == "sum" || name == "product" {
             format!("write it as {name}(x[i] for i in 1..N)")
-        } else if let Some(near) =
-            nearest(name, built_in().chain(names.iter().map(String::as_str).filter(is_callable)))
-        {
-            format!("unknown function `{name}`: did you mean `{near}`?")
         } else {
-            format!(
-                "unknown function `{name}`: the functions are {}",
-                built_in().collect::<Vec<_>>().join(", ")
-            )
+            let callable = built_in().chain(names.iter().map(String::as_str).filter(is_callable));
+            let hint = Hint::nearest(name, callable).or_list("the functions are", built_in());
+            format!("unknown function `{name}`{hint}")
         };
         TextError::new(span, message)
     }

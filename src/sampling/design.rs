@@ -33,8 +33,8 @@ pub struct Design {
 
 impl Design {
     /// Joe and Kuo's table, as far as it is loaded, has twice this many dimensions.
-    pub const MOST_SOBOL_INPUTS: usize = 500;
-    pub const MOST_SOBOL_SAMPLES: u64 = 1 << 32;
+    pub const MAX_SOBOL_INPUTS: usize = 500;
+    pub const MAX_SOBOL_SAMPLES: u64 = 1 << 32;
 
     pub fn new(sampler: Sampler, mut names: Vec<String>, is_paired: bool) -> Self {
         names.sort();

@@ -18,7 +18,7 @@ use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary};
 use random::Stream;
 
 /// Indices must be exact in f64, and a larger run would not end in a lifetime.
-pub const MOST_TRAJECTORIES: u64 = 1_000_000_000_000;
+pub const MAX_TRAJECTORIES: u64 = 1_000_000_000_000;
 
 #[derive(Clone, Debug)]
 pub enum Source {

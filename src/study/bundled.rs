@@ -1,5 +1,7 @@
 //! The studies in `examples/`, built into the binary.
 
+use crate::hint::Hint;
+
 macro_rules! bundled {
     ($($name:literal),*) => {
         &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/", $name, ".toml")))),*]
@@ -40,11 +42,9 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "arm-sensitivity"
 ];
 
-pub fn bundled(name: &str) -> Result<&'static str, String> {
+pub fn bundled(name: &str) -> Result<&'static str, Hint> {
     BUNDLED.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {
-        match crate::expr::nearest(name, BUNDLED.iter().map(|(known, _)| *known)) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "`lagrangia examples` lists the bundled studies".to_owned(),
-        }
+        Hint::nearest(name, BUNDLED.iter().map(|(known, _)| known))
+            .or("`lagrangia examples` lists the bundled studies")
     })
 }

@@ -7,7 +7,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::source::{Place, Source};
 use crate::error::{Error, Result};
-use crate::expr::{Graph, Resolver, Scope, Syntax, TextError, Typed, nearest, normalize, parse};
+use crate::expr::{Graph, Resolver, Scope, Syntax, TextError, Typed, normalize, parse};
+use crate::hint::Hint;
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -210,11 +211,8 @@ impl Item {
         let Some(unknown) = self.entries()?.iter().find(|entry| !known.contains(&entry.name.as_str())) else {
             return Ok(self);
         };
-        let advice = match nearest(&unknown.name, known.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("expected one of {}", known.join(", ")),
-        };
-        Err(unknown.key_place.error(&format!("unknown key `{}`: {advice}", unknown.key)))
+        let hint = Hint::nearest(&unknown.name, known).or_list("expected one of", known);
+        Err(unknown.key_place.error(&format!("unknown key `{}`{hint}", unknown.key)))
     }
 
     pub fn to_json(&self) -> serde_json::Value {

@@ -3,7 +3,7 @@
 use super::document::Item;
 use super::names::Names;
 use crate::error::Result;
-use crate::sampling::{Design, Distribution, MOST_TRAJECTORIES, Sampler, Shape, Source};
+use crate::sampling::{Design, Distribution, MAX_TRAJECTORIES, Sampler, Shape, Source};
 
 pub const SHAPES: [&str; 4] = ["uniform", "normal", "lognormal", "triangular"];
 
@@ -38,7 +38,7 @@ pub fn distribution(names: &Names, table: &Item) -> Result<Distribution> {
 pub fn ensemble(names: &Names, document: &Item) -> Result<(Option<u64>, u64)> {
     let Some(table) = document.get("ensemble") else { return Ok((None, 0)) };
     table.allow(&["samples", "seed", "sampler", "correlations", "table"])?;
-    let samples = table.get("samples").map(|item| names.count(item, 1, MOST_TRAJECTORIES)).transpose()?;
+    let samples = table.get("samples").map(|item| names.count(item, 1, MAX_TRAJECTORIES)).transpose()?;
     // Above this, two seeds as typed could be one f64.
     Ok((samples, table.get("seed").map_or(Ok(0), |item| names.count(item, 0, (1 << 53) - 1))?))
 }
@@ -57,12 +57,12 @@ pub fn design(names: &mut Names, document: &Item) -> Result<()> {
     let samplers = [("random", Sampler::Random), ("sobol", Sampler::Sobol), ("lhs", Sampler::LatinHypercube)];
     let sampler = table.get("sampler").map_or(Ok(Sampler::Random), |item| item.choice(&samplers))?;
     if sampler == Sampler::Sobol
-        && (drawn.len() > Design::MOST_SOBOL_INPUTS || names.ensemble.draws() > Design::MOST_SOBOL_SAMPLES)
+        && (drawn.len() > Design::MAX_SOBOL_INPUTS || names.ensemble.draws() > Design::MAX_SOBOL_SAMPLES)
     {
         return Err(table.error(format!(
             "`sobol` serves at most {} inputs and {} samples",
-            Design::MOST_SOBOL_INPUTS,
-            Design::MOST_SOBOL_SAMPLES
+            Design::MAX_SOBOL_INPUTS,
+            Design::MAX_SOBOL_SAMPLES
         )));
     }
     let mut design = Design::new(sampler, drawn, indexed.is_some());
@@ -72,9 +72,9 @@ pub fn design(names: &mut Names, document: &Item) -> Result<()> {
         }
         design.mixing = Some(mixing(names, &design.names, item)?);
     }
-    if design.rows() as f64 * names.ensemble.trajectories() as f64 > MOST_TRAJECTORIES as f64 {
+    if design.rows() as f64 * names.ensemble.trajectories() as f64 > MAX_TRAJECTORIES as f64 {
         return Err(table.error(format!(
-            "with the rows that Sobol indices need, there are more than {MOST_TRAJECTORIES} trajectories"
+            "with the rows that Sobol indices need, there are more than {MAX_TRAJECTORIES} trajectories"
         )));
     }
     names.ensemble.design = design;

@@ -5,7 +5,7 @@ use super::names::Names;
 use super::{bodies, controller, draws, sensitivity};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, ExprSet};
-use crate::sampling::{Axis, Ensemble, MOST_TRAJECTORIES, Source, Spacing, Varied};
+use crate::sampling::{Axis, Ensemble, MAX_TRAJECTORIES, Source, Spacing, Varied};
 
 /// Each parameter and start in terms of those that vary by themselves, which stand for themselves.
 pub struct Values<'d> {
@@ -136,11 +136,11 @@ impl Values<'_> {
         (names.ensemble.samples, names.ensemble.seed) = draws::ensemble(names, self.document)?;
         let mut trajectories =
             names.ensemble.samples.unwrap_or(1) as f64 * names.ensemble.table_rows() as f64;
-        if trajectories > MOST_TRAJECTORIES as f64 {
+        if trajectories > MAX_TRAJECTORIES as f64 {
             return Err(self
                 .document
                 .require("ensemble", "")?
-                .error(format!("there are more than {MOST_TRAJECTORIES} trajectories")));
+                .error(format!("there are more than {MAX_TRAJECTORIES} trajectories")));
         }
         for &(symbol, item) in self.inputs.iter().filter(|(symbol, _)| g.value(values[symbol]).is_none()) {
             let name = g.name(symbol).unwrap_or_default();
@@ -159,10 +159,10 @@ impl Values<'_> {
             } else if values[&symbol] == symbol {
                 let axis = Axis { name: name.clone(), spacing: spacing(names, item)? };
                 trajectories *= axis.points() as f64;
-                if trajectories > MOST_TRAJECTORIES as f64 {
+                if trajectories > MAX_TRAJECTORIES as f64 {
                     return Err(item.error(format!(
                         "with this axis there are {trajectories:.3e} trajectories; the most is {:e}",
-                        MOST_TRAJECTORIES as f64
+                        MAX_TRAJECTORIES as f64
                     )));
                 }
                 names.ensemble.axes.push(axis);
@@ -207,7 +207,7 @@ fn spacing(names: &Names, item: &Item) -> Result<Spacing> {
     }
     let part = |name| item.require(name, "{ from = 0, to = 1, points = 100 }");
     let (from, to, log) = (names.fixed(part("from")?)?, names.fixed(part("to")?)?, item.flag("log", false)?);
-    let points = names.count(part("points")?, 1, MOST_TRAJECTORIES)?;
+    let points = names.count(part("points")?, 1, MAX_TRAJECTORIES)?;
     if log && (from.signum() != to.signum() || from == 0.0 || to == 0.0) {
         return Err(item.error("with `log`, `from` and `to` must have the same sign and not be zero"));
     }

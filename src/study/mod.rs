@@ -44,11 +44,12 @@ pub use overrides::{Override, key_parts};
 pub use recipe::{Recipe, to_toml};
 
 use crate::error::{Error, Result};
-use crate::expr::{Graph, nearest, with_large_stack};
+use crate::expr::{Graph, with_large_stack};
+use crate::hint::Hint;
 use crate::ode::Ode;
 use crate::problem::{Postprocessing, Problem};
 use crate::report::Report;
-use crate::sampling::MOST_TRAJECTORIES;
+use crate::sampling::MAX_TRAJECTORIES;
 use arm::Robot;
 use controller::Plant;
 use document::Item;
@@ -201,9 +202,9 @@ impl Study {
             (Self { given: Columns::marked(&self.document, pool)?, ..self.clone() }, &self.problem.ensemble);
         let Some(given) = &study.given else { return Ok(study) };
         if (ensemble.trajectories() / ensemble.table_rows()).saturating_mul(given.rows() as u64)
-            > MOST_TRAJECTORIES
+            > MAX_TRAJECTORIES
         {
-            return Err(Error::Input(format!("there are more than {MOST_TRAJECTORIES} trajectories")));
+            return Err(Error::Input(format!("there are more than {MAX_TRAJECTORIES} trajectories")));
         }
         (study.problem.ensemble.table, study.bare.ensemble.table) =
             (given.values.clone(), given.values.clone());
@@ -305,10 +306,9 @@ fn read(
     let unused = document.section("parameters")?.iter().filter(is_idle);
     if let Some(item) = unused.clone().find(|item| added.contains(&item.name)) {
         let others = document.section("parameters")?.iter().map(|other| other.name.as_str());
-        let advice = nearest(&item.name, others.filter(|name| *name != item.name));
-        let advice = advice.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
+        let hint = Hint::nearest(&item.name, others.filter(|name| *name != item.name));
         return Err(Error::Input(format!(
-            "the study has no parameter `{}`, and does not use one{advice}",
+            "the study has no parameter `{}`, and does not use one{hint}",
             item.name
         )));
     }

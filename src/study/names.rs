@@ -11,6 +11,7 @@ use crate::expr::{
     Binary, Expr, ExprMap, ExprSet, Function, Graph, Node, Resolver, Scope, Syntax, TextError, Typed,
     is_name, parse_signature, velocity_spelling,
 };
+use crate::hint::Hint;
 use crate::mechanics::{Motion, State, System};
 use crate::sampling::Ensemble;
 
@@ -160,11 +161,8 @@ impl<'d> Names<'d> {
         // A joint may be named as its file names it.
         let joint = || names.iter().position(|known| *known == crate::expr::as_name(name));
         names.iter().position(|known| known == name).or_else(velocity).or_else(joint).ok_or_else(|| {
-            let advice = match crate::expr::nearest(name, names.iter().map(String::as_str)) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("expected one of {}", names.join(", ")),
-            };
-            item.key_place.error(&format!("{}: `{name}` is not part of the state: {advice}", item.key))
+            let hint = Hint::nearest(name, &names).or_list("expected one of", &names);
+            item.key_place.error(&format!("{}: `{name}` is not part of the state{hint}", item.key))
         })
     }
 

@@ -8,7 +8,8 @@ use super::document::{Item, Value};
 use super::families::may_hold;
 use super::source::{Place, Source};
 use crate::error::Result;
-use crate::expr::{nearest, normalize};
+use crate::expr::normalize;
+use crate::hint::Hint;
 
 /// What messages call the place of a change that no flag made.
 pub const FROM_A_PROGRAM: &str = "change";
@@ -105,9 +106,8 @@ impl Override {
                     && depth == 1
                     && !items.iter().any(|item| may_hold(&item.name, name)));
             if found.is_none() && must_exist {
-                let near = nearest(name, items.iter().map(|item| item.name.as_str()));
-                let advice = near.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
-                return Err(place.error(&format!("the study has no `{}`{advice}", names[..=depth].join("."))));
+                let hint = Hint::nearest(name, items.iter().map(|item| &item.name));
+                return Err(place.error(&format!("the study has no `{}`{hint}", names[..=depth].join("."))));
             }
             let blank =
                 || Item::new(names[..=depth].join("."), name, place.clone(), Value::Table(Vec::new()));

@@ -3,7 +3,7 @@
 use super::document::{Item, Value};
 use super::names::Names;
 use crate::error::Result;
-use crate::expr::nearest;
+use crate::hint::Hint;
 use crate::problem::{Column, Named, Problem};
 use crate::report::{Colormap, Field, MapPlot, PathPlot, Plot, PlotKind};
 
@@ -45,11 +45,8 @@ pub fn column(problem: &Problem, item: &Item) -> Result<Field> {
     columns.retain(|(_, column)| column.is_numeric());
     columns.iter().find(|(name, _)| *name == wanted).cloned().ok_or_else(|| {
         let known = columns.iter().map(|(name, _)| name.as_str());
-        let advice = nearest(&wanted, known.clone()).map_or_else(
-            || format!("there are {}", known.collect::<Vec<_>>().join(", ")),
-            |near| format!("did you mean `{near}`?"),
-        );
-        item.error(format!("there is no numeric column `{wanted}`: {advice}"))
+        let hint = Hint::nearest(&wanted, known.clone()).or_list("there are", known);
+        item.error(format!("there is no numeric column `{wanted}`{hint}"))
     })
 }
 

@@ -1,7 +1,8 @@
 //! The functions that look into the system: its energies, forces and bodies.
 
 use super::names::Names;
-use crate::expr::{Expr, Scope, nearest};
+use crate::expr::{Expr, Scope};
+use crate::hint::Hint;
 use crate::mechanics::{Attitude, Vector};
 
 /// Each one's name, and whether its first argument names a coordinate or a body.
@@ -94,14 +95,10 @@ fn index(names: &Names, e: Expr, count: usize) -> Option<usize> {
 
 fn of_frame(names: &Names, name: &str, label: &str, arguments: &[Expr]) -> Probed {
     let frame = names.frames.get(label).ok_or_else(|| {
-        let advice = nearest(label, names.frames.keys().map(String::as_str))
-            .map(|near| format!("did you mean `{near}`?"));
-        let known: Vec<&str> = names.frames.keys().map(String::as_str).take(40).collect();
-        let advice = advice.unwrap_or(match known[..] {
-            [] => "none is placed yet; a body needs a `name`".to_owned(),
-            _ => format!("there are {}", known.join(", ")),
-        });
-        format!("there is no link or body `{label}`: {advice}")
+        let hint = Hint::nearest(label, names.frames.keys())
+            .or_list("there are", names.frames.keys().take(40))
+            .or("none is placed yet; a body needs a `name`");
+        format!("there is no link or body `{label}`{hint}")
     })?;
     let axis = "xyz".find(&name[name.len() - 1..]).unwrap_or(0);
     match (name, arguments) {

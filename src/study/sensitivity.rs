@@ -3,7 +3,8 @@
 use super::document::{Item, Value};
 use super::names::Names;
 use crate::error::Result;
-use crate::expr::{Expr, Unary, nearest, normalize};
+use crate::expr::{Expr, Unary, normalize};
+use crate::hint::Hint;
 use crate::problem::{Problem, Trigger};
 use crate::variation::{self, Chaos};
 
@@ -26,9 +27,12 @@ pub fn inputs<'d>(names: &Names, document: &'d Item) -> Result<Vec<(String, Expr
         let wanted = normalize(item.text()?.trim());
         let Some(&(_, symbol)) = known.iter().find(|(name, _)| *name == wanted) else {
             let (start, all) = (format!("{wanted}_start"), || known.iter().map(|(name, _)| name.as_str()));
-            let near = all().find(|name| *name == start).or(nearest(&wanted, all()));
-            let advice = near.map_or(String::new(), |near| format!(": did you mean `{near}`?"));
-            return Err(item.error(format!("`{wanted}` is neither a parameter nor a start{advice}")));
+            let hint = if all().any(|name| name == start) {
+                Hint::suggest(&start)
+            } else {
+                Hint::nearest(&wanted, all())
+            };
+            return Err(item.error(format!("`{wanted}` is neither a parameter nor a start{hint}")));
         };
         if found.iter().any(|(name, ..)| *name == wanted) {
             return Err(item.error("this is listed twice"));

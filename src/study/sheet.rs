@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::document::{Item, Value};
 use super::source::{Place, Source};
 use crate::error::Result;
-use crate::expr::{nearest, normalize};
+use crate::expr::normalize;
 use crate::formats::csv;
 use crate::formats::text::REPLACEMENT;
+use crate::hint::Hint;
 
 pub struct Sheet<'s> {
     source: &'s Arc<Source>,
@@ -53,10 +54,10 @@ impl<'s> Sheet<'s> {
         let why = match matches[..] {
             [only] => return Ok(only),
             [] if header.is_empty() => "has no header: give the column's number, from 1".to_owned(),
-            [] => match nearest(&wanted, header.iter().map(String::as_str)) {
-                Some(near) => format!("has no column `{wanted}`: did you mean `{near}`?"),
-                None => format!("has no column `{wanted}`: it has {}", header.join(", ")),
-            },
+            [] => {
+                let hint = Hint::nearest(&wanted, header).or_list("it has", header);
+                format!("has no column `{wanted}`{hint}")
+            }
             _ => format!("has several columns `{wanted}`: give the column's number, from 1"),
         };
         Err(item.error(format!("{} {why}", self.source.name)))

@@ -30,8 +30,8 @@ impl Source {
     pub fn find(path: &Path, name: &str, files: &mut Files) -> Result<Self> {
         match bundled(name) {
             Ok(text) if !path.is_file() => Ok(Self::unsaved(name, text)),
-            Err(advice) if !path.exists() => {
-                Err(Error::Input(format!("there is no file or bundled study `{}`: {advice}", path.display())))
+            Err(hint) if !path.exists() => {
+                Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
             }
             _ => Self::decode(path, &files.read(path, LARGEST_FILE)?, &mut files.warnings),
         }

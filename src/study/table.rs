@@ -10,8 +10,9 @@ use super::overrides::FROM_A_PROGRAM;
 use super::sheet::Sheet;
 use super::source::{Place, Source};
 use crate::error::{Error, Result};
-use crate::expr::{nearest, normalize};
+use crate::expr::normalize;
 use crate::formats::Parquet;
+use crate::hint::Hint;
 
 const LARGEST_TABLE: u64 = 1 << 30;
 /// The key under which an entry of `[parameters]` or `[initial]` is given its column's position.
@@ -112,12 +113,9 @@ impl<'a> Reader<'a> {
                 None if is_numbering || (name.is_empty() && (k == 0 || !is_used(k))) => {}
                 None => {
                     let known = || self.parameters.iter().copied().chain(state.iter().map(String::as_str));
-                    let advice = nearest(name, known()).map_or_else(
-                        || format!("expected some of {}", known().collect::<Vec<_>>().join(", ")),
-                        |near| format!("did you mean `{near}`?"),
-                    );
+                    let hint = Hint::nearest(name, known()).or_list("expected some of", known());
                     return Err(format!(
-                        "column {}, `{name}`, is neither a parameter nor a start: {advice}",
+                        "column {}, `{name}`, is neither a parameter nor a start{hint}",
                         k + 1
                     ));
                 }

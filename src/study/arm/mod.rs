@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 use super::document::Item;
 use super::files::Files;
 use crate::error::Result;
-use crate::expr::{as_name, indexed_name, nearest};
+use crate::expr::{as_name, indexed_name};
+use crate::hint::Hint;
 
 /// The keys of `[system]` that mean something only for an arm.
 pub const MODIFIERS: [&str; 4] = ["lock", "links", "rotors", "friction_speed"];
@@ -75,12 +76,8 @@ fn find<'n>(
 ) -> Result<usize> {
     let wanted = as_name(written);
     names.clone().position(|name| *name == wanted).ok_or_else(|| {
-        let known = names.map(String::as_str);
-        let advice = nearest(&wanted, known.clone()).map_or_else(
-            || format!("there are {}", known.take(40).collect::<Vec<_>>().join(", ")),
-            |near| format!("did you mean `{near}`?"),
-        );
-        item.error(format!("the arm has no {what} `{written}`: {advice}"))
+        let hint = Hint::nearest(&wanted, names.clone()).or_list("there are", names.take(40));
+        item.error(format!("the arm has no {what} `{written}`{hint}"))
     })
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::expr::nearest;
 use crate::formats::urdf::{self, Inertial, Joint, Mimic, Robot, Spanned};
+use crate::hint::Hint;
 use crate::study::document::{Item, Value};
 use crate::study::source::{Place, Source};
 
@@ -136,11 +136,8 @@ impl<'r> Translator<'r> {
         if self.links.contains_key(name) {
             return Ok(());
         }
-        let advice = match nearest(name, self.links.keys().copied()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "add that <link>".to_owned(),
-        };
-        let why = format!("<joint> `{joint}` has the {role} `{name}`, but that link is missing: {advice}");
+        let hint = Hint::nearest(name, self.links.keys()).or("add that <link>");
+        let why = format!("<joint> `{joint}` has the {role} `{name}`, but that link is missing{hint}");
         Err(self.place(&link.span).error(&why))
     }
 
