@@ -20,6 +20,13 @@ pub struct Area {
     pub h: f32,
 }
 
+impl Area {
+    /// The point at these shares of the width and the height, from the bottom left corner.
+    pub fn at(self, across: f32, up: f32) -> Point {
+        (self.x + across * self.w, self.y + (1.0 - up) * self.h)
+    }
+}
+
 /// Where text lies along its line relative to the given point. Across the line it is always centred.
 #[derive(Clone, Copy)]
 pub enum Anchor {
@@ -75,18 +82,17 @@ impl Canvas {
     /// Fills `area` with a grid of `color(column, row)`, row 0 at the bottom, without smoothing.
     pub fn image(&mut self, area: Area, columns: usize, rows: usize, color: impl Fn(usize, usize) -> Rgb) {
         if let Some(svg) = &mut self.svg {
-            let cells = (0..rows).rev().flat_map(|row| (0..columns).map(move |column| (column, row)));
-            return svg.image(
-                area,
-                &encode(
-                    columns as u32,
-                    rows as u32,
-                    &cells.flat_map(|(column, row)| color(column, row)).collect::<Vec<_>>(),
-                ),
-            );
+            let mut rgb = Vec::with_capacity(3 * columns * rows);
+            for row in (0..rows).rev() {
+                for column in 0..columns {
+                    rgb.extend(color(column, row));
+                }
+            }
+            return svg.image(area, &encode(columns as u32, rows as u32, &rgb));
         }
         let [left, top, w, h] = [area.x, area.y, area.w, area.h].map(|v| (v * self.zoom).round() as usize);
-        let (stride, height) = (self.pixmap.width() as usize, self.pixmap.height() as usize);
+        let stride = self.pixmap.width() as usize;
+        let height = self.pixmap.height() as usize;
         let data = self.pixmap.data_mut();
         for j in 0..h.min(height.saturating_sub(top)) {
             let row = (h - 1 - j).saturating_mul(rows) / h;
@@ -114,12 +120,17 @@ impl Canvas {
     pub fn polyline(&mut self, points: &[Point], width: f32, color: Rgb) {
         if let Some(svg) = &mut self.svg {
             return svg.polyline(points, width, color);
-        } else if width * self.zoom <= 1.0 {
-            return points.windows(2).for_each(|pair| self.hairline(pair[0], pair[1], color));
+        }
+        if width * self.zoom <= 1.0 {
+            for ends in points.windows(2) {
+                self.hairline(ends[0], ends[1], color);
+            }
+            return;
         }
         let stroke =
             Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
-        let (paint, transform) = (paint(color), Transform::from_scale(self.zoom, self.zoom));
+        let paint = paint(color);
+        let transform = Transform::from_scale(self.zoom, self.zoom);
         // Filling a self-crossing outline takes quadratic time, so long curves go in pieces.
         const PIECE: usize = 64;
         for start in (0..points.len()).step_by(PIECE) {
@@ -144,7 +155,8 @@ impl Canvas {
         };
         // Half the height of a digit; a baseline on a whole pixel keeps horizontal strokes sharp.
         let baseline = (0.31 * size).round();
-        let (x, y) = ((x * self.zoom).round() as i32, (y * self.zoom).round() as i32);
+        let x = (x * self.zoom).round() as i32;
+        let y = (y * self.zoom).round() as i32;
         for (id, pen) in glyphs {
             FONT.draw(id, size, (start + pen, baseline), |along, across, coverage| match anchor {
                 Anchor::Upward => self.blend(x + across, y - along, coverage, INK),
@@ -158,11 +170,12 @@ impl Canvas {
         self.pixmap.pixels().iter().map(|p| [p.red(), p.green(), p.blue()])
     }
 
-    pub fn finish(mut self) -> Vec<u8> {
-        let svg = self.svg.take().map(Svg::finish);
-        svg.unwrap_or_else(|| {
-            encode(self.pixmap.width(), self.pixmap.height(), &self.pixels().flatten().collect::<Vec<_>>())
-        })
+    pub fn finish(self) -> Vec<u8> {
+        if let Some(svg) = self.svg {
+            return svg.finish();
+        }
+        let rgb: Vec<u8> = self.pixels().flatten().collect();
+        encode(self.pixmap.width(), self.pixmap.height(), &rgb)
     }
 
     fn fill(&mut self, path: Option<Path>, color: Rgb) {
@@ -175,13 +188,15 @@ impl Canvas {
     /// Wu's line, many times faster than the general rasteriser on a dense tangle of segments.
     fn hairline(&mut self, from: Point, to: Point, color: Rgb) {
         let steep = (to.1 - from.1).abs() > (to.0 - from.0).abs();
-        let [a, b] = [from, to]
-            .map(|(x, y)| (x * self.zoom, y * self.zoom))
-            .map(|(x, y)| if steep { (y, x) } else { (x, y) });
+        // In pixels, with the longer direction first.
+        let [a, b] = [from, to].map(|(x, y)| {
+            if steep { (y * self.zoom, x * self.zoom) } else { (x * self.zoom, y * self.zoom) }
+        });
         let slope = (b.1 - a.1) / (b.0 - a.0);
         for along in (a.0.min(b.0) + 0.5) as u16..(a.0.max(b.0) + 0.5) as u16 {
             let across = a.1 + slope * (f32::from(along) + 0.5 - a.0) - 0.5;
-            let (along, near) = (i32::from(along), i32::from(across as u16));
+            let along = i32::from(along);
+            let near = i32::from(across as u16);
             let share = across - near as f32;
             for (across, coverage) in [(near, 1.0 - share), (near + 1, share)] {
                 let (x, y) = if steep { (across, along) } else { (along, across) };
@@ -192,7 +207,8 @@ impl Canvas {
 
     #[inline]
     fn blend(&mut self, x: i32, y: i32, coverage: f32, color: Rgb) {
-        let (width, height) = (self.pixmap.width() as i32, self.pixmap.height() as i32);
+        let width = self.pixmap.width() as i32;
+        let height = self.pixmap.height() as i32;
         if (0..width).contains(&x) && (0..height).contains(&y) {
             let at = 4 * (y * width + x) as usize;
             let alpha = u32::from((coverage * 255.0 + 0.5) as u8);
@@ -213,10 +229,9 @@ fn encode(width: u32, height: u32, rgb: &[u8]) -> Vec<u8> {
     } else {
         png::Compression::Balanced
     });
-    encoder
-        .write_header()
-        .and_then(|mut writer| writer.write_image_data(rgb).and_then(|()| writer.finish()))
-        .expect("a whole image encodes into memory");
+    let mut writer = encoder.write_header().expect("memory can be written");
+    writer.write_image_data(rgb).expect("the pixels fill the image");
+    writer.finish().expect("memory can be written");
     bytes
 }
 

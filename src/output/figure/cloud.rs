@@ -4,7 +4,7 @@ use super::canvas::{Area, Canvas, WHITE};
 use super::colorbar::ColorBar;
 use super::lines::PALETTE;
 
-const MOST_DOTS: usize = 100_000;
+const MAX_DOTS: usize = 100_000;
 
 pub enum Cloud {
     /// Each as shares of the plot's width and height, with its group.
@@ -14,15 +14,17 @@ pub enum Cloud {
 }
 
 impl Cloud {
-    pub fn new(points: impl Iterator<Item = (f32, f32, u32)> + Clone, (width, height): (f32, f32)) -> Self {
-        if points.clone().nth(MOST_DOTS).is_none() {
+    pub fn new(points: impl Iterator<Item = (f32, f32, u32)> + Clone, width: f32, height: f32) -> Self {
+        if points.clone().nth(MAX_DOTS).is_none() {
             return Self::Dots(points.collect());
         }
-        let (columns, rows) = (width as usize, height as usize);
+        let columns = width as usize;
+        let rows = height as usize;
         let mut counts = vec![0u32; columns * rows];
         for (x, y, _) in points {
-            counts[((y * height) as usize).min(rows - 1) * columns
-                + ((x * width) as usize).min(columns - 1)] += 1;
+            let row = ((y * height) as usize).min(rows - 1);
+            let column = ((x * width) as usize).min(columns - 1);
+            counts[row * columns + column] += 1;
         }
         let occupied = counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count));
         let bar = ColorBar::new(occupied, colorous::VIRIDIS, true, None, height);
@@ -40,11 +42,7 @@ impl Cloud {
                 let radius = (120.0 / (dots.len() as f32).sqrt()).clamp(0.8, 4.0);
                 for &(x, y, group) in dots {
                     // The last of the palette is too faint for a dot.
-                    canvas.dot(
-                        (plot.x + x * plot.w, plot.y + (1.0 - y) * plot.h),
-                        radius,
-                        PALETTE[group as usize % 7],
-                    );
+                    canvas.dot(plot.at(x, y), radius, PALETTE[group as usize % 7]);
                 }
             }
             Self::Density { counts, columns, bar } => {

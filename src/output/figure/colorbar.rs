@@ -1,12 +1,13 @@
 //! The colour scale of a map: its values go in; a colour for each, and the bar that explains them, come out.
 
 use super::canvas::{Anchor, Area, Canvas, INK, Rgb};
-use super::frame::{LABEL_SIZE, TICK_GAP, vertical_ticks};
+use super::frame::{LABEL_SIZE, Side, TICK_GAP, vertical_ticks};
 use super::ticks::{Axis, Room, extent, fraction};
 
 const GAP: f32 = 32.0;
 const WIDTH: f32 = 32.0;
-const POINT: f32 = 32.0;
+/// The length of a pointed end, which says that some values lie beyond the bar.
+const TIP: f32 = 32.0;
 
 pub struct ColorBar {
     /// Sampled once, because a spline for each of millions of pixels is slow.
@@ -21,6 +22,19 @@ pub struct ColorBar {
     length: f32,
 }
 
+/// The values at the bar's ends. A bound of `range` that cannot be drawn gives way to the data, without passing
+/// the other bound.
+fn bounds(range: Option<(f64, f64)>, data: Option<(f64, f64)>, log: bool) -> Option<(f64, f64)> {
+    let Some((first, last)) = range else { return data };
+    let is_usable = |bound: f64| bound.is_finite() && (!log || bound > 0.0);
+    match (is_usable(first), is_usable(last)) {
+        (true, true) => Some((first, last)),
+        (true, false) => Some((first, data.map_or(first, |(_, high)| high.max(first)))),
+        (false, true) => Some((data.map_or(last, |(low, _)| low.min(last)), last)),
+        (false, false) => data,
+    }
+}
+
 impl ColorBar {
     /// `values` are those that take a colour from the bar: none is NaN, and with `log` all are positive.
     pub fn new(
@@ -30,22 +44,17 @@ impl ColorBar {
         range: Option<(f64, f64)>,
         height: f32,
     ) -> Self {
-        let data = extent(values.clone());
-        let usable = |v: f64| v.is_finite() && (!log || v > 0.0);
-        // A bound that cannot be drawn gives way to the data, without passing the other bound.
-        let bounds = match range.unwrap_or((f64::NAN, f64::NAN)) {
-            (a, b) if usable(a) && usable(b) => Some((a, b)),
-            (a, _) if usable(a) => Some((a, data.map_or(a, |d| d.1.max(a)))),
-            (_, b) if usable(b) => Some((data.map_or(b, |d| d.0.min(b)), b)),
-            _ => data,
-        };
+        let bounds = bounds(range, extent(values.clone()), log);
         let (first, last) = bounds.unwrap_or((1.0, 1.0));
         let mut beyond = [false; 2];
-        for v in values {
-            beyond[usize::from(first > last)] |= v < first.min(last);
-            beyond[usize::from(first <= last)] |= v > first.max(last);
+        for value in values {
+            beyond[0] |= value < first.min(last);
+            beyond[1] |= value > first.max(last);
         }
-        let length = height - POINT * beyond.iter().filter(|&&b| b).count() as f32;
+        if first > last {
+            beyond.reverse();
+        }
+        let length = height - TIP * beyond.iter().filter(|&&b| b).count() as f32;
         let room = Room { length, horizontal: false, inset: 0.0 };
         let axis = match bounds {
             None => Axis::default(),
@@ -66,9 +75,14 @@ impl ColorBar {
     }
 
     pub fn color(&self, value: f64) -> Rgb {
-        let (v, (first, last)) = (if self.log { value.ln() } else { value }, self.ends);
-        let t = if first == last && v != first { (v - first).signum() } else { fraction(v, first, last) };
-        self.colors[((t * self.colors.len() as f64) as usize).min(self.colors.len() - 1)]
+        let value = if self.log { value.ln() } else { value };
+        let (first, last) = self.ends;
+        let share = if first == last && value != first {
+            (value - first).signum()
+        } else {
+            fraction(value, first, last)
+        };
+        self.colors[((share * self.colors.len() as f64) as usize).min(self.colors.len() - 1)]
     }
 
     /// The room that the bar and its labels need beside the plot.
@@ -77,20 +91,22 @@ impl ColorBar {
     }
 
     pub fn draw(&self, canvas: &mut Canvas, plot: Area, label: &str) {
-        let [under, over] = self.beyond.map(|beyond| if beyond { POINT } else { 0.0 });
+        let [under, over] = self.beyond.map(|beyond| if beyond { TIP } else { 0.0 });
         let bar = Area { x: plot.x + plot.w + GAP, y: plot.y + over, w: WIDTH, h: self.length };
         canvas.outline(bar);
         canvas.image(bar, 1, self.colors.len(), |_, row| self.colors[row]);
-        let (bottom, top) = (self.colors[0], self.colors[self.colors.len() - 1]);
+        let bottom = self.colors[0];
+        let top = self.colors[self.colors.len() - 1];
         for (base, reach, color) in [(bar.y + bar.h, under, bottom), (bar.y, -over, top)] {
             if reach != 0.0 {
-                let (left, right) = (bar.x - 0.5, bar.x + WIDTH + 0.5);
-                let point = [(left, base), (left.midpoint(right), base + reach), (right, base)];
-                canvas.polygon(&point, color);
-                canvas.polyline(&point, 1.1, INK);
+                let left = bar.x - 0.5;
+                let right = bar.x + WIDTH + 0.5;
+                let tip = [(left, base), (left.midpoint(right), base + reach), (right, base)];
+                canvas.polygon(&tip, color);
+                canvas.polyline(&tip, 1.1, INK);
             }
         }
-        vertical_ticks(canvas, bar, &self.axis, true);
+        vertical_ticks(canvas, bar, &self.axis, Side::Right);
         let at = (plot.x + plot.w + self.width() - 30.0, plot.y + plot.h / 2.0);
         canvas.text(&self.axis.caption(label), at, LABEL_SIZE, Anchor::Upward, plot.h);
     }

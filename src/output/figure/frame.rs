@@ -1,7 +1,7 @@
 //! What surrounds a plot: axes and labels go in; a canvas with margins wide enough for them comes out.
 
 use super::canvas::{Anchor, Area, Canvas, Format, INK};
-use super::ticks::{Axis, TICK_SIZE};
+use super::ticks::{Axis, TICK_SIZE, Tick};
 
 pub const LABEL_SIZE: f32 = 28.0;
 pub const SMALL_SIZE: f32 = 22.0;
@@ -12,48 +12,70 @@ pub const TICK_GAP: f32 = 14.0;
 
 pub struct Frame<'a> {
     pub title: Option<&'a str>,
-    pub x: (&'a str, &'a Axis),
-    pub y: (&'a str, &'a Axis),
-    pub format: Format,
+    pub x_label: &'a str,
+    pub y_label: &'a str,
+    pub x_axis: &'a Axis,
+    pub y_axis: &'a Axis,
+    /// Of the plot itself.
+    pub width: f32,
+    pub height: f32,
+    /// Left free for the caller, as for a legend or a note.
+    pub room_right: f32,
+    pub room_below: f32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Left,
+    Right,
 }
 
 impl Frame<'_> {
-    /// Frames a plot of `w` by `h`, leaving `right` and `below` free for the caller, and says where it lies.
-    pub fn draw(&self, (w, h): (f32, f32), right: f32, below: f32, zoom: f32) -> (Canvas, Area) {
-        let ((x_label, x_axis), (y_label, y_axis)) = (self.x, self.y);
+    /// Returns the canvas, and where the plot lies on it.
+    pub fn draw(&self, zoom: f32, format: Format) -> (Canvas, Area) {
+        let Self { x_axis, y_axis, width: w, height: h, .. } = *self;
         // The label of a tick at either end of the x axis sticks out by half its width.
         let overhang = (x_axis.widest() / 2.0).ceil() + 12.0;
         let x = (y_axis.widest() + TICK_GAP + 58.0).max(overhang);
         let y = if self.title.is_some() { 72.0 } else { 28.0 };
         let plot = Area { x, y, w, h };
-        let mut canvas = Canvas::new(x + w + right.max(overhang), y + h + BELOW + below, zoom, self.format);
+        let canvas_width = x + w + self.room_right.max(overhang);
+        let canvas_height = y + h + BELOW + self.room_below;
+        let mut canvas = Canvas::new(canvas_width, canvas_height, zoom, format);
         canvas.outline(plot);
         for tick in &x_axis.ticks {
             let at = x + tick.at * w;
-            canvas.rect(Area { x: at - 0.5, y: y + h, w: 1.0, h: length(&tick.label) }, INK);
+            canvas.rect(Area { x: at - 0.5, y: y + h, w: 1.0, h: tick_length(tick) }, INK);
             canvas.text(&tick.label, (at, y + h + TICK_GAP + 12.0), TICK_SIZE, Anchor::Middle, w);
         }
-        vertical_ticks(&mut canvas, plot, y_axis, false);
-        canvas.text(&x_axis.caption(x_label), (x + w / 2.0, y + h + 64.0), LABEL_SIZE, Anchor::Middle, w);
-        canvas.text(&y_axis.caption(y_label), (28.0, y + h / 2.0), LABEL_SIZE, Anchor::Upward, h);
+        vertical_ticks(&mut canvas, plot, y_axis, Side::Left);
+        canvas.text(
+            &x_axis.caption(self.x_label),
+            (x + w / 2.0, y + h + 64.0),
+            LABEL_SIZE,
+            Anchor::Middle,
+            w,
+        );
+        canvas.text(&y_axis.caption(self.y_label), (28.0, y + h / 2.0), LABEL_SIZE, Anchor::Upward, h);
         canvas.text(self.title.unwrap_or(""), (x + w / 2.0, 34.0), 32.0, Anchor::Middle, w);
         (canvas, plot)
     }
 }
 
-/// Ticks and their labels down the left or the right side of `area`.
-pub fn vertical_ticks(canvas: &mut Canvas, area: Area, axis: &Axis, right: bool) {
+/// Ticks and their labels down one side of `area`.
+pub fn vertical_ticks(canvas: &mut Canvas, area: Area, axis: &Axis, side: Side) {
     for tick in &axis.ticks {
-        let (y, w) = (area.y + (1.0 - tick.at) * area.h, length(&tick.label));
-        let (x, label_x, anchor) = match right {
-            true => (area.x + area.w, area.x + area.w + TICK_GAP, Anchor::Start),
-            false => (area.x - w, area.x - TICK_GAP, Anchor::End),
+        let (_, y) = area.at(0.0, tick.at);
+        let w = tick_length(tick);
+        let (x, label_x, anchor) = match side {
+            Side::Left => (area.x - w, area.x - TICK_GAP, Anchor::End),
+            Side::Right => (area.x + area.w, area.x + area.w + TICK_GAP, Anchor::Start),
         };
         canvas.rect(Area { x, y: y - 0.5, w, h: 1.0 }, INK);
         canvas.text(&tick.label, (label_x, y), TICK_SIZE, anchor, f32::INFINITY);
     }
 }
 
-fn length(label: &str) -> f32 {
-    if label.is_empty() { 5.0 } else { 9.0 }
+fn tick_length(tick: &Tick) -> f32 {
+    if tick.label.is_empty() { 5.0 } else { 9.0 }
 }

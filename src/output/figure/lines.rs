@@ -1,12 +1,15 @@
 //! Plots on two axes: curves, filled shapes and clouds of points go in, a picture with a legend comes out.
 
-use super::canvas::{Anchor, Area, Format, Point, Rgb};
+use super::canvas::{Anchor, Area, Canvas, Format, Point, Rgb};
 use super::cloud::Cloud;
 use super::frame::{BELOW, Frame, SMALL_SIZE};
 use super::text;
 use super::ticks::{Axis, Room, TICK_SIZE, Tick, extent, fraction};
 
-const SIZE: (f32, f32) = (1040.0, 660.0);
+const WIDTH: f32 = 1040.0;
+const HEIGHT: f32 = 660.0;
+/// The widest that a label in the legend, or the name of a category, may be.
+const MAX_LABEL_WIDTH: f32 = 400.0;
 const GRID: Rgb = [232, 232, 232];
 /// The Okabe-Ito colours, with the yellow last because it is faint on white.
 pub const PALETTE: [Rgb; 8] = [
@@ -52,125 +55,206 @@ pub struct Lines {
     pub note: Option<String>,
 }
 
+/// One direction of the plot, and the values that it spans.
+struct Scale {
+    low: f64,
+    high: f64,
+    log: bool,
+    room: Room,
+}
+
+struct Scales {
+    x: Scale,
+    y: Scale,
+}
+
+struct LegendEntry<'a> {
+    label: &'a str,
+    color: Rgb,
+    thickness: f32,
+}
+
+fn transform(value: f64, log: bool) -> f64 {
+    if log { value.log10() } else { value }
+}
+
+impl Scale {
+    fn new(values: impl Iterator<Item = f64>, log: bool, room: Room) -> Self {
+        let (low, high) = extent(values).unwrap_or((f64::from(log), 1.0));
+        Self { low, high, log, room }
+    }
+
+    /// From 0 at the plot's left or bottom edge to 1 at the opposite one.
+    fn share(&self, value: f64) -> f32 {
+        let [value, low, high] = [value, self.low, self.high].map(|v| transform(v, self.log));
+        self.room.share(fraction(value, low, high)) as f32
+    }
+
+    fn axis(&self) -> Axis {
+        if self.log {
+            Axis::log(self.low, self.high, self.room)
+        } else {
+            Axis::linear(self.low, self.high, self.room)
+        }
+    }
+}
+
+impl Scales {
+    fn place(&self, (x, y): (f64, f64), plot: Area) -> Point {
+        plot.at(self.x.share(x), self.y.share(y))
+    }
+}
+
 impl Lines {
     pub fn draw(&self, format: Format) -> Vec<u8> {
-        let scale = |value: f64, side: usize| if self.log[side] { value.log10() } else { value };
-        let finite = |&(x, y): &(f64, f64)| scale(x, 0).is_finite() && scale(y, 1).is_finite();
-        let points = || {
-            let shapes = self
-                .lines
-                .iter()
-                .map(|line| &line.points)
-                .chain(self.fills.iter().flat_map(|fill| &fill.polygons));
-            shapes.flatten().copied().chain(self.cloud.iter().map(|&(x, y, _)| (x, y)))
-        };
-        let xs = extent(points().filter(finite).map(|p| p.0)).unwrap_or((f64::from(self.log[0]), 1.0));
-        let ys = extent(points().filter(finite).map(|p| p.1)).unwrap_or((f64::from(self.log[1]), 1.0));
-        let across = Room { length: SIZE.0, horizontal: true, inset: 0.02 };
-        let up = Room { length: SIZE.1, horizontal: false, inset: 0.04 };
-        let along = |v: f64, side: usize| {
-            let ((low, high), room) = [(xs, across), (ys, up)][side];
-            (room.inset
-                + fraction(scale(v, side), scale(low, side), scale(high, side)) * (1.0 - 2.0 * room.inset))
-                as f32
-        };
-        let axis = |(low, high): (f64, f64), room: Room, log: bool| {
-            if log { Axis::log(low, high, room) } else { Axis::linear(low, high, room) }
-        };
-        let (x_axis, mut y_axis) = (axis(xs, across, self.log[0]), axis(ys, up, self.log[1]));
-        if !self.categories.is_empty() {
-            let tick = |(k, name): (usize, &String)| Tick {
-                at: along(k as f64, 1),
-                label: text::fit(name, TICK_SIZE, 400.0).0,
-            };
-            y_axis = Axis { ticks: self.categories.iter().enumerate().map(tick).collect(), offset: None };
-        }
-        let cloud = Cloud::new(
-            self.cloud
-                .iter()
-                .filter(|p| finite(&(p.0, p.1)))
-                .map(|&(x, y, group)| (along(x, 0), along(y, 1), group)),
-            SIZE,
-        );
-        let hidden = points().filter(|p| p.0.is_finite() && p.1.is_finite() && !finite(p)).count();
-        let notes = self
-            .note
-            .clone()
-            .into_iter()
-            .chain((hidden > 0).then(|| format!("{hidden} points are not positive, and not drawn")));
-        let note = Some(notes.collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty());
-
-        let lines = self.lines.iter().enumerate().map(|(i, line)| (&line.label, self.color(i), 4.0));
-        let mut legend: Vec<_> = lines
-            .chain(self.fills.iter().map(|fill| (&fill.label, fill.color, 18.0)))
-            .filter(|entry| !entry.0.is_empty())
-            .collect();
-        if !(2..=16).contains(&legend.len()) {
-            legend.clear();
-        }
-        let widths = legend.iter().map(|(label, ..)| text::width(label, SMALL_SIZE) + 1.0);
-        let room = widths.fold(0.0, f32::max).min(400.0);
-        let right = if legend.is_empty() { cloud.width().max(32.0) } else { room + 86.0 };
+        let scales = self.scales();
+        let x_axis = scales.x.axis();
+        let y_axis = if self.categories.is_empty() { scales.y.axis() } else { self.category_axis(&scales.y) };
+        let dots = self.cloud.iter().filter(|&&(x, y, _)| self.can_draw((x, y)));
+        let dots = dots.map(|&(x, y, group)| (scales.x.share(x), scales.y.share(y), group));
+        let cloud = Cloud::new(dots, WIDTH, HEIGHT);
+        let note = self.full_note();
+        let legend = self.legend();
+        let label_widths = legend.iter().map(|entry| text::width(entry.label, SMALL_SIZE) + 1.0);
+        let label_room = label_widths.fold(0.0, f32::max).min(MAX_LABEL_WIDTH);
         let frame = Frame {
             title: self.title.as_deref(),
-            x: (&self.x_label, &x_axis),
-            y: (&self.y_label, &y_axis),
-            format,
+            x_label: &self.x_label,
+            y_label: &self.y_label,
+            x_axis: &x_axis,
+            y_axis: &y_axis,
+            width: WIDTH,
+            height: HEIGHT,
+            room_right: if legend.is_empty() { cloud.width().max(32.0) } else { label_room + 86.0 },
+            room_below: if note.is_empty() { 0.0 } else { 36.0 },
         };
-        let (mut canvas, plot) = frame.draw(SIZE, right, if note.is_some() { 36.0 } else { 0.0 }, 1.0);
-        let inside = |at: &f32| (0.002..0.998).contains(at);
-        for at in x_axis.ticks.iter().map(|tick| tick.at).filter(inside) {
-            canvas.rect(Area { x: plot.x + at * plot.w - 0.5, w: 1.0, ..plot }, GRID);
-        }
-        for at in y_axis.ticks.iter().map(|tick| tick.at).filter(inside) {
-            canvas.rect(Area { y: plot.y + (1.0 - at) * plot.h - 0.5, h: 1.0, ..plot }, GRID);
-        }
 
-        let place =
-            |&(x, y): &(f64, f64)| (plot.x + along(x, 0) * plot.w, plot.y + (1.0 - along(y, 1)) * plot.h);
+        let (mut canvas, plot) = frame.draw(1.0, format);
+        draw_grid(&mut canvas, plot, &x_axis, &y_axis);
         cloud.draw(&mut canvas, plot);
         for fill in &self.fills {
             for polygon in &fill.polygons {
-                canvas.polygon(
-                    &polygon.iter().filter(|p| finite(p)).map(place).collect::<Vec<_>>(),
-                    fill.color,
-                );
+                canvas.polygon(&self.placed(polygon, &scales, plot), fill.color);
             }
         }
-        let mut pieces = Vec::new();
-        for (i, line) in self.lines.iter().enumerate() {
-            let runs = line.points.split(|p| !finite(p));
-            pieces.extend(runs.map(|run| (self.color(i), thin(run.iter().map(place)))));
-        }
-        // Once the ink would cover the plot, hairlines show more and draw much faster.
-        let ink: f32 = pieces.iter().flat_map(|(_, p)| p.windows(2)).map(|p| distance(p[0], p[1])).sum();
-        let width = if 2.0 * ink > plot.w * plot.h / 2.0 { 1.0 } else { 2.0 };
-        for (color, points) in &pieces {
-            match points[..] {
-                [point] => canvas.dot(point, if pieces.len() > 2000 { 1.5 } else { 4.0 }, *color),
-                _ => canvas.polyline(points, width, *color),
-            }
-        }
-
-        for (row, &(label, color, thickness)) in legend.iter().enumerate() {
-            let (x, y) = (plot.x + plot.w + 22.0, plot.y + 16.0 + 34.0 * row as f32);
-            canvas.rect(Area { x, y: y - thickness / 2.0, w: 34.0, h: thickness }, color);
-            canvas.text(label, (x + 46.0, y), SMALL_SIZE, Anchor::Start, room);
-        }
-        if let Some(note) = &note {
+        self.draw_lines(&mut canvas, plot, &scales);
+        draw_legend(&mut canvas, plot, &legend, label_room);
+        if !note.is_empty() {
             let at = (plot.x, plot.y + plot.h + BELOW + 12.0);
-            canvas.text(note, at, 20.0, Anchor::Start, plot.w + right - 16.0);
+            canvas.text(&note, at, 20.0, Anchor::Start, plot.w + frame.room_right - 16.0);
         }
         canvas.finish()
     }
 
-    fn color(&self, line: usize) -> Rgb {
-        match self.lines.len() {
-            _ if self.ink.is_some() => self.ink.unwrap_or(PALETTE[0]),
-            ..=8 => PALETTE[line],
-            // Stops short of the palest yellow.
-            count => colorous::VIRIDIS.eval_continuous(0.92 * line as f64 / (count - 1) as f64).as_array(),
+    /// Those of the lines, the fills and the cloud.
+    fn points(&self) -> impl Iterator<Item = (f64, f64)> {
+        let lines = self.lines.iter().flat_map(|line| &line.points);
+        let fills = self.fills.iter().flat_map(|fill| &fill.polygons).flatten();
+        lines.chain(fills).copied().chain(self.cloud.iter().map(|&(x, y, _)| (x, y)))
+    }
+
+    fn can_draw(&self, (x, y): (f64, f64)) -> bool {
+        transform(x, self.log[0]).is_finite() && transform(y, self.log[1]).is_finite()
+    }
+
+    fn scales(&self) -> Scales {
+        let drawn = || self.points().filter(|&point| self.can_draw(point));
+        let across = Room { length: WIDTH, horizontal: true, inset: 0.02 };
+        let up = Room { length: HEIGHT, horizontal: false, inset: 0.04 };
+        Scales {
+            x: Scale::new(drawn().map(|(x, _)| x), self.log[0], across),
+            y: Scale::new(drawn().map(|(_, y)| y), self.log[1], up),
         }
+    }
+
+    fn category_axis(&self, scale: &Scale) -> Axis {
+        let mut ticks = Vec::new();
+        for (position, name) in self.categories.iter().enumerate() {
+            let (label, _) = text::fit(name, TICK_SIZE, MAX_LABEL_WIDTH);
+            ticks.push(Tick { at: scale.share(position as f64), label });
+        }
+        Axis { ticks, offset: None }
+    }
+
+    /// The caller's note, and one on the points that a logarithmic scale hides.
+    fn full_note(&self) -> String {
+        let mut notes = Vec::from_iter(self.note.clone());
+        let hidden =
+            self.points().filter(|&(x, y)| x.is_finite() && y.is_finite() && !self.can_draw((x, y))).count();
+        if hidden > 0 {
+            notes.push(format!("{hidden} points are not positive, and not drawn"));
+        }
+        notes.join("; ")
+    }
+
+    /// Empty if there is nothing to tell apart, or too much.
+    fn legend(&self) -> Vec<LegendEntry<'_>> {
+        let mut legend = Vec::new();
+        for (position, line) in self.lines.iter().enumerate() {
+            legend.push(LegendEntry { label: &line.label, color: self.color(position), thickness: 4.0 });
+        }
+        for fill in &self.fills {
+            legend.push(LegendEntry { label: &fill.label, color: fill.color, thickness: 18.0 });
+        }
+        legend.retain(|entry| !entry.label.is_empty());
+        if (2..=16).contains(&legend.len()) { legend } else { Vec::new() }
+    }
+
+    /// Where those of the points that can be drawn lie on the canvas.
+    fn placed(&self, points: &[(f64, f64)], scales: &Scales, plot: Area) -> Vec<Point> {
+        points.iter().filter(|&&point| self.can_draw(point)).map(|&point| scales.place(point, plot)).collect()
+    }
+
+    fn draw_lines(&self, canvas: &mut Canvas, plot: Area, scales: &Scales) {
+        let mut pieces = Vec::new();
+        for (position, line) in self.lines.iter().enumerate() {
+            for unbroken in line.points.split(|&point| !self.can_draw(point)) {
+                let points: Vec<Point> = unbroken.iter().map(|&point| scales.place(point, plot)).collect();
+                pieces.push((self.color(position), thin(&points)));
+            }
+        }
+        // Once the ink would cover the plot, hairlines show more and draw much faster.
+        let segments = pieces.iter().flat_map(|(_, points)| points.windows(2));
+        let length: f32 = segments.map(|ends| distance(ends[0], ends[1])).sum();
+        let width = if 2.0 * length > plot.w * plot.h / 2.0 { 1.0 } else { 2.0 };
+        let radius = if pieces.len() > 2000 { 1.5 } else { 4.0 };
+        for (color, points) in pieces {
+            match points[..] {
+                [point] => canvas.dot(point, radius, color),
+                _ => canvas.polyline(&points, width, color),
+            }
+        }
+    }
+
+    fn color(&self, line: usize) -> Rgb {
+        let count = self.lines.len();
+        match self.ink {
+            Some(ink) => ink,
+            None if count <= PALETTE.len() => PALETTE[line],
+            // Stops short of the palest yellow.
+            None => colorous::VIRIDIS.eval_continuous(0.92 * line as f64 / (count - 1) as f64).as_array(),
+        }
+    }
+}
+
+fn draw_grid(canvas: &mut Canvas, plot: Area, x_axis: &Axis, y_axis: &Axis) {
+    let is_inside = |tick: &&Tick| (0.002..0.998).contains(&tick.at);
+    for tick in x_axis.ticks.iter().filter(is_inside) {
+        let (x, _) = plot.at(tick.at, 0.0);
+        canvas.rect(Area { x: x - 0.5, w: 1.0, ..plot }, GRID);
+    }
+    for tick in y_axis.ticks.iter().filter(is_inside) {
+        let (_, y) = plot.at(0.0, tick.at);
+        canvas.rect(Area { y: y - 0.5, h: 1.0, ..plot }, GRID);
+    }
+}
+
+fn draw_legend(canvas: &mut Canvas, plot: Area, legend: &[LegendEntry], label_room: f32) {
+    let x = plot.x + plot.w + 22.0;
+    for (row, entry) in legend.iter().enumerate() {
+        let y = plot.y + 16.0 + 34.0 * row as f32;
+        canvas.rect(Area { x, y: y - entry.thickness / 2.0, w: 34.0, h: entry.thickness }, entry.color);
+        canvas.text(entry.label, (x + 46.0, y), SMALL_SIZE, Anchor::Start, label_room);
     }
 }
 
@@ -180,8 +264,7 @@ fn distance(a: Point, b: Point) -> f32 {
 
 /// Of consecutive points within half a pixel's width, keeps the first, the extremes and the last, which
 /// draw the same picture.
-fn thin(points: impl Iterator<Item = Point>) -> Vec<Point> {
-    let points: Vec<Point> = points.collect();
+fn thin(points: &[Point]) -> Vec<Point> {
     let mut kept = Vec::new();
     for run in points.chunk_by(|a, b| (2.0 * a.0) as i32 == (2.0 * b.0) as i32) {
         let by_height = |&a: &usize, &b: &usize| run[a].1.total_cmp(&run[b].1);
@@ -227,6 +310,6 @@ mod tests {
     #[test]
     fn thinning_keeps_spikes() {
         let points = [1.0, 2.0, 9.0, 3.0, -4.0, 0.0, 5.0].map(|y| (7.0, y));
-        assert_eq!(thin(points.into_iter()), [1.0, 9.0, -4.0, 5.0].map(|y| (7.0, y)));
+        assert_eq!(thin(&points), [1.0, 9.0, -4.0, 5.0].map(|y| (7.0, y)));
     }
 }

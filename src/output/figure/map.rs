@@ -1,6 +1,6 @@
 //! Heat maps: a grid of cells goes in, a PNG with axes, a colour bar and a legend comes out.
 
-use super::canvas::{Anchor, Area, Format, Rgb, WHITE};
+use super::canvas::{Anchor, Area, Canvas, Format, Rgb, WHITE};
 use super::colorbar::ColorBar;
 use super::frame::{BELOW, Frame};
 use super::lines::PALETTE;
@@ -53,6 +53,18 @@ pub struct Map {
     pub basins: Vec<String>,
 }
 
+/// Evenly spaced values, of which one within rounding of zero is zero.
+fn cell_values(first: f64, last: f64, cells: usize) -> Vec<f64> {
+    let noise = 1e-14 * first.abs().max(last.abs());
+    let mut values = Vec::new();
+    for cell in 0..cells {
+        let share = cell as f64 / (cells - 1) as f64;
+        let value = first * (1.0 - share) + last * share;
+        values.push(if value.abs() < noise { 0.0 } else { value });
+    }
+    values
+}
+
 impl Scale {
     fn axis(&self, cells: usize, length: f32, horizontal: bool) -> Axis {
         let room = Room { length, horizontal, inset: 0.5 / cells.max(1) as f64 };
@@ -61,10 +73,7 @@ impl Scale {
             Self::Linear { first, .. } | Self::Log { first, .. } if cells < 2 => Axis::listed(&[first], room),
             // With so few cells, the value of each says more than round numbers between them.
             Self::Linear { first, last } if cells <= 8 => {
-                let at = |i: usize| i as f64 / (cells - 1) as f64;
-                let values = (0..cells).map(|i| first * (1.0 - at(i)) + last * at(i));
-                let noise = 1e-14 * first.abs().max(last.abs());
-                Axis::listed(&values.map(|v| if v.abs() < noise { 0.0 } else { v }).collect::<Vec<_>>(), room)
+                Axis::listed(&cell_values(first, last, cells), room)
             }
             Self::Linear { first, last } => Axis::linear(first, last, room),
             Self::Log { first, last } => Axis::log(first, last, room),
@@ -72,72 +81,108 @@ impl Scale {
     }
 }
 
+/// Where a cell's colour comes from.
+#[derive(PartialEq)]
+enum Shade {
+    /// The colour bar, at this value.
+    Bar(f64),
+    /// The legend, which names the cell's class.
+    Class(Rgb),
+}
+
 impl Map {
     pub fn draw(&self, format: Format) -> Vec<u8> {
         let zoom = (self.columns.max(self.rows).saturating_add(SIDE / 2) / SIDE).clamp(1, 4);
-        let (w, h) = (side(self.columns, zoom), side(self.rows, zoom));
-        let values = self.cells.iter().filter_map(|&cell| self.classify(cell).ok());
-        let mut bar = ColorBar::new(values, self.gradient, self.log, self.range, h);
+        let width = side(self.columns, zoom);
+        let height = side(self.rows, zoom);
+        let values = self.cells.iter().filter_map(|&cell| match self.shade(cell) {
+            Shade::Bar(value) => Some(value),
+            Shade::Class(_) => None,
+        });
+        let mut bar = ColorBar::new(values, self.gradient, self.log, self.range, height);
         if !self.basins.is_empty() {
             bar.shade();
         }
-        let mut legend = vec![
+        let legend = self.legend();
+        let (x_label, x_scale) = &self.x;
+        let (y_label, y_scale) = &self.y;
+        let frame = Frame {
+            title: self.title.as_deref(),
+            x_label,
+            y_label,
+            x_axis: &x_scale.axis(self.columns, width, true),
+            y_axis: &y_scale.axis(self.rows, height, false),
+            width,
+            height,
+            room_right: bar.width(),
+            room_below: if legend.is_empty() { 0.0 } else { 48.0 },
+        };
+
+        let (mut canvas, plot) = frame.draw(zoom as f32, format);
+        if self.columns > 0 && self.rows > 0 {
+            canvas.image(plot, self.columns, self.rows, |column, row| {
+                let cell = self.cells.get(row.saturating_mul(self.columns).saturating_add(column));
+                self.color(*cell.unwrap_or(&Cell::Empty), &bar)
+            });
+        }
+        bar.draw(&mut canvas, plot, &self.color_label);
+        draw_legend(&mut canvas, plot, &legend, width + bar.width());
+        canvas.finish()
+    }
+
+    /// The basins, and then the classes that some cell has.
+    fn legend(&self) -> Vec<(Rgb, &str)> {
+        let mut classes = vec![
             (EMPTY, &*self.empty_label),
             (FAILED, "failed"),
             (WHITE, "infeasible"),
             (MISSING, "not run"),
-            (NOT_POSITIVE, "zero or less"),
         ];
-        legend.retain(|&(color, _)| {
-            (color != NOT_POSITIVE || self.basins.is_empty())
-                && self.cells.iter().any(|&cell| self.classify(cell) == Err(color))
-        });
-        legend.splice(..0, HUES.into_iter().zip(self.basins.iter().map(String::as_str)));
-
-        let frame = Frame {
-            title: self.title.as_deref(),
-            x: (&self.x.0, &self.x.1.axis(self.columns, w, true)),
-            y: (&self.y.0, &self.y.1.axis(self.rows, h, false)),
-            format,
-        };
-        let below = if legend.is_empty() { 0.0 } else { 48.0 };
-        let (mut canvas, plot) = frame.draw((w, h), bar.width(), below, zoom as f32);
-        if self.columns > 0 && self.rows > 0 {
-            canvas.image(plot, self.columns, self.rows, |column, row| {
-                let cell = self.cells.get(row.saturating_mul(self.columns).saturating_add(column));
-                match (cell, self.classify(*cell.unwrap_or(&Cell::Empty))) {
-                    (Some(&Cell::Basin(k, _)), Ok(v)) => {
-                        HUES[k].map(|part| (u16::from(part) * u16::from(bar.color(v)[0]) / 255) as u8)
-                    }
-                    (Some(&Cell::Basin(k, _)), Err(NOT_POSITIVE)) => HUES[k],
-                    (_, class) => class.map_or_else(|color| color, |v| bar.color(v)),
-                }
-            });
+        if self.basins.is_empty() {
+            classes.push((NOT_POSITIVE, "zero or less"));
         }
-        bar.draw(&mut canvas, plot, &self.color_label);
-
-        let (mut x, y) = (plot.x, plot.y + h + BELOW + 18.0);
-        for &(color, label) in &legend {
-            let swatch = Area { x, y: y - 12.0, w: 24.0, h: 24.0 };
-            canvas.rect(swatch, color);
-            canvas.outline(swatch);
-            let room = (w + bar.width()) / legend.len() as f32 - 72.0;
-            canvas.text(label, (x + 36.0, y), TICK_SIZE, Anchor::Start, room);
-            x += (72.0 + text::width(label, TICK_SIZE).min(room)).floor();
-        }
-        canvas.finish()
+        classes.retain(|&(color, _)| self.cells.iter().any(|&cell| self.shade(cell) == Shade::Class(color)));
+        let basins = HUES.into_iter().zip(self.basins.iter().map(String::as_str));
+        basins.chain(classes).collect()
     }
 
-    /// The value to look up on the colour bar, or else the colour of the cell's special class.
-    fn classify(&self, cell: Cell) -> Result<f64, Rgb> {
+    fn shade(&self, cell: Cell) -> Shade {
         match cell {
-            Cell::Value(v) | Cell::Basin(_, v) if self.log && v <= 0.0 => Err(NOT_POSITIVE),
-            Cell::Value(v) | Cell::Basin(_, v) if !v.is_nan() => Ok(v),
-            Cell::Empty => Err(EMPTY),
-            Cell::Infeasible => Err(WHITE),
-            Cell::Missing => Err(MISSING),
-            Cell::Value(_) | Cell::Basin(..) | Cell::Failed => Err(FAILED),
+            Cell::Value(value) | Cell::Basin(_, value) if self.log && value <= 0.0 => {
+                Shade::Class(NOT_POSITIVE)
+            }
+            Cell::Value(value) | Cell::Basin(_, value) if !value.is_nan() => Shade::Bar(value),
+            Cell::Empty => Shade::Class(EMPTY),
+            Cell::Infeasible => Shade::Class(WHITE),
+            Cell::Missing => Shade::Class(MISSING),
+            Cell::Value(_) | Cell::Basin(..) | Cell::Failed => Shade::Class(FAILED),
         }
+    }
+
+    fn color(&self, cell: Cell, bar: &ColorBar) -> Rgb {
+        match (cell, self.shade(cell)) {
+            (Cell::Basin(basin, _), Shade::Bar(value)) => {
+                let grey = u16::from(bar.color(value)[0]);
+                HUES[basin].map(|channel| (u16::from(channel) * grey / 255) as u8)
+            }
+            (Cell::Basin(basin, _), Shade::Class(NOT_POSITIVE)) => HUES[basin],
+            (_, Shade::Bar(value)) => bar.color(value),
+            (_, Shade::Class(color)) => color,
+        }
+    }
+}
+
+/// One row of swatches under the plot, no longer than `width`.
+fn draw_legend(canvas: &mut Canvas, plot: Area, legend: &[(Rgb, &str)], width: f32) {
+    let room = width / legend.len() as f32 - 72.0;
+    let y = plot.y + plot.h + BELOW + 18.0;
+    let mut x = plot.x;
+    for &(color, label) in legend {
+        let swatch = Area { x, y: y - 12.0, w: 24.0, h: 24.0 };
+        canvas.rect(swatch, color);
+        canvas.outline(swatch);
+        canvas.text(label, (x + 36.0, y), TICK_SIZE, Anchor::Start, room);
+        x += (72.0 + text::width(label, TICK_SIZE).min(room)).floor();
     }
 }
 

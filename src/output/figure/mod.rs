@@ -4,6 +4,7 @@ mod animation;
 mod canvas;
 mod cloud;
 mod colorbar;
+mod decimal;
 mod font;
 mod frame;
 mod lines;

@@ -29,7 +29,8 @@ impl Svg {
     }
 
     fn add(&mut self, element: String) {
-        self.0.extend([element, "\n".to_owned()]);
+        self.0.push_str(&element);
+        self.0.push('\n');
     }
 
     pub fn rect(&mut self, area: Area, color: Rgb) {

@@ -5,15 +5,17 @@ use skrifa::GlyphId;
 use super::font::FONT;
 
 /// More characters than any figure has room for; bounds the work on a runaway label.
-const LONGEST: usize = 400;
+const MAX_CHARACTERS: usize = 400;
 
 /// Each glyph with its distance from the start of the line, and the width of the line.
 pub fn layout(text: &str, size: f32) -> (Vec<(GlyphId, f32)>, f32) {
     let mut glyphs: Vec<(GlyphId, f32)> = Vec::new();
     let mut pen = 0.0;
-    for c in text.chars().take(LONGEST) {
+    for c in text.chars().take(MAX_CHARACTERS) {
         let id = FONT.glyph(if c.is_control() { ' ' } else { c });
-        pen += glyphs.last().map_or(0.0, |&(before, _)| FONT.kerning(before, id, size));
+        if let Some(&(before, _)) = glyphs.last() {
+            pen += FONT.kerning(before, id, size);
+        }
         glyphs.push((id, pen));
         pen += FONT.advance(id, size);
     }
@@ -29,14 +31,16 @@ pub fn width(text: &str, size: f32) -> f32 {
 pub fn fit(text: &str, size: f32, room: f32) -> (String, f32) {
     let size = (size * 0.999 * room / width(text, size).max(1.0)).clamp(0.7 * size, size);
     let chars: Vec<char> = text.chars().collect();
-    if chars.len() <= LONGEST && width(text, size) <= room {
+    if chars.len() <= MAX_CHARACTERS && width(text, size) <= room {
         return (text.to_owned(), size);
     }
-    let shortened = (0..chars.len().min(LONGEST) / 2)
-        .rev()
-        .map(|n| chars[..n].iter().chain(&['…']).chain(&chars[chars.len() - n..]).collect::<String>())
-        .find(|short| width(short, size) <= room);
-    (shortened.unwrap_or_default(), size)
+    for kept in (0..chars.len().min(MAX_CHARACTERS) / 2).rev() {
+        let shortened = String::from_iter([&chars[..kept], &['…'], &chars[chars.len() - kept..]].concat());
+        if width(&shortened, size) <= room {
+            return (shortened, size);
+        }
+    }
+    (String::new(), size)
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Axis ticks: a range of values and the room it has go in; round values, placed and labelled, come out.
 
+use super::decimal::{Decimal, rounded};
 use super::text;
 
 pub const TICK_SIZE: f32 = 24.0;
@@ -28,19 +29,76 @@ pub struct Room {
 }
 
 impl Room {
+    /// The share of the length at which a value lies that is this fraction of the way from the first to the last.
+    pub fn share(self, fraction: f64) -> f64 {
+        self.inset + fraction * (1.0 - 2.0 * self.inset)
+    }
+
+    /// The same, or `None` beyond the axis.
     fn place(self, fraction: f64) -> Option<f32> {
-        let at = self.inset + fraction * (1.0 - 2.0 * self.inset);
+        let at = self.share(fraction);
         (-1e-6..=1.0 + 1e-6).contains(&at).then_some(at.clamp(0.0, 1.0) as f32)
     }
 
-    fn fits(self, ticks: &[Tick]) -> bool {
-        let half = |tick: &Tick| match self.horizontal {
-            true => text::width(&tick.label, TICK_SIZE) / 2.0 + 16.0,
-            false => TICK_SIZE,
-        };
-        let major: Vec<&Tick> = ticks.iter().filter(|tick| !tick.label.is_empty()).collect();
-        major.windows(2).all(|p| (p[1].at - p[0].at).abs() * self.length >= half(p[0]) + half(p[1]))
+    /// How far a label reaches on each side of its tick, with a gap.
+    fn reach(self, tick: &Tick) -> f32 {
+        if self.horizontal { text::width(&tick.label, TICK_SIZE) / 2.0 + 16.0 } else { TICK_SIZE }
     }
+
+    /// Whether no two labels touch.
+    fn fits(self, ticks: &[Tick]) -> bool {
+        let major: Vec<&Tick> = ticks.iter().filter(|tick| !tick.label.is_empty()).collect();
+        major.windows(2).all(|pair| {
+            (pair[1].at - pair[0].at).abs() * self.length >= self.reach(pair[0]) + self.reach(pair[1])
+        })
+    }
+}
+
+/// A range whose ends have one sign, as the logarithms of their sizes.
+struct LogRange {
+    sign: f64,
+    first: f64,
+    last: f64,
+}
+
+impl LogRange {
+    fn decades(&self) -> f64 {
+        (self.first - self.last).abs()
+    }
+
+    fn fraction(&self, value: f64) -> f64 {
+        fraction((self.sign * value).log10(), self.first, self.last)
+    }
+
+    /// Labels the `labelled` multiples of each power of ten whose exponent `stride` divides.
+    fn ticks(&self, labelled: &[i128], stride: i32, room: Room) -> Vec<Tick> {
+        let low = self.first.min(self.last);
+        let high = self.first.max(self.last);
+        let is_plain = low >= -3.01 && high <= 4.01;
+        let max_multiple = if self.decades() <= 12.0 { 9 } else { 1 };
+        let mut ticks = Vec::new();
+        for exponent in low.floor() as i32 - 1..=high.ceil() as i32 {
+            for multiple in 1..=max_multiple {
+                let number = Decimal::new(multiple * self.sign as i128, exponent);
+                let Some(at) = room.place(self.fraction(number.value())) else { continue };
+                if labelled.contains(&multiple) && exponent % stride == 0 {
+                    ticks.push(Tick {
+                        at,
+                        label: if is_plain { number.plain() } else { number.scientific() },
+                    });
+                } else if self.decades() <= 100.0 {
+                    ticks.push(Tick { at, label: String::new() });
+                }
+            }
+        }
+        ticks
+    }
+}
+
+/// The fewest significant digits, from 4, that tell neighbours apart.
+fn digits_needed(values: &[f64]) -> usize {
+    let differ = |a: f64, b: f64, digits| a == b || rounded(a, digits) != rounded(b, digits);
+    (4..17).find(|&digits| values.windows(2).all(|pair| differ(pair[0], pair[1], digits))).unwrap_or(17)
 }
 
 impl Axis {
@@ -51,33 +109,31 @@ impl Axis {
     /// Falls back to a linear axis unless both ends have the same sign.
     pub fn log(first: f64, last: f64, room: Room) -> Self {
         let sign = first.signum();
-        let (a, b) = ((sign * first).log10(), (sign * last).log10());
-        if !(a.is_finite() && b.is_finite()) || (a - b).abs() < 1e-9 {
+        let range = LogRange { sign, first: (sign * first).log10(), last: (sign * last).log10() };
+        let decades = range.decades();
+        if !decades.is_finite() || decades < 1e-9 {
             return Self::linear(first, last, room);
         }
-        let position = |v: f64| fraction((sign * v).log10(), a, b);
-        let decades = (a - b).abs();
         if decades < 1.0 {
-            return Self::round_steps(first, last, room, position);
+            return Self::round_steps(first, last, room, |value| range.fraction(value));
         }
-        let plain = a.min(b) >= -3.01 && a.max(b) <= 4.01;
-        let with = |labelled: &[i128], stride: i32| {
-            let mut ticks = Vec::new();
-            for e in a.min(b).floor() as i32 - 1..=a.max(b).ceil() as i32 {
-                for m in 1..if decades <= 12.0 { 10 } else { 2 } {
-                    let n = m * sign as i128;
-                    let major = labelled.contains(&m) && e % stride == 0;
-                    let label = if major { decimal(n, e, plain) } else { String::new() };
-                    let at = room.place(position(value(n, e))).filter(|_| major || decades <= 100.0);
-                    ticks.extend(at.map(|at| Tick { at, label }));
-                }
+        // From the most labels to the fewest.
+        let mut choices: Vec<(&[i128], i32)> = Vec::new();
+        if decades < 2.5 {
+            choices.push((&[1, 2, 5], 1));
+        }
+        for stride in [1, 2, 5, 10, 20, 50, 100] {
+            if decades <= 12.0 * f64::from(stride) {
+                choices.push((&[1], stride));
             }
-            ticks
-        };
-        let fine = (decades < 2.5).then(|| with(&[1, 2, 5], 1));
-        let strides = [1, 2, 5, 10, 20, 50, 100].into_iter().filter(|&s| decades <= 12.0 * f64::from(s));
-        let ticks = fine.into_iter().chain(strides.map(|s| with(&[1], s))).find(|ticks| room.fits(ticks));
-        Self { ticks: ticks.unwrap_or_default(), offset: None }
+        }
+        for (labelled, stride) in choices {
+            let ticks = range.ticks(labelled, stride, room);
+            if room.fits(&ticks) {
+                return Self { ticks, offset: None };
+            }
+        }
+        Self::default()
     }
 
     /// Evenly spaced values, labelled as densely as there is room for.
@@ -85,17 +141,14 @@ impl Axis {
         let last = values.len().saturating_sub(1) as f64;
         let mut stride = values.len().div_ceil(24).max(1);
         loop {
-            let shown = || values.iter().enumerate().step_by(stride);
-            // As few digits as tell neighbours apart.
-            let distinct = |&digits: &usize| {
-                let mut pairs = shown().zip(shown().skip(1));
-                pairs.all(|((_, &a), (_, &b))| a == b || number(a, digits) != number(b, digits))
-            };
-            let digits = (4..17).find(distinct).unwrap_or(17);
-            let tick = |(i, &v): (usize, &f64)| {
-                Some(Tick { at: room.place(fraction(i as f64, 0.0, last))?, label: number(v, digits) })
-            };
-            let ticks: Vec<Tick> = shown().filter_map(tick).collect();
+            let shown: Vec<f64> = values.iter().copied().step_by(stride).collect();
+            let digits = digits_needed(&shown);
+            let mut ticks = Vec::new();
+            for (position, &value) in shown.iter().enumerate() {
+                if let Some(at) = room.place(fraction((position * stride) as f64, 0.0, last)) {
+                    ticks.push(Tick { at, label: rounded(value, digits) });
+                }
+            }
             if room.fits(&ticks) {
                 return Self { ticks, offset: None };
             }
@@ -120,46 +173,55 @@ impl Axis {
         if !(first.is_finite() && last.is_finite()) {
             return Self::default();
         }
-        let (low, high) = (first.min(last), first.max(last));
-        let least = (high / 10.0 - low / 10.0).max(low.abs().max(high.abs()) * f64::EPSILON);
-        if low < high && least > 1e-320 {
-            let power = least.log10().floor() as i32;
-            for (m, e) in (power..power + 2).flat_map(|e| [(1, e), (2, e), (5, e)]) {
-                let step = value(m, e);
-                if step < least * 0.999 {
+        let low = first.min(last);
+        let high = first.max(last);
+        let min_step = (high / 10.0 - low / 10.0).max(low.abs().max(high.abs()) * f64::EPSILON);
+        if low < high && min_step > 1e-320 {
+            let power = min_step.log10().floor() as i32;
+            for (multiple, exponent) in (power..power + 2).flat_map(|e| [(1, e), (2, e), (5, e)]) {
+                let step = Decimal::new(multiple, exponent).value();
+                if step < min_step * 0.999 {
                     continue;
                 }
-                let placed: Vec<(i128, f32)> = ((low / step) as i128 - 2..=(high / step) as i128 + 2)
-                    .filter_map(|k| Some((k * m, room.place(position(value(k * m, e)))?)))
-                    .collect();
-                let axis = Self::labelled(&placed, e);
+                let mut placed = Vec::new();
+                for steps in (low / step) as i128 - 2..=(high / step) as i128 + 2 {
+                    let significand = steps * multiple;
+                    if let Some(at) = room.place(position(Decimal::new(significand, exponent).value())) {
+                        placed.push((significand, at));
+                    }
+                }
+                let axis = Self::labelled(&placed, exponent);
                 if axis.ticks.len() >= 2 && room.fits(&axis.ticks) {
                     return axis;
                 }
             }
         }
-        let ends = [first, last];
-        Self::listed(&ends[..if low < high { 2 } else { 1 }], room)
+        if low < high { Self::listed(&[first, last], room) } else { Self::listed(&[first], room) }
     }
 
-    /// Labels the values n × 10^e, which ascend.
-    fn labelled(placed: &[(i128, f32)], e: i32) -> Self {
+    /// `placed` holds each tick's significand, in ascending order, and its place.
+    fn labelled(placed: &[(i128, f32)], exponent: i32) -> Self {
         let (Some(&(low, _)), Some(&(high, _))) = (placed.first(), placed.last()) else {
             return Self::default();
         };
-        // The roundest number in range, so that one label is 0.
-        let round = |p: u32| high.div_euclid(10i128.pow(p)) * 10i128.pow(p);
-        let base = match low.abs().max(high.abs()) >= 1_000_000 {
-            true => (0..20).rev().map(round).find(|&n| n >= low).unwrap_or(low),
-            false => 0,
-        };
-        let digits = (low - base).abs().max((high - base).abs()).max(1).ilog10() as i32;
-        let plain = (-3..6).contains(&(digits + e));
-        let label = |n: i128| if plain || n != 0 { decimal(n, e, plain) } else { "0".to_owned() };
-        Self {
-            ticks: placed.iter().map(|&(n, at)| Tick { at, label: label(n - base) }).collect(),
-            offset: (base != 0).then(|| format!("{}{}", if base > 0 { "+" } else { "" }, shortest(base, e))),
+        let mut base = 0;
+        if low.abs().max(high.abs()) >= 1_000_000 {
+            // The roundest number in range, so that one label is 0.
+            let round_down = |zeros: u32| high.div_euclid(10i128.pow(zeros)) * 10i128.pow(zeros);
+            base = (0..20).rev().map(round_down).find(|&round| round >= low).unwrap_or(low);
         }
+        let magnitude = (low - base).abs().max((high - base).abs()).max(1).ilog10() as i32 + exponent;
+        let mut axis = Self::default();
+        for &(significand, at) in placed {
+            let number = Decimal::new(significand - base, exponent);
+            let label = if (-3..6).contains(&magnitude) { number.plain() } else { number.scientific() };
+            axis.ticks.push(Tick { at, label });
+        }
+        if base != 0 {
+            let plus = if base > 0 { "+" } else { "" };
+            axis.offset = Some(format!("{plus}{}", Decimal::new(base, exponent).shortest()));
+        }
+        axis
     }
 }
 
@@ -177,53 +239,6 @@ pub fn fraction(v: f64, first: f64, last: f64) -> f64 {
 /// The least and the greatest of the finite values.
 pub fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     values.filter(|v| v.is_finite()).map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-}
-
-/// n × 10^e. Parsing rounds correctly over the whole range of exponents, which `powi` does not.
-fn value(n: i128, e: i32) -> f64 {
-    format!("{n}e{e}").parse().unwrap_or(f64::NAN)
-}
-
-/// `v` to at most `digits` significant digits.
-fn number(v: f64, digits: usize) -> String {
-    let text = format!("{v:.*e}", digits - 1).replace('.', "");
-    match text.split_once('e').map(|(n, e)| (n.parse(), e.parse::<i32>())) {
-        Some((Ok(n), Ok(e))) => shortest(n, e + 1 - digits as i32),
-        _ => text.replace("inf", "∞").replace('-', "−"),
-    }
-}
-
-fn shortest(mut n: i128, mut e: i32) -> String {
-    if n == 0 {
-        return "0".to_owned();
-    }
-    while n % 10 == 0 {
-        (n, e) = (n / 10, e + 1);
-    }
-    decimal(n, e, (-4..6).contains(&(n.abs().ilog10() as i32 + e)))
-}
-
-/// n × 10^e, written out if `plain` and with a power of ten otherwise.
-fn decimal(n: i128, e: i32, plain: bool) -> String {
-    let sign = if n < 0 { "−" } else { "" };
-    let digits = n.abs().to_string();
-    let places = e.unsigned_abs() as usize;
-    if plain && e >= 0 {
-        return format!("{sign}{digits}{}", "0".repeat(if n == 0 { 0 } else { places }));
-    }
-    if plain {
-        let padded = format!("{digits:0>width$}", width = places + 1);
-        let (whole, rest) = padded.split_at(padded.len() - places);
-        return format!("{sign}{whole}.{rest}");
-    }
-    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-    let raise = |c: char| c.to_digit(10).map_or('⁻', |d| RAISED[d as usize]);
-    let power: String = (e + digits.len() as i32 - 1).to_string().chars().map(raise).collect();
-    match (&digits[..1], digits[1..].trim_end_matches('0')) {
-        ("1", "") => format!("{sign}10{power}"),
-        (lead, "") => format!("{sign}{lead}×10{power}"),
-        (lead, rest) => format!("{sign}{lead}.{rest}×10{power}"),
-    }
 }
 
 #[cfg(test)]
