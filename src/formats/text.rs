@@ -17,14 +17,15 @@ pub fn decode(bytes: &[u8]) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() }
 }
 
-/// No format of text allows a NUL, and other messages about one would not show it.
+/// Refuses a NUL in the first line that is not empty, since other messages would not show it. One further down,
+/// as a logger may leave in a note, is for the reader to judge.
 pub fn refuse_nul(text: &str) -> Result<(), FormatError> {
-    let message = "this is a NUL, which text cannot hold; \
-                   the file may be UTF-16 with no byte-order mark: save it as UTF-8";
-    match text.find('\0') {
-        Some(at) => Err(FormatError::new(&(at..at + 1), message)),
-        None => Ok(()),
+    let Some(at) = text.find('\0') else { return Ok(()) };
+    if text[..at].trim_start_matches('\n').contains('\n') {
+        return Ok(());
     }
+    let message = "this is a NUL; the file may be UTF-16 with no byte-order mark: save it as UTF-8";
+    Err(FormatError::new(&(at..at + 1), message))
 }
 
 #[cfg(test)]
@@ -51,8 +52,11 @@ mod tests {
 
     #[test]
     fn utf16_without_a_mark_is_refused() {
-        let error = refuse_nul(&decode(&utf16("x,k\n", u16::to_le_bytes))).unwrap_err();
-        assert_eq!(error.span, 1..2);
-        assert!(error.message.contains("UTF-16"));
+        for text in ["x,k\n", "\r\nθ,k\r\n"] {
+            for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+                assert!(refuse_nul(&decode(&utf16(text, to_bytes))).unwrap_err().message.contains("UTF-16"));
+            }
+        }
+        assert!(refuse_nul("x,note\n1,a\0b\n").is_ok());
     }
 }

@@ -96,7 +96,12 @@ impl<'a> Reader<'a> {
         for (k, name) in header.iter().enumerate() {
             let is_numbering =
                 name.starts_with("Unnamed: ") || name.starts_with("__index_level_") || name == "index";
+            let may_be_garbled_parameter = name.contains(crate::formats::text::REPLACEMENT)
+                && self.parameters.iter().any(|parameter| !parameter.is_ascii());
             match self.target(name) {
+                None if may_be_garbled_parameter => {
+                    return Err(format!("the name of column {} cannot be read", k + 1));
+                }
                 Some(("initial", _)) if is_result && !name.ends_with("_start") => {}
                 Some(target) => match chosen.iter().find(|(_, other)| *other == target) {
                     Some(&(first, _)) => {

@@ -10,6 +10,7 @@ pub fn enrol(suite: &mut Suite) {
         every_dialect_reads_alike,
         doubtful_cells_name_their_place,
         rows_combine_with_axes_and_samples,
+        a_stray_byte_is_refused_only_where_it_matters,
         results_feed_back
     );
 }
@@ -103,6 +104,38 @@ fn rows_combine_with_axes_and_samples() {
     assert_close(&outcome.column("k"), &[1.0, 1.0, 1.0, 1.0, 4.0, 4.0, 4.0, 4.0], 0.0);
     assert_close(&outcome.column("x_dot_start"), &[5.0, 5.0, 6.0, 6.0, 5.0, 5.0, 6.0, 6.0], 0.0);
     assert_close(&outcome.column("sample"), &[0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0], 0.0);
+}
+
+fn a_stray_byte_is_refused_only_where_it_matters() {
+    let with_signal = |signal: &[u8]| {
+        let study = "system.rates.y = 'u'\nsignals.u.file = 'u.csv'\nsolver.until = 2";
+        let arguments = ["run", "study.toml", "-o", "out.csv", "--device", "cpu"];
+        among(&[("study.toml", study.as_bytes()), ("u.csv", signal)], &arguments)
+    };
+    let harmless = with_signal(b"# 20 \xb0C\ntime [\xb5s],u,note\n0,1,caf\xe9\n2,3,\n").ok();
+    assert_close(&harmless.column("y"), &[4.0], 1e-5);
+    assert!(harmless.stderr.contains("u.csv:1: a byte that is not UTF-8"));
+
+    let joint = b"system.joints = [{ name = '\xe9paule', mass = 1, center = [1, 0, 0] }]\nsolver.until = 1";
+    let accented =
+        "system.rates.x = 'é'\nparameters.'é' = 1\nsolver.until = 1\nensemble.table = 'results.csv'";
+    let results = b"x_start,t,status,\xe9\n1,1,finished,2\n";
+    for (outcome, place) in [
+        (with_signal(b"t\xeate,u,time\n0,1,0\n9,3,2\n"), "u.csv:1:1: cannot tell whether"),
+        (with_table(b"x,k\n1,\xa02\n", &[]), "row 2, column `k`: expected a number"),
+        (with_table(b"x,k\xb0\n1,2\n", &[]), "row 1: column 2"),
+        (
+            among(
+                &[("study.toml", accented.as_bytes()), ("results.csv", results)],
+                &["derive", "study.toml"],
+            ),
+            "column 4 cannot be read",
+        ),
+        (among(&[("arm.toml", &joint[..])], &["derive", "arm.toml"]), "name: this name cannot be read"),
+    ] {
+        assert_refused(&outcome, place);
+        assert_refused(&outcome, "save the file as UTF-8");
+    }
 }
 
 fn results_feed_back() {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 
 use super::split::{Splitter, number};
+use crate::formats::text::REPLACEMENT;
 
 /// The header is among this many lines from the top.
 const MAX_PREAMBLE: usize = 100;
@@ -108,7 +109,8 @@ impl<'t> Sniffer<'t> {
     /// Whether the line is wide enough, and mostly numbers.
     fn is_row(&mut self, line: &'t str, dialect: Dialect) -> bool {
         let cells = self.splitter(dialect.delimiter).cells(line);
-        let numbers = cells.iter().filter(|cell| number(cell).is_some()).count();
+        // A number beside a replaced byte counts, so that its row is refused and not taken for a title.
+        let numbers = cells.iter().filter(|cell| number(cell.trim_matches(REPLACEMENT)).is_some()).count();
         let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
         !is_remark(line) && cells.len() >= dialect.width && 2 * numbers > filled
     }

@@ -58,6 +58,12 @@ fn an_error_spans_the_first_bad_row() {
 }
 
 #[test]
+fn a_first_row_with_a_replaced_byte_is_not_taken_for_a_header() {
+    let sheet = Sheet::new("\u{fffd}1,5\n2,6\n3,7\n", |_| false);
+    assert!(sheet.columns(&[0, 1], None).unwrap_err().message.starts_with("row 1, column 1"));
+}
+
+#[test]
 fn marks_that_could_group_thousands_are_refused() {
     assert!(read("x\tk\n1,250\t1\n").unwrap_err().message.contains("this comma could be"));
     assert!(read("x;k\n1.250;1\n").unwrap_err().message.contains("this point could be"));

@@ -1,6 +1,5 @@
 //! Writes CSV, with numbers that read back exactly. Names are identifiers, so none needs quoting or reads as a formula.
 
-use std::io::Write;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -19,40 +18,51 @@ fn print_header(header: &[String]) -> Vec<u8> {
     (header.join(",") + "\n").into_bytes()
 }
 
-/// Appends some rows of a block. `print_real` gets only finite numbers.
-fn print_rows(
-    text: &mut Vec<u8>,
-    block: &[Cells],
-    rows: Range<usize>,
-    print_real: impl Fn(&mut Vec<u8>, f64),
-) {
-    let mut digits = itoa::Buffer::new();
+/// A buffer that spells a finite number with the fewest digits that read back exactly.
+trait Speller: Default {
+    fn spell(&mut self, value: f64) -> &str;
+}
+
+impl Speller for ryu::Buffer {
+    fn spell(&mut self, value: f64) -> &str {
+        self.format_finite(value)
+    }
+}
+
+/// Rust's own spelling, which is slower. It has `1e-5` where `ryu` has `0.00001`.
+impl Speller for String {
+    fn spell(&mut self, value: f64) -> &str {
+        *self = format!("{value:?}");
+        self
+    }
+}
+
+fn print_rows<S: Speller>(block: &[Cells], rows: Range<usize>) -> Vec<u8> {
+    let mut text = Vec::with_capacity(20 * rows.len() * block.len());
+    let mut whole = itoa::Buffer::new();
+    let mut real = S::default();
     for row in rows {
         for cells in block {
-            match cells {
-                Cells::Whole(values) => text.extend_from_slice(digits.format(values[row]).as_bytes()),
-                Cells::Real(values) if values[row].is_nan() => {}
-                Cells::Real(values) => print_real(text, values[row]),
-                Cells::Label(codes, words) => text.extend_from_slice(words[codes[row] as usize].as_bytes()),
-            }
+            let cell = match cells {
+                Cells::Whole(values) => whole.format(values[row]),
+                Cells::Real(values) if values[row].is_nan() => "",
+                Cells::Real(values) => real.spell(values[row]),
+                Cells::Label(codes, words) => &words[codes[row] as usize],
+            };
+            text.extend_from_slice(cell.as_bytes());
             text.push(b',');
         }
         text.pop();
         text.push(b'\n');
     }
+    text
 }
 
-/// Columns of equal length as a whole file in memory.
-///
-/// Run folders know such a file by its bytes. So the numbers keep Rust's own spelling, which has `1e-5`
-/// where the faster printer of [`CsvWriter`] has `0.00001`.
+/// Columns of equal length as a whole file in memory. Run folders know such a file by its bytes, so its
+/// spelling of numbers must not change.
 pub fn reals_to_bytes(header: &[String], columns: &[Vec<f64>]) -> Vec<u8> {
     let block: Vec<Cells> = columns.iter().map(Cells::real).collect();
-    let mut text = print_header(header);
-    print_rows(&mut text, &block, 0..block[0].rows(), |text, value| {
-        write!(text, "{value:?}").expect("memory can be written");
-    });
-    text
+    [print_header(header), print_rows::<String>(&block, 0..block[0].rows())].concat()
 }
 
 impl CsvWriter {
@@ -66,13 +76,8 @@ impl Writer for CsvWriter {
     fn write(&mut self, block: &[Cells]) -> Result<()> {
         let rows = block[0].rows();
         let piece_rows = PIECE.div_ceil(block.len());
-        let print_piece = |&first: &usize| {
-            let mut text = Vec::with_capacity(20 * PIECE);
-            print_rows(&mut text, block, first..rows.min(first + piece_rows), |text, value| {
-                text.extend_from_slice(ryu::Buffer::new().format_finite(value).as_bytes());
-            });
-            text
-        };
+        let print_piece =
+            |&first: &usize| print_rows::<ryu::Buffer>(block, first..rows.min(first + piece_rows));
         let first_rows: Vec<usize> = (0..rows).step_by(piece_rows).collect();
         for first_rows in first_rows.chunks(PIECES_AT_ONCE) {
             let texts: Vec<Vec<u8>> = first_rows.par_iter().map(print_piece).collect();

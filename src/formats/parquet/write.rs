@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parquet::basic::{Encoding, LogicalType, Repetition, Type as Physical};
 use parquet::column::writer::{ColumnCloseResult, get_column_writer, get_typed_column_writer};
 use parquet::data_type::Int64Type;
-use parquet::errors::Result as Written;
+use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
@@ -26,7 +26,11 @@ pub struct ParquetWriter {
     writer: SerializedFileWriter<BufWriter<File>>,
 }
 
-fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFileWriter<BufWriter<File>>> {
+fn open(
+    file: File,
+    header: &[String],
+    kinds: &[Cells],
+) -> ParquetResult<SerializedFileWriter<BufWriter<File>>> {
     let mut properties = WriterProperties::builder()
         .set_dictionary_enabled(false)
         .set_statistics_enabled(EnabledStatistics::None)
@@ -34,11 +38,11 @@ fn open(file: File, header: &[String], kinds: &[Cells]) -> Written<SerializedFil
         .set_write_batch_size(1 << 13);
     let mut fields = Vec::new();
     for (name, kind) in header.iter().zip(kinds) {
-        let (path, field) =
-            (ColumnPath::new(vec![name.clone()]), |physical| Type::primitive_type_builder(name, physical));
+        let field = |physical| Type::primitive_type_builder(name, physical);
         let field = match kind {
             Cells::Real(_) => field(Physical::DOUBLE),
             Cells::Whole(_) => {
+                let path = ColumnPath::new(vec![name.clone()]);
                 properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
                 field(Physical::INT64).with_repetition(Repetition::REQUIRED)
             }
@@ -58,7 +62,7 @@ fn encode(
     cells: &Cells,
     column: ColumnDescPtr,
     properties: WriterPropertiesPtr,
-) -> Written<(bytes::Bytes, ColumnCloseResult)> {
+) -> ParquetResult<(bytes::Bytes, ColumnCloseResult)> {
     let values = match cells {
         Cells::Real(values) => return pages::chunk(pages::of_reals(values), values.len(), column),
         Cells::Label(codes, words) => {
@@ -76,21 +80,25 @@ fn encode(
 
 impl ParquetWriter {
     pub fn new(file: PendingFile, header: &[String], kinds: &[Cells]) -> Result<Self> {
-        Ok(Self {
-            writer: open(file.handle()?, header, kinds).map_err(|why| PendingFile::error(&file.path, why))?,
-            file,
-        })
+        let writer =
+            open(file.handle()?, header, kinds).map_err(|why| PendingFile::error(&file.path, why))?;
+        Ok(Self { file, writer })
     }
 
-    fn add_group(&mut self, block: &[Cells]) -> Written<()> {
-        let (columns, properties) = (self.writer.schema_descr().columns(), self.writer.properties());
-        let encoded = block
+    /// Encodes the block's columns in parallel, and appends them as one row group.
+    fn add_group(&mut self, block: &[Cells]) -> ParquetResult<()> {
+        let properties = self.writer.properties();
+        let chunks = block
             .par_iter()
-            .zip(columns)
-            .map(|(cells, column)| encode(cells, column.clone(), properties.clone()));
-        let (encoded, mut group) = (encoded.collect::<Written<Vec<_>>>()?, self.writer.next_row_group()?);
-        encoded.into_iter().try_for_each(|(bytes, closed)| group.append_column(&bytes, closed))?;
-        group.close().map(drop)
+            .zip(self.writer.schema_descr().columns())
+            .map(|(cells, column)| encode(cells, column.clone(), properties.clone()))
+            .collect::<ParquetResult<Vec<_>>>()?;
+        let mut group = self.writer.next_row_group()?;
+        for (bytes, closed) in chunks {
+            group.append_column(&bytes, closed)?;
+        }
+        group.close()?;
+        Ok(())
     }
 }
 

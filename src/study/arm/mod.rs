@@ -200,6 +200,9 @@ impl Part {
     fn new(entry: Item) -> Result<Self> {
         // The members of a family are numbered.
         let name = |item: &Item| {
+            if item.text()?.contains(crate::formats::text::REPLACEMENT) {
+                return Err(item.error("this name cannot be read"));
+            }
             Ok(indexed_name(&as_name(item.text()?.trim()), item.counters.iter().map(|&(_, value)| value)))
         };
         let joint: Result<String> = name(entry.allow(&JOINT_KEYS)?.require("name", "name = \"elbow\"")?);
