@@ -17,7 +17,7 @@ fn kernel(precision: Precision) -> Kernel {
     let b = Builder::new(precision);
     let chains = [(); CHAINS].map(|()| b.variable("x", Type::Real, Storage::Carried));
     let length = if precision == Precision::F32x2 { 2 } else { 32 };
-    let spin = b.procedure(("spin", "A recurrence that no compiler can shorten."), || {
+    let spin = b.procedure("spin", "A recurrence that no compiler can shorten.", || {
         b.repeat(Limit::Dispatch, None, || {
             let mut values: [Term; CHAINS] = chains.map(|chain| chain.get());
             (0..length).for_each(|_| values = values.map(|x| x * x + 0.125));

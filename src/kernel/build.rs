@@ -47,6 +47,17 @@ impl<'b> Var<'b> {
         self.builder.push(Statement::Assign(self.id, value.value));
     }
 
+    pub fn get_all(variables: &[Self]) -> Vec<Term<'b>> {
+        variables.iter().map(|variable| variable.get()).collect()
+    }
+
+    /// Values past the last variable are ignored.
+    pub fn set_all(variables: &[Self], values: &[Term<'b>]) {
+        for (variable, &value) in variables.iter().zip(values) {
+            variable.set(value);
+        }
+    }
+
     /// Its position in the layout. It must be an input or carried.
     pub fn field(self) -> usize {
         let kernel = self.builder.kernel.borrow();
@@ -157,6 +168,11 @@ impl Builder {
         terms.into_iter().fold(self.real(0.0), |total, term| total + term)
     }
 
+    /// A NaN or an infinity anywhere spoils the sum, so one test serves for all.
+    pub fn all_finite<'b>(&'b self, values: &[Term<'b>]) -> Term<'b> {
+        self.sum(values.iter().copied()).is_finite()
+    }
+
     /// A variable that all functions see. Inputs and carried variables are real or integer.
     pub fn variable(&self, name: &str, ty: Type, storage: Storage) -> Var<'_> {
         let mut kernel = self.kernel.borrow_mut();
@@ -178,6 +194,11 @@ impl Builder {
         let variable = self.variable(name, initial.ty(), Storage::Local);
         self.push(Statement::Declare(variable.id, initial.value));
         variable
+    }
+
+    /// A local variable for each of these values.
+    pub fn locals<'b>(&'b self, name: &str, initial: &[Term<'b>]) -> Vec<Var<'b>> {
+        initial.iter().map(|&value| self.local(name, value)).collect()
     }
 
     /// Reserves reals in each trajectory's table, and returns the first one's slot.
@@ -237,7 +258,8 @@ impl Builder {
     /// Defines a function of reals. It may be defined while another is being built.
     pub fn function<'b>(
         &'b self,
-        (name, purpose): (&str, &'static str),
+        name: &str,
+        purpose: &'static str,
         parameters: &[String],
         body: impl FnOnce(&[Term<'b>]) -> Vec<(String, Term<'b>)>,
     ) -> FunctionId {
@@ -258,8 +280,8 @@ impl Builder {
     }
 
     /// Defines a function that works through the shared variables.
-    pub fn procedure(&self, title: (&str, &'static str), body: impl FnOnce()) -> FunctionId {
-        self.function(title, &[], |_| {
+    pub fn procedure(&self, name: &str, purpose: &'static str, body: impl FnOnce()) -> FunctionId {
+        self.function(name, purpose, &[], |_| {
             body();
             Vec::new()
         })

@@ -53,7 +53,7 @@ impl Arithmetic for Term<'_> {
 /// where multiply-adds are not fused (Cody and Waite's reduction). Drivers would put the two parts
 /// back together if they could see both.
 #[inline(always)]
-fn reduced<A: Arithmetic>(x: A, count: A, (unit, rest): (f64, f64), precision: Precision) -> A {
+fn reduced<A: Arithmetic>(x: A, count: A, unit: f64, rest: f64, precision: Precision) -> A {
     let dropped = if precision == Precision::F32 { 53 - 8 } else { 53 - 24 };
     let head = f64::from_bits(unit.to_bits() >> dropped << dropped);
     count.times_plus(x.constant(head - unit - rest), count.times_plus(x.constant(-head), x).hidden())
@@ -80,7 +80,7 @@ fn odd_series<A: Arithmetic>(x: A, series: &Approximation, precision: Precision)
 #[inline(always)]
 pub fn half_turn_sin_cos<A: Arithmetic>(x: A, precision: Precision) -> [A; 2] {
     let half_turns = x.times(x.constant(FRAC_1_PI)).nearest_whole();
-    let r = reduced(x, half_turns, (PI, PI_REST), precision);
+    let r = reduced(x, half_turns, PI, PI_REST, precision);
     let z = r.times(r);
     let cos = z.times_plus(horner(z, COSINE.at(precision).tail()), x.constant(1.0));
     [odd_series(r, &SINE, precision).negated_if_odd(half_turns), cos.negated_if_odd(half_turns)]
@@ -88,13 +88,15 @@ pub fn half_turn_sin_cos<A: Arithmetic>(x: A, precision: Precision) -> [A; 2] {
 
 /// Calls a library function, which is defined on first use.
 fn call<'b, const A: usize, const R: usize>(
-    title: (&'static str, &'static str),
-    (arguments, results): ([Term<'b>; A], [&str; R]),
+    name: &'static str,
+    purpose: &'static str,
+    arguments: [Term<'b>; A],
+    results: [&str; R],
     body: impl FnOnce([Term<'b>; A]) -> [Term<'b>; R],
 ) -> [Term<'b>; R] {
     let b = arguments[0].builder();
-    let function = b.library(title.0, || {
-        b.function(title, &["x".to_owned(), "y".to_owned()][..A], |parameters| {
+    let function = b.library(name, || {
+        b.function(name, purpose, &["x".to_owned(), "y".to_owned()][..A], |parameters| {
             let values = body(std::array::from_fn(|k| parameters[k]));
             results.map(str::to_owned).into_iter().zip(values).collect()
         })
@@ -107,20 +109,20 @@ pub fn sin_cos(x: Term) -> [Term; 2] {
     if let Some(angle) = x.known() {
         return [x.like(angle.sin()), x.like(angle.cos())];
     }
-    let title = (SIN_COS, "A sine and its cosine; WGSL's own may be wrong in the fourth digit.");
-    call(title, ([x], ["sine", "cosine"]), |[x]| half_turn_sin_cos(x, x.builder().precision()))
+    let purpose = "A sine and its cosine; WGSL's own may be wrong in the fourth digit.";
+    call(SIN_COS, purpose, [x], ["sine", "cosine"], |[x]| half_turn_sin_cos(x, x.builder().precision()))
 }
 
 /// `e^x = first * second * (1 + small)`. Two powers of two reach further than one can.
 fn exponential_parts(x: Term) -> [Term; 3] {
-    let title = ("exponential_parts", "e^x as first * second * (1 + small).");
-    call(title, ([x], ["first", "second", "small"]), |[x]| {
+    let purpose = "e^x as first * second * (1 + small).";
+    call("exponential_parts", purpose, [x], ["first", "second", "small"], |[x]| {
         let precision = x.builder().precision();
         // Past this the result has overflowed or vanished. Selecting lets NaN through.
         let limit = 1.25 * precision.largest().ln();
         let x = x.gt(limit).select(x.like(limit), x.lt(-limit).select(x.like(-limit), x));
         let doublings = (x * LOG2_E).round();
-        let r = reduced(x, doublings, (LN_2, LN_2_REST), precision);
+        let r = reduced(x, doublings, LN_2, LN_2_REST, precision);
         let degree = if precision == Precision::F32 { 7 } else { 13 };
         let taylor: Vec<f64> = (2..=degree).map(|n| 1.0 / (2..=n).map(f64::from).product::<f64>()).collect();
         let half = (doublings * 0.5).floor();
@@ -163,7 +165,7 @@ pub fn tanh(x: Term) -> Term {
 
 /// NaN unless `x` is positive and finite.
 pub fn log(x: Term) -> Term {
-    let [value] = call(("logarithm", "The natural logarithm."), ([x], ["value"]), |[x]| {
+    let [value] = call("logarithm", "The natural logarithm.", [x], ["value"], |[x]| {
         let precision = x.builder().precision();
         // Far from 1, the exponent's own power of two would not be a normal number.
         let shift = x.lt(1.0).select(x.like(40.0), -40.0);
@@ -171,7 +173,7 @@ pub fn log(x: Term) -> Term {
         let exponent = (shifted * SQRT_2).exponent();
         let mantissa = shifted * (-exponent).power_of_two();
         let series = odd_series((mantissa - 1.0) / (mantissa + 1.0), &AREA_TANGENT, precision);
-        let value = reduced(series * 2.0, shift - exponent, (LN_2, LN_2_REST), precision);
+        let value = reduced(series * 2.0, shift - exponent, LN_2, LN_2_REST, precision);
         [(x.gt(0.0) & x.is_finite()).select(value, f64::NAN)]
     });
     value
@@ -181,8 +183,8 @@ pub fn pow<'b>(base: Term<'b>, exponent: Term<'b>) -> Term<'b> {
     if let Some(base) = base.known().filter(|&base| base > 0.0) {
         return exp(exponent * base.ln());
     }
-    let title = ("power", "x to the power y; a negative x needs a whole y.");
-    let [value] = call(title, ([base, exponent], ["value"]), |[x, y]| {
+    let purpose = "x to the power y; a negative x needs a whole y.";
+    let [value] = call("power", purpose, [base, exponent], ["value"], |[x, y]| {
         let size = exp(y * log(x.abs()));
         let parity = y - (y * 0.5).floor() * 2.0;
         let of_negative = y.floor().eq(y).select(size.negate_if_odd(parity), f64::NAN);
@@ -200,7 +202,7 @@ fn ordered<'b>(a: Term<'b>, b: Term<'b>) -> [Term<'b>; 2] {
 }
 
 pub fn atan2<'b>(y: Term<'b>, x: Term<'b>) -> Term<'b> {
-    let [angle] = call(("polar_angle", "The angle of the point (x, y)."), ([x, y], ["angle"]), |[x, y]| {
+    let [angle] = call("polar_angle", "The angle of the point (x, y).", [x, y], ["angle"], |[x, y]| {
         let [small, large] = ordered(x, y);
         let past_sixteenth = small.gt(large * (SQRT_2 - 1.0));
         let above = past_sixteenth.select(small - large, small);

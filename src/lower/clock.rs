@@ -1,161 +1,19 @@
-//! Time as a count of ticks. 600,000 additions of 0.001 in f32 give 600.517; integers do not drift.
-//!
-//! A run lasts about 2^30 ticks, and a fixed step is a power of two of them.
+//! The kernel's clock. An instant is a whole number of [`Ticks`] and a fraction of one.
 
-use std::cell::RefCell;
-use std::sync::Arc;
+use super::host::{InstantFields, Output, Ticks};
+use super::registry::{HostValue, Registry};
+use crate::kernel::{Builder, Term, Type, Var};
+use crate::problem::{Column, MAX_STEPS, Periods, Schedule, Status, Trigger};
 
-use crate::expr::Expr;
-use crate::kernel::conversion::Double;
-use crate::kernel::{Builder, Storage, Term, Type, Var};
-use crate::problem::{MAX_STEPS, Problem, Schedule, Scheduler};
-
-/// A schedule's ticks, on the host.
-#[derive(Clone, Copy)]
-pub struct Ticks {
-    /// The elapsed time of one tick.
-    pub length: f64,
-    /// The ticks in one fixed step.
-    pub stride: f64,
-}
-
-impl Ticks {
-    pub fn of(schedule: &Schedule) -> Self {
-        let most = f64::from(MAX_STEPS);
-        if schedule.is_fixed || schedule.duration == 0.0 {
-            let steps = schedule.steps_to(schedule.duration).max(1.0) as u32;
-            let stride = f64::from(MAX_STEPS / steps.next_power_of_two());
-            return Self { length: schedule.step / stride, stride };
-        }
-        Self { length: schedule.duration / most, stride: most }
-    }
-
-    /// An elapsed time in ticks; whole, if it is so but for rounding.
-    pub fn count(self, elapsed: f64) -> f64 {
-        let ticks = (elapsed / self.length).min(1.75 * f64::from(MAX_STEPS));
-        if (ticks - ticks.round()).abs() <= 4.0 * f64::EPSILON * ticks { ticks.round() } else { ticks }
-    }
-}
-
-pub type Recipe = dyn Fn(&Schedule, f64) -> f64 + Send + Sync;
-pub type Arithmetic = for<'c> fn(Double<'c>) -> Double<'c>;
-
-/// How a field gets its first value.
-pub enum Rule {
-    /// From an expression of the inputs. A device can do this.
-    Arithmetic(Expr, Arithmetic),
-    /// From the schedule, and an expression of the inputs. The host does this.
-    Scheduled(Option<Expr>, Arc<Recipe>),
-}
-
-/// A number that is worked out in f64 for each trajectory, before it starts.
-pub struct Feed {
-    pub field: usize,
-    pub rule: Rule,
-}
-
-/// Brings such numbers into the kernel: as constants where all trajectories agree, else as inputs.
-pub struct Feeds<'b> {
-    b: &'b Builder,
-    problem: &'b Problem,
-    uniform: Option<Schedule>,
-    pub listed: RefCell<Vec<Feed>>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Fed<'b> {
-    Constant(Term<'b>),
-    Variable(Var<'b>),
-}
-
-impl<'b> Fed<'b> {
-    pub fn get(self) -> Term<'b> {
-        match self {
-            Fed::Constant(term) => term,
-            Fed::Variable(variable) => variable.get(),
-        }
-    }
-
-    /// Something that is constant cannot change, so there is nothing to do for it.
-    pub fn set(self, value: Term<'b>) {
-        if let Fed::Variable(variable) = self {
-            variable.set(value);
-        }
-    }
-}
-
-impl<'b> Feeds<'b> {
-    pub fn new(b: &'b Builder, problem: &'b Problem) -> Self {
-        let mut scheduler = Scheduler::new(problem);
-        let uniform = scheduler.is_uniform().then(|| scheduler.schedule(&[]).ok()).flatten();
-        Self { b, problem, uniform, listed: RefCell::default() }
-    }
-
-    pub fn of_expr(
-        &self,
-        (name, ty): (&str, Type),
-        expr: Option<Expr>,
-        value: impl Fn(&Schedule, f64) -> f64 + Send + Sync + 'static,
-    ) -> Fed<'b> {
-        let known = expr.map_or(Some(0.0), |e| self.problem.graph.value(e));
-        if let (Some(schedule), Some(known)) = (&self.uniform, known) {
-            return Fed::Constant(self.b.constant(ty, value(schedule, known)));
-        }
-        Fed::Variable(self.variable((name, ty, Storage::Input), expr, value))
-    }
-
-    /// A field that the host fills even if all trajectories agree.
-    pub fn variable(
-        &self,
-        (name, ty, storage): (&str, Type, Storage),
-        expr: Option<Expr>,
-        value: impl Fn(&Schedule, f64) -> f64 + Send + Sync + 'static,
-    ) -> Var<'b> {
-        let variable = self.b.variable(name, ty, storage);
-        self.listed
-            .borrow_mut()
-            .push(Feed { field: variable.field(), rule: Rule::Scheduled(expr, Arc::new(value)) });
-        variable
-    }
-
-    /// A real field that starts at a function of an expression of the inputs.
-    pub fn computed(&self, name: &str, storage: Storage, expr: Expr, rule: Arithmetic) -> Var<'b> {
-        let variable = self.b.variable(name, Type::Real, storage);
-        self.listed.borrow_mut().push(Feed { field: variable.field(), rule: Rule::Arithmetic(expr, rule) });
-        variable
-    }
-
-    pub fn number(
-        &self,
-        name: &str,
-        ty: Type,
-        value: impl Fn(&Schedule) -> f64 + Send + Sync + 'static,
-    ) -> Fed<'b> {
-        self.of_expr((name, ty), None, move |schedule, _| value(schedule))
-    }
-
-    pub fn instant(
-        &self,
-        name: &str,
-        elapsed: impl Fn(&Schedule) -> f64 + Send + Sync + Copy + 'static,
-    ) -> Stored<'b> {
-        let ticks = move |schedule: &Schedule| Ticks::of(schedule).count(elapsed(schedule));
-        Stored {
-            tick: self.number(&format!("{name}_tick"), Type::Int, move |s| ticks(s).floor()),
-            fraction: self.number(&format!("{name}_fraction"), Type::Real, move |s| ticks(s).fract()),
-        }
-    }
-}
-
-/// A whole number of ticks, and a real that is mostly below 1.
 #[derive(Clone, Copy)]
 pub struct Instant<'b> {
     pub tick: Term<'b>,
+    /// Mostly below 1.
     pub fraction: Term<'b>,
 }
 
 impl<'b> Instant<'b> {
-    /// The ticks from `earlier` to this instant. Exact enough when it matters, when they are close.
+    /// The ticks from `earlier` to this instant. The difference is accurate when the two are close, as it must be.
     pub fn since(self, earlier: Self) -> Term<'b> {
         (self.tick - earlier.tick).to_real() + (self.fraction - earlier.fraction)
     }
@@ -167,72 +25,229 @@ impl<'b> Instant<'b> {
         Self { tick: self.tick + whole.to_int() + carry.to_int(), fraction: fraction - carry }
     }
 
-    pub fn times(self, count: Term<'b>) -> Self {
-        Self { tick: self.tick * count, fraction: self.fraction.like(0.0) }
-            .plus(self.fraction * count.to_real())
+    fn times(self, count: Term<'b>) -> Self {
+        let whole = Self { tick: self.tick * count, fraction: self.fraction.like(0.0) };
+        whole.plus(self.fraction * count.to_real())
     }
 
-    /// This instant where the condition holds, and `other` elsewhere.
-    pub fn or_else(self, condition: Term<'b>, other: Self) -> Self {
+    pub fn select(condition: Term<'b>, then: Self, otherwise: Self) -> Self {
         Self {
-            tick: condition.select(self.tick, other.tick),
-            fraction: condition.select(self.fraction, other.fraction),
+            tick: condition.select(then.tick, otherwise.tick),
+            fraction: condition.select(then.fraction, otherwise.fraction),
         }
     }
 }
 
+/// An instant that the schedule fixes.
 #[derive(Clone, Copy)]
-pub struct Stored<'b> {
-    pub tick: Fed<'b>,
-    pub fraction: Fed<'b>,
+pub struct ScheduledInstant<'b> {
+    tick: HostValue<'b>,
+    fraction: HostValue<'b>,
 }
 
-impl<'b> Stored<'b> {
-    pub fn carried(b: &'b Builder, name: &str) -> Self {
-        let part =
-            |suffix: &str, ty| Fed::Variable(b.variable(&format!("{name}_{suffix}"), ty, Storage::Carried));
-        Self { tick: part("tick", Type::Int), fraction: part("fraction", Type::Real) }
+impl<'b> ScheduledInstant<'b> {
+    pub fn new(
+        registry: &Registry<'b>,
+        name: &str,
+        elapsed: impl Fn(&Schedule) -> f64 + Send + Sync + Copy + 'static,
+    ) -> Self {
+        let ticks = move |schedule: &Schedule| Ticks::of(schedule).count(elapsed(schedule));
+        Self {
+            tick: registry.host_value(&format!("{name}_tick"), Type::Int, move |s| ticks(s).floor()),
+            fraction: registry.host_value(&format!("{name}_fraction"), Type::Real, move |s| ticks(s).fract()),
+        }
     }
 
     pub fn get(self) -> Instant<'b> {
         Instant { tick: self.tick.get(), fraction: self.fraction.get() }
     }
+}
+
+/// An instant that the kernel sets.
+#[derive(Clone, Copy)]
+pub struct CarriedInstant<'b> {
+    tick: Var<'b>,
+    /// `None` if the instant is always a whole tick.
+    fraction: Option<Var<'b>>,
+}
+
+impl<'b> CarriedInstant<'b> {
+    pub fn new(registry: &Registry<'b>, name: &str) -> Self {
+        let whole = Self::whole(registry, name);
+        Self { fraction: Some(registry.carried(&format!("{name}_fraction"), Type::Real)), ..whole }
+    }
+
+    fn whole(registry: &Registry<'b>, name: &str) -> Self {
+        Self { tick: registry.carried(&format!("{name}_tick"), Type::Int), fraction: None }
+    }
+
+    pub fn has_fraction(self) -> bool {
+        self.fraction.is_some()
+    }
+
+    pub fn get(self) -> Instant<'b> {
+        let tick = self.tick.get();
+        Instant { tick, fraction: self.fraction.map_or(tick.builder().real(0.0), Var::get) }
+    }
 
     pub fn set(self, instant: Instant<'b>) {
         self.tick.set(instant.tick);
-        self.fraction.set(instant.fraction);
+        if let Some(fraction) = self.fraction {
+            fraction.set(instant.fraction);
+        }
     }
+
+    pub fn fields(self) -> InstantFields {
+        InstantFields { tick: self.tick.field(), fraction: self.fraction.map(Var::field) }
+    }
+}
+
+/// An instant that may or may not be still to come.
+#[derive(Clone, Copy)]
+pub struct Upcoming<'b> {
+    pub is_pending: Term<'b>,
+    pub instant: Instant<'b>,
 }
 
 /// The instants `k * period`, of which the last may be the end itself.
 #[derive(Clone, Copy)]
 pub struct Recurring<'b> {
-    period: Stored<'b>,
-    last: Fed<'b>,
-    last_instant: Stored<'b>,
+    period: ScheduledInstant<'b>,
+    last: HostValue<'b>,
+    last_instant: ScheduledInstant<'b>,
     /// The next `k`.
     pub next: Var<'b>,
 }
 
 impl<'b> Recurring<'b> {
     pub fn new(
-        feeds: &Feeds<'b>,
+        registry: &Registry<'b>,
         name: &str,
-        periods: impl Fn(&Schedule) -> crate::problem::Periods + Send + Sync + Copy + 'static,
+        periods: impl Fn(&Schedule) -> Periods + Send + Sync + Copy + 'static,
     ) -> Self {
-        let next = (&*format!("{name}_next"), Type::Int, Storage::Carried);
+        let last_elapsed = move |s: &Schedule| s.nth(&periods(s), periods(s).last);
         Self {
-            period: feeds.instant(&format!("{name}_period"), move |s| periods(s).period),
-            last: feeds.number(&format!("{name}_periods"), Type::Int, move |s| periods(s).last.into()),
-            last_instant: feeds
-                .instant(&format!("{name}_final"), move |s| s.nth(&periods(s), periods(s).last)),
-            next: feeds.variable(next, None, move |s, _| periods(s).first.into()),
+            period: ScheduledInstant::new(registry, &format!("{name}_period"), move |s| periods(s).period),
+            last: registry.host_value(&format!("{name}_periods"), Type::Int, move |s| periods(s).last.into()),
+            last_instant: ScheduledInstant::new(registry, &format!("{name}_final"), last_elapsed),
+            next: registry.carried_from_schedule(&format!("{name}_next"), Type::Int, move |s| periods(s).first.into()),
         }
     }
 
-    /// Whether one is still to come, and when.
-    pub fn upcoming(&self) -> (Term<'b>, Instant<'b>) {
-        let (next, last) = (self.next.get(), self.last.get());
-        (next.le(last), self.period.get().times(next).or_else(next.lt(last), self.last_instant.get()))
+    pub fn upcoming(&self) -> Upcoming<'b> {
+        let next = self.next.get();
+        let last = self.last.get();
+        let is_pending = next.le(last);
+        let multiple = self.period.get().times(next);
+        Upcoming { is_pending, instant: Instant::select(next.lt(last), multiple, self.last_instant.get()) }
+    }
+}
+
+pub struct Clock<'b> {
+    b: &'b Builder,
+    start_time: HostValue<'b>,
+    /// The signed time of one tick.
+    pub tick_time: HostValue<'b>,
+    /// The ticks in a fixed step.
+    pub stride: HostValue<'b>,
+    pub now: CarriedInstant<'b>,
+    pub end: ScheduledInstant<'b>,
+    /// When the equations switch.
+    pub switches: Vec<ScheduledInstant<'b>>,
+    /// Whether a trajectory may have to pause before its end: for a stop time or for an impact.
+    pub has_interruptions: bool,
+}
+
+impl<'b> Clock<'b> {
+    pub fn new(registry: &Registry<'b>) -> Self {
+        let problem = registry.problem;
+        let events = &problem.events;
+        let switches = problem.switches().times.len();
+        let has_interruptions = switches > 0
+            || problem.has_impacts()
+            || problem.measures.iter().any(|measure| measure.after.is_some())
+            || events.iter().any(|event| event.after.is_some() || matches!(event.trigger, Trigger::Every(_)));
+        let is_adaptive = problem.solver.is_adaptive();
+        let leaves_grid = is_adaptive || has_interruptions || events.iter().any(|event| event.stop.is_some());
+        let now =
+            if leaves_grid { CarriedInstant::new(registry, "now") } else { CarriedInstant::whole(registry, "now") };
+
+        let fields = now.fields();
+        registry.on_snapshot(move |lane, snapshot| {
+            let is_finished = snapshot.status == Status::Finished;
+            snapshot.elapsed = if is_finished { lane.schedule.duration } else { lane.elapsed(fields) };
+        });
+        registry.output(Output::Elapsed, move |results| {
+            results.has_status(Status::Finished).select(results.duration, results.elapsed_at(fields))
+        });
+        registry.output(Column::Time, |results| results.if_begun(results.time(results.elapsed())));
+
+        let stride = if is_adaptive {
+            HostValue::Constant(registry.b.int(MAX_STEPS))
+        } else {
+            registry.host_value("stride", Type::Int, |s| Ticks::of(s).stride)
+        };
+        Self {
+            b: registry.b,
+            start_time: registry.host_value("start_time", Type::Real, |s| s.start),
+            tick_time: registry.host_value("tick_time", Type::Real, |s| s.direction * Ticks::of(s).length),
+            stride,
+            now,
+            end: ScheduledInstant::new(registry, "end", |s| s.duration),
+            switches: (0..switches).map(|k| ScheduledInstant::new(registry, "switch", move |s| s.switches[k])).collect(),
+            has_interruptions,
+        }
+    }
+
+    /// The time of an instant, as expressions see it.
+    pub fn time_at(&self, instant: Instant<'b>) -> Term<'b> {
+        self.start_time.get() + (instant.tick.to_real() + instant.fraction) * self.tick_time.get()
+    }
+
+    /// Instants closer than this many ticks are the same.
+    pub fn tie(&self) -> f64 {
+        self.b.precision().tie() * f64::from(MAX_STEPS)
+    }
+
+    pub fn has_reached(&self, instant: Instant<'b>) -> Term<'b> {
+        match (instant.tick.known(), instant.fraction.known()) {
+            (Some(0.0), Some(0.0)) => self.b.truth(true),
+            _ => instant.since(self.now.get()).le(self.tie()),
+        }
+    }
+
+    pub fn has_reached_end(&self) -> Term<'b> {
+        self.has_reached(self.end.get())
+    }
+
+    /// Whether the time of an `after` has come. With no `after`, it always has.
+    pub fn is_after(&self, after: Option<ScheduledInstant<'b>>) -> Term<'b> {
+        after.map_or(self.b.truth(true), |after| self.has_reached(after.get()))
+    }
+
+    pub fn upcoming(&self, instant: ScheduledInstant<'b>) -> Upcoming<'b> {
+        Upcoming { is_pending: !self.has_reached(instant.get()), instant: instant.get() }
+    }
+
+    /// The first of the stop times that are still to come, or else the end. Of two that tie, the first listed wins.
+    pub fn earliest(&self, stop_times: &[Upcoming<'b>]) -> Instant<'b> {
+        let mut earliest = self.end.get();
+        for stop in stop_times {
+            let is_earlier = stop.is_pending & stop.instant.since(earliest).lt(-self.tie());
+            earliest = Instant::select(is_earlier, stop.instant, earliest);
+        }
+        earliest
+    }
+
+    /// The ticks in a fixed step, if that is a constant and a whole number of steps reach the end.
+    pub fn even_stride(&self) -> Option<f64> {
+        let end = self.end.get();
+        let stride = self.stride.get().known()?;
+        (end.tick.known()? % stride == 0.0 && end.fraction.known() == Some(0.0)).then_some(stride)
+    }
+
+    /// How much of the run lies behind, from 0 to about 1.
+    pub fn progress(&self) -> Term<'b> {
+        self.now.get().tick.to_real() / (self.end.get().tick.to_real() + 1.0)
     }
 }

@@ -1,38 +1,49 @@
 //! A problem goes in; a kernel comes out, with the means to fill its memory and read it back.
 //!
-//! A feature that a study does not use folds to nothing while the kernel is built.
+//! A kernel is put together from parts. Each part declares its own variables in the [`Registry`], and uses only the
+//! parts that are made before it in [`lower`]. A feature that a study does not use folds to nothing.
 
-mod adaptive;
 mod blocks;
 mod clock;
-mod conversions;
-mod data;
+mod controllers;
 mod events;
-mod explicit;
 mod formulas;
-mod interpolant;
+mod host;
+mod integrator;
+mod lifecycle;
 mod measures;
-mod memory;
-mod periodic;
 mod projection;
-mod results;
-mod scan;
-mod sources;
-mod symplectic;
+mod registry;
+mod right_hand_side;
+mod saver;
+mod simplify;
+mod state;
+mod steppers;
 mod time_loop;
-mod trajectory;
 
 use std::sync::OnceLock;
 
-pub use conversions::DeviceConversions;
-use conversions::HostConversions;
-use memory::Memory;
+pub use host::DeviceConversions;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Builder, Kernel};
 use crate::precision::Precision;
-use crate::problem::{Ends, Problem};
+use crate::problem::{Ends, Problem, Watchlist};
 use crate::sampling::Inputs;
+use clock::Clock;
+use events::Events;
+use formulas::{Formulas, Winding};
+use host::{HostConversions, Memory};
+use integrator::Integrator;
+use lifecycle::Lifecycle;
+use measures::Measures;
+use projection::Projector;
+use registry::Registry;
+use right_hand_side::RightHandSide;
+use saver::Saver;
+use simplify::Simplified;
+use state::State;
+use time_loop::TimeLoop;
 
 pub struct Lowered {
     pub kernel: Kernel,
@@ -64,17 +75,51 @@ impl Lowered {
 }
 
 pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
+    let system = simplify::folded_system(problem, precision);
+    let windings = Winding::all(problem);
+    let equations = Simplified::new(problem, system, precision);
+
     let builder = Builder::new(precision);
-    let trajectory = trajectory::Trajectory::new(&builder, problem);
-    let phases = trajectory.phases();
-    if let Some(constant) = trajectory.formulas.unrepresentable.get() {
+    let registry = Registry::new(&builder, problem);
+    let lifecycle = Lifecycle::new(&registry);
+    let clock = Clock::new(&registry);
+    let formulas = Formulas::new(&registry, &clock, &windings);
+    let state = State::new(&registry, &clock, &windings);
+    let measures = Measures::new(&registry, &clock, &formulas, &equations.measures);
+    let rhs = RightHandSide::new(&registry, &formulas, &state, &measures, &equations);
+    let watchlist = Watchlist::new(problem);
+    let events = Events::new(&registry, &lifecycle, &clock, &formulas, &state, &measures, &watchlist);
+    let integrator = Integrator {
+        stepper: steppers::for_method(&registry, &lifecycle, &rhs, &equations),
+        controller: controllers::for_solver(&registry, &lifecycle, &clock, &rhs, &events),
+        clock: &clock,
+        rhs: &rhs,
+    };
+    let time_loop = TimeLoop {
+        b: &builder,
+        lifecycle: &lifecycle,
+        clock: &clock,
+        state: &state,
+        measures: &measures,
+        events: &events,
+        integrator,
+        saver: Saver::new(&registry, &clock, &state),
+        projector: Projector::new(&registry, &lifecycle, &formulas, &state, &equations),
+    };
+    let mut phases = time_loop.phases();
+    phases.insert(0, formulas.hoisting());
+
+    if let Some(constant) = formulas.unrepresentable_constant() {
         return Err(Error::Input(format!(
             "the equations hold the number {constant:e}, which is outside the range of {}: \
              choose units that bring it nearer 1, or use `--precision f64`",
             precision.name()
         )));
     }
-    let kernel = builder.finish(phases);
-    let memory = trajectory.memory();
-    Ok(Lowered { kernel, host: HostConversions::new(&memory, problem), memory, digest: OnceLock::new() })
+    let memory = registry.finish(lifecycle.status_field());
+    let host = HostConversions::new(&memory, problem);
+    Ok(Lowered { kernel: builder.finish(phases), memory, host, digest: OnceLock::new() })
 }
+
+#[cfg(test)]
+mod tests;

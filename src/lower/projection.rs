@@ -1,69 +1,114 @@
-//! After each step or impact, the state is moved back onto the constraints, so they never drift,
-//! and tangent vectors are brought back into range.
+//! After each step or impact, the state is projected onto the constraints, so that it never drifts off them, and tangent
+//! vectors are renormalised.
 
-use super::trajectory::{Trajectory, regularity};
+use std::ops::Range;
+
+use super::formulas::Formulas;
+use super::lifecycle::Lifecycle;
+use super::registry::Registry;
+use super::simplify::Simplified;
+use super::state::State;
 use crate::expr::Expr;
-use crate::kernel::{FunctionId, Limit, Term};
-use crate::mechanics::Streamliner;
-use crate::problem::Status;
+use crate::kernel::{Builder, FunctionId, Limit, Term};
 use crate::problem::control::MAX_PROJECTIONS;
+use crate::problem::{Named, Problem};
 
-impl<'b> Trajectory<'b> {
+/// A procedure of the kernel that does both.
+#[derive(Clone, Copy)]
+pub struct Projector<'b> {
+    b: &'b Builder,
+    procedure: FunctionId,
+}
+
+impl<'b> Projector<'b> {
     /// `None` if there is nothing to do.
-    pub fn projection(&self) -> Option<FunctionId> {
-        let (constraints, upkeep) = (self.onto_constraints(), &self.problem.ode.renormalisation);
-        if upkeep.is_empty() {
-            return constraints;
+    pub fn new(
+        registry: &Registry<'b>,
+        lifecycle: &Lifecycle<'b>,
+        formulas: &Formulas<'b>,
+        state: &State<'b>,
+        equations: &Simplified,
+    ) -> Option<Self> {
+        let corrections = Corrections { b: registry.b, problem: registry.problem, lifecycle, formulas, state };
+        let onto_constraints = corrections.define_projection(equations);
+        let procedure = corrections.define_renormalisation(onto_constraints).or(onto_constraints)?;
+        Some(Self { b: registry.b, procedure })
+    }
+
+    pub fn run(self) {
+        self.b.run(self.procedure);
+    }
+}
+
+struct Corrections<'a, 'b> {
+    b: &'b Builder,
+    problem: &'a Problem,
+    lifecycle: &'a Lifecycle<'b>,
+    formulas: &'a Formulas<'b>,
+    state: &'a State<'b>,
+}
+
+impl<'b> Corrections<'_, 'b> {
+    /// The procedure runs `projection` first.
+    fn define_renormalisation(&self, projection: Option<FunctionId>) -> Option<FunctionId> {
+        let assignments = &self.problem.ode.renormalisation;
+        if assignments.is_empty() {
+            return None;
         }
-        Some(self.b.procedure(("tend", "Keeps tangent vectors in range and apart."), || {
-            constraints.inspect(|&project| self.b.run(project));
-            let names = self.problem.state_names();
-            let outputs: Vec<_> =
-                upkeep.iter().map(|&(k, e)| (names[k].clone(), self.problem.fold(e))).collect();
-            let values = self.evaluate(("tended", "The tangent vectors, rescaled."), &outputs, &self.here());
-            upkeep.iter().zip(values).for_each(|(&(k, _), value)| self.state[k].set(value));
+        Some(self.b.procedure("renormalise", "Keeps tangent vectors in range and apart.", || {
+            if let Some(projection) = projection {
+                self.b.run(projection);
+            }
+            let outputs = self.problem.named_assignments(assignments);
+            let at = self.state.here();
+            let values = self.formulas.evaluate("renormalised", "The tangent vectors, rescaled.", &outputs, &at);
+            for (&(k, _), value) in assignments.iter().zip(values) {
+                self.state.components[k].set(value);
+            }
         }))
     }
 
-    fn onto_constraints(&self) -> Option<FunctionId> {
-        if self.system.constraints.is_empty() {
-            return None;
-        }
-        let (b, g, n) = (self.b, &*self.problem.graph, self.system.state.coordinates.len());
-        let typical = self.problem.ensemble.typical(g);
-        let projection = Streamliner::new(g, &self.system, &typical).projection();
-        // Moves n components from `first` on, and returns how far.
-        let correct = |title, first: usize, changes: &[Expr]| {
-            let mut outputs: Vec<_> = changes.iter().map(|&e| ("change".to_owned(), e)).collect();
-            outputs.push(("regularity".to_owned(), regularity(self.problem, b, &projection.pivots)));
-            let values = self.evaluate(title, &outputs, &self.here());
-            let (singular, parts) = (values[n].le(0.0), &self.state[first..first + n]);
-            let sound = !singular & self.all_finite(&values[..n]);
-            b.when(sound, || {
-                parts.iter().zip(&values).for_each(|(part, &change)| part.set(part.get() + change))
-            });
-            self.fail_unless(sound | !self.running.get(), singular, Status::Diverged);
-            (sound, b.sum(values[..n].iter().map(|change| change.abs())))
+    fn define_projection(&self, equations: &Simplified) -> Option<FunctionId> {
+        let b = self.b;
+        let layout = self.state.layout;
+        let projection = equations.projection()?;
+        let outputs = |changes: &[Expr]| {
+            let mut outputs = Named::all("change", changes);
+            outputs.push(Named::new("regularity", equations.regularity_of(&projection.pivots)));
+            outputs
         };
-        Some(b.procedure(
-            ("project", "Moves the coordinates, then the velocities, onto the constraints."),
-            || {
-                if self.system.constraints.iter().any(|constraint| constraint.is_holonomic) {
-                    let going = b.local("projecting", b.truth(true));
-                    b.repeat(Limit::Fixed(MAX_PROJECTIONS), Some(going), || {
-                        let title = ("constraint_shifts", "One Newton step onto the constraints.");
-                        let (sound, shift) = correct(title, 0, &projection.shifts);
-                        let size: Term = b.sum(self.state[..n].iter().map(|q| q.get().abs()));
-                        // Newton's method squares its error, so the next shift would be below rounding.
-                        going.set(sound & shift.gt(size * (b.precision().rounding().sqrt() / 64.0)));
-                    });
-                }
-                correct(
-                    ("constraint_impulses", "The least change that makes the velocities obey."),
-                    n,
-                    &projection.impulses,
-                );
-            },
-        ))
+        Some(b.procedure("project", "Moves the coordinates, then the velocities, onto the constraints.", || {
+            if self.problem.ode.system().constraints.iter().any(|constraint| constraint.is_holonomic) {
+                let projecting = b.local("projecting", b.truth(true));
+                b.repeat(Limit::Fixed(MAX_PROJECTIONS), Some(projecting), || {
+                    let purpose = "One Newton step onto the constraints.";
+                    let at = self.state.here();
+                    let shifts = self.formulas.evaluate("constraint_shifts", purpose, &outputs(&projection.shifts), &at);
+                    let (is_sound, shift) = self.correct(layout.coordinates(), shifts);
+                    let size = b.sum(self.state.components[layout.coordinates()].iter().map(|q| q.get().abs()));
+                    // Newton's method squares its error, so the next shift would be below rounding.
+                    projecting.set(is_sound & shift.gt(size * (b.precision().rounding().sqrt() / 64.0)));
+                });
+            }
+            let purpose = "The least change that makes the velocities obey.";
+            let at = self.state.here();
+            let impulses = self.formulas.evaluate("constraint_impulses", purpose, &outputs(&projection.impulses), &at);
+            self.correct(layout.velocities(), impulses);
+        }))
+    }
+
+    /// Adds `changes`, which end with the regularity, to some components. Returns whether that succeeded, and the sum of
+    /// the changes' sizes.
+    fn correct(&self, components: Range<usize>, mut changes: Vec<Term<'b>>) -> (Term<'b>, Term<'b>) {
+        let b = self.b;
+        let singular = changes.pop().expect("the regularity").le(0.0);
+        let is_sound = !singular & b.all_finite(&changes);
+        b.when(is_sound, || {
+            for (component, &change) in self.state.components[components].iter().zip(&changes) {
+                component.set(component.get() + change);
+            }
+        });
+        b.when(!is_sound & self.lifecycle.is_running(), || self.lifecycle.fail(singular));
+        (is_sound, b.sum(changes.iter().map(|change| change.abs())))
     }
 }

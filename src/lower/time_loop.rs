@@ -1,285 +1,167 @@
-//! The one loop that joins stepping, step-size control, events and saving. Each round attempts one
-//! step, and all that it needs is carried, so results do not depend on where a dispatch ends.
+//! The one loop that joins stepping, step-size control, events and saving. Each round attempts one step, and all that it
+//! needs is carried, so results do not depend on where a dispatch ends.
 
-use std::f64::consts::{PI, TAU};
+use super::blocks;
+use super::clock::{Clock, Instant, Upcoming};
+use super::controllers::StepPlan;
+use super::events::{Events, Scanner, StepEnd};
+use super::integrator::Integrator;
+use super::lifecycle::Lifecycle;
+use super::measures::Measures;
+use super::projection::Projector;
+use super::saver::Saver;
+use super::state::State;
+use super::steppers::Step;
+use crate::kernel::{Builder, FunctionId, Layout, Limit, Term, Var};
 
-use super::clock::{Fed, Instant};
-use super::interpolant::{Interpolant, Step};
-use super::scan::Scanner;
-use super::trajectory::Trajectory;
-use crate::kernel::{FunctionId, Layout, Limit, Term, Type, Var};
-use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS};
-use crate::problem::methods::Method;
-use crate::problem::{MAX_STEPS, Status, Trigger};
-
-/// Where the next step is to end.
-pub struct Leg<'b> {
-    pub ticks: Term<'b>,
-    /// Whether it lands on something that is due: the end, an `after`, or a period.
-    lands: Term<'b>,
-    pub end: Instant<'b>,
+/// It has no variables of its own.
+pub struct TimeLoop<'b> {
+    pub b: &'b Builder,
+    pub lifecycle: &'b Lifecycle<'b>,
+    pub clock: &'b Clock<'b>,
+    pub state: &'b State<'b>,
+    pub measures: &'b Measures<'b>,
+    pub events: &'b Events<'b>,
+    pub integrator: Integrator<'b>,
+    pub saver: Option<Saver<'b>>,
+    pub projector: Option<Projector<'b>>,
 }
 
-impl<'b> Trajectory<'b> {
+/// Where an accepted step really ends.
+struct Arrival<'b> {
+    y: Vec<Term<'b>>,
+    instant: Instant<'b>,
+    /// Whether an event has ended the step early.
+    was_cut: Term<'b>,
+}
+
+impl<'b> TimeLoop<'b> {
     /// What a dispatch runs, in order.
     pub fn phases(&self) -> Vec<FunctionId> {
         let b = self.b;
-        let completion = self.formulas.feeds.number("status_at_end", Type::Int, |schedule| {
-            if schedule.truncated { Status::Stalled.code() } else { Status::Finished.code() }
+        let purpose = "What happens between steps: periods, conditions that hold, the end.";
+        let settle = b.procedure("settle", purpose, || self.settle());
+        let begin = b.procedure("begin", "Takes up a trajectory; the first time, from its start.", || {
+            self.lifecycle.resume(|| self.start(settle));
         });
-        let project = self.projection();
-        let settle = b.procedure(
-            ("settle", "What happens between steps: periods, conditions that hold, the end."),
-            || {
-                self.observe_extremes(&self.here(), true);
-                self.settle(project);
-                b.when(self.running.get() & self.has_reached(self.end.get()), || {
-                    self.end_with(completion.get())
-                });
-                b.when(self.running.get() & !self.slope.is_empty(), || self.refresh_slope());
-            },
-        );
-        let begin = b.procedure(("begin", "Takes up a trajectory; the first time, from its start."), || {
-            self.running.set(true);
-            b.when(self.status.get().eq(Status::Unstarted.code()), || self.start(settle));
-        });
-        let integrate = b.procedure(("integrate", "The time loop."), || {
-            match self.problem.solver.method {
-                Method::Explicit(tableau) if project.is_none() && self.suits_blocks() => {
-                    self.integrate_in_blocks(tableau)
-                }
-                _ => b.repeat(Limit::Dispatch, Some(self.running), || self.attempt(settle, project)),
+        let integrate = b.procedure("integrate", "The time loop.", || {
+            if self.only_steps() && blocks::suit(&self.integrator) {
+                blocks::integrate(&self.integrator, self.lifecycle);
+            } else {
+                b.repeat(Limit::Dispatch, Some(self.lifecycle.running), || self.attempt(settle));
             }
-            // Noting this here keeps a branch out of the loop.
-            b.when(!self.running.get() & self.status.get().eq(Status::Running.code()), || {
-                self.status.set(completion.get());
-            });
+            self.lifecycle.suspend();
         });
-        let report = b.procedure(("report", "Tells the host how far the trajectory is."), || {
-            let share = self.now.get().tick.to_real() / (self.end.get().tick.to_real() + 1.0);
-            let progress = (share.min(1.0) * f64::from(Layout::ENDED - 1)).floor().to_int();
-            b.progress().set(self.running.get().select(progress, Layout::ENDED));
-            b.when(!self.running.get(), || self.measure_at_end());
-        });
-        vec![self.formulas.hoisting(), begin, integrate, report]
+        let report = b.procedure("report", "Tells the host how far the trajectory is.", || self.report());
+        vec![begin, integrate, report]
+    }
+
+    /// Whether nothing is watched, saved, integrated or corrected along the way.
+    fn only_steps(&self) -> bool {
+        !self.clock.has_interruptions
+            && self.events.is_empty()
+            && self.measures.are_all_at_end()
+            && self.saver.is_none()
+            && self.projector.is_none()
     }
 
     fn start(&self, settle: FunctionId) {
-        self.status.set(Status::Running.code());
-        if let Some((saves, table)) = &self.path {
-            table.write(self.b.int(0), &self.row(&self.current()));
-            saves.next.set(1);
+        if let Some(saver) = &self.saver {
+            saver.save_start();
         }
-        for surface in &self.watchlist.surfaces {
-            if let Trigger::Crossing { .. } = self.problem.events[surface.event].trigger {
-                self.rebase(surface, &self.standing(surface, &self.here()));
-            }
-        }
+        self.events.surfaces.start();
         self.b.run(settle);
-        if let Some(control) = &self.control {
-            self.choose_first_step(control);
-        }
+        self.integrator.controller.start(&*self.integrator.stepper);
     }
 
-    /// A step passes its last slope on, but a jump, a projection or an opening window changes it.
-    fn refresh_slope(&self) {
-        let rates = self.rates(self.b.real(0.0), &self.origin());
-        self.slope.iter().zip(&rates.values).for_each(|(slope, &rate)| slope.set(rate));
-        self.fail_unless(!rates.singular & self.all_finite(&rates.values), rates.singular, Status::Diverged);
+    /// What happens at the start, at a stop time and after an impact.
+    fn settle(&self) {
+        self.events.settle(self.projector);
+        self.b.when(self.lifecycle.is_running() & self.clock.has_reached_end(), || self.lifecycle.complete());
+        self.restart_stepper();
     }
 
-    pub fn fail_unless(&self, sound: Term<'b>, singular: Term<'b>, otherwise: Status) {
-        self.b.when(!sound, || {
-            self.end_with(singular.select(self.code(Status::Singular), self.code(otherwise)))
-        });
+    fn restart_stepper(&self) {
+        self.b.when(self.lifecycle.is_running(), || self.integrator.stepper.restart());
     }
 
-    /// The times other than the end that steps must land on, each with whether it is still to come.
-    fn appointments(&self) -> Vec<(Term<'b>, Instant<'b>)> {
-        let afters = self
-            .events
-            .iter()
-            .map(|event| event.after)
-            .chain(self.measures.iter().map(|measure| measure.after));
-        let openings = afters
-            .flatten()
-            .chain(self.switches.iter().copied())
-            .map(|after| (!self.has_reached(after.get()), after.get()));
-        openings.chain(self.events.iter().filter_map(|event| Some(event.every?.upcoming()))).collect()
+    /// The times other than the end that steps must land on.
+    fn stop_times(&self) -> Vec<Upcoming<'b>> {
+        let once = self.events.openings().chain(self.measures.openings()).chain(self.clock.switches.iter().copied());
+        once.map(|instant| self.clock.upcoming(instant)).chain(self.events.upcoming_periods()).collect()
     }
 
-    /// The ticks in a fixed step, if that is a constant and a whole number of steps reach the end.
-    pub fn even_stride(&self) -> Option<f64> {
-        let end = self.end.get();
-        let (stride, last) = (self.stride.get().known()?, end.tick.known()?);
-        (last % stride == 0.0 && end.fraction.known() == Some(0.0)).then_some(stride)
+    fn attempt(&self, settle: FunctionId) {
+        let controller = &self.integrator.controller;
+        let (plan, step) = self.integrator.attempt(self.clock.earliest(&self.stop_times()));
+        self.b.when(controller.judge(&step, &plan), || self.accept(&step, &plan, settle));
+        controller.limit_work();
     }
 
-    pub fn next_leg(&self) -> Leg<'b> {
-        let (now, mut due) = (self.now.get(), self.end.get());
-        let appointments = self.appointments();
-        for &(pending, instant) in &appointments {
-            due = instant.or_else(pending & instant.since(due).lt(-self.tie()), due);
-        }
-        let stays_on_grid = appointments.is_empty() && self.impacts.is_none();
-        // Where all steps are alike, their size is a constant.
-        if let (true, None) = (stays_on_grid, &self.control)
-            && let Some(stride) = self.even_stride()
-        {
-            let end = Instant { tick: now.tick + stride, ..due };
-            return Leg { ticks: self.b.real(stride), lands: end.tick.ge(due.tick), end };
-        }
-        let (now, ticks, end) = match &self.control {
-            Some(control) => {
-                let ticks = self.wanted_step(control) / self.formulas.tick.get().abs();
-                (now, ticks, now.plus(ticks.min(f64::from(MAX_STEPS))))
-            }
-            None => {
-                let (stride, zero) = (self.stride.get(), self.b.real(0.0));
-                let now = if stays_on_grid { Instant { fraction: zero, ..now } } else { now };
-                let whole = if stays_on_grid { stride } else { stride - (now.tick & (stride - 1)) };
-                (now, whole.to_real() - now.fraction, Instant { tick: now.tick + whole, fraction: zero })
-            }
-        };
-        let remaining = due.since(now);
-        let lands = remaining.le(ticks + self.tie());
-        // The last step's fraction of a tick matters to the step, but not to the clock.
-        let landing =
-            Instant { tick: due.tick + i32::from(matches!(self.now.fraction, Fed::Constant(_))), ..due };
-        // Stretching an adaptive step to land would undo each rejection, for ever.
-        let ticks =
-            if self.control.is_some() { remaining.min(ticks) } else { lands.select(remaining, ticks) };
-        Leg { ticks, lands, end: landing.or_else(lands, end) }
-    }
-
-    fn attempt(&self, settle: FunctionId, project: Option<FunctionId>) {
-        let (b, leg) = (self.b, self.next_leg());
-        let size = (leg.ticks * self.formulas.tick.get()).named("h");
-        let step = match self.problem.solver.method {
-            Method::Explicit(tableau) => self.explicit_step(tableau, size),
-            Method::Symplectic(collocation) => self.symplectic_step(collocation, size),
-        };
-        let accepted = match &self.control {
-            Some(control) => self.judge(control, &step, leg.lands),
-            None => {
-                let sound = self.each_is_finite(&step.result) & !step.singular & !step.unsolved;
-                b.when(!sound, || {
-                    let cause = step.unsolved.select(self.code(Status::Stalled), self.code(Status::Diverged));
-                    self.end_with(step.singular.select(self.code(Status::Singular), cause));
-                });
-                sound
-            }
-        };
-        b.when(accepted, || {
-            let (y, end, reached) = self.look_inside(&step, &leg);
-            let was_cut = reached.lt(1.0);
-            self.commit(&step, &y, end);
-            if let Some(project) = project {
-                b.run(project);
-                b.when(self.running.get() & !self.slope.is_empty(), || self.refresh_slope());
-            }
-            let jumped = self.impacts.map_or(b.truth(false), |(_, jumped)| jumped.get());
-            if let Some(control) = &self.control {
-                b.when(was_cut & jumped, || {
-                    control.proposal.set(step.size.abs() * AFTER_IMPACT);
-                });
-            }
-            if let Some((impacts, _)) = self.impacts {
-                impacts.set((was_cut & self.control.is_none()).select(impacts.get(), 0));
-                b.when(impacts.get().gt(MAX_IMPACTS) & self.running.get(), || {
-                    self.end_with(self.code(Status::Stalled))
-                });
-            }
-            if self.appointments().is_empty() && self.impacts.is_none() {
-                let is_alive = if self.watchlist.is_empty() && project.is_none() {
-                    b.truth(true)
-                } else {
-                    self.running.get()
-                };
-                self.running.set(is_alive & !leg.lands);
-            } else {
-                b.when((leg.lands | jumped) & self.running.get(), || b.run(settle));
-            }
-        });
-        if let Some(control) = &self.control {
-            self.limit_work(control);
-        }
-    }
-
-    fn interpolant(&self, step: &Step<'b>) -> Interpolant<'b> {
-        match self.problem.solver.method {
-            Method::Explicit(tableau) => self.explicit_interpolant(tableau, step),
-            Method::Symplectic(collocation) => self.symplectic_interpolant(collocation, step),
-        }
-    }
-
-    /// Events, extremes and saved rows. Returns the state and the instant at which the step ends,
-    /// and the fraction of it that an event has left.
-    fn look_inside(&self, step: &Step<'b>, leg: &Leg<'b>) -> (Vec<Term<'b>>, Instant<'b>, Term<'b>) {
+    fn accept(&self, step: &Step<'b>, plan: &StepPlan<'b>, settle: FunctionId) {
         let b = self.b;
-        let scanner = (!self.watchlist.is_empty()).then(|| Scanner::new(self));
-        let is_eventful = scanner.as_ref().map_or(b.truth(false), |scanner| scanner.is_eventful(step));
-        let can_cut = scanner.is_some();
-        let state: Vec<Var> = step.result.iter().filter(|_| can_cut).map(|&y| b.local("end", y)).collect();
-        let reached = can_cut.then(|| b.local("reached", b.real(1.0)));
-        let fraction = || reached.map_or(b.real(1.0), Var::get);
-        // The fraction of the step at which the next row is due, and whether the step gets there.
-        let next_row = || {
-            let (pending, instant) = self.path.as_ref().expect("paths are saved").0.upcoming();
-            let ticks = instant.since(self.now.get());
-            let reach = leg.ticks * fraction();
-            let is_due = (instant.since(leg.end).le(self.tie()) & fraction().ge(1.0)) | ticks.le(reach);
-            ((ticks / leg.ticks).min(1.0), pending & is_due)
-        };
-        if let Some((_, jumped)) = self.impacts {
-            jumped.set(false);
+        let lifecycle = self.lifecycle;
+        let arrival = self.look_inside(step, plan);
+        self.integrator.commit(step, &arrival.y, arrival.instant);
+        if let Some(projector) = self.projector {
+            projector.run();
+            self.restart_stepper();
         }
-        let has_row = if self.path.is_some() { next_row().1 } else { b.truth(false) };
-        b.when(is_eventful | has_row, || {
-            let interpolant = self.interpolant(step);
-            if let (Some(scanner), Some(reached)) = (&scanner, reached) {
-                b.when(is_eventful, || scanner.scan(step, &interpolant, leg.ticks, (&state, reached)));
-            }
-            if let Some((saves, table)) = &self.path {
-                let saving = b.local("saving", next_row().1);
-                b.repeat(Limit::Fixed(table.rows as u32), Some(saving), || {
-                    table.write(saves.next.get(), &self.row(&interpolant.at(next_row().0).0));
-                    saves.next.set(saves.next.get() + 1);
-                    saving.set(next_row().1);
-                });
-            }
-        });
-        if !can_cut {
-            return (step.result.clone(), leg.end, fraction());
+        let has_jumped = self.events.has_jumped();
+        b.when(arrival.was_cut & has_jumped, || self.integrator.controller.after_impact(step));
+        self.events.limit_impacts(arrival.was_cut);
+        if self.clock.has_interruptions {
+            b.when((plan.lands | has_jumped) & lifecycle.is_running(), || b.run(settle));
+        } else if self.events.surfaces.watches_anything() || self.projector.is_some() {
+            lifecycle.running.set(lifecycle.is_running() & !plan.lands);
+        } else {
+            // Nothing since the verdict can have ended the trajectory.
+            lifecycle.running.set(!plan.lands);
         }
-        let was_cut = fraction().lt(1.0);
-        let (tick, part) = (b.local("end_tick", leg.end.tick), b.local("end_fraction", leg.end.fraction));
-        b.when(was_cut, || {
-            let cut = self.now.get().plus(leg.ticks * fraction());
-            tick.set(cut.tick);
-            part.set(cut.fraction);
-        });
-        (
-            state.iter().map(|component| component.get()).collect(),
-            Instant { tick: tick.get(), fraction: part.get() },
-            fraction(),
-        )
     }
 
-    pub fn commit(&self, step: &Step<'b>, y: &[Term<'b>], end: Instant<'b>) {
-        let mut y = y.to_vec();
-        for &(k, _, turns) in &self.turns {
-            let whole = (y[k] * (0.5 / PI)).round();
-            let head = f64::from(TAU as f32);
-            y[k] = y[k] - whole * head - whole * (TAU - head);
-            turns.set(turns.get() + whole);
+    /// Looks for events, extremes and rows to save. Only a step that may hold some builds its dense output.
+    fn look_inside(&self, step: &Step<'b>, plan: &StepPlan<'b>) -> Arrival<'b> {
+        let b = self.b;
+        let whole = b.real(1.0);
+        let scanner = self.events.surfaces.watches_anything().then(|| Scanner::new(self.events));
+        let is_eventful = scanner.as_ref().map_or(b.truth(false), |scanner| scanner.is_eventful(step));
+        let end = scanner.as_ref().map(|_| StepEnd { y: b.locals("end", &step.result), reached: b.local("reached", whole) });
+        self.events.forget_jump();
+        let has_row = self.saver.as_ref().map_or(b.truth(false), |saver| saver.is_due(plan, whole));
+        b.when(is_eventful | has_row, || {
+            let interpolant = (step.dense_output)();
+            if let (Some(scanner), Some(end)) = (&scanner, &end) {
+                b.when(is_eventful, || scanner.scan(step.size, plan.ticks, &interpolant, end));
+            }
+            if let Some(saver) = &self.saver {
+                saver.save_due(plan, end.as_ref().map_or(whole, |end| end.reached.get()), &interpolant);
+            }
+        });
+        match end {
+            Some(end) => self.arrival(plan, &end),
+            None => Arrival { y: step.result.clone(), instant: plan.end, was_cut: b.truth(false) },
         }
-        self.commit_integrals(&y);
-        self.state.iter().zip(&y).for_each(|(component, &value)| component.set(value));
-        self.slope
-            .iter()
-            .zip(step.stages.last().into_iter().flatten())
-            .for_each(|(slope, &rate)| slope.set(rate));
-        self.now.set(end);
+    }
+
+    fn arrival(&self, plan: &StepPlan<'b>, end: &StepEnd<'b>) -> Arrival<'b> {
+        let b = self.b;
+        let reached = end.reached.get();
+        let was_cut = reached.lt(1.0);
+        let tick = b.local("end_tick", plan.end.tick);
+        let fraction = b.local("end_fraction", plan.end.fraction);
+        b.when(was_cut, || {
+            let cut = self.clock.now.get().plus(plan.ticks * reached);
+            tick.set(cut.tick);
+            fraction.set(cut.fraction);
+        });
+        Arrival { y: Var::get_all(&end.y), instant: Instant { tick: tick.get(), fraction: fraction.get() }, was_cut }
+    }
+
+    fn report(&self) {
+        let b = self.b;
+        let progress = (self.clock.progress().min(1.0) * f64::from(Layout::ENDED - 1)).floor().to_int();
+        b.progress().set(self.lifecycle.is_running().select(progress, Layout::ENDED));
+        b.when(!self.lifecycle.is_running(), || self.measures.observe_end(&self.state.here()));
     }
 }

@@ -17,7 +17,7 @@ impl System {
         // A derivative does not see a Lagrangian that is switched at some time.
         let switched = is_piecewise(g, self.lagrangian, &explicit.keys().copied().collect());
         // A constraint that moves does work.
-        let drives = g.substitute_all(&ConstraintJacobian::new(g, self).slips, &self.at_rest(g));
+        let drives = g.substitute_all(&ConstraintJacobian::new(g, self).velocity_residuals, &self.at_rest(g));
         let rests = drives.into_iter().all(|drive| self.vanishes(g, drive));
         !state.coordinates.is_empty() && !switched && rests && self.vanishes(g, gain)
     }

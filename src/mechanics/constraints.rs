@@ -19,9 +19,9 @@ pub struct Constraint {
 #[derive(Clone, Debug, Default)]
 pub struct ConstraintJacobian {
     /// `f`, or zero for a constraint on velocities.
-    pub gaps: Vec<Expr>,
+    pub position_residuals: Vec<Expr>,
     /// `A q' + b`
-    pub slips: Vec<Expr>,
+    pub velocity_residuals: Vec<Expr>,
     /// `A`, a row for each constraint.
     pub rows: Vec<Vec<Expr>>,
     /// `γ`
@@ -32,13 +32,13 @@ impl ConstraintJacobian {
     pub fn new(g: &Graph, system: &System) -> Self {
         let (constraints, rates) = (&system.constraints, system.state.kinematics(g));
         let slip = |c: &Constraint| if c.is_holonomic { g.derivative(c.value, &rates) } else { c.value };
-        let slips: Vec<Expr> = constraints.iter().map(slip).collect();
+        let velocity_residuals: Vec<Expr> = constraints.iter().map(slip).collect();
         let row = |&slip: &Expr| system.state.velocities.iter().map(|&v| g.partial(slip, v)).collect();
         Self {
-            gaps: constraints.iter().map(|c| if c.is_holonomic { c.value } else { g.number(0.0) }).collect(),
-            rows: slips.iter().map(row).collect(),
-            curvatures: g.derivatives(&slips, &rates),
-            slips,
+            position_residuals: constraints.iter().map(|c| if c.is_holonomic { c.value } else { g.number(0.0) }).collect(),
+            rows: velocity_residuals.iter().map(row).collect(),
+            curvatures: g.derivatives(&velocity_residuals, &rates),
+            velocity_residuals,
         }
     }
 
@@ -48,8 +48,8 @@ impl ConstraintJacobian {
     }
 }
 
-/// `M`, and the Schur complement `A M⁻¹ Aᵀ`, both factorised.
-pub struct Solver {
+/// Solves the KKT system `M q'' = f + Aᵀλ`, `A q'' + γ = 0`, with `M` and the Schur complement `A M⁻¹ Aᵀ` factorised.
+pub struct KktSolver {
     mass: Factors,
     /// `M⁻¹ Aᵀ`, a vector for each constraint.
     responses: Vec<Vec<Expr>>,
@@ -64,7 +64,7 @@ pub struct Motion {
     pub pivots: Vec<Pivot>,
 }
 
-impl Solver {
+impl KktSolver {
     pub fn new(g: &Graph, mass: &[Vec<Expr>], rows: &[Vec<Expr>]) -> Self {
         let mass = Factors::new(g, mass);
         let responses: Vec<Vec<Expr>> = rows.iter().map(|row| mass.solve(g, row)).collect();
@@ -103,10 +103,10 @@ pub struct Projection {
 
 impl Projection {
     pub fn new(g: &Graph, mass: &[Vec<Expr>], jacobian: &ConstraintJacobian) -> Self {
-        let solver = Solver::new(g, mass, &jacobian.rows);
+        let solver = KktSolver::new(g, mass, &jacobian.rows);
         Self {
-            shifts: solver.correction(g, &jacobian.gaps).0,
-            impulses: solver.correction(g, &jacobian.slips).0,
+            shifts: solver.correction(g, &jacobian.position_residuals).0,
+            impulses: solver.correction(g, &jacobian.velocity_residuals).0,
             pivots: solver.pivots(),
         }
     }

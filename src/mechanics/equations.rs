@@ -1,6 +1,6 @@
 //! The Euler-Lagrange equations, by differentiation; an arm's share of them, by recursion.
 
-use super::constraints::{ConstraintJacobian, Motion, Solver};
+use super::constraints::{ConstraintJacobian, Motion, KktSolver};
 use super::{Space, System};
 use crate::expr::{Expr, Graph};
 
@@ -47,7 +47,7 @@ impl Equations {
 
     fn differentiate(g: &Graph, system: &System) -> Self {
         let jacobian = ConstraintJacobian::new(g, system);
-        let padding = system.constraints.iter().zip(&jacobian.slips);
+        let padding = system.constraints.iter().zip(&jacobian.velocity_residuals);
         let padding = g.sum(padding.map(|(c, &slip)| g.mul(g.scale(0.5, c.inertia), g.power(slip, 2))));
         let system = &System { lagrangian: g.add(system.lagrangian, padding), ..system.clone() };
         let momenta = system.momenta(g);
@@ -68,6 +68,6 @@ impl Equations {
     }
 
     pub fn solve(&self, g: &Graph) -> Motion {
-        Solver::new(g, &self.mass, &self.constraints.rows).motion(g, &self.force, &self.constraints)
+        KktSolver::new(g, &self.mass, &self.constraints.rows).motion(g, &self.force, &self.constraints)
     }
 }

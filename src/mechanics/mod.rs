@@ -1,8 +1,7 @@
-//! Energies and forces go in; the equations of motion come out, as derived and made cheap.
+//! Energies and forces go in; the equations of motion come out.
 
 mod attitude;
 mod bodies;
-mod canonical;
 mod conservation;
 mod constraints;
 mod equations;
@@ -14,23 +13,18 @@ mod numeric;
 mod redundancy;
 mod space;
 mod starts;
-mod streamline;
 mod system;
 mod tree;
 
 pub use attitude::{Attitude, Quaternion, Turn};
 pub use bodies::Particle;
-pub use constraints::{Constraint, Motion, Projection};
+pub use constraints::{Constraint, ConstraintJacobian, KktSolver, Motion, Projection};
 pub use equations::Equations;
-pub use factorise::Pivot;
+pub use factorise::{Factors, Pivot};
 pub use manipulator::coriolis_matrix;
 pub use modes::{Linearization, Stability};
 pub use numeric::eigenvalues;
 pub use space::{Matrix, Space, Vector};
 pub use starts::root_of;
-pub use streamline::Streamliner;
 pub use system::{State, System};
 pub use tree::{Inertia, Joint, Mount, Pose, Tree};
-
-#[cfg(test)]
-mod tests;

@@ -22,7 +22,7 @@ impl System {
         }
         let start =
             DVector::from_iterator(state.coordinates.len(), state.coordinates.iter().map(|q| near[q]));
-        let (end, _) = Residuals::new(g, &jacobian.gaps, &state.coordinates, &near)
+        let (end, _) = Residuals::new(g, &jacobian.position_residuals, &state.coordinates, &near)
             .descend(&start, &start.map(|_| size));
         near.extend(state.coordinates.iter().copied().zip(end.iter().copied()));
         near

@@ -45,16 +45,25 @@ impl Column {
 
     /// `None` unless the column is numeric.
     pub fn values_mut<'a>(self, inputs: &'a mut Inputs, ends: &'a mut Ends) -> Option<&'a mut Vec<f64>> {
-        Some(match self {
-            Column::Index | Column::Sample | Column::Status | Column::StoppedBy => return None,
-            Column::Input(k) => &mut inputs.columns[k],
-            Column::Time => &mut ends.time,
-            Column::Steps => &mut ends.steps,
-            Column::State(k) => &mut ends.state[k],
-            Column::Count(k) => &mut ends.events[k].count,
-            Column::FirstHit(k) => &mut ends.events[k].first,
-            Column::LastHit(k) => &mut ends.events[k].last,
-            Column::Measure(k) => &mut ends.measures[k],
+        match self {
+            Column::Input(k) => Some(&mut inputs.columns[k]),
+            _ => ends.column_mut(self),
+        }
+    }
+}
+
+impl Ends {
+    /// `None` unless the column is a numeric result.
+    pub fn column_mut(&mut self, column: Column) -> Option<&mut Vec<f64>> {
+        Some(match column {
+            Column::Index | Column::Sample | Column::Input(_) | Column::Status | Column::StoppedBy => return None,
+            Column::Time => &mut self.time,
+            Column::Steps => &mut self.steps,
+            Column::State(k) => &mut self.state[k],
+            Column::Count(k) => &mut self.events[k].count,
+            Column::FirstHit(k) => &mut self.events[k].first,
+            Column::LastHit(k) => &mut self.events[k].last,
+            Column::Measure(k) => &mut self.measures[k],
         })
     }
 }

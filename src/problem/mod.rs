@@ -36,6 +36,17 @@ pub struct Named {
     pub expr: Expr,
 }
 
+impl Named {
+    pub fn new(name: &str, expr: Expr) -> Self {
+        Self { name: name.to_owned(), expr }
+    }
+
+    /// Expressions that share one name.
+    pub fn all(name: &str, exprs: &[Expr]) -> Vec<Self> {
+        exprs.iter().map(|&expr| Self::new(name, expr)).collect()
+    }
+}
+
 /// A recorded signal that the problem uses.
 #[derive(Clone, Debug)]
 pub struct Recording {
@@ -78,6 +89,12 @@ impl Problem {
 
     pub fn state_names(&self) -> Vec<String> {
         self.ode.system().state.names(&self.graph)
+    }
+
+    /// The values in a list of assignments to components, each folded and under its component's name.
+    pub fn named_assignments(&self, assignments: &[(usize, Expr)]) -> Vec<Named> {
+        let names = self.state_names();
+        assignments.iter().map(|&(component, value)| Named::new(&names[component], self.fold(value))).collect()
     }
 
     pub fn inputs(&self, indices: Vec<u64>) -> Inputs {

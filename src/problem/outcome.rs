@@ -101,6 +101,8 @@ pub struct Snapshot {
     pub rejected: u32,
     /// The size of the next adaptive step.
     pub proposal: f64,
+    /// Whether the last attempt was rejected, which forbids the next step to grow.
+    pub was_rejected: bool,
     /// Impacts since the last step without one.
     pub impacts: u32,
     pub events: Vec<Hits>,
@@ -121,6 +123,7 @@ impl Snapshot {
             steps: 0,
             rejected: 0,
             proposal: 0.0,
+            was_rejected: false,
             impacts: 0,
             events: vec![Hits::default(); problem.events.len()],
             measures: vec![0.0; problem.measures.len()],

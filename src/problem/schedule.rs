@@ -142,6 +142,11 @@ impl<'p> Scheduler<'p> {
         self.times.iter().all(|&time| self.problem.graph.value(self.problem.fold(time)).is_some())
     }
 
+    /// The schedule, if all trajectories have the same one.
+    pub fn uniform(&mut self) -> Option<Schedule> {
+        if self.is_uniform() { self.schedule(&[]).ok() } else { None }
+    }
+
     /// The digits of an index that the schedule depends on.
     pub fn span(&self) -> Span {
         let folded: Vec<Expr> = self.times.iter().map(|&time| self.problem.fold(time)).collect();

@@ -1,4 +1,4 @@
-//! The equations of motion and their constraints as one dense system, solved with pivoting.
+//! The equations of motion and their constraints as one dense KKT system, solved with pivoting.
 
 use crate::mechanics::Pivot;
 use crate::problem::Status;
@@ -7,10 +7,12 @@ use crate::problem::Status;
 pub fn solve(
     mass: &[f64],
     rows: &[f64],
-    (force, residuals): (&[f64], &[f64]),
+    force: &[f64],
+    residuals: &[f64],
     error_size: f64,
 ) -> Result<Vec<f64>, Status> {
-    let (n, size) = (force.len(), force.len() + residuals.len());
+    let n = force.len();
+let size = n + residuals.len();
     // The diagonal of M, and the length of each constraint's row, are scaled to 1.
     let size_of = |i: usize| match mass[i * n + i] {
         0.0 => mass[i * n..][..n].iter().map(|entry| entry.abs()).sum(),
@@ -36,24 +38,30 @@ pub fn solve(
     let mut x: Vec<f64> =
         force.iter().chain(residuals).zip(&scale).map(|(value, scale)| value * scale).collect();
     eliminate(&mut matrix, &mut x, Pivot::ROUNDING_ERRORS * error_size)?;
-    x.iter_mut().zip(scale).for_each(|(x, scale)| *x *= scale);
+    for (x, scale) in x.iter_mut().zip(scale) {
+*x *= scale;
+}
     Ok(x)
 }
 
 /// Gaussian elimination with partial pivoting.
-fn eliminate(matrix: &mut [f64], x: &mut [f64], least_pivot: f64) -> Result<(), Status> {
+fn eliminate(matrix: &mut [f64], x: &mut [f64], min_pivot: f64) -> Result<(), Status> {
     let n = x.len();
     for k in 0..n {
         let best =
             (k..n).max_by(|&a, &b| matrix[a * n + k].abs().total_cmp(&matrix[b * n + k].abs())).unwrap_or(k);
-        (0..n).for_each(|j| matrix.swap(k * n + j, best * n + j));
+        for j in 0..n {
+matrix.swap(k * n + j, best * n + j);
+}
         x.swap(k, best);
-        if matrix[k * n + k].abs() <= least_pivot {
+        if matrix[k * n + k].abs() <= min_pivot {
             return Err(Status::Singular);
         }
         for i in k + 1..n {
             let factor = matrix[i * n + k] / matrix[k * n + k];
-            (k..n).for_each(|j| matrix[i * n + j] -= factor * matrix[k * n + j]);
+            for j in k..n {
+matrix[i * n + j] -= factor * matrix[k * n + j];
+}
             x[i] -= factor * x[k];
         }
     }

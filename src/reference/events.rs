@@ -6,7 +6,7 @@ use crate::problem::{Contact, Reduction, Status, Trigger, margins};
 
 /// Where a state is, relative to a surface. Rates are along the slopes last set.
 #[derive(Clone)]
-pub struct Standing {
+pub struct SurfaceState {
     pub margin: f64,
     pub rate: f64,
     pub side: f64,
@@ -31,36 +31,41 @@ impl Reference<'_> {
         self.has_reached(self.schedule().events_after[event])
     }
 
-    pub(super) fn standing(&mut self, surface: usize, elapsed: f64, y: &[f64]) -> Standing {
-        let (event, rounding) = (self.event_of(surface), self.precision.rounding());
-        let v = self.model.surface(surface, self.now.events[event].side, self.time(elapsed), y);
-        Standing {
-            margin: v[0],
-            rate: v[1],
-            side: if self.is_when(event) && !self.has_begun(event) { -1.0 } else { v[2].round() },
-            level: v[3],
-            noise: v[4] * rounding,
-            noise_with_time: (v[4] + v[5]) * rounding,
-            rate_noise: v[6] * rounding,
-            turning_rates: v[7..].to_vec(),
+    pub(super) fn surface_state(&mut self, surface: usize, elapsed: f64, y: &[f64]) -> SurfaceState {
+        let event = self.event_of(surface);
+        let rounding = self.precision.rounding();
+        let values = self.model.surface(surface, self.now.events[event].side, self.time(elapsed), y);
+        let [margin, rate, side, level, state_noise, time_noise, rate_noise, ref turning_rates @ ..] = values[..] else {
+            unreachable!("the model lists these")
+        };
+        SurfaceState {
+            margin,
+            rate,
+            side: if self.is_when(event) && !self.has_begun(event) { -1.0 } else { side.round() },
+            level,
+            noise: state_noise * rounding,
+            noise_with_time: (state_noise + time_noise) * rounding,
+            rate_noise: rate_noise * rounding,
+            turning_rates: turning_rates.to_vec(),
         }
     }
 
-    pub(super) fn standings(&mut self, elapsed: f64, y: &[f64]) -> Vec<Standing> {
-        (0..self.watchlist.surfaces.len()).map(|surface| self.standing(surface, elapsed, y)).collect()
+    pub(super) fn surface_states(&mut self, elapsed: f64, y: &[f64]) -> Vec<SurfaceState> {
+        (0..self.watchlist.surfaces.len()).map(|surface| self.surface_state(surface, elapsed, y)).collect()
     }
 
-    pub(super) fn rebase(&mut self, surface: usize, standing: &Standing) {
+    pub(super) fn rebase(&mut self, surface: usize, state: &SurfaceState) {
         let event = self.event_of(surface);
         let on_surface =
-            (standing.margin - standing.level).abs() <= margins::ON_SURFACE * standing.noise_with_time;
+            (state.margin - state.level).abs() <= margins::ON_SURFACE * state.noise_with_time;
         let hits = &mut self.now.events[event];
-        (hits.side, hits.contact) =
-            if on_surface { (standing.level, Contact::Starting) } else { (standing.side, Contact::Free) };
+        hits.side = if on_surface { state.level } else { state.side };
+        hits.contact = if on_surface { Contact::Starting } else { Contact::Free };
     }
 
     pub(super) fn fire(&mut self, k: usize, elapsed: f64, y: &mut [f64], is_chatter: bool) {
-        let (event, time) = (&self.problem.events[k], self.time(elapsed));
+        let event = &self.problem.events[k];
+let time = self.time(elapsed);
         if !self.is_running() || !self.model.guard(k, time, y) {
             return;
         }
@@ -70,7 +75,10 @@ impl Reference<'_> {
         }
         let hits = &mut self.now.events[k];
         hits.count += 1;
-        (hits.first, hits.last) = (if hits.count == 1 { elapsed } else { hits.first }, elapsed);
+        if hits.count == 1 {
+hits.first = elapsed;
+}
+hits.last = elapsed;
         let count = hits.count;
         if count as usize <= event.record {
             let time = self.schedule().time(elapsed);
@@ -83,12 +91,15 @@ impl Reference<'_> {
                 self.now.status = Status::Diverged;
                 return;
             }
-            event.set.iter().zip(values).for_each(|(&(i, _), value)| y[i] = value);
+            for (&(component, _), value) in event.set.iter().zip(values) {
+y[component] = value;
+}
             self.now.impacts += 1;
             self.jumped = true;
         }
         if event.stop.is_some_and(|stop| count >= stop) {
-            (self.now.status, self.now.stopped_by) = (Status::Stopped, Some(k));
+            self.now.status = Status::Stopped;
+self.now.stopped_by = Some(k);
         }
     }
 
@@ -97,14 +108,16 @@ impl Reference<'_> {
         &mut self,
         elapsed: f64,
         y: &[f64],
-        before: &[Standing],
+        before: &[SurfaceState],
         struck: &[Option<f64>],
     ) {
-        for (i, (before, after)) in before.iter().zip(self.standings(elapsed, y)).enumerate() {
-            let (event, band) = (self.event_of(i), margins::ON_SURFACE * before.noise_with_time);
+        for (i, (before, after)) in before.iter().zip(self.surface_states(elapsed, y)).enumerate() {
+            let event = self.event_of(i);
+let band = margins::ON_SURFACE * before.noise_with_time;
             let stays = (after.margin - before.level).abs() <= (before.margin - before.level).abs() + band;
-            if let Some(side) = struck.get(i).copied().flatten().filter(|_| stays) {
-                (self.now.events[event].side, self.now.events[event].contact) = (side, Contact::Struck);
+            if stays && let Some(&Some(side)) = struck.get(i) {
+                self.now.events[event].side = side;
+self.now.events[event].contact = Contact::Struck;
             } else if (after.margin - before.margin).abs() > band {
                 self.now.events[event].contact = Contact::Free;
                 if !self.is_when(event) {
@@ -123,24 +136,26 @@ impl Reference<'_> {
         for &(k, _) in &self.watchlist.extremes {
             let opens = may_open && elapsed - self.schedule().measures_after[k] <= self.tie();
             if opens || values[k] > self.now.measures[k] || !values[k].is_finite() {
-                let is_kept =
-                    |&i: &usize| i == k || self.problem.measures[i].reduction == Reduction::AtExtreme(k);
-                (0..self.problem.measures.len())
-                    .filter(is_kept)
-                    .for_each(|i| self.now.measures[i] = values[i]);
+for (i, measure) in self.problem.measures.iter().enumerate() {
+if i == k || measure.reduction == Reduction::AtExtreme(k) {
+self.now.measures[i] = values[i];
+}
+}
             }
         }
     }
 
     /// Fires the periods that are due and the conditions that hold, and notices the end.
     pub(super) fn settle(&mut self) {
-        let (elapsed, mut y) = (self.now.elapsed, self.now.state.clone());
+        let elapsed = self.now.elapsed;
+let mut y = self.now.state.clone();
         self.observe_extremes(elapsed, &y, true);
         for round in 1.. {
             self.jumped = false;
-            let standings = self.standings(elapsed, &y);
+            let states = self.surface_states(elapsed, &y);
             for k in 0..self.problem.events.len() {
-                let (periods, hits) = (self.schedule().periods[k], self.now.events[k].clone());
+                let periods = self.schedule().periods[k];
+let hits = self.now.events[k].clone();
                 if let Trigger::Every(_) = self.problem.events[k].trigger {
                     let due = self.schedule().nth(&periods, hits.next);
                     if hits.next <= periods.last && self.has_reached(due) {
@@ -148,9 +163,9 @@ impl Reference<'_> {
                         self.fire(k, due, &mut y, false);
                     }
                 } else if self.is_when(k) && hits.contact == Contact::Free {
-                    let side = (0..standings.len())
+                    let side = (0..states.len())
                         .find(|&i| self.event_of(i) == k)
-                        .map_or(hits.side, |i| standings[i].side);
+                        .map_or(hits.side, |i| states[i].side);
                     self.now.events[k].side = side;
                     if side > hits.side {
                         self.fire(k, elapsed, &mut y, false);
@@ -159,7 +174,7 @@ impl Reference<'_> {
             }
             if self.jumped {
                 self.project(elapsed, &mut y);
-                self.after_jump(elapsed, &y, &standings, &[]);
+                self.after_jump(elapsed, &y, &states, &[]);
             }
             if self.jumped && self.is_running() && round == MAX_CASCADE {
                 self.now.status = Status::Stalled;

@@ -3,9 +3,13 @@
 //! It evaluates the mass matrix and the forces as they were derived, before any identity, solves
 //! densely with pivoting, and uses the standard library's functions. It shares no code with kernels.
 
+mod collocation;
+mod control;
 mod dense;
 mod equations;
 mod events;
+mod explicit;
+mod noise;
 mod scan;
 mod steps;
 
@@ -13,8 +17,8 @@ use std::sync::Arc;
 
 use crate::expr::Jitter;
 use crate::precision::Precision;
-use crate::problem::control::{self, MIN_STEP};
-use crate::problem::{Hits, Problem, Reduction, Schedule, Snapshot, Status, Stepping, Trigger, Watchlist};
+use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS};
+use crate::problem::{Problem, Reduction, Schedule, Snapshot, Status, Trigger, Watchlist};
 use equations::Model;
 use steps::Step;
 
@@ -34,6 +38,14 @@ pub struct Reference<'p> {
     /// The latest adaptive step's error, in tolerances.
     pub error: f64,
     jumped: bool,
+}
+
+struct StepPlan {
+    /// Both are elapsed times.
+    length: f64,
+    end: f64,
+    /// Whether the step lands on what is due: a stop time, or the end.
+    lands: bool,
 }
 
 impl<'p> Reference<'p> {
@@ -61,16 +73,17 @@ impl<'p> Reference<'p> {
     pub fn take_up(&mut self, inputs: &[f64], schedule: &Schedule, from: Option<&Snapshot>) {
         self.model.set_inputs(inputs);
         self.schedule = Some(schedule.clone());
-        (self.path, self.records) = (Vec::new(), vec![Vec::new(); self.problem.events.len()]);
-        self.now = from.cloned().unwrap_or_else(|| {
-            let hits = |periods: &crate::problem::Periods| Hits {
-                side: -1.0,
-                next: periods.first,
-                ..Hits::default()
-            };
-            let events = schedule.periods.iter().map(hits).collect();
-            Snapshot { state: self.model.starts(), events, ..Snapshot::blank(self.problem) }
-        });
+        self.path = Vec::new();
+        self.records = vec![Vec::new(); self.problem.events.len()];
+        if let Some(snapshot) = from {
+            self.now = snapshot.clone();
+            return;
+        }
+        self.now = Snapshot { state: self.model.starts(), ..Snapshot::blank(self.problem) };
+        for (hits, periods) in self.now.events.iter_mut().zip(&schedule.periods) {
+            hits.side = -1.0;
+            hits.next = periods.first;
+        }
     }
 
     /// From now on, every input and operation is wrong by up to `size`.
@@ -116,8 +129,8 @@ impl<'p> Reference<'p> {
         let watchlist = self.watchlist.clone();
         for (i, surface) in watchlist.surfaces.iter().enumerate() {
             if let Trigger::Crossing { .. } = self.problem.events[surface.event].trigger {
-                let standing = self.standing(i, self.now.elapsed, &self.now.state.clone());
-                self.rebase(i, &standing);
+                let state = self.surface_state(i, self.now.elapsed, &self.now.state.clone());
+                self.rebase(i, &state);
             }
         }
         self.settle();
@@ -133,117 +146,135 @@ impl<'p> Reference<'p> {
         if !self.is_running() {
             return;
         }
-        let (length, end, lands) = self.next_leg(limit);
-        let step = self.step(length);
-        let accepted = match self.problem.solver.stepping {
-            Stepping::Adaptive { .. } => self.judge(&step, lands, verdict),
-            Stepping::Fixed { .. } => step.failure.map(|status| self.now.status = status).is_none(),
-        };
-        if accepted {
-            self.accept(step, end, lands);
-        }
-        let most = self.problem.solver.max_steps.unwrap_or(control::DEFAULT_MAX_STEPS);
-        let spent = self.now.steps >= most
-            || self.now.rejected >= most.max(control::DEFAULT_MAX_STEPS)
-            || self.now.proposal.abs() < MIN_STEP * self.schedule().duration;
-        if self.is_running() && self.problem.solver.is_adaptive() && spent {
-            self.now.status = Status::Stalled;
+        let plan = self.plan_step(limit);
+        let step = self.step(plan.length);
+        if self.problem.solver.is_adaptive() {
+            if self.judge(&step, plan.lands, verdict) {
+                self.accept(step, &plan);
+            }
+            self.limit_work();
+        } else if let Some(status) = step.failure {
+            self.now.status = status;
+        } else {
+            self.accept(step, &plan);
         }
         self.conclude();
     }
 
-    /// The next step's length and end, and whether it lands on something that is due.
-    fn next_leg(&mut self, limit: f64) -> (f64, f64, bool) {
-        let (now, tie) = (self.now.elapsed, self.tie());
+    /// The next step, which goes no further than `limit`.
+    fn plan_step(&mut self, limit: f64) -> StepPlan {
+        let now = self.now.elapsed;
+        let is_adaptive = self.problem.solver.is_adaptive();
         let slip = self.model.time_slip(now);
-        let (natural, end) = if self.problem.solver.is_adaptive() {
-            let step = self.wanted_step();
-            (step, now + step)
+        let natural = if is_adaptive {
+            let length = self.wanted_step();
+            StepPlan { length, end: now + length, lands: false }
         } else {
-            let (step, steps) = (self.schedule().step, now / self.schedule().step);
+            let step = self.schedule().step;
+            let steps = now / step;
             // A difference of two late times would lose the digits of a whole step.
             let is_on_grid = (steps - steps.round()).abs() <= 4.0 * f64::EPSILON * steps;
             let end = (if is_on_grid { steps.round() } else { steps.floor() } + 1.0) * step;
-            (if is_on_grid { step } else { end - now + slip }, end)
+            StepPlan { length: if is_on_grid { step } else { end - now + slip }, end, lands: false }
         };
-        let reach = self.model.perturbed(&[natural])[0];
-        let schedule = self.schedule();
-        let openings = schedule.measures_after.iter().chain(&schedule.switches).chain(
-            schedule
-                .events_after
-                .iter()
-                .zip(&schedule.periods)
-                .filter(|(_, p)| p.period == 0.0)
-                .map(|(after, _)| after),
-        );
-        let periods = schedule
-            .periods
-            .iter()
-            .zip(&self.now.events)
-            .filter(|(p, hits)| p.period > 0.0 && hits.next <= p.last);
-        let due = openings
-            .copied()
-            .filter(|&after| !self.has_reached(after))
-            .chain(periods.map(|(p, hits)| schedule.nth(p, hits.next)));
-        let due =
-            due.chain([limit]).fold(schedule.duration, |due, time| if time < due - tie { time } else { due });
-        if due - now <= reach.max(natural) + tie {
+        let reach = self.model.perturbed(&[natural.length])[0].max(natural.length);
+        let mut due = self.schedule().duration;
+        for time in self.stop_times().into_iter().chain([limit]) {
+            if time < due - self.tie() {
+                due = time;
+            }
+        }
+        if due - now <= reach + self.tie() {
             // Stretching an adaptive step to land would undo each rejection, for ever.
-            let most = if self.problem.solver.is_adaptive() { natural } else { f64::INFINITY };
-            ((due - now + slip).min(most), due, true)
+            let longest = if is_adaptive { natural.length } else { f64::INFINITY };
+            StepPlan { length: (due - now + slip).min(longest), end: due, lands: true }
         } else {
-            (natural, end, false)
+            natural
         }
     }
 
-    fn accept(&mut self, mut step: Step, end: f64, lands: bool) {
-        self.jumped = false;
-        let (reached, y) =
-            if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
-        let end = if reached < 1.0 { self.now.elapsed + reached * step.length } else { end };
-        while self.problem.save_every.is_some() && self.now.saved <= self.schedule().saves.last {
-            let due = self.schedule().nth(&self.schedule().saves, self.now.saved);
-            if due > end + if reached < 1.0 { 0.0 } else { self.tie() } {
-                break;
+    /// The elapsed times still to come that steps must land on.
+    fn stop_times(&self) -> Vec<f64> {
+        let schedule = self.schedule();
+        let mut times = [&schedule.measures_after[..], &schedule.switches].concat();
+        for (&after, periods) in schedule.events_after.iter().zip(&schedule.periods) {
+            if periods.period == 0.0 {
+                times.push(after);
             }
-            let s = ((due - self.now.elapsed + self.model.time_slip(due)) / step.length).min(1.0);
-            let s = s + self.model.slip();
-            let (row, _) = self.inside(&mut step, s);
-            self.save_row(&row);
         }
-        let (mut y, n) = (self.model.perturbed(&y), self.now.state.len());
+        times.retain(|&time| !self.has_reached(time));
+        for (periods, hits) in schedule.periods.iter().zip(&self.now.events) {
+            if periods.period > 0.0 && hits.next <= periods.last {
+                times.push(schedule.nth(periods, hits.next));
+            }
+        }
+        times
+    }
+
+    fn accept(&mut self, mut step: Step, plan: &StepPlan) {
+        let is_adaptive = self.problem.solver.is_adaptive();
+        self.jumped = false;
+        let (reached, y) = if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
+        let was_cut = reached < 1.0;
+        let end = if was_cut { self.now.elapsed + reached * step.length } else { plan.end };
+        if self.problem.save_every.is_some() {
+            self.save_rows(&mut step, if was_cut { end } else { end + self.tie() });
+        }
+        let mut y = self.model.perturbed(&y);
         self.project(end, &mut y);
-        self.now.state.copy_from_slice(&y[..n]);
-        let integrals = self
-            .problem
-            .measures
-            .iter()
-            .zip(&mut self.now.measures)
-            .filter(|(m, _)| m.reduction.is_integral());
-        integrals.zip(&y[n..]).for_each(|((_, total), &value)| *total = value);
-        self.now.elapsed = end;
-        if reached < 1.0 && self.jumped && self.problem.solver.is_adaptive() {
-            self.now.proposal = step.length * control::AFTER_IMPACT;
+        let (state, integrals) = y.split_at(self.now.state.len());
+        self.now.state.copy_from_slice(state);
+        for (k, &total) in self.integrals().zip(integrals) {
+            self.now.measures[k] = total;
         }
-        if reached >= 1.0 || self.problem.solver.is_adaptive() {
+        self.now.elapsed = end;
+        if was_cut && self.jumped && is_adaptive {
+            self.now.proposal = step.length * AFTER_IMPACT;
+        }
+        if !was_cut || is_adaptive {
             self.now.impacts = 0;
         }
-        if self.is_running() && self.now.impacts > control::MAX_IMPACTS {
+        if self.is_running() && self.now.impacts > MAX_IMPACTS {
             self.now.status = Status::Stalled;
         }
-        if self.is_running() && (lands || self.jumped) {
+        if self.is_running() && (plan.lands || self.jumped) {
             self.settle();
         }
     }
 
+    /// The positions of the measures that are integrals.
+    fn integrals(&self) -> impl Iterator<Item = usize> + use<'p> {
+        let measures = &self.problem.measures;
+        (0..measures.len()).filter(move |&k| measures[k].reduction.is_integral())
+    }
+
+    /// Projects onto the constraints, and renormalises tangent vectors.
     fn project(&mut self, elapsed: f64, y: &mut [f64]) {
-        if let (Err(status), true) = (self.model.project(self.time(elapsed), y), self.is_running()) {
+        let time = self.time(elapsed);
+        if let Err(status) = self.model.project(time, y)
+            && self.is_running()
+        {
             self.now.status = status;
         }
-        let upkeep = &self.problem.ode.renormalisation;
-        if !upkeep.is_empty() {
-            let values = self.model.upkeep(self.time(elapsed), y);
-            upkeep.iter().zip(values).for_each(|(&(k, _), value)| y[k] = value);
+        let assignments = &self.problem.ode.renormalisation;
+        if !assignments.is_empty() {
+            for (&(component, _), value) in assignments.iter().zip(self.model.renormalised(time, y)) {
+                y[component] = value;
+            }
+        }
+    }
+
+    /// Saves the rows inside a step that are due by an elapsed time.
+    fn save_rows(&mut self, step: &mut Step, until: f64) {
+        while self.now.saved <= self.schedule().saves.last {
+            let due = self.schedule().nth(&self.schedule().saves, self.now.saved);
+            if due > until {
+                break;
+            }
+            let s = ((due - self.now.elapsed + self.model.time_slip(due)) / step.length).min(1.0);
+            let s = s + self.model.slip();
+            let (row, _) = self.inside(step, s);
+            self.save_row(&row);
         }
     }
 
@@ -256,11 +287,12 @@ impl<'p> Reference<'p> {
 
     /// Takes the measures of the end, if the trajectory has ended.
     fn conclude(&mut self) {
-        if self.now.status.has_ended() {
-            let values = self.measured_values();
-            for (k, _) in
-                self.problem.measures.iter().enumerate().filter(|(_, m)| m.reduction == Reduction::End)
-            {
+        if !self.now.status.has_ended() {
+            return;
+        }
+        let values = self.measured_values();
+        for (k, measure) in self.problem.measures.iter().enumerate() {
+            if measure.reduction == Reduction::End {
                 self.now.measures[k] = values[k];
             }
         }

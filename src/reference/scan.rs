@@ -2,7 +2,7 @@
 //! a surface, and then the changes of side between them.
 
 use super::Reference;
-use super::events::Standing;
+use super::events::SurfaceState;
 use super::steps::Step;
 use crate::problem::control::MAX_TRANSITIONS;
 use crate::problem::{Contact, Direction, Status, Trigger, margins};
@@ -11,45 +11,58 @@ use crate::problem::{Contact, Direction, Status, Trigger, margins};
 fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> f64 {
     for _ in 0..f64::MANTISSA_DIGITS {
         let middle = 0.5 * (low + high);
-        *if is_past(middle) { &mut high } else { &mut low } = middle;
+        if is_past(middle) {
+high = middle;
+} else {
+low = middle;
+}
     }
     high
 }
 
+/// A point inside a step.
+struct Reading {
+    elapsed: f64,
+    y: Vec<f64>,
+    surfaces: Vec<SurfaceState>,
+}
+
 impl Reference<'_> {
-    /// The elapsed time, the state and the standings at a fraction of the step.
-    fn look(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>, Vec<Standing>) {
-        let (elapsed, (y, slope)) = (self.now.elapsed + s * step.length, self.inside(step, s));
+    /// Reads a fraction of the step.
+    fn look(&mut self, step: &mut Step, s: f64) -> Reading {
+        let elapsed = self.now.elapsed + s * step.length;
+        let (y, slope) = self.inside(step, s);
         self.model.set_slopes(step.size, &slope);
-        let standings = self.standings(elapsed, &y);
-        (elapsed, y, standings)
+        let surfaces = self.surface_states(elapsed, &y);
+        Reading { elapsed, y, surfaces }
     }
 
     fn turning_rates(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
-        let (elapsed, y, standings) = self.look(step, s);
-        let mut rates: Vec<f64> = standings.into_iter().flat_map(|standing| standing.turning_rates).collect();
+        let Reading { elapsed, y, surfaces: states } = self.look(step, s);
+        let mut rates: Vec<f64> = states.into_iter().flat_map(|state| state.turning_rates).collect();
         if !self.watchlist.extremes.is_empty() {
             rates.extend(&self.model.measures(self.time(elapsed), &y)[self.problem.measures.len()..]);
         }
         rates
     }
 
-    fn has_changed(&self, surface: usize, standing: &Standing) -> bool {
+    fn has_changed(&self, surface: usize, state: &SurfaceState) -> bool {
         let hits = &self.now.events[self.event_of(surface)];
-        let gap = hits.side - standing.side;
-        let on_its_way = hits.contact == Contact::Leaving && gap * standing.rate > 0.0;
+        let gap = hits.side - state.side;
+        let on_its_way = hits.contact == Contact::Leaving && gap * state.rate > 0.0;
         gap.abs() > 0.0 && !on_its_way && hits.contact != Contact::Starting
     }
 
     fn any_change(&mut self, step: &mut Step, s: f64) -> bool {
-        self.look(step, s).2.iter().enumerate().any(|(i, standing)| self.has_changed(i, standing))
+        self.look(step, s).surfaces.iter().enumerate().any(|(i, state)| self.has_changed(i, state))
     }
 
     fn depart(&mut self, step: &mut Step, piece: f64) {
         if self.now.events.iter().all(|hits| matches!(hits.contact, Contact::Free | Contact::Leaving)) {
             return;
         }
-        let (here, ahead) = (self.look(step, 0.0).2, self.look(step, piece).2);
+        let here = self.look(step, 0.0).surfaces;
+let ahead = self.look(step, piece).surfaces;
         for (i, (here, ahead)) in here.iter().zip(ahead).enumerate() {
             let event = self.event_of(i);
             let hits = &mut self.now.events[event];
@@ -70,7 +83,9 @@ impl Reference<'_> {
 
     /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
     fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
-        let (known, mut start, mut earlier) = (stops.clone(), 0.0, self.turning_rates(step, 0.0));
+        let known = stops.clone();
+let mut start = 0.0;
+let mut earlier = self.turning_rates(step, 0.0);
         for &end in &known {
             let later = self.turning_rates(step, end);
             for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
@@ -79,7 +94,8 @@ impl Reference<'_> {
                     earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
                 }));
             }
-            (start, earlier) = (end, later);
+            start = end;
+earlier = later;
         }
         stops.sort_by(f64::total_cmp);
         stops.len() > known.len()
@@ -97,7 +113,8 @@ impl Reference<'_> {
         }
         stops.extend(self.model.random_fractions());
         stops.sort_by(f64::total_cmp);
-        let (mut cursor, mut transitions) = (0.0, 0);
+        let mut cursor = 0.0;
+let mut transitions = 0;
         for stop in stops {
             while self.any_change(step, stop) {
                 transitions += 1;
@@ -118,52 +135,51 @@ impl Reference<'_> {
     }
 
     /// Notes the extremes at a point, and the surfaces that have been left behind.
-    fn pass(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>, Vec<Standing>) {
-        let (elapsed, y, standings) = self.look(step, s);
+    fn pass(&mut self, step: &mut Step, s: f64) -> Vec<SurfaceState> {
+        let Reading { elapsed, y, surfaces: states } = self.look(step, s);
         self.observe_extremes(elapsed, &y, false);
-        for (i, standing) in standings.iter().enumerate() {
+        for (i, state) in states.iter().enumerate() {
             let event = self.event_of(i);
             let hits = &mut self.now.events[event];
-            if hits.contact == Contact::Leaving && hits.side == standing.side {
+            if hits.contact == Contact::Leaving && hits.side == state.side {
                 hits.contact = Contact::Free;
             }
         }
-        (elapsed, y, standings)
+        states
     }
 
     /// Takes the new sides at a point and fires their events. Returns the state after any impacts.
     fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
-        let (_, _, standings) = self.pass(step, s);
+        let states = self.pass(step, s);
         // A device places the hit only to within its rounding of the step.
         let s = s + self.model.slip();
-        let (elapsed, mut y, before) = self.look(step, s);
-        let mut struck = vec![None; standings.len()];
-        for (i, standing) in standings.iter().enumerate() {
-            if !self.has_changed(i, standing) {
+        let Reading { elapsed, mut y, surfaces: before } = self.look(step, s);
+        let mut struck = vec![None; states.len()];
+        for (i, state) in states.iter().enumerate() {
+            if !self.has_changed(i, state) {
                 continue;
             }
             let k = self.event_of(i);
-            let (event, old) = (&self.problem.events[k], self.now.events[k].clone());
-            (self.now.events[k].side, self.now.events[k].contact) = (standing.side, Contact::Free);
-            let (never_left, speed) = (old.contact == Contact::Leaving, standing.rate.abs());
+            let event = &self.problem.events[k];
+let old = self.now.events[k].clone();
+            self.now.events[k].side = state.side;
+self.now.events[k].contact = Contact::Free;
+            let never_left = old.contact == Contact::Leaving;
+let speed = state.rate.abs();
             struck[i] = (never_left || speed > 0.0).then_some(old.side);
-            let rises = (standing.side - old.side) * step.size > 0.0;
+            let rises = (state.side - old.side) * step.size > 0.0;
             let counts = match event.trigger {
                 Trigger::Crossing { direction, .. } => {
                     direction == Direction::Both || rises == (direction == Direction::Up)
                 }
-                _ => standing.side > old.side,
+                _ => state.side > old.side,
             };
             let height = speed * (elapsed - old.last) / step.length;
             let is_low = speed > 0.0
-                && height <= margins::CHATTER * (standing.noise + speed * self.precision.rounding());
+                && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
             if counts && self.has_begun(k) {
-                self.fire(
-                    k,
-                    elapsed,
-                    &mut y,
-                    !event.set.is_empty() && old.count > 0 && (never_left || is_low),
-                );
+let is_chatter = !event.set.is_empty() && old.count > 0 && (never_left || is_low);
+self.fire(k, elapsed, &mut y, is_chatter);
             }
         }
         if self.jumped {

@@ -59,7 +59,7 @@ struct Fields {
 fn kernel(cases: &[Case], precision: Precision) -> (Kernel, Vec<Fields>) {
     let b = Builder::new(precision);
     let mut fields = Vec::new();
-    let phase = b.procedure(("operations", "Each operation once, on operands of its own."), || {
+    let phase = b.procedure("operations", "Each operation once, on operands of its own.", || {
         for case in cases {
             let inputs: Vec<_> = case
                 .domains

@@ -35,7 +35,7 @@ fn holding_kernel(precision: Precision) -> Kernel {
     let b = Builder::new(precision);
     b.variable("real_field", Type::Real, Storage::Carried);
     b.variable("int_field", Type::Int, Storage::Carried);
-    let end = b.procedure(("end", "Ends at once."), || b.progress().set(Layout::ENDED));
+    let end = b.procedure("end", "Ends at once.", || b.progress().set(Layout::ENDED));
     b.finish(vec![end])
 }
 

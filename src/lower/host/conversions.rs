@@ -1,12 +1,10 @@
 //! The conversions that start a kernel's trajectories and finish them, for the host and for a device.
 
-use super::clock::Rule;
-use super::memory::Memory;
-use super::results::Results;
+use super::{InitialValue, Memory, Output, Results};
 use super::sources::{Lists, Site, Sources};
 use crate::kernel::Layout;
 use crate::kernel::conversion::{Conversion, ConversionBuilder, Double};
-use crate::problem::{Column, Ends, Grid, HitTimes, Problem, Status};
+use crate::problem::{Column, Ends, Grid, Problem, Status};
 use crate::sampling::Inputs;
 
 /// Whether every input is finite and meets the requirements, as `Problem::feasible` has it.
@@ -21,10 +19,10 @@ fn is_feasible<'b>(sources: &Sources<'b>) -> Double<'b> {
 /// Its outputs are the fields.
 fn fill(memory: &Memory, sources: &Sources) -> Conversion {
     let mut fields = vec![sources.b.constant(0.0); memory.fields];
-    for feed in &memory.feeds {
-        fields[feed.field] = match &feed.rule {
-            Rule::Arithmetic(e, rule) => rule(sources.expr(*e)),
-            Rule::Scheduled(expr, recipe) => sources.recipe(*expr, recipe.clone()),
+    for (field, initial) in &memory.initial_values {
+        fields[*field] = match initial {
+            InitialValue::Arithmetic(expr, rule) => rule(sources.expr(*expr)),
+            InitialValue::Scheduled(expr, rule) => sources.scheduled_with(*expr, rule.clone()),
         };
     }
     let is_feasible = is_feasible(sources);
@@ -34,70 +32,59 @@ fn fill(memory: &Memory, sources: &Sources) -> Conversion {
 }
 
 pub struct HostConversions {
-    fill: (Conversion, Lists),
-    finish: (Conversion, Lists),
+    fill: Conversion,
+    fill_lists: Lists,
+    finish: Conversion,
+    finish_lists: Lists,
+    /// What each output of `finish` is.
+    outputs: Vec<Output>,
 }
 
 impl HostConversions {
     pub fn new(memory: &Memory, problem: &Problem) -> Self {
         let b = ConversionBuilder::default();
-        let sources = Sources::new(&b, problem, Site::Host);
-        let fill = (fill(memory, &sources), sources.into_lists());
+        let fill_sources = Sources::new(&b, problem, Site::Host);
+        let fill = fill(memory, &fill_sources);
 
         let sources = Sources::new(&b, problem, Site::Host);
         let results = Results::new(memory, &sources);
-        let hits = (0..problem.events.len())
-            .flat_map(|k| [Column::Count(k), Column::FirstHit(k), Column::LastHit(k)]);
-        let columns = [Column::Time, Column::Steps]
-            .into_iter()
-            .chain((0..problem.ode.layout().len()).map(Column::State))
-            .chain(hits)
-            .chain((0..problem.measures.len()).map(Column::Measure));
-        let outputs: Vec<Double> = columns.map(|column| results.column(column)).collect();
-        Self { fill, finish: (b.finish(&outputs), sources.into_lists()) }
+        let mut outputs = Vec::new();
+        let mut values = Vec::new();
+        for (output, rule) in memory.outputs.iter().filter(|(output, _)| *output != Output::Elapsed) {
+            outputs.push(*output);
+            values.push(rule(&results));
+        }
+        let finish = b.finish(&values);
+        Self { fill, fill_lists: fill_sources.into_lists(), finish, finish_lists: sources.into_lists(), outputs }
     }
 
     /// The fields of trajectories at their start.
     pub fn fill(&self, problem: &Problem, inputs: &Inputs) -> Vec<Vec<f64>> {
-        let (conversion, lists) = &self.fill;
-        conversion.evaluate(&[] as &[Vec<f64>], &lists.of_each(problem, inputs), inputs.len())
+        self.fill.evaluate(&[] as &[Vec<f64>], &self.fill_lists.of_each(problem, inputs), inputs.len())
     }
 
     /// How trajectories ended, less their records and paths.
     pub fn finish(&self, memory: &Memory, problem: &Problem, inputs: &Inputs, fields: &[Vec<f64>]) -> Ends {
-        let (conversion, lists) = &self.finish;
-        let mut columns =
-            conversion.evaluate(fields, &lists.of_each(problem, inputs), inputs.len()).into_iter();
-        let mut next = || columns.next().expect("`new` lists the columns in this order");
-        let mut status = Vec::with_capacity(inputs.len());
-        let mut stopped_by = Vec::with_capacity(inputs.len());
+        let mut ends = Ends::new(problem, 0);
+        ends.status.reserve(inputs.len());
         for alike in fields[memory.status].chunk_by(|a, b| a == b) {
-            let rows = status.len()..status.len() + alike.len();
-            let ending = Status::from_code(alike[0]);
-            status.resize(rows.end, ending);
-            match (ending, memory.stopped_by) {
-                (Status::Stopped, Some(field)) => {
-                    stopped_by.extend(fields[field][rows].iter().map(|&event| Some(event as u32)))
+            ends.status.resize(ends.status.len() + alike.len(), Status::from_code(alike[0]));
+        }
+        let columns = self.finish.evaluate(fields, &self.finish_lists.of_each(problem, inputs), inputs.len());
+        for (&output, values) in self.outputs.iter().zip(columns) {
+            match output {
+                Output::RejectedSteps => ends.rejected = values.iter().map(|&steps| steps as u32).collect(),
+                Output::Column(Column::StoppedBy) => {
+                    ends.stopped_by = values.iter().map(|&event| (event >= 0.0).then_some(event as u32)).collect();
                 }
-                _ => stopped_by.resize(rows.end, (ending == Status::Stopped).then_some(0)),
+                Output::Column(column) => *ends.column_mut(column).expect("a numeric result") = values,
+                Output::Elapsed => unreachable!("`new` leaves it out"),
             }
         }
-        Ends {
-            status,
-            stopped_by,
-            rejected: match memory.rejected {
-                Some(field) => fields[field].iter().map(|&steps| steps as u32).collect(),
-                None => vec![0; inputs.len()],
-            },
-            time: next(),
-            steps: next(),
-            state: problem.ode.starts().iter().map(|_| next()).collect(),
-            events: (problem.events.iter())
-                .map(|_| HitTimes { count: next(), first: next(), last: next(), records: Default::default() })
-                .collect(),
-            measures: problem.measures.iter().map(|_| next()).collect(),
-            paths: Default::default(),
-        }
+        // A kernel that never rejects a step, or is never stopped, has no such output.
+        ends.rejected.resize(inputs.len(), 0);
+        ends.stopped_by.resize(inputs.len(), None);
+        ends
     }
 }
 
@@ -122,7 +109,8 @@ impl DeviceConversions {
         let sources = Sources::new(&b, problem, Site::Device);
         let fill = fill(memory, &sources);
         let results = Results::new(memory, &sources);
-        let mut outputs = vec![results.status, results.column(Column::Steps), results.rejected()];
+        let rejected = results.output(Output::RejectedSteps).unwrap_or(b.constant(0.0));
+        let mut outputs = vec![results.status, results.column(Column::Steps), rejected];
         outputs.extend(columns.iter().map(|&column| results.counted(column)));
         outputs.extend(grids.iter().flat_map(|grid| results.in_grid(grid)));
         Self { fill, finish: Some(b.finish(&outputs)), lists: sources.into_lists() }

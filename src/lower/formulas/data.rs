@@ -21,7 +21,8 @@ impl Staircases {
     pub fn at<'b>(&self, staircase: &Arc<Staircase>, x: Term<'b>) -> Term<'b> {
         let b = x.builder();
         let knots = self.position(b, &staircase.knots);
-        let (mut step, mut candidates) = (b.int(0), staircase.knots.len() as u32);
+        let mut step = b.int(0);
+let mut candidates = staircase.knots.len() as u32;
         while candidates > 1 {
             let middle = step + candidates / 2;
             step = b.fetch(middle + knots).le(x).select(middle, step);

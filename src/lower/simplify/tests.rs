@@ -1,5 +1,6 @@
-use super::*;
+use super::forms::FormChooser;
 use crate::expr::{Evaluator, Expr, ExprMap, Graph, Unary, rounding_bounds, share_angles};
+use crate::mechanics::{Particle, State, System};
 
 /// Unit masses on unit rods, in absolute angles.
 fn chain(g: &Graph, links: usize) -> System {
@@ -16,7 +17,7 @@ fn chain(g: &Graph, links: usize) -> System {
 }
 
 fn accelerations(g: &Graph, system: &System) -> Vec<Expr> {
-    Streamliner::new(g, system, &ExprMap::default()).motion().accelerations
+    FormChooser::new(g, system, &ExprMap::default()).motion().accelerations
 }
 
 #[test]

@@ -5,12 +5,26 @@
 use std::f64::consts::TAU;
 
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+use crate::problem::Problem;
 
 /// A coordinate that is kept as `remainder + 2π turns`. Its own symbol stands for the remainder.
 #[derive(Clone, Copy)]
 pub struct Winding {
+    /// Its position in the state.
+    pub component: usize,
     pub angle: Expr,
     pub turns: Expr,
+}
+
+impl Winding {
+    pub fn all(problem: &Problem) -> Vec<Self> {
+        let components = problem.ode.components();
+        let names = problem.state_names();
+        let winding = |&k: &usize| {
+            Self { component: k, angle: components[k], turns: problem.graph.symbol(&format!("{}_turns", names[k])) }
+        };
+        problem.solver.angles.iter().map(winding).collect()
+    }
 }
 
 /// A symbol for `frequency * t`, less a whole number.
@@ -54,17 +68,21 @@ impl Periodic {
 
     /// The argument less the whole periods that turns add to it, and the number of those periods.
     fn without_turns(&self, g: &Graph, argument: Expr, period: Expr) -> (Expr, Expr) {
-        self.windings.iter().fold((argument, g.number(0.0)), |(rest, wholes), winding| {
+        let mut rest = argument;
+        let mut wholes = g.number(0.0);
+        for winding in &self.windings {
             let per_turn = g.linear_coefficient(rest, winding.turns).and_then(|c| g.value(g.div(c, period)));
-            match per_turn.filter(|n| (n - n.round()).abs() < 1e-12) {
-                Some(n) => {
-                    (at_zero(g, rest, winding.turns), g.add(wholes, g.scale(n.round(), winding.turns)))
-                }
-                None => (rest, wholes),
+            if let Some(periods) = per_turn
+                && (periods - periods.round()).abs() < 1e-12
+            {
+                rest = at_zero(g, rest, winding.turns);
+                wholes = g.add(wholes, g.scale(periods.round(), winding.turns));
             }
-        })
+        }
+        (rest, wholes)
     }
 
+    /// An argument that differs from this one by whole periods, and stays small.
     fn reduce(&mut self, g: &Graph, argument: Expr, period: Expr, inputs: &ExprSet) -> Expr {
         let (argument, _) = self.without_turns(g, argument, period);
         let Some(time) = self.time else { return argument };
@@ -74,12 +92,17 @@ impl Periodic {
         if g.is_zero(frequency) || !g.symbols_in(&[frequency]).iter().all(|symbol| inputs.contains(symbol)) {
             return argument;
         }
-        let phase =
-            self.phases.iter().copied().find(|phase| phase.frequency == frequency).unwrap_or_else(|| {
-                self.phases.push(Phase { frequency, symbol: g.symbol("phase") });
-                self.phases[self.phases.len() - 1]
-            });
-        g.add(at_zero(g, argument, time), g.mul(period, phase.symbol))
+        let phase = self.phase_symbol(g, frequency);
+        g.add(at_zero(g, argument, time), g.mul(period, phase))
+    }
+
+    fn phase_symbol(&mut self, g: &Graph, frequency: Expr) -> Expr {
+        if let Some(phase) = self.phases.iter().find(|phase| phase.frequency == frequency) {
+            return phase.symbol;
+        }
+        let symbol = g.symbol("phase");
+        self.phases.push(Phase { frequency, symbol });
+        symbol
     }
 }
 

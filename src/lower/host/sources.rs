@@ -7,12 +7,14 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use super::clock::Recipe;
 use crate::blocks;
 use crate::expr::{self, Binary, Expr, ExprMap, Unary};
 use crate::kernel::conversion::{ConversionBuilder, Double, Node, Operation};
 use crate::problem::{Problem, Schedule, Scheduler};
 use crate::sampling::{Indices, Inputs, Source, Spacing, Span};
+
+/// A function of a trajectory's schedule, and of the value of an expression of its inputs.
+pub type ScheduleRule = dyn Fn(&Schedule, f64) -> f64 + Send + Sync;
 
 /// A list this short is cheaper to send than its arithmetic is to compile.
 const SHORT_LIST: u64 = 1 << 12;
@@ -25,7 +27,7 @@ pub struct List {
     /// The position of its span.
     pub span: usize,
     expr: Option<Expr>,
-    recipe: Option<Arc<Recipe>>,
+    rule: Option<Arc<ScheduleRule>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +56,7 @@ impl<'b> Sources<'b> {
             b,
             problem,
             site,
-            uniform: scheduler.is_uniform().then(|| scheduler.schedule(&[]).ok()).flatten(),
+            uniform: scheduler.uniform(),
             schedule_span: scheduler.span(),
             known: RefCell::default(),
             operations: Cell::new(0),
@@ -86,8 +88,8 @@ impl<'b> Sources<'b> {
         self.b.node(Node::Digit(self.position(span)))
     }
 
-    fn list(&self, span: Span, expr: Option<Expr>, recipe: Option<Arc<Recipe>>) -> Double<'b> {
-        self.lists.borrow_mut().push(List { span: self.position(span), expr, recipe });
+    fn list(&self, span: Span, expr: Option<Expr>, rule: Option<Arc<ScheduleRule>>) -> Double<'b> {
+        self.lists.borrow_mut().push(List { span: self.position(span), expr, rule });
         self.b.node(Node::Listed(self.lists.borrow().len() - 1))
     }
 
@@ -148,17 +150,17 @@ impl<'b> Sources<'b> {
     }
 
     /// A function of the schedule and of an expression of the inputs, which is zero if there is none.
-    pub fn recipe(&self, expr: Option<Expr>, recipe: Arc<Recipe>) -> Double<'b> {
+    pub fn scheduled_with(&self, expr: Option<Expr>, rule: Arc<ScheduleRule>) -> Double<'b> {
         let known = expr.map_or(Some(0.0), |e| self.problem.graph.value(e));
         if let (Some(schedule), Some(known)) = (&self.uniform, known) {
-            return self.b.constant(recipe(schedule, known));
+            return self.b.constant(rule(schedule, known));
         }
         let span = expr.map_or(Span::NONE, |e| self.span_of(e)).hull(self.schedule_span);
-        self.list(span, expr, Some(recipe))
+        self.list(span, expr, Some(rule))
     }
 
     pub fn scheduled(&self, value: impl Fn(&Schedule) -> f64 + Send + Sync + 'static) -> Double<'b> {
-        self.recipe(None, Arc::new(move |schedule, _| value(schedule)))
+        self.scheduled_with(None, Arc::new(move |schedule, _| value(schedule)))
     }
 }
 
@@ -168,26 +170,35 @@ pub struct Lists {
     pub spans: Vec<Span>,
 }
 
+/// Each list's entry for each of these trajectories.
 fn evaluate<'i>(lists: &[&List], problem: &Problem, inputs: &'i Inputs) -> Vec<Cow<'i, [f64]>> {
     let ensemble = &problem.ensemble;
-    let input = |e: Expr| ensemble.varied.iter().position(|input| input.symbol == e);
+    let input_position = |e: Expr| ensemble.varied.iter().position(|input| input.symbol == e);
     let compound: Vec<Expr> =
-        lists.iter().filter_map(|list| list.expr).filter(|&e| input(e).is_none()).collect();
+        lists.iter().filter_map(|list| list.expr).filter(|&e| input_position(e).is_none()).collect();
     let mut evaluated = ensemble.evaluate_all(&problem.graph, &compound, inputs).into_iter();
-    let argument = |list: &&List| match list.expr.map(input) {
-        None => Cow::Owned(vec![0.0; inputs.len()]),
-        Some(Some(k)) => Cow::Borrowed(&inputs.columns[k][..]),
-        Some(None) => Cow::Owned(evaluated.next().expect("a column for each expression")),
-    };
-    let mut columns: Vec<Cow<[f64]>> = lists.iter().map(argument).collect();
-    let scheduled =
-        lists.iter().zip(&mut columns).filter_map(|(list, column)| Some((list.recipe.as_ref()?, column)));
-    let (recipes, scheduled): (Vec<_>, Vec<_>) = scheduled.unzip();
-    blocks::fill(scheduled.into_iter().map(|column| &mut column.to_mut()[..]), |rows, block| {
+    let mut columns: Vec<Cow<[f64]>> = Vec::new();
+    for list in lists {
+        columns.push(match list.expr.map(input_position) {
+            None => Cow::Owned(vec![0.0; inputs.len()]),
+            Some(Some(k)) => Cow::Borrowed(&inputs.columns[k][..]),
+            Some(None) => Cow::Owned(evaluated.next().expect("a column for each expression")),
+        });
+    }
+
+    let mut rules = Vec::new();
+    let mut scheduled = Vec::new();
+    for (list, column) in lists.iter().zip(&mut columns) {
+        if let Some(rule) = &list.rule {
+            rules.push(rule);
+            scheduled.push(&mut column.to_mut()[..]);
+        }
+    }
+    blocks::fill(scheduled, |rows, block| {
         let schedules = Scheduler::new(problem).of_rows(inputs, rows);
-        for (recipe, column) in recipes.iter().zip(block) {
+        for (rule, column) in rules.iter().zip(block) {
             for (value, schedule) in column.iter_mut().zip(schedules.iter().cycle()) {
-                *value = recipe(schedule, *value);
+                *value = rule(schedule, *value);
             }
         }
     });

@@ -1,0 +1,187 @@
+//! What a search looks at: the side of each surface, and the quantities whose turning points matter.
+
+use super::Events;
+use crate::kernel::{Builder, Term, Var};
+use crate::lower::formulas::{Formula, Point};
+use crate::lower::steppers::{Sample, Step};
+use crate::problem::{Contact, Named};
+
+/// A larger formula is called in one place and not three, because drivers inline every call.
+const MAX_INLINED_SIZE: usize = 400;
+
+/// A value, and a rate per whole step.
+#[derive(Clone, Copy)]
+pub struct Rated<T> {
+    pub value: T,
+    pub rate: T,
+}
+
+/// Local variables for a list of rated values.
+pub struct RatedLocals<'b>(Vec<Rated<Var<'b>>>);
+
+impl<'b> RatedLocals<'b> {
+    pub fn new(b: &'b Builder, name: &str, initial: &[Rated<Term<'b>>]) -> Self {
+        let local = |first: &Rated<Term<'b>>| Rated {
+            value: b.local(&format!("{name}_value"), first.value),
+            rate: b.local(&format!("{name}_rate"), first.rate),
+        };
+        Self(initial.iter().map(local).collect())
+    }
+
+    pub fn zeros(b: &'b Builder, name: &str, count: usize) -> Self {
+        Self::new(b, name, &vec![Rated { value: b.real(0.0), rate: b.real(0.0) }; count])
+    }
+
+    pub fn get(&self) -> Vec<Rated<Term<'b>>> {
+        self.0.iter().map(|local| Rated { value: local.value.get(), rate: local.rate.get() }).collect()
+    }
+
+    pub fn set(&self, values: &[Rated<Term<'b>>]) {
+        for (local, new) in self.0.iter().zip(values) {
+            local.value.set(new.value);
+            local.rate.set(new.rate);
+        }
+    }
+}
+
+/// All that is watched, at one point.
+pub struct Reading<'b> {
+    /// For each surface, its side and its margin's rate.
+    pub sides: Vec<Rated<Term<'b>>>,
+    /// The quantities whose turning points matter.
+    pub turning: Vec<Rated<Term<'b>>>,
+    pub at: Point<'b>,
+}
+
+/// Which of a quantity's turning points matter.
+#[derive(Clone, Copy)]
+enum Interest {
+    /// Those near enough to zero to hide a graze.
+    NearZero,
+    All,
+    /// The maxima, for the measure at this position.
+    Maxima(usize),
+}
+
+pub struct Reader<'b> {
+    events: &'b Events<'b>,
+    formula: Formula,
+    /// One for each turning quantity.
+    interests: Vec<Interest>,
+}
+
+impl<'b> Reader<'b> {
+    pub fn new(events: &'b Events<'b>) -> Self {
+        let mut outputs = Vec::new();
+        let mut turning = Vec::new();
+        for variables in &events.surfaces.all {
+            let surface = variables.surface;
+            let name = &variables.event.name;
+            // Only a surface that can be touched needs its rate. The level of any other is a constant.
+            let rate = if variables.can_touch() { surface.margin.rate } else { surface.level };
+            outputs.push(Named::new(&format!("{name}_side"), surface.side));
+            outputs.push(Named::new(&format!("{name}_rate"), rate));
+            // An adaptive step may be too long for the margin's tangents to bound it.
+            let is_unbounded = surface.is_periodic || events.problem.solver.is_adaptive();
+            let interest = if is_unbounded { Interest::All } else { Interest::NearZero };
+            turning.extend(surface.turning.iter().map(|&watched| (interest, watched)));
+        }
+        turning.extend(events.surfaces.watchlist.extremes.iter().map(|&(k, watched)| (Interest::Maxima(k), watched)));
+        for (_, watched) in &turning {
+            outputs.push(Named::new("value", watched.value));
+            outputs.push(Named::new("rate", watched.rate));
+        }
+        let purpose = "The sides of events, and the quantities whose turning points matter.";
+        let formula = events.formulas.define("watch", purpose, &outputs);
+        Self { events, formula, interests: turning.into_iter().map(|(interest, _)| interest).collect() }
+    }
+
+    pub fn turning_count(&self) -> usize {
+        self.interests.len()
+    }
+
+    pub fn is_too_large_to_inline(&self) -> bool {
+        self.events.formulas.shader_size(&self.formula) > MAX_INLINED_SIZE
+    }
+
+    /// Reads the fraction `s` of a step of this size.
+    pub fn read(&self, size: Term<'b>, s: Term<'b>, sample: &Sample<'b>) -> Reading<'b> {
+        let surfaces = &self.events.surfaces;
+        let at = surfaces.point(size, s, sample);
+        let values = self.events.formulas.call(&self.formula, &at);
+        let mut sides: Vec<_> = values.chunks(2).map(|pair| Rated { value: pair[0], rate: pair[1] }).collect();
+        let turning = sides.split_off(surfaces.all.len());
+        for (side, variables) in sides.iter_mut().zip(&surfaces.all) {
+            side.value = surfaces.gated_side(variables, side.value);
+        }
+        Reading { sides, turning, at }
+    }
+
+    /// For each surface, whether the reading is on another side than the one last seen.
+    pub fn changed_sides(&self, reading: &Reading<'b>) -> Vec<Term<'b>> {
+        let mut changed = Vec::new();
+        for (variables, side) in self.events.surfaces.all.iter().zip(&reading.sides) {
+            let gap = variables.side.get() - side.value;
+            let is_on_its_way = variables.has_contact(Contact::Leaving) & (gap * side.rate).gt(0.0);
+            changed.push(gap.abs().gt(0.0) & !is_on_its_way & !variables.has_contact(Contact::Starting));
+        }
+        changed
+    }
+
+    /// For each turning quantity, whether it turns between two readings `length` apart, in a way that could matter.
+    pub fn turns(&self, from: &[Rated<Term<'b>>], to: &[Rated<Term<'b>>], length: Term<'b>) -> Vec<Term<'b>> {
+        let turns = |i: usize| {
+            let reverses = (from[i].rate.sign() * to[i].rate).lt(0.0);
+            match self.interests[i] {
+                Interest::NearZero => reverses & from[i].value.abs().le(reach(from[i], to[i], length)),
+                Interest::All => reverses,
+                Interest::Maxima(_) => from[i].rate.gt(0.0) & to[i].rate.le(0.0),
+            }
+        };
+        (0..self.interests.len()).map(turns).collect()
+    }
+
+    /// Whether a step needs searching, judged from its ends and without its dense output.
+    pub fn is_eventful(&self, step: &Step<'b>) -> Term<'b> {
+        let b = self.events.b;
+        let surfaces = &self.events.surfaces;
+        let Some(slopes) = &step.slopes else { return b.truth(true) };
+        if self.events.problem.solver.method.pieces() > 1 || !surfaces.watchlist.extremes.is_empty() {
+            return b.truth(true);
+        }
+        // Slopes per unit time, with the step's size as the length, save a product for each.
+        let unit = b.real(1.0);
+        let length = step.size.abs();
+        let first = self.read(unit, b.real(0.0), &Sample { y: step.origin.clone(), slope: slopes.first.clone() });
+        let last = self.read(unit, step.size, &Sample { y: step.result.clone(), slope: slopes.last.clone() });
+        let turns = self.turns(&first.turning, &last.turning, length);
+        let mut signs = self.changed_sides(&last);
+        for (i, interest) in self.interests.iter().enumerate() {
+            signs.push(match interest {
+                // Being within reach of a surface is rare, so whether the margin turns there is left to the search.
+                Interest::NearZero => first.turning[i].value.abs().lt(reach(first.turning[i], last.turning[i], length)),
+                Interest::All | Interest::Maxima(_) => turns[i],
+            });
+        }
+        signs.extend(surfaces.all.iter().map(|variables| !variables.has_contact(Contact::Free)));
+        b.any(signs)
+    }
+
+    /// Takes note of a point that the search has reached: of the extremes there, and of the surfaces left behind.
+    pub fn pass(&self, reading: &Reading<'b>) {
+        let events = self.events;
+        for (interest, quantity) in self.interests.iter().zip(&reading.turning) {
+            if let Interest::Maxima(k) = *interest {
+                events.measures.note_extreme(k, quantity.value, events.b.truth(false), &reading.at);
+            }
+        }
+        for (variables, side) in events.surfaces.all.iter().zip(&reading.sides) {
+            variables.release(variables.has_contact(Contact::Leaving) & side.value.eq(variables.side.get()));
+        }
+    }
+}
+
+/// A generous bound on how far a quantity that turns between two readings can move.
+fn reach<'b>(from: Rated<Term<'b>>, to: Rated<Term<'b>>, length: Term<'b>) -> Term<'b> {
+    (from.rate - to.rate).abs() * (length * 2.0)
+}

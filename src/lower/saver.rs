@@ -1,0 +1,62 @@
+//! Saves the path: a row of the state at each multiple of `save_every`, from the dense output.
+
+use super::clock::{Clock, Recurring};
+use super::controllers::StepPlan;
+use super::host::Table;
+use super::registry::Registry;
+use super::state::State;
+use super::steppers::Interpolant;
+use crate::kernel::{Builder, Limit, Term};
+
+pub struct Saver<'b> {
+    b: &'b Builder,
+    clock: &'b Clock<'b>,
+    state: &'b State<'b>,
+    times: Recurring<'b>,
+    table: Table,
+}
+
+impl<'b> Saver<'b> {
+    /// `None` if paths are not saved.
+    pub fn new(registry: &Registry<'b>, clock: &'b Clock<'b>, state: &'b State<'b>) -> Option<Self> {
+        registry.problem.save_every?;
+        let format = state.row_format();
+        let times = Recurring::new(registry, "save", |s| s.saves);
+        let table = registry.table(registry.problem.saved_rows(), format.width());
+        registry.in_snapshot(times.next, |snapshot, value| snapshot.saved = value as u32);
+        let saved = times.next.field();
+        registry.on_rows(move |lane, ends| {
+            let schedule = lane.schedule;
+            let rows = lane.rows(table, lane.value(saved) as usize).zip(0..);
+            let time = |k: u32| schedule.time(schedule.nth(&schedule.saves, k));
+            ends.paths.push_trajectory(rows.flat_map(|(row, k)| format.read(time(k), row)));
+        });
+        Some(Self { b: registry.b, clock, state, times, table })
+    }
+
+    pub fn save_start(&self) {
+        self.table.write(self.b.int(0), &self.state.row(&self.state.current()));
+        self.times.next.set(1);
+    }
+
+    /// Whether the next row falls within the fraction `reached` of a step.
+    pub fn is_due(&self, plan: &StepPlan<'b>, reached: Term<'b>) -> Term<'b> {
+        let row = self.times.upcoming();
+        let is_at_end = row.instant.since(plan.end).le(self.clock.tie()) & reached.ge(1.0);
+        let is_inside = row.instant.since(self.clock.now.get()).le(plan.ticks * reached);
+        row.is_pending & (is_at_end | is_inside)
+    }
+
+    /// Saves every row within the fraction `reached` of a step.
+    pub fn save_due(&self, plan: &StepPlan<'b>, reached: Term<'b>, interpolant: &Interpolant<'b>) {
+        let next = self.times.next;
+        let saving = self.b.local("saving", self.is_due(plan, reached));
+        self.b.repeat(Limit::Fixed(self.table.rows as u32), Some(saving), || {
+            let ticks = self.times.upcoming().instant.since(self.clock.now.get());
+            let sample = interpolant.at((ticks / plan.ticks).min(1.0));
+            self.table.write(next.get(), &self.state.row(&sample.y));
+            next.set(next.get() + 1);
+            saving.set(self.is_due(plan, reached));
+        });
+    }
+}

@@ -1,0 +1,109 @@
+//! Adaptive step-size control.
+
+use std::f64::consts::TAU;
+
+use super::Reference;
+use super::steps::{Step, combine, increment};
+use crate::problem::control::{DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
+use crate::problem::{Status, Stepping};
+
+impl Reference<'_> {
+    /// The root mean square of a vector, in tolerances at these sizes.
+    fn norm(&self, vector: &[f64], sizes: &[f64]) -> f64 {
+        let Stepping::Adaptive { rtol, atol, .. } = self.problem.solver.stepping else { return 0.0 };
+        let atol = atol.max(self.precision.smallest());
+        let squares = vector.iter().zip(sizes).map(|(v, size)| (v / (atol + rtol * size)).abs().min(1e15).powi(2));
+        (squares.sum::<f64>() / vector.len() as f64).sqrt()
+    }
+
+    /// `x^(1/p)`, where the method's error estimate grows as the step's `p`th power.
+    fn root(&self, x: f64) -> f64 {
+        let power = self.problem.solver.method.error_power().expect("an adaptive method estimates its error");
+        x.powf(f64::from(power).recip())
+    }
+
+    fn shortest_step(&self) -> f64 {
+        MIN_STEP * self.schedule().duration
+    }
+
+    pub(super) fn first_step(&mut self) -> f64 {
+        let y = self.origin();
+        let sizes: Vec<f64> = y.iter().map(|y| y.abs()).collect();
+        let longest = self.schedule().step;
+        let shortest = 1024.0 * self.shortest_step();
+        let Ok(slope) = self.rates(0.0, &y) else { return shortest };
+        let extent = self.norm(&y, &sizes);
+        let speed = self.norm(&slope, &sizes);
+        let trial = if extent < 1e-5 || speed < 1e-5 { 1e-6 * longest } else { (0.01 * extent / speed).min(longest) };
+        let signed = trial * self.schedule().direction;
+        let slope = [slope];
+        let Ok(later_slope) = self.rates(signed, &combine(&y, signed, &[1.0], &slope)) else { return shortest };
+        let curvature = self.norm(&combine(&later_slope, -1.0, &[1.0], &slope), &sizes) / trial;
+        self.root(0.01 / speed.max(curvature).clamp(1e-15, 1e30)).min(100.0 * trial).max(shortest)
+    }
+
+    pub(super) fn wanted_step(&mut self) -> f64 {
+        let step = self.now.proposal.min(self.schedule().step);
+        if self.problem.graph.is_zero(self.watchlist.fastest_angle) {
+            return step;
+        }
+        let y = self.origin();
+        let Ok(slope) = self.rates(0.0, &y) else { return step };
+        self.model.set_slopes(1.0, &slope);
+        let speed = self.model.angle_speed(self.time(self.now.elapsed), &y);
+        let allowed = RADIANS_PER_PIECE * f64::from(self.problem.solver.method.pieces());
+        (allowed / speed).max(1e-3 * step).min(step)
+    }
+
+    /// A step's error in tolerances.
+    fn error_norm(&self, step: &Step) -> f64 {
+        if step.failure.is_some() {
+            return f64::INFINITY;
+        }
+        let mut sizes = Vec::new();
+        for (i, (&before, &after)) in step.origin.iter().zip(&step.result).enumerate() {
+            // The whole turns of a winding angle do not loosen its tolerance.
+            let turns = if self.problem.solver.angles.contains(&i) { TAU * (before / TAU).round() } else { 0.0 };
+            sizes.push((before - turns).abs().max((after - turns).abs()));
+        }
+        let estimate = self.problem.solver.method.estimate().expect("an adaptive method estimates its error");
+        let norm = |weights| self.norm(&increment(step.size, weights, &step.stages), &sizes);
+        let fine = norm(estimate.weights);
+        match estimate.cruder.map(norm) {
+            Some(crude) => fine * fine / (fine * fine + 0.01 * crude * crude + 1e-30).sqrt(),
+            None => fine,
+        }
+    }
+
+    /// Whether a step is accepted; a `verdict` overrules its error. Proposes the next step.
+    pub(super) fn judge(&mut self, step: &Step, was_shortened: bool, verdict: Option<bool>) -> bool {
+        self.error = self.error_norm(step);
+        let is_accepted = step.failure.is_none() && verdict.unwrap_or(self.error <= 1.0);
+        let max_factor = if self.now.was_rejected { 1.0 } else { self.problem.max_growth() };
+        let next = step.length * (SAFETY / self.root(self.error)).clamp(MIN_FACTOR, max_factor);
+        self.now.was_rejected = !is_accepted;
+        if is_accepted {
+            self.now.steps += 1;
+            self.now.proposal = if was_shortened { next.max(self.now.proposal) } else { next };
+        } else {
+            self.now.rejected += 1;
+            self.now.proposal = next;
+            // No shorter step helps if the equations fail where the trajectory already is.
+            if next < self.shortest_step() || step.stages.is_empty() {
+                self.now.status = step.failure.unwrap_or(Status::Stalled);
+            }
+        }
+        is_accepted
+    }
+
+    /// Stalls a trajectory that has used up its steps, or whose steps have dwindled without a rejection.
+    pub(super) fn limit_work(&mut self) {
+        let max_steps = self.problem.solver.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
+        let is_spent = self.now.steps >= max_steps
+            || self.now.rejected >= max_steps.max(DEFAULT_MAX_STEPS)
+            || self.now.proposal < self.shortest_step();
+        if self.is_running() && is_spent {
+            self.now.status = Status::Stalled;
+        }
+    }
+}
