@@ -21,3 +21,6 @@ pub use ir::{
 };
 pub use lifetimes::Lifetimes;
 pub use term::Term;
+
+#[cfg(test)]
+mod tests;

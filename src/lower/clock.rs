@@ -130,7 +130,8 @@ impl<'b> Recurring<'b> {
             period: ScheduledInstant::new(registry, &format!("{name}_period"), move |s| periods(s).period),
             last: registry.host_value(&format!("{name}_periods"), Type::Int, move |s| periods(s).last.into()),
             last_instant: ScheduledInstant::new(registry, &format!("{name}_final"), last_elapsed),
-            next: registry.carried_from_schedule(&format!("{name}_next"), Type::Int, move |s| periods(s).first.into()),
+            next: registry
+                .carried_from_schedule(&format!("{name}_next"), Type::Int, move |s| periods(s).first.into()),
         }
     }
 
@@ -169,8 +170,11 @@ impl<'b> Clock<'b> {
             || events.iter().any(|event| event.after.is_some() || matches!(event.trigger, Trigger::Every(_)));
         let is_adaptive = problem.solver.is_adaptive();
         let leaves_grid = is_adaptive || has_interruptions || events.iter().any(|event| event.stop.is_some());
-        let now =
-            if leaves_grid { CarriedInstant::new(registry, "now") } else { CarriedInstant::whole(registry, "now") };
+        let now = if leaves_grid {
+            CarriedInstant::new(registry, "now")
+        } else {
+            CarriedInstant::whole(registry, "now")
+        };
 
         let fields = now.fields();
         registry.on_snapshot(move |lane, snapshot| {
@@ -194,7 +198,9 @@ impl<'b> Clock<'b> {
             stride,
             now,
             end: ScheduledInstant::new(registry, "end", |s| s.duration),
-            switches: (0..switches).map(|k| ScheduledInstant::new(registry, "switch", move |s| s.switches[k])).collect(),
+            switches: (0..switches)
+                .map(|k| ScheduledInstant::new(registry, "switch", move |s| s.switches[k]))
+                .collect(),
             has_interruptions,
         }
     }

@@ -26,14 +26,17 @@ impl<'b> MeasureVariables<'b> {
         let measure = &registry.problem.measures[k];
         let reduction = measure.reduction;
         let name = |suffix: &str| format!("{}_{suffix}", measure.name);
-        let after = measure.after.map(|_| ScheduledInstant::new(registry, &name("after"), move |s| s.measures_after[k]));
+        let after = measure
+            .after
+            .map(|_| ScheduledInstant::new(registry, &name("after"), move |s| s.measures_after[k]));
         let value = registry.carried(&name("value"), Type::Real);
         let recent = reduction.is_integral().then(|| registry.carried(&name("recent"), Type::Real));
 
         let value_field = value.field();
         let recent_field = recent.map(Var::field);
         registry.on_snapshot(move |lane, snapshot| {
-            snapshot.measures[k] = lane.value(value_field) + recent_field.map_or(0.0, |field| lane.value(field));
+            snapshot.measures[k] =
+                lane.value(value_field) + recent_field.map_or(0.0, |field| lane.value(field));
         });
         registry.output(Column::Measure(k), move |results| {
             let accumulated = results.field(value_field) + results.optional_field(recent_field);
@@ -44,7 +47,12 @@ impl<'b> MeasureVariables<'b> {
 }
 
 /// The result of measure `k` from what it has accumulated, as `Reduction::finish` has it for the reference.
-fn column<'c>(results: &Results<'_, 'c>, k: usize, reduction: Reduction, accumulated: Double<'c>) -> Double<'c> {
+fn column<'c>(
+    results: &Results<'_, 'c>,
+    k: usize,
+    reduction: Reduction,
+    accumulated: Double<'c>,
+) -> Double<'c> {
     let tie = results.duration * 1e-12;
     let window = || results.elapsed() - results.scheduled(move |s| s.measures_after[k]);
     let mean = || {
@@ -69,8 +77,14 @@ pub struct Measures<'b> {
 
 impl<'b> Measures<'b> {
     /// `exprs` has the cheapest form of each measure's expression.
-    pub fn new(registry: &Registry<'b>, clock: &'b Clock<'b>, formulas: &'b Formulas<'b>, exprs: &[Expr]) -> Self {
-        let all = exprs.iter().enumerate().map(|(k, &expr)| MeasureVariables::new(registry, k, expr)).collect();
+    pub fn new(
+        registry: &Registry<'b>,
+        clock: &'b Clock<'b>,
+        formulas: &'b Formulas<'b>,
+        exprs: &[Expr],
+    ) -> Self {
+        let all =
+            exprs.iter().enumerate().map(|(k, &expr)| MeasureVariables::new(registry, k, expr)).collect();
         Self { b: registry.b, clock, formulas, all }
     }
 
@@ -139,7 +153,8 @@ impl<'b> Measures<'b> {
         }
         let outputs: Vec<Named> =
             extremes.iter().map(|&(k, watched)| Named::new(&self.all[k].named.name, watched.value)).collect();
-        let values = self.formulas.evaluate("extremes", "What the measures keep the largest of.", &outputs, at);
+        let values =
+            self.formulas.evaluate("extremes", "What the measures keep the largest of.", &outputs, at);
         let start = Instant { tick: self.b.int(0), fraction: self.b.real(0.0) };
         for (&(k, _), value) in extremes.iter().zip(values) {
             let now = self.clock.now.get();

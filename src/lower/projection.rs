@@ -29,7 +29,8 @@ impl<'b> Projector<'b> {
         state: &State<'b>,
         equations: &Simplified,
     ) -> Option<Self> {
-        let corrections = Corrections { b: registry.b, problem: registry.problem, lifecycle, formulas, state };
+        let corrections =
+            Corrections { b: registry.b, problem: registry.problem, lifecycle, formulas, state };
         let onto_constraints = corrections.define_projection(equations);
         let procedure = corrections.define_renormalisation(onto_constraints).or(onto_constraints)?;
         Some(Self { b: registry.b, procedure })
@@ -61,7 +62,8 @@ impl<'b> Corrections<'_, 'b> {
             }
             let outputs = self.problem.named_assignments(assignments);
             let at = self.state.here();
-            let values = self.formulas.evaluate("renormalised", "The tangent vectors, rescaled.", &outputs, &at);
+            let values =
+                self.formulas.evaluate("renormalised", "The tangent vectors, rescaled.", &outputs, &at);
             for (&(k, _), value) in assignments.iter().zip(values) {
                 self.state.components[k].set(value);
             }
@@ -77,24 +79,39 @@ impl<'b> Corrections<'_, 'b> {
             outputs.push(Named::new("regularity", equations.regularity_of(&projection.pivots)));
             outputs
         };
-        Some(b.procedure("project", "Moves the coordinates, then the velocities, onto the constraints.", || {
-            if self.problem.ode.system().constraints.iter().any(|constraint| constraint.is_holonomic) {
-                let projecting = b.local("projecting", b.truth(true));
-                b.repeat(Limit::Fixed(MAX_PROJECTIONS), Some(projecting), || {
-                    let purpose = "One Newton step onto the constraints.";
-                    let at = self.state.here();
-                    let shifts = self.formulas.evaluate("constraint_shifts", purpose, &outputs(&projection.shifts), &at);
-                    let (is_sound, shift) = self.correct(layout.coordinates(), shifts);
-                    let size = b.sum(self.state.components[layout.coordinates()].iter().map(|q| q.get().abs()));
-                    // Newton's method squares its error, so the next shift would be below rounding.
-                    projecting.set(is_sound & shift.gt(size * (b.precision().rounding().sqrt() / 64.0)));
-                });
-            }
-            let purpose = "The least change that makes the velocities obey.";
-            let at = self.state.here();
-            let impulses = self.formulas.evaluate("constraint_impulses", purpose, &outputs(&projection.impulses), &at);
-            self.correct(layout.velocities(), impulses);
-        }))
+        Some(b.procedure(
+            "project",
+            "Moves the coordinates, then the velocities, onto the constraints.",
+            || {
+                if self.problem.ode.system().constraints.iter().any(|constraint| constraint.is_holonomic) {
+                    let projecting = b.local("projecting", b.truth(true));
+                    b.repeat(Limit::Fixed(MAX_PROJECTIONS), Some(projecting), || {
+                        let purpose = "One Newton step onto the constraints.";
+                        let at = self.state.here();
+                        let shifts = self.formulas.evaluate(
+                            "constraint_shifts",
+                            purpose,
+                            &outputs(&projection.shifts),
+                            &at,
+                        );
+                        let (is_sound, shift) = self.correct(layout.coordinates(), shifts);
+                        let size =
+                            b.sum(self.state.components[layout.coordinates()].iter().map(|q| q.get().abs()));
+                        // Newton's method squares its error, so the next shift would be below rounding.
+                        projecting.set(is_sound & shift.gt(size * (b.precision().rounding().sqrt() / 64.0)));
+                    });
+                }
+                let purpose = "The least change that makes the velocities obey.";
+                let at = self.state.here();
+                let impulses = self.formulas.evaluate(
+                    "constraint_impulses",
+                    purpose,
+                    &outputs(&projection.impulses),
+                    &at,
+                );
+                self.correct(layout.velocities(), impulses);
+            },
+        ))
     }
 
     /// Adds `changes`, which end with the regularity, to some components. Returns whether that succeeded, and the sum of

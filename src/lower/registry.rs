@@ -96,7 +96,12 @@ impl<'b> Registry<'b> {
         if let (Some(schedule), Some(known)) = (&self.uniform_schedule, known) {
             return HostValue::Constant(self.b.constant(ty, value(schedule, known)));
         }
-        HostValue::Input(self.declare(name, ty, Storage::Input, InitialValue::Scheduled(expr, Arc::new(value))))
+        HostValue::Input(self.declare(
+            name,
+            ty,
+            Storage::Input,
+            InitialValue::Scheduled(expr, Arc::new(value)),
+        ))
     }
 
     /// Rows that each trajectory can write, and that the host reads at the end.

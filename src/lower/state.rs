@@ -29,8 +29,10 @@ impl<'b> State<'b> {
             let name = format!("now_{name}");
             let start = problem.fold(problem.ode.starts()[k]);
             if let Some(&winding) = windings.iter().find(|winding| winding.component == k) {
-                let remainder = registry.carried_from_inputs(&name, start, |angle| angle - (angle / TAU).round() * TAU);
-                let count = registry.carried_from_inputs(&format!("{name}_turns"), start, |angle| (angle / TAU).round());
+                let remainder =
+                    registry.carried_from_inputs(&name, start, |angle| angle - (angle / TAU).round() * TAU);
+                let count = registry
+                    .carried_from_inputs(&format!("{name}_turns"), start, |angle| (angle / TAU).round());
                 let fields = [remainder.field(), count.field()];
                 registry.on_snapshot(move |lane, snapshot| {
                     snapshot.state[k] = lane.value(fields[0]) + TAU * lane.value(fields[1]);
@@ -48,7 +50,14 @@ impl<'b> State<'b> {
                 components.push(component);
             }
         }
-        Self { b: registry.b, clock, layout: problem.ode.layout(), symbols: problem.ode.components(), components, turns }
+        Self {
+            b: registry.b,
+            clock,
+            layout: problem.ode.layout(),
+            symbols: problem.ode.components(),
+            components,
+            turns,
+        }
     }
 
     pub fn current(&self) -> Vec<Term<'b>> {
@@ -122,7 +131,8 @@ impl RowFormat {
     /// The time, and then the state with its turns added back.
     pub fn read<'a>(&'a self, time: f64, stored: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
         let (state, turns) = stored.split_at(self.components);
-        let whole = move |k: usize| self.angles.iter().position(|&angle| angle == k).map_or(0.0, |j| TAU * turns[j]);
+        let whole =
+            move |k: usize| self.angles.iter().position(|&angle| angle == k).map_or(0.0, |j| TAU * turns[j]);
         std::iter::once(time).chain(state.iter().enumerate().map(move |(k, value)| value + whole(k)))
     }
 }

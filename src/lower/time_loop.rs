@@ -87,7 +87,8 @@ impl<'b> TimeLoop<'b> {
 
     /// The times other than the end that steps must land on.
     fn stop_times(&self) -> Vec<Upcoming<'b>> {
-        let once = self.events.openings().chain(self.measures.openings()).chain(self.clock.switches.iter().copied());
+        let once =
+            self.events.openings().chain(self.measures.openings()).chain(self.clock.switches.iter().copied());
         once.map(|instant| self.clock.upcoming(instant)).chain(self.events.upcoming_periods()).collect()
     }
 
@@ -126,7 +127,9 @@ impl<'b> TimeLoop<'b> {
         let whole = b.real(1.0);
         let scanner = self.events.surfaces.watches_anything().then(|| Scanner::new(self.events));
         let is_eventful = scanner.as_ref().map_or(b.truth(false), |scanner| scanner.is_eventful(step));
-        let end = scanner.as_ref().map(|_| StepEnd { y: b.locals("end", &step.result), reached: b.local("reached", whole) });
+        let end = scanner
+            .as_ref()
+            .map(|_| StepEnd { y: b.locals("end", &step.result), reached: b.local("reached", whole) });
         self.events.forget_jump();
         let has_row = self.saver.as_ref().map_or(b.truth(false), |saver| saver.is_due(plan, whole));
         b.when(is_eventful | has_row, || {
@@ -155,7 +158,11 @@ impl<'b> TimeLoop<'b> {
             tick.set(cut.tick);
             fraction.set(cut.fraction);
         });
-        Arrival { y: Var::get_all(&end.y), instant: Instant { tick: tick.get(), fraction: fraction.get() }, was_cut }
+        Arrival {
+            y: Var::get_all(&end.y),
+            instant: Instant { tick: tick.get(), fraction: fraction.get() },
+            was_cut,
+        }
     }
 
     fn report(&self) {

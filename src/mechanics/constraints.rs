@@ -35,7 +35,10 @@ impl ConstraintJacobian {
         let velocity_residuals: Vec<Expr> = constraints.iter().map(slip).collect();
         let row = |&slip: &Expr| system.state.velocities.iter().map(|&v| g.partial(slip, v)).collect();
         Self {
-            position_residuals: constraints.iter().map(|c| if c.is_holonomic { c.value } else { g.number(0.0) }).collect(),
+            position_residuals: constraints
+                .iter()
+                .map(|c| if c.is_holonomic { c.value } else { g.number(0.0) })
+                .collect(),
             rows: velocity_residuals.iter().map(row).collect(),
             curvatures: g.derivatives(&velocity_residuals, &rates),
             velocity_residuals,

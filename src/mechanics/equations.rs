@@ -1,6 +1,6 @@
 //! The Euler-Lagrange equations, by differentiation; an arm's share of them, by recursion.
 
-use super::constraints::{ConstraintJacobian, Motion, KktSolver};
+use super::constraints::{ConstraintJacobian, KktSolver, Motion};
 use super::{Space, System};
 use crate::expr::{Expr, Graph};
 

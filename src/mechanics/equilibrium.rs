@@ -37,7 +37,12 @@ impl Flow {
         let jacobian = equations.constraints;
         Self {
             rates,
-            invariants: jacobian.position_residuals.into_iter().chain(jacobian.velocity_residuals).chain(changes).collect(),
+            invariants: jacobian
+                .position_residuals
+                .into_iter()
+                .chain(jacobian.velocity_residuals)
+                .chain(changes)
+                .collect(),
             ignorable,
             pivots: motion.pivots,
         }

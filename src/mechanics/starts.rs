@@ -53,7 +53,9 @@ impl System {
         let (state, equations) = (&self.state, self.equations(g));
         let (jacobian, abs) = (&equations.constraints, |e| g.unary(Unary::Abs, e));
         let mut violations = Vec::new();
-        for (level, residuals) in [&jacobian.position_residuals, &jacobian.velocity_residuals].into_iter().enumerate() {
+        for (level, residuals) in
+            [&jacobian.position_residuals, &jacobian.velocity_residuals].into_iter().enumerate()
+        {
             for (k, &residual) in residuals.iter().enumerate().filter(|(_, residual)| !g.is_zero(**residual))
             {
                 let (row, parts) = (&jacobian.rows[k], [&state.coordinates, &state.velocities][level]);

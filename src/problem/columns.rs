@@ -56,7 +56,9 @@ impl Ends {
     /// `None` unless the column is a numeric result.
     pub fn column_mut(&mut self, column: Column) -> Option<&mut Vec<f64>> {
         Some(match column {
-            Column::Index | Column::Sample | Column::Input(_) | Column::Status | Column::StoppedBy => return None,
+            Column::Index | Column::Sample | Column::Input(_) | Column::Status | Column::StoppedBy => {
+                return None;
+            }
             Column::Time => &mut self.time,
             Column::Steps => &mut self.steps,
             Column::State(k) => &mut self.state[k],

@@ -18,7 +18,7 @@ pub use columns::Column;
 pub use events::{Direction, Event, Measure, Reduction, Role, Trigger};
 pub use feasibility::Requirement;
 pub use grid::Grid;
-pub use outcome::{Contact, Ends, HitTimes, Hits, Rows, Snapshot, Status};
+pub use outcome::{Contact, Ends, Rows, Snapshot, Status};
 pub use postprocess::{HostFormula, Postprocessing};
 pub use schedule::{MAX_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
@@ -94,7 +94,10 @@ impl Problem {
     /// The values in a list of assignments to components, each folded and under its component's name.
     pub fn named_assignments(&self, assignments: &[(usize, Expr)]) -> Vec<Named> {
         let names = self.state_names();
-        assignments.iter().map(|&(component, value)| Named::new(&names[component], self.fold(value))).collect()
+        assignments
+            .iter()
+            .map(|&(component, value)| Named::new(&names[component], self.fold(value)))
+            .collect()
     }
 
     pub fn inputs(&self, indices: Vec<u64>) -> Inputs {

@@ -23,7 +23,11 @@ pub fn step(reference: &mut Reference, method: &Collocation, step: &Step) -> Res
         let mut scale = 0.0;
         for i in 0..stages.len() {
             let z = combine(&start, h, method.a[i], &stages);
-            let new = reference.model.canonical_rates(now + method.c[i] * h, &z, &stages[i][layout.coordinates()])?;
+            let new = reference.model.canonical_rates(
+                now + method.c[i] * h,
+                &z,
+                &stages[i][layout.coordinates()],
+            )?;
             let new = reference.gated(new);
             shift += new.iter().zip(&stages[i]).map(|(a, b)| (h * (a - b)).abs()).sum::<f64>();
             scale += new.iter().zip(&start).map(|(k, y)| (h * k).abs() + y.abs()).sum::<f64>();
@@ -51,7 +55,8 @@ pub fn interpolate(reference: &mut Reference, method: &Collocation, step: &mut S
     if method.needs_quintic {
         let quartic = increment(quintic::QUARTIC, &[1.0], &[defect(reference, step, quintic::POINTS[0])?]);
         step.terms.push(quartic);
-        let defects = [defect(reference, step, quintic::POINTS[0])?, defect(reference, step, quintic::POINTS[1])?];
+        let defects =
+            [defect(reference, step, quintic::POINTS[0])?, defect(reference, step, quintic::POINTS[1])?];
         step.terms[3] = combine(&step.terms[3], 1.0, &quintic::CORRECTIONS[0], &defects);
         step.terms.push(increment(1.0, &quintic::CORRECTIONS[1], &defects));
     }

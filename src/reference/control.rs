@@ -12,7 +12,8 @@ impl Reference<'_> {
     fn norm(&self, vector: &[f64], sizes: &[f64]) -> f64 {
         let Stepping::Adaptive { rtol, atol, .. } = self.problem.solver.stepping else { return 0.0 };
         let atol = atol.max(self.precision.smallest());
-        let squares = vector.iter().zip(sizes).map(|(v, size)| (v / (atol + rtol * size)).abs().min(1e15).powi(2));
+        let squares =
+            vector.iter().zip(sizes).map(|(v, size)| (v / (atol + rtol * size)).abs().min(1e15).powi(2));
         (squares.sum::<f64>() / vector.len() as f64).sqrt()
     }
 
@@ -34,10 +35,13 @@ impl Reference<'_> {
         let Ok(slope) = self.rates(0.0, &y) else { return shortest };
         let extent = self.norm(&y, &sizes);
         let speed = self.norm(&slope, &sizes);
-        let trial = if extent < 1e-5 || speed < 1e-5 { 1e-6 * longest } else { (0.01 * extent / speed).min(longest) };
+        let trial =
+            if extent < 1e-5 || speed < 1e-5 { 1e-6 * longest } else { (0.01 * extent / speed).min(longest) };
         let signed = trial * self.schedule().direction;
         let slope = [slope];
-        let Ok(later_slope) = self.rates(signed, &combine(&y, signed, &[1.0], &slope)) else { return shortest };
+        let Ok(later_slope) = self.rates(signed, &combine(&y, signed, &[1.0], &slope)) else {
+            return shortest;
+        };
         let curvature = self.norm(&combine(&later_slope, -1.0, &[1.0], &slope), &sizes) / trial;
         self.root(0.01 / speed.max(curvature).clamp(1e-15, 1e30)).min(100.0 * trial).max(shortest)
     }
@@ -63,7 +67,8 @@ impl Reference<'_> {
         let mut sizes = Vec::new();
         for (i, (&before, &after)) in step.origin.iter().zip(&step.result).enumerate() {
             // The whole turns of a winding angle do not loosen its tolerance.
-            let turns = if self.problem.solver.angles.contains(&i) { TAU * (before / TAU).round() } else { 0.0 };
+            let turns =
+                if self.problem.solver.angles.contains(&i) { TAU * (before / TAU).round() } else { 0.0 };
             sizes.push((before - turns).abs().max((after - turns).abs()));
         }
         let estimate = self.problem.solver.method.estimate().expect("an adaptive method estimates its error");

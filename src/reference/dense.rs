@@ -12,7 +12,7 @@ pub fn solve(
     error_size: f64,
 ) -> Result<Vec<f64>, Status> {
     let n = force.len();
-let size = n + residuals.len();
+    let size = n + residuals.len();
     // The diagonal of M, and the length of each constraint's row, are scaled to 1.
     let size_of = |i: usize| match mass[i * n + i] {
         0.0 => mass[i * n..][..n].iter().map(|entry| entry.abs()).sum(),
@@ -39,8 +39,8 @@ let size = n + residuals.len();
         force.iter().chain(residuals).zip(&scale).map(|(value, scale)| value * scale).collect();
     eliminate(&mut matrix, &mut x, Pivot::ROUNDING_ERRORS * error_size)?;
     for (x, scale) in x.iter_mut().zip(scale) {
-*x *= scale;
-}
+        *x *= scale;
+    }
     Ok(x)
 }
 
@@ -51,8 +51,8 @@ fn eliminate(matrix: &mut [f64], x: &mut [f64], min_pivot: f64) -> Result<(), St
         let best =
             (k..n).max_by(|&a, &b| matrix[a * n + k].abs().total_cmp(&matrix[b * n + k].abs())).unwrap_or(k);
         for j in 0..n {
-matrix.swap(k * n + j, best * n + j);
-}
+            matrix.swap(k * n + j, best * n + j);
+        }
         x.swap(k, best);
         if matrix[k * n + k].abs() <= min_pivot {
             return Err(Status::Singular);
@@ -60,8 +60,8 @@ matrix.swap(k * n + j, best * n + j);
         for i in k + 1..n {
             let factor = matrix[i * n + k] / matrix[k * n + k];
             for j in k..n {
-matrix[i * n + j] -= factor * matrix[k * n + j];
-}
+                matrix[i * n + j] -= factor * matrix[k * n + j];
+            }
             x[i] -= factor * x[k];
         }
     }

@@ -62,7 +62,9 @@ impl Model {
         let equations = ode.equations(g);
         let fold = |exprs: Vec<Expr>| g.substitute_all(&exprs, &problem.ensemble.fixed);
         let no_side = g.symbol("unused");
-        let moving = [vec![ode.time()], ode.components(), vec![watchlist.time_slope], watchlist.slopes.clone()].concat();
+        let moving =
+            [vec![ode.time()], ode.components(), vec![watchlist.time_slope], watchlist.slopes.clone()]
+                .concat();
         let mut evaluators = Vec::new();
         let mut add = |outputs: &[Expr], last_side: Expr| {
             let symbols = [&moving[..], &[last_side], &problem.ensemble.symbols()].concat();
@@ -71,15 +73,20 @@ impl Model {
         };
 
         let integrals = problem.measures.iter().filter(|measure| measure.reduction.is_integral());
-        let other_rates = [ode.first_order_rates(), &fold(integrals.map(|measure| measure.expr).collect())].concat();
+        let other_rates =
+            [ode.first_order_rates(), &fold(integrals.map(|measure| measure.expr).collect())].concat();
         let mass = equations.mass.concat();
         let mut measures = fold(problem.measures.iter().map(|measure| measure.expr).collect());
         measures.extend(watchlist.extremes.iter().map(|(_, watched)| watched.rate));
         let jacobian = &equations.constraints;
-        let residuals = [&jacobian.position_residuals[..], &jacobian.velocity_residuals, &jacobian.curvatures].concat();
+        let residuals =
+            [&jacobian.position_residuals[..], &jacobian.velocity_residuals, &jacobian.curvatures].concat();
         let mut formulas = Formulas {
             dynamics: add(&[&mass[..], &equations.force, &other_rates].concat(), no_side),
-            canonical: add(&[&mass[..], &equations.momenta, &equations.momentum_rates, &other_rates].concat(), no_side),
+            canonical: add(
+                &[&mass[..], &equations.momenta, &equations.momentum_rates, &other_rates].concat(),
+                no_side,
+            ),
             measures: add(&measures, no_side),
             starts: add(&fold(ode.starts().to_vec()), no_side),
             angle_speed: add(&[watchlist.fastest_angle], no_side),
@@ -260,7 +267,8 @@ impl Model {
         let (mass, rest) = values.split_at(n * n);
         let (rows, curvatures) = self.constraints(time, y, Level::Acceleration);
         let solution = solve(mass, &rows, &rest[..n], &curvatures, self.error_size())?;
-        let force = |i: usize| rows.chunks(n).zip(&solution[n..]).map(|(row, multiplier)| row[i] * multiplier).sum();
+        let force =
+            |i: usize| rows.chunks(n).zip(&solution[n..]).map(|(row, multiplier)| row[i] * multiplier).sum();
         Ok((0..n).map(force).collect())
     }
 
@@ -290,7 +298,8 @@ impl Model {
         if !size.is_finite() {
             return Err(Status::Diverged);
         }
-        let moved = if let Level::Position = level { self.layout.coordinates() } else { self.layout.velocities() };
+        let moved =
+            if let Level::Position = level { self.layout.coordinates() } else { self.layout.velocities() };
         for (component, change) in y[moved].iter_mut().zip(changes) {
             *component += change;
         }
@@ -311,7 +320,8 @@ impl Model {
         for _ in 0..MAX_ITERATIONS {
             let values = self.evaluate(self.formulas.canonical, time, &y);
             let (mass, momenta) = values.split_at(n * n);
-            let shortfall: Vec<f64> = z[velocities.clone()].iter().zip(momenta).map(|(p, found)| p - found).collect();
+            let shortfall: Vec<f64> =
+                z[velocities.clone()].iter().zip(momenta).map(|(p, found)| p - found).collect();
             let shifts = solve(mass, &[], &shortfall, &[], self.error_size())?;
             for (velocity, shift) in y[velocities.clone()].iter_mut().zip(&shifts) {
                 *velocity += shift;

@@ -35,7 +35,9 @@ impl Reference<'_> {
         let event = self.event_of(surface);
         let rounding = self.precision.rounding();
         let values = self.model.surface(surface, self.now.events[event].side, self.time(elapsed), y);
-        let [margin, rate, side, level, state_noise, time_noise, rate_noise, ref turning_rates @ ..] = values[..] else {
+        let [margin, rate, side, level, state_noise, time_noise, rate_noise, ref turning_rates @ ..] =
+            values[..]
+        else {
             unreachable!("the model lists these")
         };
         SurfaceState {
@@ -56,8 +58,7 @@ impl Reference<'_> {
 
     pub(super) fn rebase(&mut self, surface: usize, state: &SurfaceState) {
         let event = self.event_of(surface);
-        let on_surface =
-            (state.margin - state.level).abs() <= margins::ON_SURFACE * state.noise_with_time;
+        let on_surface = (state.margin - state.level).abs() <= margins::ON_SURFACE * state.noise_with_time;
         let hits = &mut self.now.events[event];
         hits.side = if on_surface { state.level } else { state.side };
         hits.contact = if on_surface { Contact::Starting } else { Contact::Free };
@@ -65,7 +66,7 @@ impl Reference<'_> {
 
     pub(super) fn fire(&mut self, k: usize, elapsed: f64, y: &mut [f64], is_chatter: bool) {
         let event = &self.problem.events[k];
-let time = self.time(elapsed);
+        let time = self.time(elapsed);
         if !self.is_running() || !self.model.guard(k, time, y) {
             return;
         }
@@ -76,9 +77,9 @@ let time = self.time(elapsed);
         let hits = &mut self.now.events[k];
         hits.count += 1;
         if hits.count == 1 {
-hits.first = elapsed;
-}
-hits.last = elapsed;
+            hits.first = elapsed;
+        }
+        hits.last = elapsed;
         let count = hits.count;
         if count as usize <= event.record {
             let time = self.schedule().time(elapsed);
@@ -92,14 +93,14 @@ hits.last = elapsed;
                 return;
             }
             for (&(component, _), value) in event.set.iter().zip(values) {
-y[component] = value;
-}
+                y[component] = value;
+            }
             self.now.impacts += 1;
             self.jumped = true;
         }
         if event.stop.is_some_and(|stop| count >= stop) {
             self.now.status = Status::Stopped;
-self.now.stopped_by = Some(k);
+            self.now.stopped_by = Some(k);
         }
     }
 
@@ -113,11 +114,11 @@ self.now.stopped_by = Some(k);
     ) {
         for (i, (before, after)) in before.iter().zip(self.surface_states(elapsed, y)).enumerate() {
             let event = self.event_of(i);
-let band = margins::ON_SURFACE * before.noise_with_time;
+            let band = margins::ON_SURFACE * before.noise_with_time;
             let stays = (after.margin - before.level).abs() <= (before.margin - before.level).abs() + band;
             if stays && let Some(&Some(side)) = struck.get(i) {
                 self.now.events[event].side = side;
-self.now.events[event].contact = Contact::Struck;
+                self.now.events[event].contact = Contact::Struck;
             } else if (after.margin - before.margin).abs() > band {
                 self.now.events[event].contact = Contact::Free;
                 if !self.is_when(event) {
@@ -136,11 +137,11 @@ self.now.events[event].contact = Contact::Struck;
         for &(k, _) in &self.watchlist.extremes {
             let opens = may_open && elapsed - self.schedule().measures_after[k] <= self.tie();
             if opens || values[k] > self.now.measures[k] || !values[k].is_finite() {
-for (i, measure) in self.problem.measures.iter().enumerate() {
-if i == k || measure.reduction == Reduction::AtExtreme(k) {
-self.now.measures[i] = values[i];
-}
-}
+                for (i, measure) in self.problem.measures.iter().enumerate() {
+                    if i == k || measure.reduction == Reduction::AtExtreme(k) {
+                        self.now.measures[i] = values[i];
+                    }
+                }
             }
         }
     }
@@ -148,14 +149,14 @@ self.now.measures[i] = values[i];
     /// Fires the periods that are due and the conditions that hold, and notices the end.
     pub(super) fn settle(&mut self) {
         let elapsed = self.now.elapsed;
-let mut y = self.now.state.clone();
+        let mut y = self.now.state.clone();
         self.observe_extremes(elapsed, &y, true);
         for round in 1.. {
             self.jumped = false;
             let states = self.surface_states(elapsed, &y);
             for k in 0..self.problem.events.len() {
                 let periods = self.schedule().periods[k];
-let hits = self.now.events[k].clone();
+                let hits = self.now.events[k].clone();
                 if let Trigger::Every(_) = self.problem.events[k].trigger {
                     let due = self.schedule().nth(&periods, hits.next);
                     if hits.next <= periods.last && self.has_reached(due) {

@@ -22,7 +22,12 @@ pub fn interpolate(reference: &mut Reference, tableau: &Tableau, step: &mut Step
 }
 
 /// Evaluates stages until there are `count`.
-fn add_stages(reference: &mut Reference, tableau: &Tableau, step: &mut Step, count: usize) -> Result<(), Status> {
+fn add_stages(
+    reference: &mut Reference,
+    tableau: &Tableau,
+    step: &mut Step,
+    count: usize,
+) -> Result<(), Status> {
     for i in step.stages.len()..count {
         // Each stage is rounded afresh, and a step at the edge of stability magnifies that.
         let y = reference.model.perturbed(&combine(&step.origin, step.size, tableau.a[i], &step.stages));

@@ -214,7 +214,8 @@ impl<'p> Reference<'p> {
     fn accept(&mut self, mut step: Step, plan: &StepPlan) {
         let is_adaptive = self.problem.solver.is_adaptive();
         self.jumped = false;
-        let (reached, y) = if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
+        let (reached, y) =
+            if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
         let was_cut = reached < 1.0;
         let end = if was_cut { self.now.elapsed + reached * step.length } else { plan.end };
         if self.problem.save_every.is_some() {

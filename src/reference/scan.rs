@@ -12,10 +12,10 @@ fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> 
     for _ in 0..f64::MANTISSA_DIGITS {
         let middle = 0.5 * (low + high);
         if is_past(middle) {
-high = middle;
-} else {
-low = middle;
-}
+            high = middle;
+        } else {
+            low = middle;
+        }
     }
     high
 }
@@ -62,7 +62,7 @@ impl Reference<'_> {
             return;
         }
         let here = self.look(step, 0.0).surfaces;
-let ahead = self.look(step, piece).surfaces;
+        let ahead = self.look(step, piece).surfaces;
         for (i, (here, ahead)) in here.iter().zip(ahead).enumerate() {
             let event = self.event_of(i);
             let hits = &mut self.now.events[event];
@@ -84,8 +84,8 @@ let ahead = self.look(step, piece).surfaces;
     /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
     fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
         let known = stops.clone();
-let mut start = 0.0;
-let mut earlier = self.turning_rates(step, 0.0);
+        let mut start = 0.0;
+        let mut earlier = self.turning_rates(step, 0.0);
         for &end in &known {
             let later = self.turning_rates(step, end);
             for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
@@ -95,7 +95,7 @@ let mut earlier = self.turning_rates(step, 0.0);
                 }));
             }
             start = end;
-earlier = later;
+            earlier = later;
         }
         stops.sort_by(f64::total_cmp);
         stops.len() > known.len()
@@ -114,7 +114,7 @@ earlier = later;
         stops.extend(self.model.random_fractions());
         stops.sort_by(f64::total_cmp);
         let mut cursor = 0.0;
-let mut transitions = 0;
+        let mut transitions = 0;
         for stop in stops {
             while self.any_change(step, stop) {
                 transitions += 1;
@@ -161,11 +161,11 @@ let mut transitions = 0;
             }
             let k = self.event_of(i);
             let event = &self.problem.events[k];
-let old = self.now.events[k].clone();
+            let old = self.now.events[k].clone();
             self.now.events[k].side = state.side;
-self.now.events[k].contact = Contact::Free;
+            self.now.events[k].contact = Contact::Free;
             let never_left = old.contact == Contact::Leaving;
-let speed = state.rate.abs();
+            let speed = state.rate.abs();
             struck[i] = (never_left || speed > 0.0).then_some(old.side);
             let rises = (state.side - old.side) * step.size > 0.0;
             let counts = match event.trigger {
@@ -175,11 +175,11 @@ let speed = state.rate.abs();
                 _ => state.side > old.side,
             };
             let height = speed * (elapsed - old.last) / step.length;
-            let is_low = speed > 0.0
-                && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
+            let is_low =
+                speed > 0.0 && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
             if counts && self.has_begun(k) {
-let is_chatter = !event.set.is_empty() && old.count > 0 && (never_left || is_low);
-self.fire(k, elapsed, &mut y, is_chatter);
+                let is_chatter = !event.set.is_empty() && old.count > 0 && (never_left || is_low);
+                self.fire(k, elapsed, &mut y, is_chatter);
             }
         }
         if self.jumped {

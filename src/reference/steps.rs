@@ -20,7 +20,8 @@ pub struct Step {
 
 /// `origin + size * sum of weights[j] * stages[j]`
 pub fn combine(origin: &[f64], size: f64, weights: &[f64], stages: &[Vec<f64>]) -> Vec<f64> {
-    let sum = |i: usize| weights.iter().zip(stages).filter(|(w, _)| **w != 0.0).map(|(w, k)| w * k[i]).sum::<f64>();
+    let sum =
+        |i: usize| weights.iter().zip(stages).filter(|(w, _)| **w != 0.0).map(|(w, k)| w * k[i]).sum::<f64>();
     origin.iter().enumerate().map(|(i, y)| y + size * sum(i)).collect()
 }
 

@@ -31,3 +31,6 @@ fn direction(problem: &Problem) -> Expr {
     let g = &*problem.graph;
     g.unary(Unary::Sign, g.sub(problem.solver.until, problem.solver.start))
 }
+
+#[cfg(test)]
+mod tests;

@@ -9,7 +9,9 @@ use crate::lower::lifecycle::Lifecycle;
 use crate::lower::registry::{HostValue, Registry};
 use crate::lower::right_hand_side::RightHandSide;
 use crate::lower::steppers::{Step, Stepper, add_scaled, weighted_sum};
-use crate::problem::control::{AFTER_IMPACT, DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
+use crate::problem::control::{
+    AFTER_IMPACT, DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY,
+};
 use crate::problem::{Column, MAX_STEPS, Problem, Status};
 
 pub struct AdaptiveSteps<'b> {
@@ -129,7 +131,8 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         let extent = norm(&y);
         let speed = norm(&slope);
         let longest = self.longest.get();
-        let trial = (extent.lt(1e-5) | speed.lt(1e-5)).select(longest * 1e-6, extent / speed * 0.01).min(longest);
+        let trial =
+            (extent.lt(1e-5) | speed.lt(1e-5)).select(longest * 1e-6, extent / speed * 0.01).min(longest);
         let signed = trial * self.clock.tick_time.get().sign();
         let later_slope = self.rhs.at(signed, &add_scaled(&y, signed, &slope)).values;
         let curvature = norm(&weighted_sum([1.0, -1.0], &[later_slope, slope])) / trial;
@@ -169,7 +172,9 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         self.was_rejected.set(rejection);
         self.accepted.set(self.accepted.get() + is_accepted.select(b.int(1), 0));
         self.rejected.set(self.rejected.get() + rejection);
-        b.when(!is_accepted & next.lt(self.shortest.get()), || self.lifecycle.fail_or_stall(step.singular, is_finite));
+        b.when(!is_accepted & next.lt(self.shortest.get()), || {
+            self.lifecycle.fail_or_stall(step.singular, is_finite)
+        });
         is_accepted
     }
 

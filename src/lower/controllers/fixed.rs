@@ -52,7 +52,11 @@ impl<'b> StepController<'b> for FixedSteps<'b> {
         let lands = remaining.le(ticks + clock.tie());
         // The last step's fraction of a tick matters to the step, but not to a clock that counts whole ticks.
         let landing = Instant { tick: due.tick + i32::from(!clock.now.has_fraction()), ..due };
-        StepPlan { ticks: lands.select(remaining, ticks), lands, end: Instant::select(lands, landing, on_grid) }
+        StepPlan {
+            ticks: lands.select(remaining, ticks),
+            lands,
+            end: Instant::select(lands, landing, on_grid),
+        }
     }
 
     fn judge(&self, step: &Step<'b>, _plan: &StepPlan<'b>) -> Term<'b> {

@@ -32,7 +32,8 @@ impl<'b> HitVariables<'b> {
             count: registry.carried(&name("count"), Type::Int),
             first: (event.stop != Some(1)).then(|| CarriedInstant::new(registry, &name("first"))),
             last: CarriedInstant::new(registry, &name("last")),
-            after: has_after.then(|| ScheduledInstant::new(registry, &name("after"), move |s| s.events_after[k])),
+            after: has_after
+                .then(|| ScheduledInstant::new(registry, &name("after"), move |s| s.events_after[k])),
             every: is_every.then(|| Recurring::new(registry, &event.name, move |s| s.periods[k])),
             records: registry.table(event.record, TIME_CELLS + state.row_format().width()),
         };
@@ -73,7 +74,9 @@ impl<'b> HitVariables<'b> {
             let tick_length = Ticks::of(lane.schedule).length;
             let time = |row: &[f64]| lane.schedule.time((row[0] + row[1]) * tick_length);
             let rows = lane.rows(table, lane.value(count) as usize);
-            ends.events[k].records.push_trajectory(rows.flat_map(|row| format.read(time(row), &row[TIME_CELLS..])));
+            ends.events[k]
+                .records
+                .push_trajectory(rows.flat_map(|row| format.read(time(row), &row[TIME_CELLS..])));
         });
     }
 
@@ -87,8 +90,10 @@ impl<'b> HitVariables<'b> {
         self.last.set(instant);
         if self.records.rows > 0 {
             earlier.builder().when(earlier.lt(self.records.rows as u32), || {
-                let mut row =
-                    vec![(instant.tick & !0x7fff).to_real(), (instant.tick & 0x7fff).to_real() + instant.fraction];
+                let mut row = vec![
+                    (instant.tick & !0x7fff).to_real(),
+                    (instant.tick & 0x7fff).to_real() + instant.fraction,
+                ];
                 row.extend(state.row(&Var::get_all(y)));
                 self.records.write(earlier, &row);
             });

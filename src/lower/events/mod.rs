@@ -17,7 +17,9 @@ use super::registry::Registry;
 use super::state::State;
 use crate::kernel::{Builder, Limit, Storage, Term, Type, Var};
 use crate::problem::control::{MAX_CASCADE, MAX_IMPACTS};
-use crate::problem::{Column, Contact, Direction, Event, Named, Problem, Status, Trigger, Watchlist, margins};
+use crate::problem::{
+    Column, Contact, Direction, Event, Named, Problem, Status, Trigger, Watchlist, margins,
+};
 use hits::HitVariables;
 use readings::Rated;
 use surfaces::{Strike, SurfaceState};
@@ -166,7 +168,8 @@ impl<'b> Events<'b> {
         let impacts = self.impacts.expect("an event has a `set`");
         let outputs = self.problem.named_assignments(&event.set);
         let name = format!("{}_impact", event.name);
-        let values = self.formulas.evaluate(&name, "The state after a hit.", &outputs, &self.point_of(moment));
+        let values =
+            self.formulas.evaluate(&name, "The state after a hit.", &outputs, &self.point_of(moment));
         let is_sound = b.all_finite(&values);
         b.when(!is_sound, || self.lifecycle.end_as(Status::Diverged));
         b.when(is_sound, || {
@@ -195,7 +198,8 @@ impl<'b> Events<'b> {
         changed: &[Term<'b>],
     ) {
         let b = self.b;
-        let before = if self.impacts.is_some() { self.surfaces.states_at(&self.point_of(moment)) } else { Vec::new() };
+        let before =
+            if self.impacts.is_some() { self.surfaces.states_at(&self.point_of(moment)) } else { Vec::new() };
         let mut strikes = Vec::new();
         for (i, variables) in self.surfaces.all.iter().enumerate() {
             let k = variables.surface.event;
@@ -205,7 +209,9 @@ impl<'b> Events<'b> {
             let never_left = variables.has_contact(Contact::Leaving);
             let counts = match variables.event.trigger {
                 Trigger::Crossing { direction: Direction::Up, .. } => ((new_side - old_side) * size).gt(0.0),
-                Trigger::Crossing { direction: Direction::Down, .. } => ((new_side - old_side) * size).lt(0.0),
+                Trigger::Crossing { direction: Direction::Down, .. } => {
+                    ((new_side - old_side) * size).lt(0.0)
+                }
                 Trigger::Crossing { direction: Direction::Both, .. } => b.truth(true),
                 Trigger::When(_) | Trigger::Every(_) => new_side.gt(old_side),
             };
@@ -255,7 +261,8 @@ impl<'b> Events<'b> {
         let b = self.b;
         let before = self.surfaces.states_at(&self.state.here());
         for (k, hits) in self.hits.iter().enumerate() {
-            let surface = self.surfaces.all.iter().zip(&before).find(|(variables, _)| variables.surface.event == k);
+            let surface =
+                self.surfaces.all.iter().zip(&before).find(|(variables, _)| variables.surface.event == k);
             if let Some(every) = hits.every {
                 let period = every.upcoming();
                 let is_due = period.is_pending & self.clock.has_reached(period.instant);

@@ -86,7 +86,9 @@ impl<'b> Reader<'b> {
             let interest = if is_unbounded { Interest::All } else { Interest::NearZero };
             turning.extend(surface.turning.iter().map(|&watched| (interest, watched)));
         }
-        turning.extend(events.surfaces.watchlist.extremes.iter().map(|&(k, watched)| (Interest::Maxima(k), watched)));
+        turning.extend(
+            events.surfaces.watchlist.extremes.iter().map(|&(k, watched)| (Interest::Maxima(k), watched)),
+        );
         for (_, watched) in &turning {
             outputs.push(Named::new("value", watched.value));
             outputs.push(Named::new("rate", watched.rate));
@@ -109,7 +111,8 @@ impl<'b> Reader<'b> {
         let surfaces = &self.events.surfaces;
         let at = surfaces.point(size, s, sample);
         let values = self.events.formulas.call(&self.formula, &at);
-        let mut sides: Vec<_> = values.chunks(2).map(|pair| Rated { value: pair[0], rate: pair[1] }).collect();
+        let mut sides: Vec<_> =
+            values.chunks(2).map(|pair| Rated { value: pair[0], rate: pair[1] }).collect();
         let turning = sides.split_off(surfaces.all.len());
         for (side, variables) in sides.iter_mut().zip(&surfaces.all) {
             side.value = surfaces.gated_side(variables, side.value);
@@ -152,14 +155,17 @@ impl<'b> Reader<'b> {
         // Slopes per unit time, with the step's size as the length, save a product for each.
         let unit = b.real(1.0);
         let length = step.size.abs();
-        let first = self.read(unit, b.real(0.0), &Sample { y: step.origin.clone(), slope: slopes.first.clone() });
+        let first =
+            self.read(unit, b.real(0.0), &Sample { y: step.origin.clone(), slope: slopes.first.clone() });
         let last = self.read(unit, step.size, &Sample { y: step.result.clone(), slope: slopes.last.clone() });
         let turns = self.turns(&first.turning, &last.turning, length);
         let mut signs = self.changed_sides(&last);
         for (i, interest) in self.interests.iter().enumerate() {
             signs.push(match interest {
                 // Being within reach of a surface is rare, so whether the margin turns there is left to the search.
-                Interest::NearZero => first.turning[i].value.abs().lt(reach(first.turning[i], last.turning[i], length)),
+                Interest::NearZero => {
+                    first.turning[i].value.abs().lt(reach(first.turning[i], last.turning[i], length))
+                }
                 Interest::All | Interest::Maxima(_) => turns[i],
             });
         }

@@ -138,7 +138,8 @@ impl<'b> Search<'_, 'b> {
         self.pass(reading);
         b.when(b.any(changed.iter().copied()), || {
             let y = b.locals("at_hit", &self.interpolant.at(s).y);
-            let moment = Moment { y: &y, offset: self.size * s, instant: events.clock.now.get().plus(self.ticks * s) };
+            let moment =
+                Moment { y: &y, offset: self.size * s, instant: events.clock.now.get().plus(self.ticks * s) };
             events.cross(&moment, self.size, self.ticks, &reading.sides, &changed);
             b.when(!events.lifecycle.is_running() | events.has_jumped(), || {
                 Var::set_all(&self.end.y, &Var::get_all(&y));
@@ -188,7 +189,9 @@ impl<'b> Search<'_, 'b> {
         let sides = RatedLocals::zeros(b, "side", self.events.surfaces.all.len());
         let turning = RatedLocals::zeros(b, "last", self.reader.turning_count());
         let heeded = b.locals("heeded", &vec![b.truth(false); self.reader.turning_count()]);
-        let turned = |reading: &Reading<'b>| has_turned(&Var::get_all(&heeded), &self.at_cursor.get(), &reading.turning);
+        let turned = |reading: &Reading<'b>| {
+            has_turned(&Var::get_all(&heeded), &self.at_cursor.get(), &reading.turning)
+        };
         let low = b.local("low", self.cursor.get());
         let high = b.local("high", self.boundary.get());
         let next_round = b.local("round", self.cursor.get().le(0.0).select(b.int(-1), 0));

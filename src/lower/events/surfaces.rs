@@ -29,7 +29,9 @@ impl<'b> SurfaceVariables<'b> {
         let mut contact = None;
         if matches!(event.trigger, Trigger::Crossing { .. }) || registry.problem.has_impacts() {
             let variable = registry.carried(&format!("{}_contact", event.name), Type::Int);
-            registry.in_snapshot(variable, move |snapshot, code| snapshot.events[k].contact = Contact::from_code(code));
+            registry.in_snapshot(variable, move |snapshot, code| {
+                snapshot.events[k].contact = Contact::from_code(code)
+            });
             contact = Some(variable);
         }
         Self { b: registry.b, surface, event, after, side, contact }
@@ -44,7 +46,8 @@ impl<'b> SurfaceVariables<'b> {
     }
 
     pub fn has_contact(&self, contact: Contact) -> Term<'b> {
-        self.contact.map_or(self.b.truth(contact == Contact::Free), |variable| variable.get().eq(contact.code()))
+        self.contact
+            .map_or(self.b.truth(contact == Contact::Free), |variable| variable.get().eq(contact.code()))
     }
 
     fn set_contact(&self, contact: Contact) {
@@ -105,7 +108,9 @@ impl<'b> Surfaces<'b> {
         hits: &[HitVariables<'b>],
     ) -> Self {
         let surfaces = watchlist.surfaces.iter();
-        let all = surfaces.map(|surface| SurfaceVariables::new(registry, surface, hits[surface.event].after)).collect();
+        let all = surfaces
+            .map(|surface| SurfaceVariables::new(registry, surface, hits[surface.event].after))
+            .collect();
         Self { b: registry.b, problem: registry.problem, clock, formulas, state, watchlist, all }
     }
 
@@ -122,7 +127,12 @@ impl<'b> Surfaces<'b> {
     pub fn fastest_angle(&self, slope: &[Term<'b>]) -> Term<'b> {
         let at = self.with_slopes(self.state.here(), self.b.real(1.0), slope);
         let outputs = [Named::new("speed", self.watchlist.fastest_angle)];
-        self.formulas.evaluate("fastest_angle", "How fast the angles inside events and measures turn.", &outputs, &at)[0]
+        self.formulas.evaluate(
+            "fastest_angle",
+            "How fast the angles inside events and measures turn.",
+            &outputs,
+            &at,
+        )[0]
     }
 
     fn with_slopes(&self, at: Point<'b>, time_slope: Term<'b>, slope: &[Term<'b>]) -> Point<'b> {
@@ -154,8 +164,11 @@ impl<'b> Surfaces<'b> {
         ];
         let at = at.clone().with(&[surface.last_side], &[variables.side.get()]);
         let name = format!("{}_surface", variables.event.name);
-        let values = self.formulas.evaluate(&name, "Where a state is, relative to an event's surface.", &outputs, &at);
-        let [margin, side, level, state_noise, time_noise] = values[..] else { unreachable!("one for each output") };
+        let values =
+            self.formulas.evaluate(&name, "Where a state is, relative to an event's surface.", &outputs, &at);
+        let [margin, side, level, state_noise, time_noise] = values[..] else {
+            unreachable!("one for each output")
+        };
         let rounding = self.b.precision().rounding();
         SurfaceState {
             margin,
@@ -185,7 +198,8 @@ impl<'b> Surfaces<'b> {
             let after = self.state_at(variables, at);
             let band = before.noise_with_time * margins::ON_SURFACE;
             let strike = strikes.get(i).copied().unwrap_or(no_strike);
-            let is_as_near = (after.margin - before.level).abs().le((before.margin - before.level).abs() + band);
+            let is_as_near =
+                (after.margin - before.level).abs().le((before.margin - before.level).abs() + band);
             let stays = strike.is_struck & is_as_near;
             b.when(stays, || {
                 variables.side.set(strike.from_side);
@@ -205,7 +219,8 @@ impl<'b> Surfaces<'b> {
     /// Decides which way each surface that a step starts on is being left.
     pub fn depart(&self, size: Term<'b>, interpolant: &Interpolant<'b>) {
         for variables in self.all.iter().filter(|variables| variables.can_touch()) {
-            let is_touching = variables.has_contact(Contact::Starting) | variables.has_contact(Contact::Struck);
+            let is_touching =
+                variables.has_contact(Contact::Starting) | variables.has_contact(Contact::Struck);
             self.b.when(is_touching, || self.depart_from(variables, size, interpolant));
         }
     }

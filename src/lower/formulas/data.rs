@@ -22,7 +22,7 @@ impl Staircases {
         let b = x.builder();
         let knots = self.position(b, &staircase.knots);
         let mut step = b.int(0);
-let mut candidates = staircase.knots.len() as u32;
+        let mut candidates = staircase.knots.len() as u32;
         while candidates > 1 {
             let middle = step + candidates / 2;
             step = b.fetch(middle + knots).le(x).select(middle, step);

@@ -111,9 +111,9 @@ fn binary<'b>(op: Binary, a: Term<'b>, b: Term<'b>) -> Term<'b> {
         Binary::Sub => a - b,
         Binary::Mul => a * b,
         Binary::Div => match b.known() {
-Some(divisor) => a * divisor.recip(),
-None => a / b,
-},
+            Some(divisor) => a * divisor.recip(),
+            None => a / b,
+        },
         // The powers in gravitation and in contact forces need only a square root.
         Binary::Pow => match b.known().filter(|n| n.abs() < 16.0 && n.abs().fract() == 0.5) {
             Some(n) => {

@@ -142,7 +142,11 @@ impl<'b> Formulas<'b> {
                     is_worth_hoisting(node).then(|| self.hoisted(e).get())
                 }
             });
-            outputs.iter().zip(values).map(|(output, value)| (output.name.clone(), value.named(&output.name))).collect()
+            outputs
+                .iter()
+                .zip(values)
+                .map(|(output, value)| (output.name.clone(), value.named(&output.name)))
+                .collect()
         });
         Formula { function, parameters }
     }
@@ -157,7 +161,13 @@ impl<'b> Formulas<'b> {
     }
 
     /// Defines a function and calls it once.
-    pub fn evaluate(&self, name: &str, purpose: &'static str, outputs: &[Named], at: &Point<'b>) -> Vec<Term<'b>> {
+    pub fn evaluate(
+        &self,
+        name: &str,
+        purpose: &'static str,
+        outputs: &[Named],
+        at: &Point<'b>,
+    ) -> Vec<Term<'b>> {
         self.call(&self.define(name, purpose, outputs), at)
     }
 
@@ -189,7 +199,8 @@ impl<'b> Formulas<'b> {
         self.b.procedure("hoist", "What depends only on the trajectory's inputs.", || {
             let computed: Vec<Expr> =
                 self.hoisted.borrow().keys().copied().filter(|e| !self.inputs.contains(e)).collect();
-            let values = self.emitter.emit(&computed, |e, _| self.inputs.contains(&e).then(|| self.hoisted(e).get()));
+            let values =
+                self.emitter.emit(&computed, |e, _| self.inputs.contains(&e).then(|| self.hoisted(e).get()));
             for (&e, value) in computed.iter().zip(values) {
                 self.hoisted(e).set(value);
             }
@@ -200,5 +211,8 @@ impl<'b> Formulas<'b> {
 /// A number needs no variable, and a hoisted variable is real, so it cannot hold a condition.
 fn is_worth_hoisting(node: Node) -> bool {
     use Binary::{And, Less, LessEqual, Or};
-    !matches!(node, Node::Number(_) | Node::Unary(Unary::Not, _) | Node::Binary(Less | LessEqual | And | Or, ..))
+    !matches!(
+        node,
+        Node::Number(_) | Node::Unary(Unary::Not, _) | Node::Binary(Less | LessEqual | And | Or, ..)
+    )
 }

@@ -20,8 +20,10 @@ impl Winding {
     pub fn all(problem: &Problem) -> Vec<Self> {
         let components = problem.ode.components();
         let names = problem.state_names();
-        let winding = |&k: &usize| {
-            Self { component: k, angle: components[k], turns: problem.graph.symbol(&format!("{}_turns", names[k])) }
+        let winding = |&k: &usize| Self {
+            component: k,
+            angle: components[k],
+            turns: problem.graph.symbol(&format!("{}_turns", names[k])),
         };
         problem.solver.angles.iter().map(winding).collect()
     }

@@ -1,7 +1,7 @@
 //! The conversions that start a kernel's trajectories and finish them, for the host and for a device.
 
-use super::{InitialValue, Memory, Output, Results};
 use super::sources::{Lists, Site, Sources};
+use super::{InitialValue, Memory, Output, Results};
 use crate::kernel::Layout;
 use crate::kernel::conversion::{Conversion, ConversionBuilder, Double};
 use crate::problem::{Column, Ends, Grid, Problem, Status};
@@ -55,7 +55,13 @@ impl HostConversions {
             values.push(rule(&results));
         }
         let finish = b.finish(&values);
-        Self { fill, fill_lists: fill_sources.into_lists(), finish, finish_lists: sources.into_lists(), outputs }
+        Self {
+            fill,
+            fill_lists: fill_sources.into_lists(),
+            finish,
+            finish_lists: sources.into_lists(),
+            outputs,
+        }
     }
 
     /// The fields of trajectories at their start.
@@ -75,7 +81,8 @@ impl HostConversions {
             match output {
                 Output::RejectedSteps => ends.rejected = values.iter().map(|&steps| steps as u32).collect(),
                 Output::Column(Column::StoppedBy) => {
-                    ends.stopped_by = values.iter().map(|&event| (event >= 0.0).then_some(event as u32)).collect();
+                    ends.stopped_by =
+                        values.iter().map(|&event| (event >= 0.0).then_some(event as u32)).collect();
                 }
                 Output::Column(column) => *ends.column_mut(column).expect("a numeric result") = values,
                 Output::Elapsed => unreachable!("`new` leaves it out"),

@@ -53,7 +53,13 @@ pub struct Memory {
 
 impl Memory {
     /// Trajectory `index` of these fields, in full.
-    pub fn snapshot(&self, problem: &Problem, fields: &[Vec<f64>], index: usize, schedule: &Schedule) -> Snapshot {
+    pub fn snapshot(
+        &self,
+        problem: &Problem,
+        fields: &[Vec<f64>],
+        index: usize,
+        schedule: &Schedule,
+    ) -> Snapshot {
         let lane = Lane { fields, index, table: &[], schedule };
         let mut snapshot = Snapshot::blank(problem);
         for read in &self.snapshot_readers {

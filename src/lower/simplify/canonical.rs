@@ -28,10 +28,14 @@ impl Canonical {
         let is_linear = !g.depends_on(&mass.concat(), &state.velocities);
         let guesses: ExprMap<Expr> =
             state.velocities.iter().map(|&v| (v, if is_linear { g.number(0.0) } else { v })).collect();
-        let momenta: Vec<Expr> =
-            state.coordinates.iter().map(|&q| g.symbol(&format!("p_{}", g.name(q).unwrap_or_default()))).collect();
+        let momenta: Vec<Expr> = state
+            .coordinates
+            .iter()
+            .map(|&q| g.symbol(&format!("p_{}", g.name(q).unwrap_or_default())))
+            .collect();
         let guessed = g.substitute_all(&from_velocities, &guesses);
-        let shortfall: Vec<Expr> = momenta.iter().zip(guessed).map(|(&p, guessed)| g.sub(p, guessed)).collect();
+        let shortfall: Vec<Expr> =
+            momenta.iter().zip(guessed).map(|(&p, guessed)| g.sub(p, guessed)).collect();
         let factors = Factors::new(g, &mass);
         let corrections = factors.solve(g, &shortfall);
 
@@ -44,7 +48,12 @@ impl Canonical {
             }
         }
         Self {
-            velocities: state.velocities.iter().zip(corrections).map(|(v, change)| g.add(guesses[v], change)).collect(),
+            velocities: state
+                .velocities
+                .iter()
+                .zip(corrections)
+                .map(|(v, change)| g.add(guesses[v], change))
+                .collect(),
             momentum_rates,
             first_order_rates: system.rates.clone(),
             pivots: factors.pivots,

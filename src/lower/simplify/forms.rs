@@ -72,7 +72,8 @@ impl<'a> FormChooser<'a> {
             let is_unconstrained = jacobian.rows.iter().all(|row| g.is_zero(row[i]));
             let is_uncoupled = (0..row.len()).all(|j| g.is_zero(row[j]) == (j != i));
             if is_unconstrained && is_uncoupled {
-                chosen.accelerations[i] = self.cheapest(&[g.div(force[i], row[i])], &[chosen.accelerations[i]])[0];
+                chosen.accelerations[i] =
+                    self.cheapest(&[g.div(force[i], row[i])], &[chosen.accelerations[i]])[0];
             }
         }
         // Entry by entry, the choice overlooks what the entries share.
@@ -137,7 +138,8 @@ impl<'a> FormChooser<'a> {
         let mut chosen = Vec::new();
         for (forms, is_accurate) in forms.chunks(FORMS).zip(is_accurate.chunks(FORMS)) {
             let accurate = (0..FORMS).filter(|&i| is_accurate[i]).map(|i| forms[i]);
-            let cheapest = accurate.min_by_key(|&form| (g.cost(&[form], &self.moving), g.reachable(&[form]).len()));
+            let cheapest =
+                accurate.min_by_key(|&form| (g.cost(&[form], &self.moving), g.reachable(&[form]).len()));
             chosen.push(cheapest.unwrap_or(forms[0]));
         }
         chosen

@@ -88,8 +88,10 @@ fn regularity(problem: &Problem, precision: Precision, pivots: &[Pivot]) -> Expr
         let is_doubtful = least <= 0.0 || (has_cancellation && least <= 1e-4 * greatest);
         if is_doubtful {
             let floor = if has_cancellation { Pivot::ROUNDING_ERRORS * precision.rounding() } else { 0.0 };
-            let margin = g.sub(g.unary(Unary::Abs, pivot.value), g.scale(floor, g.unary(Unary::Abs, pivot.diagonal)));
-            smallest_margin = Some(smallest_margin.map_or(margin, |others| g.binary(Binary::Min, others, margin)));
+            let margin =
+                g.sub(g.unary(Unary::Abs, pivot.value), g.scale(floor, g.unary(Unary::Abs, pivot.diagonal)));
+            smallest_margin =
+                Some(smallest_margin.map_or(margin, |others| g.binary(Binary::Min, others, margin)));
         }
     }
     smallest_margin.unwrap_or(g.number(1.0))

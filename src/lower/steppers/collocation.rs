@@ -44,7 +44,11 @@ impl<'b> Hamilton<'b> {
         let formulas = rhs.formulas;
         Self {
             rhs,
-            momenta: formulas.define("momenta", "dL/dq'.", &Named::all("momentum", &canonical.from_velocities)),
+            momenta: formulas.define(
+                "momenta",
+                "dL/dq'.",
+                &Named::all("momentum", &canonical.from_velocities),
+            ),
             velocities: formulas.define("velocities", "The velocities that have these momenta.", &velocities),
             forces: formulas.define("momentum_rates", "dL/dq and the other forces.", &forces),
             momentum_symbols: canonical.momenta,

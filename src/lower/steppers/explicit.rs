@@ -27,7 +27,9 @@ impl<'b> RungeKutta<'b> {
     ) -> Self {
         let mut first_stage = Vec::new();
         if tableau.first_same_as_last {
-            first_stage.extend(rhs.names.iter().map(|name| registry.carried(&format!("rate_of_{name}"), Type::Real)));
+            first_stage.extend(
+                rhs.names.iter().map(|name| registry.carried(&format!("rate_of_{name}"), Type::Real)),
+            );
         }
         Self { lifecycle, rhs, tableau, first_stage }
     }
@@ -134,7 +136,8 @@ impl<'b> Stages<'b> {
     fn evaluate_in_loop(&mut self, wanted: Range<usize>) -> Term<'b> {
         let b = self.rhs.b;
         let zeros = vec![b.real(0.0); self.origin.len()];
-        let slopes: Vec<Vec<Var>> = wanted.clone().map(|i| b.locals(&format!("k{}", i + 1), &zeros)).collect();
+        let slopes: Vec<Vec<Var>> =
+            wanted.clone().map(|i| b.locals(&format!("k{}", i + 1), &zeros)).collect();
         let stage = b.local("stage", b.int(wanted.start as u32));
         let singular = b.local("singular", b.truth(false));
         b.repeat(Limit::Fixed(wanted.len() as u32), None, || {
@@ -160,7 +163,10 @@ impl<'b> Stages<'b> {
     }
 
     fn errors(&self, weights: &[f64]) -> Vec<Term<'b>> {
-        weighted_sum(weights.iter().copied(), &self.slopes).into_iter().map(|error| error * self.size).collect()
+        weighted_sum(weights.iter().copied(), &self.slopes)
+            .into_iter()
+            .map(|error| error * self.size)
+            .collect()
     }
 
     /// Without FSAL, the last stage stands in for the slope at the end.
@@ -174,7 +180,8 @@ impl<'b> Stages<'b> {
         self.evaluate_up_to(self.tableau.c.len());
         // Each row of weights sums to zero. Subtracting the first stage keeps that so when the weights are rounded.
         let minus_one = self.rhs.b.real(-1.0);
-        let changes: Vec<_> = self.slopes[1..].iter().map(|k| add_scaled(k, minus_one, &ends.first)).collect();
+        let changes: Vec<_> =
+            self.slopes[1..].iter().map(|k| add_scaled(k, minus_one, &ends.first)).collect();
         for weights in self.tableau.dense {
             interpolant.terms.push(weighted_sum(weights[1..].iter().map(|w| w / increment.weight), &changes));
         }

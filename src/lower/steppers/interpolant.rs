@@ -31,7 +31,11 @@ impl<'b> Interpolant<'b> {
         let unweighted = step.weight.recip();
         let f1: Vec<Term> = (0..change.len()).map(|i| first[i] * unweighted - change[i]).collect();
         let f2 = (0..change.len()).map(|i| change[i] - f1[i] - last[i] * unweighted).collect();
-        Self { origin: step.origin.clone(), scale: step.size * step.weight, terms: vec![change.clone(), f1, f2] }
+        Self {
+            origin: step.origin.clone(),
+            scale: step.size * step.weight,
+            terms: vec![change.clone(), f1, f2],
+        }
     }
 
     /// Horner's rule, with the factors `1 - s` and `s` in turn.
