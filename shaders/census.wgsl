@@ -1,16 +1,6 @@
 // Reads a dispatch's receipts, and lists the lanes that still run for the next one.
 // The host needs only the list's header.
 
-// As in `entry.wgsl`.
-struct Dispatch {
-    trajectories: u32,
-    is_listed: u32,
-    steps: u32,
-    serial: u32,
-    zero: u32,
-    bank_size: u32,
-}
-
 @group(0) @binding(0) var<uniform> dispatch: Dispatch;
 @group(0) @binding(1) var<storage, read_write> receipts: array<u32>;
 @group(0) @binding(2) var<storage, read_write> lanes: array<u32>;

@@ -2,20 +2,20 @@
 
 // What one trajectory holds during a dispatch.
 var<private> progress: i32;
-var<private> now_tick: i32;
-var<private> now_fraction: real;
 var<private> status: i32;
 var<private> running: bool;
+var<private> now_tick: i32;
+var<private> now_fraction: real;
 var<private> now_theta1: real;
 var<private> now_theta2: real;
 var<private> now_theta1_dot: real;
 var<private> now_theta2_dot: real;
-var<private> flip_first_tick: i32;
-var<private> flip_first_fraction: real;
+var<private> energy_drift_value: real;
 var<private> flip_count: i32;
+var<private> flip_last_tick: i32;
+var<private> flip_last_fraction: real;
 var<private> flip_side: real;
 var<private> stopped_by: i32;
-var<private> energy_drift_value: real;
 var<private> hoisted: real;
 var<private> theta1_start: real;
 var<private> theta2_start: real;
@@ -60,7 +60,7 @@ fn accelerations(theta1: real, theta2: real, theta1_dot: real, theta2_dot: real)
     return Accelerations(theta1_ddot, theta2_ddot, 1.0);
 }
 
-struct FlipStanding {
+struct FlipSurface {
     margin: real,
     side: real,
     level: real,
@@ -69,7 +69,7 @@ struct FlipStanding {
 }
 
 // Where a state is, relative to an event's surface.
-fn flip_standing(theta1: real, theta2: real) -> FlipStanding {
+fn flip_surface(theta1: real, theta2: real) -> FlipSurface {
     let v1 = abs(theta1);
     let v2 = v1 - 3.1415927;
     let v3 = abs(theta2);
@@ -78,19 +78,19 @@ fn flip_standing(theta1: real, theta2: real) -> FlipStanding {
     let side = select(-1.0, 0.0, (3.1415927 < v1) | (3.1415927 < v3));
     let v5 = v2 < v4;
     let state_noise = abs(theta1 * select(sign(theta1), 0.0, v5)) + abs(theta2 * select(0.0, sign(theta2), v5));
-    return FlipStanding(margin, side, 0.0, state_noise, 0.0);
+    return FlipSurface(margin, side, 0.0, state_noise, 0.0);
 }
 
 // What happens between steps: periods, conditions that hold, the end.
 fn settle() {
-    let v1 = flip_standing(now_theta1, now_theta2);
+    let v1 = flip_surface(now_theta1, now_theta2);
     let v2 = flip_side;
     flip_side = v1.side;
     if (v2 < v1.side) & running {
         let v3 = flip_count + 1;
         flip_count = v3;
-        flip_first_tick = now_tick;
-        flip_first_fraction = now_fraction;
+        flip_last_tick = now_tick;
+        flip_last_fraction = now_fraction;
         if (1 <= v3) & running {
             stopped_by = 0;
             status = 3;
@@ -168,11 +168,11 @@ fn integrate() {
         if v24 {
             let v25 = watch(now_theta1, now_theta2, now_theta1_dot, now_theta2_dot);
             let v26 = watch(v19, v20, v10, v11);
-            let v27 = abs(v25.rate - v26.rate) * 0.02;
-            let v28 = abs(v25.value);
-            let v29 = (0.0 < abs(flip_side - v26.flip_side)) | (v28 < v27);
-            let v30 = abs(v25.value_2) < (abs(v25.rate_2 - v26.rate_2) * 0.02);
-            let v31 = v29 | v30;
+            let v27 = abs(v25.value);
+            let v28 = abs(v25.rate - v26.rate) * 0.02;
+            let v29 = abs(v25.value_2);
+            let v30 = (0.0 < abs(flip_side - v26.flip_side)) | (v27 < v28);
+            let v31 = v30 | (v29 < (abs(v25.rate_2 - v26.rate_2) * 0.02));
             var end: real = v19;
             var end_2: real = v20;
             var end_3: real = v21;
@@ -189,10 +189,10 @@ fn integrate() {
                 let v39 = fma(-v12.theta2_ddot, 6.0, v18 - v35);
                 if v31 {
                     let v40 = watch(now_theta1, now_theta2, 0.0016666667 * (v13 + v32), 0.0016666667 * (v14 + v33));
-                    var value: real = v40.value;
-                    var rate: real = v40.rate;
-                    var value_2: real = v40.value_2;
-                    var rate_2: real = v40.rate_2;
+                    var cursor_value: real = v40.value;
+                    var cursor_rate: real = v40.rate;
+                    var cursor_value_2: real = v40.value_2;
+                    var cursor_rate_2: real = v40.rate_2;
                     var unturned: bool = dispatch.serial != 0u;
                     var unturned_2: bool = dispatch.serial != 0u;
                     var cursor: real = 0.0;
@@ -209,22 +209,23 @@ fn integrate() {
                         let v48 = fma(v41, v47, v14);
                         let v49 = 0.0016666667 * fma(boundary, fma(v41, v37, -v47), v48);
                         let v50 = watch(v45, fma(v44, v48, now_theta2), v46, v49);
-                        let v51 = sign(rate);
+                        let v51 = sign(cursor_rate);
                         let v52 = (boundary - cursor) * 2.0;
-                        let v53 = ((v51 * v50.rate) < 0.0) & (abs(value) <= (abs(rate - v50.rate) * v52));
-                        let v54 = sign(rate_2);
-                        let v55 = abs(value_2) <= (abs(rate_2 - v50.rate_2) * v52);
-                        let v56 = v53 & unturned;
-                        let v57 = (((v54 * v50.rate_2) < 0.0) & v55) & unturned_2;
-                        let v58 = ((0.0 < abs(flip_side - v50.flip_side)) | v56) | v57;
+                        let v53 = abs(cursor_value) <= (abs(cursor_rate - v50.rate) * v52);
+                        let v54 = ((v51 * v50.rate) < 0.0) & v53;
+                        let v55 = sign(cursor_rate_2);
+                        let v56 = abs(cursor_value_2) <= (abs(cursor_rate_2 - v50.rate_2) * v52);
+                        let v57 = v54 & unturned;
+                        let v58 = (((v55 * v50.rate_2) < 0.0) & v56) & unturned_2;
+                        let v59 = ((0.0 < abs(flip_side - v50.flip_side)) | v57) | v58;
                         var high: real = boundary;
-                        if !v58 {
-                            value = v50.value;
-                            rate = v50.rate;
-                            value_2 = v50.value_2;
-                            rate_2 = v50.rate_2;
+                        if !v59 {
+                            cursor_value = v50.value;
+                            cursor_rate = v50.rate;
+                            cursor_value_2 = v50.value_2;
+                            cursor_rate_2 = v50.rate_2;
                         }
-                        if v58 {
+                        if v59 {
                             var low: real = cursor;
                             var high_value: real = v50.flip_side;
                             var high_rate: real = 0.0;
@@ -233,64 +234,64 @@ fn integrate() {
                             var high_value_3: real = v50.value_2;
                             var high_rate_3: real = v50.rate_2;
                             for (var i_3 = 0u; i_3 < 24u; i_3++) {
-                                let v59 = low + high;
-                                let v60 = v59 * 0.5;
-                                let v61 = fma(-v59, 0.5, 1.0);
-                                let v62 = fma(v60, v36, v32);
-                                let v63 = fma(v61, v62, v13);
-                                let v64 = 0.0016666667 * v60;
-                                let v65 = fma(v64, v63, now_theta1);
-                                let v66 = 0.0016666667 * fma(v60, fma(v61, v36, -v62), v63);
-                                let v67 = fma(v60, v37, v33);
-                                let v68 = fma(v61, v67, v14);
-                                let v69 = 0.0016666667 * fma(v60, fma(v61, v37, -v67), v68);
-                                let v70 = watch(v65, fma(v64, v68, now_theta2), v66, v69);
-                                let v71 = (0.0 < abs(flip_side - v70.flip_side)) | (v56 & ((v51 * v70.rate) <= 0.0));
-                                let v72 = v71 | (v57 & ((v54 * v70.rate_2) <= 0.0));
-                                low = select(v60, low, v72);
-                                high = select(high, v60, v72);
-                                if v72 {
-                                    high_value = v70.flip_side;
+                                let v60 = low + high;
+                                let v61 = v60 * 0.5;
+                                let v62 = fma(-v60, 0.5, 1.0);
+                                let v63 = fma(v61, v36, v32);
+                                let v64 = fma(v62, v63, v13);
+                                let v65 = 0.0016666667 * v61;
+                                let v66 = fma(v65, v64, now_theta1);
+                                let v67 = 0.0016666667 * fma(v61, fma(v62, v36, -v63), v64);
+                                let v68 = fma(v61, v37, v33);
+                                let v69 = fma(v62, v68, v14);
+                                let v70 = 0.0016666667 * fma(v61, fma(v62, v37, -v68), v69);
+                                let v71 = watch(v66, fma(v65, v69, now_theta2), v67, v70);
+                                let v72 = (0.0 < abs(flip_side - v71.flip_side)) | (v57 & ((v51 * v71.rate) <= 0.0));
+                                let v73 = v72 | (v58 & ((v55 * v71.rate_2) <= 0.0));
+                                low = select(v61, low, v73);
+                                high = select(high, v61, v73);
+                                if v73 {
+                                    high_value = v71.flip_side;
                                     high_rate = 0.0;
-                                    high_value_2 = v70.value;
-                                    high_rate_2 = v70.rate;
-                                    high_value_3 = v70.value_2;
-                                    high_rate_3 = v70.rate_2;
+                                    high_value_2 = v71.value;
+                                    high_rate_2 = v71.rate;
+                                    high_value_3 = v71.value_2;
+                                    high_rate_3 = v71.rate_2;
                                 }
                             }
-                            let v73 = 1.0 - high;
-                            let v74 = 0.0016666667 * high;
-                            let v75 = fma(v74, fma(v73, fma(high, v36, v32), v13), now_theta1);
-                            let v76 = fma(v74, fma(v73, fma(high, v37, v33), v14), now_theta2);
-                            let v77 = fma(v74, fma(v73, fma(high, v38, v34), v16), now_theta1_dot);
-                            let v78 = fma(v74, fma(v73, fma(high, v39, v35), v18), now_theta2_dot);
-                            let v79 = v57 & ((v54 * high_rate_3) <= 0.0);
-                            let v80 = unturned & (!(v56 & ((v51 * high_rate_2) <= 0.0)));
-                            unturned = v80;
-                            unturned_2 = unturned_2 & (!v79);
-                            let v81 = 0.0 < abs(flip_side - high_value);
-                            value = high_value_2;
-                            rate = high_rate_2;
-                            value_2 = high_value_3;
-                            rate_2 = high_rate_3;
-                            if v81 {
-                                var at_hit: real = v75;
-                                var at_hit_2: real = v76;
-                                var at_hit_3: real = v77;
-                                var at_hit_4: real = v78;
-                                let v82 = floor(524288.0 * high);
-                                let v83 = now_fraction + fma(524288.0, high, -v82);
-                                let v84 = floor(v83);
-                                let v85 = (now_tick + i32(v82)) + i32(v84);
-                                let v86 = v83 - v84;
-                                let v87 = flip_side < high_value;
-                                flip_side = select(flip_side, high_value, v81);
-                                if (v81 & v87) & running {
-                                    let v88 = flip_count + 1;
-                                    flip_count = v88;
-                                    flip_first_tick = v85;
-                                    flip_first_fraction = v86;
-                                    if (1 <= v88) & running {
+                            let v74 = 1.0 - high;
+                            let v75 = 0.0016666667 * high;
+                            let v76 = fma(v75, fma(v74, fma(high, v36, v32), v13), now_theta1);
+                            let v77 = fma(v75, fma(v74, fma(high, v37, v33), v14), now_theta2);
+                            let v78 = fma(v75, fma(v74, fma(high, v38, v34), v16), now_theta1_dot);
+                            let v79 = fma(v75, fma(v74, fma(high, v39, v35), v18), now_theta2_dot);
+                            let v80 = v58 & ((v55 * high_rate_3) <= 0.0);
+                            let v81 = unturned & (!(v57 & ((v51 * high_rate_2) <= 0.0)));
+                            unturned = v81;
+                            unturned_2 = unturned_2 & (!v80);
+                            let v82 = 0.0 < abs(flip_side - high_value);
+                            cursor_value = high_value_2;
+                            cursor_rate = high_rate_2;
+                            cursor_value_2 = high_value_3;
+                            cursor_rate_2 = high_rate_3;
+                            if v82 {
+                                var at_hit: real = v76;
+                                var at_hit_2: real = v77;
+                                var at_hit_3: real = v78;
+                                var at_hit_4: real = v79;
+                                let v83 = floor(524288.0 * high);
+                                let v84 = now_fraction + fma(524288.0, high, -v83);
+                                let v85 = floor(v84);
+                                let v86 = (now_tick + i32(v83)) + i32(v85);
+                                let v87 = v84 - v85;
+                                let v88 = flip_side < high_value;
+                                flip_side = select(flip_side, high_value, v82);
+                                if (v82 & v88) & running {
+                                    let v89 = flip_count + 1;
+                                    flip_count = v89;
+                                    flip_last_tick = v86;
+                                    flip_last_fraction = v87;
+                                    if (1 <= v89) & running {
                                         stopped_by = 0;
                                         status = 3;
                                         running = false;
@@ -320,16 +321,16 @@ fn integrate() {
                     }
                 }
             }
-            let v89 = reached < 1.0;
+            let v90 = reached < 1.0;
             var end_tick: i32 = v1;
             var end_fraction: real = 0.0;
-            if v89 {
-                let v90 = floor(524288.0 * reached);
-                let v91 = now_fraction + fma(524288.0, reached, -v90);
-                let v92 = floor(v91);
-                let v93 = v91 - v92;
-                end_tick = (now_tick + i32(v90)) + i32(v92);
-                end_fraction = v93;
+            if v90 {
+                let v91 = floor(524288.0 * reached);
+                let v92 = now_fraction + fma(524288.0, reached, -v91);
+                let v93 = floor(v92);
+                let v94 = v92 - v93;
+                end_tick = (now_tick + i32(v91)) + i32(v93);
+                end_fraction = v94;
             }
             now_theta1 = end;
             now_theta2 = end_2;
@@ -412,19 +413,19 @@ fn sin_cos_pair(x: real, x_2: real) -> SinCosPair {
 
 fn advance() {
     progress = ints[cell(0u)];
-    now_tick = ints[cell(1u)];
+    status = ints[cell(1u)];
+    now_tick = ints[cell(2u)];
     now_fraction = reals[cell(0u)];
-    status = ints[cell(2u)];
     now_theta1 = reals[cell(1u)];
     now_theta2 = reals[cell(2u)];
     now_theta1_dot = reals[cell(3u)];
     now_theta2_dot = reals[cell(4u)];
-    flip_first_tick = ints[cell(3u)];
-    flip_first_fraction = reals[cell(5u)];
-    flip_count = ints[cell(4u)];
-    flip_side = reals[cell(6u)];
+    energy_drift_value = reals[cell(5u)];
+    flip_count = ints[cell(3u)];
+    flip_last_tick = ints[cell(4u)];
+    flip_last_fraction = reals[cell(6u)];
+    flip_side = reals[cell(7u)];
     stopped_by = ints[cell(5u)];
-    energy_drift_value = reals[cell(7u)];
     theta1_start = reals[cell(8u)];
     theta2_start = reals[cell(9u)];
     hoist();
@@ -432,19 +433,19 @@ fn advance() {
     integrate();
     report();
     ints[cell(0u | zero)] = progress;
-    ints[cell(1u | zero)] = now_tick;
+    ints[cell(1u | zero)] = status;
+    ints[cell(2u | zero)] = now_tick;
     reals[cell(0u | zero)] = now_fraction;
-    ints[cell(2u | zero)] = status;
     reals[cell(1u | zero)] = now_theta1;
     reals[cell(2u | zero)] = now_theta2;
     reals[cell(3u | zero)] = now_theta1_dot;
     reals[cell(4u | zero)] = now_theta2_dot;
-    ints[cell(3u | zero)] = flip_first_tick;
-    reals[cell(5u | zero)] = flip_first_fraction;
-    ints[cell(4u | zero)] = flip_count;
-    reals[cell(6u | zero)] = flip_side;
+    reals[cell(5u | zero)] = energy_drift_value;
+    ints[cell(3u | zero)] = flip_count;
+    ints[cell(4u | zero)] = flip_last_tick;
+    reals[cell(6u | zero)] = flip_last_fraction;
+    reals[cell(7u | zero)] = flip_side;
     ints[cell(5u | zero)] = stopped_by;
-    reals[cell(7u | zero)] = energy_drift_value;
 }
 
 const WORKGROUP_SIZE = 64;
@@ -452,8 +453,6 @@ const ENDED = 65536;
 const LANES_HEADER = 4u;
 const TABLE_SIZE = 0u;
 const REAL_ROWS = 10u;
-
-// One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
 
 struct Dispatch {
     trajectories: u32,
@@ -467,6 +466,8 @@ struct Dispatch {
     // The trajectories whose tables share a buffer.
     bank_size: u32,
 }
+
+// One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
 
 @group(0) @binding(0) var<uniform> dispatch: Dispatch;
 @group(0) @binding(1) var<storage, read_write> reals: array<real>;

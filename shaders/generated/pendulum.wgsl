@@ -2,18 +2,19 @@
 
 // What one trajectory holds during a dispatch.
 var<private> progress: i32;
-var<private> now_tick: i32;
-var<private> now_fraction: real;
 var<private> status: i32;
 var<private> running: bool;
+var<private> now_tick: i32;
+var<private> now_fraction: real;
 var<private> now_theta: real;
 var<private> now_theta_dot: real;
+var<private> energy_drift_value: real;
 var<private> rate_of_theta: real;
 var<private> rate_of_theta_dot: real;
 var<private> proposal: real;
+var<private> was_rejected: i32;
 var<private> accepted: i32;
 var<private> rejected: i32;
-var<private> energy_drift_value: real;
 var<private> hoisted: real;
 var<private> theta_start: real;
 
@@ -130,7 +131,7 @@ fn begin() {
 // The time loop.
 fn integrate() {
     for (var i = 0u; i < dispatch_steps && running; i++) {
-        let v1 = min(abs(proposal), 8.0) / 7.450581e-9;
+        let v1 = min(proposal, 8.0) / 7.450581e-9;
         let v2 = min(v1, 1073741800.0);
         let v3 = floor(v2);
         let v4 = now_fraction + (v2 - v3);
@@ -178,33 +179,33 @@ fn integrate() {
         let v45 = fma(v44, fma(v37, 24.100063, v40), now_theta);
         let v46 = fma(v44, v43, now_theta_dot);
         let v47 = accelerations(v45);
-        let v48 = max(abs(now_theta), abs(v45));
-        let v49 = max(abs(now_theta_dot), abs(v46));
-        let v50 = fma(v13, 0.00081643445, rate_of_theta * 0.0017800111);
-        let v51 = fma(v23, 0.144711, fma(v18, -0.007880878, v50));
-        let v52 = fma(v37, 0.4580821, fma(v30, -0.58235717, v51));
-        let v53 = fma(v14.theta_ddot, 0.00081643445, rate_of_theta_dot * 0.0017800111);
-        let v54 = fma(v24.theta_ddot, 0.144711, fma(v19.theta_ddot, -0.007880878, v53));
-        let v55 = fma(v38.theta_ddot, 0.4580821, fma(v31.theta_ddot, -0.58235717, v54));
-        let v56 = fma(v47.theta_ddot, -0.015151516, v55) * h;
-        let v57 = (fma(v46, -0.015151516, v52) * h) * (1.0 / fma(v48, 1e-6, 1e-8));
-        let v58 = min(abs(v57), 1000000000000000.0);
-        let v59 = min(abs(v56 * (1.0 / fma(v49, 1e-6, 1e-8))), 1000000000000000.0);
-        let v60 = sqrt(fma(v59, v59, v58 * v58) * 0.5);
+        let v48 = fma(v13, 0.00081643445, rate_of_theta * 0.0017800111);
+        let v49 = fma(v23, 0.144711, fma(v18, -0.007880878, v48));
+        let v50 = fma(v37, 0.4580821, fma(v30, -0.58235717, v49));
+        let v51 = fma(v14.theta_ddot, 0.00081643445, rate_of_theta_dot * 0.0017800111);
+        let v52 = fma(v24.theta_ddot, 0.144711, fma(v19.theta_ddot, -0.007880878, v51));
+        let v53 = fma(v38.theta_ddot, 0.4580821, fma(v31.theta_ddot, -0.58235717, v52));
+        let v54 = fma(v46, -0.015151516, v50) * h;
+        let v55 = fma(v47.theta_ddot, -0.015151516, v53) * h;
+        let v56 = fma(max(abs(now_theta), abs(v45)), 1e-6, 1e-8);
+        let v57 = min(abs(v54 * (1.0 / v56)), 1000000000000000.0);
+        let v58 = fma(max(abs(now_theta_dot), abs(v46)), 1e-6, 1e-8);
+        let v59 = min(abs(v55 * (1.0 / v58)), 1000000000000000.0);
+        let v60 = sqrt(fma(v59, v59, v57 * v57) * 0.5);
         let v61 = is_finite(((v45 + v46) + v46) + v47.theta_ddot);
         let v62 = v61 & (v60 <= 1.0);
-        let v63 = abs(h);
-        let v64 = select(10.0, 1.0, proposal < 0.0);
-        let v65 = logarithm(max(v60, 1e-20));
-        let v66 = exponential_parts(v65 * 0.2);
-        let v67 = fma(v66.first, v66.small, v66.first) * v66.second;
-        let v68 = select(0.2, min(max(0.9 / v67, 0.2), v64), v61);
-        let v69 = v63 * v68;
-        let v70 = select(-v69, select(v69, max(v69, abs(proposal)), v9), v62);
-        proposal = v70;
+        let v63 = select(10.0, 1.0, was_rejected == 1);
+        let v64 = logarithm(max(v60, 1e-20));
+        let v65 = exponential_parts(v64 * 0.2);
+        let v66 = fma(v65.first, v65.small, v65.first) * v65.second;
+        let v67 = select(0.2, min(max(0.9 / v66, 0.2), v63), v61);
+        let v68 = abs(h) * v67;
+        proposal = select(v68, max(v68, proposal), v62 & v9);
+        let v69 = select(1, 0, v62);
+        was_rejected = v69;
         accepted = accepted + select(0, 1, v62);
-        rejected = rejected + select(1, 0, v62);
-        if (!v62) & (v69 < 1.7763568e-15) {
+        rejected = rejected + v69;
+        if (!v62) & (v68 < 1.7763568e-15) {
             status = select(4, 6, v61);
             running = false;
         }
@@ -217,9 +218,8 @@ fn integrate() {
             now_fraction = v11;
             running = !v9;
         }
-        let v71 = (1000000 <= accepted) | (1000000 <= rejected);
-        let v72 = running & (v71 | (abs(proposal) < 1.7763568e-15));
-        if v72 {
+        let v70 = (1000000 <= accepted) | (1000000 <= rejected);
+        if running & (v70 | (proposal < 1.7763568e-15)) {
             status = 6;
             running = false;
         }
@@ -261,34 +261,36 @@ fn hoist() {
 
 fn advance() {
     progress = ints[cell(0u)];
-    now_tick = ints[cell(1u)];
+    status = ints[cell(1u)];
+    now_tick = ints[cell(2u)];
     now_fraction = reals[cell(0u)];
-    status = ints[cell(2u)];
     now_theta = reals[cell(1u)];
     now_theta_dot = reals[cell(2u)];
-    rate_of_theta = reals[cell(3u)];
-    rate_of_theta_dot = reals[cell(4u)];
-    proposal = reals[cell(5u)];
-    accepted = ints[cell(3u)];
-    rejected = ints[cell(4u)];
-    energy_drift_value = reals[cell(6u)];
+    energy_drift_value = reals[cell(3u)];
+    rate_of_theta = reals[cell(4u)];
+    rate_of_theta_dot = reals[cell(5u)];
+    proposal = reals[cell(6u)];
+    was_rejected = ints[cell(3u)];
+    accepted = ints[cell(4u)];
+    rejected = ints[cell(5u)];
     theta_start = reals[cell(7u)];
     hoist();
     begin();
     integrate();
     report();
     ints[cell(0u | zero)] = progress;
-    ints[cell(1u | zero)] = now_tick;
+    ints[cell(1u | zero)] = status;
+    ints[cell(2u | zero)] = now_tick;
     reals[cell(0u | zero)] = now_fraction;
-    ints[cell(2u | zero)] = status;
     reals[cell(1u | zero)] = now_theta;
     reals[cell(2u | zero)] = now_theta_dot;
-    reals[cell(3u | zero)] = rate_of_theta;
-    reals[cell(4u | zero)] = rate_of_theta_dot;
-    reals[cell(5u | zero)] = proposal;
-    ints[cell(3u | zero)] = accepted;
-    ints[cell(4u | zero)] = rejected;
-    reals[cell(6u | zero)] = energy_drift_value;
+    reals[cell(3u | zero)] = energy_drift_value;
+    reals[cell(4u | zero)] = rate_of_theta;
+    reals[cell(5u | zero)] = rate_of_theta_dot;
+    reals[cell(6u | zero)] = proposal;
+    ints[cell(3u | zero)] = was_rejected;
+    ints[cell(4u | zero)] = accepted;
+    ints[cell(5u | zero)] = rejected;
 }
 
 const WORKGROUP_SIZE = 64;
@@ -296,8 +298,6 @@ const ENDED = 65536;
 const LANES_HEADER = 4u;
 const TABLE_SIZE = 0u;
 const REAL_ROWS = 8u;
-
-// One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
 
 struct Dispatch {
     trajectories: u32,
@@ -311,6 +311,8 @@ struct Dispatch {
     // The trajectories whose tables share a buffer.
     bank_size: u32,
 }
+
+// One invocation advances one trajectory by one dispatch. Buffers hold one row per field.
 
 @group(0) @binding(0) var<uniform> dispatch: Dispatch;
 @group(0) @binding(1) var<storage, read_write> reals: array<real>;

@@ -19,7 +19,9 @@ fn operators(kernel: &Kernel, body: &[Statement]) -> Vec<Operator> {
                     found.push(operator);
                 }
             }
-            Statement::If { body, .. } | Statement::Loop { body, .. } => found.extend(operators(kernel, body)),
+            Statement::If { body, .. } | Statement::Loop { body, .. } => {
+                found.extend(operators(kernel, body))
+            }
             _ => {}
         }
     }
@@ -36,7 +38,10 @@ fn constants_fold_and_integers_wrap() {
     let b = Builder::new(Precision::F32);
     assert_eq!(((b.real(1.5) + 2.5).sqrt() * 3.0).known(), Some(6.0));
     assert_eq!((b.int(i32::MAX) + 1).known(), Some(f64::from(i32::MIN)));
-    assert_eq!((b.int(0x1234_5678) * 0x7654_3211).known(), Some(0x1234_5678i32.wrapping_mul(0x7654_3211).into()));
+    assert_eq!(
+        (b.int(0x1234_5678) * 0x7654_3211).known(),
+        Some(0x1234_5678i32.wrapping_mul(0x7654_3211).into())
+    );
     assert_eq!(b.real(2.5).round().known(), Some(2.0));
     assert_eq!(b.all_finite(&[b.real(1.0), b.real(f64::INFINITY)]).known(), Some(0.0));
 }
@@ -55,7 +60,10 @@ fn sums_are_never_reassociated() {
 #[test]
 fn a_product_is_fused_into_a_sum_even_if_it_has_other_users() {
     assert_eq!(operators_of(|x, y| x * y + 1.0), [Operator::MulAdd]);
-    assert_eq!(operators_of(|x, y| (x * y + 1.0) / (x * y)), [Operator::Mul, Operator::MulAdd, Operator::Div]);
+    assert_eq!(
+        operators_of(|x, y| (x * y + 1.0) / (x * y)),
+        [Operator::Mul, Operator::MulAdd, Operator::Div]
+    );
 }
 
 #[test]

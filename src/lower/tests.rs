@@ -67,7 +67,9 @@ fn eventful(method: &str, dt: Option<f64>) -> Problem {
     wall.set = vec![(1, g.neg(v))];
     wall.record = 4;
     problem.measures.push(Measure::new("area".to_owned(), Reduction::Integral, x));
-    problem.measures.push(Measure { after: Some(g.number(4.0)), ..Measure::new("top".to_owned(), Reduction::Max, x) });
+    problem
+        .measures
+        .push(Measure { after: Some(g.number(4.0)), ..Measure::new("top".to_owned(), Reduction::Max, x) });
     problem.save_every = Some(g.number(1.0));
     problem
 }
@@ -108,8 +110,13 @@ fn assert_near(found: f64, expected: f64, tolerance: f64) {
 
 #[test]
 fn every_method_converges_at_its_published_order() {
-    let orders = [("rk4", 4.0), ("tsit5", 5.0), ("dop853", 8.0), ("midpoint", 2.0), ("gauss4", 4.0), ("gauss6", 6.0)];
-    assert_eq!(orders.map(|(name, _)| name), Method::ALL.map(Method::name), "a new method needs its order here");
+    let orders =
+        [("rk4", 4.0), ("tsit5", 5.0), ("dop853", 8.0), ("midpoint", 2.0), ("gauss4", 4.0), ("gauss6", 6.0)];
+    assert_eq!(
+        orders.map(|(name, _)| name),
+        Method::ALL.map(Method::name),
+        "a new method needs its order here"
+    );
     for (method, order) in orders {
         let error = |steps: f64| {
             let ends = Run::new(&oscillator(method, Some(UNTIL / steps))).finish();
@@ -124,7 +131,8 @@ fn every_method_converges_at_its_published_order() {
 #[test]
 fn a_plain_fixed_step_carries_only_its_status_clock_and_state() {
     let kernel = lower(&oscillator("rk4", Some(0.1)), Precision::F32).unwrap().kernel;
-    let names: Vec<_> = kernel.layout.fields.iter().map(|field| &kernel.variables[field.variable.0].name).collect();
+    let names: Vec<_> =
+        kernel.layout.fields.iter().map(|field| &kernel.variables[field.variable.0].name).collect();
     assert_eq!(names, ["progress", "status", "now_tick", "now_x", "now_x_dot"]);
     assert_eq!(kernel.layout.table, 0);
 }
@@ -155,7 +163,11 @@ fn every_family_serves_impacts_measures_and_paths() {
         assert_near(ends.measures[0][0], 4.0 + UNTIL.sin(), 1e-9);
         assert_near(ends.measures[1][0], 4f64.cos().abs(), 1e-9);
         let path: Vec<&[f64]> = ends.paths.of(0).chunks(3).collect();
-        assert_eq!(path.iter().map(|row| row[0]).collect::<Vec<_>>(), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0], "{method}");
+        assert_eq!(
+            path.iter().map(|row| row[0]).collect::<Vec<_>>(),
+            [0.0, 1.0, 2.0, 3.0, 4.0, 5.0],
+            "{method}"
+        );
         for row in path {
             assert_near(row[1], row[0].cos().abs(), 1e-9);
         }
@@ -195,7 +207,8 @@ fn a_snapshot_holds_all_that_decides_the_next_step() {
         reference.take_up(&[], &schedule, Some(&before));
         reference.attempt(f64::INFINITY, None);
         let expected = &reference.now;
-        let counts = |s: &Snapshot| (s.status, s.steps, s.rejected, s.was_rejected, s.saved, s.events[0].count);
+        let counts =
+            |s: &Snapshot| (s.status, s.steps, s.rejected, s.was_rejected, s.saved, s.events[0].count);
         assert_eq!(counts(&after), counts(expected));
         // A small error estimate is a difference of large terms, so the next step's size has few digits.
         assert_near(after.proposal, expected.proposal, 1e-3 * expected.proposal);

@@ -17,16 +17,25 @@ pub struct Requirement {
 impl Problem {
     pub fn feasible(&self, inputs: &Inputs) -> Vec<bool> {
         let mut feasible = vec![true; inputs.len()];
-        let mut require = |values: &[f64], test: fn(f64) -> bool| {
-            feasible.iter_mut().zip(values).for_each(|(ok, &value)| *ok &= test(value));
-        };
-        inputs.columns.iter().for_each(|column| require(column, f64::is_finite));
-        let mut margins: Vec<Expr> = self.requirements.iter().map(|r| self.fold(r.margin)).collect();
-        margins.retain(|&margin| !self.graph.value(margin).is_some_and(|margin| margin >= 0.0));
-        for column in self.ensemble.evaluate_all(&self.graph, &margins, inputs) {
-            require(&column, |margin| margin >= 0.0);
+        for column in &inputs.columns {
+            for (is_feasible, value) in feasible.iter_mut().zip(column) {
+                *is_feasible &= value.is_finite();
+            }
+        }
+        for column in self.ensemble.evaluate_all(&self.graph, &self.doubtful_margins(), inputs) {
+            for (is_feasible, &margin) in feasible.iter_mut().zip(&column) {
+                *is_feasible &= margin >= 0.0;
+            }
         }
         feasible
+    }
+
+    /// The requirements' margins, folded, less those that no trajectory can miss.
+    pub fn doubtful_margins(&self) -> Vec<Expr> {
+        let mut margins: Vec<Expr> =
+            self.requirements.iter().map(|requirement| self.fold(requirement.margin)).collect();
+        margins.retain(|&margin| !self.graph.value(margin).is_some_and(|margin| margin >= 0.0));
+        margins
     }
 
     pub fn why_infeasible(&self, index: u64) -> Option<String> {

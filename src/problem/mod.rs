@@ -78,6 +78,25 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// A motion with nothing required of its inputs, and nothing watched, measured or saved.
+    pub fn new(graph: Arc<Graph>, ensemble: Ensemble, ode: Ode, solver: Solver) -> Self {
+        Self {
+            graph,
+            ode,
+            ensemble,
+            requirements: Vec::new(),
+            recordings: Vec::new(),
+            solver,
+            events: Vec::new(),
+            measures: Vec::new(),
+            postprocessing: Postprocessing::default(),
+            conserved: Vec::new(),
+            save_every: None,
+            path_columns: Vec::new(),
+            switch_cache: Arc::default(),
+        }
+    }
+
     /// `e` with the fixed inputs folded in.
     pub fn fold(&self, e: Expr) -> Expr {
         self.ensemble.fold(&self.graph, e)

@@ -226,7 +226,9 @@ impl Ends {
         self.time.push(if_begun(schedule.time(end.elapsed)));
         self.steps.push(if schedule.is_fixed { schedule.steps_to(end.elapsed) } else { end.steps.into() });
         self.rejected.push(end.rejected);
-        self.state.iter_mut().zip(&end.state).for_each(|(column, &value)| column.push(if_begun(value)));
+        for (column, &value) in self.state.iter_mut().zip(&end.state) {
+            column.push(if_begun(value));
+        }
         for (columns, hits) in self.events.iter_mut().zip(&end.events) {
             let time = |elapsed| if hits.count > 0 { schedule.time(elapsed) } else { f64::NAN };
             columns.count.push(hits.count.into());
@@ -241,16 +243,21 @@ impl Ends {
 
     pub fn append(&mut self, more: Self) {
         if self.status.is_empty() {
-            return *self = more;
+            *self = more;
+            return;
         }
         self.status.extend(more.status);
         self.stopped_by.extend(more.stopped_by);
         self.rejected.extend(more.rejected);
         self.paths.append(more.paths);
-        let mine =
-            [&mut self.time, &mut self.steps].into_iter().chain(&mut self.state).chain(&mut self.measures);
-        mine.zip([more.time, more.steps].into_iter().chain(more.state).chain(more.measures))
-            .for_each(|(column, more)| column.extend(more));
+        self.time.extend(more.time);
+        self.steps.extend(more.steps);
+        for (column, more) in self.state.iter_mut().zip(more.state) {
+            column.extend(more);
+        }
+        for (column, more) in self.measures.iter_mut().zip(more.measures) {
+            column.extend(more);
+        }
         for (hits, more) in self.events.iter_mut().zip(more.events) {
             hits.count.extend(more.count);
             hits.first.extend(more.first);

@@ -2,7 +2,7 @@
 //!
 //! "Elapsed" times count from the start in the direction of the run, so they are never negative.
 
-use super::{Problem, Recording, Stepping, Trigger, control};
+use super::{Problem, Recording, Reduction, Stepping, Trigger, control};
 use crate::expr::{Evaluator, Expr};
 use crate::sampling::{Inputs, Span};
 
@@ -175,54 +175,95 @@ impl<'p> Scheduler<'p> {
 
     pub fn schedule(&mut self, inputs: &[f64]) -> Result<Schedule, Fault> {
         self.evaluator.evaluate(inputs);
-        let (problem, solver) = (self.problem, &self.problem.solver);
-        let value = |key: &str, e: Expr| {
-            let position = self.times.iter().position(|&time| time == e).expect("listed in `new`");
-            let value = self.evaluator.output(position);
-            require(value.is_finite(), key, "is not a finite number".to_owned()).map(|()| value)
-        };
-        let (start, until) = (value("solver.start", solver.start)?, value("solver.until", solver.until)?);
+        let problem = self.problem;
+        let mut schedule = self.stepping()?;
+        for &time in &self.switches {
+            // A switch at no finite time never happens.
+            schedule.switches.push(self.elapsed_to(&schedule, "", Some(time)).unwrap_or(0.0));
+        }
+        for measure in &problem.measures {
+            let after = self.elapsed_to(&schedule, &format!("measure.{}", measure.name), measure.after)?;
+            schedule.measures_after.push(after);
+        }
+        for event in &problem.events {
+            let after = self.elapsed_to(&schedule, &format!("events.{}.after", event.name), event.after)?;
+            let mut periods = Periods::default();
+            if let Trigger::Every(period) = event.trigger {
+                let key = event.period_key();
+                periods = schedule.periods(&key, self.value(&key, period)?, after)?;
+                let is_last_at_end =
+                    periods.last > 0 && schedule.nth(&periods, periods.last) == schedule.duration;
+                if is_last_at_end && !event.role.fires_at_end() {
+                    periods.last -= 1;
+                }
+            }
+            schedule.events_after.push(after);
+            schedule.periods.push(periods);
+        }
+        if let Some(interval) = problem.save_every {
+            let key = "output.save_every";
+            schedule.saves = Periods { first: 0, ..schedule.periods(key, self.value(key, interval)?, 0.0)? };
+        }
+        Ok(schedule)
+    }
+
+    /// One of the times, for the inputs that were evaluated last. `key` is where the study gives it.
+    fn value(&self, key: &str, time: Expr) -> Result<f64, Fault> {
+        let position = self.times.iter().position(|&listed| listed == time).expect("listed in `new`");
+        let value = self.evaluator.output(position);
+        require(value.is_finite(), key, "is not a finite number".to_owned())?;
+        Ok(value)
+    }
+
+    fn step_size(&self, key: &str, step: Expr) -> Result<f64, Fault> {
+        let step = self.value(key, step)?;
+        let why = format!("must be positive, but is {step}; to run backwards, put `until` before `start`");
+        require(step > 0.0, key, why)?;
+        Ok(step)
+    }
+
+    /// A time as an elapsed time. It is zero if there is none, or if it lies before the start.
+    fn elapsed_to(&self, schedule: &Schedule, key: &str, time: Option<Expr>) -> Result<f64, Fault> {
+        let Some(time) = time else { return Ok(0.0) };
+        let elapsed = schedule.direction * (self.value(key, time)? - schedule.start);
+        Ok(schedule.aligned(elapsed.max(0.0)))
+    }
+
+    /// A schedule with its span and its step, and nothing else.
+    fn stepping(&self) -> Result<Schedule, Fault> {
+        let solver = &self.problem.solver;
+        let start = self.value("solver.start", solver.start)?;
+        let until = self.value("solver.until", solver.until)?;
         let length = (until - start).abs();
         require(length.is_finite(), "solver.until", "is too far from the start".to_owned())?;
-        for Recording { name, span: [first, last], .. } in &problem.recordings {
+        for Recording { name, span: [first, last], .. } in &self.problem.recordings {
             let slack = 1e-9 * (last - first);
+            let is_covered = first - slack <= start.min(until) && start.max(until) <= last + slack;
             let why =
                 format!("is recorded from t = {first} to {last}, but the run goes from {start} to {until}");
-            require(
-                first - slack <= start.min(until) && start.max(until) <= last + slack,
-                &format!("signals.{name}"),
-                why,
-            )?;
+            require(is_covered, &format!("signals.{name}"), why)?;
         }
-        let positive = |key: &str, e: Expr| {
-            let step = value(key, e)?;
-            let why =
-                format!("must be positive, but is {step}; to run backwards, put `until` before `start`");
-            require(step > 0.0, key, why).map(|()| step)
-        };
-        let (mut duration, mut truncated) = (length, false);
+        let mut duration = length;
+        let mut truncated = false;
         let step = match solver.stepping {
             Stepping::Fixed { dt } => {
-                let step = positive("solver.dt", dt)?;
+                let step = self.step_size("solver.dt", dt)?;
                 let mut steps = snapped(length / step);
-                if let Some(most) = solver.max_steps.map(f64::from).filter(|&most| steps > most) {
-                    (steps, duration, truncated) = (most, most * step, true);
+                if let Some(max_steps) = solver.max_steps.map(f64::from)
+                    && steps > max_steps
+                {
+                    steps = max_steps;
+                    duration = max_steps * step;
+                    truncated = true;
                 }
-                let many = format!("gives {steps:.3e} steps; the most is {MAX_STEPS}");
-                require(steps <= MAX_STEPS.into(), "solver.dt", many)?;
-                // Equal but for 1e-9 of a step; taking it up here keeps the end on the grid.
+                let why = format!("gives {steps:.3e} steps; the most is {MAX_STEPS}");
+                require(steps <= MAX_STEPS.into(), "solver.dt", why)?;
+                // A whole number of steps may miss the end by 1e-9 of a step. Sharing that out keeps the end on the grid.
                 if steps.fract() == 0.0 && steps > 0.0 { duration / steps } else { step.min(length) }
             }
-            Stepping::Adaptive { max_dt, .. } => {
-                let watched = !problem.events.is_empty()
-                    || problem.measures.iter().any(|m| m.is_shown && m.reduction != super::Reduction::End);
-                let longest = if watched { length / control::MIN_WATCHED_STEPS } else { length };
-                let longest =
-                    problem.recordings.iter().fold(longest, |step, signal| step.min(signal.spacing));
-                max_dt.map_or(Ok(longest), |e| positive("solver.max_dt", e))?.min(longest)
-            }
+            Stepping::Adaptive { max_dt, .. } => self.longest_adaptive_step(length, max_dt)?,
         };
-        let mut schedule = Schedule {
+        Ok(Schedule {
             start,
             until,
             direction: if until < start { -1.0 } else { 1.0 },
@@ -235,39 +276,21 @@ impl<'p> Scheduler<'p> {
             switches: Vec::new(),
             periods: Vec::new(),
             saves: Periods::default(),
-        };
-        let after = |schedule: &Schedule, key: String, e: Option<Expr>| {
-            let Some(e) = e else { return Ok(0.0) };
-            Ok::<_, Fault>(schedule.aligned((schedule.direction * (value(&key, e)? - start)).max(0.0)))
-        };
-        // A switch at no finite time never happens.
-        schedule.switches =
-            self.switches.iter().map(|&e| after(&schedule, String::new(), Some(e)).unwrap_or(0.0)).collect();
-        for measure in &problem.measures {
-            let elapsed = after(&schedule, format!("measure.{}", measure.name), measure.after)?;
-            schedule.measures_after.push(elapsed);
+        })
+    }
+
+    fn longest_adaptive_step(&self, length: f64, max_dt: Option<Expr>) -> Result<f64, Fault> {
+        let problem = self.problem;
+        let is_watched = !problem.events.is_empty()
+            || problem.measures.iter().any(|measure| measure.is_shown && measure.reduction != Reduction::End);
+        let mut longest = if is_watched { length / control::MIN_WATCHED_STEPS } else { length };
+        for recording in &problem.recordings {
+            longest = longest.min(recording.spacing);
         }
-        for event in &problem.events {
-            let elapsed = after(&schedule, format!("events.{}.after", event.name), event.after)?;
-            let periods = match event.trigger {
-                Trigger::Every(period) => {
-                    let key = event.period_key();
-                    let periods = schedule.periods(&key, value(&key, period)?, elapsed)?;
-                    let is_moot = !event.role.fires_at_end()
-                        && periods.last > 0
-                        && schedule.nth(&periods, periods.last) == duration;
-                    Periods { last: periods.last - u32::from(is_moot), ..periods }
-                }
-                _ => Periods::default(),
-            };
-            schedule.events_after.push(elapsed);
-            schedule.periods.push(periods);
+        if let Some(max_dt) = max_dt {
+            longest = longest.min(self.step_size("solver.max_dt", max_dt)?);
         }
-        if let Some(interval) = problem.save_every {
-            let key = "output.save_every";
-            schedule.saves = Periods { first: 0, ..schedule.periods(key, value(key, interval)?, 0.0)? };
-        }
-        Ok(schedule)
+        Ok(longest)
     }
 }
 

@@ -61,7 +61,8 @@ pub struct Watchlist {
 
 impl Watchlist {
     pub fn new(problem: &Problem) -> Self {
-        let (g, state) = (&*problem.graph, &problem.ode.system().state);
+        let g = &*problem.graph;
+        let state = &problem.ode.system().state;
         let slope = |name: &String| g.symbol(&format!("{name}_slope"));
         let slopes: Vec<Expr> = problem.state_names().iter().map(slope).collect();
         let time_slope = g.symbol("t_slope");
@@ -100,35 +101,42 @@ fn surface(
     watch: &impl Fn(Expr) -> Watched,
     slopes: &[Expr],
 ) -> Option<Surface> {
-    let (g, state) = (&*problem.graph, &problem.ode.system().state);
-    let (zero, below) = (g.number(0.0), g.number(-1.0));
+    let g = &*problem.graph;
+    let state = &problem.ode.system().state;
+    let zero = g.number(0.0);
+    let below = g.number(-1.0);
     let last_side = g.symbol(&format!("{}_side", event.name));
-    let (margin, side, level, [turning, zeros]) = match event.trigger {
+    let margin;
+    let side;
+    let mut level = zero;
+    let mut stops = SubMargins::default();
+    match event.trigger {
         Trigger::Every(_) => return None,
         Trigger::When(condition) => {
             let condition = problem.fold(condition);
-            let turning = hiding_places(g, condition, event.stop != Some(1));
-            (margin_of(g, condition), g.select(condition, zero, below), zero, turning)
+            stops = sub_margins(g, condition, event.stop != Some(1));
+            margin = margin_of(g, condition);
+            side = g.select(condition, zero, below);
         }
         Trigger::Crossing { value, modulo: None, .. } => {
-            let value = problem.fold(value);
-            let negative = g.select(g.binary(Binary::Less, value, zero), below, last_side);
-            (
-                value,
-                g.select(g.binary(Binary::Less, zero, value), zero, negative),
-                zero,
-                [[branches(g, value), vec![value]].concat(), branches(g, value)],
-            )
+            margin = problem.fold(value);
+            let unless_positive = g.select(g.binary(Binary::Less, margin, zero), below, last_side);
+            side = g.select(g.binary(Binary::Less, zero, margin), zero, unless_positive);
+            stops.zeros = branches(g, margin);
+            stops.turning = [&stops.zeros[..], &[margin]].concat();
         }
         Trigger::Crossing { value, modulo: Some(modulo), .. } => {
-            let turns = problem.fold(g.div(value, g.unary(Unary::Abs, modulo)));
-            let level = g.unary(Unary::Floor, g.add(turns, g.number(0.5)));
-            (turns, g.unary(Unary::Floor, turns), level, [vec![turns], Vec::new()])
+            margin = problem.fold(g.div(value, g.unary(Unary::Abs, modulo)));
+            level = g.unary(Unary::Floor, g.add(margin, g.number(0.5)));
+            side = g.unary(Unary::Floor, margin);
+            stops.turning = vec![margin];
         }
-    };
-    // The search stops wherever a rate changes sign, so a zero is watched as one.
-    let as_rate = |rate| Watched { value: zero, rate };
+    }
     let margin = watch(margin);
+    let mut turning: Vec<Watched> = stops.turning.into_iter().map(watch).collect();
+    // The search stops wherever a rate changes sign, so a zero is watched as a rate.
+    turning.extend(stops.zeros.into_iter().map(|rate| Watched { value: zero, rate }));
+    turning.retain(|watched| !g.is_zero(watched.rate));
     // Of a winding angle only the remainder is rounded.
     let winding: Vec<Expr> = problem.solver.angles.iter().map(|&k| state.components()[k]).collect();
     let plain: Vec<Expr> = state.components().into_iter().filter(|c| !winding.contains(c)).collect();
@@ -140,12 +148,7 @@ fn surface(
         last_side,
         level,
         is_periodic: level != zero,
-        turning: turning
-            .into_iter()
-            .map(watch)
-            .chain(zeros.into_iter().map(as_rate))
-            .filter(|w| !g.is_zero(w.rate))
-            .collect(),
+        turning,
         state_noise: g.add(g.sensitivity(margin.value, &plain), g.sum(winding.iter().map(remainder_noise))),
         time_noise: g.sensitivity(margin.value, &[state.time]),
         rate_noise: g.sensitivity(margin.rate, slopes),
@@ -171,32 +174,47 @@ pub fn margin_of(g: &Graph, condition: Expr) -> Expr {
     of(&margins, condition)
 }
 
-/// Any clause can hold briefly, or lapse briefly, while another decides the margin of the whole.
+/// The margins that a search must stop at, beside a surface's own.
+#[derive(Default)]
+struct SubMargins {
+    /// It stops at the turning points of these.
+    turning: Vec<Expr>,
+    /// It stops at the zeros of these.
+    zeros: Vec<Expr>,
+}
+
+/// Any clause of a condition can hold briefly, or lapse briefly, while another decides the margin of the whole.
 /// The outermost `or` hides only lapses, which matter only to an event that can fire again.
-///
-/// Returns the margins whose turning points to stop at, and those whose zeros to stop at.
-fn hiding_places(g: &Graph, condition: Expr, can_refire: bool) -> [Vec<Expr>; 2] {
-    let (mut pending, mut seen) = (vec![(condition, can_refire)], ExprSet::default());
-    let (mut turning, mut zeros) = (BTreeSet::new(), BTreeSet::new());
+fn sub_margins(g: &Graph, condition: Expr, can_refire: bool) -> SubMargins {
+    let mut pending = vec![(condition, can_refire)];
+    let mut seen = ExprSet::default();
+    let mut turning = BTreeSet::new();
+    let mut zeros = BTreeSet::new();
     while let Some((clause, lapses_matter)) = pending.pop() {
+        if !seen.insert(clause) {
+            continue;
+        }
         match g.node(clause) {
-            _ if !seen.insert(clause) => {}
             Node::Binary(Binary::Or, a, b) => pending.extend([(a, lapses_matter), (b, lapses_matter)]),
-            Node::Binary(Binary::And, a, b) => pending.extend([(a, true), (b, true)]),
+            Node::Binary(Binary::And, a, b) => {
+                pending.extend([(a, true), (b, true)]);
+                // A strict comparison is still false at its zero, so a window is also looked at in its middle.
+                turning.insert(margin_of(g, clause));
+            }
             Node::Unary(Unary::Not, a) => pending.push((a, true)),
             _ => {
-                let (margin, parts) = (margin_of(g, clause), branches(g, margin_of(g, clause)));
-                zeros.extend(Some(margin).filter(|_| lapses_matter && clause != condition));
+                let margin = margin_of(g, clause);
+                let parts = branches(g, margin);
+                if lapses_matter && clause != condition {
+                    zeros.insert(margin);
+                }
                 zeros.extend(&parts);
-                turning.extend(parts.into_iter().chain([margin]));
+                turning.extend(parts);
+                turning.insert(margin);
             }
         }
-        // A strict comparison is still false at its zero, so a window is also looked at in its middle.
-        if let Node::Binary(Binary::And, ..) = g.node(clause) {
-            turning.insert(margin_of(g, clause));
-        }
     }
-    [turning, zeros].map(Vec::from_iter)
+    SubMargins { turning: Vec::from_iter(turning), zeros: Vec::from_iter(zeros) }
 }
 
 /// What the margin would be with each argument of a `min` or `max` in that function's place.

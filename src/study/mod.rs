@@ -47,7 +47,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Graph, with_large_stack};
 use crate::hint::Hint;
 use crate::ode::Ode;
-use crate::problem::{Postprocessing, Problem};
+use crate::problem::Problem;
 use crate::report::Report;
 use crate::sampling::MAX_TRAJECTORIES;
 use arm::Robot;
@@ -269,21 +269,10 @@ fn read(
     let clock = controller::attach(&mut names, document, plant, &mut findings)?;
     names.system = Some(system.clone());
 
-    let mut problem = Problem {
-        graph: graph.clone(),
-        ensemble: names.ensemble.clone(),
-        ode: Ode::new(system, starts),
-        postprocessing: Postprocessing::default(),
-        events: clock.into_iter().collect(),
-        measures: Vec::new(),
-        save_every: None,
-        path_columns: Vec::new(),
-        requirements: std::mem::take(&mut findings.requirements),
-        recordings,
-        conserved: Vec::new(),
-        switch_cache: Arc::default(),
-        solver,
-    };
+    let mut problem = Problem::new(graph.clone(), names.ensemble.clone(), Ode::new(system, starts), solver);
+    problem.events.extend(clock);
+    problem.requirements = std::mem::take(&mut findings.requirements);
+    problem.recordings = recordings;
     let mut bare = problem.clone();
     sensitivity::add_twin(&mut names, &mut problem, document)?;
     observers::read(&names, &mut problem, document)?;

@@ -136,7 +136,7 @@ impl Work<'_> {
         let report = |more: u64| {
             progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / f64::from(Layout::ENDED))
         };
-        let run = |executor: &mut E, task: Task| task.run((executor, block), layout, steps, &report);
+        let run = |executor: &mut E, task: Task| task.run(executor, block, layout, steps, &report);
         match tasks.len() {
             1 => tasks.into_iter().try_for_each(|task| run(&mut executor(), task)),
             _ => tasks.into_par_iter().with_max_len(4).try_for_each_init(executor, run),
@@ -154,7 +154,8 @@ struct Task<'a> {
 impl Task<'_> {
     fn run<L: Lane>(
         mut self,
-        (executor, block): (&mut impl Executor<L>, usize),
+        executor: &mut impl Executor<L>,
+        block: usize,
         layout: &Layout,
         [mut steps, shortest]: [u64; 2],
         report: &impl Fn(u64) -> Result<()>,

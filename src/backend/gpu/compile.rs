@@ -30,10 +30,15 @@ impl Gpu {
         #[cfg(feature = "internals")]
         let kernel = miscompiled.as_ref().unwrap_or(kernel);
 
+        self.guarded(|| GpuProgram::new(self, kernel, exact))
+    }
+
+    /// Runs a compiler on a large stack, and turns its panic into an error.
+    pub(super) fn guarded<T: Send>(&self, compile: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         std::thread::scope(|scope| {
             let compiler = std::thread::Builder::new()
                 .stack_size(STACK)
-                .spawn_scoped(scope, || contained(|| GpuProgram::new(self, kernel, exact)))
+                .spawn_scoped(scope, || contained(compile))
                 .map_err(|why| Error::Run(format!("cannot start a thread: {why}")))?;
             compiler.join().ok().flatten().unwrap_or_else(|| Err(self.error("its shader compiler crashed")))
         })

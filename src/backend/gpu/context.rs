@@ -142,7 +142,7 @@ impl Gpu {
         if let Some(pipeline) = pipelines.get(&key) {
             return Ok(pipeline.clone());
         }
-        let pipeline = self.compile(source, entry_point, storage)?;
+        let pipeline = self.guarded(|| self.compile(source, entry_point, storage))?;
         pipelines.insert(key, pipeline.clone());
         Ok(pipeline)
     }

@@ -11,8 +11,7 @@ use crate::sampling::Inputs;
 fn is_feasible<'b>(sources: &Sources<'b>) -> Double<'b> {
     let problem = sources.problem;
     let finite = problem.ensemble.varied.iter().map(|input| sources.expr(input.symbol).is_finite());
-    let met =
-        problem.requirements.iter().map(|requirement| sources.expr(problem.fold(requirement.margin)).ge(0.0));
+    let met = problem.doubtful_margins().into_iter().map(|margin| sources.expr(margin).ge(0.0));
     finite.chain(met).fold(sources.b.constant(1.0), Double::and)
 }
 

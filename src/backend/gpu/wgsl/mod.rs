@@ -73,8 +73,9 @@ pub fn reduction(reduction: Reduction) -> String {
 
 pub fn census() -> String {
     format!(
-        "const ENDED = {};\nconst LANES_HEADER = {LANES_HEADER}u;\n\n{}",
+        "const ENDED = {};\nconst LANES_HEADER = {LANES_HEADER}u;\n\n{}\n{}",
         Layout::ENDED,
+        shader!("dispatch.wgsl"),
         shader!("census.wgsl")
     )
 }
@@ -120,7 +121,9 @@ fn prelude(kernel: &Kernel, exact: ExactOperations, banks: usize) -> String {
         kernel.layout.table,
         kernel.layout.rows(Type::Real)
     );
-    [&[constants.as_str(), shader!("entry.wgsl"), &tables(banks)], arithmetic].concat().join("\n")
+    [&[constants.as_str(), shader!("dispatch.wgsl"), shader!("entry.wgsl"), &tables(banks)], arithmetic]
+        .concat()
+        .join("\n")
 }
 
 /// The names at the top level of the module.
