@@ -35,7 +35,8 @@ fn scaled(whole: &BigUint, exponent: i64) -> f64 {
 
 /// The surveys are in ascending order of their values, and none is empty.
 pub fn spread(surveys: &[&Survey]) -> Option<Spread> {
-    let (lowest, highest) = (surveys.first()?, surveys.last()?);
+    let lowest = surveys.first()?;
+    let highest = surveys.last()?;
     let least_exponent = surveys.iter().map(|survey| exponent_and_leading_bit(survey).0).min()?;
     // The sums count in units of 2^unit, and of its square.
     let unit = least_exponent - 1023 - i64::from(FRACTION_BITS);

@@ -60,7 +60,8 @@ impl Survey {
             survey.greatest = survey.greatest.max(fraction);
             survey.used |= fraction;
             sum += fraction;
-            let (high, low) = (fraction >> HALF, fraction & ((1 << HALF) - 1));
+            let high = fraction >> HALF;
+            let low = fraction & ((1 << HALF) - 1);
             products = [products[0] + high * high, products[1] + high * low, products[2] + low * low];
         }
         let [high, mixed, low] = products.map(u128::from);

@@ -223,7 +223,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for centre in [0.0, -0.3, 1e6] {
             let mut values: Vec<f64> = (0..200_000).map(|_| centre + random.f64() - 0.5).collect();
-            let (mut exact, mut binned) = (sketch(&values, true, 999), sketch(&values, false, 999));
+            let mut exact = sketch(&values, true, 999);
+            let mut binned = sketch(&values, false, 999);
             values.sort_by(f64::total_cmp);
             let truth = values[99_999] * 0.5 + values[100_000] * 0.5;
             assert_eq!(exact.quantile(0.5), Some((truth, 0.0)));

@@ -154,7 +154,8 @@ pub fn cosh(x: Term) -> Term {
 }
 
 pub fn sinh(x: Term) -> Term {
-    let (half, grown) = (half_exp(x), exp_minus_one(x));
+    let half = half_exp(x);
+    let grown = exp_minus_one(x);
     x.abs().lt(1.0).select((grown + grown / (grown + 1.0)) * 0.5, x.sign() * (half - 0.25 / half))
 }
 

@@ -46,7 +46,9 @@ impl Lifetimes {
 
     pub fn leave_loop(&mut self) {
         let (_, older) = self.loops.pop().expect("inside a loop");
-        older.into_iter().for_each(|value| self.uses(value));
+        for value in older {
+            self.uses(value);
+        }
     }
 
     pub fn last_use(&self, value: usize) -> Option<usize> {

@@ -133,7 +133,8 @@ impl Graph {
     fn peak(&self, order: &[usize]) -> usize {
         let has_large_calls = self.nodes.iter().any(|node| node.is_large_call);
         let mut reads_left = self.read_counts();
-        let (mut alive, mut peak) = (0, 0);
+        let mut alive = 0;
+        let mut peak = 0;
         for node in order.iter().map(|&node| &self.nodes[node]) {
             for &input in &node.inputs {
                 reads_left[input] -= 1;

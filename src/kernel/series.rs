@@ -45,7 +45,8 @@ pub const AREA_TANGENT: Approximation = Approximation::new(odd_fractions(1.0), 0
 
 /// `(-1)^k / (2k + offset)!`
 const fn factorials(offset: usize) -> [f64; TERMS] {
-    let (mut c, mut k) = ([1.0; TERMS], 1);
+    let mut c = [1.0; TERMS];
+    let mut k = 1;
     while k < TERMS {
         c[k] = -c[k - 1] / ((2 * k + offset) * (2 * k + offset - 1)) as f64;
         k += 1;
@@ -55,7 +56,8 @@ const fn factorials(offset: usize) -> [f64; TERMS] {
 
 /// `sign^k / (2k + 1)`
 const fn odd_fractions(sign: f64) -> [f64; TERMS] {
-    let (mut c, mut k) = ([1.0; TERMS], 1);
+    let mut c = [1.0; TERMS];
+    let mut k = 1;
     while k < TERMS {
         c[k] = if k % 2 == 0 { 1.0 } else { sign } / (2 * k + 1) as f64;
         k += 1;
@@ -64,7 +66,9 @@ const fn odd_fractions(sign: f64) -> [f64; TERMS] {
 }
 
 const fn cos(x: f64) -> f64 {
-    let (taylor, mut sum, mut k) = (factorials(0), 0.0, TERMS);
+    let taylor = factorials(0);
+    let mut sum = 0.0;
+    let mut k = TERMS;
     while k > 0 {
         k -= 1;
         sum = sum * x * x + taylor[k];
@@ -90,7 +94,8 @@ const fn economise(mut coefficients: [f64; TERMS], largest: f64, degree: usize) 
             }
             i += 1;
         }
-        let (leading, mut k) = (coefficients[n], 1);
+        let leading = coefficients[n];
+        let mut k = 1;
         while k <= n {
             coefficients[k] -= leading * chebyshev[k];
             k += 1;

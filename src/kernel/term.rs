@@ -120,7 +120,8 @@ impl Builder {
         if let Some(values) = known.iter().copied().collect::<Option<Vec<f64>>>() {
             return self.constant(ty, fold(operator, ty, &values));
         }
-        let (a, b) = (operands[0], operands[operands.len() - 1]);
+        let a = operands[0];
+        let b = operands[operands.len() - 1];
         match (operator, &known[..]) {
             (Add | Or, [Some(0.0), _]) | (Mul, [Some(1.0), _]) | (Mul | And, [_, Some(0.0)]) => b,
             (Add | Sub | Or, [_, Some(0.0)]) | (Mul | Div, [_, Some(1.0)]) | (Mul | And, [Some(0.0), _]) => a,

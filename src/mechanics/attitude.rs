@@ -19,7 +19,8 @@ pub type Turn = (usize, Expr);
 
 impl Attitude {
     pub fn from_turns(g: &Graph, state: &State, turns: &[Turn]) -> Self {
-        let (space, rates) = (Space(g), state.kinematics(g));
+        let space = Space(g);
+        let rates = state.kinematics(g);
         turns.iter().fold(
             Self { rotation: space.identity(), spin: space.zero() },
             |before, &(axis, angle)| {
@@ -62,14 +63,17 @@ impl Quaternion {
     }
 
     fn times(self, g: &Graph, other: Self) -> Self {
-        let (space, a, b) = (Space(g), self.vector(), other.vector());
+        let space = Space(g);
+        let a = self.vector();
+        let b = other.vector();
         let scaled = space.add(space.scale(self.0[0], b), space.scale(other.0[0], a));
         Self::new(g.sub(g.mul(self.0[0], other.0[0]), g.dot(&a, &b)), space.add(scaled, space.cross(a, b)))
     }
 
     pub fn from_turns(g: &Graph, turns: &[Turn]) -> Self {
         turns.iter().fold(Self::new(g.number(1.0), Space(g).zero()), |before, &(axis, angle)| {
-            let (half, mut vector) = (g.scale(0.5, angle), Space(g).zero());
+            let half = g.scale(0.5, angle);
+            let mut vector = Space(g).zero();
             vector[axis] = g.unary(Unary::Sin, half);
             before.times(g, Self::new(g.unary(Unary::Cos, half), vector))
         })

@@ -66,7 +66,8 @@ impl System {
         let mut random = fastrand::Rng::with_seed(0);
         let trial = |k: usize| {
             // Roots and logarithms need positive values, and a corner at zero shows only with both signs.
-            let (size, least) = ([0.3, 3.0, 300.0][k % 3], [0.0, -0.5][k % 2]);
+            let size = [0.3, 3.0, 300.0][k % 3];
+            let least = [0.0, -0.5][k % 2];
             let point: ExprMap<f64> = symbols.iter().map(|&s| (s, size * (least + random.f64()))).collect();
             rounding_bounds(g, &[e], |symbol| point[&symbol])[0]
         };

@@ -30,7 +30,8 @@ pub struct ConstraintJacobian {
 
 impl ConstraintJacobian {
     pub fn new(g: &Graph, system: &System) -> Self {
-        let (constraints, rates) = (&system.constraints, system.state.kinematics(g));
+        let constraints = &system.constraints;
+        let rates = system.state.kinematics(g);
         let slip = |c: &Constraint| if c.is_holonomic { g.derivative(c.value, &rates) } else { c.value };
         let velocity_residuals: Vec<Expr> = constraints.iter().map(slip).collect();
         let row = |&slip: &Expr| system.state.velocities.iter().map(|&v| g.partial(slip, v)).collect();

@@ -32,12 +32,15 @@ impl Equations {
     fn derive(g: &Graph, system: &System) -> Self {
         let mut equations = Self::differentiate(g, &system.without_arm());
         let Some(tree) = system.arm.as_ref().map(|arm| &arm.tree) else { return equations };
-        let (velocities, zeros) = (&system.state.velocities, vec![g.number(0.0); equations.force.len()]);
+        let velocities = &system.state.velocities;
+        let zeros = vec![g.number(0.0); equations.force.len()];
         let bias = tree.inverse_dynamics(g, velocities, &zeros, tree.gravity);
         let momenta = tree.inverse_dynamics(g, &zeros, velocities, Space(g).zero());
         let carried = g.derivatives(&momenta, &system.state.kinematics(g));
         for (i, row) in tree.mass_matrix(g).into_iter().enumerate() {
-            equations.mass[i].iter_mut().zip(row).for_each(|(entry, more)| *entry = g.add(*entry, more));
+            for (entry, more) in equations.mass[i].iter_mut().zip(row) {
+                *entry = g.add(*entry, more);
+            }
             equations.force[i] = g.sub(equations.force[i], bias[i]);
             equations.momenta[i] = g.add(equations.momenta[i], momenta[i]);
             equations.momentum_rates[i] = g.add(equations.momentum_rates[i], g.sub(carried[i], bias[i]));
@@ -45,26 +48,26 @@ impl Equations {
         equations
     }
 
+    /// `d/dt(dL/dq') = dL/dq + Q`. The left side is `M q''` plus the change of the momenta at constant velocities.
     fn differentiate(g: &Graph, system: &System) -> Self {
         let jacobian = ConstraintJacobian::new(g, system);
-        let padding = system.constraints.iter().zip(&jacobian.velocity_residuals);
-        let padding = g.sum(padding.map(|(c, &slip)| g.mul(g.scale(0.5, c.inertia), g.power(slip, 2))));
-        let system = &System { lagrangian: g.add(system.lagrangian, padding), ..system.clone() };
-        let momenta = system.momenta(g);
-        let velocities = system.state.velocities.iter().enumerate();
-        let triangle: Vec<Vec<Expr>> = velocities.map(|(j, &v)| g.partials(&momenta[..=j], v)).collect();
-        let row = |i: usize| (0..momenta.len()).map(|j| triangle[i.max(j)][i.min(j)]).collect();
-        let pulls = system.state.coordinates.iter().map(|&q| g.partial(system.lagrangian, q));
-        let momentum_rates: Vec<Expr> = pulls.zip(&system.forces).map(|(a, &b)| g.add(a, b)).collect();
-        // The part of dp/dt that holds no acceleration.
-        let carried = g.derivatives(&momenta, &system.flow(g));
-        Self {
-            mass: (0..momenta.len()).map(row).collect(),
-            force: momentum_rates.iter().zip(carried).map(|(&a, b)| g.sub(a, b)).collect(),
-            momenta,
-            momentum_rates,
-            constraints: jacobian,
+        let mut lent_inertia = g.number(0.0);
+        for (constraint, &residual) in system.constraints.iter().zip(&jacobian.velocity_residuals) {
+            lent_inertia = g.add(lent_inertia, g.mul(g.scale(0.5, constraint.inertia), g.power(residual, 2)));
         }
+        let system = &System { lagrangian: g.add(system.lagrangian, lent_inertia), ..system.clone() };
+        let momenta = system.momenta(g);
+        let n = momenta.len();
+        let triangle: Vec<Vec<Expr>> =
+            (0..n).map(|j| g.partials(&momenta[..=j], system.state.velocities[j])).collect();
+        let mass = (0..n).map(|i| (0..n).map(|j| triangle[i.max(j)][i.min(j)]).collect()).collect();
+        let mut momentum_rates = Vec::new();
+        for (&q, &applied) in system.state.coordinates.iter().zip(&system.forces) {
+            momentum_rates.push(g.add(g.partial(system.lagrangian, q), applied));
+        }
+        let at_constant_velocities = g.derivatives(&momenta, &system.flow(g));
+        let force = momentum_rates.iter().zip(at_constant_velocities).map(|(&a, b)| g.sub(a, b)).collect();
+        Self { mass, force, momenta, momentum_rates, constraints: jacobian }
     }
 
     pub fn solve(&self, g: &Graph) -> Motion {

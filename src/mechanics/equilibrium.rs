@@ -22,7 +22,8 @@ pub(super) struct Flow {
 
 impl Flow {
     pub fn new(g: &Graph, system: &System, start: &ExprMap<f64>) -> Self {
-        let (state, equations) = (&system.state, system.equations(g));
+        let state = &system.state;
+        let equations = system.equations(g);
         let motion = equations.solve(g);
         let rates = [&state.velocities[..], &motion.accelerations, &system.rates].concat();
         let mut ignorable = system.conserved_momenta(g);
@@ -50,7 +51,8 @@ impl Flow {
 
     /// The state at the nearest equilibrium that the searches find.
     pub fn equilibrium(&self, g: &Graph, system: &System, start: &ExprMap<f64>) -> Option<DVector<f64>> {
-        let (components, n) = (system.state.components(), system.state.coordinates.len());
+        let components = system.state.components();
+        let n = system.state.coordinates.len();
         let is_velocity = |k: usize| (n..2 * n).contains(&k);
         let rests = |k: usize| is_velocity(k) && !self.ignorable.contains(&(k - n));
         let free: Vec<usize> =
@@ -71,7 +73,8 @@ impl Flow {
         let unknowns: Vec<Expr> = free.iter().map(|&k| components[k]).collect();
         let mut residuals = Residuals::new(g, &roots, &unknowns, &known);
         let origin = DVector::from_iterator(free.len(), free.iter().map(|&k| state[k]));
-        let (mut random, is_placed) = (fastrand::Rng::with_seed(0), |i: usize| !is_velocity(free[i]));
+        let mut random = fastrand::Rng::with_seed(0);
+        let is_placed = |i: usize| !is_velocity(free[i]);
         // An unknown that starts small may be an angle, so its size is taken as at least 1.
         let sizes = origin.map(|value| value.abs().max(1.0));
         let distance = |x: &DVector<f64>| {
@@ -108,7 +111,9 @@ impl Flow {
                 );
             }
         }
-        free.iter().zip(nearest?.iter()).for_each(|(&k, &value)| state[k] = value);
+        for (&k, &value) in free.iter().zip(nearest?.iter()) {
+            state[k] = value;
+        }
         Some(state)
     }
 }

@@ -36,10 +36,13 @@ impl Factors {
                 let opposed = g.binary(Binary::Less, g.mul(rest[k][j], rest[j][j]), g.number(0.0));
                 let sign = g.select(opposed, g.number(-1.0), g.number(1.0));
                 rest[k][k] = g.add(g.scale(2.0, g.mul(sign, rest[k][j])), rest[j][j]);
-                (0..k).for_each(|i| rest[k][i] = g.add(rest[k][i], g.mul(sign, rest[i.max(j)][i.min(j)])));
+                for i in 0..k {
+                    rest[k][i] = g.add(rest[k][i], g.mul(sign, rest[i.max(j)][i.min(j)]));
+                }
                 mixtures[k] = Some((j, sign));
             }
-            let (row, inverse) = (rest[k].clone(), g.power(rest[k][k], -1));
+            let row = rest[k].clone();
+            let inverse = g.power(rest[k][k], -1);
             multipliers[k] = row[..k].iter().map(|&entry| g.mul(entry, inverse)).collect();
             for (i, &multiplier) in multipliers[k].iter().enumerate() {
                 for j in 0..=i {

@@ -5,7 +5,8 @@ use crate::expr::{Expr, ExprMap, Graph};
 
 /// `C`, from the Christoffel symbols of `M`: `2C = M' + J - Jᵀ`, where `J` is `d(M q')/dq`.
 pub fn coriolis_matrix(g: &Graph, system: &System, mass: &[Vec<Expr>]) -> Vec<Vec<Expr>> {
-    let (state, n) = (&system.state, mass.len());
+    let state = &system.state;
+    let n = mass.len();
     let moving = state.coordinates.iter().copied().zip(state.velocities.iter().copied()).collect();
     let changes = g.derivatives(&mass.concat(), &moving);
     let momenta: Vec<Expr> = mass.iter().map(|row| g.dot(row, &state.velocities)).collect();
@@ -35,7 +36,9 @@ impl System {
         }
         if let Some(arm) = &self.arm {
             let more = arm.tree.inverse_dynamics(g, v, a, arm.tree.gravity);
-            forces.iter_mut().zip(more).for_each(|(force, more)| *force = g.add(*force, more));
+            for (force, more) in forces.iter_mut().zip(more) {
+                *force = g.add(*force, more);
+            }
         }
         forces
     }
@@ -60,7 +63,8 @@ impl System {
 
     /// The parts of T of degree 2, 1 and 0, if it has no others.
     pub fn kinetic_parts(&self, g: &Graph, equations: &Equations) -> Option<[Expr; 3]> {
-        let (velocities, rest) = (&self.state.velocities, self.at_rest(g));
+        let velocities = &self.state.velocities;
+        let rest = self.at_rest(g);
         if g.symbols_in(&equations.mass.concat()).iter().any(|symbol| velocities.contains(symbol)) {
             return None;
         }

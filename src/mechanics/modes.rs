@@ -43,8 +43,9 @@ pub struct Linearization {
 impl System {
     /// `start` has the value of every symbol.
     pub fn linearize(&self, g: &Graph, start: &ExprMap<f64>) -> Result<Linearization, &'static str> {
-        let (components, n, flow) =
-            (self.state.components(), self.state.coordinates.len(), Flow::new(g, self, start));
+        let components = self.state.components();
+        let n = self.state.coordinates.len();
+        let flow = Flow::new(g, self, start);
         if !flow.rates.iter().chain(&flow.invariants).all(|&e| self.ignores(g, e, self.state.time)) {
             return Err(
                 "the equations depend on t, so there is no equilibrium: set the drive to 0 with `--set`",
@@ -102,7 +103,8 @@ type Eigenpair = (Complex<f64>, DVector<Complex<f64>>);
 
 /// One of each conjugate pair, slowest first.
 fn eigenpairs(matrix: &DMatrix<f64>) -> Option<Vec<Eigenpair>> {
-    let (n, (rates, shift)) = (matrix.nrows(), eigenvalues(matrix)?);
+    let n = matrix.nrows();
+    let (rates, shift) = eigenvalues(matrix)?;
     let fastest = rates.iter().map(|rate| rate.norm_sqr().sqrt()).fold(0.0, f64::max);
     let clear = |part: f64, rate: &Complex<f64>| {
         let size = rate.norm_sqr().sqrt();

@@ -43,7 +43,8 @@ impl Residuals {
     /// Gauss-Newton steps, in which no unknown moves further than its `reach`. Returns where they
     /// end, and whether that is a root. Nothing else here depends on the units.
     pub fn descend(&mut self, start: &DVector<f64>, reach: &DVector<f64>) -> (DVector<f64>, bool) {
-        let (mut x, mut is_root) = (start.clone(), false);
+        let mut x = start.clone();
+        let mut is_root = false;
         for _ in 0..MAX_ITERATIONS {
             let Some((mut values, mut jacobian)) = self.at(&x) else { return (x, false) };
             let allowed = jacobian.abs() * x.abs().sup(&start.abs()) * 1e-11;
@@ -80,7 +81,8 @@ impl Residuals {
 
 /// An orthonormal basis of what is perpendicular to these rows, and the rows that follow from earlier ones.
 pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Vec<usize>) {
-    let (mut basis, mut dependent) = (Vec::<DVector<f64>>::new(), Vec::new());
+    let mut basis = Vec::<DVector<f64>>::new();
+    let mut dependent = Vec::new();
     // Twice, because once leaves a part along the basis that is as large as a small remainder.
     let remainder = |basis: &[DVector<f64>], v: DVector<f64>| {
         basis.iter().chain(basis).fold(v, |rest, unit| &rest - unit * unit.dot(&rest))
@@ -89,7 +91,8 @@ pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Ve
         let rest = remainder(&basis, row.transpose());
         if rest.norm() > tolerance * row.norm() { basis.push(rest.normalize()) } else { dependent.push(k) }
     }
-    let (rank, n) = (basis.len(), rows.ncols());
+    let rank = basis.len();
+    let n = rows.ncols();
     while basis.len() < n {
         let axes = (0..n).map(|k| remainder(&basis, DVector::from_fn(n, |i, _| f64::from(i == k))));
         basis.extend(axes.max_by(|a, b| a.norm().total_cmp(&b.norm())).map(|rest| rest.normalize()));
@@ -99,7 +102,8 @@ pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Ve
 
 /// The eigenvalues, and the size that their errors are relative to.
 pub fn eigenvalues(matrix: &DMatrix<f64>) -> Option<(Vec<Complex<f64>>, f64)> {
-    let (n, mut balanced) = (matrix.nrows(), matrix.clone());
+    let n = matrix.nrows();
+    let mut balanced = matrix.clone();
     nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
     // The QR iteration can cycle on the symmetric spectrum of a conservative system; a shift breaks that.
     let shift = 0.37 * balanced.amax();

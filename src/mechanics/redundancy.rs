@@ -14,7 +14,9 @@ fn matrix_at(g: &Graph, rows: &[Vec<Expr>], point: &ExprMap<f64>) -> DMatrix<f64
 impl System {
     /// A state near `point` that obeys the holonomic constraints if any does, and is special in no other way.
     fn ordinary_state(&self, g: &Graph, jacobian: &ConstraintJacobian, point: &ExprMap<f64>) -> ExprMap<f64> {
-        let (state, mut random, mut near) = (&self.state, fastrand::Rng::with_seed(0), point.clone());
+        let state = &self.state;
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut near = point.clone();
         let size = state.coordinates.iter().map(|q| point[q].abs()).fold(0.0, f64::max);
         let size = if size > 0.0 { size } else { 1.0 };
         for symbol in state.components().into_iter().chain([state.time]) {
@@ -45,8 +47,8 @@ impl System {
     pub fn regularize(&mut self, g: &Graph, point: &ExprMap<f64>) {
         let equations = self.equations(g);
         let state = self.ordinary_state(g, &equations.constraints, point);
-        let (mass, rows) =
-            (matrix_at(g, &equations.mass, &state), matrix_at(g, &equations.constraints.rows, &state));
+        let mass = matrix_at(g, &equations.mass, &state);
+        let rows = matrix_at(g, &equations.constraints.rows, &state);
         let scale = DMatrix::from_diagonal(
             &mass.diagonal().map(|m| if m == 0.0 { 1.0 } else { m.abs().sqrt().recip() }),
         );

@@ -61,8 +61,12 @@ impl Space<'_> {
 
     /// A right-handed turn about axis 0, 1 or 2.
     pub fn turn(self, axis: usize, angle: Expr) -> Matrix {
-        let (g, mut m, i, j) = (self.0, self.identity(), (axis + 1) % 3, (axis + 2) % 3);
-        let (sin, cos) = (g.unary(Unary::Sin, angle), g.unary(Unary::Cos, angle));
+        let g = self.0;
+        let mut m = self.identity();
+        let i = (axis + 1) % 3;
+        let j = (axis + 2) % 3;
+        let sin = g.unary(Unary::Sin, angle);
+        let cos = g.unary(Unary::Cos, angle);
         (m[i][i], m[i][j], m[j][i], m[j][j]) = (cos, g.neg(sin), sin, cos);
         m
     }

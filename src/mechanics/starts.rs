@@ -13,8 +13,10 @@ const SEARCHED: (f64, usize) = (60.0, 60);
 /// energy is in a velocity; and a margin that is negative, or not a number, where there is none.
 pub fn root_of(g: &Graph, residual: Expr, unknown: Expr, sign: f64) -> (Expr, Expr) {
     let at = |e: Expr, value: Expr| g.substitute(e, &ExprMap::from_iter([(unknown, value)]));
-    let (zero, slope) = (g.number(0.0), g.partial(residual, unknown));
-    let (bend, abs) = (g.partial(slope, unknown), |e| g.unary(Unary::Abs, e));
+    let zero = g.number(0.0);
+    let slope = g.partial(residual, unknown);
+    let bend = g.partial(slope, unknown);
+    let abs = |e| g.unary(Unary::Abs, e);
     if !g.depends_on(&[bend], &[unknown]) {
         let middle = g.neg(g.div(at(slope, zero), bend));
         let square = g.sub(g.power(middle, 2), g.div(g.scale(2.0, at(residual, zero)), bend));
@@ -32,7 +34,8 @@ pub fn root_of(g: &Graph, residual: Expr, unknown: Expr, sign: f64) -> (Expr, Ex
         // Past a limit such as the speed of light the residual is not a number, and so not negative.
         g.select(g.binary(Binary::Less, at(residual, value(higher)), zero), higher, low)
     });
-    let (root, shortfall) = (value(exponent), g.neg(at(residual, zero)));
+    let root = value(exponent);
+    let shortfall = g.neg(at(residual, zero));
     let allowed = g.add(g.scale(1e-6, shortfall), g.scale(1e-12, abs(at(g.mul(unknown, slope), root))));
     (root, g.sub(g.add(allowed, g.number(1e-40)), abs(at(residual, root))))
 }
@@ -50,15 +53,18 @@ pub struct Violation {
 impl System {
     /// The state nearest `start` that obeys the constraints, and how far `start` is from each.
     pub fn onto_constraints(&self, g: &Graph, start: &ExprMap<Expr>) -> (Vec<Expr>, Vec<Violation>) {
-        let (state, equations) = (&self.state, self.equations(g));
-        let (jacobian, abs) = (&equations.constraints, |e| g.unary(Unary::Abs, e));
+        let state = &self.state;
+        let equations = self.equations(g);
+        let jacobian = &equations.constraints;
+        let abs = |e| g.unary(Unary::Abs, e);
         let mut violations = Vec::new();
         for (level, residuals) in
             [&jacobian.position_residuals, &jacobian.velocity_residuals].into_iter().enumerate()
         {
             for (k, &residual) in residuals.iter().enumerate().filter(|(_, residual)| !g.is_zero(**residual))
             {
-                let (row, parts) = (&jacobian.rows[k], [&state.coordinates, &state.velocities][level]);
+                let row = &jacobian.rows[k];
+                let parts = [&state.coordinates, &state.velocities][level];
                 let involved = parts.iter().zip(row).filter(|(_, slope)| !g.is_zero(**slope));
                 let size =
                     involved.fold(g.number(0.0), |most, (&part, _)| g.binary(Binary::Max, most, abs(part)));
@@ -83,7 +89,8 @@ impl System {
                 });
             }
         }
-        let (projection, mut near) = (Projection::new(g, &equations.mass, jacobian), start.clone());
+        let projection = Projection::new(g, &equations.mass, jacobian);
+        let mut near = start.clone();
         let shifts = (&state.coordinates, &projection.shifts);
         // Two Newton steps take 1e-6 below rounding.
         for (symbols, changes) in [shifts, shifts, (&state.velocities, &projection.impulses)] {

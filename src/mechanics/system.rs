@@ -75,7 +75,8 @@ const MAX_JOINTS_SIMPLIFIED: usize = 3;
 impl System {
     pub fn empty(g: &Graph, state: State) -> Self {
         let zero = g.number(0.0);
-        let (forces, rates) = (vec![zero; state.coordinates.len()], vec![zero; state.first_order.len()]);
+        let forces = vec![zero; state.coordinates.len()];
+        let rates = vec![zero; state.first_order.len()];
         Self {
             state,
             kinetic: zero,
@@ -108,7 +109,8 @@ impl System {
 
     /// Must come after every other energy.
     pub fn add_arm(&mut self, g: &Graph, tree: Tree) {
-        let (other_lagrangian, other_potential) = (self.lagrangian, self.potential);
+        let other_lagrangian = self.lagrangian;
+        let other_potential = self.potential;
         self.add_kinetic(g, tree.kinetic(g));
         self.add_potential(g, tree.potential(g));
         self.arm = Some(Arm { tree, other_lagrangian, other_potential });

@@ -150,7 +150,8 @@ pub const CONTROL: &[Case] = &[
 
 fn halvings<'b>(x: &[Term<'b>]) -> Term<'b> {
     let b = x[0].builder();
-    let (rest, count) = (b.local("rest", x[0]), b.local("count", b.int(0)));
+    let rest = b.local("rest", x[0]);
+    let count = b.local("count", b.int(0));
     let going = b.local("going", b.truth(true));
     b.repeat(Limit::Fixed(32), Some(going), || {
         going.set(rest.get().ge(1.0));

@@ -109,7 +109,8 @@ impl Case {
         for (operands, &got) in samples.iter().zip(results) {
             let expected = (self.on_host)(operands, precision);
             let scale = self.scale.map_or(expected.abs(), |scale| scale(operands));
-            let (error, allowed) = ((got - expected).abs(), roundings * precision.rounding() * scale);
+            let error = (got - expected).abs();
+            let allowed = roundings * precision.rounding() * scale;
             if error.is_nan() || error > allowed {
                 // As a NaN it counts as the worst.
                 let severity = (error / scale).abs();
@@ -117,7 +118,8 @@ impl Case {
             }
         }
         let &(_, operands, got, expected, allowed) = failures.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let (name, operands) = (self.name, operands.clone());
+        let name = self.name;
+        let operands = operands.clone();
         Some(Failure { name, operands, got, expected, allowed, failed_samples: failures.len() })
     }
 }

@@ -57,7 +57,8 @@ impl Domain {
     }
 
     fn random(self, precision: Precision, previous: f64, random: &mut fastrand::Rng) -> f64 {
-        let (sign, mantissa) = (if random.bool() { 1.0 } else { -1.0 }, 1.0 + random.f64());
+        let sign = if random.bool() { 1.0 } else { -1.0 };
+        let mantissa = 1.0 + random.f64();
         // In f32x2 the low part must be a normal number too.
         let widest = if precision == Precision::F64 { 960 } else { 72 };
         match self {
@@ -95,7 +96,8 @@ pub fn draw(domains: &[Domain], precision: Precision, count: usize) -> Vec<Vec<f
     let combinations: usize = awkward.iter().map(Vec::len).product();
     let mut random = fastrand::Rng::with_seed(0);
     let sample = |number: usize| {
-        let (mut operands, mut digits) = (Vec::new(), number);
+        let mut operands = Vec::new();
+        let mut digits = number;
         for (domain, awkward) in domains.iter().zip(&awkward) {
             let value = if number < combinations {
                 awkward[digits % awkward.len()]

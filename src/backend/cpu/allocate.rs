@@ -4,10 +4,15 @@ use super::tape::{Action, Flat, Instruction, Tape};
 use crate::kernel::{Kernel, Lifetimes, Operator, Type};
 
 fn lifetimes(flat: &Flat) -> Lifetimes {
-    let (mut lifetimes, mut is_loop) = (Lifetimes::default(), Vec::new());
+    let mut lifetimes = Lifetimes::default();
+    let mut is_loop = Vec::new();
     for step in &flat.steps {
-        step.operands.iter().for_each(|&value| lifetimes.uses(value));
-        step.results.iter().for_each(|&value| lifetimes.define(value));
+        for &value in &step.operands {
+            lifetimes.uses(value);
+        }
+        for &value in &step.results {
+            lifetimes.define(value);
+        }
         match step.action {
             Action::Assign(variable) => lifetimes.assigns(variable),
             Action::If => is_loop.push(false),
@@ -24,7 +29,8 @@ fn lifetimes(flat: &Flat) -> Lifetimes {
 }
 
 pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
-    let (lifetimes, mask) = (lifetimes(&flat), kernel.variables.len());
+    let lifetimes = lifetimes(&flat);
+    let mask = kernel.variables.len();
     let mut register: Vec<usize> = (0..flat.values).collect();
     let mut registers = mask + 1;
     let mut constants = flat.constants.clone();
@@ -33,8 +39,10 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         *value = registers;
         registers += 1;
     }
-    let (mut free, mut expiring) = (Vec::new(), vec![Vec::new(); flat.steps.len()]);
-    let (mut instructions, mut open) = (Vec::<Instruction>::new(), Vec::new());
+    let mut free = Vec::new();
+    let mut expiring = vec![Vec::new(); flat.steps.len()];
+    let mut instructions = Vec::<Instruction>::new();
+    let mut open = Vec::new();
     let ends_run = |&k: &usize| {
         matches!(flat.steps[k].action, Action::If | Action::Loop(_) | Action::End | Action::Record)
     };
@@ -75,7 +83,8 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
                 instruction.operands[0] = variable.0 as u32;
             }
             Action::Assign(variable) => {
-                let ([value, mask, ..], variable) = (instruction.operands, variable.0 as u32);
+                let [value, mask, ..] = instruction.operands;
+                let variable = variable.0 as u32;
                 instruction.results[0] = variable;
                 (instruction.action, instruction.operands) = match step.operands.len() {
                     1 => (Action::Copy, [value, 0, 0, 0]),

@@ -39,7 +39,8 @@ impl Flattener<'_> {
     }
 
     fn number(&mut self, value: Value) -> usize {
-        let (kernel, flat) = (self.kernel, &mut self.flat);
+        let kernel = self.kernel;
+        let flat = &mut self.flat;
         self.numbers.entry(value).or_insert_with(|| {
             let constant = kernel.constant(value).expect("only constants are used before a `Let`");
             flat.constants.push((flat.values, kernel.values[value.0].ty, constant));
@@ -81,7 +82,8 @@ impl Flattener<'_> {
     }
 
     fn masked(&mut self, action: Action, operands: Vec<usize>, body: &[Statement]) {
-        let (outer, inner) = (operands[0], self.push(action, 1, operands)[0]);
+        let outer = operands[0];
+        let inner = self.push(action, 1, operands)[0];
         let head = self.flat.steps.len() - 1;
         self.block(body, inner);
         let inside = &self.flat.steps[head + 1..];
@@ -140,7 +142,9 @@ fn absorb_negations(flat: &mut Flat) {
 fn absorb_products(flat: &mut Flat) {
     let products = made_by(flat, Operator::Mul);
     let mut uses = vec![0; flat.values];
-    flat.steps.iter().flat_map(|step| &step.operands).for_each(|&value| uses[value] += 1);
+    for &value in flat.steps.iter().flat_map(|step| &step.operands) {
+        uses[value] += 1;
+    }
     for step in &mut flat.steps {
         if let Action::MulAdd(signs) = step.action
             && let Some(factors) = products.get(&step.operands[2]).filter(|_| uses[step.operands[2]] == 1)
@@ -157,7 +161,9 @@ fn prune(flat: &mut Flat) {
     flat.steps.reverse();
     flat.steps.retain(|step| {
         let needed = step.results.is_empty() || step.results.iter().any(|&value| used[value]);
-        step.operands.iter().for_each(|&value| used[value] |= needed);
+        for &value in &step.operands {
+            used[value] |= needed;
+        }
         needed
     });
     flat.steps.reverse();

@@ -64,7 +64,9 @@ impl<L: Lane, const N: usize> Executor<L> for Machine<'_, L, N> {
 
     fn run(&mut self, lanes: usize, steps: u32, record: Recorder) {
         if let Some(register) = self.tape.dispatch_steps {
-            self.lanes_of(register).for_each(|lane| *lane = L::from_int(steps as i32));
+            for lane in self.lanes_of(register) {
+                *lane = L::from_int(steps as i32);
+            }
         }
         let (memory, _) = Cell::from_mut(&mut self.memory[..]).as_slice_of_cells().as_chunks();
         let registers = Registers { memory, data: &self.tape.data, span: 0..lanes.div_ceil(N) };
@@ -111,12 +113,14 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
     /// Applies `f` to each lane of the first `A` operands, giving the first `R` results.
     #[inline(always)]
     fn map<const A: usize, const R: usize>(&self, at: &Instruction, f: impl Fn([L; A]) -> [L; R]) {
-        let (operands, results) = (self.rows::<A>(&at.operands), self.rows::<R>(&at.results));
+        let operands = self.rows::<A>(&at.operands);
+        let results = self.rows::<R>(&at.results);
         self.each_vector(
             #[inline(always)]
             |i| {
                 let blank = Vector([L::default(); N]);
-                let (mut given, mut made) = ([blank; A], [blank; R]);
+                let mut given = [blank; A];
+                let mut made = [blank; R];
                 for k in 0..A {
                     given[k] = operands[k][i].get();
                 }
@@ -140,12 +144,15 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
     /// Sets a block's mask, and returns a bit for each vector in which a lane is active.
     #[inline(always)]
     fn mask(&self, at: &Instruction) -> u64 {
-        let ([outer, condition], [inner]) = (self.rows(&at.operands), self.rows(&at.results));
+        let [outer, condition] = self.rows(&at.operands);
+        let [inner] = self.rows(&at.results);
         let mut active = 0;
         self.each_vector(
             #[inline(always)]
             |i| {
-                let (mut both, condition, mut any) = (outer[i].get(), condition[i].get(), false);
+                let mut both = outer[i].get();
+                let condition = condition[i].get();
+                let mut any = false;
                 for lane in 0..N {
                     both.0[lane] = both.0[lane].and(condition.0[lane]);
                     any |= both.0[lane].is_true();
@@ -164,7 +171,9 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
                 self.map(at, #[inline(always)] |$operands| [$($result),+])
             };
         }
-        let (fma, truth, int) = (mul_add::<L, FUSED>, L::from_truth, L::from_int);
+        let fma = mul_add::<L, FUSED>;
+        let truth = L::from_truth;
+        let int = L::from_int;
         match at.action {
             Action::MulAdd([false, false]) => each!([a, b, c] => fma(a, b, c)),
             Action::MulAdd([true, false]) => each!([a, b, c] => fma(-a, b, c)),
@@ -197,7 +206,8 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
                 (Operator::Neg, _) => each!([a] => -a),
                 (Operator::Abs, _) => each!([a] => a.abs()),
                 (Operator::Sign, _) => {
-                    let (zero, one) = (L::default(), L::from_real(1.0));
+                    let zero = L::default();
+                    let one = L::from_real(1.0);
                     each!([a] => truth(a > zero).and(one) - truth(a < zero).and(one))
                 }
                 (Operator::Sqrt, _) => each!([a] => a.sqrt()),
@@ -230,7 +240,9 @@ impl<'m, L: Lane, const N: usize> Registers<'m, L, N> {
     fn record(&self, at: &Instruction, record: Recorder) {
         let [mask, slot, value] = self.rows(&at.operands);
         for i in self.span.clone() {
-            let (mask, slot, value) = (mask[i].get().0, slot[i].get().0, value[i].get().0);
+            let mask = mask[i].get().0;
+            let slot = slot[i].get().0;
+            let value = value[i].get().0;
             for lane in (0..N).filter(|&lane| mask[lane].is_true()) {
                 record(i * N + lane, slot[lane].int() as usize, value[lane].real());
             }
@@ -267,7 +279,8 @@ impl<L: Lane, const N: usize> Run<'_, '_, L, N> {
     #[inline(always)]
     fn interpret<const FUSED: bool>(self) {
         let Self { instructions, mut registers, steps, record } = self;
-        let (mut frames, mut next) = (Vec::<Frame>::new(), 0);
+        let mut frames = Vec::<Frame>::new();
+        let mut next = 0;
         while let Some(at) = instructions.get(next) {
             match at.action {
                 Action::If | Action::Loop(_) => {

@@ -92,10 +92,9 @@ impl CpuProgram {
     }
 
     fn advance_in<L: Lane, const N: usize>(&mut self, steps: u64, progress: Progress) -> Result<()> {
-        let (tape, work) = (
-            &self.tape,
-            Work { batch: &mut self.batch, layout: &self.layout, steps: [steps, self.burst], progress },
-        );
+        let tape = &self.tape;
+        let work =
+            Work { batch: &mut self.batch, layout: &self.layout, steps: [steps, self.burst], progress };
         if let Some(code) = &self.code {
             COMPILED_BATCHES.fetch_add(1, Ordering::Relaxed);
             return work.share(code.lanes::<L>(), N, || native::Processor::<L>::new(tape, code));
@@ -122,17 +121,25 @@ impl Work<'_> {
         executor: impl Fn() -> E + Sync + Send,
     ) -> Result<()> {
         // Small batches are still shared among the cores, and large ones are cut finely enough to balance.
-        let (count, threads) = (self.batch.len(), rayon::current_num_threads());
+        let count = self.batch.len();
+        let threads = rayon::current_num_threads();
         let share = count.div_ceil(threads).next_multiple_of(least).min(block);
         let size = share * (count / (8 * threads * block)).clamp(1, LARGEST_TASK / block);
         let mut tasks: Vec<Task> = (0..count.div_ceil(size)).map(|_| Task::default()).collect();
         for column in &mut self.batch.fields {
-            tasks.iter_mut().zip(column.chunks_mut(size)).for_each(|(task, part)| task.fields.push(part));
+            for (task, part) in tasks.iter_mut().zip(column.chunks_mut(size)) {
+                task.fields.push(part);
+            }
         }
         let tables = self.batch.tables.chunks_mut((size * self.layout.table).max(1));
-        tasks.iter_mut().zip(tables).for_each(|(task, part)| task.tables = part);
+        for (task, part) in tasks.iter_mut().zip(tables) {
+            task.tables = part;
+        }
 
-        let (layout, steps, progress, done) = (self.layout, self.steps, self.progress, AtomicU64::new(0));
+        let layout = self.layout;
+        let steps = self.steps;
+        let progress = self.progress;
+        let done = AtomicU64::new(0);
         let report = |more: u64| {
             progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / f64::from(Layout::ENDED))
         };
@@ -161,7 +168,8 @@ impl Task<'_> {
         report: &impl Fn(u64) -> Result<()>,
     ) -> Result<()> {
         let mut running: Vec<usize> = (0..self.fields[0].len()).collect();
-        let (mut reported, mut burst) = (0, 0);
+        let mut reported = 0;
+        let mut burst = 0;
         loop {
             let progress = &self.fields[Layout::PROGRESS];
             let before = running.len();

@@ -152,7 +152,8 @@ mod tests {
     #[test]
     fn a_card_counts_once() {
         let [first, second] = ["01:00.0", "02:00.0"].map(|bus| shown(1, Vulkan, "a", bus));
-        let (on_dx12, software) = (shown(1, Dx12, "a", "01:00.0"), shown(0, Vulkan, "d", ""));
+        let on_dx12 = shown(1, Dx12, "a", "01:00.0");
+        let software = shown(0, Vulkan, "d", "");
         let [by_a, by_b] = ["a", "b"].map(|driver| shown(1, Vulkan, driver, ""));
         let cases: [(&[&wgpu::AdapterInfo], &[usize]); 9] = [
             (&[&first, &on_dx12, &software], &[0]),
@@ -174,7 +175,8 @@ mod tests {
 
     #[test]
     fn twins_that_share_a_bus_id_are_told_apart_and_found_again() {
-        let (twin, other) = (shown(1, Dx12, "a", "01:00.0"), shown(2, Dx12, "a", "03:00.0"));
+        let twin = shown(1, Dx12, "a", "01:00.0");
+        let other = shown(2, Dx12, "a", "03:00.0");
         let before = identities(&[twin.clone(), twin.clone()]);
         assert_ne!(before[0], before[1]);
         assert_eq!(identities(&[other, twin.clone(), twin.clone()])[1..], before);

@@ -71,7 +71,8 @@ impl Gpu {
         let (device, queue) = pollster::block_on(request)
             .map_err(|why| Error::Device(format!("cannot open {}: {why}; try `--device cpu`", info.name)))?;
         let gpu = Self { device, queue, info, memory, pipelines: Arc::default(), fault: Arc::default() };
-        let (on_error, on_loss) = (gpu.fault.clone(), gpu.fault.clone());
+        let on_error = gpu.fault.clone();
+        let on_loss = gpu.fault.clone();
         gpu.device.on_uncaptured_error(Arc::new(move |error| note(&on_error, &error)));
         gpu.device.set_device_lost_callback(move |_, why| note_loss(&on_loss, &why));
         Ok(gpu)

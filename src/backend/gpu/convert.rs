@@ -131,7 +131,8 @@ impl Converter {
         conversion: &Conversion,
         lanes: Range<usize>,
     ) -> Result<Columns> {
-        let (count, length) = (conversion.outputs.len(), lanes.len());
+        let count = conversion.outputs.len();
+        let length = lanes.len();
         let buffer = self.columns.holding(gpu, 2 * count * length);
         self.run(gpu, buffers, &print(conversion, shape, &self.leaves, Destination::Columns), lanes)?;
         Ok(Columns { buffer, count, length })

@@ -24,7 +24,8 @@ fn vulkan(adapter: &wgpu::Adapter) -> Option<u64> {
 
     // SAFETY: the handles are only read, and `adapter` keeps them alive.
     let adapter = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() }?;
-    let (instance, device) = (adapter.shared_instance(), adapter.raw_physical_device());
+    let instance = adapter.shared_instance();
+    let device = adapter.raw_physical_device();
     // SAFETY: the physical device belongs to this instance.
     let memory = unsafe { instance.raw_instance().get_physical_device_memory_properties(device) };
     let heaps = memory.memory_heaps_as_slice().iter().enumerate();

@@ -35,7 +35,9 @@ fn rigid(g: &Graph, body: &Body) -> Articulated {
 impl Tree {
     /// The motion under these generalized forces, if each coordinate has just one joint.
     pub fn forward_dynamics(&self, g: &Graph, forces: &[Expr]) -> Option<Motion> {
-        let (n, zero, rates) = (self.bodies.len(), g.number(0.0), &self.state.velocities);
+        let n = self.bodies.len();
+        let zero = g.number(0.0);
+        let rates = &self.state.velocities;
         let mut owners: Vec<usize> = self.bodies.iter().map(|body| body.joint.coordinate).collect();
         owners.sort_unstable();
         if !owners.into_iter().eq(0..forces.len())
@@ -51,9 +53,12 @@ impl Tree {
         let mut biases: Vec<Spatial> =
             each().map(|(body, &v)| v.cross_force(g, body.inertia.momentum(g, v))).collect();
         let mut inertias: Vec<Articulated> = self.bodies.iter().map(|body| rigid(g, body)).collect();
-        let (mut pivots, mut responses) = (Vec::new(), vec![(zero, Spatial::zero(g)); n]);
+        let mut pivots = Vec::new();
+        let mut responses = vec![(zero, Spatial::zero(g)); n];
         for (k, body) in self.bodies.iter().enumerate().rev() {
-            let (joint, axis, own) = (&body.joint, body.joint.axis(g), rigid(g, body));
+            let joint = &body.joint;
+            let axis = body.joint.axis(g);
+            let own = rigid(g, body);
             let coupling = apply(g, &inertias[k], axis);
             let value = g.add(axis.dot(g, coupling), joint.rotor);
             // What the bodies beyond add to the pivot is a difference of terms as large as their trace.
@@ -61,8 +66,8 @@ impl Tree {
             let beyond = g.sum(block.map(|i| g.sub(inertias[k][i][i], own[i][i])));
             pivots.push(Pivot { value, diagonal: g.add(value, beyond) });
 
-            let (inverse, spare) =
-                (g.power(value, -1), g.sub(forces[joint.coordinate], axis.dot(g, biases[k])));
+            let inverse = g.power(value, -1);
+            let spare = g.sub(forces[joint.coordinate], axis.dot(g, biases[k]));
             let gain = coupling.times(g, inverse);
             responses[k] = (g.mul(spare, inverse), gain);
             let Some(parent) = body.parent else { continue };
@@ -79,7 +84,8 @@ impl Tree {
             inertias[parent] = symmetric(|i, j| g.add(inertias[parent][i][j], passed[i][j]));
             biases[parent] = biases[parent].plus(g, steps.iter().rfold(bias, |f, step| step.force_out(g, f)));
         }
-        let (mut bodies, mut accelerations) = (Vec::<Spatial>::new(), vec![zero; n]);
+        let mut bodies = Vec::<Spatial>::new();
+        let mut accelerations = vec![zero; n];
         for ((body, turning), (alone, gain)) in self.bodies.iter().zip(turnings).zip(responses) {
             let carried =
                 body.parent.map_or(Self::ground_acceleration(g, self.gravity), |parent| bodies[parent]);

@@ -68,7 +68,8 @@ fn aligned(g: &Graph, [x, y, z]: Vector) -> Pose {
 
 impl Joint {
     fn displaced(&self, g: &Graph, position: Expr) -> Pose {
-        let (space, zero) = (Space(g), g.number(0.0));
+        let space = Space(g);
+        let zero = g.number(0.0);
         Pose {
             rotation: space.turn(2, g.mul(self.turn, position)),
             position: [zero, zero, g.mul(self.slide, position)],
@@ -149,7 +150,9 @@ impl Tree {
 
     /// Makes right angles of those that miss by no more than `negligible`, as 1.570796325 does in f32.
     pub fn squared(mut self, g: &Graph, negligible: f64) -> Self {
-        self.bodies.iter_mut().for_each(|body| body.origin.square(g, negligible));
+        for body in &mut self.bodies {
+            body.origin.square(g, negligible);
+        }
         self
     }
 
@@ -181,7 +184,8 @@ impl Tree {
 
     /// Where each mount is in the world, and how it is turned.
     pub fn locate(&self, g: &Graph, mounts: &[Mount]) -> Vec<(Vector, Attitude)> {
-        let (poses, velocities) = (self.poses(g), self.velocities(g, &self.state.velocities));
+        let poses = self.poses(g);
+        let velocities = self.velocities(g, &self.state.velocities);
         let locate = |mount: &Mount| {
             let pose = mount.body.map_or(mount.pose.clone(), |k| poses[k].then(g, &mount.pose));
             let spin = mount

@@ -13,9 +13,11 @@ impl Tree {
 
     /// `M a + C v + G`, the last under this gravity.
     pub fn inverse_dynamics(&self, g: &Graph, v: &[Expr], a: &[Expr], gravity: Vector) -> Vec<Expr> {
-        let (mut accelerations, mut loads) = (Vec::<Spatial>::new(), Vec::<Spatial>::new());
+        let mut accelerations = Vec::<Spatial>::new();
+        let mut loads = Vec::<Spatial>::new();
         for (body, &velocity) in self.bodies.iter().zip(&self.velocities(g, v)) {
-            let (joint, axis) = (&body.joint, body.joint.axis(g));
+            let joint = &body.joint;
+            let axis = body.joint.axis(g);
             let carried =
                 body.parent.map_or(Self::ground_acceleration(g, gravity), |parent| accelerations[parent]);
             let carried = self.steps(g, body).iter().fold(carried, |a, step| step.motion_in(g, a));
@@ -45,9 +47,11 @@ impl Tree {
         let mut composites: Vec<_> = self.bodies.iter().map(|body| body.inertia.clone()).collect();
         let steps: Vec<_> = self.bodies.iter().map(|body| self.steps(g, body)).collect();
         for (k, body) in self.bodies.iter().enumerate().rev() {
-            let (mut load, mut ancestor) = (composites[k].momentum(g, body.joint.axis(g)), Some(k));
+            let mut load = composites[k].momentum(g, body.joint.axis(g));
+            let mut ancestor = Some(k);
             while let Some(j) = ancestor {
-                let (own, other) = (&body.joint, &self.bodies[j].joint);
+                let own = &body.joint;
+                let other = &self.bodies[j].joint;
                 let rotor = if j == k { own.rotor } else { g.number(0.0) };
                 let entry = g.mul(g.mul(own.ratio, other.ratio), g.add(other.axis(g).dot(g, load), rotor));
                 // A joint that mimics one of its ancestors meets it on both sides of the diagonal.

@@ -169,14 +169,16 @@ impl Pose {
     }
 
     pub fn force_out(&self, g: &Graph, f: Spatial) -> Spatial {
-        let (s, linear) = (Space(g), Space(g).apply(&self.rotation, f.linear));
+        let s = Space(g);
+        let linear = Space(g).apply(&self.rotation, f.linear);
         Spatial { angular: s.add(s.apply(&self.rotation, f.angular), s.cross(self.position, linear)), linear }
     }
 
     pub fn inertia_out(&self, g: &Graph, inertia: &Inertia) -> Inertia {
-        let (s, p) = (Space(g), self.position);
-        let (turned, half) =
-            (s.apply(&self.rotation, inertia.moment), s.product(&self.rotation, &inertia.tensor));
+        let s = Space(g);
+        let p = self.position;
+        let turned = s.apply(&self.rotation, inertia.moment);
+        let half = s.product(&self.rotation, &inertia.tensor);
         let moment = s.add(turned, s.scale(inertia.mass, p));
         // The parallel-axis theorem, from a point other than the centre of mass.
         let spread = |i: usize, j: usize| g.add(g.mul(p[i], moment[j]), g.mul(turned[i], p[j]));

@@ -147,7 +147,9 @@ impl<'t, L: Lane> Processor<'t, L> {
         }
         // A record reads its operands from the tape's own registers.
         for &(register, ty, value) in &tape.constants {
-            processor.lanes_of(register).for_each(|lane| *lane = L::encode(ty, value));
+            for lane in processor.lanes_of(register) {
+                *lane = L::encode(ty, value);
+            }
         }
         processor
     }
@@ -168,7 +170,9 @@ impl<L: Lane> Executor<L> for Processor<'_, L> {
 
     fn run(&mut self, _: usize, steps: u32, record: Recorder) {
         if let Some(register) = self.tape.dispatch_steps {
-            self.lanes_of(register).for_each(|lane| *lane = L::from_int(steps as i32));
+            for lane in self.lanes_of(register) {
+                *lane = L::from_int(steps as i32);
+            }
         }
         let mut context = Context { tape: self.tape, lanes: self.code.lanes::<L>(), record };
         let frame = self.memory[self.first..].as_mut_ptr().cast();

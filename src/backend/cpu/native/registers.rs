@@ -41,7 +41,9 @@ fn interleaved(operations: &[Operation], order: Vec<usize>, ways: usize) -> Vec<
     };
     let copy = |(k, way): (usize, usize)| {
         let mut operation = operations[k];
-        operation.operands_mut().iter_mut().for_each(|operand| *operand = number(*operand, way));
+        for operand in operation.operands_mut().iter_mut() {
+            *operand = number(*operand, way);
+        }
         (k * ways + way, operation)
     };
     order.into_iter().flat_map(|k| (0..ways).map(move |way| (k, way))).map(copy).collect()
@@ -58,14 +60,20 @@ pub fn encode(
     let steps = interleaved(operations, schedule::order(operations, extension.registers() / ways), ways);
     let mut values = vec![Value::default(); operations.len() * ways];
     for (now, (_, operation)) in steps.iter().enumerate().rev() {
-        operation.operands().iter().for_each(|&operand| values[operand].uses.push(now));
+        for &operand in operation.operands().iter() {
+            values[operand].uses.push(now);
+        }
     }
     let holders = vec![None; extension.registers()];
     let mut allocator = Allocator { out, frame, extension, values, holders, pinned: 0, tested: Vec::new() };
     for (result, operation) in steps {
         allocator.pinned = 0;
-        operation.operands().iter().for_each(|&operand| allocator.pin(operand));
-        operation.operands().iter().for_each(|&operand| allocator.keep_if_reused(operand));
+        for &operand in operation.operands().iter() {
+            allocator.pin(operand);
+        }
+        for &operand in operation.operands().iter() {
+            allocator.keep_if_reused(operand);
+        }
         allocator.encode(result, operation);
     }
     let masks = std::mem::take(&mut allocator.tested);
@@ -204,19 +212,23 @@ impl Allocator<'_> {
             Operation::Binary(operation, [a, b]) => {
                 let (a, b) =
                     if operation.commutes() && self.values[a].register.is_none() { (b, a) } else { (a, b) };
-                let (a, b) = (self.in_register(a), self.last_operand(b));
+                let a = self.in_register(a);
+                let b = self.last_operand(b);
                 let to = self.result(result, operands);
                 self.out.binary(operation, to, a, b);
             }
             Operation::MulAdd(signs, operands) => self.multiply_add(result, signs, operands),
             Operation::Blend([mask, then, otherwise]) => {
-                let (mask, otherwise, then) =
-                    (self.in_register(mask), self.in_register(otherwise), self.last_operand(then));
+                let mask = self.in_register(mask);
+                let otherwise = self.in_register(otherwise);
+                let then = self.last_operand(then);
                 let to = self.result(result, operands);
                 self.out.blend(to, mask, then, otherwise);
             }
             Operation::Gather(positions) => {
-                let (positions, spare, to) = (self.in_register(positions), self.vacant(), self.vacant());
+                let positions = self.in_register(positions);
+                let spare = self.vacant();
+                let to = self.vacant();
                 self.out.gather(to, positions, spare);
                 self.finish(operands);
                 self.assign(result, to);

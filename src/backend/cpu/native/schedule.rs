@@ -30,7 +30,9 @@ fn needed(operations: &[Operation]) -> Vec<usize> {
     let mut is_needed: Vec<bool> = operations.iter().map(has_effect).collect();
     for (k, operation) in operations.iter().enumerate().rev() {
         if is_needed[k] {
-            operation.operands().iter().for_each(|&operand| is_needed[operand] = true);
+            for &operand in operation.operands().iter() {
+                is_needed[operand] = true;
+            }
         }
     }
     (0..operations.len()).filter(|&k| is_needed[k]).collect()
@@ -45,7 +47,8 @@ pub fn order(operations: &[Operation], registers: usize) -> Vec<usize> {
     let (mut order, waiting): (Vec<usize>, Vec<usize>) =
         needed(operations).into_iter().partition(|&k| operands[k].is_empty());
     let mut arrival: Vec<Option<usize>> = operands.iter().map(|of| of.is_empty().then_some(0)).collect();
-    let (mut waiting, mut now) = (BTreeSet::from_iter(waiting), 0);
+    let mut waiting = BTreeSet::from_iter(waiting);
+    let mut now = 0;
     while let Some(&first) = waiting.first() {
         let start = |&k: &usize| {
             let start =

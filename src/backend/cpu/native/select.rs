@@ -138,7 +138,8 @@ impl Value<'_> {
     /// `data` is the length of the kernel's data.
     fn apply(self, operator: Operator, ty: Type, [b, c]: [Self; 2], data: usize) -> Self {
         use Binary::*;
-        let (a, s) = (self, self.0);
+        let a = self;
+        let s = self.0;
         let bias = s.either([127, 1023]);
         match (operator, ty) {
             (Operator::Add, Type::Int) => a.binary(AddInt, b),
@@ -154,7 +155,8 @@ impl Value<'_> {
             (Operator::Neg, _) => a.neg(),
             (Operator::Abs, _) => a.abs(),
             (Operator::Sign, _) => {
-                let (zero, one) = (s.real(0.0), s.real(1.0));
+                let zero = s.real(0.0);
+                let one = s.real(1.0);
                 zero.binary(Less, a).binary(And, one).binary(Sub, a.binary(Less, zero).binary(And, one))
             }
             (Operator::Sqrt, _) => a.unary(Unary::Sqrt),
@@ -247,7 +249,8 @@ pub fn select(
         Some(_) => s.bits(0),
         None => s.push(Operation::Given(register)),
     };
-    let (mut held, mut stores) = (FxHashMap::<usize, Value>::default(), FxHashMap::default());
+    let mut held = FxHashMap::<usize, Value>::default();
+    let mut stores = FxHashMap::default();
     for at in run {
         let [a, b, c, d] = at
             .operands
@@ -283,9 +286,12 @@ pub fn select(
 
 /// A sine and its cosine share the steps that find their sign.
 fn without_repeats(mut operations: Vec<Operation>) -> Vec<Operation> {
-    let (mut first, mut seen) = ((0..operations.len()).collect::<Vec<_>>(), FxHashMap::default());
+    let mut first = (0..operations.len()).collect::<Vec<_>>();
+    let mut seen = FxHashMap::default();
     for (k, operation) in operations.iter_mut().enumerate() {
-        operation.operands_mut().iter_mut().for_each(|operand| *operand = first[*operand]);
+        for operand in operation.operands_mut().iter_mut() {
+            *operand = first[*operand];
+        }
         if let Operation::Binary(..) | Operation::Shift(..) = operation {
             first[k] = *seen.entry(*operation).or_insert(k);
         }

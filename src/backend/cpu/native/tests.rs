@@ -141,7 +141,8 @@ fn assert_agree<L: Tested>(
         for ((got, expected), row) in got.iter().zip(&expected).zip(rows) {
             let context = (extension, ways, L::PRECISION, tape.instructions[0].action, row);
             for ((&got, &expected), register) in got.registers.iter().zip(&expected.registers).zip(outputs) {
-                let (got_bits, expected_bits) = (got.bits(), expected.bits());
+                let got_bits = got.bits();
+                let expected_bits = expected.bits();
                 assert!(
                     same(got, expected),
                     "{context:?}: register {register} is {got:?} ({got_bits:x}), not {expected:?} ({expected_bits:x})"
@@ -180,7 +181,8 @@ fn real_operators<L: Tested>() {
 
     // x86 leaves open which zero is the lesser, and the integer of a real that is not one.
     let is_exact = cfg!(target_arch = "aarch64");
-    let (mut ordered, mut whole) = (pairs.clone(), pairs);
+    let mut ordered = pairs.clone();
+    let mut whole = pairs;
     ordered.retain(|[a, b, ..]| is_exact || a.real() != 0.0 || b.real() != 0.0);
     whole.retain(|[a, ..]| is_exact || a.real() == f64::from(a.real() as i32));
     assert_action(real(Min), &ordered, same_real);

@@ -47,10 +47,13 @@ impl<'m> FunctionPrinter<'m> {
     }
 
     pub fn print(mut self) -> String {
-        let (function, kernel) = (self.function(), self.module.kernel);
+        let function = self.function();
+        let kernel = self.module.kernel;
         let (name, returned) = &self.module.functions[self.index];
         let recent = self.survey(&function.body);
-        function.results.iter().for_each(|&(_, value)| self.note_use(value, &recent));
+        for &(_, value) in &function.results {
+            self.note_use(value, &recent);
+        }
 
         let ty = |value: Value| type_name(kernel.values[value.0].ty);
         let mut head = String::from("\n");
@@ -92,12 +95,17 @@ impl<'m> FunctionPrinter<'m> {
 
     /// Notes each use and assignment. Returns the values defined since the last statement with an effect.
     fn survey(&mut self, body: &[Statement]) -> Vec<Value> {
-        let (kernel, mut recent) = (self.module.kernel, Vec::new());
+        let kernel = self.module.kernel;
+        let mut recent = Vec::new();
         for statement in body {
-            statement.operands().into_iter().for_each(|value| self.note_use(value, &recent));
+            for value in statement.operands() {
+                self.note_use(value, &recent);
+            }
             match statement {
                 Statement::Let(value) => {
-                    kernel.values[value.0].op.operands().iter().for_each(|&v| self.note_use(v, &recent));
+                    for &v in kernel.values[value.0].op.operands().iter() {
+                        self.note_use(v, &recent);
+                    }
                     self.lifetimes.define(value.0);
                     recent.push(*value);
                     self.lifetimes.advance();
@@ -110,7 +118,9 @@ impl<'m> FunctionPrinter<'m> {
                     let carried = kernel.variables.iter().enumerate();
                     let carried =
                         carried.filter(|(_, v)| matches!(v.storage, Storage::Carried | Storage::Shared));
-                    carried.for_each(|(k, _)| self.lifetimes.assigns(VariableId(k)));
+                    for (k, _) in carried {
+                        self.lifetimes.assigns(VariableId(k));
+                    }
                 }
                 Statement::Record { .. } => {}
                 Statement::If { body, .. } => {
