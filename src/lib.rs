@@ -101,7 +101,7 @@ pub use api::{
     Axis, Column, ImageFormat, Model, Options, Solution, Study, StudyBuilder, Summary, Table, Value, report,
 };
 pub use derive::Format;
-pub use error::{Error, Result};
+pub use error::{DeviceFault, Error, Result};
 
 /// Runs the `lagrangia` command. The arguments begin with the program's name.
 pub fn command_line(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {

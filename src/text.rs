@@ -2,8 +2,8 @@
 
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
-use crate::check::Horizon;
-use crate::ensemble::Device;
+use crate::check::{Convergence, Horizon};
+use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
@@ -61,93 +61,95 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
 }
 
 pub fn summary(summary: &Summary) -> String {
-    let (tally, provenance, seconds) =
-        (&summary.tally, &summary.provenance, summary.provenance.seconds.integrate);
-    let ends = Status::ENDS.into_iter().filter(|&status| tally.count(status) > 0);
-    let ends: Vec<String> = ends.map(|status| format!("{} {}", tally.count(status), status.name())).collect();
-    let how = format!("{} in {}", summary.method.name(), provenance.precision.name());
-    let mut facts: Vec<_> = provenance
-        .makers
-        .iter()
-        .map(|maker| ("device", format!("{}, {how}", device(&maker.device))))
-        .collect();
-    facts.extend((provenance.shard.count > 1).then(|| {
-        (
-            "shard",
-            format!(
-                "{}/{}: all that follows is of this shard alone",
-                provenance.shard.index, provenance.shard.count
-            ),
-        )
-    }));
-    facts.push(("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))));
-    let speed = if seconds > 0.0 && !provenance.is_resumed {
-        format!(" in {} s, {} a second", brief(seconds), brief(tally.steps() as f64 / seconds))
-    } else {
-        String::new()
-    };
-    facts.push(("steps", format!("{}{speed}", tally.steps())));
-    match &provenance.check {
-        None => facts.push(("check", "not made".to_owned())),
-        Some(check) => {
-            let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
-            let extent = format!(
-                "{} stretches of {} trajectories, {} skipped",
-                check.stretches, check.trajectories, check.skipped
-            );
-            facts.push((
-                "check",
-                format!(
-                    "{verdict} the f64 reference: {extent}{}",
-                    if provenance.is_partly_checked { "; some parts are unchecked" } else { "" }
-                ),
-            ));
-            facts.push(("horizon", horizon(check.horizon, tally.trajectories() == 1)));
+    let facts: Vec<Vec<String>> =
+        facts(summary).into_iter().map(|(label, fact)| vec![label.to_owned(), fact]).collect();
+    let mut text = aligned(&facts);
+    for table in [statistics(summary), probabilities(summary), indices(summary), convergence(summary)] {
+        let has_rows = table.len() > 1;
+        if has_rows {
+            text += &format!("\n{}", aligned(&table));
         }
     }
-    let mut table =
-        vec![["", "count", "mean", "sd", "min", "5%", "median", "95%", "max"].map(String::from).to_vec()];
-    for column in
-        summary.statistics.iter().filter(|column| !matches!(column.column, Column::Input(_) | Column::Steps))
-    {
-        let Some(spread) = &column.spread else { continue };
-        let error = spread
-            .sd
-            .filter(|&sd| summary.is_sample && sd > 0.0)
-            .map(|sd| format!("± {:.1e}", sd / (spread.count as f64).sqrt()));
-        let values = [
-            Some(spread.mean),
-            spread.sd,
-            Some(spread.min),
-            column.percentiles[1].map(|(value, _)| value),
-            column.median.map(|(median, _)| median),
-            column.percentiles[4].map(|(value, _)| value),
-            Some(spread.max),
-        ];
-        table.push(
-            [column.name.clone(), spread.count.to_string()]
-                .into_iter()
-                .chain(values.map(|v| v.map_or("-".to_owned(), brief)))
-                .chain(error)
-                .collect(),
+    text
+}
+
+/// The lines that a summary opens with, each with its label.
+fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
+    let Summary { tally, provenance, .. } = summary;
+    let mut facts = Vec::new();
+    for stamp in &provenance.stamps {
+        let solver = format!("{} in {}", summary.method.name(), provenance.precision.name());
+        facts.push(("device", format!("{}, {solver}", device(&stamp.device))));
+    }
+    let Shard { index, count } = provenance.shard;
+    if count > 1 {
+        facts.push(("shard", format!("{index}/{count}: all that follows is of this shard alone")));
+    }
+    let ends = Status::ENDS.into_iter().filter(|&status| tally.count(status) > 0);
+    let ends: Vec<String> = ends.map(|status| format!("{} {}", tally.count(status), status.name())).collect();
+    facts.push(("trajectories", format!("{}: {}", tally.trajectories(), ends.join(", "))));
+
+    let mut steps = tally.steps().to_string();
+    let seconds = provenance.seconds.integrate;
+    if seconds > 0.0 && !provenance.is_resumed {
+        steps += &format!(" in {} s, {} a second", brief(seconds), brief(tally.steps() as f64 / seconds));
+    }
+    facts.push(("steps", steps));
+
+    if let Some(check) = &provenance.check {
+        let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
+        let mut line = format!(
+            "{verdict} the f64 reference: {} stretches of {} trajectories, {} skipped",
+            check.stretches, check.trajectories, check.skipped
         );
+        if provenance.is_partly_checked {
+            line += "; some parts are unchecked";
+        }
+        facts.push(("check", line));
+        facts.push(("horizon", horizon(check.horizon, tally.trajectories() == 1)));
+    } else {
+        facts.push(("check", "not made".to_owned()));
     }
-    table[0].extend(summary.is_sample.then(|| "error of the mean".to_owned()));
-    if tally.trajectories() == 1 {
-        table.iter_mut().for_each(|row| *row = vec![row[0].clone(), row[2].clone()]);
-        table[0][1] = "value".to_owned();
+    let mut drifts = Vec::new();
+    for (name, drift) in &summary.drifts {
+        drifts.extend(drift.map(|drift| format!("{name} within {}", brief(drift))));
     }
-    let drifts =
-        summary.drifts.iter().filter_map(|(name, drift)| Some(format!("{name} within {}", brief((*drift)?))));
-    let conserved =
-        Some(("conserved", drifts.collect::<Vec<_>>().join(", "))).filter(|(_, list)| !list.is_empty());
-    let facts = facts.into_iter().chain(conserved).map(|(label, fact)| vec![label.to_owned(), fact]);
-    let facts = aligned(&facts.collect::<Vec<_>>());
-    let tables = [table, probabilities(summary), indices(summary), convergence(summary)];
-    tables
-        .iter()
-        .filter(|table| table.len() > 1)
-        .fold(facts, |text, table| format!("{text}\n{}", aligned(table)))
+    if !drifts.is_empty() {
+        facts.push(("conserved", drifts.join(", ")));
+    }
+    facts
+}
+
+fn statistics(summary: &Summary) -> Vec<Vec<String>> {
+    let is_single = summary.tally.trajectories() == 1;
+    let mut rows = Vec::new();
+    for column in &summary.statistics {
+        let Some(spread) = &column.spread else { continue };
+        if matches!(column.column, Column::Input(_) | Column::Steps) {
+            continue;
+        }
+        if is_single {
+            rows.push(vec![column.name.clone(), brief(spread.mean)]);
+            continue;
+        }
+        let [_, fifth, _, _, ninety_fifth, _] = column.percentiles;
+        let [fifth, median, ninety_fifth] = [fifth, column.median, ninety_fifth].map(|found| Some(found?.0));
+        let values =
+            [Some(spread.mean), spread.sd, Some(spread.min), fifth, median, ninety_fifth, Some(spread.max)];
+        let mut row = vec![column.name.clone(), spread.count.to_string()];
+        row.extend(values.map(|value| value.map_or("-".to_owned(), brief)));
+        if let Some(error) = summary.standard_error(column).filter(|&error| error > 0.0) {
+            row.push(format!("± {error:.1e}"));
+        }
+        rows.push(row);
+    }
+    let mut heads = vec!["", "count", "mean", "sd", "min", "5%", "median", "95%", "max"];
+    if is_single {
+        heads = vec!["", "value"];
+    } else if summary.is_sample {
+        heads.push("error of the mean");
+    }
+    headed(&heads, rows.into_iter())
 }
 
 pub fn headed(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
@@ -155,8 +157,8 @@ pub fn headed(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Ve
 }
 
 fn probabilities(summary: &Summary) -> Vec<Vec<String>> {
-    let rows = summary.events.iter().filter_map(|(name, probability, interval)| {
-        Some(vec![name.clone(), brief(*probability), interval.as_ref()?.map(brief).join(" to ")])
+    let rows = summary.events.iter().filter_map(|event| {
+        Some(vec![event.name.clone(), brief(event.probability), event.interval?.map(brief).join(" to ")])
     });
     headed(&["event", "probability", "95% interval"], rows)
 }
@@ -178,12 +180,21 @@ fn indices(summary: &Summary) -> Vec<Vec<String>> {
 }
 
 fn convergence(summary: &Summary) -> Vec<Vec<String>> {
-    let Some((count, columns)) = &summary.convergence else { return Vec::new() };
+    let Some(Convergence { trajectories: count, columns }) = &summary.provenance.convergence else {
+        return Vec::new();
+    };
     let word = |has: bool| if has { "converged" } else { "NOT converged" };
     let rows = columns.iter().map(|column| {
-        let values =
-            format!("{} ({:.0}% agree)", word(column.of_values()), (100.0 * column.agreeing).floor());
-        vec![column.name.clone(), values, column.of_distribution().map_or("too few to say", word).to_owned()]
+        let values = format!(
+            "{} ({:.0}% agree)",
+            word(column.values_have_converged()),
+            (100.0 * column.agreeing).floor()
+        );
+        vec![
+            column.name.clone(),
+            values,
+            column.distribution_has_converged().map_or("too few to say", word).to_owned(),
+        ]
     });
     headed(&[&format!("{count} rerun more tightly"), "single values", "distribution"], rows)
 }

@@ -18,6 +18,7 @@ from ._errors import (
     InputError,
     InternalError,
     RunError,
+    ShardBusyError,
     StudyWarning,
 )
 from ._inputs import energy, grid, lognormal, normal, triangular, uniform, values
@@ -37,6 +38,7 @@ __all__ = [
     "Model",
     "Plot",
     "RunError",
+    "ShardBusyError",
     "Solution",
     "Study",
     "StudyWarning",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import InputError, RunError
+from ._errors import InputError, RunError, ShardBusyError
 from ._options import options
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ class _Job:
             try:
                 study.run_to([f"{folder}/"], options(listen, device, self.check, shard=(shard, self.shards)))
                 return
-            except RunError as why:
-                if "another process is filling" not in str(why) or time.monotonic() > deadline:
+            except ShardBusyError:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(1)
 

@@ -22,6 +22,10 @@ class DeviceError(RunError):
     """A graphics adapter failed, and again when it was reopened."""
 
 
+class ShardBusyError(RunError):
+    """Another process is filling this shard of the run folder. The call can succeed once that has ended."""
+
+
 class DisagreementError(Error):
     """The device disagrees with the f64 reference, so its results cannot be trusted."""
 

@@ -141,7 +141,8 @@ class Study:
                 if len(folders) != 1:
                     raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
                 wanted.remove(folders[0])
-                _refuse_unwritable(wanted)
+                # The report would refuse them only after the work.
+                self._native.check_outputs(wanted)
                 _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
                 native = _native.Summary.report(folders[0], wanted, options(listener))
         summary = Summary(native)
@@ -168,16 +169,6 @@ class Study:
 def _refuse_on_cluster(**given: bool) -> None:
     for name in filter(given.get, given):
         raise InputError(f"`{name}` cannot be used with a `client`")
-
-
-def _refuse_unwritable(outputs: list[str]) -> None:
-    """The engine sees a cluster's outputs only after the work."""
-    endings = (".csv", ".parquet", ".npz", ".json", ".png", ".svg")
-    for output in outputs:
-        if not output.lower().endswith(endings):
-            raise InputError(f"cannot tell what to write to {output}: expected one of {', '.join(endings)}")
-        elif not os.access(os.path.dirname(output) or ".", os.W_OK):
-            raise InputError(f"cannot write {output}: its folder is missing or read-only")
 
 
 class Model:

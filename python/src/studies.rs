@@ -118,6 +118,11 @@ impl Study {
         options.watch(py, move |options| study.run_to(outputs, options)).map(Summary)
     }
 
+    fn check_outputs(&self, py: Python<'_>, files: Vec<PathBuf>) -> PyResult<()> {
+        let study = self.0.clone();
+        quietly(py, move || study.check_outputs(files))
+    }
+
     fn compile(&self, options: &Options) -> PyResult<Model> {
         let listener = Arc::new(Mutex::new(Arc::<Signals>::default()));
         let current = listener.clone();

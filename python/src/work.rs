@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 pyo3::import_exception!(lagrangia._errors, InputError);
 pyo3::import_exception!(lagrangia._errors, RunError);
 pyo3::import_exception!(lagrangia._errors, DeviceError);
+pyo3::import_exception!(lagrangia._errors, ShardBusyError);
 pyo3::import_exception!(lagrangia._errors, DisagreementError);
 pyo3::import_exception!(lagrangia._errors, InternalError);
 
@@ -19,7 +20,8 @@ const POLL: Duration = Duration::from_millis(50);
 pub fn raised(error: Error) -> PyErr {
     match error {
         Error::Input(message) => InputError::new_err(message),
-        Error::Device(message) | Error::DeviceMemory(message) => DeviceError::new_err(message),
+        Error::Device(fault) | Error::DeviceMemory(fault) => DeviceError::new_err(fault.to_string()),
+        busy @ Error::ShardBusy { .. } => ShardBusyError::new_err(busy.to_string()),
         Error::Disagrees(message) => DisagreementError::new_err(message),
         other => RunError::new_err(other.to_string()),
     }

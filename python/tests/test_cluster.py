@@ -46,6 +46,13 @@ def test_a_workers_error_keeps_its_type(client, spring):
         spring.run_to("out.csv", client=client)
 
 
+def test_outputs_are_refused_before_the_work(client, spring, tmp_path):
+    for name, words in [("out.txt", "cannot tell what to write"), ("nowhere/out.csv", "there is no folder")]:
+        with pytest.raises(lg.InputError, match=words):
+            spring.run_to(f"{tmp_path}/run/", tmp_path / name, client=client)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("has_folder", [True, False])
 def test_a_worker_that_is_killed_midway_costs_nothing(client, has_folder, tmp_path):
     client.wait_for_workers(2)

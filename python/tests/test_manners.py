@@ -83,3 +83,15 @@ def test_the_command_saves_its_work_on_ctrl_c(spring, tmp_path):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         assert "to resume" in process.stderr.read() and process.wait() == 130
+
+
+@unix
+def test_a_shard_that_another_process_holds_has_its_own_error(spring, tmp_path):
+    import fcntl
+
+    spring.run_to(f"{tmp_path}/run/", device="cpu")
+    with open(tmp_path / "run/_work/0-of-1.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(lg.ShardBusyError, match="filling shard 0/1") as caught:
+            spring.run_to(f"{tmp_path}/run/", device="cpu")
+    assert isinstance(caught.value, lg.RunError)

@@ -29,9 +29,17 @@ pub struct ColumnStatistics {
     pub percentiles: [Option<(f64, f64)>; 6],
 }
 
+impl ColumnStatistics {
+    /// The trajectories that have a value in the column.
+    pub fn count(&self) -> u64 {
+        self.spread.as_ref().map_or(0, |spread| spread.count)
+    }
+}
+
 /// Wilson's 95% interval for a probability.
 pub fn interval(hits: u64, trials: u64) -> [f64; 2] {
-    let (share, weight) = (hits as f64 / trials as f64, Z_95 * Z_95 / trials as f64);
+    let share = hits as f64 / trials as f64;
+    let weight = Z_95 * Z_95 / trials as f64;
     let reach = (weight * (share * (1.0 - share) + weight / 4.0)).sqrt();
     [
         if hits == 0 { 0.0 } else { (share + weight / 2.0 - reach) / (1.0 + weight) },
@@ -49,9 +57,12 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(problem: &Problem, sobol: &[Field]) -> Self {
+    /// `columns` are those of the result table that the source has.
+    pub fn new(problem: &Problem, columns: Vec<(String, Column)>, sobol: &[Field]) -> Self {
+        let sobol = sobol.iter().filter(|field| columns.contains(field));
+        let sobol = sobol.map(|field| SobolSums::new(problem, field)).collect();
         let (names, numeric): (Vec<String>, Vec<Column>) =
-            problem.columns().into_iter().filter(|(_, column)| column.is_numeric()).unzip();
+            columns.into_iter().filter(|(_, column)| column.is_numeric()).unzip();
         let is_exact =
             problem.ensemble.trajectories().saturating_mul(numeric.len() as u64) <= MAX_VALUES_KEPT;
         let columns = numeric.into_iter().map(|column| (column, Sketch::new(is_exact))).collect();
@@ -59,7 +70,7 @@ impl Tally {
             names,
             statistics: Statistics { columns, ..Statistics::default() },
             ensemble: problem.ensemble.clone(),
-            sobol: sobol.iter().map(|column| SobolSums::new(problem, column)).collect(),
+            sobol,
         }
     }
 
@@ -89,10 +100,10 @@ impl Tally {
         self.statistics.counted()
     }
 
-    /// How many of the counted trajectories met one of the study's events.
-    pub fn hits(&self, event: usize) -> u64 {
+    /// How many of the counted trajectories met an event. `None` if it has no column, as a built-in one.
+    pub fn hits(&self, event: usize) -> Option<u64> {
         let counts = self.statistics.columns.iter().find(|(column, _)| *column == Column::Count(event));
-        counts.map_or(0, |(_, sketch)| sketch.count_from_one())
+        counts.map(|(_, sketch)| sketch.count_from_one())
     }
 
     pub fn steps(&self) -> u128 {

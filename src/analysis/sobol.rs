@@ -12,6 +12,12 @@ pub struct Share {
     pub reach: f64,
 }
 
+impl Share {
+    pub fn interval(self) -> [f64; 2] {
+        [self.value - self.reach, self.value + self.reach]
+    }
+}
+
 pub struct Indices {
     pub input: String,
     pub first: Share,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::builder::pairs;
 use super::{Options, Solution, Study};
 use crate::error::Result;
-use crate::run::Runner;
+use crate::run::{Devices, InMemoryRun};
 use crate::study::{self, Given, Pairs};
 
 /// A study that runs again and again with new parameters and starts, as an optimiser needs.
@@ -30,7 +30,7 @@ pub struct Model {
     study: Study,
     options: Options,
     /// By the names of the columns.
-    compiled: HashMap<Vec<String>, (Arc<study::Study>, Runner)>,
+    compiled: HashMap<Vec<String>, (Arc<study::Study>, Devices)>,
 }
 
 impl std::fmt::Debug for Model {
@@ -66,13 +66,14 @@ impl Model {
             Some((compiled, _)) => compiled.with_rows(&self.study.0, columns)?,
             None => self.study.0.changed(&[], Given { marked: Vec::new(), loose: columns })?,
         });
-        // It is kept only after a sound run, so that a device that failed its check is checked again.
-        let mut runner = match self.compiled.remove(&names) {
-            Some((_, runner)) => runner,
-            None => Runner::new(self.options.request()?),
+        // The engines are kept only after a sound run, so that a device that failed its check is checked again.
+        let mut devices = match self.compiled.remove(&names) {
+            Some((_, devices)) => devices,
+            None => Devices::select(&self.options.request()?, &study.problem)?,
         };
-        let solution = Solution::trusted(runner.run(&study, insists, &|share| self.options.tell(share))?)?;
-        self.compiled.insert(names, (study, runner));
+        let run = InMemoryRun::integrate(&study, &mut devices, insists, &|share| self.options.tell(share))?;
+        let solution = Solution::trusted(run)?;
+        self.compiled.insert(names, (study, devices));
         Ok(solution)
     }
 }

@@ -68,9 +68,9 @@ impl Options {
     }
 
     pub(super) fn tell(&self, share: f64) -> Result<()> {
-        match self.listener.as_ref().is_some_and(|listener| listener(share).is_break()) {
-            true => Err(Error::Interrupted),
-            false => Ok(()),
+        match &self.listener {
+            Some(listener) if listener(share).is_break() => Err(Error::Interrupted),
+            _ => Ok(()),
         }
     }
 

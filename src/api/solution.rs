@@ -7,7 +7,7 @@ use super::table::position;
 use super::{Options, Study, Summary, Table, Value};
 use crate::error::{Error, Result};
 use crate::output;
-use crate::run::Kept;
+use crate::run::InMemoryRun;
 
 /// The format of a picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +41,7 @@ pub enum ImageFormat {
 /// # Ok::<(), lagrangia::Error>(())
 /// ```
 pub struct Solution {
-    kept: Kept,
+    run: InMemoryRun,
     /// Each is made when it is first asked for.
     tables: Vec<(output::Table, OnceLock<Table>)>,
 }
@@ -53,35 +53,35 @@ impl std::fmt::Debug for Solution {
 }
 
 impl Solution {
-    pub(super) fn trusted(kept: Kept) -> Result<Self> {
-        let tables =
-            output::Table::all(kept.problem()).into_iter().map(|table| (table, OnceLock::new())).collect();
-        kept.provenance.disagreement().map_or(Ok(Self { kept, tables }), |how| Err(Error::Disagrees(how)))
+    pub(super) fn trusted(run: InMemoryRun) -> Result<Self> {
+        run.provenance.require_agreement()?;
+        let tables = run.plan.columns.tables(&run.plan.main.problem);
+        Ok(Self { tables: tables.into_iter().map(|table| (table, OnceLock::new())).collect(), run })
     }
 
     /// Loads a run folder. If parts are missing, the summary's warnings name them.
     pub fn open(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::trusted(Kept::recall(folder.as_ref(), options.request()?, &|share| options.tell(share))?)
+        Self::trusted(InMemoryRun::open(folder.as_ref(), options.request()?, &|share| options.tell(share))?)
     }
 
     /// The study as it was run.
     pub fn study(&self) -> Study {
-        Study(self.kept.study.clone())
+        Study(self.run.plan.study.clone())
     }
 
     /// The statistics, the check and the warnings.
     pub fn summary(&self) -> Summary {
-        Summary(self.kept.summary().clone())
+        Summary(self.run.summary().clone())
     }
 
     /// How many trajectories failed. Their rows hold where they failed, which is no result.
     pub fn failures(&self) -> usize {
-        self.kept.chunk.ends.status.iter().filter(|status| status.has_failed()).count()
+        self.run.rows.ends.status.iter().filter(|status| status.has_failed()).count()
     }
 
     fn table(&self, k: usize) -> &Table {
         let (table, made) = &self.tables[k];
-        made.get_or_init(|| Table::new(self.kept.problem(), &self.kept.chunk, *table))
+        made.get_or_init(|| Table::new(&self.run, *table))
     }
 
     /// A row for each trajectory: its inputs, its status, where it ended, its events and its measures.
@@ -100,30 +100,30 @@ impl Solution {
     /// A row for each recorded hit of an event that has `record`.
     pub fn hits(&self, event: &str) -> Result<&Table> {
         let recorded = self.tables[1..].iter().filter(|(table, _)| *table != output::Table::Paths);
-        let names = recorded.filter_map(|(table, _)| table.name(self.kept.problem()));
+        let names = recorded.filter_map(|(table, _)| table.name(&self.run.plan.main.problem));
         Ok(self.table(1 + position("event with `record` named", event, names)?))
     }
 
     /// The names of the study's plots.
     pub fn plots(&self) -> Vec<&str> {
-        self.kept.report.plots.iter().map(|plot| plot.name.as_str()).collect()
+        self.run.plan.report.plots.iter().map(|plot| plot.name.as_str()).collect()
     }
 
     /// Draws one of them. A plot of paths or of bands may first rerun a sample of the trajectories.
     pub fn draw(&self, plot: &str, format: ImageFormat) -> Result<Vec<u8>> {
         let format = if format == ImageFormat::Png { output::Format::Png } else { output::Format::Svg };
-        self.kept.draw(position("plot", plot, self.plots().into_iter())?, format)
+        self.run.draw(position("plot", plot, self.plots().into_iter())?, format)
     }
 
     /// The same results, with other plots in place of the study's.
     pub fn with_plots(&self, plots: impl IntoIterator<Item = Value>) -> Result<Self> {
         let study = self.study().edit().set("plot", Value::from_iter(plots)).build()?;
-        Self::trusted(self.kept.with_plots_of(study.0)?)
+        Self::trusted(self.run.with_plots_of(study.0))
     }
 
     /// Writes a table, the summary or the plots, by the extension as in [`Study::run_to`], or a replay's `gif`.
     /// Returns the files written, since paths, hits and each plot get their own.
     pub fn save(&self, path: impl Into<PathBuf>) -> Result<Vec<PathBuf>> {
-        self.kept.save(path.into())
+        self.run.save(path.into())
     }
 }

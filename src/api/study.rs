@@ -7,7 +7,7 @@ use super::builder::Base;
 use super::{Model, Options, Solution, StudyBuilder, Summary};
 use crate::derive::{Format, derivation};
 use crate::error::Result;
-use crate::run::{self, Request, Runner};
+use crate::run::{self, Devices, InMemoryRun, Request};
 use crate::study;
 
 /// A system, an ensemble of its trajectories, and what to find out about them. Cloning it is cheap.
@@ -106,7 +106,8 @@ impl Study {
     }
 
     fn solve(&self, request: Request, options: &Options) -> Result<Solution> {
-        Solution::trusted(Runner::new(request).run(&self.0, false, &|share| options.tell(share))?)
+        let mut devices = Devices::select(&request, &self.0.problem)?;
+        Solution::trusted(InMemoryRun::integrate(&self.0, &mut devices, false, &|share| options.tell(share))?)
     }
 
     /// Runs it straight into files, so that the ensemble need not fit in memory.
@@ -120,7 +121,14 @@ impl Study {
     ) -> Result<Summary> {
         let request =
             Request { outputs: outputs.into_iter().map(Into::into).collect(), ..options.request()? };
-        Summary::trusted(run::run(&self.0, &request, &|share| options.tell(share))?.0)
+        Summary::trusted(run::run(&self.0, &request, &|share| options.tell(share))?.summary)
+    }
+
+    /// Refuses now any of these files that [`run_to`](Self::run_to) or [`report`](crate::report()) would refuse, and
+    /// writes nothing. It serves where the files are written only after other processes have done the work.
+    pub fn check_outputs(&self, files: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<()> {
+        let files: Vec<PathBuf> = files.into_iter().map(Into::into).collect();
+        run::check_files(&self.0, &files)
     }
 
     /// Makes it ready to run many times with new parameters and starts.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Options;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::{run, text};
 
 /// A run's statistics, check and warnings. It prints as the command line shows it.
@@ -23,10 +23,8 @@ pub struct Summary(pub(super) Arc<run::Summary>);
 
 impl Summary {
     pub(super) fn trusted(summary: run::Summary) -> Result<Self> {
-        summary
-            .provenance
-            .disagreement()
-            .map_or(Ok(Self(Arc::new(summary))), |how| Err(Error::Disagrees(how)))
+        summary.provenance.require_agreement()?;
+        Ok(Self(Arc::new(summary)))
     }
 
     /// Whether the device agrees with the f64 reference; `None` unless all of the run was checked.
@@ -73,6 +71,7 @@ pub fn report(
     outputs: impl IntoIterator<Item = impl Into<PathBuf>>,
     options: &Options,
 ) -> Result<Summary> {
-    let outputs: Vec<PathBuf> = outputs.into_iter().map(Into::into).collect();
-    Summary::trusted(run::report(folder.as_ref(), &[], Some(&outputs), &|share| options.tell(share))?.0)
+    let outputs = outputs.into_iter().map(Into::into).collect();
+    let request = run::Request { outputs, has_usual_outputs: false, ..run::Request::default() };
+    Summary::trusted(run::report(folder.as_ref(), &[], &request, &|share| options.tell(share))?.summary)
 }

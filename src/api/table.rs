@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::formats::Cells;
 use crate::hint::Hint;
 use crate::output;
-use crate::problem::{self, Problem};
+use crate::problem;
+use crate::run::InMemoryRun;
 
 /// Named columns of equal length, the same as in a `.csv` output.
 pub struct Table {
@@ -47,7 +48,9 @@ impl std::fmt::Debug for Table {
 }
 
 impl Table {
-    pub(super) fn new(problem: &Problem, chunk: &Arc<Chunk>, table: output::Table) -> Self {
+    pub(super) fn new(run: &InMemoryRun, table: output::Table) -> Self {
+        let problem = &run.plan.main.problem;
+        let chunk = &run.rows;
         let results = problem.columns();
         let stored = |(k, cells): (usize, Cells)| match cells {
             Cells::Real(Cow::Borrowed(_)) if table == output::Table::Ends => Stored::Shared(results[k].1),
@@ -56,7 +59,12 @@ impl Table {
             Cells::Label(codes, words) => Stored::Own(Cells::Label(codes, words)),
         };
         let columns = table.cells(problem, chunk, 0..chunk.inputs.len()).into_iter().enumerate().map(stored);
-        Self { chunk: chunk.clone(), names: table.header(problem), columns: columns.collect() }
+        let filter = &run.plan.columns;
+        Self {
+            chunk: chunk.clone(),
+            names: filter.apply(problem, table, table.header(problem)),
+            columns: filter.apply(problem, table, columns.collect()),
+        }
     }
 
     /// The columns' names, in order.

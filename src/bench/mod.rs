@@ -11,14 +11,14 @@ pub use results::{Case, Results, Verdict};
 
 use crate::backend::Progress;
 use crate::backend::gpu::Adapter;
-use crate::check::check;
+use crate::check::{Budget, check};
 use crate::ensemble::{Chunk, Device, DeviceChoice, Engine, Tamper, Witness};
-use crate::error::{Error, Result};
+use crate::error::{DeviceFault, Error, Result};
 use crate::formats::PendingFile;
 use crate::lower::lower;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::run::{beside, has_extension, picture_format};
+use crate::run::{OutputKind, beside};
 use crate::sampling::spread;
 use crate::study::Study;
 use results::Size;
@@ -145,8 +145,8 @@ impl Benchmark {
         let inputs = problem.inputs(spread(problem.ensemble.trajectories(), SAMPLE));
         let sample = Chunk { ends: engine.integrate(problem, &inputs, progress)?, inputs };
         let witnesses: Vec<Witness> =
-            (0..sample.inputs.len()).map(|row| Witness::new(problem, &sample, row, &engine.maker)).collect();
-        if let Some(how) = check(problem, engine, &witnesses, (0.0, None), progress)?.disagreement {
+            (0..sample.inputs.len()).map(|row| Witness::new(problem, &sample, row, &engine.stamp)).collect();
+        if let Some(how) = check(problem, engine, &witnesses, Budget::default(), progress)?.disagreement {
             (case.verdict, case.reason) = (Verdict::Disagrees, Some(how));
             return Ok(());
         } else if sample.ends.status.iter().all(|status| status.has_failed()) {
@@ -175,7 +175,11 @@ impl Benchmark {
                 break;
             }
         }
-        engine.warnings.first().map_or(Ok(()), |fault| Err(Error::Device(fault.clone())))
+        // A fault that the engine got over still spoils the timings.
+        match engine.warnings.first() {
+            Some(fault) => Err(Error::Device(DeviceFault::new(fault))),
+            None => Ok(()),
+        }
     }
 
     /// Each device with its label, and its studies by precision.
@@ -218,7 +222,7 @@ impl Benchmark {
         let mut names: Vec<&str> = plan[0].2.iter().map(|study| study.recipe.name.as_str()).collect();
         names.dedup();
         for path in &self.outputs {
-            match picture_format(path) {
+            match OutputKind::of(path) {
                 _ if self
                     .study
                     .iter()
@@ -230,7 +234,7 @@ impl Benchmark {
                         path.display()
                     )));
                 }
-                Some(format) => {
+                Some(OutputKind::Picture(format)) => {
                     for &name in &names {
                         files.push((
                             Some((name, format)),
@@ -242,8 +246,8 @@ impl Benchmark {
                         ));
                     }
                 }
-                None if has_extension(path, "json") => files.push((None, PendingFile::create(path)?)),
-                None => {
+                Some(OutputKind::Summary) => files.push((None, PendingFile::create(path)?)),
+                _ => {
                     return Err(Error::Input(format!(
                         "cannot tell what to write to {}: expected a name ending in .json, .png or .svg",
                         path.display()

@@ -4,17 +4,23 @@
 //! The allowance is measured, not assumed: the reference repeats the stretch again with every input
 //! and operation wrong by [`MULTIPLE`] rounding errors, and the device may be as far off as that gets.
 
-use super::Run;
+use std::time::Instant;
+
+use rayon::prelude::*;
+
+use super::rerun::{DeviceTrajectory, stretch_length};
 use crate::expr::Jitter;
 use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot, Status};
 use crate::reference::Reference;
 
-pub const MULTIPLE: f64 = 64.0;
+/// This many trajectories are checked however long it takes.
+const MIN_TRAJECTORIES: usize = 8;
+const MULTIPLE: f64 = 64.0;
 /// The most noisy repeats. They stop as soon as their spread covers the device.
-const REPEATS: u64 = 32;
+const MAX_REPEATS: u64 = 32;
 /// Past this a device may overflow on the way to a result that the reference still reaches.
-const TAME: f64 = 1e7;
+const MAX_TAME_VALUE: f64 = 1e7;
 
 pub enum Verdict {
     Agrees,
@@ -22,25 +28,53 @@ pub enum Verdict {
     Differs(String),
 }
 
-pub struct Stretch<'a> {
-    pub problem: &'a Problem,
-    pub run: &'a Run<'a>,
-    /// `None` is the start.
-    pub from: Option<&'a Snapshot>,
-    pub to: &'a Snapshot,
-    pub attempts: u64,
+/// The verdicts on each trajectory's stretches. Past the deadline, only the first few trajectories are begun.
+pub fn judge(
+    problem: &Problem,
+    reference: &Reference,
+    trajectories: &[DeviceTrajectory],
+    deadline: Instant,
+) -> Vec<Vec<Verdict>> {
+    let verdicts_on = |trajectory: &DeviceTrajectory| {
+        let mut verdicts = Vec::new();
+        let mut from = None;
+        let mut attempts_before = 0;
+        for (attempts_after, to) in trajectory.snapshots {
+            let attempts = attempts_after - attempts_before;
+            if attempts <= stretch_length(problem) {
+                verdicts.push(Stretch { problem, trajectory, from, to, attempts }.verdict(reference));
+            }
+            from = Some(to);
+            attempts_before = *attempts_after;
+        }
+        verdicts
+    };
+    let (first, rest) = trajectories.split_at(trajectories.len().min(MIN_TRAJECTORIES));
+    let mut verdicts: Vec<Vec<Verdict>> = first.par_iter().map(verdicts_on).collect();
+    verdicts.par_extend(rest.par_iter().filter(|_| Instant::now() <= deadline).map(verdicts_on));
+    verdicts
 }
 
-/// What a stretch produced: things that must be equal, and things that must be close.
-struct Product {
+/// A few steps of one trajectory, between two of the device's snapshots.
+struct Stretch<'a> {
+    problem: &'a Problem,
+    trajectory: &'a DeviceTrajectory<'a>,
+    /// `None` is the start.
+    from: Option<&'a Snapshot>,
+    to: &'a Snapshot,
+    attempts: u64,
+}
+
+/// What a stretch gave: things that must be equal, and things that must be close.
+struct Observation {
     counts: Vec<u32>,
     quantities: Vec<f64>,
 }
 
-/// The device's product beside the reference's.
+/// The device's observation beside the reference's.
 struct Pair {
-    device: Product,
-    expected: Product,
+    device: Observation,
+    expected: Observation,
     /// The branches that the reference took.
     branches: u64,
 }
@@ -64,14 +98,14 @@ fn floor(value: f64, precision: Precision) -> f64 {
 }
 
 impl Stretch<'_> {
-    fn product(&self, end: &Snapshot, error: f64, rows: Vec<f64>) -> Product {
+    fn observe(&self, end: &Snapshot, error: f64, rows: Vec<f64>) -> Observation {
         let mut counts =
             vec![end.status as u32, end.stopped_by.map_or(0, |k| k as u32 + 1), end.steps, end.saved];
         counts.extend(end.events.iter().map(|hits| hits.count));
         let mut quantities = [&end.state[..], &end.measures, &[end.elapsed, error]].concat();
         quantities.extend(end.events.iter().flat_map(|hits| [hits.first, hits.last]));
         quantities.extend(rows);
-        Product { counts, quantities }
+        Observation { counts, quantities }
     }
 
     fn name_of(&self, quantity: usize) -> String {
@@ -88,8 +122,9 @@ impl Stretch<'_> {
         names.get(quantity).cloned().unwrap_or_else(|| "a saved or recorded value".to_owned())
     }
 
-    fn by_device(&self) -> Product {
-        let (ends, row, width) = (self.run.ends, self.run.row, 1 + self.to.state.len());
+    fn by_device(&self) -> Observation {
+        let DeviceTrajectory { ends, row, .. } = *self.trajectory;
+        let width = 1 + self.to.state.len();
         let between = |rows: &[f64], first: u32, end: u32| {
             rows.iter().take(end as usize * width).skip(first as usize * width).copied().collect::<Vec<_>>()
         };
@@ -101,21 +136,23 @@ impl Stretch<'_> {
                 hits.count,
             ));
         }
-        self.product(self.to, 1.0, rows)
+        self.observe(self.to, 1.0, rows)
     }
 
-    fn by_reference(&self, reference: &mut Reference) -> Product {
+    fn by_reference(&self, reference: &mut Reference) -> Observation {
         let accepted = self.to.steps > self.from.map_or(0, |from| from.steps);
-        reference.take_up(&self.run.inputs, self.run.schedule, self.from);
+        reference.take_up(&self.trajectory.inputs, self.trajectory.schedule, self.from);
         if self.from.is_none() && self.problem.solver.is_adaptive() && !self.to.status.has_ended() {
             // The first step's size is a guess that rounding may change at will, so take the device's.
             reference.begin();
             reference.now.proposal = self.to.elapsed.max(reference.now.proposal * f64::from(!accepted));
         }
-        (0..self.attempts).for_each(|_| reference.attempt(f64::INFINITY, Some(accepted)));
+        for _ in 0..self.attempts {
+            reference.attempt(f64::INFINITY, Some(accepted));
+        }
         let error =
             if accepted && reference.error.is_finite() { (reference.error / 2.0).max(1.0) } else { 1.0 };
-        self.product(&reference.now, error, [reference.path.clone(), reference.records.concat()].concat())
+        self.observe(&reference.now, error, [reference.path.clone(), reference.records.concat()].concat())
     }
 
     /// Which component of the state a quantity is, also in a row. A row's time is none.
@@ -132,7 +169,7 @@ impl Stretch<'_> {
     /// Returns whether the noise changed a branch or a count.
     fn widen(&self, allowance: &mut [f64], pair: &Pair, reference: &Reference, noise: Jitter) -> bool {
         let mut is_marginal = false;
-        for seed in 1..=REPEATS {
+        for seed in 1..=MAX_REPEATS {
             if pair.agrees(allowance) {
                 break;
             }
@@ -156,11 +193,12 @@ impl Stretch<'_> {
 
     /// For each quantity, the size below which it means nothing beside the rest of the trajectory.
     fn negligible(&self, quantities: usize, reference: &Reference) -> Vec<f64> {
-        let (precision, n) = (reference.precision, self.to.state.len());
+        let precision = reference.precision;
+        let n = self.to.state.len();
         let mut largest = vec![0.0f64; n + self.to.measures.len()];
         let mut reference = reference.clone();
-        for snapshot in self.run.snapshots.iter().map(|(_, snapshot)| Some(snapshot)).chain([None]) {
-            reference.take_up(&self.run.inputs, self.run.schedule, snapshot);
+        for snapshot in self.trajectory.snapshots.iter().map(|(_, snapshot)| Some(snapshot)).chain([None]) {
+            reference.take_up(&self.trajectory.inputs, self.trajectory.schedule, snapshot);
             let values = [reference.now.state.clone(), reference.measured_values()].concat();
             for (largest, value) in largest.iter_mut().zip(values).filter(|(_, value)| value.is_finite()) {
                 *largest = largest.max(value.abs());
@@ -173,7 +211,7 @@ impl Stretch<'_> {
         (0..quantities).map(|k| (MULTIPLE * precision.rounding() * own(k)).max(least)).collect()
     }
 
-    pub fn verdict(&self, reference: &Reference) -> Verdict {
+    fn verdict(&self, reference: &Reference) -> Verdict {
         let precision = reference.precision;
         let mut plain = reference.clone();
         // Noise of size zero changes nothing, but has the branches traced.
@@ -197,7 +235,7 @@ impl Stretch<'_> {
         let status = self.to.status;
         let may_fail = plain.now.status.has_failed()
             || status == Status::Stalled
-            || (status.has_failed() && trace.largest_value > TAME);
+            || (status.has_failed() && trace.largest_value > MAX_TAME_VALUE);
         // An angle with no digits left has no sine to agree on.
         if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 {
             return Verdict::Skipped;
@@ -225,8 +263,11 @@ impl Stretch<'_> {
                 format!("; numbers there underflow {}, so choose units nearer 1{remedy}", precision.name());
         }
 
-        let place =
-            format!("trajectory {} near t = {}", self.run.index, self.run.schedule.time(self.to.elapsed));
+        let place = format!(
+            "trajectory {} near t = {}",
+            self.trajectory.index,
+            self.trajectory.schedule.time(self.to.elapsed)
+        );
         Verdict::Differs(
             match pair.excess(&allowance).filter(|_| pair.device.counts == pair.expected.counts) {
                 Some(k) => format!(

@@ -4,31 +4,67 @@
 /// A value has converged within this share of the column's spread; with none, of its size.
 const TOLERANCE: f64 = 0.01;
 
-/// How far from a value of this column another may be.
-///
-/// Outliers can set the standard deviation, and then all the rest would agree with anything. So the spread is
-/// no more than the distance from the median of that value, or of 68 in 100: for a normal column, its deviation.
-fn tolerance(column: &[f64], rounding: f64) -> impl Fn(f64) -> f64 {
-    let finite: Vec<f64> = column.iter().copied().filter(|value| value.is_finite()).collect();
-    let ranked = |mut values: Vec<f64>, share: f64| {
-        values.sort_by(f64::total_cmp);
-        values.get((share * values.len() as f64) as usize).copied().unwrap_or(0.0)
-    };
-    let mean =
-        |f: &dyn Fn(f64) -> f64| finite.iter().map(|&value| f(value) / finite.len() as f64).sum::<f64>();
-    let (centre, median) = (mean(&|value| value), ranked(finite.clone(), 0.5));
-    let deviation = mean(&|value| (value - centre).powi(2)).sqrt();
-    let usual =
-        ranked(finite.iter().map(|value| (value - median).abs()).filter(|&gap| gap > 0.0).collect(), 0.68);
-    move |value| {
-        let spread =
-            if usual > 0.0 { deviation.min(usual.max((value - median).abs())) } else { median.abs() };
-        (TOLERANCE * spread).max(64.0 * rounding * median.abs())
+/// The value below which this share of the values lie; 0 if there are none.
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get((share * values.len() as f64) as usize).copied().unwrap_or(0.0)
+}
+
+/// How far from a value of one column another may be, and still agree.
+struct Tolerance {
+    median: f64,
+    standard_deviation: f64,
+    /// The 68th percentile of the distances from the median that are not zero. For a normal column it is the
+    /// standard deviation, but outliers cannot inflate it.
+    robust_deviation: f64,
+    rounding: f64,
+}
+
+impl Tolerance {
+    fn new(column: &[f64], rounding: f64) -> Self {
+        let finite: Vec<f64> = column.iter().copied().filter(|value| value.is_finite()).collect();
+        let count = finite.len() as f64;
+        let mean: f64 = finite.iter().map(|value| value / count).sum();
+        let variance: f64 = finite.iter().map(|value| (value - mean).powi(2) / count).sum();
+        let median = quantile(finite.clone(), 0.5);
+        let distances = finite.iter().map(|value| (value - median).abs()).filter(|&distance| distance > 0.0);
+        let robust_deviation = quantile(distances.collect(), 0.68);
+        Self { median, standard_deviation: variance.sqrt(), robust_deviation, rounding }
+    }
+
+    /// The spread is min(standard deviation, max(robust deviation, |value - median|)).
+    /// With the standard deviation alone, a few outliers would let all the rest agree with anything.
+    fn at(&self, value: f64) -> f64 {
+        let spread = if self.robust_deviation > 0.0 {
+            self.standard_deviation.min(self.robust_deviation.max((value - self.median).abs()))
+        } else {
+            self.median.abs()
+        };
+        (TOLERANCE * spread).max(64.0 * self.rounding * self.median.abs())
+    }
+
+    /// The most values by which one sorted list's cumulative count leads another's.
+    /// Values that agree do not count as apart, or any pile-up at one value would.
+    fn largest_lead(&self, ahead: &[f64], behind: &[f64]) -> usize {
+        let mut lead = 0;
+        for (k, &value) in ahead.iter().enumerate() {
+            let reached = behind.partition_point(|&other| other <= value + self.at(value));
+            lead = lead.max((k + 1).saturating_sub(reached));
+        }
+        lead
     }
 }
 
+/// In ascending order, with NaN as infinity.
+fn sorted(values: &[f64]) -> Vec<f64> {
+    let mut sorted: Vec<f64> =
+        values.iter().map(|&value| if value.is_nan() { f64::INFINITY } else { value }).collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted
+}
+
 #[derive(Clone)]
-pub struct Convergence {
+pub struct Comparison {
     pub name: String,
     /// The share of trajectories whose values agree.
     pub agreeing: f64,
@@ -38,43 +74,35 @@ pub struct Convergence {
     pub allowed_distance: f64,
 }
 
-impl Convergence {
+impl Comparison {
     /// NaN stands for an empty cell or a failure, which counts as one more value unless both runs have it.
     /// `rounding` is the looser run's.
     pub fn new(name: String, loose: &[f64], tight: &[f64], rounding: f64) -> Self {
         // Or the time of a rare event would pass on the strength of its empty cells.
         let (loose, tight): (Vec<f64>, Vec<f64>) =
             loose.iter().zip(tight).filter(|(a, b)| !(a.is_nan() && b.is_nan())).unzip();
-        let (allowed, count) = (tolerance(&tight, rounding), loose.len().max(1) as f64);
-        let agreeing = loose.iter().zip(&tight).filter(|&(a, &b)| (a - b).abs() <= allowed(b)).count();
-        let [loose_sorted, tight_sorted] = [&loose, &tight].map(|values| {
-            let mut sorted: Vec<f64> =
-                values.iter().map(|&value| if value.is_nan() { f64::INFINITY } else { value }).collect();
-            sorted.sort_by(f64::total_cmp);
-            sorted
-        });
-        // Values that agree must not count as apart, or any pile-up at one value would.
-        let lead = |ahead: &[f64], behind: &[f64]| {
-            let gap = |(k, &value): (usize, &f64)| {
-                (k + 1).saturating_sub(behind.partition_point(|&other| other <= value + allowed(value)))
-            };
-            ahead.iter().enumerate().map(gap).max().unwrap_or(0) as f64 / count
-        };
+        let tolerance = Tolerance::new(&tight, rounding);
+        let count = loose.len().max(1) as f64;
+        let agreeing = loose.iter().zip(&tight).filter(|&(a, &b)| (a - b).abs() <= tolerance.at(b)).count();
+        let loose = sorted(&loose);
+        let tight = sorted(&tight);
+        let lead = tolerance.largest_lead(&loose, &tight).max(tolerance.largest_lead(&tight, &loose));
         Self {
             name,
             agreeing: if loose.is_empty() { 1.0 } else { agreeing as f64 / count },
-            distance: lead(&loose_sorted, &tight_sorted).max(lead(&tight_sorted, &loose_sorted)),
+            distance: lead as f64 / count,
             allowed_distance: (-(0.01f64 / 2.0).ln() / count).sqrt(),
         }
     }
 
-    pub fn of_values(&self) -> bool {
+    pub fn values_have_converged(&self) -> bool {
         self.agreeing >= 0.9
     }
 
     /// `None` if the values have not converged and there are too few to judge a distribution by.
-    pub fn of_distribution(&self) -> Option<bool> {
-        (self.allowed_distance < 0.25 || self.of_values()).then_some(self.distance <= self.allowed_distance)
+    pub fn distribution_has_converged(&self) -> Option<bool> {
+        (self.allowed_distance < 0.25 || self.values_have_converged())
+            .then_some(self.distance <= self.allowed_distance)
     }
 }
 
@@ -85,7 +113,7 @@ mod tests {
     fn has_converged(tight: impl Fn(f64) -> f64, error: f64) -> bool {
         let tight: Vec<f64> = (0..200).map(|k| tight(f64::from(k) / 200.0)).collect();
         let loose: Vec<f64> = tight.iter().map(|value| value * (1.0 + error)).collect();
-        Convergence::new(String::new(), &loose, &tight, 1e-16).of_values()
+        Comparison::new(String::new(), &loose, &tight, 1e-16).values_have_converged()
     }
 
     #[test]
@@ -99,7 +127,7 @@ mod tests {
             assert!(has_converged(column, 1e-4) && !has_converged(column, 0.2));
         }
         let [loose, tight] = [1.0, 2.0].map(|rare| [vec![f64::NAN; 990], vec![rare; 10]].concat());
-        assert_eq!(Convergence::new(String::new(), &loose, &tight, 1e-16).of_distribution(), None);
+        assert_eq!(Comparison::new(String::new(), &loose, &tight, 1e-16).distribution_has_converged(), None);
         assert!(has_converged(|_| f64::NAN, 0.2) && has_converged(|_| 3.0, 1e-3));
     }
 }

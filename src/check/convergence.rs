@@ -1,77 +1,101 @@
 //! Reruns a sample with a tighter step and in f64, and compares each result column.
 
-use super::Convergence;
+use super::comparison::Comparison;
 use crate::backend::Progress;
 use crate::ensemble::{Device, Engine};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::precision::Precision;
-use crate::problem::{Column, Problem, Stepping};
+use crate::problem::{Column, MAX_STEPS, Problem, Scheduler, Stepping, control};
 
-const SAMPLE: usize = 2000;
+const MAX_TRAJECTORIES: usize = 2000;
+/// Tolerances are multiplied by this, as long as `rtol` stays above [`MIN_RTOL`].
+const TOLERANCE_FACTOR: f64 = 1e-3;
+const MIN_RTOL: f64 = 1e-14;
 
+#[derive(Clone)]
+pub struct Convergence {
+    /// How many were rerun.
+    pub trajectories: usize,
+    pub columns: Vec<Comparison>,
+}
+
+/// The same problem in f64, with a quarter of the step or with tighter tolerances.
 fn tightened(problem: &Problem) -> Problem {
+    let quarter = |dt| problem.graph.scale(0.25, dt);
     let mut tight = Problem { save_every: None, ..problem.clone() };
-    let (solver, g) = (&mut tight.solver, &problem.graph);
+    let solver = &mut tight.solver;
+    solver.precision = Precision::F64;
     solver.stepping = match solver.stepping {
-        Stepping::Fixed { dt } => Stepping::Fixed { dt: g.scale(0.25, dt) },
+        Stepping::Fixed { dt } => Stepping::Fixed { dt: quarter(dt) },
         Stepping::Adaptive { rtol, atol, max_dt } => {
-            let factor = (1e-14 / rtol).max(1e-3);
-            Stepping::Adaptive {
-                rtol: rtol * factor,
-                atol: atol * factor,
-                max_dt: max_dt.map(|dt| g.scale(0.25, dt)),
-            }
+            let factor = (MIN_RTOL / rtol).max(TOLERANCE_FACTOR);
+            Stepping::Adaptive { rtol: rtol * factor, atol: atol * factor, max_dt: max_dt.map(quarter) }
         }
     };
-    let most =
-        solver.max_steps.or(solver.is_adaptive().then_some(crate::problem::control::DEFAULT_MAX_STEPS));
-    (solver.precision, solver.max_steps) =
-        (Precision::F64, most.map(|most| most.saturating_mul(4).min(crate::problem::MAX_STEPS)));
+    let max_steps = solver.max_steps.or(solver.is_adaptive().then_some(control::DEFAULT_MAX_STEPS));
+    solver.max_steps = max_steps.map(|steps| steps.saturating_mul(4).min(MAX_STEPS));
     tight
 }
 
-/// The trajectories compared, and the verdict on each column that is a result.
-pub fn compare(
+/// The columns that should converge. Inputs, counts of steps and drifts should not.
+fn compared_columns(problem: &Problem) -> Vec<(String, Column)> {
+    let mut columns = problem.columns();
+    columns.retain(|&(_, column)| match column {
+        Column::Input(_) | Column::Steps => false,
+        Column::Measure(k) => problem.conserved.iter().all(|&(_, drift)| drift != k),
+        _ => column.is_numeric(),
+    });
+    columns
+}
+
+/// Each column's values for these trajectories, with NaN for one that failed.
+fn integrate_columns(
+    problem: &Problem,
+    engine: &mut Engine,
+    indices: &[u64],
+    columns: &[(String, Column)],
+    progress: Progress,
+) -> Result<Vec<Vec<f64>>> {
+    let mut values = vec![Vec::new(); columns.len()];
+    for batch in indices.chunks(engine.capacity) {
+        let inputs = problem.inputs(batch.to_vec());
+        let ends = engine.integrate(problem, &inputs, progress)?;
+        for (values, (_, column)) in values.iter_mut().zip(columns) {
+            for (&value, status) in column.values(&inputs, &ends).iter().zip(&ends.status) {
+                values.push(if status.has_failed() { f64::NAN } else { value });
+            }
+        }
+    }
+    Ok(values)
+}
+
+/// Compares the engine's results with tighter ones from the CPU: for a spread sample, or for `only` one trajectory.
+pub fn converge(
     problem: &Problem,
     engine: &mut Engine,
     only: Option<u64>,
     progress: Progress,
-) -> Result<(usize, Vec<Convergence>)> {
-    let (tight, rounding) = (tightened(problem), engine.precision.rounding());
-    if let Some((_, Err((key, why)))) =
-        crate::problem::Scheduler::new(&tight).all().find(|(_, schedule)| schedule.is_err())
-    {
-        return Err(crate::error::Error::Input(format!(
-            "`--converge` needs a quarter of the step, and then {key} {why}"
-        )));
+) -> Result<Convergence> {
+    let tight = tightened(problem);
+    if let Some((key, why)) = Scheduler::new(&tight).all().find_map(|(_, schedule)| schedule.err()) {
+        return Err(Error::Input(format!("`--converge` needs a quarter of the step, and then {key} {why}")));
     }
-    let is_drift = |k: usize| problem.conserved.iter().any(|&(_, measure)| measure == k);
-    let mut columns = problem.columns();
-    columns.retain(|&(_, column)| match column {
-        Column::Input(_) | Column::Steps => false,
-        Column::Measure(k) => !is_drift(k),
-        _ => column.is_numeric(),
-    });
-    let sample = only.map_or_else(|| problem.ensemble.independent_spread(SAMPLE), |index| vec![index]);
-    let results = |problem: &Problem, engine: &mut Engine| {
-        let mut values = vec![Vec::new(); columns.len()];
-        for part in sample.chunks(engine.capacity) {
-            let inputs = problem.inputs(part.to_vec());
-            let ends = engine.integrate(problem, &inputs, progress)?;
-            for (values, (_, column)) in values.iter_mut().zip(&columns) {
-                let cells = column.values(&inputs, &ends).iter().zip(&ends.status);
-                values
-                    .extend(cells.map(|(&value, status)| if status.has_failed() { f64::NAN } else { value }));
-            }
-        }
-        Ok(values)
+    let columns = compared_columns(problem);
+    let indices = match only {
+        Some(index) => vec![index],
+        None => problem.ensemble.independent_spread(MAX_TRAJECTORIES),
     };
-    let (loose, exact): (Result<_>, Result<_>) =
-        (results(problem, engine), results(&tight, &mut Engine::new(&tight, &Device::Cpu)?));
-    let verdicts = columns
-        .iter()
-        .zip(loose?.iter().zip(&exact?))
-        .map(|((name, _), (a, b))| Convergence::new(name.clone(), a, b, rounding))
-        .collect();
-    Ok((sample.len(), verdicts))
+    let loose_values = integrate_columns(problem, engine, &indices, &columns, progress)?;
+    let mut tight_engine = Engine::new(&tight, &Device::Cpu)?;
+    let tight_values = integrate_columns(&tight, &mut tight_engine, &indices, &columns, progress)?;
+    let mut comparisons = Vec::new();
+    for (k, (name, _)) in columns.into_iter().enumerate() {
+        comparisons.push(Comparison::new(
+            name,
+            &loose_values[k],
+            &tight_values[k],
+            engine.precision.rounding(),
+        ));
+    }
+    Ok(Convergence { trajectories: indices.len(), columns: comparisons })
 }

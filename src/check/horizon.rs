@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::Run;
+use super::rerun::DeviceTrajectory;
 use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot};
 use crate::reference::Reference;
@@ -28,6 +28,17 @@ impl Horizon {
         let (Horizon::Whole(time) | Horizon::Ends(time) | Horizon::AtLeast(time)) = self;
         time
     }
+
+    /// The worse of two, in a run whose time goes in this direction.
+    /// A departure that was seen says more than a lower bound that a busy machine cut short.
+    pub(super) fn shorter(self, other: Self, direction: f64) -> Self {
+        let rank = |horizon: Self| match horizon {
+            Horizon::Ends(time) => (0, direction * time),
+            Horizon::AtLeast(time) => (1, direction * time),
+            Horizon::Whole(time) => (2, -direction * time),
+        };
+        if rank(other) < rank(self) { other } else { self }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +51,7 @@ enum Fate {
 }
 
 struct Follower<'a> {
-    run: &'a Run<'a>,
+    trajectory: &'a DeviceTrajectory<'a>,
     reference: Reference<'a>,
     allowance: Vec<f64>,
     /// The start of each component that the reference has not moved, and the size of the state.
@@ -54,9 +65,9 @@ struct Follower<'a> {
 }
 
 /// For each component; and the largest value of any.
-fn allowance(run: &Run, start: &[f64], precision: Precision) -> (Vec<f64>, f64) {
+fn allowance(trajectory: &DeviceTrajectory, start: &[f64], precision: Precision) -> (Vec<f64>, f64) {
     let values =
-        |i: usize| run.snapshots.iter().map(move |(_, snapshot)| snapshot.state[i]).chain([start[i]]);
+        |i: usize| trajectory.snapshots.iter().map(move |(_, snapshot)| snapshot.state[i]).chain([start[i]]);
     let largest = (0..start.len()).flat_map(values).fold(0.0, |largest, value| value.abs().max(largest));
     let component = |i: usize| {
         let (low, high) =
@@ -81,14 +92,15 @@ impl Follower<'_> {
                 .map(|(_, hits)| hits.count)
                 .sum()
         };
-        let slack = TOLERANCE * self.run.schedule.duration;
+        let slack = TOLERANCE * self.trajectory.schedule.duration;
         while self.fate == Fate::Following {
             let Some((_, device)) =
-                self.run.snapshots.get(self.next).filter(|(_, snapshot)| snapshot.elapsed <= until)
+                self.trajectory.snapshots.get(self.next).filter(|(_, snapshot)| snapshot.elapsed <= until)
             else {
                 return;
             };
-            let (reference, tie) = (&mut self.reference, 1e-12 * self.run.schedule.duration);
+            let reference = &mut self.reference;
+            let tie = 1e-12 * self.trajectory.schedule.duration;
             while !reference.now.status.has_ended() {
                 // A snapshot is often taken at an impact, which the reference may meet a moment later.
                 let is_behind = impacts(&reference.now) < impacts(device)
@@ -128,23 +140,28 @@ impl Follower<'_> {
     }
 }
 
-pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Instant) -> Option<Horizon> {
-    if runs.iter().all(|run| run.ends.status[run.row].has_failed()) {
+pub fn find(
+    problem: &Problem,
+    precision: Precision,
+    trajectories: &[DeviceTrajectory],
+    deadline: Instant,
+) -> Option<Horizon> {
+    if trajectories.iter().all(|trajectory| trajectory.ends.status[trajectory.row].has_failed()) {
         return None;
     }
     let tight = problem.most_accurate(if precision == Precision::F32 { 1e-10 } else { 1e-13 });
     let (reference, mut scheduler) =
         (Reference::new(&tight, Precision::F64), crate::problem::Scheduler::new(&tight));
     let mut followers: Vec<Follower> = Vec::new();
-    for run in runs {
+    for trajectory in trajectories {
         let mut reference = reference.clone();
-        reference.take_up(&run.inputs, &scheduler.schedule(&run.inputs).ok()?, None);
+        reference.take_up(&trajectory.inputs, &scheduler.schedule(&trajectory.inputs).ok()?, None);
         let (allowance, largest) =
-            allowance(run, &reference.now.state[problem.ode.layout().own()], precision);
+            allowance(trajectory, &reference.now.state[problem.ode.layout().own()], precision);
         let resting = reference.now.state.iter().copied().map(Some).collect();
         reference.begin();
         followers.push(Follower {
-            run,
+            trajectory,
             reference,
             allowance,
             resting,
@@ -155,8 +172,9 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
             fate: Fate::Following,
         });
     }
-    let longest = runs.iter().max_by(|a, b| a.schedule.duration.total_cmp(&b.schedule.duration))?.schedule;
-    let may_depart = runs.len() / 10;
+    let longest =
+        trajectories.iter().max_by(|a, b| a.schedule.duration.total_cmp(&b.schedule.duration))?.schedule;
+    let may_depart = trajectories.len() / 10;
     // All advance together, so that whatever the budget reaches is a bound for the whole sample.
     let shares =
         (6..20).rev().map(|k| 0.5f64.powi(k)).chain((1..32).map(|k| f64::from(k) / 32.0)).chain([2.0]);
@@ -179,8 +197,8 @@ pub fn find(problem: &Problem, precision: Precision, runs: &[Run], deadline: Ins
     Some(match followers.get(may_depart) {
         None => Horizon::Whole(longest.time(longest.duration)),
         Some(follower) if departed > may_depart => {
-            Horizon::Ends(follower.run.schedule.time(follower.right_until))
+            Horizon::Ends(follower.trajectory.schedule.time(follower.right_until))
         }
-        Some(follower) => Horizon::AtLeast(follower.run.schedule.time(follower.right_until)),
+        Some(follower) => Horizon::AtLeast(follower.trajectory.schedule.time(follower.right_until)),
     })
 }

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -20,7 +20,7 @@ use crate::derive::derivation;
 use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
-use crate::run::{self, Request, Summary};
+use crate::run::{self, Outcome, Request};
 use crate::study::{Study, bundled};
 use crate::text;
 use arguments::{Arguments, BenchArguments, Command, RunArguments};
@@ -30,9 +30,6 @@ const BAD_INPUT: u8 = 2;
 const DISAGREES: u8 = 3;
 /// What shells report for Ctrl-C.
 const INTERRUPTED: u8 = 130;
-
-/// Why the CPU took over. A long run must not keep that until its end.
-static FALLBACK: OnceLock<String> = OnceLock::new();
 
 /// `arguments` begin with the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> ExitCode {
@@ -62,6 +59,16 @@ fn say(kind: &str, message: impl std::fmt::Display) {
     drop(writeln!(std::io::stderr(), "{kind}: {message}"));
 }
 
+/// A warning that was given early in a run is in its summary too, and is not given again.
+fn warn_once(warning: &str) {
+    static GIVEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if !given.iter().any(|earlier| earlier == warning) {
+        say("warning", warning);
+        given.push(warning.to_owned());
+    }
+}
+
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Result<u8> {
     let mut stdout = std::io::stdout();
@@ -85,37 +92,40 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
         Command::Run { run, shard, chunk, checkpoint } => {
             let chunk = chunk.map_or(usize::MAX, |chunk| chunk as usize);
             integrate(
-                &run.study.load(matches)?,
+                run.study.load(matches)?,
                 run,
                 Request { shard, chunk, checkpoint, tamper, ..Request::default() },
             )
         }
         Command::Replay { run, index, at } => {
             let study = run.study.load(matches)?;
-            let (index, inputs) = index.map_or_else(
-                || run::find_trajectory(&study.problem, &at),
-                |index| Ok((index, String::new())),
-            )?;
-            if !inputs.is_empty() {
-                say("replaying", format!("index {index}, where {inputs}"));
-            }
-            integrate(&study, run, Request { index: Some(index), tamper, ..Request::default() })
+            let index = match index {
+                Some(index) => index,
+                None => {
+                    let (index, inputs) = run::find_trajectory(&study.problem, &at)?;
+                    if !inputs.is_empty() {
+                        say("replaying", format!("index {index}, where {inputs}"));
+                    }
+                    index
+                }
+            };
+            integrate(study, run, Request { index: Some(index), tamper, ..Request::default() })
         }
-        Command::Report { folder, outputs, changes } => conclude(watched(|progress| {
-            run::report(
-                &folder,
-                &changes.overrides(matches),
-                Some(&outputs[..]).filter(|named| !named.is_empty()),
-                progress,
-            )
-        })?),
+        Command::Report { folder, outputs, changes } => {
+            let request = Request { outputs, ..Request::default() };
+            conclude(watched(|progress| {
+                run::report(&folder, &changes.overrides(matches), &request, progress)
+            })?)
+        }
         Command::Derive { study, format, linearize } => {
             let study = study.load(matches)?;
             let infeasible = study
                 .problem
                 .why_infeasible(0)
                 .map(|why| format!("the first trajectory is infeasible: {why}"));
-            study.warnings.iter().chain(&infeasible).for_each(|warning| say("warning", warning));
+            for warning in study.warnings.iter().chain(&infeasible) {
+                say("warning", warning);
+            }
             print(&derivation(&study, format.parse()?, linearize)?)
         }
         Command::Shader(study) => print(&run::shader(&study.load(matches)?.problem, &study.device)?),
@@ -149,19 +159,15 @@ fn watched<T>(work: impl FnOnce(Progress) -> T) -> T {
     outcome
 }
 
-fn integrate(study: &Study, arguments: RunArguments, request: Request) -> Result<u8> {
+fn integrate(study: Study, arguments: RunArguments, request: Request) -> Result<u8> {
     let request = Request {
         device: arguments.study.device,
         outputs: arguments.outputs,
         converge: arguments.converge,
-        on_fallback: |line| {
-            if FALLBACK.set(line.to_owned()).is_ok() {
-                say("warning", line);
-            }
-        },
+        on_early_warning: warn_once,
         ..request
     };
-    let outcome = watched(|progress| run::run(study, &request, progress));
+    let outcome = watched(|progress| run::run(&Arc::new(study), &request, progress));
     match (&outcome, request.folder()) {
         (Ok(_), Some(folder)) if request.shard.count > 1 => say(
             "note",
@@ -208,15 +214,13 @@ fn say_written(paths: &[PathBuf]) {
     }
 }
 
-fn conclude((summary, written): (Summary, Vec<PathBuf>)) -> Result<u8> {
+fn conclude(Outcome { summary, written }: Outcome) -> Result<u8> {
     print(&text::summary(&summary))?;
-    for warning in summary.warnings.iter().filter(|&warning| FALLBACK.get() != Some(warning)) {
-        say("warning", warning);
+    for warning in &summary.warnings {
+        warn_once(warning);
     }
     say_written(&written);
-    if let Some(complaint) = summary.provenance.disagreement() {
-        return Err(Error::Disagrees(complaint));
-    }
+    summary.provenance.require_agreement()?;
     // Other shards may fare better, and a job that waits for all of them must not be cancelled.
     if summary.tally.succeeded() == 0 && summary.provenance.shard.count == 1 {
         return Err(Error::Run("every trajectory failed".to_owned()));

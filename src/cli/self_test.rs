@@ -2,8 +2,8 @@
 
 use super::{FAILED, print};
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
-use crate::ensemble::{Device, DeviceChoice, cause};
-use crate::error::{Error, Result};
+use crate::ensemble::{Device, DeviceChoice};
+use crate::error::{DeviceFault, Error, Result};
 use crate::precision::Precision;
 use crate::run::self_test::{self, Findings};
 use crate::text;
@@ -28,8 +28,9 @@ pub fn report(choice: Option<&DeviceChoice>) -> Result<u8> {
         let (label, precisions): (String, Vec<Precision>) = match device {
             Device::Gpu(adapter) => {
                 let number = adapters.iter().position(|other| other.is(adapter));
-                let number =
-                    number.ok_or_else(|| Error::Device("the adapters have changed; try again".to_owned()))?;
+                let number = number.ok_or_else(|| {
+                    Error::Device(DeviceFault::new("the adapters have changed").with_advice("try again"))
+                })?;
                 (format!("gpu:{number}"), Precision::ALL.into_iter().filter(|&p| adapter.offers(p)).collect())
             }
             _ => ("cpu".to_owned(), vec![Precision::F32, Precision::F64]),
@@ -40,7 +41,7 @@ pub fn report(choice: Option<&DeviceChoice>) -> Result<u8> {
             let (has_passed, lines) =
                 match self_test::test(device, label.parse().map_err(Error::Input)?, precision) {
                     Ok(findings) => describe(&findings),
-                    Err(error) => (false, format!("FAILED: {}\n", cause(&error.to_string()))),
+                    Err(error) => (false, format!("FAILED: {}\n", error.brief())),
                 };
             print(&lines)?;
             if !has_passed {

@@ -3,17 +3,18 @@
 //! A file holds one kernel's memory on one model of device. Any other run ignores it, and starts those trajectories over.
 
 use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::backend::{Program, Progress};
 use crate::error::{Error, Result};
+use crate::formats::PendingFile;
 use crate::sampling::Indices;
 
 /// Work that is quicker than this is quicker to redo than to save.
-const WORTH_KEEPING: Duration = Duration::from_millis(20);
+const MIN_SAVED_WORK: Duration = Duration::from_millis(20);
 
 /// Checkpoints that take longer than this are spaced out, so that they take at most a tenth of a run.
 const SLOW_WRITE: Duration = Duration::from_secs(1);
@@ -33,9 +34,9 @@ pub struct Checkpoint<'a> {
 }
 
 impl Checkpoints {
-    /// `origin` is a hash of the kernel, the device and the inputs.
-    pub fn of(&self, indices: &Indices, origin: u32) -> Checkpoint<'_> {
-        let mut hasher = crc32fast::Hasher::new_with_initial(origin);
+    /// `key` is a hash of the kernel, the device and the inputs.
+    pub fn of(&self, indices: &Indices, key: u32) -> Checkpoint<'_> {
+        let mut hasher = crc32fast::Hasher::new_with_initial(key);
         for run in indices.runs() {
             hasher.update(bytemuck::bytes_of(&[run.start, run.end]));
         }
@@ -57,14 +58,14 @@ impl Checkpoints {
         self.names().filter_map(|name| name.strip_prefix(&format!("{index}+"))?.parse().ok()).max()
     }
 
-    /// Every part is safe elsewhere.
+    /// Deletes every checkpoint, once all parts are stored.
     pub fn clear(&self) {
         for name in self.names() {
             drop(std::fs::remove_file(self.folder.join(name)));
         }
     }
 
-    /// The trajectories are safe elsewhere. A file that stays does no harm.
+    /// Deletes the checkpoints of trajectories that are now stored. A file that stays does no harm.
     pub fn discard(&self, indices: &Indices) {
         for name in self.names() {
             let first = name.split('+').next().and_then(|first| first.parse().ok());
@@ -76,47 +77,45 @@ impl Checkpoints {
 }
 
 impl Checkpoint<'_> {
-    /// `None` unless the file is there, whole, and of this batch.
-    fn verified(&self) -> Option<&Path> {
-        let mut file = File::open(&self.path).ok()?;
-        let mut left = file.metadata().ok()?.len().checked_sub(4)?;
+    /// Whether the file is there, whole, and of this batch.
+    fn is_sound(&self) -> bool {
+        self.has_its_checksum().unwrap_or(false)
+    }
+
+    fn has_its_checksum(&self) -> std::io::Result<bool> {
+        let mut file = File::open(&self.path)?;
+        let mut stated = [0; 4];
+        let mut left = file.metadata()?.len().saturating_sub(stated.len() as u64);
         let mut hasher = crc32fast::Hasher::new_with_initial(self.key);
         let mut buffer = vec![0; 1 << 16];
         while left > 0 {
             let piece = &mut buffer[..left.min(1 << 16) as usize];
-            file.read_exact(piece).ok()?;
+            file.read_exact(piece)?;
             hasher.update(piece);
             left -= piece.len() as u64;
         }
-        let mut stated = [0; 4];
-        file.read_exact(&mut stated).ok()?;
-        (stated == hasher.finalize().to_le_bytes()).then_some(&self.path)
+        file.read_exact(&mut stated)?;
+        Ok(stated == hasher.finalize().to_le_bytes())
     }
 
     fn write(&self, program: &mut dyn Program) -> Result<()> {
-        let folder = &self.checkpoints.folder;
-        let unwritable = |why: std::io::Error| {
-            Error::Run(format!("cannot write a checkpoint in {}: {why}", folder.display()))
-        };
-        let mut draft = tempfile::Builder::new()
-            .prefix(".")
-            .make_in(folder, |path| File::create_new(path))
-            .map_err(unwritable)?;
+        // The run has begun, so a failure is not the arguments' fault.
+        let mut file = PendingFile::drafted_in(Some(&self.checkpoints.folder), &self.path)
+            .map_err(|why| Error::Run(why.to_string()))?;
         let mut hasher = crc32fast::Hasher::new_with_initial(self.key);
         program.save(&mut |bytes| {
             hasher.update(bytes);
-            draft.write_all(bytes).map_err(unwritable)
+            file.write(bytes)
         })?;
-        draft.write_all(&hasher.finalize().to_le_bytes()).map_err(unwritable)?;
-        draft.as_file().sync_all().map_err(unwritable)?;
-        draft.persist(&self.path).map(drop).map_err(|why| unwritable(why.error))
+        file.write(&hasher.finalize().to_le_bytes())?;
+        PendingFile::publish(vec![file]).map(drop)
     }
 
     /// Takes the loaded batch to its end. It goes on from the last checkpoint, and writes another now and then, and
     /// when told to stop. `has_more` says that the batch reaches no folder until others have ended too.
     pub fn finish(&self, program: &mut dyn Program, has_more: bool, progress: Progress) -> Result<()> {
-        if let Some(saved) = self.verified() {
-            program.restore(saved)?;
+        if self.is_sound() {
+            program.restore(&self.path)?;
         }
         let began = Instant::now();
         let mut interval = self.checkpoints.interval;
@@ -135,7 +134,7 @@ impl Checkpoint<'_> {
                         interval = self.checkpoints.interval.max(10 * writing.elapsed());
                     }
                 }
-                Ok(()) if has_more && began.elapsed() > WORTH_KEEPING => return self.write(program),
+                Ok(()) if has_more && began.elapsed() > MIN_SAVED_WORK => return self.write(program),
                 outcome => return outcome,
             }
             if is_stopped.into_inner() {

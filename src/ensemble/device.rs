@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use crate::backend::gpu::{Adapter, Gpu, NO_ADAPTER, Saboteur, simulates_a_card};
 use crate::backend::{DeviceInfo, DeviceKind, Program, cpu};
 use crate::error::{Error, Result};
@@ -25,19 +23,20 @@ impl FromStr for DeviceChoice {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        match (text, text.strip_prefix("gpu:")) {
-            _ if text.contains(',') => text
-                .split(',')
-                .map(|one| one.trim().parse())
-                .collect::<std::result::Result<_, _>>()
-                .map(Self::Several),
-            ("gpu:all", _) => Ok(Self::AllGpus),
-            ("auto", _) => Ok(Self::Auto),
-            ("gpu", _) => Ok(Self::Gpu(None)),
-            ("cpu", _) => Ok(Self::Cpu),
-            ("reference", _) => Ok(Self::Reference),
-            (_, Some(which)) if !which.is_empty() => Ok(Self::Gpu(Some(which.to_owned()))),
-            _ => Err("expected auto, gpu, gpu:NUMBER, gpu:NAME, gpu:all, cpu or reference".to_owned()),
+        if text.contains(',') {
+            let choices = text.split(',').map(|one| one.trim().parse());
+            return Ok(Self::Several(choices.collect::<std::result::Result<_, _>>()?));
+        }
+        match text {
+            "auto" => Ok(Self::Auto),
+            "gpu" => Ok(Self::Gpu(None)),
+            "gpu:all" => Ok(Self::AllGpus),
+            "cpu" => Ok(Self::Cpu),
+            "reference" => Ok(Self::Reference),
+            _ => match text.strip_prefix("gpu:") {
+                Some(which) if !which.is_empty() => Ok(Self::Gpu(Some(which.to_owned()))),
+                _ => Err("expected auto, gpu, gpu:NUMBER, gpu:NAME, gpu:all, cpu or reference".to_owned()),
+            },
         }
     }
 }
@@ -62,18 +61,23 @@ impl Device {
                 vec![hardware.map_or(Self::Cpu, Self::Gpu)]
             }
             DeviceChoice::Gpu(which) => vec![Self::adapter(which.as_ref(), precision)?],
-            DeviceChoice::AllGpus => match Adapter::distinct(
-                Adapter::all().into_iter().filter(|adapter| adapter.offers(precision)).collect(),
-            ) {
-                // The error says why there is none.
-                none if none.is_empty() => vec![Self::adapter(None, precision)?],
-                adapters => adapters.into_iter().map(Self::Gpu).collect(),
-            },
-            DeviceChoice::Several(choices) => choices
-                .iter()
-                .map(|choice| Self::select(choice, precision))
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
+            DeviceChoice::AllGpus => {
+                let mut adapters = Adapter::all();
+                adapters.retain(|adapter| adapter.offers(precision));
+                if adapters.is_empty() {
+                    // This fails, and says why there is none.
+                    vec![Self::adapter(None, precision)?]
+                } else {
+                    Adapter::distinct(adapters).into_iter().map(Self::Gpu).collect()
+                }
+            }
+            DeviceChoice::Several(choices) => {
+                let mut devices = Vec::new();
+                for choice in choices {
+                    devices.extend(Self::select(choice, precision)?);
+                }
+                devices
+            }
         };
         if devices.iter().any(|device| device.serves(precision) != devices[0].serves(precision)) {
             return Err(Error::Input(format!(
@@ -86,8 +90,10 @@ impl Device {
 
     fn adapter(which: Option<&String>, precision: Precision) -> Result<Self> {
         let adapters = Adapter::all();
+        if adapters.is_empty() {
+            return Err(Error::Run(NO_ADAPTER.to_owned()));
+        }
         let found = match which.map(|which| (which.parse::<usize>(), which)) {
-            _ if adapters.is_empty() => return Err(Error::Run(NO_ADAPTER.to_owned())),
             None => adapters.first(),
             Some((Ok(number), _)) if number < adapters.len() => adapters.get(number),
             // A number such as 4090 is part of a name; a single digit is not.
@@ -125,17 +131,18 @@ impl Device {
         }
     }
 
-    /// `brevity` scales the length of an adapter's dispatches. The reference runs no kernels, and leaves them to the CPU.
+    /// An adapter's dispatches get `dispatch_scale` times their usual length.
+    /// The reference runs no kernels, and leaves them to the CPU.
     pub fn compile(
         &self,
         kernel: &Kernel,
-        brevity: f64,
+        dispatch_scale: f64,
         saboteur: Option<Saboteur>,
     ) -> Result<Box<dyn Program>> {
         let Self::Gpu(adapter) = self else { return Ok(Box::new(cpu::CpuProgram::new(kernel))) };
         let gpu = Gpu::open(adapter)?;
         let mut program = gpu.program(kernel, gpu.probe(kernel.precision)?)?;
-        program.restrain(brevity, saboteur);
+        program.restrain(dispatch_scale, saboteur);
         Ok(Box::new(program))
     }
 
@@ -150,27 +157,5 @@ impl Device {
                 driver: "plain f64".into(),
             },
         }
-    }
-}
-
-/// What computed some trajectories.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Maker {
-    pub version: String,
-    pub device: DeviceInfo,
-    /// Why the CPU took over from a GPU, if it did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fallback: Option<String>,
-}
-
-impl Maker {
-    pub fn new(device: &Device) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").to_owned(), device: device.info(), fallback: None }
-    }
-
-    /// Makers with the same model get the same bits. The CPU's name is left out, since it counts threads.
-    pub fn model(&self) -> String {
-        let name = if self.device.kind == DeviceKind::Gpu { &self.device.name } else { "" };
-        format!("{} {name} {}", self.version, self.device.driver)
     }
 }

@@ -1,20 +1,17 @@
 //! A problem made ready on one device: inputs in, ends out, whatever the device does meanwhile.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{Checkpoints, Device, Maker, plain};
+use super::{Checkpoints, Device, DeviceStamp, plain};
 use crate::backend::gpu::Saboteur;
 use crate::backend::{Program, Progress, fitting_in_memory};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::lower::{DeviceConversions, Lowered, lower};
 use crate::precision::Precision;
 use crate::problem::{Ends, Problem, Scheduler, Snapshot};
 use crate::sampling::Inputs;
-
-/// The wait before each new try of a chunk. A driver takes a few seconds to reset.
-const WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
 
 /// Tests plant faults with it: in a kernel and in a device's conversions before they are compiled, and in dispatches.
 #[derive(Clone, Copy, Default)]
@@ -24,42 +21,39 @@ pub struct Tamper {
     pub dispatch: Option<Saboteur>,
 }
 
-/// How often a batch has been tried again.
-#[derive(Default)]
-pub(super) struct Retries(usize);
-
 /// Seconds, by what they went on.
 #[derive(Clone, Copy, Default)]
-pub struct Spent {
+pub struct Timings {
     pub derive: f64,
     pub compile: f64,
     pub transfer: f64,
     pub kernel: f64,
 }
 
-/// Its methods take the problem that it was made for, or that problem with another table.
+/// The methods take the problem that the engine was made for, or that problem with another table.
 pub struct Engine {
-    device: Device,
+    pub(super) device: Device,
     /// `None` for the reference.
     pub(super) lowered: Option<Arc<Lowered>>,
     /// `None` also after a fault, until the device is opened again.
     pub(super) program: Option<Box<dyn Program>>,
     pub(super) tamper: Tamper,
     /// The share of their usual length that dispatches have since the last fault.
-    dispatch_scale: f64,
-    /// Whether a GPU may make inputs and statistics, and whether it has been tried at that.
-    pub(super) converts: bool,
-    pub(super) has_rehearsed: bool,
+    pub(super) dispatch_scale: f64,
+    /// Whether a GPU may make inputs and statistics.
+    pub(super) converts_on_device: bool,
+    /// Whether the shaders for that have been compiled and tried.
+    pub(super) is_warm: bool,
     /// Whether the device's next reduction is compared with the host's.
-    pub(super) must_vouch: bool,
-    /// The lists that the device was last given. Their memory is used again.
-    pub(super) entries: Vec<f64>,
-    /// The most trajectories that it steps at once.
+    pub(super) verifies_next_reduction: bool,
+    /// The lists of inputs that the device was last given. Their memory is used again.
+    pub(super) list_entries: Vec<f64>,
+    /// The most trajectories that the device steps at once.
     pub capacity: usize,
-    pub maker: Maker,
+    pub stamp: DeviceStamp,
     pub precision: Precision,
-    pub spent: Spent,
-    /// The faults that it has got over.
+    pub spent: Timings,
+    /// The faults that the engine has got over.
     pub warnings: Vec<String>,
 }
 
@@ -87,14 +81,14 @@ pub struct Trace {
     pub ends: Ends,
 }
 
-/// A hash of what a batch's memory depends on.
-pub(super) fn origin<'a>(
+/// A hash of what a batch's memory depends on: the kernel, the model of device and the inputs.
+pub(super) fn checkpoint_key<'a>(
     lowered: &Lowered,
-    maker: &Maker,
+    stamp: &DeviceStamp,
     inputs: impl IntoIterator<Item = &'a Vec<f64>>,
 ) -> u32 {
     let mut hasher = crc32fast::Hasher::new_with_initial(lowered.digest());
-    hasher.update(maker.model().as_bytes());
+    hasher.update(stamp.model().as_bytes());
     for column in inputs {
         hasher.update(bytemuck::cast_slice(column));
     }
@@ -102,7 +96,8 @@ pub(super) fn origin<'a>(
 }
 
 pub(super) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
-    let (began, outcome) = (Instant::now(), work());
+    let began = Instant::now();
+    let outcome = work();
     *seconds += began.elapsed().as_secs_f64();
     outcome
 }
@@ -114,45 +109,56 @@ impl Engine {
 
     /// The devices serve one precision, and share one kernel.
     pub fn on_each(problem: &Problem, devices: &[Device], tamper: Tamper) -> Result<Vec<Self>> {
-        let (precision, mut shared) = (devices[0].serves(problem.solver.precision), None);
-        let open = |device: &Device| {
-            let (mut spent, is_plain) = (Spent::default(), matches!(device, Device::Reference));
-            if shared.is_none() && !is_plain {
-                let mut lowered = timed(&mut spent.derive, || lower(problem, precision))?;
-                tamper.kernel.inspect(|tamper| tamper(&mut lowered.kernel));
-                shared = Some(Arc::new(lowered));
+        let precision = devices[0].serves(problem.solver.precision);
+        let mut shared: Option<Arc<Lowered>> = None;
+        let mut engines = Vec::new();
+        for device in devices {
+            let mut engine = Self::unopened(device, precision, tamper);
+            if matches!(device, Device::Reference) {
+                engine.capacity = plain::capacity(problem);
+            } else {
+                if shared.is_none() {
+                    let mut lowered = timed(&mut engine.spent.derive, || lower(problem, precision))?;
+                    if let Some(tamper) = tamper.kernel {
+                        tamper(&mut lowered.kernel);
+                    }
+                    shared = Some(Arc::new(lowered));
+                }
+                engine.lowered = shared.clone();
+                engine.compile()?;
             }
-            let mut engine = Self {
-                device: device.clone(),
-                lowered: shared.clone().filter(|_| !is_plain),
-                program: None,
-                tamper,
-                dispatch_scale: 1.0,
-                converts: true,
-                has_rehearsed: false,
-                must_vouch: false,
-                entries: Vec::new(),
-                capacity: if is_plain {
-                    ((1 << 22) / (problem.kept_numbers() + 1)).clamp(1, 1 << 14)
-                } else {
-                    usize::MAX
-                },
-                maker: Maker::new(device),
-                precision,
-                spent,
-                warnings: Vec::new(),
-            };
-            engine.compile().map(|()| engine)
-        };
-        devices.iter().map(open).collect()
+            engines.push(engine);
+        }
+        Ok(engines)
     }
 
+    fn unopened(device: &Device, precision: Precision, tamper: Tamper) -> Self {
+        Self {
+            device: device.clone(),
+            lowered: None,
+            program: None,
+            tamper,
+            dispatch_scale: 1.0,
+            converts_on_device: true,
+            is_warm: false,
+            verifies_next_reduction: false,
+            list_entries: Vec::new(),
+            capacity: usize::MAX,
+            stamp: DeviceStamp::new(device),
+            precision,
+            spent: Timings::default(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Opens the device and compiles the kernel, unless that is done.
     pub(super) fn compile(&mut self) -> Result<()> {
         let (Some(lowered), None) = (&self.lowered, &self.program) else { return Ok(()) };
         let began = Instant::now();
         let program = self.device.compile(&lowered.kernel, self.dispatch_scale, self.tamper.dispatch)?;
         self.spent.compile += began.elapsed().as_secs_f64();
-        (self.capacity, self.program) = (self.capacity.min(program.capacity()), Some(program));
+        self.capacity = self.capacity.min(program.capacity());
+        self.program = Some(program);
         Ok(())
     }
 
@@ -166,17 +172,17 @@ impl Engine {
         self.lowered.as_ref().map_or(usize::MAX, |lowered| fitting_in_memory(&lowered.kernel.layout))
     }
 
-    /// Another on the same device, which keeps that busy while this one's chunk is made ready or read.
+    /// A second engine on the same device, which keeps the device busy while this one's chunk is made ready or read.
     /// `None` if the device does not hold two chunks of this size.
     pub fn sibling(&self, trajectories: usize) -> Option<Self> {
         Some(Self {
             device: self.device.clone(),
             lowered: self.lowered.clone(),
             program: Some(self.program.as_ref()?.sibling(trajectories)?),
-            maker: self.maker.clone(),
-            spent: Spent::default(),
+            stamp: self.stamp.clone(),
+            spent: Timings::default(),
             warnings: Vec::new(),
-            entries: Vec::new(),
+            list_entries: Vec::new(),
             ..*self
         })
     }
@@ -188,61 +194,22 @@ impl Engine {
     /// Takes any number of trajectories, whose fields the host makes and reads.
     pub fn trace(&mut self, problem: &Problem, inputs: &Inputs, watch: &Watch) -> Result<Trace> {
         let mut whole = Trace::default();
-        let mut retries = Retries::default();
-        while let first = whole.ends.status.len()
-            && first < inputs.len()
-        {
-            let count = self.capacity.min(self.fitting_on_host()).min(inputs.len() - first);
-            let part = (count < inputs.len()).then(|| inputs.slice(first..first + count));
+        while whole.ends.status.len() < inputs.len() {
+            let first = whole.ends.status.len();
             let progress = |done: f64| (watch.progress)(first as f64 + done);
             let watch = Watch { progress: &progress, ..*watch };
-            let has_more = first + count < inputs.len();
-            match self
-                .compile()
-                .and_then(|()| self.step(problem, part.as_ref().unwrap_or(inputs), has_more, &watch))
-            {
-                Ok(trace) => {
-                    whole.snapshots.extend(trace.snapshots);
-                    whole.ends.append(trace.ends);
-                    retries = Retries::default();
+            let batch = self.with_retries(inputs.len() - first, |engine, count| {
+                *count = engine.fitting_on_host().min(*count);
+                if *count == inputs.len() {
+                    return engine.step(problem, inputs, false, &watch);
                 }
-                Err(error) => self.recover(error, count, &mut retries)?,
-            }
+                let end = first + *count;
+                engine.step(problem, &inputs.slice(first..end), end < inputs.len(), &watch)
+            })?;
+            whole.snapshots.extend(batch.snapshots);
+            whole.ends.append(batch.ends);
         }
         Ok(whole)
-    }
-
-    /// After a fault in a batch of `count` trajectories, makes ready to open the device again and ask less of it.
-    pub(super) fn recover(&mut self, error: Error, count: usize, retries: &mut Retries) -> Result<()> {
-        match error {
-            Error::DeviceMemory(why) if count > 1 => {
-                self.capacity = count / 2;
-                self.give_up_device(&why, "its chunks were halved", Duration::ZERO);
-            }
-            Error::Device(why) | Error::DeviceMemory(why) => {
-                let Some(&wait) = WAITS.get(retries.0) else {
-                    return Err(Error::Device(format!("after {} tries, {why}", WAITS.len() + 1)));
-                };
-                retries.0 += 1;
-                self.dispatch_scale = (self.dispatch_scale / 4.0).max(1.0 / 64.0);
-                self.give_up_device(
-                    &why,
-                    "it was opened again, and its chunk redone with shorter dispatches",
-                    wait,
-                );
-            }
-            other => return Err(other),
-        }
-        Ok(())
-    }
-
-    pub(super) fn give_up_device(&mut self, why: &str, remedy: &str, wait: Duration) {
-        self.program = None;
-        self.warnings.push(format!("{}; {remedy}", why.rsplit_once(';').map_or(why, |(cause, _)| cause)));
-        std::thread::sleep(wait);
-        if let Device::Gpu(adapter) = &mut self.device {
-            *adapter = adapter.again();
-        }
     }
 
     /// `has_more` says that these trajectories reach no folder until others have ended too.
@@ -254,7 +221,8 @@ impl Engine {
         };
         let fields = lowered.fill(problem, inputs);
         let checkpoint = watch.checkpoints.map(|checkpoints| {
-            checkpoints.of(&inputs.indices.iter().copied().collect(), origin(lowered, &self.maker, &fields))
+            checkpoints
+                .of(&inputs.indices.iter().copied().collect(), checkpoint_key(lowered, &self.stamp, &fields))
         });
         timed(&mut self.spent.transfer, || program.load(fields))?;
         let mut snapshots = Vec::new();

@@ -5,19 +5,26 @@ mod checkpoint;
 mod device;
 mod engine;
 mod fallback;
+mod job;
 mod plain;
+mod queue;
+mod recovery;
 mod resident;
 mod selection;
-mod share;
+mod stamp;
 mod statistics;
+mod stream;
+#[cfg(test)]
+mod tests;
 mod witness;
 
 pub use checkpoint::Checkpoints;
-pub use device::{Device, DeviceChoice, Maker};
+pub use device::{Device, DeviceChoice};
 pub use engine::{Engine, Tamper, Trace, Watch};
-pub use fallback::{cause, open_engines};
+pub use fallback::open_engines;
+pub use job::{Archive, Job, JobOutcome, StoredPart};
 pub use selection::{Selection, Shard};
-pub use share::{Archive, Work};
+pub use stamp::{DeviceStamp, NUMERICS, first_numerics};
 pub use statistics::Statistics;
 pub use witness::Witness;
 
@@ -55,15 +62,13 @@ pub trait Sink: Send {
     }
 }
 
-/// Keeps them all.
+/// A chunk as a sink keeps every row.
 impl Sink for Chunk {
     fn accept(&mut self, more: &Chunk) -> Result<()> {
         self.inputs.indices.extend(&more.inputs.indices);
-        self.inputs
-            .columns
-            .iter_mut()
-            .zip(&more.inputs.columns)
-            .for_each(|(column, more)| column.extend(more));
+        for (column, more) in self.inputs.columns.iter_mut().zip(&more.inputs.columns) {
+            column.extend(more);
+        }
         self.ends.append(more.ends.clone());
         Ok(())
     }

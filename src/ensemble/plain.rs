@@ -11,15 +11,23 @@ use crate::problem::{Ends, Problem, Schedules, Status};
 use crate::reference::Reference;
 use crate::sampling::Inputs;
 
-pub fn trace(problem: &Problem, inputs: &Inputs, &Watch { pauses, progress, .. }: &Watch) -> Result<Trace> {
-    let (reference, schedules) = (Reference::new(problem, Precision::F64), Schedules::new(problem, inputs));
+/// How many trajectories to give the reference at once.
+pub fn capacity(problem: &Problem) -> usize {
+    ((1 << 22) / (problem.kept_numbers() + 1)).clamp(1, 1 << 14)
+}
+
+pub fn trace(problem: &Problem, inputs: &Inputs, watch: &Watch) -> Result<Trace> {
+    let Watch { pauses, progress, .. } = *watch;
+    let reference = Reference::new(problem, Precision::F64);
+    let schedules = Schedules::new(problem, inputs);
     let done = AtomicUsize::new(0);
     let one = |reference: &mut Reference, i: usize| {
         reference.take_up(&inputs.row(i), schedules.of(i), None);
         if !schedules.feasible[i] {
             reference.now.status = Status::Infeasible;
         }
-        let (mut snapshots, mut pauses) = (Vec::new(), pauses.iter().peekable());
+        let mut snapshots = Vec::new();
+        let mut pauses = pauses.iter().peekable();
         for attempts in 1u64.. {
             reference.attempt(f64::INFINITY, None);
             let has_ended = reference.now.status.has_ended();
@@ -47,12 +55,9 @@ pub fn trace(problem: &Problem, inputs: &Inputs, &Watch { pauses, progress, .. }
         trace.snapshots.push(snapshots);
         trace.ends.push(problem, schedules.of(i), &end);
         trace.ends.paths.push_trajectory(path);
-        trace
-            .ends
-            .events
-            .iter_mut()
-            .zip(records)
-            .for_each(|(event, rows)| event.records.push_trajectory(rows));
+        for (event, rows) in trace.ends.events.iter_mut().zip(records) {
+            event.records.push_trajectory(rows);
+        }
     }
     Ok(trace)
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sampling::Indices;
+use crate::problem::Problem;
+use crate::sampling::{Indices, spread};
 
 /// One of several jobs that share an ensemble. It takes every `count`th part, from part `index`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,13 +26,14 @@ impl std::str::FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(index, count)| {
-            index.trim().parse::<u32>().ok().zip(count.trim().parse::<u32>().ok())
-        });
-        let numbers = numbers
-            .filter(|(index, count)| index < count)
-            .ok_or("expected i/n with i from 0 to n - 1, as in 0/4")?;
-        Ok(Self { index: numbers.0.into(), count: numbers.1.into() })
+        let number = |text: &str| text.trim().parse::<u32>().ok().map(u64::from);
+        if let Some((index, count)) = text.split_once('/')
+            && let (Some(index), Some(count)) = (number(index), number(count))
+            && index < count
+        {
+            return Ok(Self { index, count });
+        }
+        Err("expected i/n with i from 0 to n - 1, as in 0/4".to_owned())
     }
 }
 
@@ -46,7 +48,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(problem: &crate::problem::Problem, only: Option<Vec<u64>>) -> Self {
+    pub fn new(problem: &Problem, only: Option<Vec<u64>>) -> Self {
         let total = only.as_ref().map_or(problem.ensemble.trajectories(), |indices| indices.len() as u64);
         // Enough parts for shards to balance, and each small enough for any device to take at once.
         let fitting = ((1 << 22) / (problem.kept_numbers() + 4 * problem.ode.layout().len() + 32)).max(1);
@@ -109,10 +111,10 @@ impl Selection {
 
     /// Up to `count` of the shard's indices, spread over all of them.
     pub fn spread(&self, count: usize) -> Vec<u64> {
-        let (size, shard) = (self.part_size, self.shard);
-        crate::sampling::spread(self.count(), count)
-            .into_iter()
-            .map(|k| self.index((k / size * shard.count + shard.index) * size + k % size))
-            .collect()
+        let kth_of_shard = |k: u64| {
+            let part = k / self.part_size * self.shard.count + self.shard.index;
+            self.index(part * self.part_size + k % self.part_size)
+        };
+        spread(self.count(), count).into_iter().map(kth_of_shard).collect()
     }
 }

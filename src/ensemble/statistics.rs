@@ -14,7 +14,7 @@ use crate::sampling::Ensemble;
 /// Added to a status's code for the class of a row that only serves Sobol indices.
 const DEPENDENT: usize = 8;
 /// Sharing out the columns of a smaller chunk would cost more than it saves.
-const WORTH_SHARING: usize = 4096;
+const MIN_SHARED_CHUNK: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Statistics {
@@ -62,7 +62,7 @@ impl Statistics {
         let is_any_left_out =
             self.counted() - counted_before < inputs.len() as u64 && !self.columns.is_empty();
         let is_counted = if is_any_left_out { chunk.counts(ensemble) } else { Vec::new() };
-        let together = if inputs.len() < WORTH_SHARING { usize::MAX } else { 1 };
+        let together = if inputs.len() < MIN_SHARED_CHUNK { usize::MAX } else { 1 };
         self.columns.par_iter_mut().with_min_len(together).for_each(|(column, sketch)| {
             let mut values = Cow::from(column.values(inputs, ends));
             if is_any_left_out {

@@ -1,28 +1,31 @@
 //! What a run keeps of a few trajectories, for the check to compare with.
 
-use super::{Chunk, Maker};
+use super::{Chunk, DeviceStamp};
 use crate::problem::Problem;
 
-/// The trajectories in the check's sample.
+/// The most trajectories in the check's sample.
 pub const MAX_WITNESSES: usize = 20;
 
-/// How one trajectory of the sample ended in the run itself.
+/// How one trajectory of the check's sample ended in the run itself.
 pub struct Witness {
     pub index: u64,
+    /// Accepted and rejected steps together.
     pub attempts: u64,
     pub model: String,
-    pub given: Vec<f64>,
-    pub fingerprint: Vec<u64>,
+    pub inputs: Vec<f64>,
+    /// The bits of every result. `None` if the row comes from a run folder that lacks some of them.
+    pub fingerprint: Option<Vec<u64>>,
 }
 
 impl Witness {
-    pub fn new(problem: &Problem, Chunk { inputs, ends }: &Chunk, row: usize, maker: &Maker) -> Self {
+    pub fn new(problem: &Problem, chunk: &Chunk, row: usize, stamp: &DeviceStamp) -> Self {
+        let Chunk { inputs, ends } = chunk;
         Self {
             index: inputs.indices[row],
             attempts: ends.steps[row] as u64 + u64::from(ends.rejected[row]),
-            model: maker.model(),
-            given: inputs.row(row),
-            fingerprint: problem.fingerprint(inputs, ends, row),
+            model: stamp.model(),
+            inputs: inputs.row(row),
+            fingerprint: Some(problem.fingerprint(inputs, ends, row)),
         }
     }
 }

@@ -1,28 +1,38 @@
 //! What a folder's run is. It is written once, by the first job.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{cannot_write, write_whole};
+use super::draft_of;
+use super::schema::Schema;
+use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
-use crate::study::Recipe;
+use crate::formats::PendingFile;
+use crate::precision::Precision;
+use crate::problem::Problem;
+use crate::study::{Recipe, Study};
 
 const NAME: &str = "_manifest.json";
-const FORMAT: u64 = 1;
+/// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
+/// Other columns and other numerics need no new format, since the manifest states them.
+const FORMAT: u64 = 2;
+const MAX_PART_SIZE: u64 = 1 << 24;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     format: u64,
-    version: String,
+    pub(super) version: String,
+    /// The version of the numerics that the folder was started with. Each part states its own.
+    #[serde(default = "first_numerics")]
+    pub(super) numerics: u32,
     name: String,
     /// As the devices serve it.
-    pub precision: String,
+    pub(super) precision: String,
     seed: u64,
-    pub trajectories: u64,
+    pub(super) trajectories: u64,
     pub part_size: u64,
     /// Whether the parts come with their paths.
     pub paths: bool,
@@ -30,6 +40,8 @@ pub struct Manifest {
     study: Value,
     /// The copy of each file that the study names.
     files: BTreeMap<String, String>,
+    /// `None` in format 1.
+    pub(super) tables: Option<Schema>,
     #[serde(skip)]
     contents: BTreeMap<String, bytes::Bytes>,
 }
@@ -39,20 +51,24 @@ fn copy_name(bytes: &[u8]) -> String {
 }
 
 impl Manifest {
-    pub fn new(study: &crate::study::Study, precision: &str, part_size: u64, paths: bool) -> Self {
-        let (recipe, ensemble) = (study.whole_recipe(), &study.problem.ensemble);
+    /// `problem` is the study's as it is to run, with or without its paths.
+    pub fn new(study: &Study, problem: &Problem, precision: Precision, part_size: u64) -> Self {
+        let recipe = study.whole_recipe();
+        let ensemble = &problem.ensemble;
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            numerics: NUMERICS,
             name: recipe.name,
-            precision: precision.to_owned(),
+            precision: precision.name().to_owned(),
             seed: ensemble.seed,
             trajectories: ensemble.trajectories(),
             part_size,
-            paths,
+            paths: problem.save_every.is_some(),
             warnings: study.warnings.clone(),
             study: recipe.study,
             files: recipe.files.iter().map(|(label, bytes)| (label.clone(), copy_name(bytes))).collect(),
+            tables: Some(Schema::current(problem)),
             contents: recipe.files,
         }
     }
@@ -89,7 +105,7 @@ impl Manifest {
             ));
         }
         let mut manifest: Self = serde_json::from_value(json).map_err(|why| refuse(NAME, &why))?;
-        if !(1..=1 << 24).contains(&manifest.part_size) {
+        if !(1..=MAX_PART_SIZE).contains(&manifest.part_size) {
             return Err(refuse(NAME, &"`part_size` is impossible"));
         }
         for (label, name) in &manifest.files {
@@ -108,21 +124,11 @@ impl Manifest {
         if Self::exists(folder) {
             return Ok(());
         }
-        self.contents
-            .values()
-            .try_for_each(|bytes| write_whole(drafts, &folder.join(copy_name(bytes)), bytes))?;
-        let write = || {
-            let mut draft = tempfile::Builder::new()
-                .prefix(".")
-                .make_in(drafts, |path| std::fs::File::create_new(path))?;
-            draft.write_all(format!("{:#}\n", json!(self)).as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft
-                .persist_noclobber(folder.join(NAME))
-                .map(drop)
-                .or_else(|why| if Self::exists(folder) { Ok(()) } else { Err(why.error) })
-        };
-        write().map_err(|why| cannot_write(folder, why))
+        for bytes in self.contents.values() {
+            PendingFile::publish(vec![draft_of(drafts, &folder.join(copy_name(bytes)), bytes)?])?;
+        }
+        let text = format!("{:#}\n", json!(self));
+        draft_of(drafts, &folder.join(NAME), text.as_bytes())?.publish_if_absent()
     }
 
     /// Refuses a run whose rows would not belong with the folder's.
@@ -134,13 +140,13 @@ impl Manifest {
                 self.precision, new.precision
             ));
         }
-        match &changes[..] {
-            [] => Ok(()),
-            _ => Err(Error::Input(format!(
-                "{} holds another run; use a new folder, or undo these changes:\n    {}",
-                folder.display(),
-                changes.join("\n    ")
-            ))),
+        if changes.is_empty() {
+            return Ok(());
         }
+        Err(Error::Input(format!(
+            "{} holds another run; use a new folder, or undo these changes:\n    {}",
+            folder.display(),
+            changes.join("\n    ")
+        )))
     }
 }

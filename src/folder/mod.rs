@@ -1,136 +1,190 @@
 //! A run folder: a manifest, Parquet parts, and the checks that were made on them. `docs/long-runs.md` has the format.
+//!
+//! The manifest is written once, and parts are judged against it. A sound part is never written again.
 
+mod checks;
 mod manifest;
+mod part_file;
 mod parts;
+mod schema;
 
-use std::fs::{File, TryLockError};
+use std::fs::{DirEntry, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 pub use manifest::Manifest;
-pub use parts::{Parts, Seen};
+pub use parts::{PartLog, Parts};
 
-use crate::check::Check;
-use crate::ensemble::{Checkpoints, Shard};
+use crate::ensemble::{Checkpoints, NUMERICS, Shard};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
+use crate::output::ColumnFilter;
+use crate::precision::Precision;
+use crate::problem::Problem;
+use schema::Schema;
 
 pub struct Folder {
     pub path: PathBuf,
     pub manifest: Manifest,
+    pub precision: Precision,
+    /// Lets through those of this version's tables and columns that the folder has.
+    pub columns: ColumnFilter,
+    /// How the folder differs from one that this version would start.
+    pub warnings: Vec<String>,
+    schema: Schema,
     digest: u32,
-    /// For one that is being filled: where drafts and checkpoints go, and the lock that keeps others out of there.
-    work: Option<(Checkpoints, File)>,
+    /// `None` unless this process is filling the folder.
+    workspace: Option<Workspace>,
 }
 
-/// The check of one job, which speaks for the parts of its shard that these models made.
-#[derive(Serialize, Deserialize)]
-pub struct Record {
-    run: Option<u32>,
-    pub shard: Shard,
-    pub models: Vec<String>,
-    pub check: Check,
+/// The folder of one shard's drafts and checkpoints.
+struct Workspace {
+    checkpoints: Checkpoints,
+    /// Keeps other processes out of it.
+    _lock: File,
 }
 
-fn cannot_write(path: &Path, why: std::io::Error) -> Error {
-    Error::Input(format!("cannot write in {}: {why}", path.display()))
+impl Workspace {
+    fn claim(run_folder: &Path, shard: Shard, interval: Duration) -> Result<Self> {
+        let folder = run_folder.join("_work").join(format!("{}-of-{}", shard.index, shard.count));
+        let lock = std::fs::create_dir_all(&folder)
+            .and_then(|()| File::create(folder.with_extension("lock")))
+            .map_err(|why| Error::Input(format!("cannot write in {}: {why}", run_folder.display())))?;
+        match lock.try_lock() {
+            Ok(()) => {
+                // These drafts are from a process that was killed.
+                for draft in entries(&folder).filter(|entry| name_starts_with(entry, &['.'])) {
+                    drop(std::fs::remove_file(draft.path()));
+                }
+            }
+            Err(TryLockError::WouldBlock) => {
+                let Shard { index, count } = shard;
+                return Err(Error::ShardBusy { folder: run_folder.to_owned(), index, count });
+            }
+            // Some network file systems have no locks. Two jobs then compute the same parts, which wastes only time.
+            Err(TryLockError::Error(_)) => {}
+        }
+        Ok(Self { checkpoints: Checkpoints { folder, interval }, _lock: lock })
+    }
 }
 
-fn entries(path: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+/// Nothing, for a folder that cannot be listed.
+fn entries(path: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     std::fs::read_dir(path).into_iter().flatten().flatten()
 }
 
-/// Another process never sees part of it.
-fn write_whole(drafts: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut file = draft(drafts, path)?;
-    file.write(bytes)?;
-    PendingFile::publish(vec![file]).map(drop)
+fn name_starts_with(entry: &DirEntry, characters: &[char]) -> bool {
+    entry.file_name().to_string_lossy().starts_with(characters)
 }
 
+/// Starts a file in a run folder, and makes any folder that it needs.
 fn draft(drafts: &Path, path: &Path) -> Result<PendingFile> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(|why| PendingFile::error(path, why))?;
+    if let Some(parent) = path.parent() {
+        std::fs::create_dir_all(parent).map_err(|why| PendingFile::error(path, why))?;
+    }
+    // Work has been done by now, so the failure is the run's, and not the arguments'.
     PendingFile::drafted_in(Some(drafts), path).map_err(|why| Error::Run(why.to_string()))
 }
 
+fn draft_of(drafts: &Path, path: &Path, contents: &[u8]) -> Result<PendingFile> {
+    let mut file = draft(drafts, path)?;
+    file.write(contents)?;
+    Ok(file)
+}
+
 impl Folder {
-    /// Whether an output's name asks for one.
+    /// Whether an output's name asks for a run folder.
     pub fn is_meant(path: &Path) -> bool {
         path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
-        let manifest = Manifest::read(path)?;
-        Ok(Self { path: path.to_owned(), digest: manifest.digest(), manifest, work: None })
-    }
-
-    /// Starts a folder, or takes up one that holds the same run.
-    pub fn fill(path: &Path, wanted: &Manifest, shard: Shard, interval: Duration) -> Result<Self> {
-        // In this order, since another job may be starting the folder now: its parts come after its manifest.
-        let stranger =
-            entries(path).find(|entry| !entry.file_name().to_string_lossy().starts_with(['_', '.']));
-        if let Some(stranger) = stranger.filter(|_| !Manifest::exists(path)) {
-            let (path, name) = (path.display(), stranger.file_name());
-            return Err(Error::Input(format!(
-                "{path} holds {} and is not a run folder: name a new or an empty one",
-                name.display()
+    /// For reading. `problem` is the manifest's study, as this version reads it.
+    pub fn open(path: &Path, manifest: Manifest, problem: &Problem) -> Result<Self> {
+        let refuse =
+            |why: String| Error::Input(format!("cannot open the run folder {}: {why}", path.display()));
+        let precision = Precision::named(&manifest.precision)
+            .ok_or_else(|| refuse(format!("its precision, {}, is unknown", manifest.precision)))?;
+        let trajectories = problem.ensemble.trajectories();
+        if manifest.trajectories != trajectories {
+            return Err(refuse(format!(
+                "it has {} trajectories, but this version makes {trajectories} of its study; use lagrangia {}",
+                manifest.trajectories, manifest.version
             )));
         }
-        let drafts = path.join("_work").join(format!("{}-of-{}", shard.index, shard.count));
-        let lock = std::fs::create_dir_all(&drafts)
-            .and_then(|()| File::create(drafts.with_extension("lock")))
-            .map_err(|why| cannot_write(path, why))?;
-        // Some network file systems have no locks. Two jobs then write the same parts, which wastes only time.
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                return Err(Error::Run(format!(
-                    "another process is filling shard {}/{} of {}",
-                    shard.index,
-                    shard.count,
-                    path.display()
-                )));
-            }
-            Err(TryLockError::Error(_)) => {}
-            Ok(()) => entries(&drafts)
-                .filter(|entry| entry.file_name().to_string_lossy().starts_with('.'))
-                .for_each(|draft| drop(std::fs::remove_file(draft.path()))),
-        }
-        wanted.write_if_first(path, &drafts)?;
-        let folder = Self::read(path)?;
-        folder.manifest.admit(wanted, path)?;
-        Ok(Self { work: Some((Checkpoints { folder: drafts, interval }, lock)), ..folder })
+        let digest = manifest.digest();
+        let schema = match &manifest.tables {
+            Some(schema) => schema.clone(),
+            None => Schema::of_parts(path, digest, problem),
+        };
+        let columns = schema.filter(problem).map_err(refuse)?;
+        let warnings = schema.differences(problem, manifest.paths);
+        Ok(Self {
+            path: path.to_owned(),
+            manifest,
+            precision,
+            columns,
+            warnings,
+            schema,
+            digest,
+            workspace: None,
+        })
     }
 
-    fn owns(&self, run: Option<u32>) -> bool {
-        run.is_none_or(|digest| digest == self.digest)
+    /// Starts a folder, or takes up one that holds the same run, to fill one shard of it.
+    pub fn fill(
+        path: &Path,
+        wanted: &Manifest,
+        problem: &Problem,
+        shard: Shard,
+        checkpoint_interval: Duration,
+    ) -> Result<Self> {
+        // The manifest is looked for last, since another job may be starting the folder now: its parts come after it.
+        if let Some(stranger) = entries(path).find(|entry| !name_starts_with(entry, &['_', '.']))
+            && !Manifest::exists(path)
+        {
+            return Err(Error::Input(format!(
+                "{} holds {} and is not a run folder: name a new or an empty one",
+                path.display(),
+                stranger.file_name().display()
+            )));
+        }
+        let workspace = Workspace::claim(path, shard, checkpoint_interval)?;
+        wanted.write_if_first(path, &workspace.checkpoints.folder)?;
+        let manifest = Manifest::read(path)?;
+        manifest.admit(wanted, path)?;
+
+        let mut folder = Self { workspace: Some(workspace), ..Self::open(path, manifest, problem)? };
+        let manifest = &folder.manifest;
+        if let Some(lacking) = folder.schema.unwritable(problem, manifest.paths) {
+            return Err(Error::Input(format!(
+                "cannot add to {}: this version does not make its {lacking}. `lagrangia report` still opens it; \
+                 finish it with lagrangia {}, or use a new folder",
+                path.display(),
+                manifest.version
+            )));
+        }
+        if manifest.numerics != NUMERICS {
+            folder.warnings.push(format!(
+                "{} was started with version {} of the numerics, and this lagrangia has version {NUMERICS}: \
+                 its parts stay as they are, and any that are missing get the numerics of this version",
+                path.display(),
+                manifest.numerics
+            ));
+        }
+        Ok(folder)
     }
 
     fn drafts(&self) -> &Path {
-        self.work.as_ref().map_or(&self.path, |(checkpoints, _)| &checkpoints.folder)
+        self.workspace.as_ref().map_or(&self.path, |workspace| &workspace.checkpoints.folder)
     }
 
+    /// Starts a file in this folder.
     pub fn draft(&self, path: &Path) -> Result<PendingFile> {
         draft(self.drafts(), path)
     }
+}
 
-    pub fn keep_record(&self, shard: Shard, models: Vec<String>, check: Check) -> Result<()> {
-        let record = Record { run: Some(self.digest), shard, models, check };
-        let models = crc32fast::hash(record.models.concat().as_bytes());
-        // A verdict against the parts stands as long as they do, whatever a later check finds.
-        let verdict = if record.check.disagreement.is_some() { "-disagrees" } else { "" };
-        let path = self
-            .path
-            .join("_checks")
-            .join(format!("{}-of-{}-{models:08x}{verdict}.json", shard.index, shard.count));
-        write_whole(self.drafts(), &path, format!("{:#}\n", serde_json::json!(record)).as_bytes())
-    }
-
-    /// One that cannot be read leaves its parts unchecked.
-    pub fn records(&self) -> Vec<Record> {
-        let mut paths: Vec<PathBuf> = entries(&self.path.join("_checks")).map(|entry| entry.path()).collect();
-        paths.sort();
-        let records = paths.iter().filter_map(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
-        records.filter(|record: &Record| self.owns(record.run)).collect()
-    }
+/// Whether a part or a check that states this digest belongs to the run with that one. The first files stated none.
+fn is_of_run(stated: Option<u32>, digest: u32) -> bool {
+    stated.is_none_or(|stated| stated == digest)
 }

@@ -1,28 +1,21 @@
-//! Chunks go into a folder's Parquet parts, and come back as they were reported.
+//! Chunks go into a folder's parts, and come back as they were reported.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
-
-use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Folder;
-use crate::ensemble::{Archive, Checkpoints, Chunk, Maker, Selection};
-use crate::error::Result;
-use crate::formats::{Cells, METADATA, Parquet, ParquetWriter, PendingFile, Writer};
-use crate::output::Table;
+use super::part_file::{self, About, Defect, PartFile, Read, StoredColumn};
+use super::schema::{SAMPLES, table_folder};
+use crate::ensemble::{Archive, Checkpoints, Chunk, DeviceStamp, Selection, StoredPart};
+use crate::error::{Error, Result};
+use crate::formats::{CellKind, Cells, PendingFile};
+use crate::output::{Table, status_words, stopper_words};
 use crate::problem::{Column, Ends, Problem, Rows, Status};
 
-/// What each file says of itself.
-#[derive(Serialize, Deserialize)]
-struct About {
-    #[serde(flatten)]
-    maker: Maker,
-    run: Option<u32>,
-    rejected_steps: u64,
-    /// For each column, the CRC-32 of its cells as f64: a word counts as its length.
-    checksums: Vec<u32>,
-}
+/// The files of a part that is computed again are moved here.
+const DAMAGED: &str = "_damaged";
 
 /// The parts of one pass over the ensemble.
 pub struct Parts<'a> {
@@ -30,188 +23,213 @@ pub struct Parts<'a> {
     root: PathBuf,
     problem: &'a Problem,
     selection: &'a Selection,
+    /// The tables that both the folder and this pass have, with their columns in the folder. The ends are first.
+    tables: Vec<(Table, &'a [StoredColumn])>,
     has_checkpoints: bool,
-    seen: Mutex<Seen>,
+    log: Mutex<PartLog>,
 }
 
+/// What a pass has met, by part.
 #[derive(Default)]
-pub struct Seen {
-    /// Each part that was read or written.
-    pub made: Vec<(u64, Maker)>,
-    /// What was wrong with those that could not be read.
-    pub damage: Vec<String>,
+pub struct PartLog {
+    /// What made each part that was read or written.
+    pub stamps: BTreeMap<u64, DeviceStamp>,
+    /// What was wrong with each that could not be read.
+    pub defects: BTreeMap<u64, String>,
 }
 
-fn checksum(values: impl Iterator<Item = f64>) -> u32 {
-    let bytes: Vec<[u8; 8]> =
-        values.map(|value| if value.is_nan() { [0xff; 8] } else { value.to_le_bytes() }).collect();
-    crc32fast::hash(bytes.as_flattened())
-}
-
-fn lengths<'a>(codes: &'a [u32], words: &'a [String]) -> impl Iterator<Item = f64> + 'a {
-    codes.iter().map(|&code| words[code as usize].len() as f64)
-}
-
-type Read<T> = std::result::Result<T, String>;
-
-struct Stored(Parquet, About);
-
-impl Stored {
-    fn verified<T>(
-        &self,
-        name: &str,
-        read: impl FnOnce(usize) -> Read<T>,
-        sum: impl FnOnce(&T) -> u32,
-    ) -> Read<T> {
-        let k = self
-            .0
-            .names
-            .iter()
-            .position(|known| known == name)
-            .ok_or(format!("it has no column `{name}`"))?;
-        Some(read(k)?)
-            .filter(|cells| self.1.checksums.get(k) == Some(&sum(cells)))
-            .ok_or(format!("its column `{name}` is damaged"))
-    }
-
-    fn numbers(&self, name: &str) -> Read<Vec<f64>> {
-        self.verified(name, |k| self.0.numbers(k), |values| checksum(values.iter().copied()))
-    }
-
-    fn labels(&self, name: &str, words: &[String]) -> Read<Vec<u32>> {
-        self.verified(name, |k| self.0.labels(k, words), |codes| checksum(lengths(codes, words)))
-    }
+fn other_trajectories() -> Defect {
+    Defect::damaged("it holds other trajectories")
 }
 
 impl<'a> Parts<'a> {
-    /// `pass` names a sample that was run again for a plot; the run itself has no name.
+    /// `sample` names a pass that was run for a plot; the run itself has no name.
     pub fn new(
         folder: &'a Folder,
-        pass: Option<&str>,
+        sample: Option<&str>,
         problem: &'a Problem,
         selection: &'a Selection,
     ) -> Self {
-        let root = pass.map_or(folder.path.clone(), |name| folder.path.join("_plots").join(name));
-        Self { folder, root, problem, selection, has_checkpoints: pass.is_none(), seen: Mutex::default() }
+        let root = match sample {
+            Some(name) => folder.path.join(SAMPLES).join(name),
+            None => folder.path.clone(),
+        };
+        let mut tables = Vec::new();
+        for table in Table::all(problem) {
+            tables.extend(folder.schema.columns(problem, table).map(|columns| (table, columns)));
+        }
+        Self {
+            folder,
+            root,
+            problem,
+            selection,
+            tables,
+            has_checkpoints: sample.is_none(),
+            log: Mutex::default(),
+        }
     }
 
-    pub fn into_seen(self) -> Seen {
-        self.seen.into_inner().unwrap_or_else(PoisonError::into_inner)
+    /// Whether an earlier job left a part or a checkpoint of this selection.
+    pub fn has_earlier_work(&self) -> bool {
+        self.selection.parts().any(|part| self.has(part))
+            || self.checkpoints().is_some_and(|all| !all.is_empty())
+    }
+
+    /// For a report, which goes on without a part that it cannot read. The log says why.
+    pub fn read_if_possible(&self, part: u64) -> Option<Chunk> {
+        Some(self.read_and_log(part).ok()??.chunk)
+    }
+
+    pub fn into_log(self) -> PartLog {
+        self.log.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn log(&self) -> MutexGuard<'_, PartLog> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn path(&self, table: Table, part: u64) -> PathBuf {
-        let folder = match table {
-            Table::Ends => self.root.clone(),
-            Table::Paths => self.root.join("_paths"),
-            Table::Hits(k) => self.root.join("_hits").join(&self.problem.events[k].name),
-        };
-        folder.join(format!("part-{part:08}.parquet"))
+        table_folder(&self.root, self.problem, table).join(format!("part-{part:08}.parquet"))
     }
 
-    fn write(
-        &self,
-        table: Table,
-        part: u64,
-        (chunk, some): (&Chunk, Range<usize>),
-        maker: &Maker,
-    ) -> Result<PendingFile> {
-        let block = table.cells(self.problem, chunk, some.clone());
-        let sum = |cells: &Cells| match cells {
-            Cells::Whole(values) => checksum(values.iter().map(|&value| value as f64)),
-            Cells::Real(values) => checksum(values.iter().copied()),
-            Cells::Label(codes, words) => checksum(lengths(codes, words)),
-        };
-        let rejected_steps = chunk.ends.rejected[some].iter().map(|&steps| u64::from(steps)).sum();
-        let about = About {
-            maker: maker.clone(),
-            run: Some(self.folder.digest),
-            rejected_steps,
-            checksums: block.iter().map(sum).collect(),
-        };
-        let mut writer = Box::new(ParquetWriter::new(
-            self.folder.draft(&self.path(table, part))?,
-            &table.header(self.problem),
-            &block,
-        )?);
-        writer.write(&block)?;
-        writer.finish(&serde_json::json!(about).to_string())
-    }
-
-    fn open(&self, table: Table, part: u64) -> Read<Stored> {
-        let parquet =
-            Parquet::new(std::fs::read(self.path(table, part)).map_err(|why| why.to_string())?.into())?;
-        let about: About = parquet
-            .metadata(METADATA)
-            .and_then(|text| serde_json::from_str(text).ok())
-            .ok_or("it does not say what made it")?;
-        if self.folder.owns(about.run) {
-            Ok(Stored(parquet, about))
-        } else {
-            Err("it is from another run".to_owned())
+    /// `None` if the part is not there.
+    fn read_and_log(&self, part: u64) -> Read<Option<StoredPart>> {
+        if !self.has(part) {
+            return Ok(None);
         }
-    }
-
-    /// Tangent vectors are not stored, and come back as NaN.
-    fn rows(&self, table: Table, part: u64, indices: &[u64]) -> Read<Rows> {
-        let (file, names) = (self.open(table, part)?, self.problem.state_names());
-        let listed =
-            ["t"].into_iter().chain(names[..self.problem.row_components()].iter().map(String::as_str));
-        let (owners, columns) =
-            (file.numbers("index")?, listed.map(|name| file.numbers(name)).collect::<Read<Vec<_>>>()?);
-        let (mut rows, mut first, columns) = (Rows::default(), 0, &columns);
-        for &index in indices {
-            let end = first + owners[first..].iter().take_while(|&&owner| owner == index as f64).count();
-            rows.push_trajectory((first..end).flat_map(|row| {
-                (0..=names.len()).map(move |k| columns.get(k).map_or(f64::NAN, |column| column[row]))
-            }));
-            first = end;
-        }
-        if first == owners.len() { Ok(rows) } else { Err("it holds other trajectories".to_owned()) }
-    }
-
-    fn ends(&self, part: u64) -> Read<(Chunk, Maker)> {
-        let (problem, file) = (self.problem, self.open(Table::Ends, part)?);
-        let mut inputs = problem.inputs(self.selection.indices(part).collect());
-        let (count, rejected) = (inputs.len(), file.1.rejected_steps);
-        if !file.numbers("index")?.into_iter().eq(inputs.indices.iter().map(|&index| index as f64)) {
-            return Err("it holds other trajectories".to_owned());
-        }
-        let (mut ends, empty) = (Ends::blank(problem, count), Chunk::empty(problem));
-        ends.rejected = (0..count as u64).map(|row| ((rejected + row) / count as u64) as u32).collect();
-        for ((name, column), kind) in
-            problem.columns().into_iter().zip(Table::Ends.cells(problem, &empty, 0..0))
-        {
-            match (column, kind) {
-                (Column::Status, Cells::Label(_, words)) => {
-                    ends.status =
-                        file.labels(&name, &words)?.into_iter().map(|k| Status::ENDS[k as usize]).collect()
-                }
-                (_, Cells::Label(_, words)) => {
-                    ends.stopped_by =
-                        file.labels(&name, &words)?.into_iter().map(|k| k.checked_sub(1)).collect()
-                }
-                _ => column
-                    .values_mut(&mut inputs, &mut ends)
-                    .map_or(Ok(()), |values| file.numbers(&name).map(|stored| *values = stored))?,
+        let outcome = self.read(part);
+        match &outcome {
+            Ok(stored) => drop(self.log().stamps.insert(part, stored.stamp.clone())),
+            Err(Defect::Damaged(why) | Defect::Unusable(why)) => {
+                drop(self.log().defects.insert(part, why.clone()))
             }
         }
-        Ok((Chunk { inputs, ends }, file.1.maker))
+        outcome.map(Some)
     }
 
-    fn read(&self, part: u64) -> Read<(Chunk, Maker)> {
-        let blame = |table: Table| {
-            move |why: String| format!("{} cannot be read: {why}", self.path(table, part).display())
-        };
-        let (mut chunk, maker) = self.ends(part).map_err(blame(Table::Ends))?;
-        for table in Table::all(self.problem) {
-            let rows = match table {
-                Table::Ends => continue,
-                Table::Paths => &mut chunk.ends.paths,
-                Table::Hits(k) => &mut chunk.ends.events[k].records,
-            };
-            *rows = self.rows(table, part, &chunk.inputs.indices).map_err(blame(table))?;
+    fn read(&self, part: u64) -> Read<StoredPart> {
+        let (_, columns) = self.tables[0];
+        let mut stored = self.read_file(Table::Ends, columns, part, |file| self.ends(file, part))?;
+        let Chunk { inputs, ends } = &mut stored.chunk;
+        for &(table, columns) in &self.tables[1..] {
+            let rows =
+                self.read_file(table, columns, part, |file| self.rows(file, table, &inputs.indices))?;
+            match table {
+                Table::Hits(k) => ends.events[k].records = rows,
+                _ => ends.paths = rows,
+            }
         }
-        Ok((chunk, maker))
+        Ok(stored)
+    }
+
+    fn read_file<T>(
+        &self,
+        table: Table,
+        columns: &[StoredColumn],
+        part: u64,
+        decode: impl FnOnce(&PartFile) -> Read<T>,
+    ) -> Read<T> {
+        let path = self.path(table, part);
+        let decoded = PartFile::open(&path, self.folder.digest).and_then(|file| {
+            file.require_columns(columns)?;
+            decode(&file)
+        });
+        decoded.map_err(|defect| defect.of_file(&path))
+    }
+
+    /// A column that the folder lacks comes back as NaN.
+    fn ends(&self, file: &PartFile, part: u64) -> Read<StoredPart> {
+        let problem = self.problem;
+        let mut inputs = problem.inputs(self.selection.indices(part).collect());
+        if !file.numbers("index")?.into_iter().eq(inputs.indices.iter().map(|&index| index as f64)) {
+            return Err(other_trajectories());
+        }
+        let mut ends = Ends::blank(problem, inputs.len());
+        // Only the part's total is stored, so it is shared out evenly.
+        let count = inputs.len() as u64;
+        ends.rejected = (0..count).map(|row| ((file.about.rejected_steps + row) / count) as u32).collect();
+        for (name, column) in self.folder.columns.results(problem) {
+            match column {
+                Column::Status => {
+                    let codes = file.codes(&name, &status_words())?;
+                    ends.status = codes.into_iter().map(|code| Status::ENDS[code as usize]).collect();
+                }
+                Column::StoppedBy => {
+                    let codes = file.codes(&name, &stopper_words(problem))?;
+                    ends.stopped_by = codes.into_iter().map(|code| code.checked_sub(1)).collect();
+                }
+                _ => {
+                    if let Some(values) = column.values_mut(&mut inputs, &mut ends) {
+                        *values = file.numbers(&name)?;
+                    }
+                }
+            }
+        }
+        let has_all_columns = self.folder.columns.omits_nothing();
+        Ok(StoredPart { chunk: Chunk { inputs, ends }, stamp: file.about.stamp.clone(), has_all_columns })
+    }
+
+    /// The time and the state of each row. Tangent vectors are not stored, and come back as NaN.
+    fn rows(&self, file: &PartFile, table: Table, indices: &[u64]) -> Read<Rows> {
+        let mut names = self.problem.state_names();
+        names.insert(0, "t".to_owned());
+        let mut columns: Vec<Option<Vec<f64>>> = Vec::new();
+        for (k, name) in names.iter().enumerate() {
+            let is_stored = k <= self.problem.row_components() && self.folder.columns.has_column(table, name);
+            columns.push(if is_stored { Some(file.numbers(name)?) } else { None });
+        }
+        let cells_of = |row: usize| {
+            columns.iter().map(move |column| column.as_ref().map_or(f64::NAN, |values| values[row]))
+        };
+        let owners = file.numbers("index")?;
+        let mut rows = Rows::default();
+        let mut first = 0;
+        for &index in indices {
+            let end = first + owners[first..].iter().take_while(|&&owner| owner == index as f64).count();
+            rows.push_trajectory((first..end).flat_map(cells_of));
+            first = end;
+        }
+        if first == owners.len() { Ok(rows) } else { Err(other_trajectories()) }
+    }
+
+    /// A table's cells as the folder's columns: in their order, and empty in any that this version does not make.
+    fn stored_cells<'c>(
+        &self,
+        table: Table,
+        columns: &[StoredColumn],
+        chunk: &'c Chunk,
+        rows: Range<usize>,
+    ) -> Result<Vec<Cells<'c>>> {
+        let cells = table.cells(self.problem, chunk, rows);
+        let length = cells[0].rows();
+        let mut made: Vec<(String, Cells)> = table.header(self.problem).into_iter().zip(cells).collect();
+        let mut stored = Vec::new();
+        for column in columns {
+            match made.iter().position(|(name, cells)| *name == column.name && cells.kind() == column.kind) {
+                Some(k) => stored.push(made.remove(k).1),
+                None if column.kind == CellKind::Real => stored.push(Cells::real(vec![f64::NAN; length])),
+                None => {
+                    return Err(Error::Run(format!(
+                        "cannot add to {}: this version does not make its column `{}`",
+                        table_folder(&self.root, self.problem, table).display(),
+                        column.name
+                    )));
+                }
+            }
+        }
+        Ok(stored)
+    }
+
+    /// Moves a file out of a new one's way. What damage has spared, or what another run wrote, may still be wanted.
+    fn set_aside(&self, path: &Path) -> Result<()> {
+        let relative = path.strip_prefix(&self.folder.path).expect("a part is in its folder");
+        let target = self.folder.path.join(DAMAGED).join(relative);
+        // With a number for an extension, no reader of Parquet files takes it for a part.
+        let mut numbered = (1u64..).map(|k| target.with_extension(format!("parquet.{k}")));
+        let free = numbered.find(|path| !path.exists()).expect("the numbers do not end");
+        std::fs::create_dir_all(target.parent().expect("it is in a folder"))
+            .and_then(|()| std::fs::rename(path, &free))
+            .map_err(|why| PendingFile::error(&free, why))
     }
 }
 
@@ -220,32 +238,49 @@ impl Archive for Parts<'_> {
         self.path(Table::Ends, part).exists()
     }
 
-    fn load(&self, part: u64) -> Option<(Chunk, Maker)> {
-        let (outcome, mut seen) = (
-            self.has(part).then(|| self.read(part))?,
-            self.seen.lock().unwrap_or_else(PoisonError::into_inner),
-        );
-        outcome
-            .inspect(|(_, maker)| seen.made.push((part, maker.clone())))
-            .map_err(|why| seen.damage.push(why))
-            .ok()
+    fn load(&self, part: u64) -> Result<Option<StoredPart>> {
+        match self.read_and_log(part) {
+            Ok(stored) => Ok(stored),
+            Err(Defect::Damaged(_)) => Ok(None),
+            Err(Defect::Unusable(why)) => Err(Error::Run(format!(
+                "{why}. It may be sound, so it is left as it is: move it out of the folder to have it computed again"
+            ))),
+        }
     }
 
-    fn keep(&self, parts: &[u64], chunk: &Chunk, maker: &Maker) -> Result<()> {
-        for (&part, first) in parts.iter().zip((0..).step_by(self.selection.part_size as usize)) {
-            let some = first..chunk.inputs.len().min(first + self.selection.part_size as usize);
-            // The ends come last, so that a part that is there has its other tables.
-            let files = Table::all(self.problem)
-                .into_iter()
-                .rev()
-                .map(|table| self.write(table, part, (chunk, some.clone()), maker));
-            PendingFile::publish(files.collect::<Result<_>>()?)?;
-            self.seen.lock().unwrap_or_else(PoisonError::into_inner).made.push((part, maker.clone()));
+    fn store(&self, part: u64, chunk: &Chunk, first_row: usize, stamp: &DeviceStamp) -> Result<()> {
+        let positions = self.selection.positions(part);
+        let rows = first_row..first_row + (positions.end - positions.start) as usize;
+        let rejected_steps = chunk.ends.rejected[rows.clone()].iter().map(|&steps| u64::from(steps)).sum();
+        let mut files = Vec::new();
+        // The ends are published last, so that a part that is there has its other tables.
+        for &(table, columns) in self.tables.iter().rev() {
+            let cells = self.stored_cells(table, columns, chunk, rows.clone())?;
+            let about = About::new(stamp, self.folder.digest, rejected_steps, &cells);
+            files.push(part_file::write(
+                self.folder.draft(&self.path(table, part))?,
+                columns,
+                &cells,
+                &about,
+            )?);
         }
+        if self.log().defects.contains_key(&part) {
+            for path in self.tables.iter().map(|&(table, _)| self.path(table, part)) {
+                if path.exists() {
+                    self.set_aside(&path)?;
+                }
+            }
+        }
+        // Another job may have stored the part while these files were written.
+        if !self.has(part) {
+            PendingFile::publish(files)?;
+        }
+        self.log().stamps.insert(part, stamp.clone());
         Ok(())
     }
 
     fn checkpoints(&self) -> Option<&Checkpoints> {
-        self.folder.work.as_ref().filter(|_| self.has_checkpoints).map(|(checkpoints, _)| checkpoints)
+        let workspace = self.folder.workspace.as_ref()?;
+        self.has_checkpoints.then_some(&workspace.checkpoints)
     }
 }

@@ -115,7 +115,6 @@ impl PendingFile {
     }
 
     /// Publishes without clobbering: of several processes that race to write one file, the first wins.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn publish_if_absent(self) -> Result<()> {
         self.sync()?;
         match self.draft.persist_noclobber(&self.target) {

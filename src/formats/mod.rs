@@ -13,9 +13,9 @@ mod xml;
 
 use std::ops::Range;
 
-pub use self::parquet::{MAX_CELLS, METADATA, Parquet, ParquetWriter};
+pub use self::parquet::{MAX_CELLS, METADATA, Parquet};
 pub use file::PendingFile;
-pub use table::{Cells, TableFormat, Writer};
+pub use table::{CellKind, Cells, TableFormat, Writer};
 
 /// A mistake in a file's text. The caller knows the file's name, and shows the line.
 #[derive(Debug)]

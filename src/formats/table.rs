@@ -17,7 +17,26 @@ pub enum Cells<'a> {
     Label(Vec<u32>, Vec<String>),
 }
 
+/// The type of a column's [`Cells`]. The names in quotes are those of a run folder's manifest.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum CellKind {
+    #[serde(rename = "integer")]
+    Whole,
+    #[serde(rename = "number")]
+    Real,
+    #[serde(rename = "word")]
+    Label,
+}
+
 impl<'a> Cells<'a> {
+    pub fn kind(&self) -> CellKind {
+        match self {
+            Self::Whole(_) => CellKind::Whole,
+            Self::Real(_) => CellKind::Real,
+            Self::Label(..) => CellKind::Label,
+        }
+    }
+
     /// Infinite values become empty cells.
     pub fn real(values: impl Into<Cow<'a, [f64]>>) -> Self {
         let mut values = values.into();

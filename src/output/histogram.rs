@@ -1,21 +1,22 @@
 //! Draws the distribution of one column.
 
+use super::chart::Chart;
 use super::figure::{Fill, Format, Lines, PALETTE};
-use super::{Picture, axes, left_out, rectangle};
+use super::{axes, left_out, rectangle};
 use crate::accumulate::Sketch;
-use crate::ensemble::{Chunk, Sink, Statistics};
-use crate::error::Result;
-use crate::problem::Problem;
+use crate::ensemble::Statistics;
+use crate::problem::Column;
 use crate::report::{Field, Plot};
+use crate::sampling::Ensemble;
 
 /// Up to this many trajectories, every value is kept. Beyond, the bars are made from a sketch's fine bins.
 const MAX_KEPT: u64 = 1 << 22;
 
-pub struct HistogramSink<'p> {
-    problem: &'p Problem,
+pub struct HistogramChart<'p> {
     name: &'p str,
+    column: Column,
     bars: usize,
-    statistics: Statistics,
+    is_exact: bool,
 }
 
 /// Bars of equal width.
@@ -51,30 +52,21 @@ impl Bars {
     }
 }
 
-impl<'p> HistogramSink<'p> {
-    pub fn new(problem: &'p Problem, (name, column): &'p Field, bars: usize) -> Self {
-        let sketch = Sketch::new(problem.ensemble.trajectories() <= MAX_KEPT);
-        let statistics = Statistics { columns: vec![(*column, sketch)], ..Statistics::default() };
-        Self { problem, name, bars, statistics }
+impl<'p> HistogramChart<'p> {
+    pub fn new(ensemble: &Ensemble, (name, column): &'p Field, bars: usize) -> Self {
+        Self { name, column: *column, bars, is_exact: ensemble.trajectories() <= MAX_KEPT }
     }
 }
 
-impl Sink for HistogramSink<'_> {
-    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
-        self.statistics.add(&self.problem.ensemble, chunk);
-        Ok(())
+impl Chart for HistogramChart<'_> {
+    fn blank(&self) -> Statistics {
+        Statistics { columns: vec![(self.column, Sketch::new(self.is_exact))], ..Statistics::default() }
     }
 
-    fn statistics(&mut self) -> Option<&mut Statistics> {
-        Some(&mut self.statistics)
-    }
-}
-
-impl Picture for HistogramSink<'_> {
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
         let is_log = plot.log[0];
         let visit_shown = |visit: &mut dyn FnMut([f64; 2], u64)| {
-            self.statistics.columns[0].1.visit(|bounds, count| match is_log {
+            statistics.columns[0].1.visit(|bounds, count| match is_log {
                 true if bounds[0] <= 0.0 => {}
                 true => visit(bounds.map(f64::ln), count),
                 false => visit(bounds, count),
@@ -99,7 +91,7 @@ impl Picture for HistogramSink<'_> {
         let base = rectangle([edge(bars.counts.len()), edge(0)], [0.0; 2]).into_iter().take(2);
         let fill =
             Fill { label: String::new(), color: PALETTE[0], polygons: vec![tops.chain(base).collect()] };
-        let note = left_out(self.statistics.independent() - shown);
+        let note = left_out(statistics.independent() - shown);
         Lines { fills: vec![fill], note, ..axes(plot, self.name, "trajectories") }.draw(format)
     }
 }

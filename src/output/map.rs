@@ -1,25 +1,24 @@
-//! Gathers one column over the two axes of a grid.
+//! Draws one column over the two axes of a grid.
 
-use super::Picture;
+use super::chart::Chart;
 use super::figure::{Cell, Format, Map, Scale};
 use crate::accumulate;
-use crate::ensemble::{Chunk, Sink, Statistics};
+use crate::ensemble::Statistics;
 use crate::error::{Error, Result};
 use crate::problem::{Column, Grid, Problem};
 use crate::report::{Colormap, MapPlot, Plot};
 use crate::sampling::{Axis, Spacing};
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.
-const MOST_CELLS: u64 = 2048;
+const MAX_CELLS: u64 = 2048;
 
-pub struct MapSink<'p> {
+pub struct MapChart<'p> {
     problem: &'p Problem,
     plot: &'p MapPlot,
     axes: [usize; 2],
     cells: [u64; 2],
     /// The events whose basins are told apart.
     stoppers: Vec<usize>,
-    statistics: Statistics,
 }
 
 fn scale(axis: &Axis, cells: u64) -> Scale {
@@ -32,19 +31,14 @@ fn scale(axis: &Axis, cells: u64) -> Scale {
     }
 }
 
-impl<'p> MapSink<'p> {
+impl<'p> MapChart<'p> {
     pub fn new(problem: &'p Problem, plot: &'p MapPlot) -> Result<Self> {
         let axes = plot.axes.clone().map_err(Error::Input)?;
-        let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MOST_CELLS));
+        let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MAX_CELLS));
         let stoppers: Vec<usize> = (0..problem.events.len())
             .filter(|&k| plot.is_basin && problem.events[k].stop.is_some())
             .collect();
-        let grid = Grid {
-            axes: vec![(axes[1], cells[1]), (axes[0], cells[0])],
-            column: plot.color,
-            basins: plot.is_basin.then(|| stoppers.clone()),
-        };
-        Ok(Self { problem, plot, axes, cells, stoppers, statistics: Statistics::of_grids([grid]) })
+        Ok(Self { problem, plot, axes, cells, stoppers })
     }
 
     /// A cell shows what most of its trajectories are; a failure never enters a mean.
@@ -67,13 +61,21 @@ impl<'p> MapSink<'p> {
     }
 }
 
-impl Picture for MapSink<'_> {
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+impl Chart for MapChart<'_> {
+    fn blank(&self) -> Statistics {
+        Statistics::of_grids([Grid {
+            axes: vec![(self.axes[1], self.cells[1]), (self.axes[0], self.cells[0])],
+            column: self.plot.color,
+            basins: self.plot.is_basin.then(|| self.stoppers.clone()),
+        }])
+    }
+
+    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
         let [x, y] = [0, 1].map(|side| {
             let axis = &self.problem.ensemble.axes[self.axes[side]];
             (axis.name.clone(), scale(axis, self.cells[side]))
         });
-        let (_, cells) = &self.statistics.grids[0];
+        let (_, cells) = &statistics.grids[0];
         let map = Map {
             title: plot.title.clone(),
             x,
@@ -99,16 +101,5 @@ impl Picture for MapSink<'_> {
             },
         };
         map.draw(format)
-    }
-}
-
-impl Sink for MapSink<'_> {
-    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
-        self.statistics.add(&self.problem.ensemble, chunk);
-        Ok(())
-    }
-
-    fn statistics(&mut self) -> Option<&mut Statistics> {
-        Some(&mut self.statistics)
     }
 }

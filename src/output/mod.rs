@@ -1,8 +1,10 @@
 //! Chunks go in; tables and pictures come out, each file whole or not at all.
 
 mod band;
+mod chart;
 mod curve;
 mod figure;
+mod filter;
 mod histogram;
 mod map;
 mod mechanism;
@@ -12,29 +14,75 @@ mod sobol;
 mod table;
 
 pub use figure::Format;
+pub use filter::ColumnFilter;
 pub use mechanism::MechanismSink;
-pub use table::{Table, TableSink};
+pub use table::{Table, TableSink, status_words, stopper_words};
 
+use crate::analysis::SobolSums;
 use crate::ensemble::Sink;
-use crate::error::Result;
-use crate::problem::Problem;
+use crate::error::{Error, Result};
+use crate::problem::{Column, Problem};
 use crate::report::{Plot, PlotKind};
+use chart::ChartSink;
+use curve::CurveChart;
 use figure::Lines;
+use histogram::HistogramChart;
+use map::MapChart;
 
 /// A sink that draws what it has gathered.
 pub trait Picture: Sink {
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8>;
 }
 
-pub fn picture<'p>(problem: &'p Problem, plot: &'p Plot) -> Result<Box<dyn Picture + 'p>> {
+/// Why a plot cannot be drawn from a source with these columns, if it cannot.
+pub fn why_undrawable(problem: &Problem, columns: &ColumnFilter, plot: &Plot) -> Option<String> {
+    let lacks =
+        |what: String| Some(format!("the plot `{}` needs {what}, which the run folder lacks", plot.name));
+    let needed = match &plot.kind {
+        PlotKind::Map(map) => match &map.axes {
+            Err(why) => return Some(why.clone()),
+            Ok(_) if map.is_basin => vec![map.color, Column::StoppedBy],
+            Ok(_) => vec![map.color],
+        },
+        PlotKind::Scatter { x, y } => vec![x.1, y.1],
+        PlotKind::Histogram { x: field, .. } | PlotKind::Sobol(field) => vec![field.1],
+        PlotKind::Curve { y, .. } => y.iter().map(|&(_, column)| column).collect(),
+        PlotKind::Hits { event, .. } if !columns.has_table(Table::Hits(*event)) => {
+            return lacks(format!("the hits of `{}`", problem.events[*event].name));
+        }
+        PlotKind::Hits { .. } | PlotKind::Path(_) | PlotKind::Band(_) => Vec::new(),
+    };
+    for (name, column) in problem.columns() {
+        if needed.contains(&column) && !columns.has_column(Table::Ends, &name) {
+            return lacks(format!("the column `{name}`"));
+        }
+    }
+    None
+}
+
+pub fn picture<'p>(
+    problem: &'p Problem,
+    columns: &ColumnFilter,
+    plot: &'p Plot,
+) -> Result<Box<dyn Picture + 'p>> {
+    if let Some(why) = why_undrawable(problem, columns, plot) {
+        return Err(Error::Input(why));
+    }
+    let ensemble = &problem.ensemble;
     Ok(match &plot.kind {
-        PlotKind::Map(map) => Box::new(map::MapSink::new(problem, map)?),
+        PlotKind::Map(map) => Box::new(ChartSink::new(ensemble, MapChart::new(problem, map)?)),
+        &PlotKind::Curve { axis, lines, ref y } => {
+            Box::new(ChartSink::new(ensemble, CurveChart { ensemble, axis, line_axis: lines, y }))
+        }
+        PlotKind::Histogram { x, bins } => {
+            Box::new(ChartSink::new(ensemble, HistogramChart::new(ensemble, x, *bins)))
+        }
         PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path)),
         PlotKind::Band(y) => Box::new(band::BandSink::new(problem, y)),
-        PlotKind::Curve { axis, lines, y } => Box::new(curve::CurveSink::new(problem, (*axis, *lines), y)),
-        PlotKind::Histogram { x, bins } => Box::new(histogram::HistogramSink::new(problem, x, *bins)),
-        PlotKind::Sobol(column) => Box::new(crate::analysis::SobolSums::new(problem, column)),
-        kind => Box::new(points::PointSink::new(problem, kind)),
+        PlotKind::Sobol(column) => Box::new(SobolSums::new(problem, column)),
+        PlotKind::Hits { .. } | PlotKind::Scatter { .. } => {
+            Box::new(points::PointSink::new(problem, &plot.kind))
+        }
     })
 }
 

@@ -8,7 +8,7 @@ use crate::problem::Problem;
 use crate::report::{Plot, PlotKind};
 
 /// Beyond this, a random half is dropped each time, which bounds the memory and keeps the shape.
-const MOST_POINTS: usize = 1 << 22;
+const MAX_POINTS: usize = 1 << 22;
 
 pub struct PointSink<'p> {
     problem: &'p Problem,
@@ -37,7 +37,7 @@ impl<'p> PointSink<'p> {
         } else if self.random.u64(..).trailing_zeros() >= self.halvings {
             self.points.push((x, y, group));
         }
-        if self.points.len() == MOST_POINTS {
+        if self.points.len() == MAX_POINTS {
             self.points.retain(|_| self.random.bool());
             self.halvings += 1;
         }

@@ -1,207 +1,160 @@
-//! Runs whose results stay in memory.
+//! A run whose rows stay in memory, and then serve as a source for its files and plots.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::integration::Integration;
 use super::outputs::Outputs;
-use super::passes::{self, Pass};
-use super::summary::Provenance;
-use super::{Request, Summary, gather, refuse_animation, reopen, supply};
-use crate::analysis::Tally;
+use super::plan::{Pass, Plan, Sample, Uses};
+use super::provenance::Provenance;
+use super::source::{Sinks, Source};
+use super::stored::{self, StoredRun};
+use super::{Devices, Request, Summary};
 use crate::backend::Progress;
-use crate::check::{self, Convergence};
-use crate::ensemble::{Chunk, Device, Engine, Sink};
+use crate::ensemble::{Chunk, Sink};
 use crate::error::{Error, Result};
-use crate::folder::Folder;
 use crate::output::{Format, picture};
-use crate::problem::Problem;
-use crate::report::{PlotKind, Report};
-use crate::study::{Study, precision_warnings};
+use crate::study::Study;
 
-/// Keeps its engines from run to run, so its studies may differ only in their tables' rows.
-pub struct Runner {
-    request: Request,
-    engines: Vec<Engine>,
-    /// The rows of a path that the engines have room for.
-    saved_rows: usize,
-}
-
-pub struct Kept {
-    pub study: Arc<Study>,
-    pub report: Report,
-    pub chunk: Arc<Chunk>,
+pub struct InMemoryRun {
+    pub plan: Plan,
+    pub rows: Arc<Chunk>,
     pub provenance: Provenance,
+    /// How to integrate a sample that a plot needs.
     request: Request,
-    main: Pass,
-    convergence: Option<(usize, Vec<Convergence>)>,
+    /// The samples that plots have needed so far.
+    samples: Arc<Mutex<HashMap<Sample, Chunk>>>,
     summary: OnceLock<Arc<Summary>>,
-    /// The passes that plots have needed, by name.
-    samples: Arc<Mutex<HashMap<&'static str, Chunk>>>,
 }
 
-/// Running out of memory would end the caller's whole process, so the allocator is asked first.
+/// An empty chunk for a pass's rows. Running out of memory would end the caller's whole process, so the allocator is
+/// asked first.
 fn with_room(Pass { problem, selection, .. }: &Pass) -> Result<Chunk> {
-    let each = 8
-        * (problem.columns().len()
-            + problem.ode.layout().len()
-            + problem.ensemble.varied.len()
-            + problem.kept_numbers());
-    let bytes = selection.count() as f64 * each as f64;
+    let numbers = problem.columns().len()
+        + problem.ode.layout().len()
+        + problem.ensemble.varied.len()
+        + problem.kept_numbers();
+    let bytes = selection.count() as f64 * (numbers * size_of::<f64>()) as f64;
     let mut probe = Vec::<u8>::new();
-    match std::hint::black_box(&mut probe).try_reserve_exact(bytes as usize) {
-        Ok(()) => Ok(Chunk::empty(problem)),
-        Err(_) => Err(Error::Input(format!(
+    if std::hint::black_box(&mut probe).try_reserve_exact(bytes as usize).is_err() {
+        return Err(Error::Input(format!(
             "these results need about {:.0} GB, more than there is memory for: use `run_to` or `report`, which write to files",
             bytes / 1e9
-        ))),
+        )));
     }
+    Ok(Chunk::empty(problem))
 }
 
-impl Runner {
-    pub fn new(request: Request) -> Self {
-        Self { request, engines: Vec::new(), saved_rows: 0 }
-    }
-
-    /// Only a run that had to compile is checked, unless the caller `insists`.
-    pub fn run(&mut self, study: &Arc<Study>, insists: bool, progress: Progress) -> Result<Kept> {
-        let (request, (stated, report)) = (&self.request, self.request.stated(study)?);
-        let mut main = Pass::main(&stated, request.index, passes::saves_paths(&stated, &report, true, false));
-        main.selection.shard = request.shard;
-        let (mut chunk, saved_rows) = (with_room(&main)?, main.problem.saved_rows());
-        let is_first = self.engines.is_empty() || saved_rows > self.saved_rows;
-        if is_first {
-            let devices = Device::select(&request.device, stated.solver.precision)?;
-            (self.engines, self.saved_rows) = (request.engines(&main.problem, &devices)?, saved_rows);
+impl InMemoryRun {
+    fn new(plan: Plan, rows: Chunk, provenance: Provenance, request: Request) -> Self {
+        Self {
+            plan,
+            rows: Arc::new(rows),
+            provenance,
+            request,
+            samples: Arc::default(),
+            summary: OnceLock::new(),
         }
-        let checks = insists || (is_first && request.checks);
-        // A repeat's statistics wait until they are asked for; a first run's overlap its integration.
-        let mut tally = is_first.then(|| Tally::new(&main.problem, &report.sobol));
-        let mut sinks: Vec<&mut dyn Sink> = vec![&mut chunk];
-        sinks.extend(tally.as_mut().map(|tally| tally as &mut dyn Sink));
-        let provenance = supply::integrate(&main, &mut self.engines, None, (&mut sinks, checks), progress)?;
-        let compare =
-            || check::compare(&main.problem, &mut self.engines[0], request.index, &|_| progress(1.0));
-        let convergence = (request.converge && (is_first || insists)).then(compare).transpose()?;
-        let kept = Kept {
-            convergence,
-            ..Kept::new(study.clone(), report, request.clone(), main, chunk, provenance)
-        };
-        tally.map(|tally| kept.summary.set(kept.summarise(tally)));
-        Ok(kept)
-    }
-}
-
-impl Kept {
-    fn new(
-        study: Arc<Study>,
-        report: Report,
-        request: Request,
-        main: Pass,
-        chunk: Chunk,
-        provenance: Provenance,
-    ) -> Self {
-        let (chunk, summary, samples) = (Arc::new(chunk), OnceLock::new(), Arc::default());
-        Self { study, report, chunk, provenance, request, main, convergence: None, summary, samples }
     }
 
-    pub fn recall(path: &Path, request: Request, progress: Progress) -> Result<Self> {
-        let folder = Folder::read(path)?;
-        let (study, main) = reopen(&folder, &[])?;
-        let (mut chunk, mut samples) = (with_room(&main)?, HashMap::new());
-        let provenance = supply::recall(&main, &folder, &mut [&mut chunk], progress)?;
-        for pass in main.for_plots(&study.problem, &study.report).into_iter().flatten() {
-            let mut sample = Chunk::empty(&pass.problem);
-            let is_whole =
-                supply::recall(&pass, &folder, &mut [&mut sample], &|_| progress(1.0))?.missing.is_empty();
-            samples.extend(pass.name.filter(|_| is_whole).zip(Some(sample)));
+    /// Runs a study as the devices' request says. If they have compiled it before, this is a repeat, which is checked
+    /// only if the caller `insists`.
+    pub fn integrate(
+        study: &Arc<Study>,
+        devices: &mut Devices,
+        insists: bool,
+        progress: Progress,
+    ) -> Result<Self> {
+        let request = devices.request.clone();
+        let plan = Plan::new(study.clone(), request.index, request.shard, Uses::TABLES)?;
+        let mut rows = with_room(&plan.main)?;
+        let is_repeat = devices.is_compiled_for(&plan.main.problem);
+        let mut source = Integration::new(devices, None, progress);
+        source.settings.checks = insists || (request.checks && !is_repeat);
+        source.settings.converges = request.converge && (insists || !is_repeat);
+        if is_repeat {
+            // A repeat's statistics wait until they are asked for; a first run's overlap its integration.
+            let provenance = plan.feed(&mut source, Sinks::only(None, &mut rows))?;
+            return Ok(Self::new(plan, rows, provenance, request));
         }
-        Ok(Self {
-            samples: Arc::new(samples.into()),
-            ..Self::new(Arc::new(study.clone()), study.report, request, main, chunk, provenance)
-        })
+        let summary = plan.execute(&mut source, Outputs::in_memory(&mut rows))?.summary;
+        let provenance = summary.provenance.clone();
+        Ok(Self { summary: Arc::new(summary).into(), ..Self::new(plan, rows, provenance, request) })
     }
 
-    pub fn problem(&self) -> &Problem {
-        &self.main.problem
+    /// Loads a run folder, with those of its samples that are whole.
+    pub fn open(path: &Path, request: Request, progress: Progress) -> Result<Self> {
+        let (folder, plan) = stored::open(path, &[])?;
+        let mut source = StoredRun { folder: &folder, progress };
+        let mut rows = with_room(&plan.main)?;
+        let provenance = plan.feed(&mut source, Sinks::only(None, &mut rows))?;
+        let mut samples = HashMap::new();
+        for sample in Sample::ALL {
+            let Some(pass) = plan.sample_pass(sample) else { continue };
+            let mut chunk = Chunk::empty(&pass.problem);
+            if source.supply(&pass, &mut [&mut chunk])?.missing.is_empty() {
+                samples.insert(sample, chunk);
+            }
+        }
+        Ok(Self { samples: Arc::new(samples.into()), ..Self::new(plan, rows, provenance, request) })
     }
 
-    fn summarise(&self, tally: Tally) -> Arc<Summary> {
-        let mut summary = Summary::new(&self.study, self.problem(), tally, self.provenance.clone());
-        let rounding = precision_warnings(self.problem(), self.provenance.precision);
-        summary.warnings.splice(..0, self.study.warnings.iter().cloned().chain(rounding));
-        summary.convergence.clone_from(&self.convergence);
-        Arc::new(summary)
+    /// The same rows, for a study that differs from this run's only in its plots.
+    pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
+        Self {
+            plan: self.plan.with_plots_of(study),
+            rows: self.rows.clone(),
+            provenance: self.provenance.clone(),
+            request: self.request.clone(),
+            samples: self.samples.clone(),
+            summary: OnceLock::new(),
+        }
     }
 
     pub fn summary(&self) -> &Arc<Summary> {
         self.summary.get_or_init(|| {
-            let mut tally = Tally::new(self.problem(), &self.report.sobol);
-            tally.accept(&self.chunk).expect("counting cannot fail");
-            self.summarise(tally)
+            let outcome = self.plan.execute(&mut &*self, Outputs::default());
+            Arc::new(outcome.expect("with no files and no plots, nothing can fail").summary)
         })
     }
 
-    /// `study` may differ from its own only in its plots.
-    pub fn with_plots_of(&self, study: Arc<Study>) -> Result<Self> {
-        let (stated, report) = self.request.stated(&study)?;
-        let mut main = Pass::main(&stated, self.request.index, self.problem().save_every.is_some());
-        main.selection = self.main.selection.clone();
-        Ok(Self {
-            study,
-            report,
-            main,
-            chunk: self.chunk.clone(),
-            provenance: self.provenance.clone(),
-            request: self.request.clone(),
-            convergence: self.convergence.clone(),
-            summary: OnceLock::new(),
-            samples: self.samples.clone(),
-        })
+    /// The plot at this position in the report.
+    pub fn draw(&self, plot: usize, format: Format) -> Result<Vec<u8>> {
+        let plot = &self.plan.report.plots[plot];
+        let mut picture = picture(&self.plan.main.problem, &self.plan.columns, plot)?;
+        self.plan.feed(&mut &*self, Sinks::only(Sample::for_plot(plot), &mut *picture))?;
+        Ok(picture.draw(plot, format))
     }
 
-    fn supply(&self, pass: &Pass, sinks: &mut [&mut dyn Sink]) -> Result<()> {
-        let Some(name) = pass.name else {
-            return sinks.iter_mut().try_for_each(|sink| sink.accept(&self.chunk));
+    /// Returns the files written.
+    pub fn save(&self, path: PathBuf) -> Result<Vec<PathBuf>> {
+        let outputs = Outputs::open(&self.plan, &[path], None)?;
+        Ok(self.plan.execute(&mut &*self, outputs)?.written)
+    }
+
+    fn integrate_sample(&self, pass: &Pass) -> Result<Chunk> {
+        let mut devices = Devices::select(&self.request, &pass.problem)?;
+        let mut chunk = Chunk::empty(&pass.problem);
+        let mut source = Integration::new(&mut devices, None, &|_| Ok(()));
+        source.supply(pass, &mut [&mut chunk])?.require_agreement()?;
+        Ok(chunk)
+    }
+}
+
+impl Source for &InMemoryRun {
+    fn supply(&mut self, pass: &Pass, sinks: &mut [&mut dyn Sink]) -> Result<Provenance> {
+        let mut give = |chunk: &Chunk| sinks.iter_mut().try_for_each(|sink| sink.accept(chunk));
+        let Some(sample) = pass.sample else {
+            give(&self.rows)?;
+            return Ok(self.provenance.clone());
         };
         let mut samples = self.samples.lock().unwrap_or_else(PoisonError::into_inner);
-        if !samples.contains_key(name) {
-            let (problem, mut sample) = (&pass.problem, Chunk::empty(&pass.problem));
-            let devices = Device::select(&self.request.device, problem.solver.precision)?;
-            let engines = &mut self.request.engines(problem, &devices[..1])?;
-            let made =
-                supply::integrate(pass, engines, None, (&mut [&mut sample], self.request.checks), &|_| {
-                    Ok(())
-                })?;
-            made.disagreement().map_or(Ok(()), |how| Err(Error::Disagrees(how)))?;
-            samples.insert(name, sample);
+        match samples.entry(sample) {
+            Entry::Occupied(known) => give(known.get())?,
+            Entry::Vacant(place) => give(place.insert(self.integrate_sample(pass)?))?,
         }
-        sinks.iter_mut().try_for_each(|sink| sink.accept(&samples[name]))
-    }
-
-    pub fn draw(&self, plot: usize, format: Format) -> Result<Vec<u8>> {
-        let (plot, [paths, bands]) = (
-            &self.report.plots[plot],
-            self.main.for_plots(&self.request.stated(&self.study)?.0, &self.report),
-        );
-        let pass = match plot.kind {
-            PlotKind::Path(_) => paths,
-            PlotKind::Band(_) => bands,
-            _ => None,
-        };
-        let mut sink = picture(self.problem(), plot)?;
-        self.supply(pass.as_ref().unwrap_or(&self.main), &mut [&mut *sink as &mut dyn Sink])?;
-        Ok(sink.draw(plot, format))
-    }
-
-    pub fn save(&self, path: PathBuf) -> Result<Vec<PathBuf>> {
-        let (wanted, stated) = ([path], self.request.stated(&self.study)?.0);
-        self.request.index.map_or_else(|| refuse_animation(&wanted), |_| Ok(()))?;
-        let mut outputs = Outputs::open(self.problem(), &self.report, &wanted, &self.study, None)?;
-        let mut supply = |pass: &Pass, sinks: &mut [&mut dyn Sink]| {
-            self.supply(pass, sinks).map(|()| self.provenance.clone())
-        };
-        gather(&self.study, &stated, &self.report, &self.main, &mut outputs, false, &mut supply)?;
-        outputs.publish(|| self.summary().to_json())
+        Ok(Provenance::new(self.provenance.precision, pass.selection.shard))
     }
 }

@@ -1,45 +1,66 @@
-//! The files that a run is asked for, opened before the work and published after it.
+//! Where a run's results go. Files are opened before the work and published after it.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::ensemble::Sink;
+use super::plan::{Plan, Sample};
+use super::source::Sinks;
+use super::summary::Summary;
+use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::formats::{PendingFile, TableFormat};
-use crate::output::{Format, MechanismSink, Picture, Table, TableSink, picture};
-use crate::problem::Problem;
-use crate::report::{Plot, PlotKind, Report};
+use crate::output::{Format, MechanismSink, Picture, TableSink, picture};
+use crate::report::Plot;
 use crate::study::Study;
 
-/// What a table carries of the summary, or is accompanied by.
+/// The keys of the summary that a table carries, or is accompanied by.
 const ABOUT: [&str; 7] = ["version", "devices", "precision", "seed", "shard", "missing", "study"];
 
-#[derive(Default)]
-pub struct Outputs<'p> {
-    tables: Vec<TableSink<'p>>,
-    pictures: Vec<(&'p Plot, Box<dyn Picture + 'p>, Format, PendingFile)>,
-    animations: Vec<(MechanismSink<'p>, PendingFile)>,
-    summaries: Vec<PendingFile>,
-    /// A CSV cannot say what made it, so one that has no summary gets a file for that.
-    companions: Vec<PendingFile>,
+/// What a file's extension asks for.
+#[derive(Clone, Copy)]
+pub enum OutputKind {
+    Table(TableFormat),
+    Summary,
+    Picture(Format),
+    Animation,
 }
 
-pub fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
+const EXTENSIONS: [(&str, OutputKind); 7] = [
+    ("csv", OutputKind::Table(TableFormat::Csv)),
+    ("parquet", OutputKind::Table(TableFormat::Parquet)),
+    ("npz", OutputKind::Table(TableFormat::Npz)),
+    ("json", OutputKind::Summary),
+    ("png", OutputKind::Picture(Format::Png)),
+    ("svg", OutputKind::Picture(Format::Svg)),
+    ("gif", OutputKind::Animation),
+];
 
-pub fn picture_format(path: &Path) -> Option<Format> {
-    [("png", Format::Png), ("svg", Format::Svg)]
-        .into_iter()
-        .find(|(extension, _)| has_extension(path, extension))
-        .map(|(_, format)| format)
-}
+impl OutputKind {
+    pub fn of(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, kind)| kind)
+    }
 
-pub fn table_format(path: &Path) -> Option<TableFormat> {
-    let formats = [("csv", TableFormat::Csv), ("parquet", TableFormat::Parquet), ("npz", TableFormat::Npz)];
-    formats.into_iter().find(|(extension, _)| has_extension(path, extension)).map(|(_, format)| format)
+    fn require(path: &Path) -> Result<Self> {
+        if let Some(kind) = Self::of(path) {
+            return Ok(kind);
+        }
+        if Folder::is_meant(path) {
+            return Err(Error::Input(format!(
+                "cannot write {}: only a run fills a run folder",
+                path.display()
+            )));
+        }
+        let [others @ .., last] = EXTENSIONS.map(|(extension, _)| format!(".{extension}"));
+        Err(Error::Input(format!(
+            "cannot tell what to write to {}: expected a name ending in {} or {last}, or in / for a run folder",
+            path.display(),
+            others.join(", ")
+        )))
+    }
 }
 
 /// `out.csv` and `paths` give `out.paths.csv`.
@@ -47,133 +68,195 @@ pub fn beside(path: &Path, name: &str) -> PathBuf {
     path.with_extension(format!("{name}.{}", path.extension().unwrap_or_default().to_string_lossy()))
 }
 
+/// A path with links and dots resolved, as far as it exists. Two names of one file give the same.
+fn resolved(path: &Path) -> PathBuf {
+    let in_resolved_folder = || {
+        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+        Some(folder.join(path.file_name().unwrap_or_default()))
+    };
+    path.canonicalize().ok().or_else(in_resolved_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// Creates files, none of which may replace one of the study's or another output, or stand among a folder's parts.
+struct FileGuard<'a> {
+    study: &'a Study,
+    folder: Option<&'a Folder>,
+    /// Resolved paths.
+    taken: Vec<PathBuf>,
+}
+
+impl FileGuard<'_> {
+    /// A study that came from a run folder knows its files only by their contents.
+    fn holds_an_input(&self, path: &Path) -> bool {
+        let Ok(file) = path.metadata() else { return false };
+        if !self.study.paths.is_empty() || !file.is_file() {
+            return false;
+        }
+        let mut of_its_length =
+            self.study.recipe.files.values().filter(|input| input.len() as u64 == file.len());
+        of_its_length.any(|input| std::fs::read(path).is_ok_and(|contents| contents == *input))
+    }
+
+    fn create(&mut self, path: &Path) -> Result<PendingFile> {
+        let target = resolved(path);
+        if self.taken.contains(&target) || self.holds_an_input(path) {
+            return Err(Error::Input(format!(
+                "{} would overwrite the study, one of its files or another output",
+                path.display()
+            )));
+        }
+        let enclosing = self.folder.filter(|folder| target.starts_with(resolved(&folder.path)));
+        self.taken.push(target);
+        let Some(folder) = enclosing else { return PendingFile::create(path) };
+        if !path.file_name().unwrap_or_default().to_string_lossy().starts_with("_report") {
+            return Err(Error::Input(format!(
+                "{} would be taken for a part of the run folder: put it outside",
+                path.display()
+            )));
+        }
+        folder.draft(path)
+    }
+}
+
+struct PictureFile<'p> {
+    plot: &'p Plot,
+    picture: Box<dyn Picture + 'p>,
+    format: Format,
+    file: PendingFile,
+}
+
+#[derive(Default)]
+pub struct Outputs<'p> {
+    /// Gets every row.
+    memory: Option<&'p mut Chunk>,
+    tables: Vec<TableSink<'p>>,
+    pictures: Vec<PictureFile<'p>>,
+    animations: Vec<(MechanismSink<'p>, PendingFile)>,
+    /// A CSV cannot say what made it, so one that has no summary gets a file for that.
+    about_files: Vec<PendingFile>,
+    summaries: Vec<PendingFile>,
+}
+
 impl<'p> Outputs<'p> {
-    /// No output may replace one of the study's files, or stand among a folder's parts.
-    pub fn open(
-        problem: &'p Problem,
-        report: &'p Report,
-        wanted: &[PathBuf],
-        study: &Study,
-        folder: Option<&Folder>,
-    ) -> Result<Self> {
-        let identity = |path: &Path| {
-            let in_folder = || {
-                Ok::<_, std::io::Error>(
-                    std::path::absolute(path)?
-                        .parent()
-                        .unwrap_or(path)
-                        .canonicalize()?
-                        .join(path.file_name().unwrap_or_default()),
-                )
-            };
-            path.canonicalize().or_else(|_| in_folder()).unwrap_or_else(|_| path.to_owned())
-        };
-        let (mut outputs, mut taken) =
-            (Self::default(), study.paths.iter().map(|path| identity(path)).collect::<Vec<_>>());
-        // A study from a folder knows its files only by their contents.
-        let is_input = |path: &Path| {
-            let length = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
-            let mut alike = study
-                .recipe
-                .files
-                .values()
-                .filter(|bytes| study.paths.is_empty() && Some(bytes.len() as u64) == length);
-            alike.any(|bytes| std::fs::read(path).is_ok_and(|contents| contents == *bytes))
-        };
-        let mut create = |path: &Path| {
-            let within = folder.filter(|folder| identity(path).starts_with(identity(&folder.path)));
-            if taken.contains(&identity(path)) || is_input(path) {
-                return Err(Error::Input(format!(
-                    "{} would overwrite the study, one of its files or another output",
-                    path.display()
-                )));
-            } else if within.is_some()
-                && !path.file_name().unwrap_or_default().to_string_lossy().starts_with("_report")
-            {
-                return Err(Error::Input(format!(
-                    "{} would be taken for a part of the run folder: put it outside",
-                    path.display()
-                )));
-            }
-            taken.push(identity(path));
-            within.map_or_else(|| PendingFile::create(path), |folder| folder.draft(path))
-        };
-        for path in wanted {
-            if has_extension(path, "json") {
-                outputs.summaries.push(create(path)?);
-            } else if let Some(format) = table_format(path) {
-                for table in Table::all(problem) {
-                    let file = create(&table.name(problem).map_or(path.clone(), |name| beside(path, name)))?;
-                    outputs.tables.push(TableSink::new(problem, table, format, file)?);
+    pub fn in_memory(rows: &'p mut Chunk) -> Self {
+        Self { memory: Some(rows), ..Self::default() }
+    }
+
+    /// `folder` is the run folder that is being filled or read, if any.
+    pub fn open(plan: &'p Plan, files: &[PathBuf], folder: Option<&Folder>) -> Result<Self> {
+        let taken = plan.study.paths.iter().map(|path| resolved(path)).collect();
+        let mut guard = FileGuard { study: &plan.study, folder, taken };
+        let mut outputs = Self::default();
+        for path in files {
+            match OutputKind::require(path)? {
+                OutputKind::Summary => outputs.summaries.push(guard.create(path)?),
+                OutputKind::Table(format) => {
+                    outputs.open_tables(plan, path, format, &mut guard)?;
+                    // An about file that an earlier run left must not speak for this table.
+                    let about = path.with_extension("about.json");
+                    let has_summary = files.contains(&path.with_extension("json"));
+                    if format == TableFormat::Csv && (!has_summary || about.is_file()) {
+                        outputs.about_files.push(guard.create(&about)?);
+                    }
                 }
-                // One that an earlier run left must not speak for this table.
-                let about = path.with_extension("about.json");
-                if format == TableFormat::Csv
-                    && (!wanted.contains(&path.with_extension("json")) || about.is_file())
-                {
-                    outputs.companions.push(create(&about)?);
+                OutputKind::Picture(format) => outputs.open_pictures(plan, path, format, &mut guard)?,
+                OutputKind::Animation if plan.replayed.is_none() => {
+                    let why = "an animation shows one trajectory: ask `lagrangia replay` for it";
+                    return Err(Error::Input(why.to_owned()));
                 }
-            } else if has_extension(path, "gif") {
-                outputs.animations.push((MechanismSink::new(problem, &report.skeleton)?, create(path)?));
-            } else if Folder::is_meant(path) {
-                return Err(Error::Input(format!(
-                    "cannot write {}: only a run fills a run folder",
-                    path.display()
-                )));
-            } else if picture_format(path).is_none() {
-                return Err(Error::Input(format!(
-                    "cannot tell what to write to {}: expected a name ending in .csv, .parquet, .npz, .json, .png, .svg or .gif, or in / for a run folder",
-                    path.display()
-                )));
-            } else if report.plots.is_empty() {
-                return Err(Error::Input(format!(
-                    "there is nothing to draw in {}: the study has no [[plot]]",
-                    path.display()
-                )));
-            }
-            for (plot, format) in report.plots.iter().filter_map(|plot| Some((plot, picture_format(path)?))) {
-                let file =
-                    create(&if report.plots.len() == 1 { path.clone() } else { beside(path, &plot.name) })?;
-                outputs.pictures.push((plot, picture(problem, plot)?, format, file));
+                OutputKind::Animation => {
+                    let sink = MechanismSink::new(&plan.main.problem, &plan.report.skeleton)?;
+                    outputs.animations.push((sink, guard.create(path)?));
+                }
             }
         }
         Ok(outputs)
     }
 
-    /// The sinks that take every trajectory, those that draw a few paths, and those that draw bands.
-    pub fn sinks(&mut self) -> [Vec<&mut dyn Sink>; 3] {
-        let tables = self.tables.iter_mut().map(|sink| sink as &mut dyn Sink);
-        let animations = self.animations.iter_mut().map(|(sink, _)| sink as &mut dyn Sink);
-        let mut sinks = [tables.collect(), animations.collect(), Vec::new()];
-        for (plot, sink, ..) in &mut self.pictures {
-            let group = match plot.kind {
-                PlotKind::Path(_) => 1,
-                PlotKind::Band(_) => 2,
-                _ => 0,
+    fn open_tables(
+        &mut self,
+        plan: &'p Plan,
+        path: &Path,
+        format: TableFormat,
+        guard: &mut FileGuard,
+    ) -> Result<()> {
+        let problem = &plan.main.problem;
+        for table in plan.columns.tables(problem) {
+            let file = match table.name(problem) {
+                Some(name) => guard.create(&beside(path, name))?,
+                None => guard.create(path)?,
             };
-            sinks[group].push(&mut **sink as &mut dyn Sink);
+            self.tables.push(TableSink::new(problem, &plan.columns, table, format, file)?);
+        }
+        Ok(())
+    }
+
+    fn open_pictures(
+        &mut self,
+        plan: &'p Plan,
+        path: &Path,
+        format: Format,
+        guard: &mut FileGuard,
+    ) -> Result<()> {
+        let plots = &plan.report.plots;
+        if plots.is_empty() {
+            return Err(Error::Input(format!(
+                "there is nothing to draw in {}: the study has no [[plot]]",
+                path.display()
+            )));
+        }
+        for plot in plots {
+            let file =
+                guard.create(&if plots.len() == 1 { path.to_owned() } else { beside(path, &plot.name) })?;
+            let picture = picture(&plan.main.problem, &plan.columns, plot)?;
+            self.pictures.push(PictureFile { plot, picture, format, file });
+        }
+        Ok(())
+    }
+
+    pub fn sinks(&mut self) -> Sinks<'_> {
+        let mut sinks = Sinks::default();
+        if let Some(rows) = &mut self.memory {
+            sinks.of(None).push(&mut **rows);
+        }
+        for table in &mut self.tables {
+            sinks.of(None).push(table);
+        }
+        for PictureFile { plot, picture, .. } in &mut self.pictures {
+            sinks.of(Sample::for_plot(plot)).push(&mut **picture);
+        }
+        for (animation, _) in &mut self.animations {
+            sinks.of(Some(Sample::Paths)).push(animation);
         }
         sinks
     }
 
-    /// `summary` is asked for again at the end, since it reports how long the writing took.
-    pub fn publish(self, mut summary: impl FnMut() -> Value) -> Result<Vec<PathBuf>> {
-        let whole = summary();
+    /// Finishes every file, and then gives them all their names. The summary is told how long the writing took.
+    pub fn publish(self, summary: &mut Summary) -> Result<Vec<PathBuf>> {
+        let began = Instant::now();
+        let whole = summary.to_json();
         let about = Value::Object(ABOUT.iter().map(|&key| (key.to_owned(), whole[key].clone())).collect());
-        let mut files = self
-            .tables
-            .into_iter()
-            .map(|table| table.writer.finish(&about.to_string()))
-            .collect::<Result<Vec<_>>>()?;
-        let pictures =
-            self.pictures.into_iter().map(|(plot, mut sink, format, file)| (sink.draw(plot, format), file));
-        let animations = self.animations.into_iter().map(|(sink, file)| (sink.gif(), file));
-        let companions = self.companions.into_iter().map(|file| (format!("{about:#}\n").into_bytes(), file));
-        let summaries =
-            self.summaries.into_iter().map(|file| (format!("{:#}\n", summary()).into_bytes(), file));
-        for (bytes, mut file) in pictures.chain(animations).chain(companions).chain(summaries) {
-            file.write(&bytes)?;
+        let mut files = Vec::new();
+        for table in self.tables {
+            files.push(table.finish(&about.to_string())?);
+        }
+        let mut finish = |mut file: PendingFile, bytes: &[u8]| -> Result<()> {
+            file.write(bytes)?;
             files.push(file);
+            Ok(())
+        };
+        for PictureFile { plot, mut picture, format, file } in self.pictures {
+            finish(file, &picture.draw(plot, format))?;
+        }
+        for (animation, file) in self.animations {
+            finish(file, &animation.gif())?;
+        }
+        for file in self.about_files {
+            finish(file, format!("{about:#}\n").as_bytes())?;
+        }
+        summary.provenance.seconds.write += began.elapsed().as_secs_f64();
+        for file in self.summaries {
+            finish(file, format!("{:#}\n", summary.to_json()).as_bytes())?;
         }
         PendingFile::publish(files)
     }

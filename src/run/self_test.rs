@@ -1,10 +1,12 @@
 //! The tests of `lagrangia devices --test`: a device against the host, in one precision.
 
+use std::sync::Arc;
+
 use super::Request;
 use crate::backend::conformance::{self, Case, cases};
 use crate::backend::cpu::CpuProgram;
 use crate::backend::gpu::{self, ExactOperations, Gpu};
-use crate::ensemble::{Device, DeviceChoice, cause};
+use crate::ensemble::{Device, DeviceChoice};
 use crate::error::Result;
 use crate::precision::Precision;
 use crate::study::{Origin, Study};
@@ -61,7 +63,7 @@ impl Subject {
             if let (Device::Gpu(adapter), Some((gpu, _))) = (device, &mut self.gpu) {
                 *gpu = Gpu::open(&adapter.again())?;
             }
-            Ok(vec![cause(&error.to_string())])
+            Ok(vec![error.brief()])
         })
     }
 
@@ -83,9 +85,9 @@ fn checked_run(subject: &Subject) -> Result<Vec<String>> {
          [solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 5\nprecision = '{}'",
         subject.precision.name()
     );
-    let study = Study::read(&Origin::Text(text), &[], Default::default())?;
+    let study = Arc::new(Study::read(&Origin::Text(text), &[], Default::default())?);
     let request = Request { device: subject.choice.clone(), has_usual_outputs: false, ..Request::default() };
-    let summary = super::run(&study, &request, &|_| Ok(()))?.0;
+    let summary = super::run(&study, &request, &|_| Ok(()))?.summary;
     let mut failures: Vec<String> =
         summary.provenance.check.iter().filter_map(|check| check.disagreement.clone()).collect();
     let mean = summary.to_json()["statistics"]["x"]["mean"].as_f64().unwrap_or(f64::NAN);

@@ -1,6 +1,7 @@
 //! Run folders, shards and several devices give the results of one plain run.
 
-use std::path::Path;
+mod parquet_table;
+mod versions;
 
 use crate::harness::{DOUBLE_PENDULUM, KERNELS, Outcome, among, assert_close, lagrangia};
 use crate::{Suite, enrol};
@@ -14,7 +15,8 @@ pub fn enrol(suite: &mut Suite) {
         damaged_parts_are_named_and_redone,
         a_report_redraws_without_the_study
     );
-    enrol!(suite, plain, a_folder_of_format_one_opens, inputs_and_strangers_are_never_overwritten);
+    enrol!(suite, plain, inputs_and_strangers_are_never_overwritten);
+    versions::enrol(suite);
 }
 
 /// Everything that a folder must hold: failures, hits, paths, hidden tangents, and samples that straddle parts.
@@ -108,6 +110,8 @@ fn damaged_parts_are_named_and_redone() {
         bytes[at] ^= 1;
     });
     std::fs::remove_file(plain.folder.path().join(part(".", 20))).unwrap();
+    let bytes = |name: String| std::fs::read(plain.folder.path().join(name)).unwrap();
+    let damaged = bytes(part(".", 9));
     let report = plain.then("report parts -o out.json").ok();
     assert!(
         report.stderr.contains("4 of 158 parts are missing")
@@ -122,6 +126,7 @@ fn damaged_parts_are_named_and_redone() {
         "{}",
         mended.stderr
     );
+    assert_eq!(bytes(part("_damaged", 9) + ".1"), damaged);
     assert_eq!(plain.then("report parts -o out.json").ok().summary()["missing"], serde_json::json!([]));
 }
 
@@ -144,28 +149,6 @@ fn a_report_redraws_without_the_study() {
             .contains("Anew")
     );
     assert_eq!(direct.then("report parts --set solver.until=3").status, 2);
-}
-
-/// The fixture is never to be made again: every later version must open it as it is.
-fn a_folder_of_format_one_opens() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/folders/format-1");
-    let report = lagrangia(
-        "",
-        &["report", folder.to_str().unwrap(), "-o", "out.csv", "-o", "out.json", "-o", "out.svg"],
-    )
-    .ok();
-    assert!(
-        !report.stderr.contains("warning") && report.summary()["check"]["agrees"] == true,
-        "{}",
-        report.stderr
-    );
-    // An oscillator from x = 1, with k = 1 and 4, stopped at its second passage through 0 or at t = 3.
-    let (times, quarter) = (report.numbers("out.paths.csv", "t"), std::f64::consts::FRAC_PI_4);
-    assert_eq!(report.statuses(), ["finished", "stopped"]);
-    assert_close(&report.column("x"), &[3f64.cos(), 0.0], 1e-4);
-    assert_close(&report.numbers("out.zero.csv", "t"), &[2.0 * quarter, quarter, 3.0 * quarter], 1e-4);
-    assert_close(&times, &[0.0, 1.0, 2.0, 3.0, 0.0, 1.0, 2.0], 0.0);
-    assert!(report.read("out.svg").contains("2 of 2 trajectories"));
 }
 
 fn inputs_and_strangers_are_never_overwritten() {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use super::Adapter;
 use super::wgsl::WORKGROUP_SIZE;
 use crate::backend::DeviceInfo;
-use crate::error::{Error, Result};
+use crate::error::{DeviceFault, Error, Result};
 
 /// Names the gigabytes that a run may use on each adapter.
 const MEMORY_VARIABLE: &str = "LAGRANGIA_GPU_MEMORY";
@@ -68,8 +68,10 @@ impl Gpu {
             required_limits: adapter.inner.limits(),
             ..Default::default()
         });
-        let (device, queue) = pollster::block_on(request)
-            .map_err(|why| Error::Device(format!("cannot open {}: {why}; try `--device cpu`", info.name)))?;
+        let (device, queue) = pollster::block_on(request).map_err(|why| {
+            let fault = DeviceFault::new(format!("cannot open {}: {why}", info.name));
+            Error::Device(fault.with_advice("try `--device cpu`"))
+        })?;
         let gpu = Self { device, queue, info, memory, pipelines: Arc::default(), fault: Arc::default() };
         let on_error = gpu.fault.clone();
         let on_loss = gpu.fault.clone();
@@ -91,12 +93,13 @@ impl Gpu {
         note(&self.fault, error);
     }
 
-    fn message(&self, why: impl std::fmt::Display) -> String {
-        format!("{} failed: {why}; `--device cpu` does not use it", self.info.name)
+    fn described(&self, why: impl std::fmt::Display) -> DeviceFault {
+        DeviceFault::new(format!("{} failed: {why}", self.info.name))
+            .with_advice("`--device cpu` does not use it")
     }
 
     pub(super) fn error(&self, why: impl std::fmt::Display) -> Error {
-        Error::Device(self.message(why))
+        Error::Device(self.described(why))
     }
 
     pub(super) fn did_not_run(&self) -> Error {
@@ -106,7 +109,7 @@ impl Gpu {
     pub(super) fn check(&self) -> Result<()> {
         match self.fault.get() {
             None => Ok(()),
-            Some((why, true)) => Err(Error::DeviceMemory(self.message(why))),
+            Some((why, true)) => Err(Error::DeviceMemory(self.described(why))),
             Some((why, false)) => Err(self.error(why)),
         }
     }

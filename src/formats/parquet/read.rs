@@ -11,9 +11,11 @@ use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
+use rustc_hash::FxHashMap;
 
 use super::zstd::ZstdPages;
 use crate::error::contained;
+use crate::formats::CellKind;
 
 /// The most cells that are read from one file. A small file can claim any number.
 pub const MAX_CELLS: usize = 1 << 27;
@@ -84,12 +86,29 @@ impl Parquet {
         }
     }
 
-    /// Each cell's position among `known`, in which an empty cell is "".
-    pub fn labels(&self, column: usize, known: &[String]) -> Result<Vec<u32>, String> {
-        let code = |word: &[u8]| known.iter().position(|label| label.as_bytes() == word).map(|k| k as u32);
-        let codes = self.read::<ByteArrayType, _>(column, code(b""), |word| code(word.data()))?;
-        let codes: Option<Vec<u32>> = codes.into_iter().collect();
-        codes.ok_or_else(|| format!("column `{}` holds an unknown word", self.names[column]))
+    /// Each cell's position in a list of the column's words, and that list. An empty cell is "", which is first.
+    pub fn words(&self, column: usize) -> Result<(Vec<u32>, Vec<String>), String> {
+        let mut words = vec![String::new()];
+        let mut known = FxHashMap::from_iter([(Vec::new(), 0)]);
+        let codes = self.read::<ByteArrayType, _>(column, 0, |word| {
+            if let Some(&code) = known.get(word.data()) {
+                return code;
+            }
+            let code = words.len() as u32;
+            words.push(String::from_utf8_lossy(word.data()).into_owned());
+            known.insert(word.data().to_vec(), code);
+            code
+        })?;
+        Ok((codes, words))
+    }
+
+    /// The kind of cells that are written as a column of this type.
+    pub fn kind(&self, column: usize) -> CellKind {
+        match self.schema(column).physical_type() {
+            Type::BYTE_ARRAY => CellKind::Label,
+            Type::INT32 | Type::INT64 => CellKind::Whole,
+            _ => CellKind::Real,
+        }
     }
 
     fn schema(&self, column: usize) -> ColumnDescPtr {
@@ -109,7 +128,7 @@ impl Parquet {
         &self,
         column: usize,
         empty: V,
-        convert: impl Fn(&T::T) -> V,
+        mut convert: impl FnMut(&T::T) -> V,
     ) -> Result<Vec<V>, String> {
         let mut cells = Vec::new();
         // A definition level for each cell, if some may be empty, and a value for each that is not.
@@ -126,7 +145,7 @@ impl Parquet {
                     if rows == 0 {
                         break;
                     }
-                    let mut present = values.iter().map(&convert);
+                    let mut present = values.iter().map(&mut convert);
                     if levels.len() <= values.len() {
                         cells.extend(present);
                     } else {

@@ -28,7 +28,8 @@ fn zstd_pages_of_both_versions_are_read() {
         assert_eq!(file.names, ["plain", "gaps", "unsigned", "word"]);
         assert_eq!(file.rows, 300);
         let [plain, gaps, unsigned] = [0, 1, 2].map(|column| filled(&file.numbers(column).unwrap()));
-        let codes = file.labels(3, &words()).unwrap();
+        let (codes, found) = file.words(3).unwrap();
+        assert_eq!(found, words());
         for row in 0..300 {
             let is_gap = row % 3 == 0 || (100..200).contains(&row);
             assert_eq!(plain[row], Some(row as f64 / 4.0));
@@ -37,7 +38,6 @@ fn zstd_pages_of_both_versions_are_read() {
             assert_eq!(codes[row], row as u32 % 3);
         }
         assert!(file.numbers(3).unwrap_err().contains("`word` does not hold plain numbers"));
-        assert!(file.labels(3, &words()[..2]).unwrap_err().contains("unknown word"));
     }
 }
 
@@ -82,5 +82,5 @@ fn the_library_reads_the_pages_that_we_encode() {
     assert_eq!(file.metadata(METADATA), Some("{}"));
     assert_eq!(file.numbers(0).unwrap(), [7.0, -1.0, 1099511627776.0].repeat(2));
     assert_eq!(filled(&file.numbers(1).unwrap()), filled(&reals).repeat(2));
-    assert_eq!(file.labels(2, &words()).unwrap(), [2, 0, 2].repeat(2));
+    assert_eq!(file.words(2).unwrap(), ([1, 0, 1].repeat(2), vec![String::new(), "c".to_owned()]));
 }

@@ -1,0 +1,137 @@
+//! Devices as a source: they integrate a pass, or the parts of it that a folder lacks, and are then checked.
+
+use std::time::{Duration, Instant};
+
+use super::Devices;
+use super::plan::{Pass, Sample};
+use super::provenance::Provenance;
+use super::source::Source;
+use crate::backend::Progress;
+use crate::check::{self, Budget, Check};
+use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, Sink};
+use crate::error::Result;
+use crate::folder::{Folder, Parts};
+
+/// A job that fills a folder follows the check's sample for at most this long, or this share of its own time.
+/// Otherwise a few very long trajectories, which checkpoints carry past a time limit, could never be checked within it.
+const FOLDER_CHECK_SECONDS: f64 = 2.0;
+const FOLDER_CHECK_SHARE: f64 = 0.05;
+/// A replay is checked as closely as a run of this many seconds.
+const REPLAY_SECONDS: f64 = 60.0;
+
+pub struct Integration<'a> {
+    devices: &'a mut Devices,
+    pub settings: Settings<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub checks: bool,
+    pub converges: bool,
+    folder: Option<&'a Folder>,
+    progress: Progress<'a>,
+}
+
+impl<'a> Integration<'a> {
+    /// It checks and tests convergence as the devices' request says.
+    pub fn new(devices: &'a mut Devices, folder: Option<&'a Folder>, progress: Progress<'a>) -> Self {
+        let request = &devices.request;
+        let settings = Settings { checks: request.checks, converges: request.converge, folder, progress };
+        Self { devices, settings }
+    }
+}
+
+impl Source for Integration<'_> {
+    fn supply(&mut self, pass: &Pass, sinks: &mut [&mut dyn Sink]) -> Result<Provenance> {
+        let settings = self.settings;
+        // Only the main pass moves the bar, but all work must hear an interruption.
+        let finished = |_| (settings.progress)(1.0);
+        if !pass.is_main() {
+            let mut engines = self.devices.sample_engines(&pass.problem)?;
+            return Settings { progress: &finished, ..settings }.integrate(pass, &mut engines, sinks);
+        }
+        let replayed = self.devices.request.index;
+        let engines = self.devices.engines(&pass.problem)?;
+        let mut provenance = settings.integrate(pass, engines, sinks)?;
+        if settings.converges {
+            let began = Instant::now();
+            provenance.convergence =
+                Some(check::converge(&pass.problem, &mut engines[0], replayed, &finished)?);
+            provenance.seconds.check += began.elapsed().as_secs_f64();
+        }
+        Ok(provenance)
+    }
+
+    fn stores_samples(&self) -> bool {
+        self.settings.folder.is_some() && self.devices.request.shard.index == 0
+    }
+}
+
+impl Settings<'_> {
+    fn integrate(
+        &self,
+        pass: &Pass,
+        engines: &mut [Engine],
+        sinks: &mut [&mut dyn Sink],
+    ) -> Result<Provenance> {
+        let Pass { sample, problem, selection } = pass;
+        let parts =
+            self.folder.map(|folder| Parts::new(folder, sample.map(Sample::name), problem, selection));
+        let mut provenance = Provenance::new(engines[0].precision, selection.shard);
+        provenance.is_resumed = parts.as_ref().is_some_and(Parts::has_earlier_work);
+
+        let archive = parts.as_ref().map(|parts| parts as &dyn Archive);
+        let job = Job { problem, selection, archive, checks: self.checks, progress: self.progress };
+        let outcome = job.run(engines, sinks)?;
+        if let Some(checkpoints) = archive.and_then(Archive::checkpoints) {
+            checkpoints.clear();
+        }
+        provenance.reduced_on_device = outcome.reduced_on_device;
+        provenance.seconds.integrate = outcome.seconds;
+        provenance.seconds.write = outcome.writing_seconds;
+
+        if self.checks && selection.count() > 0 {
+            let began = Instant::now();
+            provenance.check = self.check_each(pass, engines, outcome)?;
+            provenance.seconds.check = began.elapsed().as_secs_f64();
+        }
+        for engine in engines {
+            let spent = std::mem::take(&mut engine.spent);
+            provenance.seconds.derive += spent.derive;
+            provenance.seconds.compile += spent.compile;
+            provenance.warnings.append(&mut engine.warnings);
+            provenance.stamps.push(engine.stamp.clone());
+        }
+        provenance.warnings.sort();
+        provenance.warnings.dedup();
+
+        if let (Some(folder), Some(parts)) = (self.folder, parts) {
+            // A sample's check can speak against the folder, but vouches for nothing.
+            if let Some(check) = &provenance.check
+                && (pass.is_main() || check.disagreement.is_some())
+            {
+                let models = provenance.stamps.iter().map(DeviceStamp::model).collect();
+                folder.store_check(selection.shard, models, check.clone())?;
+            }
+            provenance.add_parts(pass, folder, parts.into_log());
+        }
+        Ok(provenance)
+    }
+
+    /// Checks every engine on the job's sample, and returns the worst verdict.
+    fn check_each(&self, pass: &Pass, engines: &mut [Engine], job: JobOutcome) -> Result<Option<Check>> {
+        let is_replay = pass.is_main() && pass.selection.is_listed();
+        let run_seconds = if is_replay { job.seconds.max(REPLAY_SECONDS) } else { job.seconds };
+        let rerun_limit = self
+            .folder
+            .map(|_| Duration::from_secs_f64(FOLDER_CHECK_SECONDS.max(FOLDER_CHECK_SHARE * run_seconds)));
+        let budget = Budget { run_seconds, rerun_limit };
+        let finished = |_| (self.progress)(1.0);
+        let mut checks = Vec::new();
+        for engine in engines {
+            checks.push(check::check(&pass.problem, engine, &job.witnesses, budget, &finished)?);
+        }
+        checks[0].add_disagreement(job.disagreement);
+        Ok(Check::worst(&pass.problem, checks))
+    }
+}

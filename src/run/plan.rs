@@ -1,0 +1,232 @@
+//! What a run is to do: one pass over the ensemble, and passes over samples of it for some plots.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::OutputKind;
+use crate::ensemble::{Selection, Shard};
+use crate::error::{Error, Result};
+use crate::expr::{Binary, Unary};
+use crate::folder::Folder;
+use crate::output::{ColumnFilter, why_undrawable};
+use crate::problem::{Named, Problem};
+use crate::report::{PathPlot, Plot, PlotKind, Report};
+use crate::study::Study;
+
+/// The most trajectories in a plot of paths; a larger ensemble shows a spread sample.
+const MAX_PATHS_DRAWN: usize = 16;
+/// The intervals in a path that is saved only because it is to be drawn or replayed.
+const DEFAULT_INTERVALS: f64 = 4000.0;
+/// The most trajectories behind a band.
+const MAX_BAND_TRAJECTORIES: usize = 2000;
+const BAND_INTERVALS: f64 = 200.0;
+
+/// Trajectories that are run again with their paths saved, since saving all paths to draw a few would be wasteful.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Sample {
+    Paths,
+    Bands,
+}
+
+impl Sample {
+    pub const ALL: [Self; 2] = [Self::Paths, Self::Bands];
+
+    /// The sample that a plot draws. `None` if it draws the whole ensemble.
+    pub fn for_plot(plot: &Plot) -> Option<Self> {
+        match plot.kind {
+            PlotKind::Path(_) => Some(Self::Paths),
+            PlotKind::Band(_) => Some(Self::Bands),
+            _ => None,
+        }
+    }
+
+    /// Also its name in a run folder.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Paths => "paths",
+            Self::Bands => "bands",
+        }
+    }
+
+    fn is_drawn(self, report: &Report) -> bool {
+        report.plots.iter().any(|plot| Self::for_plot(plot) == Some(self))
+    }
+}
+
+/// Some trajectories of a problem, each integrated once.
+pub struct Pass {
+    /// `None` for the main pass.
+    pub sample: Option<Sample>,
+    pub problem: Problem,
+    pub selection: Selection,
+}
+
+impl Pass {
+    fn main(stated: &Problem, index: Option<u64>, shard: Shard, saves_paths: bool) -> Self {
+        let problem = if saves_paths { with_paths(stated, DEFAULT_INTERVALS) } else { without_paths(stated) };
+        let mut selection = Selection::new(&problem, index.map(|index| vec![index]));
+        selection.shard = shard;
+        Self { sample: None, problem, selection }
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.sample.is_none()
+    }
+}
+
+/// What the results are wanted for, which decides whether the main pass saves paths.
+#[derive(Clone, Copy)]
+pub struct Uses {
+    pub tables: bool,
+    pub pictures: bool,
+}
+
+impl Uses {
+    pub const TABLES: Self = Self { tables: true, pictures: false };
+
+    pub fn of(files: &[PathBuf]) -> Self {
+        let kinds = || files.iter().filter_map(|path| OutputKind::of(path));
+        Self {
+            tables: kinds().any(|kind| matches!(kind, OutputKind::Table(_))),
+            pictures: kinds().any(|kind| matches!(kind, OutputKind::Picture(_))),
+        }
+    }
+}
+
+pub struct Plan {
+    pub study: Arc<Study>,
+    /// The study's report, less what this run cannot give.
+    pub report: Report,
+    /// The trajectory that is replayed, if this is a replay.
+    pub replayed: Option<u64>,
+    pub main: Pass,
+    /// The tables and columns that the source has.
+    pub columns: ColumnFilter,
+    /// What is known to be doubtful before any trajectory runs.
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(study: Arc<Study>, replayed: Option<u64>, shard: Shard, uses: Uses) -> Result<Self> {
+        let problem = &study.problem;
+        let last = problem.ensemble.trajectories() - 1;
+        if let Some(index) = replayed.filter(|&index| index > last) {
+            return Err(Error::Input(format!(
+                "there is no trajectory {index}: the indices go from 0 to {last}"
+            )));
+        }
+        let report = report_for(&study, replayed);
+        let draws_every_path = is_small(problem) && Sample::Paths.is_drawn(&report);
+        let saves_paths = replayed.is_some()
+            || (draws_every_path && (uses.tables || uses.pictures))
+            || (problem.save_every.is_some() && uses.tables);
+        let main = Pass::main(problem, replayed, shard, saves_paths);
+        let warnings = study.warnings.clone();
+        Ok(Self { study, report, replayed, main, columns: ColumnFilter::default(), warnings })
+    }
+
+    /// Takes on what a folder settled when it was started: the parts, the paths and the columns.
+    pub fn fit_to(&mut self, folder: &Folder) {
+        self.main = Pass::main(&self.study.problem, None, self.main.selection.shard, folder.manifest.paths);
+        self.main.selection.part_size = folder.manifest.part_size;
+        self.columns = folder.columns.clone();
+        self.warnings.extend(folder.warnings.iter().cloned());
+    }
+
+    /// The same main pass for a study that differs only in its plots.
+    pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
+        let saves_paths = self.main.problem.save_every.is_some();
+        // The plots' expressions are in the new study's graph, so its problem must evaluate them.
+        let mut main = Pass::main(&study.problem, self.replayed, self.main.selection.shard, saves_paths);
+        main.selection = self.main.selection.clone();
+        let mut warnings = study.warnings.clone();
+        for warning in &self.warnings {
+            if !self.study.warnings.contains(warning) {
+                warnings.push(warning.clone());
+            }
+        }
+        let report = report_for(&study, self.replayed);
+        Self { study, report, replayed: self.replayed, main, columns: self.columns.clone(), warnings }
+    }
+
+    /// The summary, the plots and a replay's table. Nobody asked for a picture by name, so one that cannot be drawn
+    /// is dropped with a warning.
+    pub fn usual_outputs(&mut self, stem: &Path) -> Vec<PathBuf> {
+        for plot in std::mem::take(&mut self.report.plots) {
+            match why_undrawable(&self.main.problem, &self.columns, &plot) {
+                Some(why) => self.warnings.push(format!("a plot is left out. {why}")),
+                None => self.report.plots.push(plot),
+            }
+        }
+        // A stem may hold dots of its own, which `with_extension` would cut at.
+        let named = |extension: &str| [stem.as_os_str(), extension.as_ref()].join(OsStr::new(".")).into();
+        let mut files = vec![named("json")];
+        if !self.report.plots.is_empty() {
+            files.push(named("png"));
+        }
+        if self.replayed.is_some() {
+            files.push(named("csv"));
+        }
+        files
+    }
+
+    /// Whether the main pass has exactly the paths that a plot of paths shows.
+    pub fn main_has_drawn_paths(&self) -> bool {
+        self.main.problem.save_every.is_some() && (is_small(&self.main.problem) || self.replayed.is_some())
+    }
+
+    /// `None` if no plot needs the sample, or if the main pass serves.
+    pub fn sample_pass(&self, sample: Sample) -> Option<Pass> {
+        if !sample.is_drawn(&self.report) {
+            return None;
+        }
+        let stated = &self.study.problem;
+        let (problem, count) = match sample {
+            Sample::Paths if self.main_has_drawn_paths() => return None,
+            Sample::Paths => (with_paths(stated, DEFAULT_INTERVALS), MAX_PATHS_DRAWN),
+            Sample::Bands => (with_paths(&without_paths(stated), BAND_INTERVALS), MAX_BAND_TRAJECTORIES),
+        };
+        let selection = Selection::new(&problem, Some(problem.ensemble.independent_spread(count)));
+        Some(Pass { sample: Some(sample), problem, selection: selection.in_few_parts() })
+    }
+}
+
+fn is_small(problem: &Problem) -> bool {
+    problem.ensemble.trajectories() <= MAX_PATHS_DRAWN as u64
+}
+
+fn without_paths(problem: &Problem) -> Problem {
+    Problem { save_every: None, ..problem.clone() }
+}
+
+/// The same problem with its paths saved: as often as it says, or else in this many intervals.
+fn with_paths(problem: &Problem, intervals: f64) -> Problem {
+    let g = &*problem.graph;
+    let duration = g.unary(Unary::Abs, g.sub(problem.solver.until, problem.solver.start));
+    let interval = g.binary(Binary::Max, g.div(duration, g.number(intervals)), g.number(f64::MIN_POSITIVE));
+    Problem { save_every: problem.save_every.or(Some(interval)), ..problem.clone() }
+}
+
+/// Maps and statistics mean nothing for one trajectory, so a replay with no other plot draws its path.
+fn report_for(study: &Study, replayed: Option<u64>) -> Report {
+    let mut report = study.report.clone();
+    if replayed.is_some() {
+        report.sobol.clear();
+        report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
+        if report.plots.is_empty() {
+            report.plots.push(default_path_plot(&study.problem));
+        }
+    }
+    report
+}
+
+/// Every component of the state but the velocities, against time.
+fn default_path_plot(problem: &Problem) -> Plot {
+    let state = &problem.ode.system().state;
+    let named = |expr| Named { name: problem.graph.name(expr).unwrap_or_default(), expr };
+    let components = problem.ode.own_components();
+    let y = components.iter().copied().filter(|part| !state.velocities.contains(part)).map(named).collect();
+    let kind = PlotKind::Path(PathPlot { x: named(state.time), y });
+    Plot { name: "path".to_owned(), title: None, kind, log: [false; 2] }
+}

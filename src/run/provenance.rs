@@ -1,0 +1,133 @@
+//! What made a pass's chunks, and how far they were checked.
+
+use std::collections::BTreeMap;
+
+use super::plan::Pass;
+use crate::check::{Check, Convergence};
+use crate::ensemble::{DeviceStamp, Shard};
+use crate::error::{Error, Result};
+use crate::folder::{Folder, PartLog};
+use crate::precision::Precision;
+
+/// The most damaged parts that warnings name.
+const MAX_NAMED_PARTS: usize = 3;
+
+#[derive(Clone, Default, serde::Serialize)]
+pub struct Seconds {
+    pub derive: f64,
+    pub compile: f64,
+    pub integrate: f64,
+    pub check: f64,
+    pub write: f64,
+}
+
+#[derive(Clone)]
+pub struct Provenance {
+    pub stamps: Vec<DeviceStamp>,
+    pub precision: Precision,
+    /// `None` if nothing was checked.
+    pub check: Option<Check>,
+    pub is_partly_checked: bool,
+    /// What a tighter rerun of a sample showed, if there was one.
+    pub convergence: Option<Convergence>,
+    /// Whether some of the steps were taken before, so that `seconds` gives no speed.
+    pub is_resumed: bool,
+    pub seconds: Seconds,
+    pub shard: Shard,
+    /// The trajectories whose statistics a GPU made.
+    pub reduced_on_device: u64,
+    /// The first and the last index of each range that a folder lacks.
+    pub missing: Vec<[u64; 2]>,
+    pub warnings: Vec<String>,
+}
+
+impl Provenance {
+    pub fn new(precision: Precision, shard: Shard) -> Self {
+        Self {
+            stamps: Vec::new(),
+            precision,
+            check: None,
+            is_partly_checked: false,
+            convergence: None,
+            is_resumed: false,
+            seconds: Seconds::default(),
+            shard,
+            reduced_on_device: 0,
+            missing: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// An error if the check found that a device disagrees with the reference.
+    pub fn require_agreement(&self) -> Result<()> {
+        match self.check.as_ref().and_then(|check| check.disagreement.as_ref()) {
+            Some(how) => Err(Error::Disagrees(format!(
+                "the device disagrees with the reference, so do not trust these results. In {how}. \
+                 Try another `--device`, or a smaller `dt` or `max_dt`"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// A sample that was run again for a plot can speak against the run, but vouches for nothing.
+    pub(super) fn add_sample(&mut self, sample: Self) {
+        self.warnings.extend(sample.warnings);
+        if let (Some(check), Some(of_sample)) = (&mut self.check, sample.check) {
+            check.add_disagreement(of_sample.disagreement);
+        }
+    }
+
+    /// Adds what a folder knows of the parts that a pass read or wrote.
+    pub(super) fn add_parts(&mut self, pass: &Pass, folder: &Folder, log: PartLog) {
+        let mut models: Vec<String> = self.stamps.iter().map(DeviceStamp::model).collect();
+        for stamp in log.stamps.values() {
+            let model = stamp.model();
+            if !models.contains(&model) {
+                models.push(model);
+                self.stamps.push(stamp.clone());
+            }
+        }
+        self.warnings.extend(log.defects.values().take(MAX_NAMED_PARTS).cloned());
+        if log.defects.len() > MAX_NAMED_PARTS {
+            self.warnings.push(format!("{} more parts cannot be read", log.defects.len() - MAX_NAMED_PARTS));
+        }
+        if pass.is_main() {
+            self.warnings.extend(mixed_numerics(&log));
+            self.add_stored_checks(pass, folder, &log);
+        }
+    }
+
+    fn add_stored_checks(&mut self, pass: &Pass, folder: &Folder, log: &PartLog) {
+        let mut records = folder.check_records();
+        records.retain(|record| log.stamps.iter().any(|(&part, stamp)| record.covers(part, stamp)));
+        let is_checked = |part: u64, stamp| records.iter().any(|record| record.covers(part, stamp));
+        let unchecked = log.stamps.iter().filter(|&(&part, stamp)| !is_checked(part, stamp)).count();
+        if unchecked > 0 {
+            self.is_partly_checked = true;
+            self.warnings.push(format!(
+                "{unchecked} parts are unchecked: the job that made them must run to its end, on its kind of device"
+            ));
+        }
+        if !records.is_empty() {
+            self.check = Check::worst(&pass.problem, records.into_iter().map(|record| record.check));
+        }
+    }
+}
+
+/// A warning, if the parts were not all made by one version of the numerics.
+fn mixed_numerics(log: &PartLog) -> Option<String> {
+    let mut counts = BTreeMap::<u32, u64>::new();
+    for stamp in log.stamps.values() {
+        *counts.entry(stamp.numerics).or_default() += 1;
+    }
+    if counts.len() < 2 {
+        return None;
+    }
+    let shares: Vec<String> =
+        counts.iter().map(|(numerics, parts)| format!("{parts} from version {numerics}")).collect();
+    Some(format!(
+        "these results mix parts from different versions of the numerics ({}), so no single run would give these rows; \
+         a new folder avoids that",
+        shares.join(", ")
+    ))
+}

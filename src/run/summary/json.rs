@@ -1,0 +1,137 @@
+//! The summary as a `.json` output holds it. `docs/results.md` lists the keys.
+
+use serde_json::{Map, Value, json};
+
+use super::Summary;
+use crate::analysis::{ColumnStatistics, PERCENTILES, SobolSums};
+use crate::check::{Convergence, Horizon};
+use crate::problem::Status;
+
+/// JSON's readers take whole numbers only up to 64 bits.
+fn large_count(count: u128) -> Value {
+    u64::try_from(count).map_or_else(|_| json!(count as f64), Value::from)
+}
+
+fn object<K: ToString>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+    Value::Object(entries.into_iter().map(|(key, value)| (key.to_string(), value)).collect())
+}
+
+fn sobol_indices(sums: &SobolSums) -> Value {
+    let mut inputs = Map::new();
+    for indices in sums.indices() {
+        let entry = json!({
+            "first": indices.first.value,
+            "total": indices.total.value,
+            "first_interval": indices.first.interval(),
+            "total_interval": indices.total.interval(),
+            "samples": sums.samples,
+            "left_out": sums.left_out,
+        });
+        inputs.insert(indices.input, entry);
+    }
+    Value::Object(inputs)
+}
+
+fn convergence(convergence: &Convergence) -> Value {
+    let mut columns = Map::new();
+    for column in &convergence.columns {
+        let entry = json!({
+            "values": column.values_have_converged(),
+            "distribution": column.distribution_has_converged(),
+            "agreeing": column.agreeing,
+            "distance": column.distance,
+            "allowed_distance": column.allowed_distance,
+        });
+        columns.insert(column.name.clone(), entry);
+    }
+    json!({ "trajectories": convergence.trajectories, "columns": columns })
+}
+
+impl Summary {
+    pub fn to_json(&self) -> Value {
+        let Self { provenance, tally, .. } = self;
+        json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "devices": provenance.stamps.iter().map(|stamp| &stamp.device).collect::<Vec<_>>(),
+            "precision": provenance.precision.name(),
+            "seed": self.seed,
+            "shard": provenance.shard,
+            "resumed": provenance.is_resumed,
+            "missing": provenance.missing,
+            "method": self.method.name(),
+            "trajectories": tally.trajectories(),
+            "steps": large_count(tally.steps()),
+            "rejected_steps": large_count(tally.rejected()),
+            "reduced_on_device": provenance.reduced_on_device,
+            "status": object(Status::ENDS.map(|status| (status.name(), tally.count(status).into()))),
+            "seconds": provenance.seconds,
+            "check": self.check_json(),
+            "drift": object(self.drifts.iter().map(|(name, drift)| (name, json!(drift)))),
+            "statistics": object(self.statistics.iter().map(|column| (&column.name, self.column_json(column)))),
+            "events": self.events_json(),
+            "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
+            "convergence": provenance.convergence.as_ref().map(convergence),
+            "warnings": self.warnings,
+            "study": self.study,
+        })
+    }
+
+    fn check_json(&self) -> Value {
+        let check = self.provenance.check.as_ref();
+        let horizon = check.and_then(|check| check.horizon);
+        let disagreement = check.and_then(|check| check.disagreement.as_ref());
+        let agrees = if disagreement.is_some() {
+            Some(false)
+        } else if check.is_none() || self.provenance.is_partly_checked {
+            None
+        } else {
+            Some(true)
+        };
+        json!({
+            "agrees": agrees,
+            "disagreement": disagreement,
+            "trajectories": check.map_or(0, |check| check.trajectories),
+            "stretches": check.map_or(0, |check| check.stretches),
+            "skipped": check.map_or(0, |check| check.skipped),
+            "horizon": horizon.map(Horizon::time),
+            "horizon_is_lower_bound": matches!(horizon, Some(Horizon::AtLeast(_))),
+        })
+    }
+
+    fn column_json(&self, column: &ColumnStatistics) -> Value {
+        let tally = &self.tally;
+        let spread = column.spread.as_ref();
+        let percentiles = column.percentiles.map(|found| json!(found.map(|(value, _)| value)));
+        json!({
+            "count": column.count(),
+            "left_out": tally.trajectories() - column.count(),
+            "left_out_because": {
+                "failed": tally.independent() - tally.counted(),
+                "empty": tally.counted() - column.count(),
+                "dependent": tally.trajectories() - tally.independent(),
+            },
+            "standard_error": self.standard_error(column),
+            "percentiles": object(PERCENTILES.into_iter().zip(percentiles)),
+            "percentile_error": column.percentiles.iter().flatten().map(|&(_, error)| error).reduce(f64::max),
+            "mean": spread.map(|spread| spread.mean),
+            "sd": spread.and_then(|spread| spread.sd),
+            "min": spread.map(|spread| spread.min),
+            "median": column.median.map(|(median, _)| median),
+            "median_error": column.median.map(|(_, error)| error),
+            "max": spread.map(|spread| spread.max),
+        })
+    }
+
+    fn events_json(&self) -> Value {
+        let mut events = Map::new();
+        for event in &self.events {
+            let entry = json!({
+                "probability": event.probability,
+                "interval": event.interval,
+                "trajectories": self.tally.counted(),
+            });
+            events.insert(event.name.clone(), entry);
+        }
+        Value::Object(events)
+    }
+}

@@ -1,0 +1,143 @@
+//! What a user should be told about a run.
+
+use crate::analysis::{ColumnStatistics, Tally};
+use crate::precision::Precision;
+use crate::problem::methods::Method;
+use crate::problem::{Column, Measure, Problem, Reduction, Status, Stepping};
+use crate::run::plan::Plan;
+use crate::run::provenance::Provenance;
+use crate::study::precision_warnings;
+
+/// An arm whose motion ends further than this from its target has not followed it.
+const MAX_TARGET_ERROR: f64 = 0.01;
+/// Shear carries a tangent's rounding errors along the orbit, where they grow faster than the tangent does.
+const MAX_MEGNO_STEPS_IN_F32: u128 = 250_000;
+
+pub fn all(
+    plan: &Plan,
+    tally: &Tally,
+    statistics: &[ColumnStatistics],
+    provenance: &Provenance,
+) -> Vec<String> {
+    let problem = &plan.main.problem;
+    let selection = &plan.main.selection;
+    let mut warnings = plan.warnings.clone();
+    if selection.count() == 0 {
+        let last = selection.all_parts() - 1;
+        warnings.push(format!("this shard has nothing to do: the run's last part is number {last}"));
+    }
+    warnings.extend(precision_warnings(problem, provenance.precision));
+    // Each pass of a run may tell of a fallback, and so do the parts of a folder.
+    let fallbacks = provenance.stamps.iter().filter_map(|stamp| stamp.fallback.as_ref());
+    for warning in fallbacks.chain(&provenance.warnings) {
+        if !warnings.contains(warning) {
+            warnings.push(warning.clone());
+        }
+    }
+    warn_of_failures(problem, tally, &mut warnings);
+    warn_of_measures(problem, tally, statistics, &mut warnings);
+    warn_of_solver(plan, tally, provenance.precision, &mut warnings);
+    for sums in tally.sobol.iter().filter(|sums| sums.left_out > 0) {
+        warnings.push(format!(
+            "the Sobol indices of `{}` leave out {} samples in which a row failed or has no value, which biases them",
+            sums.name, sums.left_out
+        ));
+    }
+    warnings
+}
+
+fn remedy(status: Status, is_adaptive: bool) -> &'static str {
+    match status {
+        Status::Diverged if is_adaptive => {
+            "the state overflowed or left a function's domain; end them first with an event; f64 has the widest range"
+        }
+        Status::Diverged => {
+            "the state overflowed or left a function's domain; try a smaller `dt`, or end them first with an event"
+        }
+        Status::Singular => {
+            "the mass matrix is singular there; start away from that pose, or choose other coordinates"
+        }
+        Status::Stalled if is_adaptive => {
+            "the step vanished, `max_steps` ran out or impacts chattered; raise `max_steps`, smooth a force that jumps (tanh for sign), or stop at the chatter"
+        }
+        Status::Stalled => {
+            "`max_steps` ran out, an implicit solve failed or impacts chattered; raise `max_steps`, lower `dt`, or stop at the chatter"
+        }
+        _ => "there is no such start",
+    }
+}
+
+fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>) {
+    for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
+        let Some(first) = tally.first(status) else { continue };
+        let cause = if status == Status::Infeasible { problem.why_infeasible(first) } else { None };
+        warnings.push(format!(
+            "{} of {} trajectories ended as {}, the first at index {first}: {}",
+            tally.count(status),
+            tally.trajectories(),
+            status.name(),
+            cause.as_deref().unwrap_or(remedy(status, problem.solver.is_adaptive()))
+        ));
+    }
+}
+
+fn warn_of_measures(
+    problem: &Problem,
+    tally: &Tally,
+    statistics: &[ColumnStatistics],
+    warnings: &mut Vec<String>,
+) {
+    for column in statistics {
+        let Column::Measure(k) = column.column else { continue };
+        let worst = column.spread.as_ref().map_or(0.0, |spread| spread.max);
+        if column.name == Measure::TARGET_ERROR && worst > MAX_TARGET_ERROR {
+            warnings.push(format!(
+                "the motion ends up to {worst:.2e} from its target, so the torques are not the target's: \
+                 give the target a continuous velocity, remove any `limit` or `period`, or lower `dt`"
+            ));
+        }
+        let empty = tally.counted() - column.count();
+        if empty > 0 {
+            let has_window = problem.measures[k].reduction != Reduction::End;
+            let other_cause = if has_window { ", or they ended before it began" } else { "" };
+            warnings.push(format!(
+                "`{}` is empty for {empty} trajectories: it is not a finite number there{other_cause}",
+                column.name
+            ));
+        }
+    }
+}
+
+fn warn_of_solver(plan: &Plan, tally: &Tally, precision: Precision, warnings: &mut Vec<String>) {
+    let problem = &plan.main.problem;
+    let has_unbounded_steps = matches!(problem.solver.stepping, Stepping::Adaptive { max_dt: None, .. });
+    if has_unbounded_steps && problem.switches().has_others {
+        let risk =
+            "the equations or an integrand hold a condition, and a step can pass over a brief spell of it";
+        warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
+    }
+    let has_megno = problem.postprocessing.formulas.iter().any(|&(k, _)| problem.measures[k].name == "megno");
+    let is_long = tally.steps() > MAX_MEGNO_STEPS_IN_F32 * u128::from(tally.trajectories());
+    if has_megno && precision == Precision::F32 && is_long {
+        let risk = "over this many steps, rounding in f32 raises `megno` on regular orbits";
+        warnings.push(format!("{risk}: use `--precision f64`"));
+    }
+    if let Method::Symplectic(method) = problem.solver.method
+        && let Some(why) = why_not_symplectic(&plan.study.bare)
+    {
+        warnings.push(format!("{why}, so {} is not symplectic here", method.name));
+    }
+}
+
+/// `bare` is the problem without its tangent vectors and twin.
+fn why_not_symplectic(bare: &Problem) -> Option<&'static str> {
+    if bare.has_impacts() {
+        Some("impacts or a controller's samples change the state")
+    } else if !bare.ode.system().constraints.is_empty() {
+        Some("constraints are held by projection")
+    } else if !bare.folded_system().is_hamiltonian(&bare.graph) {
+        Some("the system has forces or rates outside its Lagrangian")
+    } else {
+        None
+    }
+}
