@@ -5,10 +5,11 @@ pub use crate::backend::gpu::{
     Adapter, ExactOperations, Gpu, Room, SIMULATED_COMPILER, Shape, conformance::support_shaders,
 };
 pub use crate::cli::main as command_line;
+pub use crate::document::{BUNDLED, Override};
 pub use crate::ensemble::{Chunk, Device, Engine, Tamper, Watch};
 pub use crate::kernel::conversion::{Conversion, Node};
 pub use crate::kernel::{Kernel, Op, Operator, Type};
 pub use crate::lower::{DeviceConversions, lower};
 pub use crate::precision::Precision;
 pub use crate::problem::Problem;
-pub use crate::study::{BUNDLED, Override, Study};
+pub use crate::study::Study;

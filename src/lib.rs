@@ -49,6 +49,8 @@ mod accumulate;
 
 mod expr;
 
+mod document;
+
 mod mechanics;
 
 mod ode;

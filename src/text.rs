@@ -3,11 +3,11 @@
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
 use crate::check::{Convergence, Horizon};
+use crate::document::BUNDLED;
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
-use crate::study::BUNDLED;
 
 /// Four significant digits.
 fn brief(value: f64) -> String {

@@ -8,8 +8,12 @@ Input = dict[str, Any]
 
 def grid(start: Any, stop: Any, points: int, *, log: bool = False, endpoint: bool = True) -> Input:
     """An axis of the grid, like `numpy.linspace` or, with `log`, `numpy.geomspace`."""
-    flags = {"log": True} if log else {}
-    return {"from": start, "to": stop, "points": points} | flags | ({} if endpoint else {"endpoint": False})
+    axis = {"from": start, "to": stop, "points": points}
+    if log:
+        axis["log"] = True
+    if not endpoint:
+        axis["endpoint"] = False
+    return axis
 
 
 def values(values: Iterable[Any]) -> Input:
@@ -17,8 +21,9 @@ def values(values: Iterable[Any]) -> Input:
     return {"values": list(values) if isinstance(values, Iterable) else values}
 
 
-def _truncated(distribution: Input, low: float | None, high: float | None) -> Input:
-    return distribution | {key: end for key, end in [("min", low), ("max", high)] if end is not None}
+def _given(**keys: Any) -> Input:
+    """The keys that the caller gave. The engine has the defaults of the others."""
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def uniform(low: Any, high: Any) -> Input:
@@ -28,12 +33,12 @@ def uniform(low: Any, high: Any) -> Input:
 
 def normal(mean: Any, sd: Any, *, min: float | None = None, max: float | None = None) -> Input:
     """A normal draw for each sample, truncated at `min` and `max`."""
-    return _truncated({"normal": [mean, sd]}, min, max)
+    return {"normal": [mean, sd]} | _given(min=min, max=max)
 
 
 def lognormal(median: Any, sigma: Any, *, min: float | None = None, max: float | None = None) -> Input:
     """A draw for each sample whose logarithm is normal, with the standard deviation `sigma`."""
-    return _truncated({"lognormal": {"median": median, "sigma": sigma}}, min, max)
+    return {"lognormal": {"median": median, "sigma": sigma}} | _given(min=min, max=max)
 
 
 def triangular(low: Any, mode: Any, high: Any) -> Input:
@@ -41,6 +46,6 @@ def triangular(low: Any, mode: Any, high: Any) -> Input:
     return {"triangular": [low, mode, high]}
 
 
-def energy(energy: Any, *, root: str = "larger") -> Input:
-    """The starting velocity that gives the system this energy: the `larger` root or the `smaller`."""
-    return {"energy": energy, "root": root}
+def energy(energy: Any, *, root: str | None = None) -> Input:
+    """The starting velocity that gives the system this energy: the larger root, unless `root="smaller"`."""
+    return {"energy": energy} | _given(root=root)

@@ -113,7 +113,7 @@ def circular():
         ({"initial": {"x": [1, np.nan]}}, "`x` is NaN at position 1"),
         ({"initial": {"x": [1, None]}}, "`x` is NaN at position 1"),
         ({"initial": {"x": np.inf}}, "`initial.x` holds inf"),
-        ({"initial": {"x": lg.grid(0, np.nan, 3)}}, "`initial.x` holds NaN"),
+        ({"initial": {"x": lg.grid(0, np.nan, 3)}}, "`initial.x.to` holds NaN"),
         ({"initial": {"x": []}}, "`x` has no values"),
         ({"initial": {"x": [[1], [1, 2]]}}, "`initial.x` must be real numbers"),
         ({"initial": {"x": np.array([1j])}}, "`initial.x` must be real numbers"),

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
-
 use super::value::Content;
 use super::{Study, Value};
-use crate::error::Result;
-use crate::study::{self, Given, MARK, Origin, Override, Pairs, key_parts, to_toml};
+use crate::document::{Arrays, Literal, NamedColumns, Origin, Override, key_parts};
+use crate::error::{Error, Result};
+use crate::study::{self, GivenColumns};
 
 #[derive(Clone, Debug)]
 pub(super) enum Base {
@@ -45,7 +44,7 @@ pub struct StudyBuilder {
     base: Base,
     /// `None` removes the key.
     changes: Vec<(String, Option<Value>)>,
-    table: Pairs,
+    table: NamedColumns,
     plots: Vec<Value>,
 }
 
@@ -123,42 +122,58 @@ impl StudyBuilder {
 
     /// Reads the files that the study names, and derives its equations.
     pub fn build(mut self) -> Result<Study> {
-        let mut given = Given { marked: Vec::new(), loose: self.table };
-        let (mut document, mut overrides, is_new) = (json!({}), Vec::new(), matches!(self.base, Base::Empty));
-        self.changes.extend((!self.plots.is_empty()).then(|| ("plot".to_owned(), Some(self.plots.into()))));
-        for (key, mut value) in self.changes {
-            let parts = key_parts(&key);
-            if let ([section, name], Some(Value(Content::Rows(rows)))) = (&parts[..], &mut value)
-                && (section == "parameters" || section == "initial")
-            {
-                given.marked.push((name.clone(), std::mem::take(rows)));
-                value = Some(Value::table().with(MARK, true));
-            }
-            let json = value.map(|value| value.into_json(&key)).transpose()?;
-            match (is_new && overrides.is_empty() && json.is_some())
-                .then(|| slot(&mut document, &parts))
-                .flatten()
-            {
-                Some(slot) => *slot = json.unwrap_or_default(),
-                None => overrides.push(Override::new(&key, json.as_ref())),
-            }
+        if !self.plots.is_empty() {
+            self.changes.push(("plot".to_owned(), Some(self.plots.into())));
+        }
+        let mut given = GivenColumns { marked: Vec::new(), table: self.table };
+        let mut overrides = Vec::new();
+        for (key, change) in self.changes {
+            let Some(Value(content)) = change else {
+                overrides.push(Override::Remove(key));
+                continue;
+            };
+            let value = match (content, &key_parts(&key)[..]) {
+                (Content::Rows(rows), [section, name]) if section == "parameters" || section == "initial" => {
+                    given.marked.push((name.clone(), rows));
+                    Arrays::mark()
+                }
+                (content, _) => {
+                    Value(content).literal().map_err(|why| Error::Input(format!("`{key}` {why}")))?
+                }
+            };
+            overrides.push(Override::Put { key, value });
         }
         let study = match self.base {
-            Base::Empty => study::Study::read(&Origin::Text(to_toml(&document)), &overrides, given),
-            Base::Named(path) => study::Study::read(&Origin::Named(path), &overrides, given),
-            Base::Built(study) => study.0.changed(&overrides, given),
+            Base::Empty => {
+                let (sections, rest) = new_sections(&overrides);
+                study::Study::read(&Origin::Built(sections), rest, given)?
+            }
+            Base::Named(path) => study::Study::read(&Origin::Named(path), &overrides, given)?,
+            Base::Built(study) => study.0.changed(&overrides, given)?,
         };
-        Ok(Study(Arc::new(study?)))
+        Ok(Study(Arc::new(study)))
     }
 }
 
-/// `None` if the way there leads through something other than tables.
-fn slot<'d>(document: &'d mut Json, parts: &[String]) -> Option<&'d mut Json> {
-    parts
-        .iter()
-        .try_fold(document, |table, name| Some(table.as_object_mut()?.entry(name).or_insert(json!({}))))
+/// A new study's keys are its own, as a file's are. Returns its sections, and the changes from the first one that
+/// needs a study to act on: a removal, or a key inside an array.
+fn new_sections(changes: &[Override]) -> (Literal, &[Override]) {
+    let mut sections = Literal::EMPTY_TABLE;
+    for (position, change) in changes.iter().enumerate() {
+        if let Override::Put { key, value } = change
+            && let Some(entry) =
+                key_parts(key).iter().try_fold(&mut sections, |table, name| table.entry(name))
+        {
+            *entry = value.clone();
+        } else {
+            return (sections, &changes[position..]);
+        }
+    }
+    (sections, &[])
 }
 
-pub(super) fn pairs(columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>) -> Pairs {
+pub(super) fn pairs(
+    columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
+) -> NamedColumns {
     columns.into_iter().map(|(name, values)| (name.into(), values.into())).collect()
 }

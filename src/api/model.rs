@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::builder::pairs;
 use super::{Options, Solution, Study};
+use crate::document::NamedColumns;
 use crate::error::Result;
 use crate::run::{Devices, InMemoryRun};
-use crate::study::{self, Given, Pairs};
+use crate::study::{self, GivenColumns};
 
 /// A study that runs again and again with new parameters and starts, as an optimiser needs.
 ///
@@ -60,11 +61,11 @@ impl Model {
         self.solve(pairs(columns), true)
     }
 
-    fn solve(&mut self, columns: Pairs, insists: bool) -> Result<Solution> {
+    fn solve(&mut self, columns: NamedColumns, insists: bool) -> Result<Solution> {
         let names: Vec<String> = columns.iter().map(|(name, _)| name.clone()).collect();
         let study = Arc::new(match self.compiled.get(&names) {
             Some((compiled, _)) => compiled.with_rows(&self.study.0, columns)?,
-            None => self.study.0.changed(&[], Given { marked: Vec::new(), loose: columns })?,
+            None => self.study.0.changed(&[], GivenColumns { marked: Vec::new(), table: columns })?,
         });
         // The engines are kept only after a sound run, so that a device that failed its check is checked again.
         let mut devices = match self.compiled.remove(&names) {

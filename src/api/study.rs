@@ -138,7 +138,7 @@ impl Study {
 
     /// As a study file. Where rows were given as values, it has `{ array = true }`, which cannot run.
     pub fn to_toml(&self) -> String {
-        study::to_toml(&self.0.recipe.study)
+        self.0.to_toml()
     }
 
     /// With its rows and the files that it names, to send to another process or machine.

@@ -1,8 +1,6 @@
 //! What a key of a study can hold.
 
-use serde_json::{Value as Json, json};
-
-use crate::error::{Error, Result};
+use crate::document::Literal;
 
 /// What a key of a study holds: a number, an expression, a list, a table, a grid or a distribution.
 ///
@@ -20,7 +18,7 @@ pub struct Value(pub(super) Content);
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
-    Plain(Json),
+    Literal(Literal),
     Rows(Vec<f64>),
     /// Why no study can hold it. The builder reports that, since it knows the key.
     Invalid(String),
@@ -29,18 +27,18 @@ pub(super) enum Content {
 impl Value {
     /// A table with no keys yet; [`with`](Self::with) adds them.
     pub fn table() -> Self {
-        Self(Content::Plain(json!({})))
+        Self(Content::Literal(Literal::EMPTY_TABLE))
     }
 
     /// This table, grid or distribution with one more key.
     #[must_use]
     pub fn with(self, key: &str, value: impl Into<Value>) -> Self {
-        Self::checked(|| match self.plain()? {
-            Json::Object(mut entries) => {
-                entries.insert(key.to_owned(), value.into().plain()?);
-                Ok(entries.into())
-            }
-            _ => Err(format!("is no table, so it has no `{key}`")),
+        let value = value.into();
+        Self::checked(|| {
+            let mut table = self.literal()?;
+            *table.entry(key).ok_or_else(|| format!("is no table, so it has no `{key}`"))? =
+                value.literal()?;
+            Ok(table)
         })
     }
 
@@ -84,47 +82,60 @@ impl Value {
         Self::table().with("energy", energy)
     }
 
-    fn checked(make: impl FnOnce() -> std::result::Result<Json, String>) -> Self {
-        Self(make().map_or_else(Content::Invalid, Content::Plain))
+    fn checked(make: impl FnOnce() -> Result<Literal, String>) -> Self {
+        Self(make().map_or_else(Content::Invalid, Content::Literal))
     }
 
-    fn plain(self) -> std::result::Result<Json, String> {
+    /// The value as a document holds it, or the end of a sentence about why none can.
+    pub(super) fn literal(self) -> Result<Literal, String> {
         match self.0 {
-            Content::Plain(json) => Ok(json),
+            Content::Literal(literal) => Ok(literal),
             Content::Rows(_) => Err("cannot hold rows: only a parameter or a start can".to_owned()),
             Content::Invalid(why) => Err(why),
         }
     }
+}
 
-    pub(super) fn into_json(self, key: &str) -> Result<Json> {
-        self.plain().map_err(|why| Error::Input(format!("`{key}` {why}")))
+impl From<bool> for Value {
+    fn from(truth: bool) -> Self {
+        Self(Content::Literal(Literal::Bool(truth)))
     }
 }
 
-macro_rules! plain {
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self(Content::Literal(Literal::Number(number)))
+    }
+}
+
+macro_rules! from_integers {
     ($($type:ty),*) => {
         $(impl From<$type> for Value {
-            fn from(value: $type) -> Self {
-                Self(Content::Plain(value.into()))
+            fn from(whole: $type) -> Self {
+                Self::from(whole as f64)
             }
         })*
     };
 }
 
-plain!(bool, i32, i64, u32, u64, usize, &str, String);
+from_integers!(i32, i64, u32, u64, usize);
 
-impl From<f64> for Value {
-    fn from(value: f64) -> Self {
-        Self(match value.is_finite() {
-            true => Content::Plain(value.into()),
-            false => Content::Invalid(format!("holds {value}: expected a finite number")),
-        })
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self(Content::Literal(Literal::Text(text)))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::from(text.to_owned())
     }
 }
 
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self::checked(|| items.into_iter().map(|item| item.into().plain()).collect())
+        let literals = items.into_iter().map(|item| item.into().literal());
+        Self::checked(|| Ok(Literal::Array(literals.collect::<Result<_, _>>()?)))
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{DeviceInfo, DeviceKind};
+use crate::document::Recipe;
 use crate::error::{Error, Result};
 use crate::output::{Format, log_curves};
-use crate::study::Recipe;
 
 #[derive(Serialize, Deserialize)]
 pub struct Results {

@@ -1,8 +1,9 @@
 //! The fixed suite. Changing it makes saved results incomparable, so it changes only with its number.
 
+use crate::document::{Origin, Override};
 use crate::error::Result;
 use crate::precision::Precision;
-use crate::study::{Origin, Override, Study};
+use crate::study::Study;
 
 pub const NUMBER: u32 = 1;
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args, Parser, Subcommand};
 
+use crate::document::Override;
 use crate::ensemble::{DeviceChoice, Shard};
 use crate::error::Result;
-use crate::study::{Override, Study};
+use crate::study::Study;
 
 #[derive(Parser)]
 #[command(name = "lagrangia", version, about)]

@@ -17,11 +17,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::backend::Progress;
 use crate::bench::{Benchmark, Verdict};
 use crate::derive::derivation;
+use crate::document::bundled;
 use crate::ensemble::Tamper;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::run::{self, Outcome, Request};
-use crate::study::{Study, bundled};
+use crate::study::Study;
 use crate::text;
 use arguments::{Arguments, BenchArguments, Command, RunArguments};
 

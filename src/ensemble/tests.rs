@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::fallback::fall_back;
 use super::*;
+use crate::document::Origin;
 use crate::error::{DeviceFault, Error};
-use crate::study::{Origin, Study};
+use crate::study::Study;
 
 /// x = k t, which every method gets exactly: trajectory i ends at x = i.
 fn ramps(count: u64) -> Problem {

@@ -16,7 +16,7 @@ pub enum Interpolation {
 
 impl Interpolation {
     /// There must be two samples or more, in ascending order of `knots`.
-    pub fn through(self, g: &Graph, name: &str, (knots, values): (&[f64], &[f64]), x: Expr) -> Expr {
+    pub fn through(self, g: &Graph, name: &str, knots: &[f64], values: &[f64], x: Expr) -> Expr {
         let pieces = if self == Self::Held { knots.len() } else { knots.len() - 1 };
         let starts: Arc<[f64]> = knots[..pieces].into();
         let part = |suffix: &str, value: &dyn Fn(usize) -> f64| {

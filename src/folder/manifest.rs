@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::draft_of;
 use super::schema::Schema;
+use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::{Recipe, Study};
+use crate::study::Study;
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.

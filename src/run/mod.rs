@@ -36,10 +36,11 @@ pub use search::find_trajectory;
 pub use summary::Summary;
 
 use crate::backend::Progress;
+use crate::document::Override;
 use crate::ensemble::{DeviceChoice, Shard, Tamper};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest};
-use crate::study::{Override, Study};
+use crate::study::Study;
 use integration::Integration;
 use outputs::Outputs;
 use plan::{Plan, Uses};

@@ -1,10 +1,10 @@
 //! Finds a trajectory by its inputs.
 
+use crate::document::constant;
 use crate::error::{Error, Result};
 use crate::expr::normalize;
 use crate::problem::Problem;
 use crate::sampling::Axis;
-use crate::study::constant;
 
 /// Listed values are in no order; the others are, so they can be bisected.
 fn nearest(axis: &Axis, wanted: f64) -> u64 {

@@ -6,10 +6,11 @@ use super::Request;
 use crate::backend::conformance::{self, Case, cases};
 use crate::backend::cpu::CpuProgram;
 use crate::backend::gpu::{self, ExactOperations, Gpu};
+use crate::document::Origin;
 use crate::ensemble::{Device, DeviceChoice};
 use crate::error::Result;
 use crate::precision::Precision;
-use crate::study::{Origin, Study};
+use crate::study::Study;
 
 /// A name, and a function that returns one line for each failure.
 type Test = (&'static str, fn(&Subject) -> Result<Vec<String>>);

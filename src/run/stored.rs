@@ -8,10 +8,11 @@ use super::plan::{Pass, Plan, Sample, Uses};
 use super::provenance::Provenance;
 use super::source::Source;
 use crate::backend::Progress;
+use crate::document::{Origin, Override};
 use crate::ensemble::{Shard, Sink};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest, Parts};
-use crate::study::{Origin, Override, Study};
+use crate::study::Study;
 
 /// The most ranges of missing parts that a warning lists.
 const MAX_LISTED_RANGES: usize = 12;

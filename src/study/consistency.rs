@@ -1,135 +1,95 @@
 //! What can be judged only of the problem as a whole.
 
-use super::document::Item;
+use crate::document::Item;
 use crate::error::{Error, Result};
 use crate::problem::{Problem, Recording, Scheduler};
-use crate::sampling::Source;
 
 /// The most numbers that one trajectory may save and record: 128 MiB in f64, which every GPU can bind.
-const LARGEST_TABLE: usize = 1 << 24;
+const MAX_KEPT_NUMBERS: usize = 1 << 24;
 
-/// The deepest item that exists along a dotted key.
-fn nearest_item<'i>(document: &'i Item, key: &str) -> &'i Item {
-    key.split('.').fold(document, |item, name| item.get(name).unwrap_or(item))
+pub fn check(problem: &Problem, root: &Item) -> Result<()> {
+    check_names(problem, root)?;
+    check_signals(problem, root)?;
+    let saved_rows = check_schedules(problem, root)?;
+    check_kept_rows(problem, root, saved_rows)
 }
 
-pub fn check(problem: &Problem, document: &Item) -> Result<()> {
-    check_names(problem, document)?;
+/// The deepest item that exists along a dotted key.
+fn item_at<'i>(root: &'i Item, key: &str) -> &'i Item {
+    key.split('.').fold(root, |item, name| item.get(name).unwrap_or(item))
+}
+
+/// No two columns of a table, and no two files, may have the same name.
+fn check_names(problem: &Problem, root: &Item) -> Result<()> {
+    check_distinct(root, "columns", problem.columns().into_iter().map(|(name, _)| name).collect())?;
+    let mut files = Vec::new();
+    for event in problem.events.iter().filter(|event| event.record > 0) {
+        check_distinct(root, "columns of recorded hits", problem.row_columns(Some(event)))?;
+        // Some file systems ignore case.
+        files.push(event.name.to_lowercase());
+    }
+    check_distinct(root, "columns of saved paths", problem.row_columns(None))?;
+    if problem.save_every.is_some() {
+        files.push("paths".to_owned());
+    }
+    check_distinct(root, "files", files)
+}
+
+fn check_distinct(root: &Item, what: &str, mut names: Vec<String>) -> Result<()> {
+    names.sort();
+    let Some([name, _]) = names.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
+    let message = format!("two {what} would be named `{name}`: rename this");
+    // Columns and files are named after an entry, often with a suffix.
+    let entries =
+        ["measure", "events", "parameters"].into_iter().flat_map(|key| root.section(key).unwrap_or_default());
+    let namesakes =
+        entries.filter(|item| name.starts_with(&item.name.to_lowercase()) || name.starts_with(&item.name));
+    Err(match namesakes.max_by_key(|item| item.name.len()).or(root.get("system")) {
+        Some(item) => item.error(message),
+        None => Error::Input(message),
+    })
+}
+
+fn check_signals(problem: &Problem, root: &Item) -> Result<()> {
     let precision = problem.solver.precision;
-    for Recording { name, span, spacing } in &problem.recordings {
-        if *spacing < 16.0 * precision.rounding() * span[0].abs().max(span[1].abs()) {
+    for Recording { name, span: [first, last], spacing } in &problem.recordings {
+        if *spacing < 16.0 * precision.rounding() * first.abs().max(last.abs()) {
             let remedy = "count its times from 0, or use `--precision f64`";
             let why = format!("{} cannot tell this signal's times apart: {remedy}", precision.name());
-            return Err(nearest_item(document, &format!("signals.{name}")).error(why));
-        }
-    }
-    let mut saved = 0;
-    for (index, schedule) in Scheduler::new(problem).all() {
-        let schedule = schedule.map_err(|(key, why)| {
-            let which = if Scheduler::new(problem).is_uniform() {
-                String::new()
-            } else {
-                format!(" (for trajectory {index})")
-            };
-            nearest_item(document, &key).error(why + &which)
-        })?;
-        saved = saved.max(schedule.saves.last as usize);
-    }
-    let recorded = problem.events.iter().map(|event| (format!("events.{}.record", event.name), event.record));
-    let (width, mut rows) = (2 + problem.ode.layout().len() + problem.solver.angles.len(), 0);
-    for (key, more) in recorded.chain([("output.save_every".to_owned(), saved)]) {
-        rows += more;
-        if rows * width >= LARGEST_TABLE {
-            return Err(nearest_item(document, &key).error(format!(
-                "this keeps {rows} rows of each trajectory; the most is {}",
-                LARGEST_TABLE / width - 1
-            )));
+            return Err(item_at(root, &format!("signals.{name}")).error(why));
         }
     }
     Ok(())
 }
 
-/// No two columns of a table, and no two files, may have the same name.
-fn check_names(problem: &Problem, document: &Item) -> Result<()> {
-    let clash = |mut names: Vec<String>, what: &str| -> Result<()> {
-        names.sort();
-        let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
-        let (name, message) = (&pair[0], format!("two {what} would be named `{}`: rename this", pair[0]));
-        let is_culprit =
-            |item: &&Item| name.starts_with(&item.name.to_lowercase()) || name.starts_with(&item.name);
-        let sections = ["measure", "events", "parameters"]
-            .into_iter()
-            .flat_map(|key| document.section(key).unwrap_or_default());
-        let culprit =
-            sections.filter(is_culprit).max_by_key(|item| item.name.len()).or(document.get("system"));
-        Err(culprit.map_or(Error::Input(message.clone()), |item| item.error(&message)))
-    };
-    clash(problem.columns().into_iter().map(|(name, _)| name).collect(), "columns")?;
-    let recorded = || problem.events.iter().filter(|event| event.record > 0);
-    for event in recorded() {
-        clash(problem.row_columns(Some(event)), "columns of recorded hits")?;
+/// Every trajectory must have a schedule. Returns the most rows that any of them saves after its first.
+fn check_schedules(problem: &Problem, root: &Item) -> Result<usize> {
+    let mut saved_rows = 0;
+    for (index, schedule) in Scheduler::new(problem).all() {
+        match schedule {
+            Ok(schedule) => saved_rows = saved_rows.max(schedule.saves.last as usize),
+            Err((key, mut why)) => {
+                if !Scheduler::new(problem).is_uniform() {
+                    why += &format!(" (for trajectory {index})");
+                }
+                return Err(item_at(root, &key).error(why));
+            }
+        }
     }
-    clash(problem.row_columns(None), "columns of saved paths")?;
-    // Some file systems ignore case.
-    let files = recorded()
-        .map(|event| event.name.to_lowercase())
-        .chain(problem.save_every.map(|_| "paths".to_owned()));
-    clash(files.collect(), "files")
+    Ok(saved_rows)
 }
 
-/// Inputs that the run's precision cannot tell apart, or cannot hold.
-pub fn precision_warnings(problem: &Problem, precision: crate::precision::Precision) -> Vec<String> {
-    let (name, mut warnings) = (precision.name(), Vec::new());
-    for input in &problem.ensemble.varied {
-        let Source::Axis(k) = input.source else { continue };
-        let axis = &problem.ensemble.axes[k];
-        if let Some((a, b)) = axis.collision(|value| precision.round(value)) {
-            warnings.push(format!(
-                "`{}` takes the values {a} and {b}, which are one number in {name}; use `--precision f64`",
-                axis.name
-            ));
-        } else if let Some(value) =
-            [0, axis.points() - 1].map(|i| axis.value(i)).into_iter().find(|&value| !precision.holds(value))
-        {
-            warnings.push(format!(
-                "`{}` takes the value {value:e}, which is outside the range of {name}; use `--precision f64`",
-                axis.name
-            ));
+fn check_kept_rows(problem: &Problem, root: &Item, saved_rows: usize) -> Result<()> {
+    let width = 2 + problem.ode.layout().len() + problem.solver.angles.len();
+    let recorded = problem.events.iter().map(|event| (format!("events.{}.record", event.name), event.record));
+    let mut rows = 0;
+    for (key, more) in recorded.chain([("output.save_every".to_owned(), saved_rows)]) {
+        rows += more;
+        if rows * width >= MAX_KEPT_NUMBERS {
+            let max = MAX_KEPT_NUMBERS / width - 1;
+            return Err(item_at(root, &key)
+                .error(format!("this keeps {rows} rows of each trajectory; the most is {max}")));
         }
     }
-    let (table, mut seen) = (&problem.ensemble.table, rustc_hash::FxHashMap::default());
-    let rounded = |row: usize| {
-        table.iter().fold(0u64, |hash, column| {
-            (hash.rotate_left(29) ^ precision.round(column[row]).to_bits())
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        })
-    };
-    let differ = |a: usize, b: usize| {
-        table.iter().any(|column| column[a] != column[b])
-            && table.iter().all(|column| precision.round(column[a]) == precision.round(column[b]))
-    };
-    let rows = 0..problem.ensemble.table_rows() as usize;
-    if let Some((a, b)) =
-        rows.map(|row| (*seen.entry(rounded(row)).or_insert(row), row)).find(|&(a, b)| a != b && differ(a, b))
-    {
-        warnings.push(format!(
-            "rows {} and {} of the table differ, but are the same in {name}; use `--precision f64`",
-            a + 1,
-            b + 1
-        ));
-    } else if let Some(value) = table.iter().flatten().find(|&&value| !precision.holds(value)) {
-        warnings.push(format!(
-            "the table holds {value:e}, which is outside the range of {name}; use `--precision f64`"
-        ));
-    }
-    let own = problem.ode.layout().own().len();
-    if problem.row_components() > own {
-        let point = problem.ensemble.typical(&problem.graph);
-        let starts = problem.graph.values_at(&problem.ode.starts()[..2 * own], |symbol| point[&symbol]);
-        let offset = (0..own).map(|k| (starts[own + k] - starts[k]).abs()).fold(0.0, f64::max);
-        if starts.iter().any(|start| offset < 16.0 * precision.rounding() * start.abs()) {
-            warnings.push(format!("the twin starts within the rounding errors of {name}; use a larger offset, or `--precision f64`"));
-        }
-    }
-    warnings
+    Ok(())
 }

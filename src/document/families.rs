@@ -1,0 +1,165 @@
+//! Expands what a study types once for many: keys and coordinates such as `x[1..N]`, and array entries with
+//! `for`. Each member keeps the place where the family was typed.
+
+use std::collections::BTreeSet;
+
+use super::Constants;
+use super::item::{Item, Location, Value, joined};
+use crate::error::Result;
+use crate::expr::{Counter, TextError, indexed_name, parse_counters, parse_family};
+
+/// The most values that families may add to a study.
+const MAX_MEMBERS: usize = 100_000;
+/// The sections in which a value cannot be an array, so that a family's array holds one value for each member.
+const SHARED_OUT: [&str; 3] = ["parameters", "initial", "define"];
+
+/// A study with each member of its families as an item of its own.
+pub struct Expanded {
+    pub root: Item,
+    /// The parameters and definitions that gave the families' sizes.
+    pub sizes: Vec<String>,
+}
+
+pub fn expand_families(root: &Item) -> Result<Expanded> {
+    let mut expander = Expander { constants: Constants::new(root), members: 0 };
+    let root = expander.item(root.clone())?;
+    Ok(Expanded { root, sizes: expander.constants.used() })
+}
+
+/// Whether `name` could be a member of the family that `key` declares.
+pub(super) fn may_hold(key: &str, name: &str) -> bool {
+    let Some((stem, _)) = key.split_once('[') else { return false };
+    let Some(indices) = name.strip_prefix(stem.trim()) else { return false };
+    indices.split('_').all(|index| index.parse::<u32>().is_ok())
+}
+
+struct Expander {
+    constants: Constants,
+    /// How many values the families have added so far.
+    members: usize,
+}
+
+type TextResult<T> = std::result::Result<T, TextError>;
+
+impl Expander {
+    fn item(&mut self, mut item: Item) -> Result<Item> {
+        if !item.counters.is_empty() {
+            self.members += 1;
+            if self.members > MAX_MEMBERS {
+                return Err(item.error(format!("written out, the study has more than {MAX_MEMBERS} values")));
+            }
+        }
+        if item.key == "system.coordinates" && matches!(item.value, Value::Text(_)) {
+            item.value = Value::Array(self.array_entry(item.clone())?);
+            return Ok(item);
+        }
+        if let Value::Table(inner) | Value::Array(inner) = &mut item.value {
+            for entry in inner {
+                entry.counters.clone_from(&item.counters);
+            }
+        }
+        match &mut item.value {
+            Value::Table(entries) => *entries = self.table(&item.key, std::mem::take(entries))?,
+            Value::Array(items) => *items = self.array(std::mem::take(items))?,
+            _ => {}
+        }
+        Ok(item)
+    }
+
+    fn table(&mut self, key: &str, entries: Vec<Item>) -> Result<Vec<Item>> {
+        let names: BTreeSet<String> = entries.iter().map(|entry| entry.name.clone()).collect();
+        let mut expanded = Vec::new();
+        for entry in entries {
+            if !entry.name.contains('[') {
+                expanded.push(self.item(entry)?);
+                continue;
+            }
+            for member in self.table_entry(key, &entry)? {
+                // A member that has a key of its own is an exception to its family.
+                if !names.contains(&member.name) {
+                    expanded.push(self.item(member)?);
+                }
+            }
+        }
+        Ok(expanded)
+    }
+
+    fn array(&mut self, items: Vec<Item>) -> Result<Vec<Item>> {
+        let mut expanded = Vec::new();
+        for item in items {
+            for member in self.array_entry(item)? {
+                expanded.push(self.item(member)?);
+            }
+        }
+        Ok(expanded)
+    }
+
+    /// A copy of `item` for each combination of the counters' values, with those values.
+    fn copies(&self, item: &Item, counters: &[Counter]) -> TextResult<Vec<(Item, Vec<i64>)>> {
+        let mut copies = Vec::new();
+        for (_, values) in item.resolver(&self.constants.graph, &self.constants).counting(counters)? {
+            let mut copy = item.clone();
+            for (counter, &value) in counters.iter().zip(&values) {
+                copy.counters.push((counter.name.clone(), value));
+            }
+            copies.push((copy, values));
+        }
+        Ok(copies)
+    }
+
+    /// A copy of `item` for each member of `x[1..N]` or of `x[1..N]'`, with the member's name.
+    fn named_copies(&self, item: &Item, family: &str) -> TextResult<Vec<(Item, String)>> {
+        let (family, primes) = family.split_at(family.rfind(']').map_or(family.len(), |at| at + 1));
+        let suffix = primes.trim().replace(['\'', '′', '’'], "_dot");
+        let (stem, counters) = parse_family(family)?;
+        let copies = self.copies(item, &counters)?;
+        Ok(copies.into_iter().map(|(copy, values)| (copy, indexed_name(&stem, values) + &suffix)).collect())
+    }
+
+    /// The members of a family that is a key of the table `parent`.
+    fn table_entry(&self, parent: &str, family: &Item) -> Result<Vec<Item>> {
+        let shares = match &family.value {
+            Value::Array(shares) if SHARED_OUT.contains(&parent) => Some(shares),
+            _ => None,
+        };
+        // An array that is shared out must not be copied for each member.
+        let pattern = if shares.is_some() { family.with_value(Value::Bool(false)) } else { family.clone() };
+        let copies =
+            self.named_copies(&pattern, &family.name).map_err(|error| family.located_in_key(&error))?;
+        if shares.is_some_and(|shares| shares.len() != copies.len()) {
+            return Err(family.expected(&format!("a value for each of {} members", copies.len())));
+        }
+        let mut members = Vec::new();
+        for (position, (mut member, name)) in copies.into_iter().enumerate() {
+            if let Some(shares) = shares {
+                member.value = shares[position].value.clone();
+                member.location = match (member.location, shares[position].location.clone()) {
+                    (Location::Written { key, .. }, Location::Written { value, .. }) => {
+                        Location::Written { key, value }
+                    }
+                    (_, location) => location,
+                };
+            }
+            members.push(Item { key: joined(parent, &name), name, ..member });
+        }
+        Ok(members)
+    }
+
+    /// What one entry of an array stands for: a family of coordinates, a table with `for`, or itself.
+    fn array_entry(&self, mut entry: Item) -> Result<Vec<Item>> {
+        if let Value::Text(family) = &entry.value
+            && entry.name == "coordinates"
+            && family.contains('[')
+        {
+            let copies = self.named_copies(&entry, family).map_err(|error| entry.located(&error))?;
+            return Ok(copies
+                .into_iter()
+                .map(|(copy, name)| Item { value: Value::Text(name), ..copy })
+                .collect());
+        }
+        let Some(range) = entry.take("for") else { return Ok(vec![entry]) };
+        let counters = parse_counters(range.text()?).map_err(|error| range.located(&error))?;
+        let copies = self.copies(&entry, &counters).map_err(|error| range.located(&error))?;
+        Ok(copies.into_iter().map(|(copy, _)| copy).collect())
+    }
+}

@@ -1,0 +1,83 @@
+//! The files that a study names. Their contents are kept, so that it can be read again where they are not.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::{Item, Source, bundled};
+use crate::error::{Error, Result};
+
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Default)]
+pub struct Files {
+    /// By [`file_label`].
+    pub contents: BTreeMap<String, Bytes>,
+    /// Whether there are no files but those.
+    pub is_closed: bool,
+    /// Everything that was read from the disk.
+    pub paths: Vec<PathBuf>,
+    /// What was doubtful in decoding them.
+    pub warnings: Vec<String>,
+}
+
+/// What a file is stored under: the key that names it, and the name as it is written there.
+pub fn file_label(key: &str, written: &str) -> String {
+    format!("{key} = {written}")
+}
+
+impl Files {
+    pub(super) fn closed(contents: BTreeMap<String, Bytes>) -> Self {
+        Self { contents, is_closed: true, ..Self::default() }
+    }
+
+    fn read(&mut self, path: &Path, limit: u64) -> Result<Bytes> {
+        let name = path.display();
+        let cannot_read = |why: io::Error| Error::Input(format!("cannot read {name}: {why}"));
+        if self.is_closed {
+            return Err(cannot_read(io::ErrorKind::NotFound.into()));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)
+            .map_err(cannot_read)?
+            .take(limit + 1)
+            .read_to_end(&mut bytes)
+            .map_err(cannot_read)?;
+        if bytes.len() as u64 > limit {
+            return Err(Error::Input(format!("{name} is over {} MB, too large to read", limit >> 20)));
+        }
+        self.paths.push(path.to_owned());
+        Ok(bytes.into())
+    }
+
+    /// A study by its path or, if there is no such file, by the name that it is bundled under.
+    pub(super) fn study(&mut self, path: &Path, name: &str) -> Result<Source> {
+        match bundled(name) {
+            Ok(text) if !path.is_file() => Ok(Source::unsaved(name, text)),
+            Err(hint) if !path.exists() => {
+                Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
+            }
+            _ => Source::decode(path, &self.read(path, MAX_TEXT_BYTES)?, &mut self.warnings),
+        }
+    }
+
+    /// The file that an item names, if it has at most `limit` bytes.
+    pub fn named(&mut self, item: &Item, limit: u64) -> Result<(PathBuf, Bytes)> {
+        let label = file_label(&item.key, item.text()?);
+        let path = item.path()?;
+        if !self.contents.contains_key(&label) {
+            let bytes = self.read(&path, limit).map_err(|error| item.error(error.to_string()))?;
+            self.contents.insert(label.clone(), bytes);
+        }
+        Ok((path, self.contents[&label].clone()))
+    }
+
+    /// The text file that an item names.
+    pub fn text(&mut self, item: &Item) -> Result<Source> {
+        let (path, bytes) = self.named(item, MAX_TEXT_BYTES)?;
+        Source::decode(&path, &bytes, &mut self.warnings)
+    }
+}

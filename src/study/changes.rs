@@ -1,0 +1,74 @@
+//! How two stored studies differ, which decides whether a run folder can be resumed.
+
+use serde_json::{Map, Value};
+
+use super::defaults;
+use crate::document::{Literal, Recipe, joined, to_inline_toml};
+
+/// The tables whose order is that of axes, components, events or columns.
+const ORDERED: [&str; 6] = ["parameters", "initial", "events", "measure", "rates", "columns"];
+/// How many characters of a value a message shows.
+const MAX_SHOWN: usize = 100;
+
+impl Recipe {
+    /// How another differs in anything that could change a result.
+    pub fn changes(&self, new: &Self) -> Vec<String> {
+        let mut changes = compare("", Some(&comparable(&self.study)), Some(&comparable(&new.study)));
+        for (label, bytes) in &new.files {
+            if self.files.get(label).is_some_and(|old| old != bytes) {
+                changes.push(format!("the contents of {label} have changed"));
+            }
+        }
+        changes
+    }
+}
+
+/// The study without its plots, and with the defaults that flags and programs often state, since stating one
+/// changes nothing.
+fn comparable(study: &Value) -> Value {
+    let mut sections = study.as_object().cloned().unwrap_or_default();
+    sections.shift_remove("plot");
+    let stated: [(&str, &str, Value); 3] = [
+        ("solver", "precision", defaults::PRECISION.name().into()),
+        ("solver", "method", defaults::METHOD.name().into()),
+        ("ensemble", "seed", defaults::SEED.into()),
+    ];
+    for (section, key, default) in stated {
+        if let Value::Object(entries) = sections.entry(section).or_insert(Map::new().into()) {
+            entries.entry(key).or_insert(default);
+        }
+    }
+    if let Some(Value::Object(starts)) = sections.get_mut("initial") {
+        for start in starts.values_mut().filter_map(Value::as_object_mut) {
+            if start.contains_key("energy") {
+                start.entry("root").or_insert(defaults::ROOT.into());
+            }
+        }
+    }
+    sections.into()
+}
+
+fn compare(key: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
+    let mut changes = Vec::new();
+    if let (Some(Value::Object(old)), Some(Value::Object(new))) = (old, new) {
+        let added = new.keys().filter(|name| !old.contains_key(*name));
+        for name in old.keys().chain(added) {
+            changes.extend(compare(&joined(key, name), old.get(name), new.get(name)));
+        }
+        let is_ordered = ORDERED.contains(&key.rsplit('.').next().unwrap_or(""));
+        if is_ordered && changes.is_empty() && !old.keys().eq(new.keys()) {
+            changes.push(format!("{key} is in another order"));
+        }
+    } else if old != new {
+        changes.push(format!("{key} was {}, and is {}", shown(old), shown(new)));
+    }
+    changes
+}
+
+fn shown(value: Option<&Value>) -> String {
+    match value.map(Literal::from_json) {
+        Some(Ok(literal)) => to_inline_toml(&literal).replace('\n', "\\n").chars().take(MAX_SHOWN).collect(),
+        Some(Err(_)) => "damaged".to_owned(),
+        None => "not set".to_owned(),
+    }
+}

@@ -1,0 +1,48 @@
+//! The values of keys that a study leaves out. Beside these, a missing flag is false and a missing quantity is zero.
+//!
+//! No other code states them: the Rust and Python interfaces leave out a key that their caller did not give.
+
+use crate::expr::Interpolation;
+use crate::precision::Precision;
+use crate::problem::Direction;
+use crate::problem::methods::Method;
+use crate::report::Colormap;
+use crate::sampling::Sampler;
+
+// [system]
+/// Only an arm has gravity unless the study gives it.
+pub const ARM_GRAVITY: [f64; 3] = [0.0, 0.0, -9.81];
+pub const FRICTION_SPEED: f64 = 0.01;
+
+// [parameters], [initial] and [signals]
+pub const ENDPOINT: bool = true;
+/// Of the two velocities that give an `energy`.
+pub const ROOT: &str = "larger";
+pub const INTERPOLATION: Interpolation = Interpolation::Linear;
+
+// [ensemble]
+pub const SEED: u64 = 0;
+pub const SAMPLER: Sampler = Sampler::Random;
+
+// [solver]
+pub const METHOD: Method = Method::DEFAULT;
+pub const PRECISION: Precision = Precision::F32;
+pub const START: f64 = 0.0;
+
+pub fn rtol(precision: Precision) -> f64 {
+    match precision {
+        Precision::F32 => 1e-6,
+        Precision::F32x2 | Precision::F64 => 1e-10,
+    }
+}
+
+pub fn atol(rtol: f64) -> f64 {
+    rtol / 100.0
+}
+
+// [events]
+pub const DIRECTION: Direction = Direction::Both;
+
+// [[plot]]
+pub const COLORMAP: Colormap = Colormap::Viridis;
+pub const BINS: u64 = 60;

@@ -1,0 +1,246 @@
+//! Probes: the functions that look into the system, such as `energy()` and `link_x(hand)`.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use super::Scope;
+use crate::expr::{Expr, ExprMap, Graph, Unary};
+use crate::hint::Hint;
+use crate::mechanics::{Actuator, Attitude, Motion, System, Vector};
+
+pub const NOT_YET: &str =
+    "follows from the equations of motion, so it is for measures, events and saved columns";
+
+/// Where a named body or link is.
+#[derive(Clone)]
+pub struct Frame {
+    /// `None` while it is being read, since it may depend on the attitude.
+    pub position: Option<Vector>,
+    pub attitude: Attitude,
+}
+
+pub type Frames = BTreeMap<String, Frame>;
+
+/// The finished system, as expressions see it.
+pub struct Plant {
+    pub system: System,
+    /// How many of the system's constraints the study states. Those that are built in come after.
+    stated_constraints: usize,
+    /// By coordinate, if there is a controller.
+    actuators: Vec<Actuator>,
+    /// The twin's symbol for each component, if there is a twin.
+    twin: ExprMap<Expr>,
+    /// Solved only if an expression needs it.
+    motion: OnceCell<Motion>,
+}
+
+impl Plant {
+    pub fn new(system: System, stated_constraints: usize, actuators: Vec<Actuator>) -> Self {
+        Self { system, stated_constraints, actuators, twin: ExprMap::default(), motion: OnceCell::new() }
+    }
+
+    /// `system` is this plant's, extended with the twin's components.
+    pub fn with_twin(&self, system: System, twin: ExprMap<Expr>) -> Self {
+        Self { twin, ..Self::new(system, self.stated_constraints, self.actuators.clone()) }
+    }
+
+    pub(super) fn motion(&self, g: &Graph) -> &Motion {
+        self.motion.get_or_init(|| self.system.motion(g))
+    }
+
+    /// The distance in (q, q') between a trajectory and its twin, if it has one.
+    pub fn separation(&self, g: &Graph) -> Option<Expr> {
+        let mut sum = None;
+        for component in self.system.state.components() {
+            if let Some(&twin) = self.twin.get(&component) {
+                let square = g.power(g.sub(twin, component), 2);
+                sum = Some(sum.map_or(square, |sum| g.add(sum, square)));
+            }
+        }
+        sum.map(|sum| g.unary(Unary::Sqrt, sum))
+    }
+}
+
+type Probed<T = Expr> = Result<T, String>;
+type Read = fn(&Call) -> Probed;
+
+#[derive(Clone, Copy, PartialEq)]
+enum FirstArgument {
+    Expression,
+    /// The name of a coordinate or of a body.
+    Label,
+}
+use FirstArgument::{Expression, Label};
+
+/// To add a probe, add it here.
+const PROBES: [(&str, FirstArgument, Read); 18] = [
+    ("twin", Expression, twin),
+    ("separation", Expression, separation),
+    ("energy", Expression, |call| Ok(call.whole_system()?.energy(call.scope.graph))),
+    ("lagrangian", Expression, |call| Ok(call.whole_system()?.lagrangian)),
+    ("kinetic", Expression, |call| Ok(call.whole_system()?.kinetic)),
+    ("potential", Expression, |call| Ok(call.whole_system()?.potential)),
+    ("momentum", Label, momentum),
+    ("multiplier", Expression, multiplier),
+    ("target", Label, target),
+    ("torque", Label, |call| Ok(call.actuator()?.torque)),
+    ("demand", Label, |call| Ok(call.actuator()?.demand)),
+    ("link_x", Label, |call| Ok(call.position()?[0])),
+    ("link_y", Label, |call| Ok(call.position()?[1])),
+    ("link_z", Label, |call| Ok(call.position()?[2])),
+    ("spin_x", Label, |call| Ok(call.whole_frame()?.attitude.spin[0])),
+    ("spin_y", Label, |call| Ok(call.whole_frame()?.attitude.spin[1])),
+    ("spin_z", Label, |call| Ok(call.whole_frame()?.attitude.spin[2])),
+    ("rotation", Label, rotation),
+];
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    PROBES.into_iter().map(|(name, ..)| name)
+}
+
+/// `None` if there is no such probe.
+pub(super) fn takes_label(name: &str) -> Option<bool> {
+    PROBES.iter().find(|(known, ..)| *known == name).map(|&(_, first, _)| first == Label)
+}
+
+pub(super) fn call(scope: Scope, name: &str, label: &str, arguments: &[Expr]) -> Probed {
+    match PROBES.iter().find(|(known, ..)| *known == name) {
+        Some((.., read)) => read(&Call { scope, name, label, arguments }),
+        None => Err(format!("`{name}` is not available here")),
+    }
+}
+
+struct Call<'a> {
+    scope: Scope<'a>,
+    name: &'a str,
+    label: &'a str,
+    /// Those after the label.
+    arguments: &'a [Expr],
+}
+
+fn twin(call: &Call) -> Probed {
+    let plant = call.twinned_plant()?;
+    match call.arguments {
+        &[e] => Ok(call.scope.graph.substitute(e, &plant.twin)),
+        _ => Err("`twin` takes one expression".to_owned()),
+    }
+}
+
+fn separation(call: &Call) -> Probed {
+    match call.twinned_plant()?.separation(call.scope.graph) {
+        Some(distance) if call.arguments.is_empty() => Ok(distance),
+        _ => Err("`separation()` takes no arguments".to_owned()),
+    }
+}
+
+fn momentum(call: &Call) -> Probed {
+    let system = &call.mechanical_plant()?.system;
+    Ok(call.scope.graph.partial(system.lagrangian, system.state.velocities[call.coordinate()?]))
+}
+
+fn multiplier(call: &Call) -> Probed {
+    let plant = call.mechanical_plant()?;
+    let count = plant.stated_constraints;
+    if count == 0 {
+        return Err("the system has no `constraints`".to_owned());
+    }
+    if let &[number] = call.arguments
+        && let Some(k) = call.index(number, count)
+    {
+        return Ok(plant.motion(call.scope.graph).multipliers[k]);
+    }
+    Err(format!("`multiplier` takes the number of a constraint, from 1 to {count}"))
+}
+
+fn target(call: &Call) -> Probed {
+    match call.scope.targets.get(call.coordinate()?) {
+        Some(&Some(target)) => Ok(target),
+        _ => Err(format!(
+            "`{}` has no `target` in [controller], or it is needed before it is known",
+            call.label
+        )),
+    }
+}
+
+fn rotation(call: &Call) -> Probed {
+    let frame = call.frame()?;
+    if let &[row, column] = call.arguments
+        && let (Some(row), Some(column)) = (call.index(row, 3), call.index(column, 3))
+    {
+        return Ok(frame.attitude.rotation[row][column]);
+    }
+    Err("`rotation` takes a body, and a row and a column from 1 to 3".to_owned())
+}
+
+impl Call<'_> {
+    fn plant(&self) -> Probed<&Plant> {
+        self.scope.plant.ok_or_else(|| format!("`{}()` {NOT_YET}", self.name))
+    }
+
+    fn twinned_plant(&self) -> Probed<&Plant> {
+        let plant = self.plant()?;
+        if plant.twin.is_empty() {
+            return Err(format!("`{}` needs [chaos] with twin = {{ x = 1e-6 }}", self.name));
+        }
+        Ok(plant)
+    }
+
+    fn mechanical_plant(&self) -> Probed<&Plant> {
+        let plant = self.plant()?;
+        if plant.system.state.coordinates.is_empty() {
+            return Err(format!("`{}()` needs a system with coordinates", self.name));
+        }
+        Ok(plant)
+    }
+
+    /// For a probe that takes no arguments.
+    fn whole_system(&self) -> Probed<&System> {
+        let plant = self.mechanical_plant()?;
+        if !self.arguments.is_empty() {
+            return Err(format!("`{}()` takes no arguments", self.name));
+        }
+        Ok(&plant.system)
+    }
+
+    /// The position of the coordinate that is the only argument.
+    fn coordinate(&self) -> Probed<usize> {
+        match self.scope.state_names().coordinates.iter().position(|q| q.name == self.label) {
+            Some(k) if self.arguments.is_empty() => Ok(k),
+            _ => Err(format!("`{}` takes the name of a coordinate", self.name)),
+        }
+    }
+
+    fn actuator(&self) -> Probed<&Actuator> {
+        let actuators = &self.mechanical_plant()?.actuators;
+        actuators.get(self.coordinate()?).ok_or_else(|| format!("`{}` needs a [controller]", self.name))
+    }
+
+    /// A number from 1 to `count`, as a position from 0.
+    fn index(&self, number: Expr, count: usize) -> Option<usize> {
+        let value = self.scope.known_value(number)?;
+        (0..count).find(|&k| value == k as f64 + 1.0)
+    }
+
+    fn frame(&self) -> Probed<&Frame> {
+        let frames = self.scope.frames;
+        frames.get(self.label).ok_or_else(|| {
+            let hint = Hint::nearest(self.label, frames.keys())
+                .or_list("there are", frames.keys().take(40))
+                .or("none is placed yet; a body needs a `name`");
+            format!("there is no link or body `{}`{hint}", self.label)
+        })
+    }
+
+    /// For a probe whose only argument is the frame.
+    fn whole_frame(&self) -> Probed<&Frame> {
+        let frame = self.frame()?;
+        if !self.arguments.is_empty() {
+            return Err(format!("`{}` takes only the name of a link or body", self.name));
+        }
+        Ok(frame)
+    }
+
+    fn position(&self) -> Probed<Vector> {
+        self.whole_frame()?.position.ok_or_else(|| format!("`{}` is placed by its own position", self.label))
+    }
+}

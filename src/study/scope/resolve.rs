@@ -1,0 +1,178 @@
+//! Resolves an item's text in a scope, along with the definitions that it needs.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use super::{Scope, probes};
+use crate::document::Item;
+use crate::error::{Error, Result};
+use crate::expr::{self, Expr, Function, Resolver, TextError, Typed};
+
+type TextResult<T> = std::result::Result<T, TextError>;
+
+enum Outcome<T> {
+    Resolved(T),
+    /// The definitions that must be resolved first.
+    Needs(Vec<String>),
+}
+
+/// An item that waits for definitions.
+struct Waiting<'i> {
+    item: &'i Item,
+    needs: Vec<String>,
+}
+
+impl Scope<'_> {
+    /// Runs `read` with a resolver for `item`, again and again until all definitions that it meets are resolved.
+    pub fn resolve<T>(&self, item: &Item, read: impl Fn(Resolver) -> TextResult<T>) -> Result<T> {
+        loop {
+            match self.attempt(item, &read)? {
+                Outcome::Resolved(value) => return Ok(value),
+                Outcome::Needs(needs) => self.resolve_definitions(Waiting { item, needs })?,
+            }
+        }
+    }
+
+    /// A depth-first search with a stack of its own, so that a chain of definitions may be any length.
+    fn resolve_definitions(&self, root: Waiting) -> Result<()> {
+        let resolved = &self.symbols.memo.definitions;
+        let mut started = BTreeSet::from([root.item.key.as_str()]);
+        let mut stack = vec![root];
+        loop {
+            let top = stack.len() - 1;
+            if let Some(needed) = stack[top].needs.pop() {
+                if resolved.borrow().contains_key(&needed) {
+                    continue;
+                }
+                let definition = &self.symbols.definitions[&needed];
+                if !started.insert(&definition.key) {
+                    return Err(circle(&stack, definition));
+                }
+                stack.push(Waiting { item: definition, needs: Vec::new() });
+            } else if top == 0 {
+                return Ok(());
+            } else {
+                let definition = stack[top].item;
+                let syntax = definition.syntax()?;
+                match self.attempt(definition, |resolver| resolver.any(&syntax))? {
+                    Outcome::Resolved(value) => {
+                        resolved.borrow_mut().insert(definition.name.clone(), value);
+                        stack.pop();
+                    }
+                    Outcome::Needs(needs) => stack[top].needs = needs,
+                }
+            }
+        }
+    }
+
+    fn attempt<T>(&self, item: &Item, read: impl FnOnce(Resolver) -> TextResult<T>) -> Result<Outcome<T>> {
+        let attempt = Attempt { scope: *self, needs: RefCell::default() };
+        let outcome = read(item.resolver(self.graph, &attempt));
+        let needs = attempt.needs.take();
+        if !needs.is_empty() {
+            return Ok(Outcome::Needs(needs));
+        }
+        outcome.map(Outcome::Resolved).map_err(|error| self.locate(item, error))
+    }
+
+    /// A mistake inside a function is shown in the function's text.
+    fn locate(&self, item: &Item, mut error: TextError) -> Error {
+        let Some(function) = &error.inside else { return item.located(&error) };
+        let mut definition = self.symbols.functions[function].1.clone();
+        definition.counters.clone_from(&item.counters);
+        error.message += &format!(", as {} calls it", item.key);
+        definition.located(&error)
+    }
+}
+
+fn circle(stack: &[Waiting], definition: &Item) -> Error {
+    let items = stack.iter().map(|waiting| waiting.item).skip_while(|item| item.key != definition.key);
+    let names: Vec<&str> = items.chain([definition]).map(|item| item.name.as_str()).collect();
+    definition.error(format!("the definitions go in a circle: {}", names.join(" needs ")))
+}
+
+/// One pass over one expression.
+struct Attempt<'a> {
+    scope: Scope<'a>,
+    /// The definitions that it has met, and that are not resolved yet.
+    needs: RefCell<Vec<String>>,
+}
+
+impl expr::Scope for Attempt<'_> {
+    fn lookup(&self, name: &str) -> Option<Typed> {
+        let Scope { symbols, signals, state, .. } = self.scope;
+        symbols.memo.used.borrow_mut().insert(name.to_owned());
+        if let Some(&symbol) = symbols.by_name.get(name) {
+            Some(Typed::number(symbol))
+        } else if let Some(signal) = signals.get(name) {
+            Some(Typed::number(signal.value))
+        } else if let Some(&value) = symbols.memo.definitions.borrow().get(name) {
+            Some(value)
+        } else if symbols.definitions.contains_key(name) {
+            self.needs.borrow_mut().push(name.to_owned());
+            // A stand-in lets the rest of the expression name what it needs too.
+            Some(Typed::number(state.time))
+        } else {
+            None
+        }
+    }
+
+    fn moves(&self, name: &str) -> bool {
+        let Scope { symbols, signals, state, .. } = self.scope;
+        let is_state = |symbol| state.coordinates.contains(symbol) || state.first_order.contains(symbol);
+        symbols.definitions.contains_key(name)
+            || signals.contains_key(name)
+            || symbols.by_name.get(name).is_some_and(is_state)
+    }
+
+    fn time_derivative(&self, e: Expr) -> std::result::Result<Expr, String> {
+        let Scope { graph: g, state, plant, .. } = self.scope;
+        let mut rates = match plant {
+            Some(plant) => plant.system.flow(g),
+            None => state.kinematics(g),
+        };
+        if let Some(plant) = plant
+            && g.depends_on(&[e], &state.velocities)
+        {
+            rates.extend(state.velocities.iter().copied().zip(plant.motion(g).accelerations.iter().copied()));
+        }
+        let components = state.components();
+        for symbol in g.symbols_in(&[e]) {
+            if components.contains(&symbol) && !rates.contains_key(&symbol) {
+                return Err(format!("`{}'` {}", g.name(symbol).unwrap_or_default(), probes::NOT_YET));
+            }
+        }
+        Ok(g.derivative(e, &rates))
+    }
+
+    fn function(&self, name: &str) -> Option<&Function> {
+        self.scope.symbols.functions.get(name).map(|(function, _)| function)
+    }
+
+    fn known_value(&self, e: Expr) -> Option<f64> {
+        self.scope.known_value(e)
+    }
+
+    fn provides(&self, name: &str) -> Option<bool> {
+        probes::takes_label(name)
+    }
+
+    fn probe(&self, name: &str, label: &str, arguments: &[Expr]) -> std::result::Result<Expr, String> {
+        probes::call(self.scope, name, label, arguments)
+    }
+
+    fn names(&self) -> Vec<String> {
+        let Scope { symbols, signals, .. } = self.scope;
+        let mut names: Vec<String> = symbols.by_name.keys().cloned().collect();
+        names.extend(symbols.definitions.keys().cloned());
+        names.extend(symbols.functions.keys().cloned());
+        names.extend(signals.keys().cloned());
+        names.extend_from_slice(&symbols.state_names.components);
+        names.extend(probes::names().map(str::to_owned));
+        names
+    }
+
+    fn work(&self) -> &Cell<usize> {
+        &self.scope.symbols.memo.work
+    }
+}

@@ -1,0 +1,90 @@
+//! The names of the state's components, as keys and column headers spell them.
+
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{as_name, velocity_spelling};
+use crate::hint::Hint;
+
+/// A name, with the item that declares it.
+#[derive(Clone)]
+pub struct Declared {
+    pub name: String,
+    pub item: Item,
+}
+
+impl Declared {
+    pub fn new(name: String, item: &Item) -> Self {
+        Self { name, item: item.clone() }
+    }
+}
+
+/// The state vector is the coordinates, then their velocities, then the first-order states.
+pub struct StateNames {
+    pub coordinates: Vec<Declared>,
+    pub first_order: Vec<Declared>,
+    /// Each component as results name it: `x`, `x_dot`.
+    pub components: Vec<String>,
+}
+
+impl StateNames {
+    pub fn new(coordinates: Vec<Declared>, first_order: Vec<Declared>) -> Self {
+        let mut components: Vec<String> = coordinates.iter().map(|q| q.name.clone()).collect();
+        components.extend(coordinates.iter().map(|q| format!("{}_dot", q.name)));
+        components.extend(first_order.iter().map(|state| state.name.clone()));
+        Self { coordinates, first_order, components }
+    }
+
+    fn coordinate(&self, name: &str) -> Option<usize> {
+        self.coordinates.iter().position(|q| q.name == name)
+    }
+
+    /// The position in the state of `x`, or of its velocity in any spelling.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let exactly = |name: &str| self.components.iter().position(|known| known == name);
+        if let Some(position) = exactly(name) {
+            return Some(position);
+        }
+        let stem = match name.strip_suffix(['\'', '′', '’']) {
+            Some(stem) => Some(stem.to_owned()),
+            None => velocity_spelling(name, |stem| self.coordinate(stem).is_some()),
+        };
+        match stem.and_then(|stem| self.coordinate(&stem)) {
+            Some(coordinate) => Some(self.coordinates.len() + coordinate),
+            // A joint may be named as its file names it.
+            None => exactly(&as_name(name)),
+        }
+    }
+
+    /// The same, with an error at `item` if there is none.
+    pub fn component(&self, name: &str, item: &Item) -> Result<usize> {
+        self.position(name).ok_or_else(|| {
+            let hint = Hint::nearest(name, &self.components).or_list("expected one of", &self.components);
+            item.key_error(format!("`{name}` is not part of the state{hint}"))
+        })
+    }
+
+    /// A table's entries in their order, each with the component that it names. None may be named twice.
+    pub fn by_component<'i>(&self, entries: &'i [Item]) -> Result<Vec<(usize, &'i Item)>> {
+        let mut found: Vec<(usize, &Item)> = Vec::new();
+        for item in entries {
+            let k = self.component(&item.name, item)?;
+            if let Some((_, first)) = found.iter().find(|(other, _)| *other == k) {
+                return Err(item.error(format!("this is given twice: it is also {}", first.key)));
+            }
+            found.push((k, item));
+        }
+        Ok(found)
+    }
+
+    /// For each coordinate, the entry of a table that names it.
+    pub fn by_coordinate<'i>(&self, entries: &'i [Item]) -> Result<Vec<Option<&'i Item>>> {
+        let mut found = vec![None; self.coordinates.len()];
+        for (k, item) in self.by_component(entries)? {
+            if k >= found.len() {
+                return Err(item.error("expected the name of a coordinate"));
+            }
+            found[k] = Some(item);
+        }
+        Ok(found)
+    }
+}

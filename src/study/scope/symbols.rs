@@ -1,0 +1,149 @@
+//! Every name that a study declares, with its symbol in the graph or its definition.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Declared, StateNames};
+use crate::document::Item;
+use crate::error::{Error, Result};
+use crate::expr::{Expr, Function, Graph, Typed, is_name, parse_signature};
+use crate::mechanics::State;
+
+const RESERVED: [&str; 5] = ["t", "pi", "and", "or", "not"];
+
+pub struct Symbols {
+    pub graph: Arc<Graph>,
+    pub state_names: StateNames,
+    pub state: State,
+    /// The symbol for each state component's starting value.
+    pub starts: Vec<Expr>,
+    /// Parameters, coordinates, first-order states, starts and `t`.
+    pub(super) by_name: BTreeMap<String, Expr>,
+    /// The entries of `[define]` without arguments, and those with.
+    pub(super) definitions: BTreeMap<String, Item>,
+    pub(super) functions: BTreeMap<String, (Function, Item)>,
+    pub(super) memo: Memo,
+}
+
+/// What resolving expressions leaves behind. None of it changes what a name means.
+#[derive(Default)]
+pub(super) struct Memo {
+    /// A definition is resolved once, however many expressions use it.
+    pub definitions: RefCell<BTreeMap<String, Typed>>,
+    /// The names that have been looked up, to tell which parameters and signals are unused.
+    pub used: RefCell<BTreeSet<String>>,
+    /// The terms resolved so far, which have one limit for the whole study.
+    pub work: Cell<usize>,
+}
+
+/// Refuses what could not be typed in an expression, or would mean something else there.
+pub fn check_name(name: &str, item: &Item) -> Result<()> {
+    if RESERVED.contains(&name) {
+        Err(item.key_error(format!("`{name}` is reserved")))
+    } else if !is_name(name) {
+        Err(item
+            .key_error(format!("`{name}` is not a name: use letters, digits and _, and begin with a letter")))
+    } else {
+        Ok(())
+    }
+}
+
+/// A definition with arguments, and its name.
+fn function(item: &Item) -> Result<(String, Function)> {
+    let (name, parameters) = parse_signature(&item.name).map_err(|error| item.located_in_key(&error))?;
+    for (k, parameter) in parameters.iter().enumerate() {
+        if parameter == "t" {
+            continue;
+        }
+        check_name(parameter, item)?;
+        if parameters[..k].contains(parameter) {
+            return Err(item.key_error(format!("`{parameter}` is declared twice")));
+        }
+    }
+    Ok((name, Function { parameters, body: item.syntax()? }))
+}
+
+/// The names, each of which must be valid and declared once.
+fn distinct<'i>(declared: impl IntoIterator<Item = (&'i String, &'i Item)>) -> Result<BTreeSet<&'i String>> {
+    let mut seen: BTreeMap<&String, &Item> = BTreeMap::new();
+    for (name, item) in declared {
+        check_name(name, item)?;
+        if let Some(first) = seen.insert(name, item) {
+            let line = first.line().map(|line| format!(" on line {line}")).unwrap_or_default();
+            let why = format!("`{name}` is declared twice: here, and as {}{line}", first.key);
+            return Err(Error::Input(item.describe_key(&why)));
+        }
+    }
+    Ok(seen.into_keys().collect())
+}
+
+fn names_of(declared: &[Declared]) -> Vec<&str> {
+    declared.iter().map(|declared| declared.name.as_str()).collect()
+}
+
+impl Symbols {
+    pub fn declare(root: &Item, state_names: StateNames) -> Result<Self> {
+        let parameters = root.section("parameters")?;
+        let mut definitions = Vec::new();
+        let mut functions = Vec::new();
+        for item in root.section("define")? {
+            if item.name.contains('(') {
+                let (name, function) = function(item)?;
+                functions.push((name, (function, item.clone())));
+            } else {
+                definitions.push(item);
+            }
+        }
+        let states = state_names.coordinates.iter().chain(&state_names.first_order);
+        let entries = parameters.iter().chain(definitions.iter().copied()).chain(root.section("signals")?);
+        let declared = distinct(
+            states
+                .map(|state| (&state.name, &state.item))
+                .chain(entries.map(|item| (&item.name, item)))
+                .chain(functions.iter().map(|(name, (_, item))| (name, item))),
+        )?;
+
+        let graph = Graph::default();
+        let mut by_name = BTreeMap::new();
+        // Parameters are made first, so that printed products put them first.
+        for item in parameters {
+            by_name.insert(item.name.clone(), graph.symbol(&item.name));
+        }
+        let state =
+            State::new(&graph, &names_of(&state_names.coordinates), &names_of(&state_names.first_order));
+        for &symbol in state.coordinates.iter().chain(&state.first_order).chain([&state.time]) {
+            by_name.insert(graph.name(symbol).unwrap_or_default(), symbol);
+        }
+        let mut starts = Vec::new();
+        for component in &state_names.components {
+            let name = format!("{component}_start");
+            let symbol = graph.symbol(&name);
+            starts.push(symbol);
+            // A name that the study declares hides the start's.
+            if !declared.contains(&name) {
+                by_name.insert(name, symbol);
+            }
+        }
+        Ok(Self {
+            graph: Arc::new(graph),
+            state_names,
+            state,
+            starts,
+            by_name,
+            definitions: definitions.into_iter().map(|item| (item.name.clone(), item.clone())).collect(),
+            functions: functions.into_iter().collect(),
+            memo: Memo::default(),
+        })
+    }
+
+    /// The symbol of an entry of `[parameters]`.
+    pub fn parameter(&self, item: &Item) -> Expr {
+        self.by_name[&item.name]
+    }
+
+    /// Whether any expression that has been read so far names it.
+    pub fn is_used(&self, name: &str) -> bool {
+        self.memo.used.borrow().contains(name)
+    }
+}

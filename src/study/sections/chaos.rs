@@ -1,0 +1,79 @@
+//! `[chaos]`: a twin, and the indicators that come from tangent vectors.
+
+use super::system;
+use crate::document::{Item, Value};
+use crate::error::{Error, Result};
+use crate::expr::{Expr, ExprMap};
+use crate::problem::Problem;
+use crate::study::scope::Scope;
+use crate::variation::{self, Chaos};
+
+const KEYS: [&str; 8] = ["lyapunov", "sali", "gali", "megno", "ftle", "floquet", "after", "twin"];
+
+fn table(root: &Item) -> Result<Option<&Item>> {
+    root.optional("chaos", |table| table.allow(&KEYS))
+}
+
+/// Adds a twin that starts a little way off, if the study asks for one. Returns its symbol for each component.
+pub fn add_twin(scope: Scope, root: &Item, problem: &mut Problem) -> Result<Option<ExprMap<Expr>>> {
+    let Some(item) = table(root)?.and_then(|table| table.get("twin")) else { return Ok(None) };
+    let has_impacts = root.section("events")?.iter().any(|event| event.get("set").is_some());
+    if has_impacts || !problem.events.is_empty() || !problem.ode.system().constraints.is_empty() {
+        let why = "a twin cannot have impacts, samples or constraints of its own: use `lyapunov`, which can";
+        return Err(item.error(why));
+    }
+    let mut starts = problem.ode.starts().to_vec();
+    for (k, offset) in scope.state_names().by_component(item.entries()?)? {
+        starts[k] = scope.graph.add(starts[k], scope.constant(offset)?);
+    }
+    Ok(Some(variation::add_twin(problem, &starts)))
+}
+
+pub fn read(scope: Scope, root: &Item, problem: &Problem) -> Result<Chaos> {
+    let Some(table) = table(root)? else { return Ok(Chaos::default()) };
+    let g = scope.graph;
+    // A controller's held demands are no directions of the motion.
+    let free = 2 * scope.state.coordinates.len() + system::table(root)?.section("rates")?.len();
+    // A holonomic constraint removes a coordinate and its velocity, and any other only a velocity.
+    let constraints = &problem.ode.system().constraints;
+    let dimension = free - constraints.iter().map(|c| if c.is_holonomic { 2 } else { 1 }).sum::<usize>();
+
+    let after = table.optional("after", |item| scope.constant(item))?;
+    let chaos = Chaos {
+        lyapunov: vectors(scope, table.get("lyapunov"), 1, dimension)?.unwrap_or(0),
+        gali: vectors(scope, table.get("gali"), 2, dimension)?,
+        sali: table.flag("sali", false)?,
+        megno: table.flag("megno", false)?,
+        ftle: table.flag("ftle", false)?,
+        floquet: table.flag("floquet", false)?,
+        after,
+        free,
+    };
+    if let (Some(after), Some(item)) = (after, table.get("after")) {
+        let solver = &problem.solver;
+        let past_end = g.mul(g.sub(after, solver.until), g.sub(solver.until, solver.start));
+        if scope.folded_value(past_end).is_some_and(|past_end| past_end >= 0.0) {
+            return Err(item.error("this leaves none of the run to measure"));
+        }
+    }
+    if dimension < if chaos.sali { 2 } else { 1 } {
+        return Err(too_few_dimensions(table, dimension));
+    }
+    Ok(chaos)
+}
+
+/// How many tangent vectors a key asks for: a number, `"all"`, or `true` for the least that makes sense.
+fn vectors(scope: Scope, item: Option<&Item>, min: usize, dimension: usize) -> Result<Option<usize>> {
+    let Some(item) = item else { return Ok(None) };
+    match item.value {
+        Value::Bool(false) => Ok(None),
+        _ if dimension < min => Err(too_few_dimensions(item, dimension)),
+        Value::Bool(true) => Ok(Some(min)),
+        _ if item.is_text("all") => Ok(Some(dimension)),
+        _ => Ok(Some(scope.count(item, min as u64, dimension as u64)? as usize)),
+    }
+}
+
+fn too_few_dimensions(item: &Item, dimension: usize) -> Error {
+    item.error(format!("the motion has too few dimensions for this: {dimension}"))
+}

@@ -1,0 +1,66 @@
+//! `[measure]`, and the drifts of conserved quantities, which are measured unasked.
+
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{Expr, Graph, Unary};
+use crate::problem::{Measure, Problem, Reduction};
+use crate::study::scope::{Scope, check_name};
+
+/// A kind of measure, as in `peak = { max = "x" }`.
+struct Kind {
+    key: &'static str,
+    reduction: Reduction,
+    /// What is accumulated, from the expression that the study gives.
+    accumulated: fn(&Graph, Expr) -> Expr,
+}
+
+/// To add a kind of measure, add it here.
+const KINDS: [Kind; 5] = [
+    Kind { key: "max", reduction: Reduction::Max, accumulated: |_, e| e },
+    Kind { key: "min", reduction: Reduction::Min, accumulated: |g, e| g.neg(e) },
+    Kind { key: "mean", reduction: Reduction::Mean, accumulated: |_, e| e },
+    Kind { key: "rms", reduction: Reduction::Rms, accumulated: |g, e| g.power(e, 2) },
+    Kind { key: "integral", reduction: Reduction::Integral, accumulated: |_, e| e },
+];
+
+pub fn read(scope: Scope, root: &Item) -> Result<Vec<Measure>> {
+    root.section("measure")?.iter().map(|item| measure(scope, item)).collect()
+}
+
+fn measure(scope: Scope, item: &Item) -> Result<Measure> {
+    check_name(&item.name, item)?;
+    let name = item.name.clone();
+    if !item.is_table() {
+        return Ok(Measure::new(name, Reduction::End, scope.number(item)?));
+    }
+    let keys = KINDS.map(|kind| kind.key);
+    let entry = item.allow(&[&keys[..], &["after"]].concat())?.exactly_one(&keys)?;
+    let kind = KINDS.iter().find(|kind| kind.key == entry.name).expect("the entry has one of these keys");
+    let expr = (kind.accumulated)(scope.graph, scope.number(entry)?);
+    let after = item.optional("after", |item| scope.constant(item))?;
+    Ok(Measure { after, ..Measure::new(name, kind.reduction, expr) })
+}
+
+/// The name of each quantity that the motion conserves, with a measure of how far it ends from its starting value.
+pub fn drifts(scope: Scope, problem: &Problem) -> Vec<(String, Measure)> {
+    let g = scope.graph;
+    let system = problem.ode.system();
+    let folded = problem.folded_system();
+    let at_start = scope.at_start(problem.ode.starts(), problem.solver.start);
+    let drift = |name: String, quantity: Expr| {
+        let expr = g.unary(Unary::Abs, g.sub(quantity, g.substitute(quantity, &at_start)));
+        let measure = Measure::new(format!("{name}_drift"), Reduction::End, expr);
+        (name, measure)
+    };
+    let energy = folded.conserves_energy(g).then(|| system.energy(g));
+    let cyclic_coordinates = folded.conserved_momenta(g);
+    let mut drifts = Vec::new();
+    if let Some(energy) = energy {
+        drifts.push(drift("energy".to_owned(), energy));
+    }
+    for k in cyclic_coordinates {
+        let momentum = g.partial(system.lagrangian, system.state.velocities[k]);
+        drifts.push(drift(format!("momentum_{}", scope.state_names().coordinates[k].name), momentum));
+    }
+    drifts
+}

@@ -1,0 +1,20 @@
+//! A reader for each section of a study. A reader takes a [`Scope`](super::scope::Scope) and items, and returns
+//! values. It knows nothing of the stages, which call it.
+
+pub mod chaos;
+pub mod controller;
+mod distributions;
+pub mod ensemble;
+pub mod events;
+pub mod inputs;
+pub mod measures;
+pub mod output;
+pub mod plots;
+pub mod sensitivity;
+mod sheet;
+pub mod signals;
+pub mod solver;
+pub mod starts;
+pub mod system;
+pub mod table;
+pub mod tangents;

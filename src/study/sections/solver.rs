@@ -1,0 +1,88 @@
+//! `[solver]`.
+
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{Expr, normalize};
+use crate::precision::Precision;
+use crate::problem::methods::Method;
+use crate::problem::{MAX_STEPS, Solver, Stepping};
+use crate::study::defaults;
+use crate::study::scope::Scope;
+
+const KEYS: [&str; 10] =
+    ["method", "dt", "rtol", "atol", "max_dt", "start", "until", "precision", "max_steps", "angles"];
+const ADAPTIVE_KEYS: [&str; 3] = ["rtol", "atol", "max_dt"];
+
+/// `[initial]` needs it before the rest of the section is read.
+pub fn start_time(scope: Scope, table: Option<&Item>) -> Result<Expr> {
+    match table {
+        Some(table) => scope.constant_or(table, "start", defaults::START),
+        None => Ok(scope.graph.number(defaults::START)),
+    }
+}
+
+pub fn read(scope: Scope, table: &Item) -> Result<Solver> {
+    table.allow(&KEYS)?;
+    let method = table.choice_or("method", &Method::ALL.map(|m| (m.name(), m)), defaults::METHOD)?;
+    let precision =
+        table.choice_or("precision", &Precision::ALL.map(|p| (p.name(), p)), defaults::PRECISION)?;
+    let stepping = stepping(scope, table, method, precision)?;
+    let mut angles = Vec::new();
+    for item in table.list("angles") {
+        angles.push(scope.state_names().component(&normalize(item.text()?), item)?);
+    }
+    angles.sort_unstable();
+    angles.dedup();
+    let start = start_time(scope, Some(table))?;
+    let until = scope.constant(table.require("until", "until = 10")?)?;
+    let max_steps = table.optional("max_steps", |item| scope.count(item, 1, 1 << 62))?;
+    // More than the clock can count is no limit at all.
+    let max_steps = max_steps.map(|steps| steps.min(u64::from(MAX_STEPS) + 1) as u32);
+    Ok(Solver { method, stepping, start, until, precision, max_steps, angles })
+}
+
+fn stepping(scope: Scope, table: &Item, method: Method, precision: Precision) -> Result<Stepping> {
+    if let Some(dt) = table.get("dt") {
+        if let Some(item) = ADAPTIVE_KEYS.into_iter().find_map(|key| table.get(key)) {
+            let key = &item.name;
+            return Err(item.error(format!(
+                "`{key}` is for adaptive steps, but `dt` fixes the step: remove one of them"
+            )));
+        }
+        return Ok(Stepping::Fixed { dt: scope.constant(dt)? });
+    }
+    if method.estimate().is_none() {
+        return Err(
+            table.error(format!("{} takes fixed steps, so it needs `dt`, as in dt = 0.01", method.name()))
+        );
+    }
+    let rtol =
+        table.optional("rtol", |item| rtol(scope, item, precision))?.unwrap_or(defaults::rtol(precision));
+    let atol = table.optional("atol", |item| atol(scope, item, precision))?.unwrap_or(defaults::atol(rtol));
+    let max_dt = table.optional("max_dt", |item| scope.constant(item))?;
+    Ok(Stepping::Adaptive { rtol, atol, max_dt })
+}
+
+fn rtol(scope: Scope, item: &Item, precision: Precision) -> Result<f64> {
+    let (min, remedy): (f64, _) = match precision {
+        Precision::F32 => (1e-6, "; for less, set precision = \"f64\" or \"f32x2\""),
+        Precision::F32x2 => (1e-12, "; for less, set precision = \"f64\""),
+        Precision::F64 => (1e-14, ""),
+    };
+    let rtol = scope.fixed(item)?;
+    // An expression for the least tolerance may round to just below it.
+    if !(min * (1.0 - 1e-9)..1.0).contains(&rtol) {
+        return Err(
+            item.error(format!("{} can reach tolerances from {min:e} up to 1{remedy}", precision.name()))
+        );
+    }
+    Ok(rtol)
+}
+
+fn atol(scope: Scope, item: &Item, precision: Precision) -> Result<f64> {
+    let atol = scope.fixed(item)?;
+    if !(0.0..precision.largest()).contains(&atol) {
+        return Err(item.error("expected a tolerance of zero or more"));
+    }
+    Ok(atol)
+}

@@ -1,0 +1,70 @@
+//! `constraints`: equations in the coordinates and time, or linear in the velocities.
+
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{Expr, ExprMap, Graph, parse_equation};
+use crate::mechanics::{Constraint, System};
+use crate::study::scope::Scope;
+
+/// What messages call a constraint. The study states the first `stated`, and the rest are quaternions'.
+pub fn constraint_name(position: usize, stated: usize) -> String {
+    if position < stated {
+        format!("constraint {}", position + 1)
+    } else {
+        "a quaternion's unit length".to_owned()
+    }
+}
+
+/// The constraints, each with the entry that states it. An entry with `for` states several.
+pub fn read<'i>(scope: Scope, table: &'i Item) -> Result<Vec<(Constraint, &'i Item)>> {
+    let mut constraints = Vec::new();
+    for item in table.list("constraints") {
+        let (equation, counters) = parse_equation(item.text()?).map_err(|error| item.located(&error))?;
+        let residuals: Vec<_> = scope.resolve(item, |resolver| {
+            resolver.counting(&counters)?.iter().map(|(member, _)| member.any(&equation)).collect()
+        })?;
+        for residual in residuals {
+            let constraint = constraint(scope, item, scope.finite(item, residual.expr)?)?;
+            if constraints.len() == scope.state.coordinates.len() {
+                return Err(item.error("there are more constraints than coordinates, so some are redundant"));
+            }
+            constraints.push((constraint, item));
+        }
+    }
+    Ok(constraints)
+}
+
+/// The constraint that `value` is zero.
+fn constraint(scope: Scope, item: &Item, value: Expr) -> Result<Constraint> {
+    let Scope { graph: g, state, .. } = scope;
+    let slopes: Vec<Expr> = state.velocities.iter().map(|&velocity| g.partial(value, velocity)).collect();
+    let is_holonomic = !g.depends_on(&[value], &state.velocities);
+    if g.depends_on(&[value], &state.first_order) {
+        Err(item.error("a constraint cannot hold a first-order state"))
+    } else if g.depends_on(&slopes, &state.velocities) {
+        Err(item.error("a constraint must be linear in the velocities"))
+    } else if is_holonomic && !g.depends_on(&[value], &state.coordinates) {
+        Err(item.error("this holds no coordinate and no velocity, so it constrains nothing"))
+    } else {
+        Ok(Constraint { value, is_holonomic, inertia: g.number(0.0) })
+    }
+}
+
+/// `stated` has the entry of each constraint that the study states, and `point` a typical start.
+pub fn check_independent(g: &Graph, system: &System, stated: &[&Item], point: &ExprMap<f64>) -> Result<()> {
+    let Some((redundant, others)) = system.redundant_constraint(g, point) else { return Ok(()) };
+    let Some(item) = others.iter().chain([&redundant]).rev().find_map(|&k| stated.get(k)) else {
+        return Ok(());
+    };
+    let name = constraint_name(redundant, stated.len());
+    if others.is_empty() {
+        return Err(item.error(format!(
+            "{name} has no slope where it holds, so no force can hold it: do not square it"
+        )));
+    }
+    let others: Vec<String> = others.into_iter().map(|k| constraint_name(k, stated.len())).collect();
+    Err(item.error(format!(
+        "{name} is redundant: it repeats or contradicts {}, so remove one",
+        others.join(" and ")
+    )))
+}

@@ -1,0 +1,223 @@
+//! `[system]`: every part adds to one Lagrangian or to one set of generalized forces.
+
+mod arm;
+mod bodies;
+mod constraints;
+mod inertia;
+mod masses;
+
+pub use arm::Robot;
+pub use bodies::quaternion_starts;
+pub use constraints::constraint_name;
+
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{Expr, ExprMap, Graph, normalize};
+use crate::mechanics::{Space, System};
+use crate::problem::Requirement;
+use crate::report::Landmark;
+use crate::study::defaults;
+use crate::study::scope::{Declared, Frames, Scope};
+use arm::Assembly;
+use masses::Masses;
+
+const KEYS: [&str; 14] = [
+    "use",
+    "coordinates",
+    "lagrangian",
+    "kinetic",
+    "potential",
+    "gravity",
+    "particles",
+    "bodies",
+    "constraints",
+    "forces",
+    "dissipation",
+    "rates",
+    "urdf",
+    "joints",
+];
+
+type AddTerm = fn(&mut System, &Graph, Expr);
+
+/// The keys that hold one expression each.
+const TERMS: [(&str, AddTerm); 4] = [
+    ("lagrangian", System::add_lagrangian),
+    ("kinetic", System::add_kinetic),
+    ("potential", System::add_potential),
+    ("dissipation", System::add_dissipation),
+];
+
+pub fn table(root: &Item) -> Result<&Item> {
+    root.require("system", "[system]")?.allow(&[&KEYS[..], &arm::MODIFIERS].concat())
+}
+
+/// An arm's free joints, then `coordinates`, then the bodies' quaternions.
+pub fn coordinates(table: &Item, robot: Option<&Robot>) -> Result<Vec<Declared>> {
+    let mut coordinates = robot.map(Robot::coordinates).unwrap_or_default();
+    for item in table.list("coordinates") {
+        coordinates.push(Declared::new(normalize(item.text()?.trim()), item));
+    }
+    for body in table.list("bodies") {
+        coordinates.extend(bodies::quaternion_names(body)?);
+    }
+    Ok(coordinates)
+}
+
+pub fn first_order_states(table: &Item) -> Result<Vec<Declared>> {
+    Ok(table.section("rates")?.iter().map(|item| Declared::new(item.name.clone(), item)).collect())
+}
+
+/// What `[system]` describes.
+pub struct Mechanism {
+    pub system: System,
+    /// How many of the system's constraints the study states. Those of quaternions come after.
+    pub stated_constraints: usize,
+    pub frames: Frames,
+    pub skeleton: Vec<Landmark>,
+    /// That no varied mass or the like is negative.
+    pub requirements: Vec<Requirement>,
+    pub warnings: Vec<String>,
+}
+
+pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Mechanism> {
+    let g = scope.graph;
+    let mut system = System::empty(g, scope.state.clone());
+    let gravity = gravity(scope, table, robot.is_some())?;
+
+    // Links and bodies are placed first, so that all other expressions can name them.
+    let mut arm = None;
+    let mut frames = Frames::new();
+    let mut skeleton = Vec::new();
+    if let Some(robot) = robot {
+        let assembly = Assembly::read(scope, table, robot, Space(g).padded(&gravity))?;
+        frames = assembly.frames(g);
+        skeleton = assembly.skeleton(g);
+        system.forces[..assembly.forces.len()].copy_from_slice(&assembly.forces);
+        arm = Some(assembly);
+    }
+    let (bodies, frames) = bodies::place(scope, table, frames)?;
+    let scope = scope.with_frames(&frames);
+
+    add_terms(scope, table, &mut system)?;
+    let (constraints, constraint_items): (Vec<_>, Vec<_>) =
+        constraints::read(scope, table)?.into_iter().unzip();
+    system.constraints = constraints;
+    let masses = Masses::add(scope, table, bodies, &gravity, &mut system, arm.as_mut())?;
+    skeleton.extend(masses.landmarks);
+    add_forces_and_rates(scope, table, &mut system)?;
+
+    let mut requirements = Vec::new();
+    let mut warnings = Vec::new();
+    if let Some(arm) = arm {
+        system.add_arm(g, arm.tree);
+        requirements = arm.requirements;
+        warnings = arm.warnings;
+    }
+    requirements.extend(masses.requirements);
+    warnings.extend(masses.warnings);
+
+    if !constraint_items.is_empty() {
+        let point = typical_start(scope);
+        constraints::check_independent(g, &system, &constraint_items, &point)?;
+        system.regularize(g, &point);
+    }
+    warnings.extend(check_inertia(scope, &system, robot.map_or(0, Robot::free_joints))?);
+    Ok(Mechanism {
+        system,
+        stated_constraints: constraint_items.len(),
+        frames,
+        skeleton,
+        requirements,
+        warnings,
+    })
+}
+
+/// Its components, or none if there is no gravity.
+fn gravity(scope: Scope, table: &Item, has_arm: bool) -> Result<Vec<Expr>> {
+    let Some(item) = table.get("gravity") else {
+        return Ok(if has_arm {
+            defaults::ARM_GRAVITY.map(|part| scope.graph.number(part)).into()
+        } else {
+            Vec::new()
+        });
+    };
+    if !has_arm && table.list("particles").is_empty() && table.list("bodies").is_empty() {
+        let why =
+            "gravity acts on `particles` and `bodies`, and there are none; put its energy in `potential`";
+        return Err(item.error(why));
+    }
+    let gravity = bodies::vector(item, |component| scope.prescribed(component))?;
+    if has_arm && gravity.len() < 3 {
+        return Err(item.expected("3 components, since an arm is in space"));
+    }
+    Ok(gravity)
+}
+
+fn add_terms(scope: Scope, table: &Item, system: &mut System) -> Result<()> {
+    if let (Some(_), Some(kinetic)) = (table.get("lagrangian"), table.get("kinetic")) {
+        let why = "give `lagrangian` or `kinetic`, not both: a Lagrangian already holds the kinetic energy";
+        return Err(kinetic.error(why));
+    }
+    for (key, add) in TERMS {
+        let Some(item) = table.get(key) else { continue };
+        if scope.state.coordinates.is_empty() {
+            return Err(item.error("this needs `coordinates`"));
+        }
+        add(system, scope.graph, scope.number(item)?);
+    }
+    Ok(())
+}
+
+fn add_forces_and_rates(scope: Scope, table: &Item, system: &mut System) -> Result<()> {
+    for (k, item) in scope.state_names().by_component(table.section("forces")?)? {
+        let force =
+            system.forces.get_mut(k).ok_or_else(|| item.error("a generalized force acts on a coordinate"))?;
+        *force = scope.graph.add(*force, scope.number(item)?);
+    }
+    for (rate, item) in system.rates.iter_mut().zip(table.section("rates")?) {
+        *rate = scope.number(item)?;
+    }
+    Ok(())
+}
+
+/// The value of every symbol at the start of a typical trajectory, with the time at zero.
+fn typical_start(scope: Scope) -> ExprMap<f64> {
+    let mut point = scope.ensemble.typical(scope.graph);
+    for (component, start) in scope.state.components().into_iter().zip(&scope.symbols.starts) {
+        let value = point[start];
+        point.insert(component, if value.is_finite() { value } else { 0.0 });
+    }
+    point.insert(scope.state.time, 0.0);
+    point
+}
+
+/// Refuses a coordinate that has no inertia, and warns of one whose inertia is negative. The first `joints`
+/// coordinates are an arm's.
+fn check_inertia(scope: Scope, system: &System, joints: usize) -> Result<Vec<String>> {
+    let g = scope.graph;
+    let coordinates = &scope.state_names().coordinates;
+    let folded = system.with(g, &scope.ensemble.fixed);
+    let mass = folded.equations(g).mass;
+    let massless: Vec<&Declared> =
+        (0..joints).filter(|&k| folded.vanishes(g, mass[k][k])).map(|k| &coordinates[k]).collect();
+    if let Some(Declared { name, item }) = massless.first() {
+        let locks = massless.iter().map(|joint| format!("{} = 0", joint.name)).collect::<Vec<_>>().join(", ");
+        let remedy =
+            format!("give its link a mass and an inertia, or hold it with lock = {{ {locks} }} in [system]");
+        return Err(item.error(format!("`{name}` moves no mass, so it has no acceleration: {remedy}")));
+    }
+    let mut warnings = Vec::new();
+    for (k, Declared { name, item }) in coordinates.iter().enumerate().skip(joints) {
+        if folded.vanishes(g, mass[k][k]) && mass[k].iter().all(|&entry| folded.vanishes(g, entry)) {
+            return Err(item.error(format!(
+                "`{name}` has no inertia, and so no acceleration: the kinetic energy needs a term in {name}'^2"
+            )));
+        }
+        // A Lagrangian may have either sign, so this may be meant.
+        if g.range(mass[k][k])[1] < 0.0 {
+            warnings.push(item.describe(&format!("`{name}` has a negative mass or inertia")));
+        }
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,293 @@
+//! `ensemble.table`: a row of parameters and starts for each trajectory, from a file or from a program's arrays.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::sheet::Sheet;
+use crate::document::{Arrays, Document, Files, Item, Literal, NamedColumns, Provenance, Source, Value};
+use crate::error::{Error, Result};
+use crate::expr::normalize;
+use crate::formats::Parquet;
+use crate::formats::text::REPLACEMENT;
+use crate::hint::Hint;
+use crate::study::scope::StateNames;
+
+const MAX_BYTES: u64 = 1 << 30;
+/// The key under which an entry of `[parameters]` or `[initial]` is given its column's position.
+const COLUMN: &str = "column of the table";
+
+/// The first bytes of files that people may take for tables, and what those files are.
+const OTHER_FORMATS: [(&[u8], &str); 5] = [
+    (b"PK\x03\x04", "a workbook or an archive"),
+    (b"\xd0\xcf\x11\xe0", "a workbook"),
+    (b"\x1f\x8b", "compressed with gzip"),
+    (b"\x93NUMPY", "a NumPy array"),
+    (b"ARROW1", "a Feather file"),
+];
+
+/// A study and its table.
+pub struct Tabled {
+    /// The study, with a reference to each column in place of what it stated for that input.
+    pub root: Item,
+    pub columns: Arc<Vec<Vec<f64>>>,
+    pub warnings: Vec<String>,
+}
+
+/// The column that gives an entry of [`Tabled::root`] its values, if one does.
+pub fn column_of(input: &Item) -> Option<usize> {
+    match input.get(COLUMN)?.value {
+        Value::Number(position) => Some(position as usize),
+        _ => None,
+    }
+}
+
+pub fn read(root: Item, state: &StateNames, arrays: Option<&Arrays>, files: &mut Files) -> Result<Tabled> {
+    let inputs = InputNames::new(&root, state)?;
+    let file = root.get("ensemble").and_then(|section| section.get("table")).cloned();
+    let Table { choices, columns, mut warnings } = match (&file, arrays) {
+        (None, None) => return Ok(Tabled { root, columns: Arc::default(), warnings: Vec::new() }),
+        (Some(item), Some(_)) => {
+            return Err(item.error("the study has a table already, so no arrays can be given beside it"));
+        }
+        (Some(item), None) => from_file(&inputs, item, files)?,
+        (None, Some(arrays)) => from_arrays(&inputs, arrays)?,
+    };
+    let mut root = root;
+    for (position, choice) in choices.iter().enumerate() {
+        let reference = Literal::Table(vec![(COLUMN.to_owned(), Literal::Number(position as f64))]);
+        if let Some(old) = inputs.restate(&mut root, &choice.input, &reference, file.as_ref())?
+            && old.provenance == Provenance::Override
+            && file.is_some()
+        {
+            warnings.push(old.describe("this has no effect, since the table has that column"));
+        }
+    }
+    Ok(Tabled { root, columns, warnings })
+}
+
+/// Marks in the document the inputs that these columns give. `expanded` is that document with its families expanded.
+/// Returns the name of each column's entry, or `None` for a column that is skipped.
+pub fn mark(
+    document: &mut Document,
+    expanded: &Item,
+    state: &StateNames,
+    columns: &NamedColumns,
+) -> Result<Vec<Option<String>>> {
+    let inputs = InputNames::new(expanded, state)?;
+    let header: Vec<String> = columns.iter().map(|(name, _)| normalize(name)).collect();
+    let choices = inputs.choose(&header, |_| true).map_err(Error::Input)?;
+    document.files.warnings.extend(inputs.skipped_start(&header, &choices));
+    let mut entries = vec![None; columns.len()];
+    for Choice { column, input } in choices {
+        inputs.restate(&mut document.root, &input, &Arrays::mark(), None)?;
+        entries[column] = Some(input.name);
+    }
+    Ok(entries)
+}
+
+/// An entry of `[parameters]` or `[initial]`.
+#[derive(PartialEq)]
+struct InputName {
+    section: &'static str,
+    name: String,
+}
+
+/// A column's position in the header, and the input that it gives.
+struct Choice {
+    column: usize,
+    input: InputName,
+}
+
+/// The chosen columns' values.
+struct Table {
+    choices: Vec<Choice>,
+    columns: Arc<Vec<Vec<f64>>>,
+    warnings: Vec<String>,
+}
+
+fn from_arrays(inputs: &InputNames, arrays: &Arrays) -> Result<Table> {
+    let choices = inputs.choose(&arrays.names, |_| true).map_err(Error::Input)?;
+    if choices.len() != arrays.names.len() {
+        return Err(Error::Input("an array is neither a parameter nor a start".to_owned()));
+    }
+    Ok(Table { choices, columns: arrays.values.clone(), warnings: Vec::new() })
+}
+
+fn cannot_use(item: &Item, path: &Path, why: String) -> Error {
+    item.error(format!("cannot use {}: {why}", path.display()))
+}
+
+fn from_file(inputs: &InputNames, item: &Item, files: &mut Files) -> Result<Table> {
+    let (path, bytes) = files.named(item, MAX_BYTES)?;
+    if let Some((_, kind)) = OTHER_FORMATS.iter().find(|(signature, _)| bytes.starts_with(signature)) {
+        return Err(cannot_use(item, &path, format!("it is {kind}; save it as CSV or Parquet")));
+    }
+    let table = if bytes.starts_with(b"PAR1") {
+        from_parquet(inputs, item, bytes).map_err(|why| cannot_use(item, &path, why))?
+    } else {
+        from_csv(inputs, Source::decode(&path, &bytes, &mut files.warnings)?)?
+    };
+    if table.columns[0].is_empty() {
+        return Err(item.error("this table has no rows"));
+    }
+    Ok(table)
+}
+
+fn from_csv(inputs: &InputNames, source: Source) -> Result<Table> {
+    let source = Arc::new(source);
+    let sheet = Sheet::new(&source, |name| name == "status" || inputs.find(name).is_some());
+    let header = sheet.csv.header();
+    let heading = sheet.heading();
+    let choices = inputs
+        .choose(header, |k| sheet.csv.is_used(k))
+        .map_err(|why| heading.error(&format!("row {}: {why}", heading.line())))?;
+    let mut warnings = Vec::new();
+    let is_unnamed = |k: usize| header[k].is_empty() || header[k].starts_with("Unnamed: ");
+    if let Some(k) = (0..header.len()).find(|&k| is_unnamed(k) && sheet.csv.has_fractions(k)) {
+        warnings.push(heading.describe(&format!("column {} has no name, and is skipped", k + 1)));
+    }
+    warnings.extend(inputs.skipped_start(header, &choices).map(|why| heading.describe(&why)));
+    let wanted: Vec<usize> = choices.iter().map(|choice| choice.column).collect();
+    // In a result table each row must have a status, which a row of totals lacks.
+    let columns = sheet.columns(&wanted, inputs.status_column(header))?;
+    Ok(Table { choices, columns: Arc::new(columns), warnings })
+}
+
+fn from_parquet(inputs: &InputNames, item: &Item, bytes: Bytes) -> std::result::Result<Table, String> {
+    let parquet = Parquet::new(bytes)?;
+    let mut header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
+    // pandas stores an index of evenly spaced whole numbers as a note, and not as a column.
+    let index =
+        parquet.pandas_range().filter(|(name, _)| inputs.find(name).is_some() && !header.contains(name));
+    header.extend(index.iter().map(|(name, _)| name.clone()));
+    let choices = inputs.choose(&header, |_| true)?;
+    let mut columns = Vec::new();
+    for &Choice { column: k, .. } in &choices {
+        if let Some((_, [start, step])) = index
+            && k == parquet.names.len()
+        {
+            columns.push((0..parquet.rows).map(|row| start + row as f64 * step).collect());
+            continue;
+        }
+        let column = parquet.numbers(k)?;
+        if let Some(row) = column.iter().position(|value| !value.is_finite()) {
+            return Err(format!(
+                "row {}, column `{}`: the cell is empty or not finite",
+                row + 1,
+                parquet.names[k]
+            ));
+        }
+        columns.push(column);
+    }
+    let warnings = inputs.skipped_start(&header, &choices).iter().map(|why| item.describe(why)).collect();
+    Ok(Table { choices, columns: Arc::new(columns), warnings })
+}
+
+/// Whether any of these columns is one that every run writes.
+fn has_results(header: &[String]) -> bool {
+    header.iter().any(|name| name == "t" || name == "steps")
+}
+
+/// What a header may name.
+struct InputNames<'s> {
+    parameters: Vec<String>,
+    state: &'s StateNames,
+}
+
+impl<'s> InputNames<'s> {
+    fn new(root: &Item, state: &'s StateNames) -> Result<Self> {
+        Ok(Self {
+            parameters: root.section("parameters")?.iter().map(|item| item.name.clone()).collect(),
+            state,
+        })
+    }
+
+    fn find(&self, name: &str) -> Option<InputName> {
+        if self.parameters.iter().any(|known| known == name) {
+            return Some(InputName { section: "parameters", name: name.to_owned() });
+        }
+        let component =
+            self.state.position(name).or_else(|| self.state.position(name.strip_suffix("_start")?))?;
+        Some(InputName { section: "initial", name: self.state.components[component].clone() })
+    }
+
+    /// A table with this column is taken for the result of a run, in which `x` is an end and `x_start` a start.
+    fn status_column(&self, header: &[String]) -> Option<usize> {
+        if self.find("status").is_some() { None } else { header.iter().position(|name| name == "status") }
+    }
+
+    /// The columns to read. `is_used` says whether a column without a name holds anything.
+    fn choose(
+        &self,
+        header: &[String],
+        is_used: impl Fn(usize) -> bool,
+    ) -> std::result::Result<Vec<Choice>, String> {
+        let status = self.status_column(header);
+        // As a run writes it, what stands before `status` is an input, and skipping that would change the runs.
+        let first_result = status.filter(|&k| !has_results(&header[..k])).unwrap_or(0);
+        let mut choices: Vec<Choice> = Vec::new();
+        for (k, name) in header.iter().enumerate() {
+            let may_be_result = status.is_some() && !name.ends_with("_start");
+            let Some(input) = self.find(name) else {
+                // A name with a byte that is not UTF-8 could be a parameter's, and must not be skipped as a result.
+                if name.contains(REPLACEMENT) && self.parameters.iter().any(|parameter| !parameter.is_ascii())
+                {
+                    return Err(format!("the name of column {} cannot be read", k + 1));
+                }
+                let is_result = may_be_result && (k >= first_result || name == "sample");
+                let is_row_number = name.starts_with("Unnamed: ")
+                    || name.starts_with("__index_level_")
+                    || name == "index"
+                    || (name.is_empty() && k == 0);
+                if is_result || is_row_number || (name.is_empty() && !is_used(k)) {
+                    continue;
+                }
+                let known = self.parameters.iter().chain(&self.state.components);
+                let hint = Hint::nearest(name, known.clone()).or_list("expected some of", known);
+                return Err(format!("column {}, `{name}`, is neither a parameter nor a start{hint}", k + 1));
+            };
+            if may_be_result && input.section == "initial" {
+                continue;
+            }
+            if let Some(Choice { column: first, .. }) = choices.iter().find(|choice| choice.input == input) {
+                let other = &header[*first];
+                return Err(format!(
+                    "columns {} and {}, `{other}` and `{name}`, give the same input",
+                    first + 1,
+                    k + 1
+                ));
+            }
+            choices.push(Choice { column: k, input });
+        }
+        if choices.is_empty() {
+            return Err("it needs a header that names a parameter or a start".to_owned());
+        }
+        Ok(choices)
+    }
+
+    /// A warning if a column is skipped as an end, in a table that has `status` but may be no result.
+    fn skipped_start(&self, header: &[String], choices: &[Choice]) -> Option<String> {
+        if has_results(header) {
+            return None;
+        }
+        let is_given = |input: &InputName| choices.iter().any(|choice| choice.input == *input);
+        let skipped = header.iter().find(|name| self.find(name).is_some_and(|input| !is_given(&input)))?;
+        Some(format!(
+            "with `status`, this is read as a result table, so `{skipped}` is skipped: call a start `{skipped}_start`"
+        ))
+    }
+
+    /// Puts `value` in place of what the study states for an input in any spelling, and returns that.
+    fn restate(
+        &self,
+        root: &mut Item,
+        input: &InputName,
+        value: &Literal,
+        cause: Option<&Item>,
+    ) -> Result<Option<Item>> {
+        let is_same = |item: &Item| self.find(&item.name).is_some_and(|other| other.name == input.name);
+        root.restate(input.section, &input.name, value, cause, is_same)
+    }
+}

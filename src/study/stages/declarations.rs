@@ -1,0 +1,96 @@
+//! The first stage: every name that the study declares. No expression is read yet, but for the sizes of families.
+
+use std::sync::Arc;
+
+use crate::document::{
+    Arrays, Constants, Document, Expanded, Files, Item, NamedColumns, Provenance, expand_families,
+};
+use crate::error::{Error, Result};
+use crate::study::scope::{Scope, StateNames, Symbols};
+use crate::study::sections::system::{self, Robot};
+use crate::study::sections::{controller, table};
+
+pub const SECTIONS: &[&str] = &["system", "define"];
+
+/// WGSL allows a function 255 parameters, and one takes the state and its slopes.
+const MAX_COMPONENTS: usize = 120;
+
+pub struct Declarations {
+    /// The study with its families expanded, and with each column of its table in place of what it stated.
+    pub root: Item,
+    /// The parameters that gave the families' sizes.
+    pub sizes: Vec<String>,
+    pub robot: Option<Robot>,
+    /// The columns of the ensemble's table.
+    pub table: Arc<Vec<Vec<f64>>>,
+    pub symbols: Symbols,
+    /// The values that an index or a range can use, which exclude the columns of the table.
+    constants: Constants,
+    pub warnings: Vec<String>,
+}
+
+impl Declarations {
+    pub fn read(written: &Item, arrays: Option<&Arrays>, files: &mut Files) -> Result<Self> {
+        let Expanded { root, sizes } = expand_families(written.allow(&super::sections())?)?;
+        let robot = Robot::read(system::table(&root)?, files)?;
+        let symbols = Symbols::declare(&root, state_names(&root, robot.as_ref())?)?;
+        let table::Tabled { root, columns, warnings } =
+            table::read(root, &symbols.state_names, arrays, files)?;
+        for item in root.section("parameters")? {
+            if table::column_of(item).is_some() && sizes.contains(&item.name) {
+                return Err(item.error("this sets the size of a family, so it cannot come from a table"));
+            }
+        }
+        refuse_inherited_axes(&root)?;
+        let constants = Constants::new(&root);
+        Ok(Self { root, sizes, robot, table: columns, symbols, constants, warnings })
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        Scope::new(&self.symbols, &self.constants)
+    }
+}
+
+/// Marks in the document the inputs that these columns give, which are named as a table's are. Returns the name of
+/// each column's entry, or `None` for a column that is skipped.
+pub fn mark_columns(document: &mut Document, columns: &NamedColumns) -> Result<Vec<Option<String>>> {
+    if columns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let expanded = expand_families(document.root.allow(&super::sections())?)?.root;
+    // `Declarations::read` reads the arm's file again, and gives its warnings then.
+    let robot = Robot::read(system::table(&expanded)?, &mut document.files.clone())?;
+    let symbols = Symbols::declare(&expanded, state_names(&expanded, robot.as_ref())?)?;
+    table::mark(document, &expanded, &symbols.state_names, columns)
+}
+
+fn state_names(root: &Item, robot: Option<&Robot>) -> Result<StateNames> {
+    let table = system::table(root)?;
+    let coordinates = system::coordinates(table, robot)?;
+    let mut first_order = system::first_order_states(table)?;
+    first_order.extend(root.optional("controller", controller::held_states)?.unwrap_or_default());
+    let names = StateNames::new(coordinates, first_order);
+    match names.components.len() {
+        0 if robot.is_some() => Err(table.error("the arm has no joint that is free to move")),
+        0 => Err(table.error("expected `coordinates`, as in coordinates = [\"x\"], or first-order `rates`")),
+        n if n > MAX_COMPONENTS => {
+            Err(table.error(format!("the state has {n} components; the most is {MAX_COMPONENTS}")))
+        }
+        _ => Ok(names),
+    }
+}
+
+/// A grid that is inherited unseen would multiply the ensemble by surprise.
+fn refuse_inherited_axes(root: &Item) -> Result<()> {
+    for item in root.section("parameters")? {
+        if item.provenance == Provenance::Inherited && item.is_table() {
+            let name = &item.name;
+            let user = &root.source().name;
+            let why = format!(
+                "`{name}` varies in this study, so {user}, which uses it, must restate it in [parameters]"
+            );
+            return Err(Error::Input(item.describe_key(&why)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! The third stage: the equations of motion, their starts, and how they are integrated.
+
+use super::{Declarations, Inputs};
+use crate::error::Result;
+use crate::ode::Ode;
+use crate::problem::Problem;
+use crate::report::Landmark;
+use crate::study::scope::{Frames, Plant, Scope};
+use crate::study::sections::controller::{self, ClosedLoop};
+use crate::study::sections::system::{self, Mechanism};
+use crate::study::sections::{ensemble, solver, starts};
+
+pub const SECTIONS: &[&str] = &["controller", "solver"];
+
+pub struct Dynamics<'i> {
+    pub inputs: &'i Inputs<'i>,
+    /// It watches, measures and saves nothing yet. Its only event is a sampled controller's clock.
+    pub problem: Problem,
+    frames: Frames,
+    pub plant: Plant,
+    pub skeleton: Vec<Landmark>,
+    pub warnings: Vec<String>,
+}
+
+impl<'i> Dynamics<'i> {
+    pub fn read(inputs: &'i Inputs<'i>) -> Result<Self> {
+        let Declarations { root, robot, table, symbols, .. } = inputs.declarations;
+        let Mechanism { system, stated_constraints, frames, skeleton, mut requirements, warnings } =
+            system::read(inputs.scope(), system::table(root)?, robot.as_ref())?;
+        let scope = inputs.scope().with_frames(&frames);
+
+        let ensemble = match starts::velocity_from_energy(scope, &inputs.values, &system)? {
+            Some((velocity, requirement)) => {
+                requirements.push(requirement);
+                ensemble::read(scope, root, &inputs.values, table, velocity)?
+            }
+            None => inputs.ensemble.clone(),
+        };
+        let scope = scope.with_ensemble(&ensemble);
+        let (starts, on_constraints) = starts::projected(scope, &inputs.values, &system, stated_constraints);
+        requirements.extend(on_constraints);
+        let solver = solver::read(scope, root.require("solver", "[solver] with until = 10")?)?;
+        let ClosedLoop { system, starts, actuators, clock, requirements: of_controller } =
+            controller::close_loop(scope, root, system, starts, &solver, robot.as_ref())?;
+        requirements.extend(of_controller);
+
+        let plant = Plant::new(system.clone(), stated_constraints, actuators);
+        let mut problem =
+            Problem::new(symbols.graph.clone(), starts.ensemble, Ode::new(system, starts.values), solver);
+        problem.events.extend(clock);
+        problem.requirements = requirements;
+        problem.recordings = inputs.recordings.clone();
+        Ok(Self { inputs, problem, frames, plant, skeleton, warnings })
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        self.inputs
+            .scope()
+            .with_ensemble(&self.problem.ensemble)
+            .with_frames(&self.frames)
+            .with_plant(&self.plant)
+    }
+}

@@ -1,0 +1,110 @@
+//! A document becomes a problem in five stages. Each is made from the one before, which it cannot change.
+//!
+//! | Stage | Reads | Its expressions can also use |
+//! | --- | --- | --- |
+//! | [`Declarations`] | Families, the arm's joints, the table's header, every name | |
+//! | [`Inputs`] | Signals, parameters, starts, the ensemble | Names and definitions |
+//! | [`Dynamics`] | The system, the solver, the controller | The values of fixed inputs; bodies' frames |
+//! | [`Observers`] | Events, measures, saved columns, chaos, derivatives | Accelerations, `energy()`, the twin |
+//! | [`report`] | Plots, Sobol indices | The results' columns |
+//!
+//! **To add a section,** write its reader in `sections`. Then, in the file of the first stage whose scope has all
+//! that the section's expressions need, list it in `SECTIONS` and call the reader from `read`.
+//!
+//! The graph orders the operands of a sum by their age. So moving a reader before another can change the last bits of
+//! results.
+
+mod declarations;
+mod dynamics;
+mod inputs;
+mod observers;
+pub mod report;
+
+pub use declarations::{Declarations, mark_columns};
+pub use dynamics::Dynamics;
+pub use inputs::Inputs;
+pub use observers::Observers;
+
+use super::consistency;
+use crate::document::{Arrays, Document, Item, Provenance};
+use crate::error::{Error, Result};
+use crate::hint::Hint;
+use crate::problem::Problem;
+use crate::report::Report;
+use crate::sampling::Source;
+
+/// The sections that a study may have.
+fn sections() -> Vec<&'static str> {
+    [declarations::SECTIONS, inputs::SECTIONS, dynamics::SECTIONS, observers::SECTIONS, report::SECTIONS]
+        .concat()
+}
+
+/// What the stages make of a document.
+pub struct Reading {
+    pub problem: Problem,
+    /// The same without its measures, tangent vectors and twin.
+    pub bare: Problem,
+    pub report: Report,
+    pub warnings: Vec<String>,
+}
+
+/// The files that the study names are added to the document's.
+pub fn read(document: &mut Document, arrays: Option<&Arrays>) -> Result<Reading> {
+    let declarations = Declarations::read(&document.root, arrays, &mut document.files)?;
+    let inputs = Inputs::read(&declarations, &mut document.files)?;
+    let dynamics = Dynamics::read(&inputs)?;
+    let observers = Observers::read(&dynamics)?;
+    let report = report::read(&observers)?;
+    observers.scope().check_definitions()?;
+
+    // Every expression has now been read, so it is known what nothing uses.
+    let Observers { mut problem, bare, warnings: observer_warnings, .. } = observers;
+    problem.recordings.retain(|recording| declarations.symbols.is_used(&recording.name));
+    consistency::check(&problem, &declarations.root)?;
+    let warnings = [
+        &document.files.warnings[..],
+        &declarations.warnings,
+        &observer_warnings,
+        unused_samples(&problem, &declarations.root).as_slice(),
+        &dynamics.warnings,
+        &unused_parameters(&declarations, &document.added_parameters)?,
+    ]
+    .concat();
+    Ok(Reading { problem, bare, report, warnings })
+}
+
+fn unused_samples(problem: &Problem, root: &Item) -> Option<String> {
+    if problem.ensemble.varied.iter().any(|input| matches!(input.source, Source::Draw(_))) {
+        return None;
+    }
+    Some(root.get("ensemble")?.get("samples")?.describe("nothing is random, so all samples are the same"))
+}
+
+/// A warning for each. One that a program has `added` is probably misspelt, so it is an error.
+fn unused_parameters(declarations: &Declarations, added: &[String]) -> Result<Vec<String>> {
+    let parameters = declarations.root.section("parameters")?;
+    let mut warnings = Vec::new();
+    for item in parameters {
+        let name = &item.name;
+        if item.provenance == Provenance::Inherited
+            || declarations.symbols.is_used(name)
+            || declarations.sizes.contains(name)
+        {
+            continue;
+        }
+        if added.contains(name) {
+            let hint = Hint::nearest(
+                name,
+                parameters.iter().map(|other| &other.name).filter(|other| *other != name),
+            );
+            return Err(Error::Input(format!(
+                "the study has no parameter `{name}`, and does not use one{hint}"
+            )));
+        }
+        warnings.push(item.describe_key(&format!("the parameter `{name}` is not used")));
+    }
+    Ok(warnings)
+}
+
+#[cfg(test)]
+mod tests;
