@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::{DeviceInfo, DeviceKind};
 use crate::document::Recipe;
+use crate::ensemble::Device;
 use crate::error::{Error, Result};
 use crate::output::{Format, log_curves};
+use crate::precision::Precision;
+use crate::study::Study;
 
 #[derive(Serialize, Deserialize)]
 pub struct Results {
@@ -66,6 +69,31 @@ pub struct Size {
 }
 
 impl Case {
+    /// With nothing measured yet.
+    pub(super) fn new(
+        label: &str,
+        device: &Device,
+        study: &Study,
+        precision: Precision,
+        peak_flops: Option<f64>,
+    ) -> Self {
+        Self {
+            label: label.to_owned(),
+            device: device.info(),
+            study: study.recipe.name.clone(),
+            method: study.problem.solver.method.name().to_owned(),
+            precision: precision.name().to_owned(),
+            verdict: Verdict::Measured,
+            reason: None,
+            compile_seconds: 0.0,
+            error: None,
+            flops_per_step: 0,
+            peak_flops,
+            overtakes_cpu_at: None,
+            sizes: Vec::new(),
+        }
+    }
+
     pub fn work(&self) -> [&str; 3] {
         [&self.study, &self.method, &self.precision]
     }
@@ -94,31 +122,30 @@ impl Results {
     }
 
     pub(super) fn find_crossovers(&mut self) {
-        let crossover = |case: &Case| {
-            // The CPU serves f32x2 with f64.
-            let work = case.work().map(|word| if word == "f32x2" { "f64" } else { word });
-            let cpu = self.cases.iter().find(|cpu| {
-                case.device.kind == DeviceKind::Gpu
-                    && cpu.device.kind == DeviceKind::Cpu
-                    && cpu.work() == work
-            })?;
+        for k in 0..self.cases.len() {
+            self.cases[k].overtakes_cpu_at = self.crossover(&self.cases[k]);
+        }
+    }
+
+    /// The least size from which a GPU's case is always faster than the CPU's.
+    fn crossover(&self, case: &Case) -> Option<u64> {
+        if case.device.kind != DeviceKind::Gpu {
+            return None;
+        }
+        // The CPU serves f32x2 with f64.
+        let work = case.work().map(|word| if word == "f32x2" { "f64" } else { word });
+        let cpu = self.cases.iter().find(|cpu| cpu.device.kind == DeviceKind::Cpu && cpu.work() == work)?;
+        let mut least = None;
+        for size in case.sizes.iter().rev() {
             // Beyond its largest size, the CPU is taken to keep its best speed.
-            let rival = |size: &Size| {
-                cpu.sizes
-                    .iter()
-                    .find(|other| other.trajectories == size.trajectories)
-                    .or(cpu.fastest())
-                    .map(|other| other.steps_per_second)
-            };
-            case.sizes
-                .iter()
-                .rev()
-                .take_while(|size| rival(size).is_some_and(|rival| size.steps_per_second > rival))
-                .last()
-                .map(|size| size.trajectories)
-        };
-        let found: Vec<Option<u64>> = self.cases.iter().map(crossover).collect();
-        self.cases.iter_mut().zip(found).for_each(|(case, size)| case.overtakes_cpu_at = size);
+            let rival =
+                cpu.sizes.iter().find(|rival| rival.trajectories == size.trajectories).or(cpu.fastest())?;
+            if size.steps_per_second <= rival.steps_per_second {
+                break;
+            }
+            least = Some(size.trajectories);
+        }
+        least
     }
 
     pub(super) fn draw(&self, study: &str, format: Format) -> Vec<u8> {

@@ -17,17 +17,17 @@ const SYSTEMS: [(&str, &str, f64); 4] = [
 
 /// Each system with fixed and with adaptive steps.
 pub fn studies(precision: Precision) -> Result<Vec<Study>> {
-    let each = |&(name, text, dt): &(&str, &str, f64)| {
-        [vec!["method=rk4".to_owned(), format!("dt={dt}")], vec!["method=tsit5".to_owned()]].map(
-            |mut keys| {
-                keys.push(format!("precision={}", precision.name()));
-                let overrides: Vec<Override> =
-                    keys.iter().map(|key| Override::Set(format!("solver.{key}"))).collect();
-                let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, Default::default())?;
-                study.recipe.name = name.to_owned();
-                Ok(study)
-            },
-        )
-    };
-    SYSTEMS.iter().flat_map(each).collect()
+    let mut studies = Vec::new();
+    for (name, text, dt) in SYSTEMS {
+        let fixed = vec!["solver.method=rk4".to_owned(), format!("solver.dt={dt}")];
+        let adaptive = vec!["solver.method=tsit5".to_owned()];
+        for mut settings in [fixed, adaptive] {
+            settings.push(format!("solver.precision={}", precision.name()));
+            let overrides: Vec<Override> = settings.into_iter().map(Override::Set).collect();
+            let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, Default::default())?;
+            study.recipe.name = name.to_owned();
+            studies.push(study);
+        }
+    }
+    Ok(studies)
 }

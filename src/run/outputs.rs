@@ -16,8 +16,12 @@ use crate::output::{Format, MechanismSink, Picture, TableSink, picture};
 use crate::report::Plot;
 use crate::study::Study;
 
-/// The keys of the summary that a table carries, or is accompanied by.
-const ABOUT: [&str; 7] = ["version", "devices", "precision", "seed", "shard", "missing", "study"];
+/// The part of the summary that says what made a table. The table carries it, or is accompanied by it.
+fn about(summary: &Summary) -> Value {
+    const KEYS: [&str; 7] = ["version", "devices", "precision", "seed", "shard", "missing", "study"];
+    let whole = summary.to_json();
+    Value::Object(KEYS.iter().map(|&key| (key.to_owned(), whole[key].clone())).collect())
+}
 
 /// What a file's extension asks for.
 #[derive(Clone, Copy)]
@@ -234,8 +238,7 @@ impl<'p> Outputs<'p> {
     /// Finishes every file, and then gives them all their names. The summary is told how long the writing took.
     pub fn publish(self, summary: &mut Summary) -> Result<Vec<PathBuf>> {
         let began = Instant::now();
-        let whole = summary.to_json();
-        let about = Value::Object(ABOUT.iter().map(|&key| (key.to_owned(), whole[key].clone())).collect());
+        let about = if self.tables.is_empty() { Value::Null } else { about(summary) };
         let mut files = Vec::new();
         for table in self.tables {
             files.push(table.finish(&about.to_string())?);
