@@ -11,6 +11,7 @@ mod files;
 mod inheritance;
 mod item;
 mod literal;
+mod migration;
 mod overrides;
 mod parse;
 mod recipe;

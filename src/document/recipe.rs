@@ -26,7 +26,7 @@ pub struct Packed {
     pub warnings: Vec<String>,
 }
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -85,7 +85,10 @@ impl Packed {
             let (numbers, _) = take(length)?.as_chunks();
             arrays.push((name, numbers.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect()));
         }
-        let recipe = Recipe { name: header.name, study: header.study, files };
+        let mut recipe = Recipe { name: header.name, study: header.study, files };
+        if header.format == 1 {
+ recipe = recipe.migrated_from_format_1();
+}
         Ok(Self { recipe, arrays, warnings: header.warnings })
     }
 }

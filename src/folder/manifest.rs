@@ -12,6 +12,7 @@ use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
+use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::study::Study;
@@ -78,7 +79,8 @@ impl Manifest {
         // The name goes into the names of files.
         let name =
             Path::new(&self.name).file_name().unwrap_or("study".as_ref()).to_string_lossy().into_owned();
-        Recipe { name, study: self.study.clone(), files: self.contents.clone() }
+        let recipe = Recipe { name, study: self.study.clone(), files: self.contents.clone() };
+        if self.format == 1 { recipe.migrated_from_format_1() } else { recipe }
     }
 
     /// Tells this run's parts and checks from those of another that were copied in or left behind.
@@ -134,7 +136,18 @@ impl Manifest {
 
     /// Refuses a run whose rows would not belong with the folder's.
     pub(super) fn admit(&self, new: &Self, folder: &Path) -> Result<()> {
-        let mut changes = self.recipe().changes(&new.recipe());
+        let mut stored = self.recipe();
+        for (label, migrated) in &mut stored.files {
+            // A file that the migration has recoded may come as it was, or saved anew as UTF-8.
+            let original = &self.contents[label];
+            if let Some(bytes) = new.contents.get(label)
+                && migrated != original
+                && (bytes == original || decode(bytes) == decode(migrated))
+            {
+                *migrated = bytes.clone();
+            }
+        }
+        let mut changes = stored.changes(&new.recipe());
         if changes.is_empty() && self.precision != new.precision {
             changes.push(format!(
                 "its device worked in {}, and this one would work in {}",

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Reference;
-use super::steps::{Step, combine, increment};
+use super::steps::{Step, combine};
 use crate::problem::control::{DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::{Status, Stepping};
 
@@ -71,10 +71,9 @@ impl Reference<'_> {
                 if self.problem.solver.angles.contains(&i) { TAU * (before / TAU).round() } else { 0.0 };
             sizes.push((before - turns).abs().max((after - turns).abs()));
         }
-        let estimate = self.problem.solver.method.estimate().expect("an adaptive method estimates its error");
-        let norm = |weights| self.norm(&increment(step.size, weights, &step.stages), &sizes);
-        let fine = norm(estimate.weights);
-        match estimate.cruder.map(norm) {
+        let estimate = self.error_estimate(step).expect("an adaptive method estimates its error");
+        let fine = self.norm(&estimate.errors, &sizes);
+        match estimate.cruder_errors.map(|errors| self.norm(&errors, &sizes)) {
             Some(crude) => fine * fine / (fine * fine + 0.01 * crude * crude + 1e-30).sqrt(),
             None => fine,
         }

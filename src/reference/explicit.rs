@@ -1,7 +1,7 @@
 //! Explicit Runge-Kutta methods. The first stage is evaluated anew in every step, whatever the tableau.
 
 use super::Reference;
-use super::steps::{Step, combine, increment};
+use super::steps::{ErrorEstimate, Step, combine, increment};
 use crate::problem::Status;
 use crate::problem::methods::Tableau;
 
@@ -9,6 +9,14 @@ use crate::problem::methods::Tableau;
 pub fn step(reference: &mut Reference, tableau: &Tableau, step: &mut Step) -> Result<Vec<f64>, Status> {
     add_stages(reference, tableau, step, tableau.stages())?;
     Ok(combine(&step.origin, step.size, tableau.b, &step.stages))
+}
+
+pub fn error_estimate(tableau: &Tableau, step: &Step) -> Option<ErrorEstimate> {
+    let estimate = tableau.estimate.as_ref()?;
+    Some(ErrorEstimate {
+        errors: increment(step.size, estimate.weights, &step.stages),
+        cruder_errors: estimate.cruder.map(|weights| increment(step.size, weights, &step.stages)),
+    })
 }
 
 pub fn interpolate(reference: &mut Reference, tableau: &Tableau, step: &mut Step) -> Result<(), Status> {

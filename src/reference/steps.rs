@@ -18,6 +18,13 @@ pub struct Step {
     pub failure: Option<Status>,
 }
 
+/// The local error of each component.
+pub struct ErrorEstimate {
+    pub errors: Vec<f64>,
+    /// An estimate of lower order that tempers the first, as in DOP853.
+    pub cruder_errors: Option<Vec<f64>>,
+}
+
 /// `origin + size * sum of weights[j] * stages[j]`
 pub fn combine(origin: &[f64], size: f64, weights: &[f64], stages: &[Vec<f64>]) -> Vec<f64> {
     let sum =
@@ -106,6 +113,14 @@ impl Reference<'_> {
             Err(status) => step.failure = Some(status),
         }
         step
+    }
+
+    /// `None` if the method cannot adapt its steps.
+    pub(super) fn error_estimate(&self, step: &Step) -> Option<ErrorEstimate> {
+        match self.problem.solver.method {
+            Method::Explicit(tableau) => explicit::error_estimate(tableau, step),
+            Method::Symplectic(_) => None,
+        }
     }
 
     /// The state at a fraction of an accepted step, and its derivative by that fraction.

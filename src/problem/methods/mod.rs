@@ -92,12 +92,8 @@ impl Method {
 
     /// The power of the step size that the error estimate grows with. `None` if the method cannot adapt its steps.
     pub fn error_power(self) -> Option<u32> {
-        self.estimate().map(|estimate| estimate.power)
-    }
-
-    pub fn estimate(self) -> Option<&'static Estimate> {
         match self {
-            Method::Explicit(tableau) => tableau.estimate.as_ref(),
+            Method::Explicit(tableau) => tableau.estimate.as_ref().map(|estimate| estimate.power),
             Method::Symplectic(_) => None,
         }
     }

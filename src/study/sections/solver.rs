@@ -51,7 +51,7 @@ fn stepping(scope: Scope, table: &Item, method: Method, precision: Precision) ->
         }
         return Ok(Stepping::Fixed { dt: scope.constant(dt)? });
     }
-    if method.estimate().is_none() {
+    if method.error_power().is_none() {
         return Err(
             table.error(format!("{} takes fixed steps, so it needs `dt`, as in dt = 0.01", method.name()))
         );

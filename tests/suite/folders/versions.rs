@@ -21,6 +21,7 @@ pub fn enrol(suite: &mut Suite) {
         a_table_that_the_folder_lacks_is_left_out
     );
     enrol!(suite, plain, an_unknown_column_of_numbers_is_left_empty, what_cannot_be_left_empty_is_refused);
+    enrol!(suite, plain, a_folder_with_a_windows_1252_table_opens_and_can_be_finished);
     enrol!(suite, plain, other_numerics_never_mix_in_silence, a_part_that_is_not_understood_is_left_alone);
 }
 
@@ -344,4 +345,21 @@ fn a_part_that_is_not_understood_is_left_alone() {
         std::fs::remove_file(scene.path(FIRST)).unwrap();
         assert_whole(&scene.0.then(FINISH));
     }
+}
+
+fn a_folder_with_a_windows_1252_table_opens_and_can_be_finished() {
+    let scene = Scene::whole("format-1-windows-1252");
+    assert_close(&scene.0.then(REPORT).ok().column("größe"), &[2.0], 0.0);
+
+    let write = |name: &str, text: &str| std::fs::write(scene.0.folder.path().join(name), text).unwrap();
+    let study = "[system]\nrates = { x = 'größe' }\n[parameters]\n'größe' = 1\n[ensemble]\ntable = 'sizes.csv'
+        [solver]\nuntil = 1";
+    write("study.toml", study);
+    write("sizes.csv", "größe\n2\n4\n");
+    assert!(scene.0.then(FINISH).stderr.contains("sizes.csv have changed"));
+    // As Notepad saves it anew.
+    write("sizes.csv", "\u{feff}größe\r\n2\r\n3\r\n");
+    let first_part = std::fs::read(scene.path(FIRST)).unwrap();
+    assert_close(&scene.0.then(FINISH).ok().column("x"), &[2.0, 3.0], 1e-6);
+    assert_eq!(std::fs::read(scene.path(FIRST)).unwrap(), first_part);
 }
