@@ -30,7 +30,8 @@ fn compare((name, device): (&str, &Device), repeats: usize, by_hand: impl Fn() -
     let mut run = || drop(model.run([("", []); 0]).unwrap());
     // This one compiles and is checked.
     run();
-    let (mut ours, mut theirs) = (0f64, 0f64);
+    let mut ours = 0f64;
+    let mut theirs = 0f64;
     for _ in 0..ROUNDS {
         ours = (0..repeats).map(|_| steps_per_second(&mut run)).fold(ours, f64::max);
         theirs = theirs.max(by_hand());

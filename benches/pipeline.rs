@@ -26,7 +26,8 @@ fn stages(c: &mut Criterion) {
         b.iter(|| lower(&load().problem, Precision::F32).unwrap().kernel)
     });
 
-    let (kernel, mut group) = (lower(&problem, Precision::F32).unwrap().kernel, c.benchmark_group("compile"));
+    let kernel = lower(&problem, Precision::F32).unwrap().kernel;
+    let mut group = c.benchmark_group("compile");
     for device in devices() {
         group
             .sample_size(10)

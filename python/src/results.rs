@@ -43,7 +43,8 @@ pub struct Memory {
 impl Memory {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (interface, is_read_only) = (PyDict::new(py), true);
+        let interface = PyDict::new(py);
+        let is_read_only = true;
         interface.set_item("version", 3)?;
         interface.set_item("shape", (self.length,))?;
         interface.set_item(
@@ -118,7 +119,8 @@ impl Solution {
     }
 
     fn with_plots(&self, py: Python<'_>, plots: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
-        let (solution, plots) = (self.0.clone(), values(&plots)?);
+        let solution = self.0.clone();
+        let plots = values(&plots)?;
         quietly(py, move || solution.with_plots(plots)).map(Self::new)
     }
 

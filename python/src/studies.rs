@@ -102,7 +102,8 @@ impl Study {
     }
 
     fn equations(&self, py: Python<'_>, format: &str, linearize: bool) -> PyResult<String> {
-        let (study, format) = (self.0.clone(), format.parse::<Format>().map_err(raised)?);
+        let study = self.0.clone();
+        let format = format.parse::<Format>().map_err(raised)?;
         quietly(py, move || if linearize { study.linearized(format) } else { study.equations(format) })
     }
 
@@ -148,7 +149,9 @@ impl Model {
         check: bool,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Solution> {
-        let (model, listener, columns) = (self.model.clone(), self.listener.clone(), owned(columns));
+        let model = self.model.clone();
+        let listener = self.listener.clone();
+        let columns = owned(columns);
         let run = move |signals| {
             let mut model = model.lock().unwrap_or_else(PoisonError::into_inner);
             *listener.lock().unwrap_or_else(PoisonError::into_inner) = signals;

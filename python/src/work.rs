@@ -30,7 +30,8 @@ pub fn raised(error: Error) -> PyErr {
 /// A forked process inherits a pool of threads without the threads, and would wait for them for ever.
 pub fn own_threads() -> PyResult<()> {
     static OWNER: AtomicU32 = AtomicU32::new(0);
-    let (owner, this) = (OWNER.load(Relaxed), std::process::id());
+    let owner = OWNER.load(Relaxed);
+    let this = std::process::id();
     if owner != 0 && owner != this && rayon::ThreadPoolBuilder::new().build_global().is_err() {
         return Err(RunError::new_err(
             "this process was forked from one that had run a study: start it with \
@@ -111,8 +112,11 @@ pub fn wait<T: Send + 'static>(
     hears_signals: bool,
 ) -> PyResult<T> {
     own_threads()?;
-    let (signals, (sender, receiver)) = (Arc::new(Signals::default()), mpsc::sync_channel(1));
-    let (shared, receiver, mut exception) = (signals.clone(), Mutex::new(receiver), None);
+    let signals = Arc::new(Signals::default());
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let shared = signals.clone();
+    let receiver = Mutex::new(receiver);
+    let mut exception = None;
     let thread = std::thread::Builder::new().spawn(move || drop(sender.send(work(shared))));
     let thread = thread.map_err(|why| RunError::new_err(format!("cannot start a thread: {why}")))?;
     loop {

@@ -79,7 +79,9 @@ impl SobolSums {
 
     /// The values are NaN if the column does not vary.
     pub fn indices(&self) -> Vec<Indices> {
-        let (Sums([variance, square, _]), n, cells) = (self.variance, self.samples as f64, self.cells as f64);
+        let Sums([variance, square, _]) = self.variance;
+        let n = self.samples as f64;
+        let cells = self.cells as f64;
         let share = |Sums([sum, own_square, product]): Sums| {
             let value = sum / variance;
             let scatter = (own_square - 2.0 * value * product + value * value * square).max(0.0);
@@ -113,7 +115,9 @@ impl Sink for SobolSums {
                 continue;
             }
             if self.pending.iter().all(|value| value.is_finite()) {
-                let (a, b, cell) = (self.pending[0], self.pending[1], index / self.draws);
+                let a = self.pending[0];
+                let b = self.pending[1];
+                let cell = index / self.draws;
                 self.cells += u64::from(self.cell.replace(cell) != Some(cell));
                 self.unit = self.unit.or(self.pending.iter().map(|value| value - a).find(|&gap| gap != 0.0));
                 let half_square = |gap: f64| (gap / self.unit.unwrap_or(1.0)).powi(2) / 2.0;

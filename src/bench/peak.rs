@@ -20,8 +20,12 @@ fn kernel(precision: Precision) -> Kernel {
     let spin = b.procedure("spin", "A recurrence that no compiler can shorten.", || {
         b.repeat(Limit::Dispatch, None, || {
             let mut values: [Term; CHAINS] = chains.map(|chain| chain.get());
-            (0..length).for_each(|_| values = values.map(|x| x * x + 0.125));
-            chains.iter().zip(values).for_each(|(chain, value)| chain.set(value));
+            for _ in 0..length {
+                values = values.map(|x| x * x + 0.125);
+            }
+            for (chain, value) in chains.iter().zip(values) {
+                chain.set(value);
+            }
         });
     });
     b.finish(vec![spin])
@@ -34,7 +38,8 @@ pub fn peak(device: &Device, precision: Precision, progress: Progress) -> Result
     let trajectories =
         if matches!(device, Device::Gpu(_)) && !device.info().software { program.capacity() } else { 4096 };
     program.load(vec![vec![0.0; trajectories]; kernel.layout.fields.len()])?;
-    let (mut steps, mut rates) = (4, Vec::new());
+    let mut steps = 4;
+    let mut rates = Vec::new();
     while rates.len() < 3 {
         let began = Instant::now();
         program.advance(steps, progress)?;

@@ -18,7 +18,8 @@ pub fn report(choice: Option<&DeviceChoice>) -> Result<u8> {
     if devices.iter().any(|device| matches!(device, Device::Reference)) {
         return Err(Error::Input("the reference runs no kernels: test `cpu` or a GPU".to_owned()));
     }
-    let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
+    let os = std::env::consts::OS;
+    let arch = std::env::consts::ARCH;
     print(&format!("lagrangia {} on {os} {arch}\n", env!("CARGO_PKG_VERSION")))?;
     if choice.is_none() && adapters.is_empty() {
         print(&format!("{NO_ADAPTER}\n"))?;

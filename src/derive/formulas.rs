@@ -41,7 +41,8 @@ struct Tidier<'g> {
 impl Tidier<'_> {
     fn one(&mut self, e: Expr) -> Expr {
         let Some(simplifier) = &mut self.simplifier else { return e };
-        let (readable, size) = (simplifier.readable(e), |e| self.graph.reachable(&[e]).len());
+        let readable = simplifier.readable(e);
+        let size = |e| self.graph.reachable(&[e]).len();
         if size(readable) <= size(e).max(ALWAYS_READABLE) { readable } else { e }
     }
 
@@ -62,9 +63,13 @@ fn multipliers(g: &Graph, system: &System) -> Vec<Expr> {
 
 impl Formulas {
     pub fn new(problem: &Problem) -> Self {
-        let (g, system, folded) = (&*problem.graph, problem.ode.system(), problem.folded_system());
-        let (state, zero) = (&system.state, g.number(0.0));
-        let (n, multipliers) = (state.coordinates.len(), multipliers(g, system));
+        let g = &*problem.graph;
+        let system = problem.ode.system();
+        let folded = problem.folded_system();
+        let state = &system.state;
+        let zero = g.number(0.0);
+        let n = state.coordinates.len();
+        let multipliers = multipliers(g, system);
         let acceleration = |&q: &Expr| g.symbol(&(g.name(q).unwrap_or_default() + "''"));
         let accelerations: Vec<Expr> = state.coordinates.iter().map(acceleration).collect();
         let moving = state.moving().into_iter().chain([&accelerations[..], &multipliers].concat()).collect();
@@ -73,19 +78,23 @@ impl Formulas {
             graph: g,
             simplifier: is_small.then(|| Simplifier::new(g, &moving).opening(opened)),
         };
-        let (mut closed, mut opened) = (tidier(&[]), tidier(&state.velocities));
+        let mut closed = tidier(&[]);
+        let mut opened = tidier(&state.velocities);
 
         let [kinetic, potential, lagrangian] =
             [system.kinetic, system.potential, system.lagrangian].map(|e| closed.one(e));
         // The inertia that a constraint lends changes no motion, and is no part of the textbook's equations.
         let mut bare = System { kinetic, potential, lagrangian, forces: vec![zero; n], ..system.clone() };
         bare.arm.take_if(|_| is_small);
-        bare.constraints.iter_mut().for_each(|constraint| constraint.inertia = zero);
+        for constraint in &mut bare.constraints {
+            constraint.inertia = zero;
+        }
         let derived = bare.equations(g);
         let mass: Vec<Vec<Expr>> = derived.mass.iter().map(|row| opened.all(row)).collect();
         let coriolis: Vec<Vec<Expr>> =
             coriolis_matrix(g, system, &mass).iter().map(|row| opened.all(row)).collect();
-        let (gravity, forces) = (opened.all(&bare.gravity(g)), closed.all(&system.forces));
+        let gravity = opened.all(&bare.gravity(g));
+        let forces = closed.all(&system.forces);
         let is_only_arm = system.arm.as_ref().is_some_and(|arm| g.is_zero(arm.other_lagrangian));
         let mut remainder = |i: usize| {
             let rest = g.neg(g.sum([derived.force[i], g.dot(&coriolis[i], &state.velocities), gravity[i]]));

@@ -5,10 +5,14 @@ use serde_json::{Map, Value, json};
 use super::formulas::Formulas;
 use crate::expr::{Expr, Notation, Printer};
 use crate::mechanics::{Linearization, Stability};
+use crate::ode::StateLayout;
 use crate::problem::Problem;
 
 pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Linearization>) -> Value {
-    let (g, system, names, n) = (&*problem.graph, problem.ode.system(), problem.state_names(), f.mass.len());
+    let g = &*problem.graph;
+    let system = problem.ode.system();
+    let names = problem.state_names();
+    let n = f.mass.len();
     let energies =
         [f.kinetic, f.potential, f.lagrangian].into_iter().chain(f.kinetic_parts.into_iter().flatten());
     let roots = [
@@ -37,7 +41,7 @@ pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Lineariz
         "momenta": texts(&f.momenta),
         "equations": f.equations.iter().map(|sides| texts(sides).join(" = ")).collect::<Vec<_>>(),
         "constraints": f.constraints.iter().map(constraint).collect::<Vec<_>>(),
-        "rates": names[2 * n..].iter().cloned().zip(texts(&system.rates).into_iter().map(Value::from)).collect::<Map<_, _>>(),
+        "rates": names[problem.ode.layout().first_order()].iter().cloned().zip(texts(&system.rates).into_iter().map(Value::from)).collect::<Map<_, _>>(),
         "mass_matrix": f.mass.iter().map(|row| texts(row)).collect::<Vec<_>>(),
         "coriolis_matrix": f.coriolis.iter().map(|row| texts(row)).collect::<Vec<_>>(),
         "gravity": texts(&f.gravity),
@@ -47,13 +51,15 @@ pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Lineariz
         "at_start": at_start(problem, f),
     });
     if let Some(found) = linearization {
-        document["linearization"] = small_motions(&names, n, found);
+        document["linearization"] = small_motions(&names, problem.ode.layout(), found);
     }
     document
 }
 
 fn at_start(problem: &Problem, f: &Formulas) -> Value {
-    let (g, system, point) = (&*problem.graph, problem.ode.system(), problem.at_start(0));
+    let g = &*problem.graph;
+    let system = problem.ode.system();
+    let point = problem.at_start(0);
     let values = |parts: &[Expr]| {
         g.values_at(parts, |symbol| point[&symbol]).iter().map(|x| x + 0.0).collect::<Vec<_>>()
     };
@@ -81,11 +87,11 @@ fn at_start(problem: &Problem, f: &Formulas) -> Value {
     })
 }
 
-fn small_motions(names: &[String], n: usize, found: &Linearization) -> Value {
+fn small_motions(names: &[String], layout: StateLayout, found: &Linearization) -> Value {
     let by_name = |values: Vec<f64>| {
-        names[..n]
+        names[layout.coordinates()]
             .iter()
-            .chain(&names[2 * n..])
+            .chain(&names[layout.first_order()])
             .cloned()
             .zip(values.into_iter().map(Value::from))
             .collect::<Map<_, _>>()

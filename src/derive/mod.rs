@@ -42,7 +42,8 @@ impl std::str::FromStr for Format {
 
 /// With `linearize`, also the small motions about the equilibrium nearest the first trajectory's start.
 pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<String> {
-    let (problem, formulas) = (&study.bare, Formulas::new(&study.bare));
+    let problem = &study.bare;
+    let formulas = Formulas::new(&study.bare);
     if linearize && problem.events.iter().any(|event| event.role == Role::Controller) {
         return Err(Error::Input(
             "cannot linearize a sampled controller: add `--unset controller.period`".to_owned(),

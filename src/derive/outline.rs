@@ -39,8 +39,14 @@ fn listed(names: &[String], positions: &[usize]) -> String {
 }
 
 pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
-    let (g, system, names, n) = (&*problem.graph, problem.ode.system(), problem.state_names(), f.mass.len());
-    let rates = names[2 * n..].iter().zip(&system.rates).map(|(z, &rate)| defined(&format!("{z}'"), rate));
+    let g = &*problem.graph;
+    let system = problem.ode.system();
+    let names = problem.state_names();
+    let n = f.mass.len();
+    let rates = names[problem.ode.layout().first_order()]
+        .iter()
+        .zip(&system.rates)
+        .map(|(z, &rate)| defined(&format!("{z}'"), rate));
     let first_order = ("First-order states", rates.collect());
     if n == 0 {
         return vec![first_order];
@@ -134,10 +140,11 @@ fn figure(value: f64) -> String {
 }
 
 pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
-    let (names, n) = (problem.state_names(), problem.ode.system().state.coordinates.len());
+    let names = problem.state_names();
+    let layout = problem.ode.layout();
     let is_shown = |&k: &usize| {
-        if (n..2 * n).contains(&k) {
-            found.ignorable.contains(&(k - n))
+        if layout.velocities().contains(&k) {
+            found.ignorable.contains(&(k - layout.velocities().start))
         } else {
             !found.ignorable.contains(&k)
         }
@@ -180,8 +187,12 @@ pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
             0.0 => format!("{name} {}", figure(amplitude)),
             _ => format!("{name} {} at {:.1} deg", figure(amplitude), phase.to_degrees()),
         };
-        let shape: Vec<String> =
-            names[..n].iter().chain(&names[2 * n..]).zip(&mode.shape).map(part).collect();
+        let shape: Vec<String> = names[layout.coordinates()]
+            .iter()
+            .chain(&names[layout.first_order()])
+            .zip(&mode.shape)
+            .map(part)
+            .collect();
         modes.push(format!("{number}: {}; shape {}", rates.join(", "), shape.join(", ")));
     }
     [("Equilibrium nearest the start", equilibrium), ("Normal modes", modes)]

@@ -87,8 +87,8 @@ impl Packed {
         }
         let mut recipe = Recipe { name: header.name, study: header.study, files };
         if header.format == 1 {
- recipe = recipe.migrated_from_format_1();
-}
+            recipe = recipe.migrated_from_format_1();
+        }
         Ok(Self { recipe, arrays, warnings: header.warnings })
     }
 }

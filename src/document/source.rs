@@ -27,7 +27,8 @@ impl Source {
     /// Where a path that is written in this text leads. A study saved on Windows may hold backslashes.
     pub fn beside(&self, written: &str) -> PathBuf {
         let folder = self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        let (exact, portable) = (folder.join(written), folder.join(written.replace('\\', "/")));
+        let exact = folder.join(written);
+        let portable = folder.join(written.replace('\\', "/"));
         if !exact.exists() && portable.exists() { portable } else { exact }
     }
 

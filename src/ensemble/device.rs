@@ -142,7 +142,7 @@ impl Device {
         let Self::Gpu(adapter) = self else { return Ok(Box::new(cpu::CpuProgram::new(kernel))) };
         let gpu = Gpu::open(adapter)?;
         let mut program = gpu.program(kernel, gpu.probe(kernel.precision)?)?;
-        program.restrain(dispatch_scale, saboteur);
+        program.configure_dispatches(dispatch_scale, saboteur);
         Ok(Box::new(program))
     }
 

@@ -7,7 +7,7 @@ use super::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary};
 /// The search is quadratic in the number of angles; those past this many keep their own pair.
 const MAX_ANGLES: usize = 2000;
 /// Each derivation adds a rounding error, so chains of them are cut here.
-const LONGEST_CHAIN: usize = 8;
+const MAX_CHAIN: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Pair {
@@ -61,7 +61,7 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
         let splits = known.iter().flat_map(|part| [split(part, 1.0), split(part, -1.0)]).flatten();
         let best = splits.min_by_key(|(a, b)| a.chain.max(b.chain)).map(|(a, b)| a.plus(g, b));
         let own = Pair { sin: g.unary(Unary::Sin, angle), cos: g.unary(Unary::Cos, angle), chain: 0 };
-        let derived = best.filter(|pair| pair.chain <= LONGEST_CHAIN);
+        let derived = best.filter(|pair| pair.chain <= MAX_CHAIN);
         let pair = by_terms.get(&key(&sum)).copied().or(derived).unwrap_or(own.signed(g, sign));
         replacements.insert(own.sin, g.scale(sign, pair.sin));
         replacements.insert(own.cos, pair.cos);

@@ -71,7 +71,8 @@ impl Graph {
 
     /// `e e'`, for a `hypot` of any number of parts.
     fn half_square_rate(&self, e: Expr, rate: impl Fn(Expr) -> Expr) -> Expr {
-        let (mut rest, mut total) = (e, self.number(0.0));
+        let mut rest = e;
+        let mut total = self.number(0.0);
         while let Node::Binary(Binary::Hypot, earlier, last) = self.node(rest) {
             (rest, total) = (earlier, self.add(self.mul(last, rate(last)), total));
         }

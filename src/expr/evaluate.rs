@@ -165,7 +165,8 @@ pub fn rounding_bounds(graph: &Graph, roots: &[Expr], point: impl Fn(Expr) -> f6
                 (op.apply(a), (op.apply(a + da) - op.apply(a)).abs())
             }
             Node::Binary(op, a, b) => {
-                let ((a, da), (b, db)) = (known[&a], known[&b]);
+                let (a, da) = known[&a];
+                let (b, db) = known[&b];
                 let value = op.apply(a, b);
                 (value, (op.apply(a + da, b) - value).abs() + (op.apply(a, b + db) - value).abs())
             }

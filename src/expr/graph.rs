@@ -18,7 +18,7 @@ pub type ExprMap<T> = FxHashMap<Expr, T>;
 pub type ExprSet = FxHashSet<Expr>;
 
 /// Whole exponents up to this size become products, which also serve negative bases.
-const LARGEST_WHOLE_POWER: f64 = 64.0;
+const MAX_WHOLE_POWER: f64 = 64.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
@@ -141,9 +141,7 @@ impl Graph {
             (Sub, Some(0.0), _) | (Mul, Some(-1.0), _) => self.neg(b),
             (Mul | Div, _, Some(-1.0)) => self.neg(a),
             (Pow, _, Some(0.5)) => self.unary(Unary::Sqrt, a),
-            (Pow, _, Some(n)) if n.fract() == 0.0 && n.abs() <= LARGEST_WHOLE_POWER => {
-                self.power(a, n as i32)
-            }
+            (Pow, _, Some(n)) if n.fract() == 0.0 && n.abs() <= MAX_WHOLE_POWER => self.power(a, n as i32),
             (Mul, _, Some(_)) => self.mul(b, a),
             (Mul, ..) if a == b => self.power(a, 2),
             (Sub, ..) if a == b => self.number(0.0),
@@ -213,7 +211,8 @@ impl Graph {
     /// Everything that `roots` need, operands first.
     pub fn reachable(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
         let arena = self.arena();
-        let (mut seen, mut found) = (ExprSet::default(), Vec::new());
+        let mut seen = ExprSet::default();
+        let mut found = Vec::new();
         let mut pending = roots.to_vec();
         while let Some(e) = pending.pop() {
             if seen.insert(e) {

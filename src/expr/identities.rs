@@ -85,7 +85,8 @@ impl<'g> Angles<'g> {
 
     /// Joins every pair of terms that is the sine or cosine of a sum or difference.
     fn by_sums(&mut self, waves: &Polynomial) -> Option<Polynomial> {
-        let (mut rest, mut joined) = (waves.clone(), Polynomial::default());
+        let mut rest = waves.clone();
+        let mut joined = Polynomial::default();
         for (monomial, coefficient) in waves.terms() {
             if rest.coefficient(monomial).is_some()
                 && let Some((other, both)) = self.join(monomial, coefficient, &rest)

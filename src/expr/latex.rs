@@ -138,7 +138,9 @@ pub(super) fn describe(graph: &Graph, e: Expr, node: Node, text: &mut dyn FnMut(
             }
         }
         Node::Select(c, a, b) => {
-            let (c, a, b) = (text(c).0, text(a).0, text(b).0);
+            let c = text(c).0;
+            let a = text(a).0;
+            let b = text(b).0;
             let cases = format!("{a} & \\text{{if }} {c} \\\\ {b} & \\text{{otherwise}}");
             Text(format!("\\left(\\begin{{cases}} {cases} \\end{{cases}}\\right)"), Atom)
         }

@@ -99,7 +99,8 @@ pub fn normalize(name: &str) -> String {
 }
 
 pub fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>, TextError> {
-    let (mut found, mut at) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut at = 0;
     while let Some(c) = text[at..].chars().next() {
         if c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}') {
             at += c.len_utf8();

@@ -78,7 +78,8 @@ pub fn parse_counters(text: &str) -> Result<Vec<Counter>, TextError> {
 /// `x[1..N]` or `x[i in 1..N]`: the stem and the counters.
 pub fn parse_family(text: &str) -> Result<(String, Vec<Counter>), TextError> {
     whole(text, |p| {
-        let (stem, opening) = (p.name()?, p.span());
+        let stem = p.name()?;
+        let opening = p.span();
         if !p.take("[") {
             return Err(p.unexpected("`[`"));
         }
@@ -90,7 +91,9 @@ pub fn parse_family(text: &str) -> Result<(String, Vec<Counter>), TextError> {
 /// `f(a, b)`: the name and the parameters.
 pub fn parse_signature(text: &str) -> Result<(String, Vec<String>), TextError> {
     whole(text, |p| {
-        let (name, opening, mut parameters) = (p.name()?, p.span(), Vec::new());
+        let name = p.name()?;
+        let opening = p.span();
+        let mut parameters = Vec::new();
         while p.take(if parameters.is_empty() { "(" } else { "," }) {
             parameters.push(p.name()?);
         }
@@ -269,7 +272,8 @@ impl Parser<'_> {
         let depth = self.depth;
         let mut operand = self.operand()?;
         loop {
-            let (start, span) = (operand.span.start, self.span());
+            let start = operand.span.start;
+            let span = self.span();
             let by = |operand: Syntax, op, value| {
                 Form::Chain(operand.into(), vec![(op, Syntax { span, form: Form::Number(value) })])
             };
@@ -353,11 +357,13 @@ impl Parser<'_> {
 
     /// A name, with its indices or arguments.
     fn named(&mut self) -> Result<Form, TextError> {
-        let (start, name) = (self.span().start, self.name()?);
+        let start = self.span().start;
+        let name = self.name()?;
         // As pages print it: sin²(x).
         if let [(Token::Superscript(2.0), span), (Token::Mark("("), opening), ..] = &self.tokens[self.next..]
         {
-            let (square, opening) = (Syntax { span: span.clone(), form: Form::Number(2.0) }, opening.clone());
+            let square = Syntax { span: span.clone(), form: Form::Number(2.0) };
+            let opening = opening.clone();
             if Unary::FUNCTIONS.iter().any(|function| function.name() == name) {
                 self.next += 2;
                 let arguments = self.arguments(&opening, ")")?;
@@ -385,7 +391,8 @@ impl Parser<'_> {
     }
 
     fn counters(&mut self) -> Result<Vec<Counter>, TextError> {
-        let (mut counters, depth) = (Vec::new(), self.depth);
+        let mut counters = Vec::new();
+        let depth = self.depth;
         while counters.is_empty() || self.take(",") || self.take("for") {
             self.descend()?;
             let is_named =

@@ -98,7 +98,9 @@ impl Polynomial {
 
     /// This polynomial plus a multiple of another.
     pub fn plus(mut self, factor: f64, other: &Self) -> Self {
-        other.terms().for_each(|(monomial, c)| self.add_term(monomial.clone(), factor * c));
+        for (monomial, c) in other.terms() {
+            self.add_term(monomial.clone(), factor * c);
+        }
         self
     }
 
@@ -134,7 +136,9 @@ impl Polynomial {
 impl FromIterator<(Monomial, f64)> for Polynomial {
     fn from_iter<T: IntoIterator<Item = (Monomial, f64)>>(terms: T) -> Self {
         let mut sum = Self::default();
-        terms.into_iter().for_each(|(monomial, coefficient)| sum.add_term(monomial, coefficient));
+        for (monomial, coefficient) in terms {
+            sum.add_term(monomial, coefficient);
+        }
         sum
     }
 }

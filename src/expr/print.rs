@@ -7,12 +7,12 @@ use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// A part that is used twice and is longer than this gets a name, so the text stays about as
 /// large as the graph.
-const LONGEST_REPEATED: usize = 80;
+const MAX_REPEATED: usize = 80;
 
 /// A textbook's system is smaller than this, and reads better without such names.
 const MAX_PARTS_IN_FULL: usize = 800;
 /// Nothing grows longer than this without a name, so that no line is unreadable.
-const LONGEST_OPERAND: usize = 600;
+const MAX_OPERAND: usize = 600;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notation {
@@ -53,7 +53,9 @@ impl Printer {
     pub fn new(graph: &Graph, roots: &[Expr], notation: Notation) -> Self {
         let nodes = graph.reachable(roots);
         let mut uses = ExprMap::<usize>::default();
-        nodes.iter().flat_map(|(_, node)| node.operands()).for_each(|a| *uses.entry(a).or_default() += 1);
+        for a in nodes.iter().flat_map(|(_, node)| node.operands()) {
+            *uses.entry(a).or_default() += 1;
+        }
         let names: Vec<String> = nodes.iter().filter_map(|&(e, _)| graph.name(e)).collect();
         let is_taken = |prefix: &str| {
             let is_numbered = |rest: &str| rest.trim_matches(['_', '\'']).parse::<u64>().is_ok();
@@ -73,8 +75,8 @@ impl Printer {
                 _ => printer.texts[&a].clone(),
             });
             let longest = match uses.get(&e) {
-                Some(2..) if is_large => LONGEST_REPEATED,
-                Some(_) => LONGEST_OPERAND,
+                Some(2..) if is_large => MAX_REPEATED,
+                Some(_) => MAX_OPERAND,
                 _ => usize::MAX,
             };
             if text.0.len() / stretch > longest && !matches!(node, Node::Symbol(_)) {

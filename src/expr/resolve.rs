@@ -12,7 +12,7 @@ use super::{Binary, Expr, Graph, TextError, Unary, normalize};
 use crate::hint::Hint;
 
 /// The most values of one set of counters.
-const LONGEST_RANGE: usize = 10_000;
+const MAX_RANGE: usize = 10_000;
 /// The most operands in one scope's expressions, once sums and calls are written out.
 const MAX_WORK: usize = 2_000_000;
 /// Bounds the recursion through functions that call each other. One expression cannot reach it.
@@ -124,13 +124,11 @@ impl<'a> Resolver<'a> {
         for counter in counters {
             let mut longer = Vec::new();
             for (outer, values) in all {
-                let (first, last) = (outer.whole(&counter.first)?, outer.whole(&counter.last)?);
-                if longer.len() as i64 + last - first >= LONGEST_RANGE as i64 {
+                let first = outer.whole(&counter.first)?;
+                let last = outer.whole(&counter.last)?;
+                if longer.len() as i64 + last - first >= MAX_RANGE as i64 {
                     let span = counters[0].first.span.start..counter.last.span.end;
-                    return Err(TextError::new(
-                        &span,
-                        format!("this counts more than {LONGEST_RANGE} values"),
-                    ));
+                    return Err(TextError::new(&span, format!("this counts more than {MAX_RANGE} values")));
                 }
                 longer.extend((first..=last).map(|value| {
                     let mut inner = outer.clone();
@@ -178,7 +176,8 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
-        let (work, depth) = (self.scope.work(), self.depth.get());
+        let work = self.scope.work();
+        let depth = self.depth.get();
         if work.replace(work.get() + 1) >= MAX_WORK {
             let why = format!("written out, the expressions have more than {MAX_WORK} terms");
             return Err(TextError::new(&syntax.span, why));
@@ -195,7 +194,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn form(&self, syntax: &Syntax) -> Result<Typed, TextError> {
-        let (g, span) = (self.graph, &syntax.span);
+        let g = self.graph;
+        let span = &syntax.span;
         Ok(match &syntax.form {
             Form::Number(value) => Typed::number(g.number(*value)),
             Form::Name(name) => self.name(name, span)?,
@@ -222,7 +222,8 @@ impl<'a> Resolver<'a> {
                 Typed { expr, is_condition }
             }
             Form::Comparison(first, rest) => {
-                let (mut left, mut all) = (self.number(first)?, g.number(1.0));
+                let mut left = self.number(first)?;
+                let mut all = g.number(1.0);
                 for (mark, next) in rest {
                     let right = self.number(next)?;
                     let op = if mark.ends_with('=') { Binary::LessEqual } else { Binary::Less };
@@ -295,7 +296,8 @@ impl<'a> Resolver<'a> {
 
     fn call(&self, name: &str, arguments: &[Syntax], span: &Range<usize>) -> Result<Typed, TextError> {
         let require = |(count, takes_more): (usize, bool)| {
-            let (plural, given) = (if count == 1 { "" } else { "s" }, arguments.len());
+            let plural = if count == 1 { "" } else { "s" };
+            let given = arguments.len();
             let why =
                 || TextError::new(span, format!("`{name}` takes {count} argument{plural}, not {given}"));
             (given == count || (given > count && takes_more)).then_some(()).ok_or_else(why)
@@ -386,7 +388,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn unknown_function(&self, name: &str, span: &Range<usize>) -> TextError {
-        let (names, built_in) = (self.scope.names(), || BuiltIn::all().map(|(name, _)| name));
+        let names = self.scope.names();
+        let built_in = || BuiltIn::all().map(|(name, _)| name);
         let is_callable =
             |name: &&str| self.scope.function(name).is_some() || self.scope.provides(name).is_some();
         let message = if names.iter().any(|known| known == name) || name == "pi" {

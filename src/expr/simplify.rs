@@ -12,11 +12,11 @@ use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// The most terms in one product, and in all of one simplifier's work. Past either, what remains
 /// is left as it is, which is always correct.
-const LARGEST_PRODUCT: usize = 20_000;
+const MAX_PRODUCT: usize = 20_000;
 const TOTAL_TERMS: usize = 1_000_000;
 /// Keeps repeated squaring from overflowing an exponent.
-const LARGEST_EXPONENT: i32 = 1 << 12;
-const LARGEST_POWER_OF_SUM: i32 = 4;
+const MAX_EXPONENT: i32 = 1 << 12;
+const MAX_POWER_OF_SUM: i32 = 4;
 
 pub struct Simplifier<'g> {
     graph: &'g Graph,
@@ -107,7 +107,7 @@ impl<'g> Simplifier<'g> {
             }
             Node::Power(_, n) => match self.bracketed(&operands[0]) {
                 base if base.len() <= 1 => power_of_term(&base, n)?,
-                _ if n > LARGEST_POWER_OF_SUM => return None,
+                _ if n > MAX_POWER_OF_SUM => return None,
                 base => (1..n).try_fold(base.clone(), |power, _| self.multiply(&power, &base))?,
             },
             _ => {
@@ -117,7 +117,7 @@ impl<'g> Simplifier<'g> {
             }
         };
         let tame = |(monomial, c): (&Monomial, f64)| {
-            c.is_finite() && monomial.factors().all(|(_, n)| n.abs() <= LARGEST_EXPONENT)
+            c.is_finite() && monomial.factors().all(|(_, n)| n.abs() <= MAX_EXPONENT)
         };
         let is_tame = polynomial.terms().all(tame);
         is_tame.then_some(polynomial)
@@ -133,7 +133,7 @@ impl<'g> Simplifier<'g> {
 
     fn multiply(&mut self, a: &Polynomial, b: &Polynomial) -> Option<Polynomial> {
         let terms = a.len() * b.len();
-        (terms <= LARGEST_PRODUCT.min(self.terms_left)).then(|| {
+        (terms <= MAX_PRODUCT.min(self.terms_left)).then(|| {
             self.terms_left -= terms;
             a.times(b)
         })

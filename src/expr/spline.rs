@@ -68,19 +68,23 @@ impl Interpolation {
                 ]
             }
         };
-        let ([a, b, c], [x, y, z]) = (end(0, 1), end(n - 1, n.saturating_sub(2)));
+        let [a, b, c] = end(0, 1);
+        let [x, y, z] = end(n - 1, n.saturating_sub(2));
         let inner = (1..n).map(|k| {
             [h[k], 2.0 * (h[k - 1] + h[k]), h[k - 1], 3.0 * (h[k] * chords[k - 1] + h[k - 1] * chords[k])]
         });
         let mut rows: Vec<[f64; 4]> =
             [[0.0, a, b, c]].into_iter().chain(inner).chain([[y, x, 0.0, z]]).collect();
         for k in 1..=n {
-            let (above, factor) = (rows[k - 1], rows[k][0] / rows[k - 1][1]);
+            let above = rows[k - 1];
+            let factor = rows[k][0] / rows[k - 1][1];
             rows[k][1] -= factor * above[2];
             rows[k][3] -= factor * above[3];
         }
         let mut slopes = vec![0.0; n + 2];
-        (0..=n).rev().for_each(|k| slopes[k] = (rows[k][3] - rows[k][2] * slopes[k + 1]) / rows[k][1]);
+        for k in (0..=n).rev() {
+            slopes[k] = (rows[k][3] - rows[k][2] * slopes[k + 1]) / rows[k][1];
+        }
         slopes
     }
 }

@@ -89,7 +89,8 @@ fn derivatives_match_finite_differences() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
         let text = random_text(&mut random, 3);
-        let ((g, symbols, e), [a, b]) = (read(&text), [random.f64(), random.f64()]);
+        let (g, symbols, e) = read(&text);
+        let [a, b] = [random.f64(), random.f64()];
         let difference =
             (value(&g, &symbols, e, [a + 1e-6, b]) - value(&g, &symbols, e, [a - 1e-6, b])) / 2e-6;
         let derivative = value(&g, &symbols, g.partial(e, symbols[0]), [a, b]);
@@ -102,8 +103,10 @@ fn rewriting_and_printing_keep_the_value() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..300 {
         let text = random_text(&mut random, 3);
-        let ((g, symbols, e), point) = (read(&text), [random.f64(), random.f64()]);
-        let (moving, expected) = (symbols.into_iter().collect(), value(&g, &symbols, e, point));
+        let (g, symbols, e) = read(&text);
+        let point = [random.f64(), random.f64()];
+        let moving = symbols.into_iter().collect();
+        let expected = value(&g, &symbols, e, point);
         let mut simplifier = Simplifier::new(&g, &moving);
         let forms = [simplifier.economical(e), simplifier.readable(e), share_angles(&g, &[e], &moving)[0]];
         let mut values = forms.map(|form| value(&g, &symbols, form, point)).to_vec();

@@ -6,7 +6,8 @@ use super::{Binary, Expr, ExprMap, Graph, Node, Unary};
 impl Graph {
     /// `root`, with each jump that lies within `blur` of `time` taken to be exactly there.
     pub fn with_exact_ties(&self, root: Expr, time: Expr, blur: Expr) -> Expr {
-        let (g, mut new) = (self, ExprMap::<Expr>::default());
+        let g = self;
+        let mut new = ExprMap::<Expr>::default();
         let slack = |e: Expr| g.mul(blur, g.unary(Unary::Abs, g.partial(e, time)));
         for (e, node) in g.reachable(&[root]) {
             let raised = |a: Expr| g.add(new[&a], slack(a));

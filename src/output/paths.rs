@@ -22,8 +22,8 @@ impl<'p> PathSink<'p> {
 
 impl Picture for PathSink<'_> {
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
-        let (drawn, all) =
-            ((self.lines.len() / self.plot.y.len()) as u64, self.problem.ensemble.trajectories());
+        let drawn = (self.lines.len() / self.plot.y.len()) as u64;
+        let all = self.problem.ensemble.trajectories();
         let names: Vec<&str> = self.plot.y.iter().map(|y| y.name.as_str()).collect();
         let note = (drawn < all).then(|| format!("{drawn} of {all} trajectories"));
         Lines {
@@ -39,7 +39,8 @@ impl Sink for PathSink<'_> {
     fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
         let mut evaluator = self.problem.row_evaluator([&self.plot.x].into_iter().chain(&self.plot.y));
         for trajectory in 0..inputs.len() {
-            let (given, status) = (inputs.row(trajectory), ends.status[trajectory]);
+            let given = inputs.row(trajectory);
+            let status = ends.status[trajectory];
             let swept = self
                 .problem
                 .ensemble

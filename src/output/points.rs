@@ -46,7 +46,8 @@ impl<'p> PointSink<'p> {
 
 impl Sink for PointSink<'_> {
     fn accept(&mut self, chunk @ Chunk { inputs, ends }: &Chunk) -> Result<()> {
-        let (ensemble, counts) = (&self.problem.ensemble, chunk.counts(&self.problem.ensemble));
+        let ensemble = &self.problem.ensemble;
+        let counts = chunk.counts(&self.problem.ensemble);
         self.missing += inputs
             .indices
             .iter()
@@ -60,8 +61,8 @@ impl Sink for PointSink<'_> {
                 // Against an input, each trajectory has a column of its own, and needs no colour.
                 let is_coloured = !ensemble.symbols().contains(&x.expr);
                 for row in rows {
-                    let (given, group) =
-                        (inputs.row(row), inputs.indices[row] as u32 * u32::from(is_coloured));
+                    let given = inputs.row(row);
+                    let group = inputs.indices[row] as u32 * u32::from(is_coloured);
                     for hit in ends.events[*event].records.of(row).chunks(1 + ends.state.len()) {
                         evaluator.evaluate(&[hit, &given].concat());
                         self.add(evaluator.output(0), evaluator.output(1), group);

@@ -7,13 +7,14 @@ use crate::report::Plot;
 
 impl Picture for SobolSums {
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
-        let (mut indices, mut lines) = (self.indices(), Vec::new());
+        let mut indices = self.indices();
+        let mut lines = Vec::new();
         indices.sort_by(|a, b| a.total.value.total_cmp(&b.total.value));
         let fills = [("first order", 0.19, PALETTE[5]), ("total", -0.19, PALETTE[4])].map(
             |(label, offset, color)| {
                 let bar = |(k, input): (usize, &crate::analysis::Indices)| {
-                    let (share, y) =
-                        (if offset > 0.0 { input.first } else { input.total }, k as f64 + offset);
+                    let share = if offset > 0.0 { input.first } else { input.total };
+                    let y = k as f64 + offset;
                     lines.push(Line {
                         label: String::new(),
                         points: vec![(share.value - share.reach, y), (share.value + share.reach, y)],

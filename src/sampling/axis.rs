@@ -41,7 +41,8 @@ impl Axis {
             }
             Spacing::Regular { from, to, intervals, log: true, .. } => {
                 // In base ten, whole decades come out whole.
-                let (low, high) = (from.abs().log10(), to.abs().log10());
+                let low = from.abs().log10();
+                let high = to.abs().log10();
                 10f64.powf(i as f64 * ((high - low) / intervals as f64) + low).copysign(from)
             }
         }

@@ -108,7 +108,8 @@ fn scrambled(directions: &[u32], sample: u64, stream: Stream) -> u64 {
     );
     // One hash has a bit for each node of a tree four levels deep.
     (0..32).step_by(4).fold(point, |scrambled, depth| {
-        let (flips, digit) = (stream.bits((1 << 32 | point) >> (32 - depth)), point >> (28 - depth) & 15);
+        let flips = stream.bits((1 << 32 | point) >> (32 - depth));
+        let digit = point >> (28 - depth) & 15;
         (0..4).fold(scrambled, |scrambled, level| {
             scrambled ^ (flips >> ((16 | digit) >> (4 - level)) & 1) << (31 - depth - level)
         })
@@ -118,7 +119,8 @@ fn scrambled(directions: &[u32], sample: u64, stream: Stream) -> u64 {
 /// A random permutation of `0..count` that needs no table: a Feistel network, repeated until it lands in range.
 fn shuffled(sample: u64, count: u64, stream: Stream) -> u64 {
     let half = count.next_power_of_two().ilog2().div_ceil(2).max(2);
-    let (mask, mut value) = ((1 << half) - 1, sample);
+    let mask = (1 << half) - 1;
+    let mut value = sample;
     loop {
         for round in 0..6 {
             value =

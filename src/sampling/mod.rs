@@ -351,7 +351,8 @@ pub fn spread(total: u64, count: usize) -> Vec<u64> {
     }
     // One from each equal share. The golden ratio keeps them out of a single grid column.
     let pick = |k: u64| {
-        let (first, end) = (k * total / count, (k + 1) * total / count);
+        let first = k * total / count;
+        let end = (k + 1) * total / count;
         first + (((k + 1) as f64 * 0.618_033_988_749_895).fract() * (end - first) as f64) as u64
     };
     (0..count).map(pick).collect()

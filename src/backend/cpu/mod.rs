@@ -31,9 +31,9 @@ use tape::{Tape, WIDTH};
 /// operations for each field that must then be moved.
 const BURST_WORK: usize = 4096;
 /// While no trajectory ends, bursts grow to this many times that.
-const LONGEST_BURST: u64 = 8;
+const MAX_BURST: u64 = 8;
 /// The most trajectories that one task draws its running ones from.
-const LARGEST_TASK: usize = 1536;
+const MAX_TASK: usize = 1536;
 
 /// How often machine code, and the interpreter, have advanced a batch. Tests read these to learn which ran.
 pub static COMPILED_BATCHES: AtomicU64 = AtomicU64::new(0);
@@ -124,7 +124,7 @@ impl Work<'_> {
         let count = self.batch.len();
         let threads = rayon::current_num_threads();
         let share = count.div_ceil(threads).next_multiple_of(least).min(block);
-        let size = share * (count / (8 * threads * block)).clamp(1, LARGEST_TASK / block);
+        let size = share * (count / (8 * threads * block)).clamp(1, MAX_TASK / block);
         let mut tasks: Vec<Task> = (0..count.div_ceil(size)).map(|_| Task::default()).collect();
         for column in &mut self.batch.fields {
             for (task, part) in tasks.iter_mut().zip(column.chunks_mut(size)) {
@@ -187,7 +187,7 @@ impl Task<'_> {
             if running.is_empty() || steps == 0 {
                 return Ok(());
             }
-            let longest = if running.len() == before { LONGEST_BURST * shortest } else { shortest };
+            let longest = if running.len() == before { MAX_BURST * shortest } else { shortest };
             burst = (2 * burst).clamp(shortest, longest).min(steps);
             for block in running.chunks(block) {
                 executor.load(layout, &self.fields, block);

@@ -80,7 +80,7 @@ impl GpuProgram {
     }
 
     /// `dispatch_scale` is the share of their usual length that dispatches aim at.
-    pub fn restrain(&mut self, dispatch_scale: f64, saboteur: Option<Saboteur>) {
+    pub fn configure_dispatches(&mut self, dispatch_scale: f64, saboteur: Option<Saboteur>) {
         self.stepper.dispatch_scale = dispatch_scale;
         self.stepper.saboteur = saboteur;
     }

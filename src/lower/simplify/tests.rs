@@ -6,7 +6,8 @@ use crate::mechanics::{Particle, State, System};
 fn chain(g: &Graph, links: usize) -> System {
     let names: Vec<String> = (0..links).map(|k| format!("q{k}")).collect();
     let state = State::new(g, &names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
-    let (mut system, mut position) = (System::empty(g, state.clone()), vec![g.number(0.0); 2]);
+    let mut system = System::empty(g, state.clone());
+    let mut position = vec![g.number(0.0); 2];
     for q in state.coordinates {
         position =
             vec![g.add(position[0], g.unary(Unary::Sin, q)), g.sub(position[1], g.unary(Unary::Cos, q))];
@@ -22,7 +23,9 @@ fn accelerations(g: &Graph, system: &System) -> Vec<Expr> {
 
 #[test]
 fn a_chain_obeys_its_textbook_equations() {
-    let (g, n, mut random) = (Graph::default(), 6, fastrand::Rng::with_seed(3));
+    let g = Graph::default();
+    let n = 6;
+    let mut random = fastrand::Rng::with_seed(3);
     let system = chain(&g, n);
     let y: Vec<f64> = (0..2 * n).map(|_| 4.0 * random.f64() - 2.0).collect();
     let mut evaluator = Evaluator::new(&g, &system.state.components(), &accelerations(&g, &system));

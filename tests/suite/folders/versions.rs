@@ -352,7 +352,8 @@ fn a_folder_with_a_windows_1252_table_opens_and_can_be_finished() {
     assert_close(&scene.0.then(REPORT).ok().column("größe"), &[2.0], 0.0);
 
     let write = |name: &str, text: &str| std::fs::write(scene.0.folder.path().join(name), text).unwrap();
-    let study = "[system]\nrates = { x = 'größe' }\n[parameters]\n'größe' = 1\n[ensemble]\ntable = 'sizes.csv'
+    let study =
+        "[system]\nrates = { x = 'größe' }\n[parameters]\n'größe' = 1\n[ensemble]\ntable = 'sizes.csv'
         [solver]\nuntil = 1";
     write("study.toml", study);
     write("sizes.csv", "größe\n2\n4\n");

@@ -7,7 +7,7 @@ use super::{Module, Names, type_name};
 use crate::kernel::{Function, Lifetimes, Limit, Op, Statement, Storage, Value, VariableId};
 
 /// A value that is used once and is no longer than this is written where it is used.
-const LONGEST_INLINED: usize = 44;
+const MAX_INLINED: usize = 44;
 /// Unless that is more statements away than this, which would undo an order chosen to save registers.
 const FURTHEST_INLINED: usize = 8;
 
@@ -227,7 +227,7 @@ impl<'m> FunctionPrinter<'m> {
         let operands: Vec<Code> = definition.op.operands().iter().map(|&v| self.code(v)).collect();
         let used_here_once = self.uses.get(&value) == Some(&1) && !self.distant.contains(&value);
         let brief =
-            |code: &Code| used_here_once && definition.name.is_none() && code.text.len() <= LONGEST_INLINED;
+            |code: &Code| used_here_once && definition.name.is_none() && code.text.len() <= MAX_INLINED;
         let (code, inlined) = match &definition.op {
             Op::Read(id) => (Code::simple(self.variable(*id)), self.lifetimes.is_stable(value.0, *id)),
             Op::Apply(operator, of) => {
