@@ -12,4 +12,5 @@ pub use crate::kernel::{Kernel, Op, Operator, Type};
 pub use crate::lower::{DeviceConversions, lower};
 pub use crate::precision::Precision;
 pub use crate::problem::Problem;
+pub use crate::problem::methods::Method;
 pub use crate::study::Study;

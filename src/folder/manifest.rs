@@ -15,7 +15,7 @@ use crate::formats::PendingFile;
 use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::Study;
+use crate::study::{REDRAWN_SECTIONS, Study};
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
@@ -85,8 +85,13 @@ impl Manifest {
 
     /// Tells this run's parts and checks from those of another that were copied in or left behind.
     pub(super) fn digest(&self) -> u32 {
-        let results: Vec<_> =
-            self.study.as_object().into_iter().flatten().filter(|(name, _)| *name != "plot").collect();
+        let results: Vec<_> = self
+            .study
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !REDRAWN_SECTIONS.contains(&name.as_str()))
+            .collect();
         crc32fast::hash(json!([results, self.files, self.precision]).to_string().as_bytes())
     }
 

@@ -102,11 +102,21 @@ pub enum Reduction {
 
 impl Reduction {
     pub fn is_extreme(self) -> bool {
-        matches!(self, Reduction::Max | Reduction::Min)
+        match self {
+            Reduction::Max | Reduction::Min => true,
+            Reduction::End
+            | Reduction::Mean
+            | Reduction::Rms
+            | Reduction::Integral
+            | Reduction::AtExtreme(_) => false,
+        }
     }
 
     pub fn is_integral(self) -> bool {
-        matches!(self, Reduction::Mean | Reduction::Rms | Reduction::Integral)
+        match self {
+            Reduction::Mean | Reduction::Rms | Reduction::Integral => true,
+            Reduction::End | Reduction::Max | Reduction::Min | Reduction::AtExtreme(_) => false,
+        }
     }
 
     /// The result from what was accumulated over `window`, the signed time from `after` to the end.

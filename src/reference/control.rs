@@ -92,8 +92,7 @@ impl Reference<'_> {
         } else {
             self.now.rejected += 1;
             self.now.proposal = next;
-            // No shorter step helps if the equations fail where the trajectory already is.
-            if next < self.shortest_step() || step.stages.is_empty() {
+            if next < self.shortest_step() || step.fails_at_origin {
                 self.now.status = step.failure.unwrap_or(Status::Stalled);
             }
         }

@@ -7,7 +7,9 @@ use crate::problem::methods::Tableau;
 
 /// Returns the step's result.
 pub fn step(reference: &mut Reference, tableau: &Tableau, step: &mut Step) -> Result<Vec<f64>, Status> {
-    add_stages(reference, tableau, step, tableau.stages())?;
+    let outcome = add_stages(reference, tableau, step, tableau.stages());
+    step.fails_at_origin = step.stages.is_empty();
+    outcome?;
     Ok(combine(&step.origin, step.size, tableau.b, &step.stages))
 }
 

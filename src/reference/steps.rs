@@ -16,6 +16,8 @@ pub struct Step {
     /// `F0`, `F1`, ... of the interpolant, once it is needed.
     pub terms: Vec<Vec<f64>>,
     pub failure: Option<Status>,
+    /// Whether the equations fail at the origin itself, so that no shorter step can help.
+    pub fails_at_origin: bool,
 }
 
 /// The local error of each component.
@@ -102,6 +104,7 @@ impl Reference<'_> {
             stages: Vec::new(),
             terms: Vec::new(),
             failure: None,
+            fails_at_origin: false,
         };
         let outcome = match self.problem.solver.method {
             Method::Explicit(tableau) => explicit::step(self, tableau, &mut step),

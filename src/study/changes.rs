@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::defaults;
+use super::{COLUMN_SECTIONS, REDRAWN_SECTIONS, defaults};
 use crate::document::{Literal, Recipe, joined, to_inline_toml};
 
-/// The tables whose order is that of axes, components, events or columns.
-const ORDERED: [&str; 6] = ["parameters", "initial", "events", "measure", "rates", "columns"];
+/// Beside [`COLUMN_SECTIONS`], the tables whose order is that of axes, components or columns.
+const ORDERED: [&str; 3] = ["initial", "rates", "columns"];
 /// How many characters of a value a message shows.
 const MAX_SHOWN: usize = 100;
 
@@ -27,7 +27,7 @@ impl Recipe {
 /// changes nothing.
 fn comparable(study: &Value) -> Value {
     let mut sections = study.as_object().cloned().unwrap_or_default();
-    sections.shift_remove("plot");
+    sections.retain(|name, _| !REDRAWN_SECTIONS.contains(&name.as_str()));
     let stated: [(&str, &str, Value); 3] = [
         ("solver", "precision", defaults::PRECISION.name().into()),
         ("solver", "method", defaults::METHOD.name().into()),
@@ -55,7 +55,8 @@ fn compare(key: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
         for name in old.keys().chain(added) {
             changes.extend(compare(&joined(key, name), old.get(name), new.get(name)));
         }
-        let is_ordered = ORDERED.contains(&key.rsplit('.').next().unwrap_or(""));
+        let table = key.rsplit('.').next().unwrap_or("");
+        let is_ordered = COLUMN_SECTIONS.contains(&table) || ORDERED.contains(&table);
         if is_ordered && changes.is_empty() && !old.keys().eq(new.keys()) {
             changes.push(format!("{key} is in another order"));
         }

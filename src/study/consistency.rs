@@ -40,8 +40,7 @@ fn check_distinct(root: &Item, what: &str, mut names: Vec<String>) -> Result<()>
     let Some([name, _]) = names.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
     let message = format!("two {what} would be named `{name}`: rename this");
     // Columns and files are named after an entry, often with a suffix.
-    let entries =
-        ["measure", "events", "parameters"].into_iter().flat_map(|key| root.section(key).unwrap_or_default());
+    let entries = super::COLUMN_SECTIONS.into_iter().flat_map(|key| root.section(key).unwrap_or_default());
     let namesakes =
         entries.filter(|item| name.starts_with(&item.name.to_lowercase()) || name.starts_with(&item.name));
     Err(match namesakes.max_by_key(|item| item.name.len()).or(root.get("system")) {

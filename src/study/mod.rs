@@ -1,6 +1,6 @@
 //! A [`Document`] goes in; a [`Problem`] and a [`Report`] come out, or an error that names the place and the cause.
 //!
-//! `stages` reads a study in five steps, and says how to add a section. Each stage calls readers in `sections`, which
+//! `stages` reads a study in five steps. Each stage calls readers in `sections`, which
 //! read expressions through a `scope`.
 
 mod defaults;
@@ -31,6 +31,11 @@ use crate::problem::Problem;
 use crate::report::Report;
 use crate::sampling::MAX_TRAJECTORIES;
 use stages::Reading;
+
+/// The sections whose entries give their names, and their order, to columns of the results.
+const COLUMN_SECTIONS: [&str; 3] = ["measure", "events", "parameters"];
+/// The sections that change no row, so that they may differ when a run folder is resumed or reported.
+pub const REDRAWN_SECTIONS: [&str; 1] = ["plot"];
 
 /// The file that holds a program's arrays in a run folder.
 const ARRAYS_FILE: &str = "arrays.csv";

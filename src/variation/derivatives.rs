@@ -167,7 +167,10 @@ impl Derivatives<'_> {
             match measure.reduction {
                 Reduction::Mean => of_mean(result),
                 Reduction::Rms => g.div(of_mean(g.power(result, 2)), g.scale(2.0, result)),
-                _ => integral,
+                Reduction::Integral => integral,
+                Reduction::End | Reduction::Max | Reduction::Min | Reduction::AtExtreme(_) => {
+                    unreachable!("not an integral")
+                }
             }
         });
     }

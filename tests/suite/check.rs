@@ -6,6 +6,8 @@ use lagrangia::internals::{
     Adapter, Device, Engine, Kernel, Op, Operator, Study, Tamper, Watch, command_line,
 };
 
+use lagrangia::internals::Method;
+
 use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, lagrangia, launch, run, this_binary};
 use crate::{Suite, enrol};
 
@@ -124,9 +126,9 @@ fn correct_runs_pass_with_every_method(device: &str) {
         [events.wall]\nwhen = 'x < -0.05'\nset = { x_dot = \"-0.7*x'\" }\n[events.turn]\ncrossing = \"x'\"\nrecord = 9
         [events.tick]\nevery = 0.77\nrecord = 9\n[measure]\nlevel = { mean = 'x^2', after = 1.01 }\nleast = { min = 'energy()' }";
     for precision in ["solver.precision=f32", "solver.precision=f64"] {
-        for method in ["tsit5", "dop853", "rk4", "midpoint", "gauss4", "gauss6"] {
-            let step =
-                if ["tsit5", "dop853"].contains(&method) { "solver.max_dt=1" } else { "solver.dt=0.02" };
+        for method in Method::ALL {
+            let step = if method.error_power().is_some() { "solver.max_dt=1" } else { "solver.dt=0.02" };
+            let method = method.name();
             let check = &run(study, device, &[precision, &format!("solver.method={method}"), step]).summary()
                 ["check"];
             assert_eq!(check["agrees"], true, "{method}: {check}");

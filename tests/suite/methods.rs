@@ -1,5 +1,7 @@
 //! Orders of convergence, symplecticity and step counts.
 
+use lagrangia::internals::Method;
+
 use crate::harness::{ALL, DOUBLE_PENDULUM, KERNELS, OSCILLATOR, assert_close, run};
 use crate::{Suite, enrol};
 
@@ -27,14 +29,20 @@ fn rk4_has_order_four_in_f32(device: &str) {
 fn methods_and_interpolants_have_their_orders(device: &str) {
     let study = format!("{POLAR}[parameters]\nh = 1\n[solver]\nprecision = 'f64'\ndt = 'h'\nuntil = 2");
     // Each method, a step at which its error is asymptotic, its order, and its interpolant's local order.
-    for (method, h, order, local) in [
+    let methods = [
         ("rk4", 0.02, 4.0, 4.0),
         ("tsit5", 0.05, 5.0, 5.0),
         ("dop853", 0.25, 8.0, 8.0),
         ("midpoint", 0.02, 2.0, 3.0),
         ("gauss4", 0.05, 4.0, 4.0),
         ("gauss6", 0.1, 6.0, 6.0),
-    ] {
+    ];
+    assert_eq!(
+        methods.map(|(name, ..)| name),
+        Method::ALL.map(Method::name),
+        "a new method needs its orders here"
+    );
+    for (method, h, order, local) in methods {
         let method = format!("solver.method={method}");
         let steps = format!("parameters.h={{ values = [{h}, {}] }}", h / 2.0);
         let outcome = run(&study, device, &[&method, &steps, "output.save_every=h/4"]);

@@ -8,10 +8,7 @@
 //! | [`Observers`] | Events, measures, saved columns, chaos, derivatives | Accelerations, `energy()`, the twin |
 //! | [`report`] | Plots, Sobol indices | The results' columns |
 //!
-//! **To add a section,** write its reader in `sections`. Then, in the file of the first stage whose scope has all
-//! that the section's expressions need, list it in `SECTIONS` and call the reader from `read`.
-//!
-//! The graph orders the operands of a sum by their age. So moving a reader before another can change the last bits of
+//! The simplifier orders terms by their age in the graph. So moving a reader before another can change the last bits of
 //! results.
 
 mod declarations;
