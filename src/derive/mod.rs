@@ -6,7 +6,6 @@ mod outline;
 mod render;
 
 use crate::error::{Error, Result};
-use crate::problem::Role;
 use crate::study::Study;
 use formulas::Formulas;
 
@@ -44,7 +43,7 @@ impl std::str::FromStr for Format {
 pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<String> {
     let problem = &study.bare;
     let formulas = Formulas::new(&study.bare);
-    if linearize && problem.events.iter().any(|event| event.role == Role::Controller) {
+    if linearize && problem.events.iter().any(|event| event.role.holds_samples()) {
         return Err(Error::Input(
             "cannot linearize a sampled controller: add `--unset controller.period`".to_owned(),
         ));

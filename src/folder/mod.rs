@@ -174,6 +174,13 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Waits until no other job is replacing a damaged part. `None` on a file system without locks.
+    fn lock_repairs(&self) -> Option<File> {
+        let file = File::create(self.path.join("_work").join("repairs.lock")).ok()?;
+        file.lock().ok()?;
+        Some(file)
+    }
+
     fn drafts(&self) -> &Path {
         self.workspace.as_ref().map_or(&self.path, |workspace| &workspace.checkpoints.folder)
     }

@@ -114,6 +114,7 @@ impl PartFile {
         if !is_of_run(about.run, digest) {
             return Err(Defect::damaged("it is from another run"));
         }
+        parquet.check_size().map_err(Defect::Unusable)?;
         let names = parquet.names.iter().cloned().enumerate();
         let columns = names.map(|(k, name)| StoredColumn { name, kind: parquet.kind(k) }).collect();
         Ok(Self { parquet, columns, about })

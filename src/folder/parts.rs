@@ -1,6 +1,7 @@
 //! Chunks go into a folder's parts, and come back as they were reported.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -227,9 +228,12 @@ impl<'a> Parts<'a> {
         // With a number for an extension, no reader of Parquet files takes it for a part.
         let mut numbered = (1u64..).map(|k| target.with_extension(format!("parquet.{k}")));
         let free = numbered.find(|path| !path.exists()).expect("the numbers do not end");
-        std::fs::create_dir_all(target.parent().expect("it is in a folder"))
-            .and_then(|()| std::fs::rename(path, &free))
-            .map_err(|why| PendingFile::error(&free, why))
+        let moved = std::fs::create_dir_all(target.parent().expect("it is in a folder"))
+            .and_then(|()| std::fs::rename(path, &free));
+        match moved {
+            Err(why) if why.kind() != ErrorKind::NotFound => Err(PendingFile::error(&free, why)),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -264,14 +268,14 @@ impl Archive for Parts<'_> {
                 &about,
             )?);
         }
-        if self.log().defects.contains_key(&part) {
-            for path in self.tables.iter().map(|&(table, _)| self.path(table, part)) {
-                if path.exists() {
-                    self.set_aside(&path)?;
-                }
+        // Another job may have stored or mended the part while these files were written.
+        let was_damaged = self.log().defects.contains_key(&part);
+        let _lock = was_damaged.then(|| self.folder.lock_repairs());
+        if was_damaged && self.has(part) && matches!(self.read(part), Err(Defect::Damaged(_))) {
+            for &(table, _) in &self.tables {
+                self.set_aside(&self.path(table, part))?;
             }
         }
-        // Another job may have stored the part while these files were written.
         if !self.has(part) {
             PendingFile::publish(files)?;
         }

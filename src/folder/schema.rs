@@ -182,10 +182,14 @@ impl Schema {
     }
 
     /// Names something of the folder's that this version can neither fill nor leave empty, if there is any.
-    /// Only a column of numbers can be left empty.
+    /// Only a result that is a column of numbers can be left empty: without an input, this would be another study.
     pub fn unwritable(&self, problem: &Problem, has_paths: bool) -> Option<String> {
         let dropped = self.beyond(&Self::current(problem), has_paths);
-        let can_be_empty = |extra: &Extra| extra.column.is_some_and(|column| column.kind == CellKind::Real);
+        let ends = self.columns(problem, Table::Ends).unwrap_or_default();
+        let inputs: Vec<&StoredColumn> = ends.iter().take_while(|column| column.name != "status").collect();
+        let can_be_empty = |extra: &Extra| {
+            extra.column.is_some_and(|column| column.kind == CellKind::Real && !inputs.contains(&column))
+        };
         dropped.iter().find(|extra| !can_be_empty(extra)).map(Extra::describe)
     }
 }

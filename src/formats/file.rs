@@ -17,7 +17,7 @@ const MAX_NAME_LENGTH: usize = 255;
 /// Dropping it leaves nothing behind, and any older file of that name as it was.
 pub struct PendingFile {
     pub path: PathBuf,
-    /// `path` with links followed, so that a link stays a link.
+    /// The name that the draft gets.
     target: PathBuf,
     draft: NamedTempFile,
 }
@@ -40,9 +40,15 @@ impl PendingFile {
 
     /// The draft is beside the file, unless `drafts` is another folder on its disk. That folder's owner
     /// removes the drafts that killed processes leave there.
+    ///
+    /// A link stays a link, and its target is written. With `drafts` the link itself is replaced, since its target
+    /// belongs to some other owner.
     pub fn drafted_in(drafts: Option<&Path>, path: &Path) -> Result<Self> {
         let refuse = |why: &dyn Display| Error::Input(format!("cannot write {}: {why}", path.display()));
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let target = match path.canonicalize() {
+            Ok(resolved) if drafts.is_none() => resolved,
+            _ => path.to_owned(),
+        };
         if target.exists() && !target.is_file() {
             return Err(refuse(&"it is not a regular file"));
         }
@@ -145,6 +151,19 @@ mod tests {
         PendingFile::publish(vec![file]).unwrap();
         assert_eq!(std::fs::read_to_string(&path).unwrap(), "new");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_link_is_followed_unless_the_folder_has_its_own_drafts() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("target");
+        let link = folder.path().join("link");
+        std::fs::write(&target, "old").unwrap();
+        std::os::unix::fs::symlink(&target, &link).unwrap();
+        PendingFile::publish(vec![drafted(&link, "through")]).unwrap();
+        PendingFile::publish(vec![PendingFile::drafted_in(Some(folder.path()), &link).unwrap()]).unwrap();
+        assert_eq!([target, link].map(|path| std::fs::read_to_string(path).unwrap()), ["through", ""]);
     }
 
     #[test]

@@ -11,13 +11,13 @@ use super::lifecycle::Lifecycle;
 use crate::kernel::{FunctionId, Limit, Storage, Term, Type, Var};
 use crate::problem::MAX_STEPS;
 
-/// The test is then a negligible part of a block, and repeating a block a small part of a dispatch.
+/// Enough steps to make one test negligible, and few enough to make repeating a block cheap.
 const BLOCK_STEPS: f64 = 64.0;
-/// Beside larger equations a test of every step costs less than the registers for a block's start.
+/// With more operations than this, testing every step is cheaper than keeping a block's start in registers.
 const MAX_EQUATION_SIZE: usize = 256;
 
 /// Whether blocks would pay, given that nothing happens between steps.
-pub fn suit(integrator: &Integrator) -> bool {
+pub fn are_worthwhile(integrator: &Integrator) -> bool {
     integrator.controller.accepts_every_sound_step()
         && integrator.stepper.can_run_in_blocks()
         && integrator.rhs.size() <= MAX_EQUATION_SIZE

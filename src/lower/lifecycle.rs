@@ -32,7 +32,7 @@ impl<'b> Lifecycle<'b> {
         self.running.get()
     }
 
-    /// Opens a dispatch. `start` is built for a trajectory's first.
+    /// Opens a dispatch. The code that `start` builds runs only in a trajectory's first dispatch.
     pub fn resume(&self, start: impl FnOnce()) {
         self.running.set(true);
         self.b.when(self.status.get().eq(Status::Unstarted.code()), || {

@@ -1,6 +1,6 @@
 //! A problem goes in; a kernel comes out, with the means to fill its memory and read it back.
 //!
-//! A kernel is put together from parts. Each part declares its own variables in the [`Registry`], and uses only the
+//! A kernel is put together from parts. Each part declares its own variables in the [`Registry`], and holds only
 //! parts that are made before it in [`lower`]. A feature that a study does not use folds to nothing.
 
 mod blocks;

@@ -13,7 +13,7 @@ use crate::kernel::{Builder, FunctionId, Limit, Term};
 use crate::problem::control::MAX_PROJECTIONS;
 use crate::problem::{Named, Problem};
 
-/// A procedure of the kernel that does both.
+/// A procedure of the kernel that projects and then renormalises.
 #[derive(Clone, Copy)]
 pub struct Projector<'b> {
     b: &'b Builder,

@@ -110,7 +110,7 @@ impl<'b> Registry<'b> {
     }
 
     /// Says what a snapshot takes from the memory. The reference goes on from snapshots, so it needs whatever decides
-    /// the next step. Readers run in the order in which they were given.
+    /// the next step. Readers run in the order in which they were given, so any may use the status, which comes first.
     pub fn on_snapshot(&self, read: impl Fn(&Lane, &mut Snapshot) + Send + Sync + 'static) {
         self.memory.borrow_mut().snapshot_readers.push(Box::new(read));
     }

@@ -58,7 +58,7 @@ impl<'b> RightHandSide<'b> {
         [self.state.current(), self.measures.recent_gains()].concat()
     }
 
-    /// For each component of `y`, what its true value has beyond it: an integral's earlier total.
+    /// What must be added to `y` to give the true values: zero for the state, and each integral's earlier total.
     pub fn offsets(&self) -> Vec<Term<'b>> {
         [vec![self.b.real(0.0); self.state.layout.len()], self.measures.totals()].concat()
     }

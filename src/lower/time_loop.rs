@@ -14,7 +14,7 @@ use super::state::State;
 use super::steppers::Step;
 use crate::kernel::{Builder, FunctionId, Layout, Limit, Term, Var};
 
-/// It has no variables of its own.
+/// Calls the other parts of a kernel in order, and has no variables of its own.
 pub struct TimeLoop<'b> {
     pub b: &'b Builder,
     pub lifecycle: &'b Lifecycle<'b>,
@@ -45,7 +45,7 @@ impl<'b> TimeLoop<'b> {
             self.lifecycle.resume(|| self.start(settle));
         });
         let integrate = b.procedure("integrate", "The time loop.", || {
-            if self.only_steps() && blocks::suit(&self.integrator) {
+            if self.only_steps() && blocks::are_worthwhile(&self.integrator) {
                 blocks::integrate(&self.integrator, self.lifecycle);
             } else {
                 b.repeat(Limit::Dispatch, Some(self.lifecycle.running), || self.attempt(settle));
@@ -94,7 +94,12 @@ impl<'b> TimeLoop<'b> {
 
     fn attempt(&self, settle: FunctionId) {
         let controller = &self.integrator.controller;
-        let (plan, step) = self.integrator.attempt(self.clock.earliest(&self.stop_times()));
+        let stop_times = self.stop_times();
+        assert!(
+            stop_times.is_empty() || self.clock.has_interruptions,
+            "a stop time would be taken for the end"
+        );
+        let (plan, step) = self.integrator.attempt(self.clock.earliest(&stop_times));
         self.b.when(controller.judge(&step, &plan), || self.accept(&step, &plan, settle));
         controller.limit_work();
     }

@@ -67,8 +67,10 @@ impl System {
                 .ok_or("the eigenvalues did not converge")?;
             for (rate, vector) in pairs {
                 let mut motion = basis.map(Complex::from) * vector;
-                for &i in flow.ignorable.iter().filter(|_| rate.norm_sqr() > 0.0) {
-                    motion[i] = motion[n + i] / rate;
+                if rate.norm_sqr() > 0.0 {
+                    for &i in &flow.ignorable {
+                        motion[i] = motion[n + i] / rate;
+                    }
                 }
                 let shown = (0..n).chain(2 * n..size).map(|k| motion[k]);
                 modes.push(Mode {

@@ -41,7 +41,7 @@ pub struct Ode {
     pub copies: Vec<StateCopy>,
     /// After each step these components take these values, all evaluated before any is assigned.
     pub renormalisation: Vec<(usize, Expr)>,
-    // Both take long for a large system, and many studies need them only with the fixed inputs folded in.
+    // Derived on first use: that is slow for a large system, and many studies need only the folded equations.
     equations: OnceLock<Equations>,
     motion: OnceLock<Motion>,
 }

@@ -79,6 +79,14 @@ impl Role {
         }
     }
 
+    /// Whether the event's `set` samples the state, into components that are held until the next hit.
+    pub fn holds_samples(self) -> bool {
+        match self {
+            Role::User => false,
+            Role::Controller => true,
+        }
+    }
+
     /// Whether the event's `set` may move the state off the constraints.
     pub fn can_break_constraints(self) -> bool {
         match self {

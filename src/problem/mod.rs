@@ -1,4 +1,4 @@
-//! What is to be computed, as plain data. Kernels and the reference both start from here.
+//! What is to be computed. Kernels and the reference both start from here.
 
 mod columns;
 mod events;

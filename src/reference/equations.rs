@@ -158,13 +158,13 @@ impl Model {
     }
 
     /// With noise, an error in a fraction of a step; else zero.
-    pub fn slip(&mut self) -> f64 {
+    pub fn fraction_error(&mut self) -> f64 {
         self.perturbed(&[1.0])[0] - 1.0
     }
 
     /// With noise, an error in an elapsed time. Here a kernel's clock is finer than the reference's f64.
-    pub fn time_slip(&mut self, elapsed: f64) -> f64 {
-        self.slip() / self.error_size() * 8.0 * f64::EPSILON * elapsed
+    pub fn time_error(&mut self, elapsed: f64) -> f64 {
+        self.fraction_error() / self.error_size() * 8.0 * f64::EPSILON * elapsed
     }
 
     /// With noise, further places in a step to look at. Where several turning points share a piece, two right searches
@@ -254,7 +254,7 @@ impl Model {
             // Constraints cancel most of the free accelerations, but not a device's rounding of them.
             let free = solve(mass, &[], force, &[], self.error_size())?;
             for (acceleration, free) in solution.iter_mut().zip(free) {
-                *acceleration += self.slip() * free;
+                *acceleration += self.fraction_error() * free;
             }
         }
         Ok(self.perturbed(&[&y[self.layout.velocities()], &solution[..n], other_rates].concat()))
@@ -334,7 +334,7 @@ impl Model {
         Err(Status::Stalled)
     }
 
-    /// The same at an ordinary state.
+    /// [`Self::canonical_rates`] at a state in (q, q').
     fn canonical_rates_at(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.n();
         let values = self.evaluate(self.formulas.canonical, time, y);

@@ -165,7 +165,7 @@ impl<'p> Reference<'p> {
     fn plan_step(&mut self, limit: f64) -> StepPlan {
         let now = self.now.elapsed;
         let is_adaptive = self.problem.solver.is_adaptive();
-        let slip = self.model.time_slip(now);
+        let time_error = self.model.time_error(now);
         let natural = if is_adaptive {
             let length = self.wanted_step();
             StepPlan { length, end: now + length, lands: false }
@@ -175,7 +175,7 @@ impl<'p> Reference<'p> {
             // A difference of two late times would lose the digits of a whole step.
             let is_on_grid = (steps - steps.round()).abs() <= 4.0 * f64::EPSILON * steps;
             let end = (if is_on_grid { steps.round() } else { steps.floor() } + 1.0) * step;
-            StepPlan { length: if is_on_grid { step } else { end - now + slip }, end, lands: false }
+            StepPlan { length: if is_on_grid { step } else { end - now + time_error }, end, lands: false }
         };
         let reach = self.model.perturbed(&[natural.length])[0].max(natural.length);
         let mut due = self.schedule().duration;
@@ -187,7 +187,7 @@ impl<'p> Reference<'p> {
         if due - now <= reach + self.tie() {
             // Stretching an adaptive step to land would undo each rejection, for ever.
             let longest = if is_adaptive { natural.length } else { f64::INFINITY };
-            StepPlan { length: (due - now + slip).min(longest), end: due, lands: true }
+            StepPlan { length: (due - now + time_error).min(longest), end: due, lands: true }
         } else {
             natural
         }
@@ -272,8 +272,8 @@ impl<'p> Reference<'p> {
             if due > until {
                 break;
             }
-            let s = ((due - self.now.elapsed + self.model.time_slip(due)) / step.length).min(1.0);
-            let s = s + self.model.slip();
+            let s = ((due - self.now.elapsed + self.model.time_error(due)) / step.length).min(1.0);
+            let s = s + self.model.fraction_error();
             let (row, _) = self.inside(step, s);
             self.save_row(&row);
         }

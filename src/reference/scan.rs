@@ -152,7 +152,7 @@ impl Reference<'_> {
     fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
         let states = self.pass(step, s);
         // A device places the hit only to within its rounding of the step.
-        let s = s + self.model.slip();
+        let s = s + self.model.fraction_error();
         let Reading { elapsed, mut y, surfaces: before } = self.look(step, s);
         let mut struck = vec![None; states.len()];
         for (i, state) in states.iter().enumerate() {

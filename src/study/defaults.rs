@@ -1,6 +1,7 @@
 //! The values of keys that a study leaves out. Beside these, a missing flag is false and a missing quantity is zero.
 //!
-//! No other code states them: the Rust and Python interfaces leave out a key that their caller did not give.
+//! The Rust and Python interfaces leave out a key that their caller did not give. Only Python's `grid` repeats a default,
+//! `endpoint`, in its signature.
 
 use crate::expr::Interpolation;
 use crate::precision::Precision;

@@ -8,7 +8,7 @@ use crate::ode::StateCopy;
 use crate::problem::control::MAX_PROJECTIONS;
 use crate::problem::{Event, Problem, Stepping, Trigger, margin_of};
 
-/// A `when` this many rounding errors from its surface fired for another reason, such as the start.
+/// A `when` more than this many rounding errors from its surface fired for another reason, such as the start.
 const ON_SURFACE: f64 = 1024.0;
 
 /// A `when` that an impact makes true is as late as that impact, so a tangent vector notes its latest impact's delay.

@@ -9,7 +9,7 @@ use super::copies::{Component, add_component, add_copy};
 use super::saltation::{InheritedDelay, add_jumps};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
 use crate::ode::CopyKind;
-use crate::problem::{Problem, Role};
+use crate::problem::Problem;
 
 pub struct TangentVector {
     /// The position of its first component in the state.
@@ -78,7 +78,7 @@ pub fn normalised(g: &Graph, vector: &[Expr], dimension: usize) -> Vec<Expr> {
     vector.iter().map(|&part| g.div(part, length)).collect()
 }
 
-/// Adds tangent vectors, and the components that keep their books, to a problem.
+/// Adds tangent vectors, and the components that count their rescalings, to a problem.
 pub struct Tangents<'a> {
     pub problem: &'a mut Problem,
     pub g: &'a Graph,
@@ -124,11 +124,11 @@ impl<'a> Tangents<'a> {
         vector
     }
 
-    /// A direction as it is just after a controller's sample: projected, and with the held demands' answer to it.
+    /// A direction as it is just after a controller's sample: projected, and with the change that it makes in the held demands.
     pub fn sampled(&self, vector: &[Expr]) -> Vec<Expr> {
         let mut vector = self.projected(vector);
         let along = self.problem.ode.own_components().into_iter().zip(vector.iter().copied()).collect();
-        for event in self.problem.events.iter().filter(|event| event.role == Role::Controller) {
+        for event in self.problem.events.iter().filter(|event| event.role.holds_samples()) {
             for &(k, demand) in &event.set {
                 if (self.free..vector.len()).contains(&k) {
                     vector[k] = self.g.derivative(demand, &along);

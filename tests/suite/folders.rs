@@ -13,6 +13,7 @@ pub fn enrol(suite: &mut Suite) {
         plain,
         a_changed_study_is_refused,
         damaged_parts_are_named_and_redone,
+        jobs_that_mend_together_set_aside_only_damage,
         a_report_redraws_without_the_study
     );
     enrol!(suite, plain, inputs_and_strangers_are_never_overwritten);
@@ -128,6 +129,35 @@ fn damaged_parts_are_named_and_redone() {
     );
     assert_eq!(bytes(part("_damaged", 9) + ".1"), damaged);
     assert_eq!(plain.then("report parts -o out.json").ok().summary()["missing"], serde_json::json!([]));
+}
+
+fn jobs_that_mend_together_set_aside_only_damage() {
+    let study = "system.rates.x = 'k'\nparameters.k = { from = 0, to = 1, points = 60 }\nsolver.until = 1";
+    let first = lagrangia(study, &["run", "study.toml", "-o", "parts/", "--device", "cpu"]).ok();
+    let files_in = |folder: &str| {
+        let paths =
+            std::fs::read_dir(first.folder.path().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+        paths
+            .filter(|path| path.file_name().unwrap().to_string_lossy().starts_with("part-"))
+            .collect::<Vec<_>>()
+    };
+    let parts = files_in("parts");
+    for part in &parts {
+        std::fs::write(part, "damage").unwrap();
+    }
+    std::thread::scope(|scope| {
+        for shard in ["0/2", "1/2", "0/3", "0/1"] {
+            let first = &first;
+            scope.spawn(move || {
+                first.then(&format!("run study.toml -o parts/ --device cpu --shard {shard}")).ok()
+            });
+        }
+    });
+    let set_aside: Vec<_> =
+        files_in("parts/_damaged").iter().map(|path| std::fs::read(path).unwrap()).collect();
+    assert!(parts.len() > 10 && set_aside == vec![b"damage"; parts.len()]);
+    let report = first.then("report parts -o out.csv").ok();
+    assert_close(&report.column("x"), &(0..60).map(|k| f64::from(k) / 59.0).collect::<Vec<_>>(), 1e-6);
 }
 
 fn a_report_redraws_without_the_study() {

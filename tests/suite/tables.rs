@@ -123,7 +123,9 @@ fn a_stray_byte_is_refused_only_where_it_matters() {
     for (outcome, place) in [
         (with_signal(b"t\xeate,u,time\n0,1,0\n9,3,2\n"), "u.csv:1:1: cannot tell whether"),
         (with_table(b"x,k\n1,\xa02\n", &[]), "row 2, column `k`: expected a number"),
-        (with_table(b"x,k\xb0\n1,2\n", &[]), "row 1: column 2"),
+        (with_table(b"x,k\xb0\n1,2\n", &[]), "column 2 cannot be read"),
+        (with_table(b"t,k\xa0,x_start,status\n1,2,3,finished\n", &[]), "column 2 cannot be read"),
+        (with_table(b"k,status,t,x_start\xa0\n1,finished,2,3\n", &[]), "column 4 cannot be read"),
         (
             among(
                 &[("study.toml", accented.as_bytes()), ("results.csv", results)],

@@ -110,8 +110,9 @@ impl<'t> Sniffer<'t> {
     fn is_row(&mut self, line: &'t str, dialect: Dialect) -> bool {
         let cells = self.splitter(dialect.delimiter).cells(line);
         // A number beside a replaced byte counts, so that its row is refused and not taken for a title.
-        let numbers = cells.iter().filter(|cell| number(cell.trim_matches(REPLACEMENT)).is_some()).count();
-        let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
+        let trimmed = cells.iter().map(|cell| cell.trim_matches([REPLACEMENT, ' ']));
+        let numbers = trimmed.clone().filter(|cell| number(cell).is_some()).count();
+        let filled = trimmed.filter(|cell| !cell.is_empty()).count();
         !is_remark(line) && cells.len() >= dialect.width && 2 * numbers > filled
     }
 

@@ -170,7 +170,7 @@ impl<'t> Sheet<'t> {
         let mut columns: Vec<Vec<f64>> = wanted.iter().map(|_| Vec::with_capacity(rows.len())).collect();
         let mut marks = Marks::default();
         for row in rows {
-            self.check_quotes(row, wanted, &mut unquoted)?;
+            self.check_quotes(row, wanted, required, &mut splitter, &mut unquoted)?;
             let cells = splitter.cells(self.row_text(row));
             self.check_width(row, cells.len())?;
             if let Some(column) = required
@@ -193,16 +193,22 @@ impl<'t> Sheet<'t> {
         &self,
         row: usize,
         wanted: &[usize],
+        required: Option<usize>,
+        quoted: &mut Splitter<'t>,
         unquoted: &mut Splitter<'t>,
     ) -> Result<(), FormatError> {
         let text = self.row_text(row);
         if !text.contains('\n') {
             return Ok(());
         }
+        let is_row = |cells: &[&str]| {
+            wanted.iter().all(|&column| number(cell(cells, column)).is_some())
+                && required.is_none_or(|column| !cell(cells, column).is_empty())
+        };
         let mut possible_rows = 0;
         for line in text.lines() {
-            let cells = unquoted.cells(line);
-            if wanted.iter().all(|&column| number(cell(&cells, column)).is_some()) {
+            // The line's other quotes may be sound, or stray too.
+            if is_row(&quoted.cells(line)) || is_row(&unquoted.cells(line)) {
                 possible_rows += 1;
             }
         }

@@ -41,9 +41,24 @@ fn a_stray_quote_never_hides_a_row() {
         "x,k,note\n1,2,a\n3,4,\"open\n5,6,b\n",
         "x,k,note\n1,2,a\n3,4,\"\n5,6,\"\n7,8,b\n",
         "note,x,k\na,1,2\n\",3,4\n\",5,6\n",
+        "name,x,k,note\nb,1,2,a\n\"c, d\",3,4,\"12 inch\ne,5,6,3\"\nf,7,8,z\n",
     ] {
         let error = read(text).unwrap_err();
         assert!(error.message.starts_with("row 3: a quote here"), "{text}: {}", error.message);
+    }
+}
+
+#[test]
+fn a_line_without_the_required_word_is_no_hidden_row() {
+    let sheet = Sheet::new("k,status,note\n1.5,ok,\"serial\n12345\"\n2.5,ok,none\n", |name| name == "k");
+    assert_eq!(sheet.columns(&[0], Some(1)).unwrap(), [[1.5, 2.5]]);
+}
+
+#[test]
+fn a_first_row_with_replaced_bytes_is_no_header() {
+    for first in ["0,\u{fffd} 50", "0,50,\u{fffd},\u{fffd}"] {
+        let text = format!("{first}\n1,60\n2,70\n");
+        assert!(Sheet::new(&text, |_| false).header().is_empty(), "{first}");
     }
 }
 

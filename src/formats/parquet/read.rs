@@ -44,10 +44,15 @@ impl Parquet {
         let names: Vec<String> =
             file.schema_descr().columns().iter().map(|column| column.path().string()).collect();
         let rows = usize::try_from(file.num_rows()).unwrap_or(usize::MAX);
-        if rows.saturating_mul(names.len().max(1)) > MAX_CELLS {
+        Ok(Self { bytes: Arc::new(bytes), footer, names, rows })
+    }
+
+    /// Call this before reading a column.
+    pub fn check_size(&self) -> Result<(), String> {
+        if self.rows.saturating_mul(self.names.len().max(1)) > MAX_CELLS {
             return Err(format!("it has more than {MAX_CELLS} cells"));
         }
-        Ok(Self { bytes: Arc::new(bytes), footer, names, rows })
+        Ok(())
     }
 
     pub fn metadata(&self, key: &str) -> Option<&str> {

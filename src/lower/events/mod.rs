@@ -219,7 +219,7 @@ impl<'b> Events<'b> {
             let is_smooth = rate.abs().gt(0.0);
             let mut is_chatter = b.truth(false);
             if !variables.event.set.is_empty() {
-                // About how far the trajectory has been from the surface since the last hit.
+                // Chatter is Zeno behaviour: a rebound no higher than rounding. The height is estimated from the speed.
                 let height = rate.abs() * (moment.instant.since(hits.last.get()) / ticks);
                 let floor = (before[i].noise + rate.abs() * b.precision().rounding()) * margins::CHATTER;
                 is_chatter = hits.count.get().gt(0) & (never_left | (is_smooth & height.le(floor)));

@@ -9,7 +9,7 @@ use crate::problem::{Contact, Named};
 /// A larger formula is called in one place and not three, because drivers inline every call.
 const MAX_INLINED_SIZE: usize = 400;
 
-/// A value, and a rate per whole step.
+/// A value and its rate of change.
 #[derive(Clone, Copy)]
 pub struct Rated<T> {
     pub value: T,
@@ -77,7 +77,7 @@ impl<'b> Reader<'b> {
         for variables in &events.surfaces.all {
             let surface = variables.surface;
             let name = &variables.event.name;
-            // Only a surface that can be touched needs its rate. The level of any other is a constant.
+            // Only a surface that can be touched needs its rate. For any other, the level, which is 0, stands in.
             let rate = if variables.can_touch() { surface.margin.rate } else { surface.level };
             outputs.push(Named::new(&format!("{name}_side"), surface.side));
             outputs.push(Named::new(&format!("{name}_rate"), rate));
@@ -152,7 +152,7 @@ impl<'b> Reader<'b> {
         if self.events.problem.solver.method.pieces() > 1 || !surfaces.watchlist.extremes.is_empty() {
             return b.truth(true);
         }
-        // Slopes per unit time, with the step's size as the length, save a product for each.
+        // Rates are per unit time here, so that no slope has to be multiplied by the step's size.
         let unit = b.real(1.0);
         let length = step.size.abs();
         let first =

@@ -11,7 +11,7 @@ use crate::variation::rates_with_copies;
 use canonical::Canonical;
 use forms::FormChooser;
 
-/// The system with the fixed inputs folded in, and with an arm's angles that are right but for rounding made exact.
+/// The system with the fixed inputs folded in, and with an arm's nearly right angles made exactly 90 degrees.
 pub fn folded_system(problem: &Problem, precision: Precision) -> System {
     let mut system = problem.folded_system();
     if let Some(arm) = &mut system.arm {

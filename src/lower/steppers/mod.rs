@@ -1,4 +1,5 @@
-//! One [`Stepper`] for each family of methods. The time loop and the step controllers know no method.
+//! One [`Stepper`] for each family of methods. The time loop and the step controllers see only the [`Step`] that it returns,
+//! and two numbers of the method: the power of its error estimate, and the pieces in which a step is searched.
 
 mod collocation;
 mod explicit;

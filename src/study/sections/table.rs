@@ -157,6 +157,7 @@ fn from_csv(inputs: &InputNames, source: Source) -> Result<Table> {
 
 fn from_parquet(inputs: &InputNames, item: &Item, bytes: Bytes) -> std::result::Result<Table, String> {
     let parquet = Parquet::new(bytes)?;
+    parquet.check_size()?;
     let mut header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
     // pandas stores an index of evenly spaced whole numbers as a note, and not as a column.
     let index =
@@ -213,6 +214,16 @@ impl<'s> InputNames<'s> {
         Some(InputName { section: "initial", name: self.state.components[component].clone() })
     }
 
+    /// Whether a name with a byte that is not UTF-8 could be an input's, and so must not be skipped as a result.
+    fn may_be_garbled_input(&self, name: &str) -> bool {
+        if !name.contains(REPLACEMENT) {
+            return false;
+        }
+        // The byte may have been a letter of the name, or a no-break space beside it.
+        self.parameters.iter().chain(&self.state.components).any(|known| !known.is_ascii())
+            || self.find(name.replace(REPLACEMENT, "").trim()).is_some()
+    }
+
     /// A table with this column is taken for the result of a run, in which `x` is an end and `x_start` a start.
     fn status_column(&self, header: &[String]) -> Option<usize> {
         if self.find("status").is_some() { None } else { header.iter().position(|name| name == "status") }
@@ -231,9 +242,7 @@ impl<'s> InputNames<'s> {
         for (k, name) in header.iter().enumerate() {
             let may_be_result = status.is_some() && !name.ends_with("_start");
             let Some(input) = self.find(name) else {
-                // A name with a byte that is not UTF-8 could be a parameter's, and must not be skipped as a result.
-                if name.contains(REPLACEMENT) && self.parameters.iter().any(|parameter| !parameter.is_ascii())
-                {
+                if self.may_be_garbled_input(name) {
                     return Err(format!("the name of column {} cannot be read", k + 1));
                 }
                 let is_result = may_be_result && (k >= first_result || name == "sample");

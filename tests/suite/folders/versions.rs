@@ -291,7 +291,16 @@ fn what_cannot_be_left_empty_is_refused() {
     let with_a_table = Scene::begun();
     with_a_table
         .edit_manifest(|manifest| manifest["tables"]["hits/wall"] = manifest["tables"]["hits/zero"].clone());
-    for (scene, what) in [(with_a_count, "column `contacts`"), (with_a_table, "table hits/wall")] {
+    let with_an_input = Scene::begun();
+    with_an_input.edit_table("ends", |table| {
+        table.add("mass", "number", Field::Double(2.0));
+        table.columns.rotate_right(1);
+    });
+    for (scene, what) in [
+        (with_a_count, "column `contacts`"),
+        (with_a_table, "table hits/wall"),
+        (with_an_input, "column `mass`"),
+    ] {
         assert_says(&scene.preserving(FINISH), 2, &format!("this version does not make its {what}"));
         assert!(!scene.path(SECOND).exists());
         let report = scene.preserving(REPORT);

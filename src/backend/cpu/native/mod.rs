@@ -126,9 +126,9 @@ unsafe fn record<L: Lane>(context: *mut u8, frame: *const u8, position: usize) {
     let registers = unsafe { std::slice::from_raw_parts(frame.cast::<L>(), tape.registers * *lanes) };
     let [mask, slots, values, _] =
         tape.instructions[position].operands.map(|register| &registers[register as usize * *lanes..]);
-    (0..*lanes)
-        .filter(|&lane| mask[lane].is_true())
-        .for_each(|lane| record(lane, slots[lane].int() as usize, values[lane].real()));
+    for lane in (0..*lanes).filter(|&lane| mask[lane].is_true()) {
+        record(lane, slots[lane].int() as usize, values[lane].real());
+    }
 }
 
 impl<'t, L: Lane> Processor<'t, L> {
