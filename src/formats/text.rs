@@ -24,7 +24,8 @@ pub fn refuse_nul(text: &str) -> Result<(), FormatError> {
     if text[..at].trim_start_matches('\n').contains('\n') {
         return Ok(());
     }
-    let message = "this is a NUL; the file may be UTF-16 with no byte-order mark: save it as UTF-8";
+    let message =
+        "this is a NUL, so the file is not text, or is UTF-16 with no byte-order mark: save it as UTF-8 text";
     Err(FormatError::new(&(at..at + 1), message))
 }
 

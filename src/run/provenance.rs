@@ -87,9 +87,19 @@ impl Provenance {
                 self.stamps.push(stamp.clone());
             }
         }
-        self.warnings.extend(log.defects.values().take(MAX_NAMED_PARTS).cloned());
+        let repair = |part: &u64| {
+            if log.stamps.contains_key(part) {
+                "; it has been computed again, and the old files are in _damaged/"
+            } else {
+                ""
+            }
+        };
+        for (part, defect) in log.defects.iter().take(MAX_NAMED_PARTS) {
+            self.warnings.push(format!("{defect}{}", repair(part)));
+        }
         if log.defects.len() > MAX_NAMED_PARTS {
-            self.warnings.push(format!("{} more parts cannot be read", log.defects.len() - MAX_NAMED_PARTS));
+            self.warnings
+                .push(format!("{} more parts could not be read", log.defects.len() - MAX_NAMED_PARTS));
         }
         if pass.is_main() {
             self.warnings.extend(mixed_numerics(&log));
@@ -105,7 +115,8 @@ impl Provenance {
         if unchecked > 0 {
             self.is_partly_checked = true;
             self.warnings.push(format!(
-                "{unchecked} parts are unchecked: the job that made them must run to its end, on its kind of device"
+                "{unchecked} parts are unchecked: the job that made them must run to its end, with its version of \
+                 lagrangia and on its kind of device"
             ));
         }
         if !records.is_empty() {
@@ -126,7 +137,7 @@ fn mixed_numerics(log: &PartLog) -> Option<String> {
     let shares: Vec<String> =
         counts.iter().map(|(numerics, parts)| format!("{parts} from version {numerics}")).collect();
     Some(format!(
-        "these results mix parts from different versions of the numerics ({}), so no single run would give these rows; \
+        "these results mix parts from different versions of the numerics ({}), so they may differ from a single run's; \
          a new folder avoids that",
         shares.join(", ")
     ))

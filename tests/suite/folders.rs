@@ -127,6 +127,7 @@ fn damaged_parts_are_named_and_redone() {
         "{}",
         mended.stderr
     );
+    assert!(mended.stderr.contains("computed again") && !report.stderr.contains("computed again"));
     assert_eq!(bytes(part("_damaged", 9) + ".1"), damaged);
     assert_eq!(plain.then("report parts -o out.json").ok().summary()["missing"], serde_json::json!([]));
 }
