@@ -43,8 +43,9 @@ fn of_table(ensemble: &Ensemble, precision: Precision) -> Option<String> {
 /// Two rows of the table that differ, but not after rounding.
 fn colliding_rows(ensemble: &Ensemble, precision: Precision) -> Option<(usize, usize)> {
     let table = &ensemble.table;
-    let mut first_with_hash = FxHashMap::default();
-    for row in 0..ensemble.table_rows() as usize {
+    let rows = ensemble.table_rows() as usize;
+    let mut first_with_hash = FxHashMap::with_capacity_and_hasher(rows, Default::default());
+    for row in 0..rows {
         let mut hash = 0u64;
         for column in table.iter() {
             hash = (hash.rotate_left(29) ^ precision.round(column[row]).to_bits())

@@ -23,6 +23,8 @@ pub struct Layout {
     /// The bytes of each row.
     pub rows: Vec<Range<usize>>,
     pub delimiter: char,
+    /// Most files have none, and their rows need not be searched one by one.
+    pub has_quotes: bool,
 }
 
 /// A way of dividing lines, and the number of cells that it gives a row.
@@ -217,6 +219,7 @@ impl Layout {
             header.len() == 1 && dialect.delimiter == ',' && !sniffer.line(&heading).contains(',');
         let delimiter = if is_single { '\t' } else { dialect.delimiter };
 
+        let has_quotes = text.contains('"');
         let mut end_of_last_row = 0;
         rows.retain_mut(|span| {
             let line = sniffer.line(span);
@@ -227,12 +230,12 @@ impl Layout {
                 // Files that were joined may order their columns differently. As a row, the second header is refused.
                 return sniffer.is_other_header(line, &header, dialect);
             }
-            if line.contains('"') {
+            if has_quotes && line.contains('"') {
                 span.end = span.start + sniffer.splitter(delimiter).row_length(&text[span.start..]);
                 end_of_last_row = span.end;
             }
             header.len() == 1 || line != LONE_EMPTY_CELL
         });
-        Self { header, heading, rows, delimiter }
+        Self { header, heading, rows, delimiter, has_quotes }
     }
 }

@@ -169,6 +169,7 @@ impl<'t> Sheet<'t> {
         let mut unquoted = Splitter::without_quoting(delimiter);
         let mut columns: Vec<Vec<f64>> = wanted.iter().map(|_| Vec::with_capacity(rows.len())).collect();
         let mut marks = Marks::default();
+        let may_have_commas = delimiter != ',' || self.layout.has_quotes;
         for row in rows {
             self.check_quotes(row, wanted, required, &mut splitter, &mut unquoted)?;
             let cells = splitter.cells(self.row_text(row));
@@ -182,7 +183,9 @@ impl<'t> Sheet<'t> {
                 let address = Address { row, column };
                 let cell = cell(&cells, column);
                 values.push(number(cell).ok_or_else(|| self.not_a_number(address, cell))?);
-                marks.note(cell, address, delimiter);
+                if may_have_commas {
+                    marks.note(cell, address, delimiter);
+                }
             }
         }
         Ok(Piece { columns, marks })
@@ -198,7 +201,7 @@ impl<'t> Sheet<'t> {
         unquoted: &mut Splitter<'t>,
     ) -> Result<(), FormatError> {
         let text = self.row_text(row);
-        if !text.contains('\n') {
+        if !self.layout.has_quotes || !text.contains('\n') {
             return Ok(());
         }
         let is_row = |cells: &[&str]| {
