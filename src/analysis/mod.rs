@@ -100,6 +100,11 @@ impl Tally {
         self.statistics.counted()
     }
 
+    /// The trajectories that an event's probability is a share of.
+    pub fn exposed(&self, _event: usize) -> u64 {
+        self.counted()
+    }
+
     /// How many of the counted trajectories met an event. `None` if it has no column, as a built-in one.
     pub fn hits(&self, event: usize) -> Option<u64> {
         let counts = self.statistics.columns.iter().find(|(column, _)| *column == Column::Count(event));

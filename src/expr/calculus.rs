@@ -106,6 +106,7 @@ impl Graph {
         let g = self;
         match op {
             Binary::Add | Binary::Sub => g.binary(op, da, db),
+            Binary::Fraction => da,
             Binary::Mul => g.add(g.mul(da, b), g.mul(a, db)),
             Binary::Div => g.div(g.sub(da, g.mul(e, db)), b),
             Binary::Pow => {

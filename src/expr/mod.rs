@@ -20,6 +20,7 @@ mod simplify;
 mod spline;
 mod stack;
 mod staircase;
+mod switch;
 mod ties;
 
 pub use angles::share_angles;
@@ -35,6 +36,7 @@ pub use simplify::Simplifier;
 pub use spline::Interpolation;
 pub use stack::with_large_stack;
 pub use staircase::Staircase;
+pub use switch::Branching;
 
 #[cfg(test)]
 mod tests;

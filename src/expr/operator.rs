@@ -41,6 +41,9 @@ pub enum Binary {
     Or,
     /// A number between 0 and 1 that looks random, from a whole seed and a whole count.
     Hash,
+    /// A number less its whole part, which is given. It is a subtraction that no simplifier may take apart, so that a
+    /// kernel can still give it the digits of a phase.
+    Fraction,
 }
 
 /// A hash of 32 bits: in each round, the word is xored with itself shifted right, and multiplied.
@@ -122,6 +125,7 @@ impl Binary {
             Binary::And => "and",
             Binary::Or => "or",
             Binary::Hash => "hash",
+            Binary::Fraction => "fraction",
         }
     }
 
@@ -129,7 +133,7 @@ impl Binary {
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
             Binary::Add => a + b,
-            Binary::Sub => a - b,
+            Binary::Sub | Binary::Fraction => a - b,
             Binary::Mul => a * b,
             Binary::Div => a / b,
             Binary::Pow => a.powf(b),

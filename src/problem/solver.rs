@@ -20,11 +20,30 @@ pub struct Solver {
     pub max_steps: Option<u32>,
     /// The state components that are kept as whole turns and a remainder.
     pub angles: Vec<usize>,
+    /// A factor on `atol` for each state component, and then for each integral. Those that it lacks are 1.
+    pub scales: Vec<f64>,
 }
 
 impl Solver {
     pub fn is_adaptive(&self) -> bool {
         matches!(self.stepping, Stepping::Adaptive { .. })
+    }
+
+    /// The absolute tolerance of a state component or, past those, of an integral. Zero for fixed steps.
+    pub fn absolute_tolerance(&self, component: usize) -> f64 {
+        match self.stepping {
+            Stepping::Fixed { .. } => 0.0,
+            Stepping::Adaptive { atol, .. } => atol * self.scales.get(component).unwrap_or(&1.0),
+        }
+    }
+
+    /// The most accepted steps of an adaptive trajectory.
+    pub fn max_accepted(&self) -> u32 {
+        self.max_steps.unwrap_or(control::DEFAULT_MAX_STEPS)
+    }
+
+    pub fn max_rejected(&self) -> u32 {
+        self.max_accepted().max(control::DEFAULT_MAX_STEPS)
     }
 }
 

@@ -4,17 +4,20 @@ use std::f64::consts::TAU;
 
 use super::Reference;
 use super::steps::{Step, combine};
-use crate::problem::control::{DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
+use crate::problem::control::{MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::{Status, Stepping};
 
 impl Reference<'_> {
     /// The root mean square of a vector, in tolerances at these sizes.
     fn norm(&self, vector: &[f64], sizes: &[f64]) -> f64 {
-        let Stepping::Adaptive { rtol, atol, .. } = self.problem.solver.stepping else { return 0.0 };
-        let atol = atol.max(self.precision.smallest());
-        let squares =
-            vector.iter().zip(sizes).map(|(v, size)| (v / (atol + rtol * size)).abs().min(1e15).powi(2));
-        (squares.sum::<f64>() / vector.len() as f64).sqrt()
+        let solver = &self.problem.solver;
+        let Stepping::Adaptive { rtol, .. } = solver.stepping else { return 0.0 };
+        let mut total = 0.0;
+        for (k, (value, size)) in vector.iter().zip(sizes).enumerate() {
+            let atol = solver.absolute_tolerance(k).max(self.precision.smallest());
+            total += (value / (atol + rtol * size)).abs().min(1e15).powi(2);
+        }
+        (total / vector.len() as f64).sqrt()
     }
 
     /// `x^(1/p)`, where the method's error estimate grows as the step's `p`th power.
@@ -101,9 +104,9 @@ impl Reference<'_> {
 
     /// Stalls a trajectory that has used up its steps, or whose steps have dwindled without a rejection.
     pub(super) fn limit_work(&mut self) {
-        let max_steps = self.problem.solver.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
-        let is_spent = self.now.steps >= max_steps
-            || self.now.rejected >= max_steps.max(DEFAULT_MAX_STEPS)
+        let solver = &self.problem.solver;
+        let is_spent = self.now.steps >= solver.max_accepted()
+            || self.now.rejected >= solver.max_rejected()
             || self.now.proposal < self.shortest_step();
         if self.is_running() && is_spent {
             self.now.status = Status::Stalled;

@@ -22,6 +22,7 @@ fn pendulum() -> Problem {
         until: g.number(1.0),
         precision: Precision::F64,
         max_steps: None,
+        scales: Vec::new(),
         angles: Vec::new(),
     };
     let ode = Ode::new(system, vec![g.number(1.0), g.number(0.0)]);

@@ -2,6 +2,7 @@
 //!
 //! With no adapter, the GPU tests are reported as ignored; with `LAGRANGIA_REQUIRE_GPU` set, they fail.
 
+mod aliasing;
 mod api;
 mod arms;
 mod bench;
@@ -12,6 +13,7 @@ mod check;
 mod commands;
 mod constraints;
 mod control;
+mod defaults;
 mod derive;
 mod events;
 mod faults;
@@ -20,6 +22,7 @@ mod harness;
 mod invariants;
 #[cfg(unix)]
 mod kills;
+mod limits;
 mod machine_code;
 mod manual;
 mod methods;
@@ -32,6 +35,7 @@ mod random_systems;
 mod resident;
 mod sensitivity;
 mod shaders;
+mod switches;
 mod tables;
 mod typing;
 
@@ -85,6 +89,7 @@ fn main() -> ExitCode {
     let has_adapter = std::env::var_os("LAGRANGIA_REQUIRE_GPU").is_some() || !Adapter::all().is_empty();
     let mut suite = Suite { trials: Vec::new(), has_adapter };
     for enrol in [
+        aliasing::enrol,
         api::enrol,
         arms::enrol,
         bench::enrol,
@@ -92,6 +97,7 @@ fn main() -> ExitCode {
         cases::enrol,
         chaos::enrol,
         check::enrol,
+        limits::enrol,
         machine_code::enrol,
         manual::enrol,
         monte_carlo::enrol,
@@ -101,6 +107,7 @@ fn main() -> ExitCode {
         commands::enrol,
         constraints::enrol,
         control::enrol,
+        defaults::enrol,
         derive::enrol,
         events::enrol,
         faults::enrol,
@@ -109,6 +116,7 @@ fn main() -> ExitCode {
         kills::enrol,
         random_systems::enrol,
         resident::enrol,
+        switches::enrol,
         tables::enrol,
         invariants::enrol,
         methods::enrol,

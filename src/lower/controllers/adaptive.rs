@@ -9,9 +9,7 @@ use crate::lower::lifecycle::Lifecycle;
 use crate::lower::registry::{HostValue, Registry};
 use crate::lower::right_hand_side::RightHandSide;
 use crate::lower::steppers::{Step, Stepper, add_scaled, weighted_sum};
-use crate::problem::control::{
-    AFTER_IMPACT, DEFAULT_MAX_STEPS, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY,
-};
+use crate::problem::control::{AFTER_IMPACT, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::{Column, MAX_STEPS, Problem, Status};
 
 pub struct AdaptiveSteps<'b> {
@@ -22,7 +20,6 @@ pub struct AdaptiveSteps<'b> {
     rhs: &'b RightHandSide<'b>,
     surfaces: &'b Surfaces<'b>,
     rtol: f64,
-    atol: f64,
     /// The next step to try, as an elapsed time.
     proposal: Var<'b>,
     /// 1 if the last attempt was rejected, which forbids the next step to grow; else 0.
@@ -41,7 +38,6 @@ impl<'b> AdaptiveSteps<'b> {
         rhs: &'b RightHandSide<'b>,
         surfaces: &'b Surfaces<'b>,
         rtol: f64,
-        atol: f64,
     ) -> Self {
         let proposal = registry.carried("proposal", Type::Real);
         registry.in_snapshot(proposal, |snapshot, value| snapshot.proposal = value);
@@ -61,7 +57,6 @@ impl<'b> AdaptiveSteps<'b> {
             rhs,
             surfaces,
             rtol,
-            atol: atol.max(registry.b.precision().smallest()),
             proposal,
             was_rejected,
             accepted,
@@ -74,8 +69,9 @@ impl<'b> AdaptiveSteps<'b> {
     /// The mean square of `vector`, in tolerances at these sizes. The cap keeps the squares from overflowing.
     fn mean_square(&self, vector: &[Term<'b>], sizes: &[Term<'b>]) -> Term<'b> {
         let mut total = self.b.real(0.0);
-        for (&value, &size) in vector.iter().zip(sizes) {
-            let scaled = (value * (1.0 / (self.atol + size * self.rtol))).abs().min(1e15);
+        for (k, (&value, &size)) in vector.iter().zip(sizes).enumerate() {
+            let atol = self.problem.solver.absolute_tolerance(k).max(self.b.precision().smallest());
+            let scaled = (value * (1.0 / (atol + size * self.rtol))).abs().min(1e15);
             total = total + scaled * scaled;
         }
         total * (vector.len() as f64).recip()
@@ -184,9 +180,9 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
 
     /// Steps can also dwindle to nothing without any rejection.
     fn limit_work(&self) {
-        let max_steps = self.problem.solver.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
-        let is_spent = self.accepted.get().ge(max_steps)
-            | self.rejected.get().ge(max_steps.max(DEFAULT_MAX_STEPS))
+        let solver = &self.problem.solver;
+        let is_spent = self.accepted.get().ge(solver.max_accepted())
+            | self.rejected.get().ge(solver.max_rejected())
             | self.proposal.get().lt(self.shortest.get());
         self.b.when(self.lifecycle.is_running() & is_spent, || self.lifecycle.end_as(Status::Stalled));
     }

@@ -51,14 +51,8 @@ pub fn for_solver<'b>(
 ) -> Box<dyn StepController<'b> + 'b> {
     match registry.problem.solver.stepping {
         Stepping::Fixed { .. } => Box::new(fixed::FixedSteps::new(registry, lifecycle, clock)),
-        Stepping::Adaptive { rtol, atol, .. } => Box::new(adaptive::AdaptiveSteps::new(
-            registry,
-            lifecycle,
-            clock,
-            rhs,
-            &events.surfaces,
-            rtol,
-            atol,
-        )),
+        Stepping::Adaptive { rtol, .. } => {
+            Box::new(adaptive::AdaptiveSteps::new(registry, lifecycle, clock, rhs, &events.surfaces, rtol))
+        }
     }
 }

@@ -108,7 +108,7 @@ fn unary(op: Unary, x: Term) -> Term {
 fn binary<'b>(op: Binary, a: Term<'b>, b: Term<'b>) -> Term<'b> {
     match op {
         Binary::Add => a + b,
-        Binary::Sub => a - b,
+        Binary::Sub | Binary::Fraction => a - b,
         Binary::Mul => a * b,
         Binary::Div => match b.known() {
             Some(divisor) => a * divisor.recip(),

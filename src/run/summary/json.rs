@@ -128,7 +128,7 @@ impl Summary {
             let entry = json!({
                 "probability": event.probability,
                 "interval": event.interval,
-                "trajectories": self.tally.counted(),
+                "trajectories": event.trajectories,
             });
             events.insert(event.name.clone(), entry);
         }

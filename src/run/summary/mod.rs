@@ -11,12 +11,14 @@ use crate::analysis::{ColumnStatistics, Tally, interval};
 use crate::problem::Column;
 use crate::problem::methods::Method;
 
-/// The share of the counted trajectories that met an event.
+/// The share of the trajectories that met an event.
 pub struct EventShare {
     pub name: String,
     pub probability: f64,
     /// The 95% interval, if the trajectories are random draws.
     pub interval: Option<[f64; 2]>,
+    /// How many trajectories the probability is a share of.
+    pub trajectories: u64,
 }
 
 pub struct Summary {
@@ -47,10 +49,13 @@ impl Summary {
         let mut events = Vec::new();
         for (k, event) in problem.events.iter().enumerate() {
             let Some(hits) = tally.hits(k) else { continue };
+            let trajectories = tally.exposed(k);
             events.push(EventShare {
                 name: event.name.clone(),
-                probability: hits as f64 / tally.counted() as f64,
-                interval: is_sample.then(|| interval(hits, tally.counted())),
+                probability: hits as f64 / trajectories as f64,
+                interval: (problem.ensemble.is_one_population() && trajectories > 1)
+                    .then(|| interval(hits, trajectories)),
+                trajectories,
             });
         }
         Self {

@@ -3,7 +3,7 @@
 use crate::analysis::{ColumnStatistics, Tally};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{Column, Measure, Problem, Reduction, Status, Stepping};
+use crate::problem::{Column, Measure, Problem, Reduction, Status};
 use crate::run::plan::Plan;
 use crate::run::provenance::Provenance;
 use crate::study::precision_warnings;
@@ -58,10 +58,10 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
             "the mass matrix is singular there; start away from that pose, or choose other coordinates"
         }
         Status::Stalled if is_adaptive => {
-            "the step vanished, `max_steps` ran out or impacts chattered; raise `max_steps`, smooth a force that jumps (tanh for sign), or stop at the chatter"
+            "the step vanished, `max_steps` ran out, or impacts or switches chattered; raise `max_steps`, smooth a force that jumps (tanh for sign), or stop at the chatter"
         }
         Status::Stalled => {
-            "`max_steps` ran out, an implicit solve failed or impacts chattered; raise `max_steps`, lower `dt`, or stop at the chatter"
+            "`max_steps` ran out, an implicit solve failed, or impacts or switches chattered; raise `max_steps`, lower `dt`, smooth a force that jumps (tanh for sign), or stop at the chatter"
         }
         _ => "there is no such start",
     }
@@ -110,12 +110,6 @@ fn warn_of_measures(
 
 fn warn_of_solver(plan: &Plan, tally: &Tally, precision: Precision, warnings: &mut Vec<String>) {
     let problem = &plan.main.problem;
-    let has_unbounded_steps = matches!(problem.solver.stepping, Stepping::Adaptive { max_dt: None, .. });
-    if has_unbounded_steps && problem.switches().has_others {
-        let risk =
-            "the equations or an integrand hold a condition, and a step can pass over a brief spell of it";
-        warnings.push(format!("{risk}: set `max_dt` to a fraction of the shortest spell"));
-    }
     let has_megno = problem.postprocessing.formulas.iter().any(|&(k, _)| problem.measures[k].name == "megno");
     let is_long = tally.steps() > MAX_MEGNO_STEPS_IN_F32 * u128::from(tally.trajectories());
     if has_megno && precision == Precision::F32 && is_long {
