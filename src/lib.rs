@@ -75,6 +75,8 @@ mod backend;
 
 mod ensemble;
 
+mod pilot;
+
 mod check;
 
 mod analysis;

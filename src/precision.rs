@@ -1,6 +1,7 @@
 //! The number formats that trajectories are stepped in.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Precision {
     F32,
     /// An unevaluated sum of two f32, for GPUs without f64.
@@ -40,6 +41,20 @@ impl Precision {
     /// Two times that differ by less than this share of a run are the same time.
     pub fn tie(self) -> f64 {
         0.5f64.powi(if self == Precision::F32 { 33 } else { 42 })
+    }
+
+    /// The tightest `rtol` that steps can meet.
+    pub fn min_rtol(self) -> f64 {
+        match self {
+            Precision::F32 => 1e-6,
+            Precision::F32x2 => 1e-12,
+            Precision::F64 => 1e-14,
+        }
+    }
+
+    /// An expression for the tightest tolerance may round to just below it.
+    pub fn reaches(self, rtol: f64) -> bool {
+        rtol >= self.min_rtol() * (1.0 - 1e-9)
     }
 
     pub fn largest(self) -> f64 {

@@ -45,16 +45,15 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
     let stay = if is_single { "it stays" } else { "nine in ten trajectories stay" };
     match horizon {
         None => "none: every sampled trajectory failed".to_owned(),
-        Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of the reference"),
+        Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of a tight run"),
         Some(Horizon::AtLeast(0.0)) => {
-            "unknown: the reference got nowhere in its time, as on a busy machine or with stiff equations"
-                .to_owned()
+            "unknown: a tight run gets nowhere, as with stiff equations or a force that chatters".to_owned()
         }
         Some(Horizon::AtLeast(t)) => {
-            format!("at least t = {}: {stay} within 1% of the reference as far as it was followed", brief(t))
+            format!("at least t = {}: {stay} within 1% of a tight run as far as that got", brief(t))
         }
         Some(Horizon::Ends(t)) => format!(
-            "t = {}: {stay} within 1% of the reference that long, and no longer; a smaller step or tolerance, then `--precision f64`, extends it",
+            "t = {}: {stay} within 1% of a tight run that long, and no longer; a smaller step or tolerance, then `--precision f64`, extends it",
             brief(t)
         ),
     }
@@ -73,14 +72,36 @@ pub fn summary(summary: &Summary) -> String {
     text
 }
 
+/// What the pilot chose, and why.
+fn choice(summary: &Summary) -> Option<String> {
+    let solver = &summary.solver;
+    let mut parts = Vec::new();
+    for &key in &solver.chosen {
+        match key {
+            "precision" => parts.push(summary.provenance.precision.name().to_owned()),
+            "method" => parts.push(solver.method.to_owned()),
+            "rtol" => parts.extend(solver.rtol.map(|rtol| format!("rtol {rtol:e}"))),
+            "angles" => parts.push(format!("whole turns of {}", solver.angles.join(" and "))),
+            "atol" | "max_steps" if parts.is_empty() => parts.push(key.to_owned()),
+            _ => {}
+        }
+    }
+    solver
+        .reason
+        .as_ref()
+        .filter(|_| !parts.is_empty())
+        .map(|reason| format!("{}: {reason}", parts.join(", ")))
+}
+
 /// The lines that a summary opens with, each with its label.
 fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
     let Summary { tally, provenance, .. } = summary;
     let mut facts = Vec::new();
     for stamp in &provenance.stamps {
-        let solver = format!("{} in {}", summary.method.name(), provenance.precision.name());
+        let solver = format!("{} in {}", summary.solver.method, provenance.precision.name());
         facts.push(("device", format!("{}, {solver}", device(&stamp.device))));
     }
+    facts.extend(choice(summary).map(|line| ("chosen", line)));
     let Shard { index, count } = provenance.shard;
     if count > 1 {
         facts.push(("shard", format!("{index}/{count}: all that follows is of this shard alone")));
@@ -97,7 +118,11 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
     facts.push(("steps", steps));
 
     if let Some(check) = &provenance.check {
-        let verdict = if check.disagreement.is_none() { "agrees with" } else { "DISAGREES with" };
+        let verdict = match check.disagreement {
+            Some(_) => "DISAGREES with",
+            None if check.is_inconclusive() => "could not be compared with",
+            None => "agrees with",
+        };
         let mut line = format!(
             "{verdict} the f64 reference: {} stretches of {} trajectories, {} skipped",
             check.stretches, check.trajectories, check.skipped
@@ -106,13 +131,18 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
             line += "; some parts are unchecked";
         }
         facts.push(("check", line));
-        facts.push(("horizon", horizon(check.horizon, tally.trajectories() == 1)));
+        facts.push(("horizon", horizon(check.accuracy.horizon, tally.trajectories() == 1)));
     } else {
         facts.push(("check", "not made".to_owned()));
     }
     let mut drifts = Vec::new();
-    for (name, drift) in &summary.drifts {
-        drifts.extend(drift.map(|drift| format!("{name} within {}", brief(drift))));
+    for drift in &summary.drifts {
+        let name = &drift.name;
+        drifts.extend(match drift.relative {
+            Some(0.0) => Some(format!("{name} exactly")),
+            Some(share) => Some(format!("{name} within {share:.1e} of its scale")),
+            None => drift.largest.map(|largest| format!("{name} within {}", brief(largest))),
+        });
     }
     if !drifts.is_empty() {
         facts.push(("conserved", drifts.join(", ")));
@@ -128,8 +158,13 @@ fn statistics(summary: &Summary) -> Vec<Vec<String>> {
         if matches!(column.column, Column::Input(_) | Column::Steps) {
             continue;
         }
+        let solver_error = match summary.solver_error(column) {
+            Some(0.0) => "0".to_owned(),
+            Some(error) => format!("{error:.0e}"),
+            None => "-".to_owned(),
+        };
         if is_single {
-            rows.push(vec![column.name.clone(), brief(spread.mean)]);
+            rows.push(vec![column.name.clone(), brief(spread.mean), solver_error]);
             continue;
         }
         let [_, fifth, _, _, ninety_fifth, _] = column.percentiles;
@@ -138,14 +173,15 @@ fn statistics(summary: &Summary) -> Vec<Vec<String>> {
             [Some(spread.mean), spread.sd, Some(spread.min), fifth, median, ninety_fifth, Some(spread.max)];
         let mut row = vec![column.name.clone(), spread.count.to_string()];
         row.extend(values.map(|value| value.map_or("-".to_owned(), brief)));
+        row.push(solver_error);
         if let Some(error) = summary.standard_error(column).filter(|&error| error > 0.0) {
             row.push(format!("± {error:.1e}"));
         }
         rows.push(row);
     }
-    let mut heads = vec!["", "count", "mean", "sd", "min", "5%", "median", "95%", "max"];
+    let mut heads = vec!["", "count", "mean", "sd", "min", "5%", "median", "95%", "max", "solver error"];
     if is_single {
-        heads = vec!["", "value"];
+        heads = vec!["", "value", "solver error"];
     } else if summary.is_sample {
         heads.push("error of the mean");
     }

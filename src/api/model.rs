@@ -7,13 +7,15 @@ use super::builder::pairs;
 use super::{Options, Solution, Study};
 use crate::document::NamedColumns;
 use crate::error::Result;
-use crate::run::{Devices, InMemoryRun};
+use crate::pilot::Coverage;
+use crate::run::{Devices, InMemoryRun, Settled};
 use crate::study::{self, GivenColumns};
 
 /// A study that runs again and again with new parameters and starts, as an optimiser needs.
 ///
 /// The first run with a list of names compiles the study with those as inputs, and is checked. Later runs with
-/// that list only integrate.
+/// that list only integrate, until their values are far from all earlier ones. The solver settings that the study
+/// leaves out are then chosen again, and if they tighten, the study is compiled and checked anew.
 ///
 /// ```
 /// use lagrangia::{Options, Study};
@@ -31,7 +33,15 @@ pub struct Model {
     study: Study,
     options: Options,
     /// By the names of the columns.
-    compiled: HashMap<Vec<String>, (Arc<study::Study>, Devices)>,
+    compiled: HashMap<Vec<String>, Compiled>,
+}
+
+struct Compiled {
+    /// Settled, and with the rows of the latest run.
+    study: Arc<study::Study>,
+    devices: Devices,
+    /// The rows that the settings are known to serve.
+    coverage: Coverage,
 }
 
 impl std::fmt::Debug for Model {
@@ -63,18 +73,48 @@ impl Model {
 
     fn solve(&mut self, columns: NamedColumns, insists: bool) -> Result<Solution> {
         let names: Vec<String> = columns.iter().map(|(name, _)| name.clone()).collect();
-        let study = Arc::new(match self.compiled.get(&names) {
-            Some((compiled, _)) => compiled.with_rows(&self.study.0, columns)?,
+        let study = match self.compiled.get(&names) {
+            Some(compiled) => compiled.study.with_rows(&self.study.0, columns)?,
             None => self.study.0.changed(&[], GivenColumns { marked: Vec::new(), table: columns })?,
-        });
-        // The engines are kept only after a sound run, so that a device that failed its check is checked again.
-        let mut devices = match self.compiled.remove(&names) {
-            Some((_, devices)) => devices,
-            None => Devices::select(&self.options.request()?, &study.problem)?,
         };
-        let run = InMemoryRun::integrate(&study, &mut devices, insists, &|share| self.options.tell(share))?;
-        let solution = Solution::trusted(run)?;
-        self.compiled.insert(names, (study, devices));
+        // The engines are kept only after a sound run, so that a device that failed its check is checked again.
+        let mut compiled = match self.compiled.remove(&names) {
+            Some(known)
+                if !study.left_out.any()
+                    || known.coverage.holds(&study.problem, study.left_out.precision) =>
+            {
+                Compiled { study: Arc::new(study), ..known }
+            }
+            known => self.settle(study, known)?,
+        };
+        let progress = &|share| self.options.tell(share);
+        let solution = Solution::trusted(InMemoryRun::integrate(
+            &compiled.study,
+            &mut compiled.devices,
+            insists,
+            progress,
+        )?)?;
+        self.compiled.insert(names, compiled);
         Ok(solution)
+    }
+
+    /// Runs the pilot. Settings only ever tighten, so calls that alternate do not compile each time.
+    fn settle(&self, study: study::Study, known: Option<Compiled>) -> Result<Compiled> {
+        let options = &self.options;
+        let request = options.request()?;
+        let mut settled = Settled::by_pilot(&study, &request.device, &|share| options.tell(share))?;
+        let mut coverage = Coverage::default();
+        if let (Some(known), Some(old), Some(new)) = (known, &study.settings, &settled.study.settings) {
+            coverage = known.coverage;
+            let settings = old.covering(new);
+            if settings == *old {
+                coverage.add(&study.problem);
+                return Ok(Compiled { study: Arc::new(study), devices: known.devices, coverage });
+            }
+            settled = Settled::as_recorded(&study, settings)?;
+        }
+        coverage.add(&study.problem);
+        let (study, devices) = Devices::for_study(&request, settled)?;
+        Ok(Compiled { study, devices, coverage })
     }
 }

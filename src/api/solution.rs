@@ -118,7 +118,7 @@ impl Solution {
     /// The same results, with other plots in place of the study's.
     pub fn with_plots(&self, plots: impl IntoIterator<Item = Value>) -> Result<Self> {
         let study = self.study().edit().set("plot", Value::from_iter(plots)).build()?;
-        Self::trusted(self.run.with_plots_of(study.0))
+        Self::trusted(self.run.with_plots_of(&study.0)?)
     }
 
     /// Writes a table, the summary or the plots, by the extension as in [`Study::run_to`], or a replay's `gif`.

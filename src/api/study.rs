@@ -7,7 +7,7 @@ use super::builder::Base;
 use super::{Model, Options, Solution, StudyBuilder, Summary};
 use crate::derive::{Format, derivation};
 use crate::error::Result;
-use crate::run::{self, Devices, InMemoryRun, Request};
+use crate::run::{self, Devices, InMemoryRun, Request, Settled};
 use crate::study;
 
 /// A system, an ensemble of its trajectories, and what to find out about them. Cloning it is cheap.
@@ -106,8 +106,10 @@ impl Study {
     }
 
     fn solve(&self, request: Request, options: &Options) -> Result<Solution> {
-        let mut devices = Devices::select(&request, &self.0.problem)?;
-        Solution::trusted(InMemoryRun::integrate(&self.0, &mut devices, false, &|share| options.tell(share))?)
+        let progress = &|share| options.tell(share);
+        let (study, mut devices) =
+            Devices::for_study(&request, Settled::by_pilot(&self.0, &request.device, progress)?)?;
+        Solution::trusted(InMemoryRun::integrate(&study, &mut devices, false, progress)?)
     }
 
     /// Runs it straight into files, so that the ensemble need not fit in memory.

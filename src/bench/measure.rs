@@ -7,7 +7,8 @@ use crate::backend::Progress;
 use crate::check::{Budget, check};
 use crate::ensemble::{Chunk, Device, Engine, Witness};
 use crate::error::{DeviceFault, Error, Result};
-use crate::problem::Problem;
+use crate::problem::methods::Method;
+use crate::problem::{Problem, Stepping};
 use crate::sampling::spread;
 
 const MIN_TRAJECTORIES: u64 = 64;
@@ -80,7 +81,10 @@ pub fn measure(
 /// `None` if the reference does not get there in its time, or no trajectory does.
 fn median_error(problem: &Problem, sample: &Chunk, deadline: Instant, progress: Progress) -> Option<f64> {
     let Chunk { inputs, ends } = sample;
-    let tight = problem.most_accurate(1e-13);
+    let mut tight = Problem { measures: Vec::new(), postprocessing: Default::default(), ..problem.clone() };
+    tight.solver.method = Method::MOST_ACCURATE;
+    tight.solver.stepping = Stepping::Adaptive { rtol: 1e-13, atol: 1e-17, max_dt: None };
+    tight.solver.max_steps = None;
     let in_time = |done| if Instant::now() > deadline { Err(Error::Interrupted) } else { progress(done) };
     let exact = Engine::new(&tight, &Device::Reference).ok()?.integrate(&tight, inputs, &in_time).ok()?;
     let mut errors = Vec::new();

@@ -19,7 +19,7 @@ use crate::lower::lower;
 use crate::output::Format;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::run::{OutputKind, beside};
+use crate::run::{OutputKind, Settled, beside};
 use crate::study::Study;
 
 /// A software adapter takes longer to compile a step of more operations in f32x2 than the whole suite should.
@@ -54,7 +54,7 @@ enum Contents {
 impl Benchmark {
     /// A device's failure is noted in its cases, and the rest go on.
     pub fn run(&self, progress: Progress) -> Result<(Results, Vec<PathBuf>)> {
-        let groups = self.groups()?;
+        let groups = self.groups(progress)?;
         let began = Instant::now();
         let outputs = self.open_outputs(&groups[0].studies)?;
         let count: usize = groups.iter().map(|group| group.studies.len()).sum();
@@ -126,7 +126,7 @@ impl Benchmark {
         measure::measure(case, problem, &mut engine, seconds, progress)
     }
 
-    fn groups(&self) -> Result<Vec<Group>> {
+    fn groups(&self, progress: Progress) -> Result<Vec<Group>> {
         let adapters = Adapter::all();
         let devices = match &self.device {
             Some(choice) => Device::select(choice, Precision::F32)?,
@@ -146,7 +146,9 @@ impl Benchmark {
                 Device::Reference => "reference".to_owned(),
             };
             if let Some(study) = &self.study {
-                groups.push(Group { label, device, studies: vec![study.clone()] });
+                let choice = label.parse().map_err(Error::Input)?;
+                let study = Study::clone(&Settled::by_pilot(study, &choice, progress)?.study);
+                groups.push(Group { label, device, studies: vec![study] });
                 continue;
             }
             for precision in Precision::ALL {

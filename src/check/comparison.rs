@@ -3,6 +3,10 @@
 
 /// A value has converged within this share of the column's spread; with none, of its size.
 const TOLERANCE: f64 = 0.01;
+/// A spread of less than this share of a column's scale is rounding, even in f64.
+const NOISE: f64 = 1e-11;
+/// A spread that tightening divides by this much was the run's error.
+const SHRINKING: f64 = 8.0;
 
 /// The value below which this share of the values lie; 0 if there are none.
 fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
@@ -30,6 +34,19 @@ impl Tolerance {
         let distances = finite.iter().map(|value| (value - median).abs()).filter(|&distance| distance > 0.0);
         let robust_deviation = quantile(distances.collect(), 0.68);
         Self { median, standard_deviation: variance.sqrt(), robust_deviation, rounding }
+    }
+
+    /// Where an event pins a column, or a motion dies away, the values differ only by their errors. Their spread is then
+    /// no yardstick, and `scale` takes its place: the size of the quantity along a trajectory.
+    fn unless_pinned(mut self, loose: &Self, scale: f64) -> Self {
+        let shrinks = loose.robust_deviation <= TOLERANCE * scale
+            && SHRINKING * self.robust_deviation <= loose.robust_deviation;
+        let is_constant = self.robust_deviation == 0.0 && self.median.abs() > NOISE * scale;
+        if !is_constant && (self.robust_deviation <= NOISE * scale || shrinks) {
+            self.robust_deviation = self.robust_deviation.max(scale);
+            self.standard_deviation = self.standard_deviation.max(scale);
+        }
+        self
     }
 
     /// The spread is min(standard deviation, max(robust deviation, |value - median|)).
@@ -76,12 +93,13 @@ pub struct Comparison {
 
 impl Comparison {
     /// NaN stands for an empty cell or a failure, which counts as one more value unless both runs have it.
-    /// `rounding` is the looser run's.
-    pub fn new(name: String, loose: &[f64], tight: &[f64], rounding: f64) -> Self {
+    /// `rounding` is the looser run's, and `scale` is the size of the column's quantity along a trajectory.
+    pub fn new(name: String, loose: &[f64], tight: &[f64], rounding: f64, scale: f64) -> Self {
         // Or the time of a rare event would pass on the strength of its empty cells.
         let (loose, tight): (Vec<f64>, Vec<f64>) =
             loose.iter().zip(tight).filter(|(a, b)| !(a.is_nan() && b.is_nan())).unzip();
-        let tolerance = Tolerance::new(&tight, rounding);
+        let tolerance =
+            Tolerance::new(&tight, rounding).unless_pinned(&Tolerance::new(&loose, rounding), scale);
         let count = loose.len().max(1) as f64;
         let agreeing = loose.iter().zip(&tight).filter(|&(a, &b)| (a - b).abs() <= tolerance.at(b)).count();
         let loose = sorted(&loose);
@@ -113,7 +131,23 @@ mod tests {
     fn has_converged(tight: impl Fn(f64) -> f64, error: f64) -> bool {
         let tight: Vec<f64> = (0..200).map(|k| tight(f64::from(k) / 200.0)).collect();
         let loose: Vec<f64> = tight.iter().map(|value| value * (1.0 + error)).collect();
-        Comparison::new(String::new(), &loose, &tight, 1e-16).values_have_converged()
+        Comparison::new(String::new(), &loose, &tight, 1e-16, 1.0).values_have_converged()
+    }
+
+    #[test]
+    fn a_pinned_column_is_judged_by_its_scale() {
+        let noisy =
+            |centre: f64, size: f64| (0..200).map(|k| centre + size * f64::from(k).sin()).collect::<Vec<_>>();
+        let agrees = |loose: &[f64], tight: &[f64]| {
+            Comparison::new(String::new(), loose, tight, 1e-16, 1.0).values_have_converged()
+        };
+        for centre in [0.0, 0.3] {
+            assert!(agrees(&noisy(centre, 1e-7), &noisy(centre, 1e-16)));
+            assert!(agrees(&noisy(centre, 1e-4), &noisy(centre, 1e-6)));
+            assert!(!agrees(&noisy(centre + 0.1, 1e-7), &noisy(centre, 1e-16)));
+        }
+        // A fine spread that the looser run has lost is real.
+        assert!(!agrees(&noisy(0.3, 0.0), &noisy(0.3, 1e-8)));
     }
 
     #[test]
@@ -127,7 +161,10 @@ mod tests {
             assert!(has_converged(column, 1e-4) && !has_converged(column, 0.2));
         }
         let [loose, tight] = [1.0, 2.0].map(|rare| [vec![f64::NAN; 990], vec![rare; 10]].concat());
-        assert_eq!(Comparison::new(String::new(), &loose, &tight, 1e-16).distribution_has_converged(), None);
+        assert_eq!(
+            Comparison::new(String::new(), &loose, &tight, 1e-16, 1.0).distribution_has_converged(),
+            None
+        );
         assert!(has_converged(|_| f64::NAN, 0.2) && has_converged(|_| 3.0, 1e-3));
     }
 }

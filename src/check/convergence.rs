@@ -2,10 +2,12 @@
 
 use super::comparison::Comparison;
 use crate::backend::Progress;
-use crate::ensemble::{Device, Engine};
+use crate::ensemble::{Device, Engine, MAX_WITNESSES};
 use crate::error::{Error, Result};
+use crate::pilot::{Baseline, Basis, Limit, MIN_OPERATIONS, Subject};
 use crate::precision::Precision;
 use crate::problem::{Column, MAX_STEPS, Problem, Scheduler, Stepping, control};
+use crate::study::Study;
 
 const MAX_TRAJECTORIES: usize = 2000;
 /// Tolerances are multiplied by this, as long as `rtol` stays above [`MIN_RTOL`].
@@ -70,7 +72,9 @@ fn integrate_columns(
 }
 
 /// Compares the engine's results with tighter ones from the CPU: for a spread sample, or for `only` one trajectory.
+/// `problem` is the study's, as the engine runs it.
 pub fn converge(
+    study: &Study,
     problem: &Problem,
     engine: &mut Engine,
     only: Option<u64>,
@@ -88,13 +92,19 @@ pub fn converge(
     let loose_values = integrate_columns(problem, engine, &indices, &columns, progress)?;
     let mut tight_engine = Engine::new(&tight, &Device::Cpu)?;
     let tight_values = integrate_columns(&tight, &mut tight_engine, &indices, &columns, progress)?;
+    let few = indices.iter().copied().step_by(indices.len().div_ceil(MAX_WITNESSES)).collect();
+    let basis = Basis::tighter_than(Precision::F32, None);
+    let limit = Limit::Budget { operations: MIN_OPERATIONS, share: 0.0 };
+    let baseline = Baseline::new(Subject::new(study, Precision::F64, few)?, basis, 1.0, limit, progress)?;
     let mut comparisons = Vec::new();
-    for (k, (name, _)) in columns.into_iter().enumerate() {
+    for (k, (name, column)) in columns.into_iter().enumerate() {
+        let position = baseline.columns.iter().position(|&other| other == column);
         comparisons.push(Comparison::new(
             name,
             &loose_values[k],
             &tight_values[k],
             engine.precision.rounding(),
+            position.map_or(0.0, |c| baseline.column_scale(c)),
         ));
     }
     Ok(Convergence { trajectories: indices.len(), columns: comparisons })

@@ -1,9 +1,11 @@
 //! How far a run can be trusted. `docs/check.md` has the rules.
 //!
 //! A sample is run again on the device, with pauses to read the state, and then compared with the reference.
-//! `agreement` asks whether the device did what it was told, and `horizon` how long single trajectories are right.
+//! `agreement` asks whether the device did what it was told. `accuracy` asks how long single trajectories are right,
+//! and how far off each column is.
 //! On request, `convergence` reruns a larger sample more tightly, and compares the result columns.
 
+mod accuracy;
 mod agreement;
 mod comparison;
 mod convergence;
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+pub use accuracy::{Accuracy, Assessment};
 pub use convergence::{Convergence, converge};
 pub use horizon::Horizon;
 
@@ -26,8 +29,8 @@ use agreement::Verdict;
 use rerun::Rerun;
 
 /// The reference gets the larger of this many seconds and this share of the run's time.
-const MIN_REFERENCE_SECONDS: f64 = 0.05;
-const REFERENCE_SHARE: f64 = 0.03;
+const MIN_REFERENCE_SECONDS: f64 = 0.017;
+const REFERENCE_SHARE: f64 = 0.01;
 
 /// How long a check may take.
 #[derive(Clone, Copy, Default)]
@@ -46,11 +49,16 @@ pub struct Check {
     pub stretches: usize,
     /// Stretches with an event, a branch or a failure within rounding of going the other way.
     pub skipped: usize,
-    /// `None` if every trajectory of the sample failed.
-    pub horizon: Option<Horizon>,
+    #[serde(flatten)]
+    pub accuracy: Accuracy,
 }
 
 impl Check {
+    /// Whether the check compared nothing, because rounding could have decided every stretch.
+    pub fn is_inconclusive(&self) -> bool {
+        self.disagreement.is_none() && self.stretches > 0 && self.skipped == self.stretches
+    }
+
     /// An earlier disagreement stands.
     pub fn add_disagreement(&mut self, disagreement: Option<String>) {
         if self.disagreement.is_none() {
@@ -65,10 +73,7 @@ impl Check {
             worst.trajectories += other.trajectories;
             worst.stretches += other.stretches;
             worst.skipped += other.skipped;
-            worst.horizon = match (worst.horizon, other.horizon) {
-                (Some(a), Some(b)) => Some(a.shorter(b, direction_of_time(problem))),
-                (a, b) => a.or(b),
-            };
+            worst.accuracy.worsen(other.accuracy, direction_of_time(problem));
             worst
         })
     }
@@ -80,7 +85,7 @@ fn direction_of_time(problem: &Problem) -> f64 {
     problem.evaluate(duration, &problem.inputs(vec![0]))[0].signum()
 }
 
-/// Checks one engine on the trajectories of the witnesses.
+/// Whether one engine agrees with the reference on the trajectories of the witnesses. The accuracy is left blank.
 pub fn check(
     problem: &Problem,
     engine: &mut Engine,
@@ -95,15 +100,14 @@ pub fn check(
     let reference = Reference::new(problem, engine.precision);
     let began = Instant::now();
     let allowed = Duration::from_secs_f64(MIN_REFERENCE_SECONDS.max(REFERENCE_SHARE * budget.run_seconds));
-    let verdicts = agreement::judge(problem, &reference, &trajectories, began + allowed / 3);
-    let horizon_deadline = (began + allowed).max(Instant::now() + allowed * 2 / 3);
+    let verdicts = agreement::judge(problem, &reference, &trajectories, began + allowed);
     let mut check = Check {
         disagreement: changed
             .map(|index| format!("trajectory {index} ended differently when it was run again")),
         trajectories: verdicts.len(),
         stretches: 0,
         skipped: 0,
-        horizon: horizon::find(problem, engine.precision, &trajectories, horizon_deadline),
+        accuracy: Accuracy::default(),
     };
     for verdict in verdicts.into_iter().flatten() {
         check.stretches += 1;

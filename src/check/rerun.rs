@@ -72,7 +72,9 @@ impl Rerun {
         let inputs = problem.inputs(witnesses.iter().map(|witness| witness.index).collect());
         let pauses = &pauses(witnesses, stretch_length(problem));
         let deadline = limit.map(|limit| Instant::now() + limit);
-        let trace = engine.trace(problem, &inputs, &Watch { pauses, deadline, ..Watch::new(progress) })?;
+        let is_late = |_: &[Vec<(u64, Snapshot)>]| deadline.is_some_and(|deadline| Instant::now() > deadline);
+        let watch = Watch { pauses, is_enough: deadline.map(|_| &is_late as _), ..Watch::new(progress) };
+        let trace = engine.trace(problem, &inputs, &watch)?;
         Ok(Self { schedules: Schedules::new(problem, &inputs), inputs, trace })
     }
 

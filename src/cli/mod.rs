@@ -129,7 +129,7 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
             }
             print(&derivation(&study, format.parse()?, linearize)?)
         }
-        Command::Shader(study) => print(&run::shader(&study.load(matches)?.problem, &study.device)?),
+        Command::Shader(study) => print(&run::shader(&study.load(matches)?, &study.device)?),
         Command::Examples { name: None } => print(&text::examples()),
         Command::Examples { name: Some(name) } => print(
             bundled(&name)

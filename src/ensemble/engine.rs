@@ -57,20 +57,22 @@ pub struct Engine {
     pub warnings: Vec<String>,
 }
 
+type IsEnough<'a> = &'a (dyn Fn(&[Vec<(u64, Snapshot)>]) -> bool + Sync);
+
 /// What is done while trajectories run.
 #[derive(Clone, Copy)]
 pub struct Watch<'a> {
     pub progress: Progress<'a>,
     /// The ascending numbers of attempted steps after which to take snapshots.
     pub pauses: &'a [u64],
-    /// The first pause after this is the last, and the trajectories are left there.
-    pub deadline: Option<Instant>,
+    /// Hears each trajectory's snapshots at each pause. Once it says yes, the trajectories are left there.
+    pub is_enough: Option<IsEnough<'a>>,
     pub checkpoints: Option<&'a Checkpoints>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(progress: Progress<'a>) -> Self {
-        Self { progress, pauses: &[], deadline: None, checkpoints: None }
+        Self { progress, pauses: &[], is_enough: None, checkpoints: None }
     }
 }
 
@@ -231,7 +233,7 @@ impl Engine {
         }
         timed(&mut self.spent.kernel, || match checkpoint {
             Some(checkpoint) => checkpoint.finish(&mut **program, has_more, watch.progress),
-            None if watch.deadline.is_none() => program.advance(u64::MAX, watch.progress),
+            None if watch.is_enough.is_none() => program.advance(u64::MAX, watch.progress),
             None => Ok(()),
         })?;
         let batch = timed(&mut self.spent.transfer, || program.unload(0..inputs.len()))?;
@@ -261,7 +263,7 @@ fn take_snapshots(
                 snapshots.push((pause, lowered.memory.snapshot(problem, &fields, i, schedule)));
             }
         }
-        if all.iter().all(has_ended) || watch.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+        if all.iter().all(has_ended) || watch.is_enough.is_some_and(|is_enough| is_enough(&all)) {
             break;
         }
     }

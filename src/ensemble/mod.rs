@@ -26,7 +26,7 @@ pub use job::{Archive, Job, JobOutcome, StoredPart};
 pub use selection::{Selection, Shard};
 pub use stamp::{DeviceStamp, NUMERICS, first_numerics};
 pub use statistics::Statistics;
-pub use witness::Witness;
+pub use witness::{MAX_WITNESSES, Witness, row_values};
 
 use crate::error::Result;
 use crate::problem::{Ends, Problem};

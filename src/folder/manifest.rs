@@ -15,7 +15,7 @@ use crate::formats::PendingFile;
 use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::{REDRAWN_SECTIONS, Study};
+use crate::study::{REDRAWN_SECTIONS, Settings, Study};
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
@@ -33,6 +33,9 @@ pub struct Manifest {
     name: String,
     /// As the devices serve it.
     pub(super) precision: String,
+    /// What was chosen for the keys that the study leaves out. The first folders have none.
+    #[serde(default)]
+    solver: Option<Settings>,
     seed: u64,
     pub(super) trajectories: u64,
     pub part_size: u64,
@@ -63,6 +66,7 @@ impl Manifest {
             numerics: NUMERICS,
             name: recipe.name,
             precision: precision.name().to_owned(),
+            solver: study.settings.clone(),
             seed: ensemble.seed,
             trajectories: ensemble.trajectories(),
             part_size,
@@ -81,6 +85,16 @@ impl Manifest {
             Path::new(&self.name).file_name().unwrap_or("study".as_ref()).to_string_lossy().into_owned();
         let recipe = Recipe { name, study: self.study.clone(), files: self.contents.clone() };
         if self.format == 1 { recipe.migrated_from_format_1() } else { recipe }
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.solver.clone().unwrap_or_else(|| Settings::of_stored(&self.study))
+    }
+
+    /// The settings for a job that adds to the folder. Another study is refused.
+    pub fn settings_for(&self, study: &Study, folder: &Path) -> Result<Settings> {
+        refuse_changes(&self.changes(&study.whole_recipe()), folder)?;
+        Ok(self.settings())
     }
 
     /// Tells this run's parts and checks from those of another that were copied in or left behind.
@@ -139,33 +153,41 @@ impl Manifest {
         draft_of(drafts, &folder.join(NAME), text.as_bytes())?.publish_if_absent()
     }
 
-    /// Refuses a run whose rows would not belong with the folder's.
-    pub(super) fn admit(&self, new: &Self, folder: &Path) -> Result<()> {
+    fn changes(&self, new: &Recipe) -> Vec<String> {
         let mut stored = self.recipe();
         for (label, migrated) in &mut stored.files {
             // A file that the migration has recoded may come as it was, or saved anew as UTF-8.
             let original = &self.contents[label];
-            if let Some(bytes) = new.contents.get(label)
+            if let Some(bytes) = new.files.get(label)
                 && migrated != original
                 && (bytes == original || decode(bytes) == decode(migrated))
             {
                 *migrated = bytes.clone();
             }
         }
-        let mut changes = stored.changes(&new.recipe());
+        stored.changes_under(&self.settings(), new)
+    }
+
+    /// Refuses a run whose rows would not belong with the folder's.
+    pub(super) fn admit(&self, new: &Self, folder: &Path) -> Result<()> {
+        let mut changes = self.changes(&new.recipe());
         if changes.is_empty() && self.precision != new.precision {
             changes.push(format!(
                 "its device worked in {}, and this one would work in {}",
                 self.precision, new.precision
             ));
         }
-        if changes.is_empty() {
-            return Ok(());
-        }
-        Err(Error::Input(format!(
-            "{} holds another run; use a new folder, or undo these changes:\n    {}",
-            folder.display(),
-            changes.join("\n    ")
-        )))
+        refuse_changes(&changes, folder)
     }
+}
+
+fn refuse_changes(changes: &[String], folder: &Path) -> Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Input(format!(
+        "{} holds another run; use a new folder, or undo these changes:\n    {}",
+        folder.display(),
+        changes.join("\n    ")
+    )))
 }

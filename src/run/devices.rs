@@ -1,12 +1,16 @@
 //! The devices that a request selects, and their engines.
 
-use super::Request;
+use std::sync::Arc;
+
+use super::{Request, Settled};
 use crate::backend::gpu::{self, ExactOperations, Gpu};
 use crate::ensemble::{Device, DeviceChoice, Engine, open_engines};
 use crate::error::Result;
 use crate::lower::lower;
+use crate::pilot::Evidence;
 use crate::precision::Precision;
 use crate::problem::Problem;
+use crate::study::Study;
 
 /// The engines of the main pass are kept from run to run, so the problems that they serve may differ only in the
 /// rows of their tables and in saving paths.
@@ -16,6 +20,9 @@ pub struct Devices {
     engines: Vec<Engine>,
     /// The rows of a path that the engines have room for. `None` if they save no paths.
     path_rows: Option<usize>,
+    /// What the pilot computed for the next run, which its check takes.
+    pub(super) evidence: Option<Evidence>,
+    pub(super) pilot_seconds: f64,
 }
 
 fn path_rows(problem: &Problem) -> Option<usize> {
@@ -26,7 +33,20 @@ impl Devices {
     /// Nothing is opened or compiled yet.
     pub fn select(request: &Request, problem: &Problem) -> Result<Self> {
         let devices = Device::select(&request.device, problem.solver.precision)?;
-        Ok(Self { request: request.clone(), devices, engines: Vec::new(), path_rows: None })
+        Ok(Self {
+            request: request.clone(),
+            devices,
+            engines: Vec::new(),
+            path_rows: None,
+            evidence: None,
+            pilot_seconds: 0.0,
+        })
+    }
+
+    /// The devices for a settled study, and that study.
+    pub fn for_study(request: &Request, settled: Settled) -> Result<(Arc<Study>, Self)> {
+        let devices = Self::select(request, &settled.study.problem)?;
+        Ok((settled.study, Self { evidence: settled.evidence, pilot_seconds: settled.seconds, ..devices }))
     }
 
     /// Whether there are engines that serve this problem with no new kernel.
@@ -65,7 +85,8 @@ impl Devices {
 }
 
 /// The WGSL that a run would compile. Only f32x2's arithmetic depends on the adapter.
-pub fn shader(problem: &Problem, choice: &DeviceChoice) -> Result<String> {
+pub fn shader(study: &Study, choice: &DeviceChoice) -> Result<String> {
+    let problem = &Settled::by_pilot(study, choice, &|_| Ok(()))?.study.problem;
     let precision = problem.solver.precision;
     let mut exact = ExactOperations::SAFEST;
     if precision == Precision::F32x2

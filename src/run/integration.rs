@@ -7,15 +7,26 @@ use super::plan::{Pass, Sample};
 use super::provenance::Provenance;
 use super::source::Source;
 use crate::backend::Progress;
-use crate::check::{self, Budget, Check};
+use crate::check::{self, Assessment, Budget, Check};
 use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, Sink};
 use crate::error::Result;
 use crate::folder::{Folder, Parts};
+use crate::pilot::{Evidence, MIN_OPERATIONS};
+use crate::study::Study;
 
 /// A job that fills a folder follows the check's sample for at most this long, or this share of its own time.
 /// Otherwise a few very long trajectories, which checkpoints carry past a time limit, could never be checked within it.
 const FOLDER_CHECK_SECONDS: f64 = 2.0;
 const FOLDER_CHECK_SHARE: f64 = 0.05;
+/// A run of over this many seconds follows it only for this share of its time. That binds where the sample is most
+/// of the ensemble.
+const LONG_RUN_SECONDS: f64 = 2.0;
+const LONG_RUN_SHARE: f64 = 0.025;
+/// The horizon's tight run may take this share of the run's operations on each vector of 16 trajectories. Since it is
+/// in f64, that is about 5% of the run's work.
+const HORIZON_SHARE: f64 = 1.0 / 640.0;
+/// A replay's tight run may take this many operations: about a second.
+const REPLAY_OPERATIONS: f64 = 16.0 * MIN_OPERATIONS;
 /// A replay is checked as closely as a run of this many seconds.
 const REPLAY_SECONDS: f64 = 60.0;
 
@@ -26,6 +37,7 @@ pub struct Integration<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
+    study: &'a Study,
     pub checks: bool,
     pub converges: bool,
     folder: Option<&'a Folder>,
@@ -34,9 +46,15 @@ pub struct Settings<'a> {
 
 impl<'a> Integration<'a> {
     /// It checks and tests convergence as the devices' request says.
-    pub fn new(devices: &'a mut Devices, folder: Option<&'a Folder>, progress: Progress<'a>) -> Self {
+    pub fn new(
+        study: &'a Study,
+        devices: &'a mut Devices,
+        folder: Option<&'a Folder>,
+        progress: Progress<'a>,
+    ) -> Self {
         let request = &devices.request;
-        let settings = Settings { checks: request.checks, converges: request.converge, folder, progress };
+        let settings =
+            Settings { study, checks: request.checks, converges: request.converge, folder, progress };
         Self { devices, settings }
     }
 }
@@ -48,15 +66,18 @@ impl Source for Integration<'_> {
         let finished = |_| (settings.progress)(1.0);
         if !pass.is_main() {
             let mut engines = self.devices.sample_engines(&pass.problem)?;
-            return Settings { progress: &finished, ..settings }.integrate(pass, &mut engines, sinks);
+            return Settings { progress: &finished, ..settings }.integrate(pass, &mut engines, sinks, None);
         }
         let replayed = self.devices.request.index;
+        let pilot_seconds = std::mem::take(&mut self.devices.pilot_seconds);
+        let evidence = self.devices.evidence.take();
         let engines = self.devices.engines(&pass.problem)?;
-        let mut provenance = settings.integrate(pass, engines, sinks)?;
+        let mut provenance = settings.integrate(pass, engines, sinks, evidence)?;
+        provenance.seconds.pilot = pilot_seconds;
         if settings.converges {
             let began = Instant::now();
             provenance.convergence =
-                Some(check::converge(&pass.problem, &mut engines[0], replayed, &finished)?);
+                Some(check::converge(settings.study, &pass.problem, &mut engines[0], replayed, &finished)?);
             provenance.seconds.check += began.elapsed().as_secs_f64();
         }
         Ok(provenance)
@@ -73,6 +94,7 @@ impl Settings<'_> {
         pass: &Pass,
         engines: &mut [Engine],
         sinks: &mut [&mut dyn Sink],
+        evidence: Option<Evidence>,
     ) -> Result<Provenance> {
         let Pass { sample, problem, selection } = pass;
         let parts =
@@ -92,7 +114,7 @@ impl Settings<'_> {
 
         if self.checks && selection.count() > 0 {
             let began = Instant::now();
-            provenance.check = self.check_each(pass, engines, outcome)?;
+            provenance.check = self.check_each(pass, engines, outcome, evidence)?;
             provenance.seconds.check = began.elapsed().as_secs_f64();
         }
         for engine in engines {
@@ -119,19 +141,40 @@ impl Settings<'_> {
     }
 
     /// Checks every engine on the job's sample, and returns the worst verdict.
-    fn check_each(&self, pass: &Pass, engines: &mut [Engine], job: JobOutcome) -> Result<Option<Check>> {
+    fn check_each(
+        &self,
+        pass: &Pass,
+        engines: &mut [Engine],
+        job: JobOutcome,
+        evidence: Option<Evidence>,
+    ) -> Result<Option<Check>> {
         let is_replay = pass.is_main() && pass.selection.is_listed();
         let run_seconds = if is_replay { job.seconds.max(REPLAY_SECONDS) } else { job.seconds };
-        let rerun_limit = self
-            .folder
-            .map(|_| Duration::from_secs_f64(FOLDER_CHECK_SECONDS.max(FOLDER_CHECK_SHARE * run_seconds)));
-        let budget = Budget { run_seconds, rerun_limit };
+        let rerun_seconds = if job.seconds > LONG_RUN_SECONDS && !is_replay {
+            Some(LONG_RUN_SHARE * job.seconds)
+        } else {
+            self.folder.map(|_| FOLDER_CHECK_SECONDS.max(FOLDER_CHECK_SHARE * run_seconds))
+        };
+        let budget = Budget { run_seconds, rerun_limit: rerun_seconds.map(Duration::from_secs_f64) };
         let finished = |_| (self.progress)(1.0);
         let mut checks = Vec::new();
-        for engine in engines {
+        for engine in &mut *engines {
             checks.push(check::check(&pass.problem, engine, &job.witnesses, budget, &finished)?);
         }
         checks[0].add_disagreement(job.disagreement);
+        if pass.is_main() {
+            let attempts: f64 = job.witnesses.iter().map(|witness| witness.attempts as f64).sum();
+            let steps = attempts / job.witnesses.len() as f64 * pass.selection.count() as f64;
+            let least = if is_replay { REPLAY_OPERATIONS } else { MIN_OPERATIONS };
+            let assessment = Assessment {
+                study: self.study,
+                precision: engines[0].precision,
+                witnesses: &job.witnesses,
+                operations: least.max(HORIZON_SHARE * steps * engines[0].flops_per_step() as f64),
+                progress: &finished,
+            };
+            checks[0].accuracy = assessment.run(evidence)?;
+        }
         Ok(Check::worst(&pass.problem, checks))
     }
 }

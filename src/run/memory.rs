@@ -59,7 +59,7 @@ impl InMemoryRun {
         }
     }
 
-    /// Runs a study as the devices' request says. If they have compiled it before, this is a repeat, which is checked
+    /// Runs a settled study as the devices' request says. If they have compiled it before, this is a repeat, which is checked
     /// only if the caller `insists`.
     pub fn integrate(
         study: &Arc<Study>,
@@ -71,7 +71,7 @@ impl InMemoryRun {
         let plan = Plan::new(study.clone(), request.index, request.shard, Uses::TABLES)?;
         let mut rows = with_room(&plan.main)?;
         let is_repeat = devices.is_compiled_for(&plan.main.problem);
-        let mut source = Integration::new(devices, None, progress);
+        let mut source = Integration::new(study, devices, None, progress);
         source.settings.checks = insists || (request.checks && !is_repeat);
         source.settings.converges = request.converge && (insists || !is_repeat);
         if is_repeat {
@@ -102,15 +102,16 @@ impl InMemoryRun {
     }
 
     /// The same rows, for a study that differs from this run's only in its plots.
-    pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
-        Self {
-            plan: self.plan.with_plots_of(study),
+    pub fn with_plots_of(&self, study: &Study) -> Result<Self> {
+        let settings = self.plan.study.settings.clone().expect("a study is settled before it runs");
+        Ok(Self {
+            plan: self.plan.with_plots_of(Arc::new(study.settled(settings)?)),
             rows: self.rows.clone(),
             provenance: self.provenance.clone(),
             request: self.request.clone(),
             samples: self.samples.clone(),
             summary: OnceLock::new(),
-        }
+        })
     }
 
     pub fn summary(&self) -> &Arc<Summary> {
@@ -137,7 +138,7 @@ impl InMemoryRun {
     fn integrate_sample(&self, pass: &Pass) -> Result<Chunk> {
         let mut devices = Devices::select(&self.request, &pass.problem)?;
         let mut chunk = Chunk::empty(&pass.problem);
-        let mut source = Integration::new(&mut devices, None, &|_| Ok(()));
+        let mut source = Integration::new(&self.plan.study, &mut devices, None, &|_| Ok(()));
         source.supply(pass, &mut [&mut chunk])?.require_agreement()?;
         Ok(chunk)
     }

@@ -20,6 +20,7 @@ mod plan;
 mod provenance;
 mod search;
 pub mod self_test;
+mod settle;
 mod source;
 mod stored;
 mod summary;
@@ -33,6 +34,7 @@ pub use execute::Outcome;
 pub use memory::InMemoryRun;
 pub use outputs::{OutputKind, beside};
 pub use search::find_trajectory;
+pub use settle::Settled;
 pub use summary::Summary;
 
 use crate::backend::Progress;
@@ -122,23 +124,33 @@ pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<
     let mut uses = Uses::of(&files);
     uses.tables |= !folders.is_empty();
     uses.pictures |= request.wants_usual_outputs();
-    let mut plan = Plan::new(study.clone(), request.index, request.shard, uses)?;
+    let settled = match folders.first().filter(|path| Manifest::exists(path)) {
+        Some(path) => Settled::as_recorded(study, Manifest::read(path)?.settings_for(study, path)?)?,
+        None => Settled::by_pilot(study, &request.device, progress)?,
+    };
+    let (settled, mut devices) = Devices::for_study(request, settled)?;
+    let mut plan = Plan::new(settled, request.index, request.shard, uses)?;
     if request.wants_usual_outputs() {
         files = plan.usual_outputs(&request.usual_stem(study));
     }
 
-    let mut devices = Devices::select(request, &plan.main.problem)?;
     let mut folder = None;
     if let Some(path) = folders.first() {
         // A refusal must leave no folder behind.
         drop(Outputs::open(&plan, &files, None)?);
-        folder = Some(fill_folder(path, &mut plan, &mut devices)?);
+        let filled = fill_folder(path, &mut plan, &mut devices);
+        // Another job may have started the folder meanwhile, on a device whose wide format is not this one's.
+        if Manifest::read(path).is_ok_and(|manifest| Some(manifest.settings()) != plan.study.settings) {
+            drop(filled);
+            return run(study, request, progress);
+        }
+        folder = Some(filled?);
         if request.shard == Shard::WHOLE {
             files.extend(plan.usual_outputs(&path.join("_report")));
         }
     }
     let outputs = Outputs::open(&plan, &files, folder.as_ref())?;
-    let mut source = Integration::new(&mut devices, folder.as_ref(), progress);
+    let mut source = Integration::new(&plan.study, &mut devices, folder.as_ref(), progress);
     let mut outcome = plan.execute(&mut source, outputs)?;
     outcome.written.splice(..0, folders);
     Ok(outcome)

@@ -14,6 +14,7 @@ const MAX_NAMED_PARTS: usize = 3;
 
 #[derive(Clone, Default, serde::Serialize)]
 pub struct Seconds {
+    pub pilot: f64,
     pub derive: f64,
     pub compile: f64,
     pub integrate: f64,

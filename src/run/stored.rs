@@ -22,12 +22,13 @@ pub fn open(path: &Path, overrides: &[Override]) -> Result<(Folder, Plan)> {
     let manifest = Manifest::read(path)?;
     let recipe = manifest.recipe();
     let mut study = Study::read(&Origin::Recipe(recipe.clone()), overrides, Default::default())?;
-    if let Some(change) = recipe.changes(&study.recipe).first() {
+    if let Some(change) = recipe.changes_under(&manifest.settings(), &study.recipe).first() {
         return Err(Error::Input(format!(
             "a report integrates nothing, so only `plot` can change; but {change}"
         )));
     }
     study.warnings.clone_from(&manifest.warnings);
+    let study = study.settled(manifest.settings())?;
     let folder = Folder::open(path, manifest, &study.problem)?;
     let mut plan = Plan::new(Arc::new(study), None, Shard::WHOLE, Uses::TABLES)?;
     plan.fit_to(&folder);

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{COLUMN_SECTIONS, REDRAWN_SECTIONS, defaults};
+use super::{COLUMN_SECTIONS, REDRAWN_SECTIONS, Settings, defaults};
 use crate::document::{Literal, Recipe, joined, to_inline_toml};
 
 /// Beside [`COLUMN_SECTIONS`], the tables whose order is that of axes, components or columns.
@@ -11,9 +11,15 @@ const ORDERED: [&str; 3] = ["initial", "rates", "columns"];
 const MAX_SHOWN: usize = 100;
 
 impl Recipe {
-    /// How another differs in anything that could change a result.
+    /// How another differs in anything that could change a result, if both run with the plain defaults.
     pub fn changes(&self, new: &Self) -> Vec<String> {
-        let mut changes = compare("", Some(&comparable(&self.study)), Some(&comparable(&new.study)));
+        self.changes_under(&Settings::plain(defaults::PRECISION, defaults::METHOD.name()), new)
+    }
+
+    /// The same, if both run with these settings for what they leave out.
+    pub fn changes_under(&self, settings: &Settings, new: &Self) -> Vec<String> {
+        let [old_study, new_study] = [self, new].map(|recipe| comparable(&recipe.study, settings));
+        let mut changes = compare("", Some(&old_study), Some(&new_study));
         for (label, bytes) in &new.files {
             if self.files.get(label).is_some_and(|old| old != bytes) {
                 changes.push(format!("the contents of {label} have changed"));
@@ -25,12 +31,12 @@ impl Recipe {
 
 /// The study without its plots, and with the defaults that flags and programs often state, since stating one
 /// changes nothing.
-fn comparable(study: &Value) -> Value {
+fn comparable(study: &Value, settings: &Settings) -> Value {
     let mut sections = study.as_object().cloned().unwrap_or_default();
     sections.retain(|name, _| !REDRAWN_SECTIONS.contains(&name.as_str()));
     let stated: [(&str, &str, Value); 3] = [
-        ("solver", "precision", defaults::PRECISION.name().into()),
-        ("solver", "method", defaults::METHOD.name().into()),
+        ("solver", "precision", settings.precision.name().into()),
+        ("solver", "method", settings.method.as_str().into()),
         ("ensemble", "seed", defaults::SEED.into()),
     ];
     for (section, key, default) in stated {

@@ -1,7 +1,10 @@
 //! What can be judged only of the problem as a whole.
 
+use super::LeftOut;
+use super::resolution::unresolved_signal;
 use crate::document::Item;
 use crate::error::{Error, Result};
+use crate::precision::Precision;
 use crate::problem::{Problem, Recording, Scheduler};
 
 /// The most numbers that one trajectory may save and record: 128 MiB in f64, which every GPU can bind.
@@ -50,15 +53,13 @@ fn check_distinct(root: &Item, what: &str, mut names: Vec<String>) -> Result<()>
 }
 
 fn check_signals(problem: &Problem, root: &Item) -> Result<()> {
-    let precision = problem.solver.precision;
-    for Recording { name, span: [first, last], spacing } in &problem.recordings {
-        if *spacing < 16.0 * precision.rounding() * first.abs().max(last.abs()) {
-            let remedy = "count its times from 0, or use `--precision f64`";
-            let why = format!("{} cannot tell this signal's times apart: {remedy}", precision.name());
-            return Err(item_at(root, &format!("signals.{name}")).error(why));
-        }
-    }
-    Ok(())
+    // The pilot widens a study that names no precision.
+    let precision = if LeftOut::of(root).precision { Precision::F64 } else { problem.solver.precision };
+    let Some(Recording { name, .. }) = unresolved_signal(problem, precision) else { return Ok(()) };
+    let remedy = if precision == Precision::F64 { "" } else { ", or use `--precision f64`" };
+    let why =
+        format!("{} cannot tell this signal's times apart: count its times from 0{remedy}", precision.name());
+    Err(item_at(root, &format!("signals.{name}")).error(why))
 }
 
 /// Every trajectory must have a schedule. Returns the most rows that any of them saves after its first.

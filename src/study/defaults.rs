@@ -25,7 +25,7 @@ pub const INTERPOLATION: Interpolation = Interpolation::Linear;
 pub const SEED: u64 = 0;
 pub const SAMPLER: Sampler = Sampler::Random;
 
-// [solver]
+// [solver]. The pilot starts from these, and never chooses looser ones.
 pub const METHOD: Method = Method::DEFAULT;
 pub const PRECISION: Precision = Precision::F32;
 pub const START: f64 = 0.0;

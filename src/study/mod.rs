@@ -9,27 +9,33 @@ mod scope;
 
 mod sections;
 
+mod settings;
+
+mod resolution;
+
 mod consistency;
 
 mod stages;
 
 mod changes;
 
-mod resolution;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use resolution::precision_warnings;
+pub use defaults::atol as default_atol;
+pub use resolution::{precision_warnings, why_unresolved};
+pub use settings::{LeftOut, Settings};
 
 use crate::document::{
     Arrays, Document, Files, Item, NamedColumns, Origin, Override, Packed, Recipe, file_label,
 };
 use crate::error::{Error, Result};
 use crate::expr::with_large_stack;
+use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::Report;
 use crate::sampling::MAX_TRAJECTORIES;
+use sections::table::Tabled;
 use stages::Reading;
 
 /// The sections whose entries give their names, and their order, to columns of the results.
@@ -46,6 +52,8 @@ pub struct Study {
     pub recipe: Recipe,
     /// The same study with its places, to be changed and read again.
     root: Arc<Item>,
+    /// See [`Reading::tabled_root`].
+    tabled_root: Arc<Item>,
     /// The files that it was read from.
     pub paths: Vec<PathBuf>,
     /// The ensemble's table, if a program gave it.
@@ -57,6 +65,9 @@ pub struct Study {
     pub bare: Problem,
     pub report: Report,
     pub warnings: Vec<String>,
+    pub left_out: LeftOut,
+    /// `None` until a run has settled what is left out. Until then the problem has the plain defaults.
+    pub settings: Option<Settings>,
 }
 
 /// The columns that a program gives as the ensemble's table.
@@ -89,11 +100,15 @@ impl Study {
     fn from_document(mut document: Document, given: GivenColumns) -> Result<Self> {
         let table_entries = stages::mark_columns(&mut document, &given.table)?;
         let arrays = marked_arrays(&document.root, given, &table_entries)?;
-        let Reading { problem, bare, report, warnings } = stages::read(&mut document, arrays.as_ref())?;
+        let Reading { problem, bare, report, warnings, tabled_root } =
+            stages::read(&mut document, arrays.as_ref())?;
         let Document { name, root, files, .. } = document;
         Ok(Self {
             recipe: Recipe { name, study: root.to_literal().to_json(), files: files.contents },
+            left_out: LeftOut::of(&root),
+            settings: None,
             root: Arc::new(root),
+            tabled_root: Arc::new(tabled_root),
             paths: files.paths,
             arrays,
             table_entries,
@@ -102,6 +117,27 @@ impl Study {
             report,
             warnings,
         })
+    }
+
+    /// The study as naming this precision would make it, with a graph of its own. Some expressions hold the
+    /// precision's rounding, so it is read again.
+    pub fn read_in(&self, precision: Precision) -> Result<Self> {
+        let columns = self.problem.ensemble.table.clone();
+        let tabled = Tabled { root: Item::clone(&self.tabled_root), columns, warnings: Vec::new() };
+        let mut files = Files { contents: self.recipe.files.clone(), ..Files::default() };
+        let Reading { problem, bare, report, .. } =
+            with_large_stack(|| stages::read_in(precision, &self.root, tabled, &mut files))?;
+        Ok(Self { problem, bare, report, settings: None, ..self.clone() })
+    }
+
+    /// The study with values for the keys that it leaves out.
+    pub fn settled(&self, settings: Settings) -> Result<Self> {
+        let is_read_anew = self.left_out.precision && settings.precision != self.problem.solver.precision;
+        let mut study = if is_read_anew { self.read_in(settings.precision)? } else { self.clone() };
+        let components = study.problem.ode.layout().len();
+        settings.apply(self.left_out, &mut study.problem.solver, components)?;
+        study.settings = Some(settings);
+        Ok(study)
     }
 
     fn columns(&self) -> NamedColumns {

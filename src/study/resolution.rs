@@ -1,18 +1,57 @@
 //! Inputs that a run's precision cannot tell apart, or cannot hold.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::precision::Precision;
-use crate::problem::Problem;
+use crate::problem::{Problem, Recording};
 use crate::sampling::{Axis, Ensemble};
 
-/// `precision` is the one that the device serves, which may not be the study's.
-pub fn precision_warnings(problem: &Problem, precision: Precision) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for axis in &problem.ensemble.axes {
-        warnings.extend(of_axis(axis, precision));
+/// How many rows at each end of a table show whether its rows are finer than a precision.
+const ROWS_AT_EACH_END: usize = 4096;
+/// Two random values are one number in f32 less often than this.
+const CHANCE_COLLISIONS: f64 = 1e-6;
+
+/// Why a precision cannot serve the inputs, if it cannot.
+pub fn why_unresolved(problem: &Problem, precision: Precision) -> Option<String> {
+    let ensemble = &problem.ensemble;
+    if let Some(why) = ensemble.axes.iter().find_map(|axis| of_axis(axis, precision)) {
+        return Some(why);
     }
-    warnings.extend(of_table(&problem.ensemble, precision));
+    if let Some(Recording { name, .. }) = unresolved_signal(problem, precision) {
+        return Some(format!("{} cannot tell the times of `{name}` apart", precision.name()));
+    }
+    // In a long table of unrelated rows, some collide by chance, and lose nothing by it.
+    let rows = ensemble.table_rows() as usize;
+    let count = rows.min(ROWS_AT_EACH_END);
+    let by_chance = (CHANCE_COLLISIONS * (count * count) as f64) as usize;
+    let last_rows = if rows > count { rows - count..rows } else { 0..0 };
+    for rows in [0..count, last_rows] {
+        if let Some(&pair) = colliding_rows(ensemble, precision, rows, by_chance + 1).get(by_chance) {
+            return Some(describe_collision(pair, precision));
+        }
+    }
+    out_of_range(ensemble, precision)
+}
+
+pub(super) fn unresolved_signal(problem: &Problem, precision: Precision) -> Option<&Recording> {
+    problem.recordings.iter().find(|Recording { span: [first, last], spacing, .. }| {
+        *spacing < 16.0 * precision.rounding() * first.abs().max(last.abs())
+    })
+}
+
+/// For a precision that the study names, or the widest. `precision` is the one that the device serves.
+pub fn precision_warnings(problem: &Problem, precision: Precision) -> Vec<String> {
+    let ensemble = &problem.ensemble;
+    let mut warnings: Vec<String> =
+        ensemble.axes.iter().filter_map(|axis| of_axis(axis, precision)).collect();
+    let collisions = colliding_rows(ensemble, precision, 0..ensemble.table_rows() as usize, 1);
+    let collision = collisions.first().map(|&pair| describe_collision(pair, precision));
+    warnings.extend(collision.or_else(|| out_of_range(ensemble, precision)));
+    for warning in &mut warnings {
+        *warning += "; use `--precision f64`";
+    }
     warnings.extend(of_twin(problem, precision));
     warnings
 }
@@ -26,26 +65,29 @@ fn of_axis(axis: &Axis, precision: Precision) -> Option<String> {
         let value = ends.into_iter().find(|&value| !precision.holds(value))?;
         format!("the value {value:e}, which is outside the range of {name}")
     };
-    Some(format!("`{}` takes {what}; use `--precision f64`", axis.name))
+    Some(format!("`{}` takes {what}", axis.name))
 }
 
-fn of_table(ensemble: &Ensemble, precision: Precision) -> Option<String> {
-    let name = precision.name();
-    let what = if let Some((a, b)) = colliding_rows(ensemble, precision) {
-        format!("rows {} and {} of the table differ, but are the same in {name}", a + 1, b + 1)
-    } else {
-        let value = ensemble.table.iter().flatten().find(|&&value| !precision.holds(value))?;
-        format!("the table holds {value:e}, which is outside the range of {name}")
-    };
-    Some(format!("{what}; use `--precision f64`"))
+fn describe_collision([a, b]: [usize; 2], precision: Precision) -> String {
+    format!("rows {} and {} of the table differ, but are the same in {}", a + 1, b + 1, precision.name())
 }
 
-/// Two rows of the table that differ, but not after rounding.
-fn colliding_rows(ensemble: &Ensemble, precision: Precision) -> Option<(usize, usize)> {
+fn out_of_range(ensemble: &Ensemble, precision: Precision) -> Option<String> {
+    let value = ensemble.table.iter().flatten().find(|&&value| !precision.holds(value))?;
+    Some(format!("the table holds {value:e}, which is outside the range of {}", precision.name()))
+}
+
+/// Up to `limit` pairs of these rows of the table that differ, but not after rounding.
+fn colliding_rows(
+    ensemble: &Ensemble,
+    precision: Precision,
+    rows: Range<usize>,
+    limit: usize,
+) -> Vec<[usize; 2]> {
     let table = &ensemble.table;
-    let rows = ensemble.table_rows() as usize;
-    let mut first_with_hash = FxHashMap::with_capacity_and_hasher(rows, Default::default());
-    for row in 0..rows {
+    let mut pairs = Vec::new();
+    let mut first_with_hash = FxHashMap::with_capacity_and_hasher(rows.len(), Default::default());
+    for row in rows {
         let mut hash = 0u64;
         for column in table.iter() {
             hash = (hash.rotate_left(29) ^ precision.round(column[row]).to_bits())
@@ -56,10 +98,13 @@ fn colliding_rows(ensemble: &Ensemble, precision: Precision) -> Option<(usize, u
             && table.iter().any(|column| column[first] != column[row])
             && table.iter().all(|column| precision.round(column[first]) == precision.round(column[row]))
         {
-            return Some((first, row));
+            pairs.push([first, row]);
+            if pairs.len() == limit {
+                break;
+            }
         }
     }
-    None
+    pairs
 }
 
 fn of_twin(problem: &Problem, precision: Precision) -> Option<String> {
@@ -74,7 +119,7 @@ fn of_twin(problem: &Problem, precision: Precision) -> Option<String> {
     let name = precision.name();
     is_lost.then(|| {
         format!(
-            "the twin starts within the rounding errors of {name}; use a larger offset, or `--precision f64`"
+            "the twin starts within the rounding errors of {name}, which spoils `separation`; use a larger offset, or `--precision f64`"
         )
     })
 }

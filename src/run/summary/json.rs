@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Summary;
 use crate::analysis::{ColumnStatistics, PERCENTILES, SobolSums};
-use crate::check::{Convergence, Horizon};
+use crate::check::{Check, Convergence, Horizon};
 use crate::problem::Status;
 
 /// JSON's readers take whole numbers only up to 64 bits.
@@ -58,7 +58,8 @@ impl Summary {
             "shard": provenance.shard,
             "resumed": provenance.is_resumed,
             "missing": provenance.missing,
-            "method": self.method.name(),
+            "method": self.solver.method,
+            "solver": self.solver,
             "trajectories": tally.trajectories(),
             "steps": large_count(tally.steps()),
             "rejected_steps": large_count(tally.rejected()),
@@ -66,7 +67,8 @@ impl Summary {
             "status": object(Status::ENDS.map(|status| (status.name(), tally.count(status).into()))),
             "seconds": provenance.seconds,
             "check": self.check_json(),
-            "drift": object(self.drifts.iter().map(|(name, drift)| (name, json!(drift)))),
+            "drift": object(self.drifts.iter().map(|drift| (&drift.name, json!(drift.largest)))),
+            "relative_drift": object(self.drifts.iter().map(|drift| (&drift.name, json!(drift.relative)))),
             "statistics": object(self.statistics.iter().map(|column| (&column.name, self.column_json(column)))),
             "events": self.events_json(),
             "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
@@ -78,11 +80,11 @@ impl Summary {
 
     fn check_json(&self) -> Value {
         let check = self.provenance.check.as_ref();
-        let horizon = check.and_then(|check| check.horizon);
+        let horizon = check.and_then(|check| check.accuracy.horizon);
         let disagreement = check.and_then(|check| check.disagreement.as_ref());
         let agrees = if disagreement.is_some() {
             Some(false)
-        } else if check.is_none() || self.provenance.is_partly_checked {
+        } else if check.is_none_or(Check::is_inconclusive) || self.provenance.is_partly_checked {
             None
         } else {
             Some(true)
@@ -111,6 +113,7 @@ impl Summary {
                 "dependent": tally.trajectories() - tally.independent(),
             },
             "standard_error": self.standard_error(column),
+            "solver_error": self.solver_error(column),
             "percentiles": object(PERCENTILES.into_iter().zip(percentiles)),
             "percentile_error": column.percentiles.iter().flatten().map(|&(_, error)| error).reduce(f64::max),
             "mean": spread.map(|spread| spread.mean),

@@ -1,15 +1,17 @@
 //! What a run found, and how far to trust it.
 
+mod choice;
 mod json;
 mod warnings;
 
 use serde_json::Value;
 
+pub use choice::SolverChoice;
+
 use super::plan::Plan;
 use super::provenance::Provenance;
 use crate::analysis::{ColumnStatistics, Tally, interval};
 use crate::problem::Column;
-use crate::problem::methods::Method;
 
 /// The share of the trajectories that met an event.
 pub struct EventShare {
@@ -21,14 +23,22 @@ pub struct EventShare {
     pub trajectories: u64,
 }
 
+/// A conserved quantity's largest change over a trajectory.
+pub struct Drift {
+    pub name: String,
+    /// `None` if no trajectory succeeded.
+    pub largest: Option<f64>,
+    /// The same as a share of the quantity's scale, which the check finds.
+    pub relative: Option<f64>,
+}
+
 pub struct Summary {
     pub provenance: Provenance,
     seed: u64,
-    pub method: Method,
+    pub solver: SolverChoice,
     pub tally: Tally,
     pub statistics: Vec<ColumnStatistics>,
-    /// Each conserved quantity's largest change over a trajectory, if any succeeded.
-    pub drifts: Vec<(String, Option<f64>)>,
+    pub drifts: Vec<Drift>,
     pub events: Vec<EventShare>,
     /// Whether the trajectories are draws from one distribution, so that errors of sampling mean something.
     pub is_sample: bool,
@@ -44,7 +54,11 @@ impl Summary {
         let mut drifts = Vec::new();
         for (name, measure) in &problem.conserved {
             let column = statistics.iter().find(|column| column.column == Column::Measure(*measure));
-            drifts.push((name.clone(), column.and_then(|column| Some(column.spread.as_ref()?.max))));
+            let largest = column.and_then(|column| Some(column.spread.as_ref()?.max));
+            let scales = provenance.check.as_ref().map(|check| &check.accuracy.drift_scales);
+            let scale = scales.and_then(|scales| scales.get(&problem.measures[*measure].name));
+            let relative = largest.zip(scale).map(|(largest, scale)| largest / scale);
+            drifts.push(Drift { name: name.clone(), largest, relative });
         }
         let mut events = Vec::new();
         for (k, event) in problem.events.iter().enumerate() {
@@ -59,10 +73,10 @@ impl Summary {
             });
         }
         Self {
-            warnings: warnings::all(plan, &tally, &statistics, &provenance),
+            warnings: warnings::all(plan, &tally, &statistics, &drifts, &provenance),
             provenance,
             seed: problem.ensemble.seed,
-            method: problem.solver.method,
+            solver: SolverChoice::new(&plan.study),
             tally,
             statistics,
             drifts,
@@ -70,6 +84,11 @@ impl Summary {
             is_sample,
             study: plan.study.recipe.study.clone(),
         }
+    }
+
+    /// How far from a tight run's value nine in ten of the check's sample are.
+    pub fn solver_error(&self, column: &ColumnStatistics) -> Option<f64> {
+        self.provenance.check.as_ref()?.accuracy.errors.get(&column.name).copied()
     }
 
     /// The standard error of a column's mean, if the trajectories are random draws.

@@ -1,5 +1,6 @@
 //! What a user should be told about a run.
 
+use super::Drift;
 use crate::analysis::{ColumnStatistics, Tally};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
@@ -10,13 +11,14 @@ use crate::study::precision_warnings;
 
 /// An arm whose motion ends further than this from its target has not followed it.
 const MAX_TARGET_ERROR: f64 = 0.01;
-/// Shear carries a tangent's rounding errors along the orbit, where they grow faster than the tangent does.
-const MAX_MEGNO_STEPS_IN_F32: u128 = 250_000;
+/// Settings that were chosen keep a drift ten times below this share of its scale, on the pilot's sample.
+const MAX_DRIFT: f64 = 0.01;
 
 pub fn all(
     plan: &Plan,
     tally: &Tally,
     statistics: &[ColumnStatistics],
+    drifts: &[Drift],
     provenance: &Provenance,
 ) -> Vec<String> {
     let problem = &plan.main.problem;
@@ -26,7 +28,12 @@ pub fn all(
         let last = selection.all_parts() - 1;
         warnings.push(format!("this shard has nothing to do: the run's last part is number {last}"));
     }
-    warnings.extend(precision_warnings(problem, provenance.precision));
+    // The pilot has judged the inputs, if it chose f32.
+    let is_chosen =
+        plan.study.left_out.precision && plan.study.settings.as_ref().is_some_and(|s| !s.reason.is_empty());
+    if !(is_chosen && provenance.precision == Precision::F32) {
+        warnings.extend(precision_warnings(problem, provenance.precision));
+    }
     // Each pass of a run may tell of a fallback, and so do the parts of a folder.
     let fallbacks = provenance.stamps.iter().filter_map(|stamp| stamp.fallback.as_ref());
     for warning in fallbacks.chain(&provenance.warnings) {
@@ -36,7 +43,8 @@ pub fn all(
     }
     warn_of_failures(problem, tally, &mut warnings);
     warn_of_measures(problem, tally, statistics, &mut warnings);
-    warn_of_solver(plan, tally, provenance.precision, &mut warnings);
+    warn_of_accuracy(plan, drifts, provenance, &mut warnings);
+    warn_of_method(plan, &mut warnings);
     for sums in tally.sobol.iter().filter(|sums| sums.left_out > 0) {
         warnings.push(format!(
             "the Sobol indices of `{}` leave out {} samples in which a row failed or has no value, which biases them",
@@ -108,14 +116,37 @@ fn warn_of_measures(
     }
 }
 
-fn warn_of_solver(plan: &Plan, tally: &Tally, precision: Precision, warnings: &mut Vec<String>) {
-    let problem = &plan.main.problem;
-    let has_megno = problem.postprocessing.formulas.iter().any(|&(k, _)| problem.measures[k].name == "megno");
-    let is_long = tally.steps() > MAX_MEGNO_STEPS_IN_F32 * u128::from(tally.trajectories());
-    if has_megno && precision == Precision::F32 && is_long {
-        let risk = "over this many steps, rounding in f32 raises `megno` on regular orbits";
-        warnings.push(format!("{risk}: use `--precision f64`"));
+/// Names the columns that the settings cost their accuracy.
+fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warnings: &mut Vec<String>) {
+    let left_out = plan.study.left_out;
+    let mut remedies = Vec::new();
+    if !plan.main.problem.solver.is_adaptive() {
+        remedies.push("lower `dt`");
+    } else if !left_out.rtol || !left_out.atol {
+        remedies.push("lower or leave out `rtol` and `atol`");
     }
+    if provenance.precision != Precision::F64 {
+        remedies.push(if left_out.precision { "use `--precision f64`" } else { "leave out `precision`" });
+    }
+    let remedy =
+        if remedies.is_empty() { "no setting mends this".to_owned() } else { remedies.join(", or ") };
+    let Some(check) = &provenance.check else { return };
+    if !check.accuracy.inaccurate.is_empty() {
+        let names: Vec<String> = check.accuracy.inaccurate.iter().map(|name| format!("`{name}`")).collect();
+        warnings.push(format!("a tighter run differs by over 1% in {}: {remedy}", names.join(", ")));
+    } else if left_out.rtol && left_out.precision && provenance.precision == Precision::F32 {
+        // Unlike the pilot and the check, a drift has seen every trajectory.
+        for drift in drifts.iter().filter(|drift| drift.relative.is_some_and(|share| share > MAX_DRIFT)) {
+            warnings.push(format!(
+                "some trajectories drift by over 1% in {0}, as `{0}_drift` shows: {remedy}",
+                drift.name
+            ));
+        }
+    }
+}
+
+fn warn_of_method(plan: &Plan, warnings: &mut Vec<String>) {
+    let problem = &plan.main.problem;
     if let Method::Symplectic(method) = problem.solver.method
         && let Some(why) = why_not_symplectic(&plan.study.bare)
     {

@@ -21,11 +21,14 @@ pub fn start_time(scope: Scope, table: Option<&Item>) -> Result<Expr> {
     }
 }
 
-pub fn read(scope: Scope, table: &Item) -> Result<Solver> {
+/// With `precision`, the section is read as if it named that one.
+pub fn read(scope: Scope, table: &Item, precision: Option<Precision>) -> Result<Solver> {
     table.allow(&KEYS)?;
     let method = table.choice_or("method", &Method::ALL.map(|m| (m.name(), m)), defaults::METHOD)?;
-    let precision =
-        table.choice_or("precision", &Precision::ALL.map(|p| (p.name(), p)), defaults::PRECISION)?;
+    let precision = match precision {
+        Some(precision) => precision,
+        None => stated_precision(scope, table)?,
+    };
     let stepping = stepping(scope, table, method, precision)?;
     let mut angles = Vec::new();
     for item in table.list("angles") {
@@ -39,6 +42,19 @@ pub fn read(scope: Scope, table: &Item) -> Result<Solver> {
     // More than the clock can count is no limit at all.
     let max_steps = max_steps.map(|steps| steps.min(u64::from(MAX_STEPS) + 1) as u32);
     Ok(Solver { method, stepping, start, until, precision, max_steps, angles, scales: Vec::new() })
+}
+
+/// If none is named, the narrowest that can reach `rtol`.
+fn stated_precision(scope: Scope, table: &Item) -> Result<Precision> {
+    if let Some(item) = table.get("precision") {
+        return item.choice(&Precision::ALL.map(|p| (p.name(), p)));
+    }
+    let rtol = table.optional("rtol", |item| scope.fixed(item))?;
+    Ok(if rtol.is_none_or(|rtol| defaults::PRECISION.reaches(rtol)) {
+        defaults::PRECISION
+    } else {
+        Precision::F64
+    })
 }
 
 fn stepping(scope: Scope, table: &Item, method: Method, precision: Precision) -> Result<Stepping> {
@@ -64,14 +80,14 @@ fn stepping(scope: Scope, table: &Item, method: Method, precision: Precision) ->
 }
 
 fn rtol(scope: Scope, item: &Item, precision: Precision) -> Result<f64> {
-    let (min, remedy): (f64, _) = match precision {
-        Precision::F32 => (1e-6, "; for less, set precision = \"f64\" or \"f32x2\""),
-        Precision::F32x2 => (1e-12, "; for less, set precision = \"f64\""),
-        Precision::F64 => (1e-14, ""),
+    let min = precision.min_rtol();
+    let remedy = match precision {
+        Precision::F32 => "; for less, set precision = \"f64\" or \"f32x2\"",
+        Precision::F32x2 => "; for less, set precision = \"f64\"",
+        Precision::F64 => "",
     };
     let rtol = scope.fixed(item)?;
-    // An expression for the least tolerance may round to just below it.
-    if !(min * (1.0 - 1e-9)..1.0).contains(&rtol) {
+    if !(precision.reaches(rtol) && rtol < 1.0) {
         return Err(
             item.error(format!("{} can reach tolerances from {min:e} up to 1{remedy}", precision.name()))
         );

@@ -6,6 +6,7 @@ use crate::document::{
     Arrays, Constants, Document, Expanded, Files, Item, NamedColumns, Provenance, expand_families,
 };
 use crate::error::{Error, Result};
+use crate::precision::Precision;
 use crate::study::scope::{Scope, StateNames, Symbols};
 use crate::study::sections::system::{self, Robot};
 use crate::study::sections::{controller, table};
@@ -27,15 +28,29 @@ pub struct Declarations {
     /// The values that an index or a range can use, which exclude the columns of the table.
     constants: Constants,
     pub warnings: Vec<String>,
+    /// The precision to read the study in, whatever it names.
+    pub precision: Option<Precision>,
 }
 
 impl Declarations {
     pub fn read(written: &Item, arrays: Option<&Arrays>, files: &mut Files) -> Result<Self> {
+        Self::with_table(written, files, |root, names, files| table::read(root, names, arrays, files))
+    }
+
+    /// The same declarations in a new graph. `tabled` is what an earlier reading made of the table, which can be long.
+    pub fn again(written: &Item, tabled: table::Tabled, files: &mut Files) -> Result<Self> {
+        Self::with_table(written, files, |_, _, _| Ok(tabled))
+    }
+
+    fn with_table(
+        written: &Item,
+        files: &mut Files,
+        read_table: impl FnOnce(Item, &StateNames, &mut Files) -> Result<table::Tabled>,
+    ) -> Result<Self> {
         let Expanded { root, sizes } = expand_families(written.allow(&super::sections())?)?;
         let robot = Robot::read(system::table(&root)?, files)?;
         let symbols = Symbols::declare(&root, state_names(&root, robot.as_ref())?)?;
-        let table::Tabled { root, columns, warnings } =
-            table::read(root, &symbols.state_names, arrays, files)?;
+        let table::Tabled { root, columns, warnings } = read_table(root, &symbols.state_names, files)?;
         for item in root.section("parameters")? {
             if table::column_of(item).is_some() && sizes.contains(&item.name) {
                 return Err(item.error("this sets the size of a family, so it cannot come from a table"));
@@ -43,7 +58,7 @@ impl Declarations {
         }
         refuse_inherited_axes(&root)?;
         let constants = Constants::new(&root);
-        Ok(Self { root, sizes, robot, table: columns, symbols, constants, warnings })
+        Ok(Self { root, sizes, robot, table: columns, symbols, constants, warnings, precision: None })
     }
 
     pub fn scope(&self) -> Scope<'_> {

@@ -24,7 +24,7 @@ pub struct Dynamics<'i> {
 
 impl<'i> Dynamics<'i> {
     pub fn read(inputs: &'i Inputs<'i>) -> Result<Self> {
-        let Declarations { root, robot, table, symbols, .. } = inputs.declarations;
+        let Declarations { root, robot, table, symbols, precision, .. } = inputs.declarations;
         let Mechanism { system, stated_constraints, frames, skeleton, mut requirements, warnings } =
             system::read(inputs.scope(), system::table(root)?, robot.as_ref())?;
         let scope = inputs.scope().with_frames(&frames);
@@ -39,7 +39,7 @@ impl<'i> Dynamics<'i> {
         let scope = scope.with_ensemble(&ensemble);
         let (starts, on_constraints) = starts::projected(scope, &inputs.values, &system, stated_constraints);
         requirements.extend(on_constraints);
-        let solver = solver::read(scope, root.require("solver", "[solver] with until = 10")?)?;
+        let solver = solver::read(scope, root.require("solver", "[solver] with until = 10")?, *precision)?;
         let ClosedLoop { system, starts, actuators, clock, requirements: of_controller } =
             controller::close_loop(scope, root, system, starts, &solver, robot.as_ref())?;
         requirements.extend(of_controller);

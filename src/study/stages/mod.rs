@@ -23,9 +23,11 @@ pub use inputs::Inputs;
 pub use observers::Observers;
 
 use super::consistency;
-use crate::document::{Arrays, Document, Item, Provenance};
+use super::sections::table::Tabled;
+use crate::document::{Arrays, Document, Files, Item, Provenance};
 use crate::error::{Error, Result};
 use crate::hint::Hint;
+use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::Report;
 use crate::sampling::Source;
@@ -43,12 +45,29 @@ pub struct Reading {
     pub bare: Problem,
     pub report: Report,
     pub warnings: Vec<String>,
+    /// The study with its families expanded, and with references to the columns of its table.
+    pub tabled_root: Item,
 }
 
 /// The files that the study names are added to the document's.
 pub fn read(document: &mut Document, arrays: Option<&Arrays>) -> Result<Reading> {
     let declarations = Declarations::read(&document.root, arrays, &mut document.files)?;
-    let inputs = Inputs::read(&declarations, &mut document.files)?;
+    let mut reading = read_declared(&declarations, &mut document.files)?;
+    consistency::check(&reading.problem, &declarations.root)?;
+    reading.warnings.splice(..0, document.files.warnings.iter().cloned());
+    reading.warnings.extend(unused_parameters(&declarations, &document.added_parameters)?);
+    Ok(reading)
+}
+
+/// Reads a sound study again, into a new graph, as if it named this precision.
+pub fn read_in(precision: Precision, written: &Item, tabled: Tabled, files: &mut Files) -> Result<Reading> {
+    let mut declarations = Declarations::again(written, tabled, files)?;
+    declarations.precision = Some(precision);
+    read_declared(&declarations, files)
+}
+
+fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Reading> {
+    let inputs = Inputs::read(declarations, files)?;
     let dynamics = Dynamics::read(&inputs)?;
     let observers = Observers::read(&dynamics)?;
     let report = report::read(&observers)?;
@@ -57,17 +76,14 @@ pub fn read(document: &mut Document, arrays: Option<&Arrays>) -> Result<Reading>
     // Every expression has now been read, so it is known what nothing uses.
     let Observers { mut problem, bare, warnings: observer_warnings, .. } = observers;
     problem.recordings.retain(|recording| declarations.symbols.is_used(&recording.name));
-    consistency::check(&problem, &declarations.root)?;
     let warnings = [
-        &document.files.warnings[..],
-        &declarations.warnings,
+        &declarations.warnings[..],
         &observer_warnings,
         unused_samples(&problem, &declarations.root).as_slice(),
         &dynamics.warnings,
-        &unused_parameters(&declarations, &document.added_parameters)?,
     ]
     .concat();
-    Ok(Reading { problem, bare, report, warnings })
+    Ok(Reading { problem, bare, report, warnings, tabled_root: declarations.root.clone() })
 }
 
 fn unused_samples(problem: &Problem, root: &Item) -> Option<String> {

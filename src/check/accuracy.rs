@@ -1,0 +1,262 @@
+//! How accurate is a run? One tight run of the check's sample gives the horizon and each column's error.
+//!
+//! Paths can be compared only at equal times, which the run's own kernel does not save. So the sample is run on the
+//! CPU with the run's settings and with its paths, as the pilot runs it. The ends are the device's own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::horizon::{self, Compared, Horizon};
+use crate::backend::Progress;
+use crate::ensemble::Witness;
+use crate::error::Result;
+use crate::pilot::{
+    Baseline, Basis, Evidence, Growth, Limit, SEED_ERROR, STEP_FACTOR, Subject, Trial, cell_error,
+    is_diagnostic,
+};
+use crate::precision::Precision;
+use crate::problem::{Column, Status, Stepping};
+use crate::study::{Settings, Study};
+
+/// A horizon before this row of the paths is sought again, in a run that ends just after it.
+const MIN_ROWS: usize = 16;
+const MAX_CLOSER_LOOKS: usize = 3;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Accuracy {
+    /// `None` if every trajectory of the sample failed.
+    pub horizon: Option<Horizon>,
+    /// For each column of results, the error that nine in ten of the sample are within.
+    #[serde(default)]
+    pub errors: BTreeMap<String, f64>,
+    /// For each column of drift, the scale of its conserved quantity.
+    #[serde(default)]
+    pub drift_scales: BTreeMap<String, f64>,
+    /// The columns that are further off than the horizon's tolerance, and than chaos explains.
+    #[serde(default)]
+    pub inaccurate: Vec<String>,
+}
+
+impl Accuracy {
+    /// The worse of two, in a run whose time goes in this direction.
+    pub(super) fn worsen(&mut self, other: Self, direction: f64) {
+        self.horizon = match (self.horizon, other.horizon) {
+            (Some(a), Some(b)) => Some(a.shorter(b, direction)),
+            (a, b) => a.or(b),
+        };
+        for (own, others) in [(&mut self.errors, other.errors), (&mut self.drift_scales, other.drift_scales)]
+        {
+            for (name, value) in others {
+                let known = own.entry(name).or_insert(value);
+                *known = known.max(value);
+            }
+        }
+        for name in other.inaccurate {
+            if !self.inaccurate.contains(&name) {
+                self.inaccurate.push(name);
+            }
+        }
+    }
+}
+
+/// A run whose accuracy is to be found.
+pub struct Assessment<'a> {
+    /// It has been settled.
+    pub study: &'a Study,
+    /// As the devices serve it.
+    pub precision: Precision,
+    pub witnesses: &'a [Witness],
+    /// The floating-point operations that the tight run may take, on each vector of trajectories.
+    pub operations: f64,
+    pub progress: Progress<'a>,
+}
+
+impl Assessment<'_> {
+    /// The pilot's runs are used as far as they serve.
+    pub fn run(&self, evidence: Option<Evidence>) -> Result<Accuracy> {
+        if self.witnesses.iter().all(|witness| witness.status.has_failed()) {
+            return Ok(Accuracy::default());
+        }
+        let Evidence { baseline, growth, trial } = self.tight_run(evidence)?;
+        let mut narrow = None;
+        let trial = match trial {
+            Some(trial) => trial,
+            None => self.follow(&baseline, &mut narrow)?,
+        };
+        let sample = self.compared(&baseline, &trial);
+        let mut accuracy = Accuracy {
+            horizon: Some(self.horizon(&baseline, &sample, &mut narrow)?),
+            drift_scales: drift_scales(&baseline),
+            ..Accuracy::default()
+        };
+        if baseline.span == 1.0 {
+            accuracy.errors = errors(&baseline, &sample);
+            // Most runs are right, and need not ask how chaotic they are.
+            if !inaccurate(&baseline, &Growth::default(), &sample).is_empty() {
+                let growth = match growth {
+                    Some(growth) => growth,
+                    None => Growth::of(&baseline, self.progress)?,
+                };
+                accuracy.inaccurate = inaccurate(&baseline, &growth, &sample);
+            }
+        }
+        Ok(accuracy)
+    }
+
+    fn settings(&self) -> &Settings {
+        self.study.settings.as_ref().expect("a study is settled before it runs")
+    }
+
+    fn budget(&self) -> Limit<'static> {
+        Limit::Budget { operations: self.operations, share: 0.0 }
+    }
+
+    fn tight_run(&self, evidence: Option<Evidence>) -> Result<Evidence> {
+        let solver = &self.study.problem.solver;
+        let rtol = match solver.stepping {
+            Stepping::Adaptive { rtol, .. } => Some(rtol),
+            Stepping::Fixed { .. } => None,
+        };
+        let basis = Basis::tighter_than(solver.precision, rtol);
+        let indices: Vec<u64> = self.witnesses.iter().map(|witness| witness.index).collect();
+        let has_sample = |evidence: &Evidence| {
+            indices.iter().all(|index| evidence.baseline.subject.indices.contains(index))
+        };
+        let Some(mut evidence) = evidence.filter(has_sample) else {
+            let subject = Subject::new(self.study, Precision::F64, indices)?;
+            let baseline = Baseline::new(subject, basis, 1.0, self.budget(), self.progress)?;
+            return Ok(Evidence { baseline, growth: None, trial: None });
+        };
+        if (self.precision == Precision::F32) != (solver.precision == Precision::F32) {
+            evidence.trial = None;
+        }
+        let earlier = &evidence.baseline;
+        if !earlier.basis.is_as_tight_as(basis) {
+            let limit = match earlier.basis {
+                Basis::SameSteps => self.budget(),
+                Basis::Tight(_) => Limit::Following { leader: &earlier.trial, factor: 4.0 },
+            };
+            evidence.baseline = earlier.again(basis, earlier.span, limit, self.progress)?;
+        }
+        Ok(evidence)
+    }
+
+    /// The baseline's sample with the run's settings. `narrow` keeps the study in f32 for the next call.
+    fn follow(&self, baseline: &Baseline, narrow: &mut Option<Subject>) -> Result<Trial> {
+        let subject = baseline.subject.in_precision(self.study, self.precision, narrow)?;
+        let problem = subject.traced(subject.with(self.settings())?, baseline.span);
+        let limit = Limit::Following { leader: &baseline.trial, factor: STEP_FACTOR };
+        Trial::run(&problem, &subject.inputs(&problem), limit, self.progress)
+    }
+
+    fn compared<'a>(&'a self, baseline: &Baseline, trial: &'a Trial) -> Vec<Compared<'a>> {
+        let mut sample = Vec::new();
+        for witness in self.witnesses.iter().filter(|witness| witness.status != Status::Infeasible) {
+            let position = baseline.subject.indices.iter().position(|&index| index == witness.index);
+            sample.extend(position.map(|position| Compared {
+                position,
+                lane: &trial.lanes[position],
+                witness,
+            }));
+        }
+        sample
+    }
+
+    fn horizon(
+        &self,
+        whole: &Baseline,
+        sample: &[Compared],
+        narrow: &mut Option<Subject>,
+    ) -> Result<Horizon> {
+        let Some(mut reading) = horizon::read(whole, whole, sample) else {
+            let end = horizon::end_of(whole, sample);
+            return Ok(if whole.span == 1.0 { Horizon::Whole(end) } else { Horizon::AtLeast(end) });
+        };
+        let mut span = whole.span;
+        for _ in 0..MAX_CLOSER_LOOKS {
+            let has_ended = matches!(reading.horizon, Horizon::Ends(_));
+            if reading.row >= MIN_ROWS || reading.within <= 0.0 {
+                break;
+            }
+            span *= if has_ended { reading.within } else { reading.within / 2.0 };
+            let early = whole.again(whole.basis, span, self.budget(), self.progress)?;
+            let trial = self.follow(&early, narrow)?;
+            let sample = self.compared(&early, &trial);
+            match horizon::read(whole, &early, &sample) {
+                Some(closer) if has_ended && !matches!(closer.horizon, Horizon::Ends(_)) => break,
+                Some(closer) => reading = closer,
+                None if has_ended => return Ok(Horizon::Ends(horizon::end_of(&early, &sample))),
+                None if reading.row == 0 => return Ok(Horizon::AtLeast(horizon::end_of(&early, &sample))),
+                None => break,
+            }
+        }
+        Ok(reading.horizon)
+    }
+}
+
+/// The columns that a tighter run should repeat, each with its position and its name.
+fn results(baseline: &Baseline) -> Vec<(usize, String)> {
+    let mut results = Vec::new();
+    for (c, (name, column)) in baseline.problem.columns().into_iter().enumerate() {
+        let is_result = column.is_numeric() && !matches!(column, Column::Input(_) | Column::Steps);
+        if is_result && !is_diagnostic(&baseline.problem, column) {
+            results.push((c, name));
+        }
+    }
+    results
+}
+
+/// The trajectories that reached their ends in both runs.
+fn ended<'a>(baseline: &'a Baseline, sample: &'a [Compared]) -> impl Iterator<Item = &'a Compared<'a>> {
+    sample.iter().filter(|trajectory| {
+        baseline.trial.lanes[trajectory.position].has_succeeded() && !trajectory.witness.status.has_failed()
+    })
+}
+
+fn errors(baseline: &Baseline, sample: &[Compared]) -> BTreeMap<String, f64> {
+    let mut errors = BTreeMap::new();
+    // Those that the tight run did not finish may well be the least accurate.
+    let sound = sample.iter().filter(|trajectory| !trajectory.witness.status.has_failed()).count();
+    if sound - ended(baseline, sample).count() > sound / 10 {
+        return errors;
+    }
+    for (c, name) in results(baseline) {
+        let error = |trajectory: &Compared| {
+            trajectory.witness.values[c] - baseline.trial.lanes[trajectory.position].values[c]
+        };
+        let mut found: Vec<f64> =
+            ended(baseline, sample).map(error).map(f64::abs).filter(|error| error.is_finite()).collect();
+        found.sort_by(|a, b| b.total_cmp(a));
+        errors.extend(found.get(found.len() / 10).map(|&error| (name, error)));
+    }
+    errors
+}
+
+fn inaccurate(baseline: &Baseline, growth: &Growth, sample: &[Compared]) -> Vec<String> {
+    let mut names = Vec::new();
+    for (c, name) in results(baseline) {
+        let is_off = |&&Compared { position, witness, .. }: &&Compared| {
+            let exact = baseline.trial.lanes[position].values[c];
+            let error = cell_error(witness.values[c], exact, baseline.column_scales[position][c]);
+            // A run folder may lack a column.
+            witness.fingerprint.is_some()
+                && error.min(1.0) > horizon::TOLERANCE + 10.0 * SEED_ERROR * growth.at_end(position)
+        };
+        if ended(baseline, sample).filter(is_off).count() > sample.len() / 10 {
+            names.push(name);
+        }
+    }
+    names
+}
+
+fn drift_scales(baseline: &Baseline) -> BTreeMap<String, f64> {
+    let mut scales = BTreeMap::new();
+    for (c, (name, column)) in baseline.problem.columns().into_iter().enumerate() {
+        let is_drift = baseline.problem.conserved.iter().any(|&(_, k)| column == Column::Measure(k));
+        if is_drift && baseline.column_scale(c).is_normal() {
+            scales.insert(name, baseline.column_scale(c));
+        }
+    }
+    scales
+}

@@ -1,0 +1,201 @@
+//! The run that others are compared with, and the sizes that it finds.
+
+use super::angles::Angles;
+use super::scales::{ColumnScales, Scales, above_rounding, guess};
+use super::subject::Subject;
+use super::terms::{Terms, rates};
+use super::trial::{Lane, Limit, Trial};
+use crate::backend::Progress;
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::precision::Precision;
+use crate::problem::methods::Method;
+use crate::problem::{Column, MAX_STEPS, Problem, Stepping};
+use crate::study::default_atol;
+
+/// A tight run is repeated if some component proves this many times smaller than its tolerance assumed.
+const MAX_OVERESTIMATE: f64 = 1e3;
+/// Each repeat can lower a scale by as much as the tolerance.
+const MAX_RUNS: usize = 5;
+
+/// How a baseline is stepped. It is always in f64.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Basis {
+    /// With the study's fixed step, so that only rounding differs.
+    SameSteps,
+    /// By the most accurate method, with this `rtol`.
+    Tight(f64),
+}
+
+impl Basis {
+    /// Tight enough to judge a run in this precision, with this tolerance if it has one.
+    pub fn tighter_than(precision: Precision, rtol: Option<f64>) -> Self {
+        Self::Tight(match precision {
+            Precision::F32 => 1e-10,
+            _ if rtol.is_some_and(|rtol| rtol < 0.99e-12) => 1e-14,
+            _ => 1e-13,
+        })
+    }
+
+    pub fn is_as_tight_as(self, other: Self) -> bool {
+        matches!((self, other), (Self::Tight(own), Self::Tight(other)) if own <= other)
+    }
+}
+
+#[derive(Clone)]
+pub struct Baseline {
+    pub subject: Subject,
+    pub basis: Basis,
+    /// The share of the run that it covers.
+    pub span: f64,
+    /// As it was run.
+    pub problem: Problem,
+    pub columns: Vec<Column>,
+    pub rates: Vec<Expr>,
+    pub angles: Angles,
+    pub trial: Trial,
+    /// For each trajectory.
+    pub scales: Vec<Scales>,
+    /// For each trajectory and each column, what an error is a share of.
+    pub column_scales: Vec<Vec<f64>>,
+    /// For each component and integral, the least size that matters anywhere in the sample. Infinite if it is always 0.
+    pub least_sizes: Vec<f64>,
+    /// For each, the largest terms that cancel in a step.
+    pub cancelled: Vec<f64>,
+}
+
+/// A tight run takes at least this many steps, so that it does not stride over what the run may have missed.
+fn min_steps(problem: &Problem) -> f64 {
+    (8192 / problem.ode.layout().len().pow(2)).clamp(32, 509) as f64 + 0.382
+}
+
+impl Baseline {
+    /// `subject` is in f64.
+    pub fn new(subject: Subject, basis: Basis, span: f64, limit: Limit, progress: Progress) -> Result<Self> {
+        let problem = subject.traced(subject.problem.clone(), span);
+        let rates = rates(&problem);
+        let [least_sizes, cancelled] = match basis {
+            Basis::SameSteps => [vec![f64::INFINITY; rates.len()], vec![0.0; rates.len()]],
+            Basis::Tight(_) => {
+                let mut terms = Terms::new(&problem, &rates);
+                guess(&problem, &mut terms, &subject.inputs(&problem), min_steps(&problem).recip())
+            }
+        };
+        let unrun = Self {
+            columns: problem.columns().into_iter().map(|(_, column)| column).collect(),
+            angles: Angles::of(&problem, &rates),
+            trial: Trial { lanes: Vec::new() },
+            scales: Vec::new(),
+            column_scales: Vec::new(),
+            subject,
+            basis,
+            span,
+            problem,
+            rates,
+            least_sizes,
+            cancelled,
+        };
+        unrun.again(basis, span, limit, progress)
+    }
+
+    /// Another baseline of the same sample, which starts from the sizes that this one found.
+    pub fn again(&self, basis: Basis, span: f64, limit: Limit, progress: Progress) -> Result<Self> {
+        let mut baseline = Self { basis, span, ..self.clone() };
+        let mut terms = Terms::new(&self.problem, &self.rates);
+        for _ in 0..MAX_RUNS {
+            let assumed = baseline.tolerance_scales();
+            baseline.run(&mut terms, limit, progress)?;
+            let found = baseline.tolerance_scales();
+            let is_sized = |k: &usize| baseline.least_sizes[*k].is_finite();
+            if (0..found.len()).filter(is_sized).all(|k| assumed[k] <= MAX_OVERESTIMATE * found[k]) {
+                break;
+            }
+        }
+        let mut columns = ColumnScales::new(&baseline.problem);
+        let lanes = baseline.trial.lanes.iter().zip(&baseline.scales);
+        baseline.column_scales =
+            lanes.map(|(lane, scales)| columns.of(&baseline.problem, lane, scales)).collect();
+        Ok(baseline)
+    }
+
+    /// The factors on a tight run's `atol`.
+    fn tolerance_scales(&self) -> Vec<f64> {
+        let Basis::Tight(rtol) = self.basis else { return Vec::new() };
+        let mut scales = Vec::new();
+        for (&size, &cancelled) in self.least_sizes.iter().zip(&self.cancelled) {
+            let size = if size.is_finite() { size } else { 1.0 };
+            scales.push(above_rounding(size, cancelled, Precision::F64, default_atol(rtol)));
+        }
+        scales
+    }
+
+    fn run(&mut self, terms: &mut Terms, limit: Limit, progress: Progress) -> Result<()> {
+        let mut problem = self.subject.traced(self.subject.problem.clone(), self.span);
+        if let Basis::Tight(rtol) = self.basis {
+            let max_dt = Some(self.subject.max_dt(self.span / min_steps(&problem)));
+            let solver = &mut problem.solver;
+            solver.method = Method::MOST_ACCURATE;
+            solver.stepping = Stepping::Adaptive { rtol, atol: default_atol(rtol), max_dt };
+            solver.scales = self.tolerance_scales();
+            solver.max_steps = Some(MAX_STEPS);
+            solver.angles.clone_from(&self.angles.periodic);
+        }
+        self.trial = Trial::run(&problem, &self.subject.inputs(&problem), limit, progress)?;
+        let scales_of = |lane: &Lane| Scales::of(&problem, terms, lane, &self.angles.periodic);
+        self.scales = self.trial.lanes.iter().map(scales_of).collect();
+        self.problem = problem;
+        for k in 0..self.rates.len() {
+            self.cancelled[k] = self.scales.iter().map(|scales| scales.cancelled[k]).fold(0.0, f64::max);
+            for scales in &self.scales {
+                for size in [scales.components[k], scales.troughs[k]].into_iter().filter(|&size| size > 0.0) {
+                    self.least_sizes[k] = self.least_sizes[k].min(size);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The largest magnitude of a component in the sample.
+    pub fn magnitude(&self, component: usize) -> f64 {
+        self.scales.iter().map(|scales| scales.magnitudes[component]).fold(0.0, f64::max)
+    }
+
+    /// The largest scale of a column among the trajectories that do not fail.
+    pub fn column_scale(&self, column: usize) -> f64 {
+        let lanes = self.trial.lanes.iter().zip(&self.column_scales);
+        lanes
+            .filter(|(lane, _)| !lane.status.has_failed())
+            .map(|(_, scales)| scales[column])
+            .fold(0.0, f64::max)
+    }
+
+    /// For each row that both paths have, each own component's error as a share of its scale. A row may fall on either
+    /// side of an impact, so an error counts only as far as it lasts for `persistence` rows.
+    pub fn path_errors(
+        &self,
+        position: usize,
+        other: &Lane,
+        scales: &Scales,
+        persistence: usize,
+    ) -> Vec<Vec<f64>> {
+        let own = self.problem.ode.layout().own();
+        let mut rows: Vec<Vec<f64>> = Vec::new();
+        for (exact, found) in self.trial.lanes[position].rows().zip(other.rows()) {
+            rows.push(own.clone().map(|k| share(found[k] - exact[k], scales.components[k])).collect());
+        }
+        let lasting = |rows: &[Vec<f64>]| {
+            own.clone().map(|k| rows.iter().map(|row| row[k]).fold(f64::INFINITY, f64::min)).collect()
+        };
+        rows.windows(persistence).map(lasting).collect()
+    }
+}
+
+/// An error as a share of a scale, which may be zero. An error that is no number is infinite.
+pub fn share(error: f64, scale: f64) -> f64 {
+    let share = if error == 0.0 { 0.0 } else { error.abs() / scale };
+    if share.is_nan() { f64::INFINITY } else { share }
+}
+
+pub fn largest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}

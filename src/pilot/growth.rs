@@ -1,0 +1,119 @@
+//! Tells chaos from drift. Where neighbours part exponentially, no setting saves single trajectories for long.
+
+use super::baseline::{Baseline, largest, share};
+use super::trial::{Lane, Limit, Trial};
+use crate::backend::Progress;
+use crate::error::Result;
+use crate::expr::{Binary, Unary};
+use crate::ode::Ode;
+use crate::problem::Problem;
+
+/// A neighbour starts this share of each component's size away.
+const NUDGE: f64 = 1e-8;
+/// A neighbour that has parted this many times further is nearly unrelated.
+pub const SATURATED: f64 = 0.1 / NUDGE;
+
+/// How far each trajectory's neighbour has parted, in multiples of its first distance.
+#[derive(Clone, Default)]
+pub struct Growth {
+    /// For each trajectory that parts exponentially, the most so far at each row, and then at the end.
+    lanes: Vec<Option<Vec<f64>>>,
+}
+
+/// Whether the growth passes `least`, and the second half of the time until then gives a factor of `leap`.
+/// A drift gives 2 or 4, and exponential growth gives the square root of the whole.
+fn outgrows_drift(growth: &[f64], least: f64, leap: f64) -> bool {
+    let leaps = (2..growth.len()).any(|row| growth[row] >= least.max(leap * growth[row.div_ceil(2)]));
+    leaps || growth.get(1).is_some_and(|&first| first >= 0.1 * SATURATED)
+}
+
+/// A smooth autonomous flow in a plane has no room for chaos (Poincaré and Bendixson), though it may pass a saddle.
+fn is_planar(baseline: &Baseline) -> bool {
+    let problem = &baseline.problem;
+    let own = problem.ode.layout().own();
+    own.len() <= 2
+        && !problem.has_impacts()
+        && !problem.graph.depends_on(&baseline.rates[own], &[problem.ode.time()])
+}
+
+/// The baseline's motion from other starts.
+fn neighbours(baseline: &Baseline) -> Problem {
+    let mut problem = baseline.subject.traced(baseline.subject.bare.clone(), baseline.span);
+    let g = &*baseline.problem.graph;
+    let mut starts = problem.ode.starts().to_vec();
+    let mut random = fastrand::Rng::with_seed(1);
+    for (k, start) in starts.iter_mut().enumerate() {
+        // What has no rate is a flag or a held value, and may be compared exactly.
+        if g.is_zero(baseline.rates[k]) || !baseline.least_sizes[k].is_finite() {
+            continue;
+        }
+        let range = baseline.scales.iter().map(|scales| scales.components[k]).fold(0.0, f64::max);
+        let size = g.binary(Binary::Min, g.unary(Unary::Abs, *start), g.number(range));
+        let factor = NUDGE * (0.5 + 0.5 * random.f64()) * if random.bool() { 1.0 } else { -1.0 };
+        *start = g.add(*start, g.scale(factor, g.add(size, g.number(baseline.least_sizes[k]))));
+    }
+    problem.solver = baseline.problem.solver.clone();
+    problem.solver.angles.retain(|&k| k < starts.len());
+    problem.ode = Ode::new(problem.ode.system().clone(), starts);
+    problem
+}
+
+fn growth_of(baseline: &Baseline, position: usize, neighbour: &Lane) -> Vec<f64> {
+    let scales = &baseline.scales[position];
+    // A regular orbit's neighbour is far off for a moment at each close approach.
+    let rows = baseline.path_errors(position, neighbour, scales, 3);
+    let mut distances: Vec<f64> = rows.iter().map(|row| largest(row)).collect();
+    let exact = &baseline.trial.lanes[position];
+    if exact.has_succeeded() && neighbour.has_succeeded() {
+        let parts = neighbour.end().state.iter().zip(&exact.end().state).zip(&scales.components);
+        distances.push(parts.map(|((a, b), &scale)| share(a - b, scale)).fold(0.0, f64::max));
+    }
+    let mut most = 1.0f64;
+    for distance in &mut distances {
+        most = most.max(*distance / NUDGE);
+        *distance = most;
+    }
+    distances
+}
+
+impl Growth {
+    pub fn of(baseline: &Baseline, progress: Progress) -> Result<Self> {
+        if is_planar(baseline) {
+            return Ok(Self::default());
+        }
+        let problem = neighbours(baseline);
+        let limit = Limit::Following { leader: &baseline.trial, factor: 2.0 };
+        let trial = Trial::run(&problem, &baseline.subject.inputs(&problem), limit, progress)?;
+        let all: Vec<Vec<f64>> =
+            trial.lanes.iter().enumerate().map(|(k, lane)| growth_of(baseline, k, lane)).collect();
+        let along_path = |growth: &[f64], least, leap| {
+            outgrows_drift(&growth[..growth.len().saturating_sub(1)], least, leap)
+        };
+        if !all.iter().any(|growth| along_path(growth, 1e3, 16.0)) {
+            return Ok(Self::default());
+        }
+        // Beside clear chaos, less is proof enough: some trajectories stop before their neighbours are far.
+        let lanes =
+            all.into_iter().map(|growth| outgrows_drift(&growth, 30.0, 6.0).then_some(growth)).collect();
+        Ok(Self { lanes })
+    }
+
+    pub fn is_chaotic(&self) -> bool {
+        !self.lanes.is_empty()
+    }
+
+    /// How many times a trajectory's errors have grown by a row, or by its end. 0 unless they grow exponentially.
+    pub fn at(&self, position: usize, row: usize) -> f64 {
+        let Some(Some(growth)) = self.lanes.get(position) else { return 0.0 };
+        growth.get(row).or(growth.last()).copied().unwrap_or(0.0)
+    }
+
+    pub fn at_end(&self, position: usize) -> f64 {
+        self.at(position, usize::MAX)
+    }
+
+    /// The most that any trajectory's errors have grown by a row.
+    pub fn largest_at(&self, row: usize) -> f64 {
+        (0..self.lanes.len()).map(|position| self.at(position, row)).fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,294 @@
+//! Chooses the solver settings that a study leaves out. `docs/choosing-a-solver.md` has the rules.
+//!
+//! A sample runs on the CPU, first tightly in f64 as a [`Baseline`], which shows how large everything is. It then runs
+//! with each setting of a short ladder, until one matches the baseline. Nothing here depends on the device, the shard
+//! or the clock, so every run of a study gets the same choice.
+
+mod angles;
+mod baseline;
+mod coverage;
+mod growth;
+mod ladder;
+mod limits;
+mod outliers;
+mod scales;
+mod subject;
+mod terms;
+mod trial;
+mod verdict;
+
+pub use baseline::{Baseline, Basis, largest, share};
+pub use coverage::Coverage;
+pub use growth::Growth;
+pub use subject::Subject;
+pub use trial::{Lane, Limit, Trial};
+pub use verdict::{SEED_ERROR, cell_error, is_diagnostic};
+
+use crate::backend::Progress;
+use crate::error::{Error, Result};
+use crate::precision::Precision;
+use crate::study::{Settings, Study, why_unresolved};
+use verdict::Verdict;
+
+/// The floating-point operations that any baseline may take, on each vector of trajectories: under a tenth of a second.
+pub const MIN_OPERATIONS: f64 = 3e8;
+/// An ensemble of this size has its sample followed to the end. A smaller one has it followed in proportion.
+const LARGE_ENSEMBLE: f64 = 512.0;
+/// For this many trajectories a wide run costs no more than a narrow one.
+const SMALL_ENSEMBLE: u64 = 8;
+/// A setting may take this many times the baseline's steps. At ten digits, `tsit5` takes eight times as many.
+pub const STEP_FACTOR: f64 = 64.0;
+/// Chaos that has saturated by this row hides the errors of a setting, so the rows before it get a closer look.
+const EARLY_ROW: usize = 4;
+
+/// What the pilot computed, as far as the check can use it.
+pub struct Evidence {
+    pub baseline: Baseline,
+    /// `None` if nothing called for it.
+    pub growth: Option<Growth>,
+    /// The sample with the chosen settings.
+    pub trial: Option<Trial>,
+}
+
+pub struct Choice {
+    /// If the precision is left out, it is f32 or f64.
+    pub settings: Settings,
+    pub evidence: Option<Evidence>,
+}
+
+impl Choice {
+    /// Whether f32x2 can stand in for a choice of f64.
+    pub fn fits_f32x2(&self, study: &Study) -> bool {
+        Precision::F32x2.reaches(self.settings.rtol())
+            && why_unresolved(&study.problem, Precision::F32x2).is_none()
+            && self.evidence.as_ref().is_some_and(|evidence| limits::fits_f32x2(&evidence.baseline))
+    }
+}
+
+/// `progress` hears nothing of use, but can interrupt.
+pub fn choose(study: &Study, progress: Progress) -> Result<Choice> {
+    let solver = &study.problem.solver;
+    let left_out = study.left_out;
+    let mut rungs = ladder::rungs(study);
+    let has_choice = if solver.is_adaptive() {
+        rungs.len() > 1 || left_out.atol || left_out.max_steps
+    } else {
+        left_out.precision || (left_out.angles && solver.precision == Precision::F32)
+    };
+    if !has_choice {
+        return Ok(Choice { settings: rungs.remove(0), evidence: None });
+    }
+    let mut sample = subject::sample(&study.problem);
+    let mut pilot = Pilot::new(study, &rungs[0], sample.clone(), progress)?;
+    let choice = pilot.choose(&rungs)?;
+    let outliers = pilot.outliers(&choice)?;
+    if outliers.is_empty() {
+        return Ok(choice);
+    }
+    sample.extend(outliers);
+    sample.sort_unstable();
+    Pilot::new(study, &rungs[0], sample, progress)?.choose(&rungs)
+}
+
+struct Pilot<'a> {
+    study: &'a Study,
+    baseline: Baseline,
+    growth: Option<Growth>,
+    /// The study in f32, once a rung has needed it.
+    narrow: Option<Subject>,
+    progress: Progress<'a>,
+}
+
+/// A rung that has been tried.
+struct Attempt {
+    settings: Settings,
+    /// `None` if the precision cannot hold the equations' constants.
+    trial: Option<Trial>,
+}
+
+impl<'a> Pilot<'a> {
+    fn new(study: &'a Study, first: &Settings, sample: Vec<u64>, progress: Progress<'a>) -> Result<Self> {
+        let subject = Subject::new(study, Precision::F64, sample)?;
+        let is_adaptive = study.problem.solver.is_adaptive();
+        let basis =
+            if is_adaptive { Basis::tighter_than(first.precision, first.rtol) } else { Basis::SameSteps };
+        let size = study.problem.ensemble.trajectories() as f64 / LARGE_ENSEMBLE;
+        let limit =
+            Limit::Budget { operations: MIN_OPERATIONS, share: if size >= 1.0 { 2.0 } else { size / 8.0 } };
+        let mut baseline = Baseline::new(subject, basis, 1.0, limit, progress)?;
+        if let Some(reached) = baseline.trial.cut_short_at() {
+            // Measures and drifts can be compared only between runs that end.
+            baseline = baseline.again(basis, reached / 4.0, limit, progress)?;
+        }
+        Ok(Self { study, baseline, growth: None, narrow: None, progress })
+    }
+
+    fn choose(&mut self, rungs: &[Settings]) -> Result<Choice> {
+        if !self.study.left_out.precision {
+            return self.climb(rungs, None);
+        }
+        if rungs[0].precision != Precision::F32 {
+            return self.climb(rungs, Some("f32 cannot reach this `rtol`".to_owned()));
+        }
+        match why_unresolved(&self.study.problem, Precision::F32)
+            .or_else(|| limits::why_not_f32(&self.baseline))
+        {
+            Some(fault) => self.climb(&rungs[1..], Some(fault)),
+            None => self.climb(rungs, None),
+        }
+    }
+
+    /// Trajectories outside the sample for which f32 may not serve.
+    fn outliers(&self, choice: &Choice) -> Result<Vec<u64>> {
+        let problem = &self.study.problem;
+        let trial = choice.evidence.as_ref().and_then(|evidence| evidence.trial.as_ref());
+        let is_in_doubt = self.study.left_out.precision
+            && choice.settings.precision == Precision::F32
+            && problem.solver.is_adaptive()
+            && self.baseline.span == 1.0
+            && problem.ensemble.trajectories() > self.baseline.trial.lanes.len() as u64;
+        let (Some(narrow), Some(trial), true) = (&self.narrow, trial, is_in_doubt) else {
+            return Ok(Vec::new());
+        };
+        outliers::find(narrow, &narrow.whole(&choice.settings)?, trial, self.progress)
+    }
+
+    /// Takes the first rung that is right or, if none is, the first that is nearly as good as the last.
+    /// `fault` says what was wrong with the rung before these.
+    fn climb(&mut self, rungs: &[Settings], mut fault: Option<String>) -> Result<Choice> {
+        if let [only] = rungs {
+            let settings = ladder::fitted(only, self.study, &self.baseline);
+            return Ok(self.conclude(Attempt { settings, trial: None }, fault, "from the sizes in"));
+        }
+        let mut attempts: Vec<Attempt> = Vec::new();
+        for (k, rung) in rungs.iter().enumerate() {
+            if rung.precision != Precision::F32 && self.tighten()? {
+                // The first baseline's own errors may have been taken for the motion.
+                if let Some(attempt) = attempts.pop_if(|attempt| attempt.trial.is_some()) {
+                    if self.judge(&attempt)?.is_some_and(|verdict| verdict.is_right()) {
+                        return Ok(self.conclude(attempt, None, "right to 1e-3 on"));
+                    }
+                    attempts.push(attempt);
+                }
+            }
+            let settings = ladder::fitted(rung, self.study, &self.baseline);
+            // Nothing is left to choose between, if rounding is all that is judged.
+            if self.baseline.basis == Basis::SameSteps && k > 0 {
+                let trial = Some(self.baseline.trial.clone());
+                return Ok(self.conclude(Attempt { settings, trial }, fault, ""));
+            }
+            let attempt = Attempt { trial: self.try_out(&settings, None)?, settings };
+            match self.judge(&attempt)? {
+                Some(verdict) if verdict.is_right() => {
+                    return Ok(self.conclude(attempt, fault, "right to 1e-3 on"));
+                }
+                verdict => fault = Some(self.describe(&attempt.settings, verdict.as_ref())),
+            }
+            attempts.push(attempt);
+        }
+        self.settle_for_less(attempts)
+    }
+
+    fn settle_for_less(&mut self, mut attempts: Vec<Attempt>) -> Result<Choice> {
+        let mut verdicts = Vec::new();
+        for attempt in &attempts {
+            verdicts.push(self.judge(attempt)?);
+        }
+        let mut chosen = 0;
+        if let Some(Some(best)) = verdicts.last() {
+            let rivals =
+                |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| verdict.rivals(best));
+            chosen = verdicts.iter().position(rivals).unwrap_or(0);
+        }
+        let fault = chosen.checked_sub(1).map(|k| self.describe(&attempts[k].settings, verdicts[k].as_ref()));
+        Ok(self.conclude(attempts.swap_remove(chosen), fault, "no other choice does much better on"))
+    }
+
+    /// Makes the baseline tight enough to judge a wide setting. Returns whether it had to change.
+    fn tighten(&mut self) -> Result<bool> {
+        if self.baseline.basis != Basis::tighter_than(Precision::F32, None) {
+            return Ok(false);
+        }
+        let limit = Limit::Following { leader: &self.baseline.trial, factor: 8.0 };
+        let basis = Basis::tighter_than(Precision::F64, None);
+        self.baseline = self.baseline.again(basis, self.baseline.span, limit, self.progress)?;
+        Ok(true)
+    }
+
+    /// Runs the sample as far as a baseline did: the pilot's, or this other one.
+    fn try_out(&mut self, settings: &Settings, other: Option<&Baseline>) -> Result<Option<Trial>> {
+        let baseline = other.unwrap_or(&self.baseline);
+        let subject = baseline.subject.in_precision(self.study, settings.precision, &mut self.narrow)?;
+        let problem = subject.traced(subject.with(settings)?, baseline.span);
+        let factor = if settings.precision == Precision::F32 { STEP_FACTOR / 4.0 } else { STEP_FACTOR };
+        let limit = Limit::Following { leader: &baseline.trial, factor };
+        match Trial::run(&problem, &subject.inputs(&problem), limit, self.progress) {
+            Err(Error::Input(_)) => Ok(None),
+            trial => trial.map(Some),
+        }
+    }
+
+    fn judge(&mut self, attempt: &Attempt) -> Result<Option<Verdict>> {
+        let Some(trial) = &attempt.trial else { return Ok(None) };
+        let span = self.baseline.span;
+        let strict = Verdict::new(&self.baseline, &Growth::default(), trial, span);
+        if strict.is_right() {
+            return Ok(Some(strict));
+        }
+        if self.growth.is_none() {
+            self.growth = Some(Growth::of(&self.baseline, self.progress)?);
+        }
+        let Some(growth) = self.excusing_growth() else { return Ok(Some(strict)) };
+        let mut verdict = Verdict::new(&self.baseline, growth, trial, span);
+        let mut early_growth = growth.largest_at(EARLY_ROW);
+        let mut early_span = span;
+        while verdict.is_right() && SEED_ERROR * early_growth > 1.0 && early_span > 1e-6 * span {
+            early_span *= EARLY_ROW as f64 / self.baseline.subject.intervals();
+            let limit = Limit::Budget { operations: MIN_OPERATIONS, share: 2.0 };
+            let early = self.baseline.again(self.baseline.basis, early_span, limit, self.progress)?;
+            let growth = Growth::of(&early, self.progress)?;
+            if let Some(trial) = self.try_out(&attempt.settings, Some(&early))? {
+                verdict.merge(&Verdict::new(&early, &growth, &trial, 1.0));
+            }
+            early_growth = growth.largest_at(EARLY_ROW);
+        }
+        Ok(Some(verdict))
+    }
+
+    /// Chaos is no reason to widen, unless that costs nothing and makes every trajectory right.
+    fn excusing_growth(&self) -> Option<&Growth> {
+        let growth = self.growth.as_ref().filter(|growth| growth.is_chaotic())?;
+        let is_curable = self.study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE
+            && self.baseline.span == 1.0
+            && self.baseline.basis != Basis::SameSteps
+            && growth.largest_at(usize::MAX) < growth::SATURATED;
+        (!is_curable).then_some(growth)
+    }
+
+    fn describe(&self, settings: &Settings, verdict: Option<&Verdict>) -> String {
+        let Some(verdict) = verdict else {
+            return format!("the equations hold a number outside the range of {}", settings.precision.name());
+        };
+        if settings.precision == Precision::F32 && self.study.left_out.precision {
+            format!("in f32, {}", verdict.fault())
+        } else {
+            format!("with {} at rtol {:e}, {}", settings.method, settings.rtol(), verdict.fault())
+        }
+    }
+
+    /// The reason is the `fault` of the rung below, or else what the chosen one `achieves` on the sample.
+    fn conclude(&mut self, attempt: Attempt, fault: Option<String>, achieves: &str) -> Choice {
+        let Attempt { mut settings, trial } = attempt;
+        let count = self.baseline.trial.lanes.len();
+        settings.reason = fault.unwrap_or_else(|| {
+            let chaos = if self.excusing_growth().is_some() {
+                ", but for chaos, which no setting outlasts"
+            } else {
+                ""
+            };
+            format!("{achieves} a sample of {count}{chaos}")
+        });
+        let evidence = Evidence { baseline: self.baseline.clone(), growth: self.growth.take(), trial };
+        Choice { settings, evidence: Some(evidence) }
+    }
+}

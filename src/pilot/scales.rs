@@ -1,0 +1,271 @@
+//! How large each component and each column is along a trajectory. Tolerances and errors are shares of these sizes,
+//! so neither depends on the units.
+
+use std::f64::consts::TAU;
+
+use super::terms::{Terms, point};
+use super::trial::Lane;
+use crate::precision::Precision;
+use crate::problem::{Column, HostFormula, Problem, Reduction, Scheduler};
+use crate::sampling::Inputs;
+
+/// What changes by less than this share of its terms is rounding noise in f64.
+const NOISE: f64 = 1e-12;
+/// A measure's noise includes the truncation errors of the tightest run.
+const MEASURE_NOISE: f64 = 1e-11;
+/// About the steps in which a motion changes by its own size.
+const STEPS_PER_SWING: f64 = 30.0;
+/// How many rows of a path each measure is evaluated at.
+const MEASURED_ROWS: usize = 12;
+
+/// The sizes along one trajectory. Lists by component go on with the integrals.
+#[derive(Clone)]
+pub struct Scales {
+    /// What each component's error is a share of: its range or, if it stands still, the size of its terms.
+    pub components: Vec<f64>,
+    pub magnitudes: Vec<f64>,
+    /// The terms of one step, for a component that is smaller than those; otherwise 0. Their rounding is in its error
+    /// estimate, so no tolerance can be tighter.
+    pub cancelled: Vec<f64>,
+    /// The least size that a component falls to before it grows again, or infinity.
+    pub troughs: Vec<f64>,
+    /// The size of the terms of each component that stands still; otherwise 0.
+    noise_levels: Vec<f64>,
+}
+
+/// The least and the greatest of the finite values; zeros if there are none.
+fn bounds(values: impl Iterator<Item = f64>) -> [f64; 2] {
+    let finite = values.filter(|value| value.is_finite()).map(|value| [value; 2]);
+    finite.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
+}
+
+/// A population that nearly dies out comes back from its trough, so errors there grow with it.
+fn trough(values: &[f64]) -> f64 {
+    let [low, high] = bounds(values.iter().copied());
+    let peak = high.max(-low);
+    if low.abs().min(high.abs()) > 1e-9 * peak && low < 0.0 && high > 0.0 {
+        return f64::INFINITY;
+    }
+    let mut trough = f64::INFINITY;
+    let mut later_peak = 0.0f64;
+    for pair in values.windows(2).rev() {
+        let size = pair[0].abs().max(pair[1].abs());
+        later_peak = later_peak.max(size);
+        if pair[0] != 0.0 && 1e4 * size < later_peak {
+            trough = trough.min(size);
+        }
+    }
+    trough
+}
+
+impl Scales {
+    /// `rates` evaluates [`super::terms::rates`]. The errors of `angles` count against one turn at most.
+    pub fn of(problem: &Problem, rates: &mut Terms, lane: &Lane, angles: &[usize]) -> Self {
+        let len = problem.ode.layout().len();
+        // The last steps of a trajectory that overflows say nothing about its scale.
+        let has_overflowed = lane.status.has_failed() && lane.rows().len() > 1;
+        let states = lane.snapshots.iter().filter(|_| !has_overflowed).map(|snapshot| &snapshot.state[..]);
+        let states: Vec<&[f64]> = lane.rows().chain(states).collect();
+        let mut extents: Vec<[f64; 2]> =
+            (0..len).map(|k| bounds(states.iter().map(|state| state[k]))).collect();
+        let mut troughs: Vec<f64> =
+            (0..len).map(|k| trough(&lane.rows().map(|row| row[k]).collect::<Vec<_>>())).collect();
+        for (k, _) in
+            problem.measures.iter().enumerate().filter(|(_, measure)| measure.reduction.is_integral())
+        {
+            extents.push(bounds(lane.snapshots.iter().map(|snapshot| snapshot.measures[k]).chain([0.0])));
+            troughs.push(f64::INFINITY);
+        }
+        let magnitudes: Vec<f64> = extents.iter().map(|[low, high]| high.max(-low)).collect();
+        let mut scales = Self {
+            components: extents.iter().map(|[low, high]| high - low).collect(),
+            cancelled: vec![0.0; extents.len()],
+            noise_levels: vec![0.0; len],
+            magnitudes,
+            troughs,
+        };
+        if !lane.status.has_failed() {
+            scales.find_noise(problem, rates, lane);
+        }
+        for &k in angles {
+            scales.components[k] = scales.components[k].min(TAU);
+        }
+        scales
+    }
+
+    /// Noise passes from an acceleration to its velocity, and on to the coordinate, one round at a time.
+    fn find_noise(&mut self, problem: &Problem, rates: &mut Terms, lane: &Lane) {
+        let ranges = self.components.clone();
+        for _ in 0..4 {
+            let mut step_terms = vec![0.0f64; ranges.len()];
+            for snapshot in lane.snapshots.iter().rev().take(3) {
+                let schedule = &lane.schedule;
+                let step =
+                    if schedule.is_fixed { schedule.step } else { snapshot.proposal.min(schedule.step) };
+                let at = point(problem, schedule.time(snapshot.elapsed), &snapshot.state, &lane.inputs, &[]);
+                for (largest, size) in step_terms.iter_mut().zip(rates.sizes(&at, &self.noise_levels)) {
+                    *largest = largest.max(size * step);
+                }
+            }
+            let mut has_spread = false;
+            for (k, &terms) in step_terms.iter().enumerate() {
+                let level = self.magnitudes[k].max(STEPS_PER_SWING * terms);
+                self.cancelled[k] = if self.magnitudes[k] < 0.01 * terms { terms } else { 0.0 };
+                if ranges[k] <= NOISE * level {
+                    self.components[k] = level;
+                    if let Some(known) = self.noise_levels.get_mut(k) {
+                        has_spread |= level > 1e3 * known.max(self.magnitudes[k]);
+                        *known = level;
+                    }
+                }
+            }
+            if !has_spread {
+                return;
+            }
+        }
+    }
+}
+
+/// A size for each component before any step is taken: its start, or what its rate adds in `share` of the run.
+/// The first list is for the smallest trajectory, and the second has the terms that cancel, as [`Scales::cancelled`].
+pub fn guess(problem: &Problem, rates: &mut Terms, inputs: &Inputs, share: f64) -> [Vec<f64>; 2] {
+    let len = problem.ode.layout().len();
+    let starts = problem.ensemble.evaluate_all(&problem.graph, problem.ode.starts(), inputs);
+    let schedules = Scheduler::new(problem).of_rows(inputs, 0..inputs.len());
+    let mut least = vec![f64::INFINITY; rates.len()];
+    let mut cancelled = vec![0.0f64; rates.len()];
+    for (row, schedule) in schedules.iter().cycle().take(inputs.len()).enumerate() {
+        let step = share * schedule.duration;
+        let mut state: Vec<f64> = starts.iter().map(|column| column[row]).collect();
+        let mut sizes: Vec<f64> = state.iter().map(|start| start.abs()).collect();
+        sizes.resize(rates.len(), 0.0);
+        // A component that starts at zero may be driven by another that does, or only later on.
+        for (round, elapsed) in [0.0, 0.31, 0.57, 0.83].into_iter().enumerate() {
+            let at =
+                point(problem, schedule.time(elapsed * schedule.duration), &state, &inputs.row(row), &[]);
+            let terms = rates.sizes(&at, &[]);
+            for (k, rate) in rates.latest().enumerate() {
+                if round == 0 && rate.abs().max(sizes[k] / step) < 1e-6 * terms[k] {
+                    cancelled[k] = cancelled[k].max(terms[k] * step);
+                }
+                if sizes[k] == 0.0 {
+                    sizes[k] = terms[k] * step;
+                    if k < len {
+                        state[k] = sizes[k];
+                    }
+                }
+            }
+            if sizes.iter().all(|&size| size != 0.0) {
+                break;
+            }
+        }
+        for (least, size) in least.iter_mut().zip(sizes).filter(|(_, size)| *size > 0.0) {
+            *least = least.min(size);
+        }
+    }
+    [least, cancelled]
+}
+
+/// The factor on `atol` for a component of this size, whose terms cancel as [`Scales::cancelled`] says.
+pub fn above_rounding(size: f64, cancelled: f64, precision: Precision, atol: f64) -> f64 {
+    size.max(precision.rounding() * cancelled / atol)
+}
+
+/// Finds what each column's error is a share of.
+pub struct ColumnScales {
+    /// An expression for each measure, whose values along the path give its scale.
+    measures: Terms,
+    columns: Vec<Column>,
+}
+
+impl ColumnScales {
+    pub fn new(problem: &Problem) -> Self {
+        let mut roots: Vec<_> = problem.measures.iter().map(|measure| measure.expr).collect();
+        for (k, formula) in &problem.postprocessing.formulas {
+            roots[*k] = match formula {
+                HostFormula::ByEnding(endings) => endings[0],
+                HostFormula::Ftle { duration, .. } => problem.graph.power(*duration, -1),
+                HostFormula::SpectralRadius { .. } => problem.graph.number(1.0),
+            };
+        }
+        let columns = problem.columns().into_iter().map(|(_, column)| column).collect();
+        Self { measures: Terms::new(problem, &roots), columns }
+    }
+
+    /// For each column. It is NaN for one that is no result.
+    pub fn of(&mut self, problem: &Problem, lane: &Lane, scales: &Scales) -> Vec<f64> {
+        let measures = self.of_measures(problem, lane, scales);
+        let elapsed = |time: f64| (time - lane.schedule.start).abs().max(1e-3 * lane.end().elapsed);
+        let mut sizes = Vec::new();
+        for (&column, &value) in self.columns.iter().zip(&lane.values) {
+            sizes.push(match column {
+                Column::State(k) => scales.components[k],
+                Column::Time | Column::FirstHit(_) | Column::LastHit(_) => elapsed(value),
+                Column::Count(_) => value.max(1.0),
+                Column::Measure(k) => measures[k],
+                _ => f64::NAN,
+            });
+        }
+        sizes
+    }
+
+    fn of_measures(&mut self, problem: &Problem, lane: &Lane, scales: &Scales) -> Vec<f64> {
+        let stride = lane.rows().len().div_ceil(MEASURED_ROWS).max(1);
+        let rows = lane.rows().enumerate().step_by(stride).map(|(row, state)| (lane.elapsed_at(row), state));
+        let last =
+            lane.snapshots.iter().rev().take(4).map(|snapshot| (snapshot.elapsed, &snapshot.state[..]));
+        let mut magnitudes = vec![0.0f64; problem.measures.len()];
+        let mut terms = magnitudes.clone();
+        let mut kinetic = magnitudes.clone();
+        for (elapsed, state) in rows.chain(last) {
+            let mut at = point(problem, lane.schedule.time(elapsed), state, &lane.inputs, &lane.measures);
+            let sizes = self.measures.sizes(&at, &scales.noise_levels);
+            for (k, value) in self.measures.latest().enumerate().filter(|(_, value)| value.is_finite()) {
+                magnitudes[k] = magnitudes[k].max(value.abs());
+                terms[k] = terms[k].max(sizes[k]);
+            }
+            self.note_kinetic_parts(problem, &mut at, &mut kinetic);
+        }
+        let mut sizes = Vec::new();
+        for (k, measure) in problem.measures.iter().enumerate() {
+            let is_drift = problem.conserved.iter().any(|&(_, drift)| drift == k);
+            let value = lane.measures[k].abs();
+            let in_units = |size: f64| match measure.reduction {
+                Reduction::Rms => size.sqrt(),
+                Reduction::Integral => size * lane.end().elapsed / STEPS_PER_SWING,
+                _ => size,
+            };
+            let size = if is_drift { kinetic[k] } else { in_units(magnitudes[k]).max(value) };
+            let is_noise = size <= in_units(MEASURE_NOISE * terms[k]);
+            sizes.push(if is_noise { in_units(terms[k]) } else { size });
+        }
+        sizes
+    }
+
+    /// A conserved quantity may be zero, or hold any constant. Its scale is the most that it owes to the velocities,
+    /// which is what its drift becomes when they are taken away.
+    fn note_kinetic_parts(&mut self, problem: &Problem, at: &mut [f64], largest: &mut [f64]) {
+        if problem.conserved.is_empty() {
+            return;
+        }
+        for k in problem.ode.layout().velocities() {
+            at[1 + k] = 0.0;
+            // Momenta can cancel between bodies, so their partial sums count too.
+            if k + 1 < problem.ode.layout().velocities().end
+                && problem.conserved.iter().all(|(name, _)| name == "energy")
+            {
+                continue;
+            }
+            let values = self.measures.values(at);
+            for &(_, drift) in problem.conserved.iter().filter(|&&(_, drift)| values[drift].is_finite()) {
+                largest[drift] = largest[drift].max(values[drift]);
+            }
+        }
+    }
+
+    /// Each measure's expression at a trajectory's end, evaluated in f64.
+    pub fn at_end(&mut self, problem: &Problem, lane: &Lane) -> Vec<f64> {
+        let end = lane.end();
+        self.measures.values(&point(problem, lane.schedule.time(end.elapsed), &end.state, &lane.inputs, &[]))
+    }
+}

@@ -1,0 +1,126 @@
+//! The size of the terms that an expression is summed from. A value far below that is rounding noise, in any units.
+
+use crate::expr::{Binary, Evaluator, Expr, ExprMap, Jitter, Node, Unary};
+use crate::problem::Problem;
+
+/// Some expressions of the time, the state, the inputs and the measures' results, in that order.
+#[derive(Clone)]
+pub struct Terms {
+    /// Its outputs are all the nodes.
+    evaluator: Evaluator,
+    /// Each node, with the positions of its operands. A symbol's is its position in a point.
+    nodes: Vec<(Node, [usize; 3])>,
+    roots: Vec<usize>,
+    values: Vec<f64>,
+    sizes: Vec<f64>,
+}
+
+impl Terms {
+    pub fn new(problem: &Problem, roots: &[Expr]) -> Self {
+        let g = &*problem.graph;
+        let roots = g.substitute_all(roots, &problem.ensemble.fixed);
+        let mut symbols =
+            [vec![problem.ode.time()], problem.ode.components(), problem.ensemble.symbols()].concat();
+        symbols.extend(problem.postprocessing.measure_symbols.iter().map(|&(_, symbol)| symbol));
+        let places: ExprMap<usize> = symbols.iter().copied().zip(0..).collect();
+        let reachable = g.reachable(&roots);
+        let exprs: Vec<Expr> = reachable.iter().map(|&(e, _)| e).collect();
+        let positions: ExprMap<usize> = exprs.iter().copied().zip(0..).collect();
+        let mut nodes = Vec::new();
+        for (e, node) in reachable {
+            let mut operands = [places.get(&e).copied().unwrap_or(0); 3];
+            for (position, operand) in operands.iter_mut().zip(node.operands()) {
+                *position = positions[&operand];
+            }
+            nodes.push((node, operands));
+        }
+        Self {
+            evaluator: Evaluator::new(g, &symbols, &exprs),
+            roots: roots.iter().map(|root| positions[root]).collect(),
+            values: Vec::new(),
+            sizes: vec![0.0; nodes.len()],
+            nodes,
+        }
+    }
+
+    /// Each expression's value.
+    pub fn values(&mut self, point: &[f64]) -> Vec<f64> {
+        self.evaluator.evaluate(point);
+        self.latest().collect()
+    }
+
+    /// Each expression's value in the latest evaluation.
+    pub fn latest(&self) -> impl Iterator<Item = f64> {
+        self.roots.iter().map(|&root| self.evaluator.output(root))
+    }
+
+    pub fn len(&self) -> usize {
+        self.roots.len()
+    }
+
+    /// Each expression's largest term, or 0 if that is not finite. `noise_levels` has, for each component of the state
+    /// that is itself only noise, the size of its terms.
+    pub fn sizes(&mut self, point: &[f64], noise_levels: &[f64]) -> Vec<f64> {
+        self.evaluator.evaluate(point);
+        self.values.clear();
+        self.values.extend(self.evaluator.outputs());
+        for (i, &(node, [a, b, c])) in self.nodes.iter().enumerate() {
+            let value = |position: usize| self.values[position].abs();
+            let size = |position: usize| self.sizes[position];
+            let inherited = match node {
+                Node::Symbol(_) => noise_levels.get(a.wrapping_sub(1)).copied().unwrap_or(0.0),
+                Node::Unary(Unary::Neg | Unary::Abs, _) => size(a),
+                Node::Unary(Unary::Sqrt, _) if value(i) > 0.0 => size(a) / value(i),
+                Node::Unary(
+                    Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh | Unary::Atan | Unary::Log,
+                    _,
+                ) => size(a).min(1.0),
+                Node::Binary(Binary::Add | Binary::Sub | Binary::Hypot, ..) => size(a).max(size(b)),
+                Node::Binary(Binary::Min | Binary::Max, ..) => {
+                    size(if self.values[i] == self.values[a] { a } else { b })
+                }
+                Node::Binary(Binary::Mul, ..) => (size(a) * value(b)).max(value(a) * size(b)),
+                Node::Binary(Binary::Div, ..) => size(a) / value(b),
+                Node::Power(_, n) => size(a) * value(a).powi(n - 1),
+                Node::Select(..) => size(if value(a) != 0.0 { b } else { c }),
+                _ => 0.0,
+            };
+            self.sizes[i] = inherited.max(value(i));
+        }
+        self.roots
+            .iter()
+            .map(|&root| self.sizes[root])
+            .map(|size| if size.is_finite() { size } else { 0.0 })
+            .collect()
+    }
+
+    /// The largest magnitude that the latest evaluation passed through.
+    pub fn largest_intermediate(&self) -> f64 {
+        self.evaluator.largest_intermediate()
+    }
+
+    /// From now on, every result loses this much of its magnitude, as it can where small numbers are flushed to zero.
+    pub fn flush(&mut self, smallest: f64) {
+        self.evaluator.jitter(|| Jitter { relative: 0.0, absolute: -smallest });
+    }
+}
+
+/// The rate of each component, and then each integrand.
+pub fn rates(problem: &Problem) -> Vec<Expr> {
+    let g = &*problem.graph;
+    let ode = problem.ode.with(g, &problem.ensemble.fixed);
+    let mut rates =
+        [&ode.system().state.velocities, &ode.motion(g).accelerations, ode.first_order_rates()].concat();
+    let integrals = problem.measures.iter().filter(|measure| measure.reduction.is_integral());
+    rates.extend(integrals.map(|measure| problem.fold(measure.expr)));
+    rates
+}
+
+/// What [`Terms`] evaluates at. `measures` has each measure's result, or is empty.
+pub fn point(problem: &Problem, time: f64, state: &[f64], inputs: &[f64], measures: &[f64]) -> Vec<f64> {
+    let mut point = [&[time], state, inputs].concat();
+    for &(k, _) in &problem.postprocessing.measure_symbols {
+        point.push(measures.get(k).copied().unwrap_or(0.0));
+    }
+    point
+}

@@ -1,0 +1,174 @@
+//! Compares a trial with a baseline, column by column.
+
+use super::baseline::{Baseline, share};
+use super::growth::Growth;
+use super::scales::ColumnScales;
+use super::trial::{Lane, Trial};
+use crate::problem::{Column, Measure, Problem, Status};
+
+/// A setting is right if every result is within this share of its scale.
+pub const TOLERANCE: f64 = 1e-3;
+/// In chaos, a right setting's errors are those of a start that is this share of its scale away.
+pub const SEED_ERROR: f64 = 1e-4;
+
+/// One column's worst error in the sample.
+#[derive(Clone, Copy, Default)]
+struct Worst {
+    /// In multiples of what is allowed.
+    excess: f64,
+    /// As a share of the column's scale. Infinite where only one of the two runs has a value.
+    error: f64,
+}
+
+impl Worst {
+    fn note(&mut self, error: f64, allowed: f64) {
+        // An error beyond the whole scale is no worse for being larger.
+        let excess = error.min(1.0) / allowed;
+        if excess > self.excess {
+            *self = Self { excess, error };
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Verdict {
+    names: Vec<String>,
+    columns: Vec<Worst>,
+}
+
+/// Whether a column measures the run's own error, so that no other run has the same value.
+pub fn is_diagnostic(problem: &Problem, column: Column) -> bool {
+    let Column::Measure(k) = column else { return false };
+    problem.conserved.iter().any(|&(_, drift)| drift == k)
+        || problem.measures[k].name == Measure::TARGET_ERROR
+}
+
+/// The error of a cell, as a share of its scale. Two empty cells agree.
+pub fn cell_error(found: f64, exact: f64, scale: f64) -> f64 {
+    if found.is_nan() && exact.is_nan() { 0.0 } else { share(found - exact, scale) }
+}
+
+impl Verdict {
+    /// A baseline that covers only the first part of the run allows less, since a drift in phase grows as t².
+    /// `span` is that part, or 1 if nothing is to be inferred about the rest.
+    pub fn new(baseline: &Baseline, growth: &Growth, trial: &Trial, span: f64) -> Self {
+        let names = baseline.problem.columns().into_iter().map(|(name, _)| name).collect();
+        let columns = &baseline.columns;
+        let mut lanes = Vec::new();
+        for (position, lane) in trial.lanes.iter().enumerate() {
+            lanes.push(of_lane(baseline, growth, position, lane, TOLERANCE * span * span));
+        }
+        // One neighbour measures the growth only roughly, so in chaos a tenth of the sample may exceed it.
+        let spared = if growth.is_chaotic() { lanes.len() / 10 } else { 0 };
+        let excess = |lane: &[Worst]| lane.iter().map(|worst| worst.excess).fold(0.0, f64::max);
+        lanes.sort_by(|a, b| excess(b).total_cmp(&excess(a)));
+        let mut worst = vec![Worst::default(); columns.len()];
+        for lane in &lanes[spared..] {
+            for (worst, &found) in
+                worst.iter_mut().zip(lane).filter(|(worst, found)| found.excess > worst.excess)
+            {
+                *worst = found;
+            }
+        }
+        for (c, &column) in columns.iter().enumerate() {
+            if let Column::Measure(k) = column
+                && baseline.problem.conserved.iter().any(|&(_, drift)| drift == k)
+            {
+                worst[c].note(drift(baseline, trial, c, k), TOLERANCE * span);
+            }
+        }
+        Self { names, columns: worst }
+    }
+
+    /// Takes in the verdict on another part of the same run.
+    pub fn merge(&mut self, other: &Self) {
+        for (worst, &found) in self.columns.iter_mut().zip(&other.columns) {
+            if found.excess > worst.excess {
+                *worst = found;
+            }
+        }
+    }
+
+    pub fn is_right(&self) -> bool {
+        self.columns.iter().all(|worst| worst.excess <= 1.0)
+    }
+
+    /// Whether each column is right, or nearly as good as in the best run that there is.
+    pub fn rivals(&self, best: &Self) -> bool {
+        self.columns.iter().zip(&best.columns).all(|(own, best)| own.excess <= (4.0 * best.excess).max(1.0))
+    }
+
+    /// What is furthest from right, as in "`x` is off by 8e-2 of its scale".
+    pub fn fault(&self) -> String {
+        let pairs = self.names.iter().zip(&self.columns);
+        let (name, worst) =
+            pairs.rev().max_by(|a, b| a.1.excess.total_cmp(&b.1.excess)).expect("there are columns");
+        if name == "status" {
+            "a trajectory fails or crawls".to_owned()
+        } else if worst.error >= 1.0 {
+            format!("`{name}` is wrong")
+        } else if worst.error < TOLERANCE {
+            format!("`{name}` is off by {:.0e} of its scale early in the run", worst.error)
+        } else {
+            format!("`{name}` is off by {:.0e} of its scale", worst.error)
+        }
+    }
+}
+
+fn of_lane(baseline: &Baseline, growth: &Growth, position: usize, lane: &Lane, tolerance: f64) -> Vec<Worst> {
+    let columns = &baseline.columns;
+    let exact = &baseline.trial.lanes[position];
+    let allowed = |row: usize| tolerance + SEED_ERROR * growth.at(position, row);
+    let mut worst = vec![Worst::default(); columns.len()];
+    let path = baseline.path_errors(position, lane, &baseline.scales[position], 2);
+    for (c, &column) in columns.iter().enumerate() {
+        let error = cell_error(lane.values[c], exact.values[c], baseline.column_scales[position][c]);
+        match column {
+            // A hit stands, whatever became of the trajectory later.
+            Column::FirstHit(_) if exact.status.has_failed() && exact.values[c].is_finite() => {
+                worst[c].note(error, allowed(usize::MAX));
+            }
+            _ if !exact.has_succeeded() => {}
+            Column::Status if !lane.has_succeeded() => {
+                // Chaos may lead one run to a failure that the other misses, but it does not slow the steps.
+                let allowed =
+                    if lane.status == Status::Running { tolerance } else { allowed(lane.rows().len()) };
+                worst[c].note(f64::INFINITY, allowed);
+            }
+            Column::Input(_) | Column::Steps => {}
+            _ if !column.is_numeric()
+                || !lane.has_succeeded()
+                || is_diagnostic(&baseline.problem, column) => {}
+            _ => worst[c].note(error, allowed(usize::MAX)),
+        }
+        if let (Column::State(k), true) = (column, exact.has_succeeded()) {
+            for (row, errors) in path.iter().enumerate() {
+                worst[c].note(errors[k], allowed(row + 1));
+            }
+        }
+    }
+    worst
+}
+
+/// How much further a conserved quantity drifts than in the baseline, as a share of its scale.
+/// The drift is the problem's measure `k`, and its column `c`.
+fn drift(baseline: &Baseline, trial: &Trial, c: usize, k: usize) -> f64 {
+    let problem = &baseline.problem;
+    let mut measures = ColumnScales::new(problem);
+    let largest_scale = baseline.column_scale(c);
+    let mut inherent = 0.0f64;
+    let mut found = 0.0f64;
+    for (position, (exact, lane)) in baseline.trial.lanes.iter().zip(&trial.lanes).enumerate() {
+        if !exact.has_succeeded() || !lane.has_succeeded() || exact.values[c].is_nan() {
+            continue;
+        }
+        let scale = baseline.column_scales[position][c];
+        inherent = inherent.max(share(exact.values[c], scale));
+        // The column's own rounding can dwarf a small motion that is right, so it is held to the sample's scale.
+        found = found
+            .max(share(measures.at_end(problem, lane)[k], scale))
+            .max(share(lane.values[c], largest_scale));
+    }
+    // A fixed step has its own drift, which in chaos differs from run to run.
+    (found - 4.0 * inherent).max(0.0)
+}

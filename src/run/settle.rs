@@ -1,0 +1,57 @@
+//! Settles what a study leaves out, once, before anything is planned or compiled.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::backend::Progress;
+use crate::ensemble::{Device, DeviceChoice};
+use crate::error::{Error, Result};
+use crate::pilot::{self, Evidence};
+use crate::precision::Precision;
+use crate::study::{Settings, Study};
+
+/// A study with a value for every setting.
+pub struct Settled {
+    pub study: Arc<Study>,
+    /// What the pilot computed, if it ran.
+    pub evidence: Option<Evidence>,
+    pub seconds: f64,
+}
+
+impl Settled {
+    /// By the pilot. Its choice does not depend on the devices, but for the format that serves as the wide one.
+    pub fn by_pilot(study: &Study, devices: &DeviceChoice, progress: Progress) -> Result<Self> {
+        let began = Instant::now();
+        let choice = pilot::choose(study, &|_| progress(0.0))?;
+        let mut settings = choice.settings.clone();
+        if study.left_out.precision && settings.precision == Precision::F64 {
+            settings.precision = wide_format(devices, &settings.reason, || choice.fits_f32x2(study))?;
+        }
+        let study = Arc::new(study.settled(settings)?);
+        Ok(Self { study, evidence: choice.evidence, seconds: began.elapsed().as_secs_f64() })
+    }
+
+    pub fn as_recorded(study: &Study, settings: Settings) -> Result<Self> {
+        Ok(Self { study: Arc::new(study.settled(settings)?), evidence: None, seconds: 0.0 })
+    }
+}
+
+/// f64, unless the run is meant for a GPU that has none.
+fn wide_format(choice: &DeviceChoice, reason: &str, fits_f32x2: impl Fn() -> bool) -> Result<Precision> {
+    let devices = Device::select(choice, Precision::F32)?;
+    let is_gpu = |device: &Device| matches!(device, Device::Gpu(_));
+    let lacks_f64 =
+        |device: &&Device| matches!(device, Device::Gpu(adapter) if !adapter.offers(Precision::F64));
+    let Some(narrow) = devices.iter().find(lacks_f64) else { return Ok(Precision::F64) };
+    if devices.iter().all(is_gpu) && fits_f32x2() {
+        return Ok(Precision::F32x2);
+    }
+    // `auto` and `gpu:all` pass over such an adapter.
+    match Device::select(choice, Precision::F64) {
+        Ok(_) => Ok(Precision::F64),
+        Err(_) => Err(Error::Input(format!(
+            "this study needs f64 ({reason}), and {} has none: use `--device cpu`, or name a precision",
+            narrow.info().name
+        ))),
+    }
+}
