@@ -12,8 +12,8 @@ use crate::backend::Progress;
 use crate::ensemble::Witness;
 use crate::error::Result;
 use crate::pilot::{
-    Baseline, Basis, Evidence, Growth, Limit, SEED_ERROR, STEP_FACTOR, Subject, Trial, cell_error,
-    is_diagnostic,
+    Baseline, Basis, Evidence, Growth, Limit, MIN_OPERATIONS, SEED_ERROR, STEP_FACTOR, Subject, Trial,
+    cell_error, is_diagnostic,
 };
 use crate::precision::Precision;
 use crate::problem::{Column, Status, Stepping};
@@ -132,12 +132,10 @@ impl Assessment<'_> {
             evidence.trial = None;
         }
         let earlier = &evidence.baseline;
-        if !earlier.basis.is_as_tight_as(basis) {
-            let limit = match earlier.basis {
-                Basis::SameSteps => self.budget(),
-                Basis::Tight(_) => Limit::Following { leader: &earlier.trial, factor: 4.0 },
-            };
-            evidence.baseline = earlier.again(basis, earlier.span, limit, self.progress)?;
+        if earlier.trial.cut_short_at().is_some() && self.operations > 2.0 * MIN_OPERATIONS {
+            evidence.baseline = earlier.again(basis, earlier.span, self.budget(), self.progress)?;
+        } else if !earlier.basis.is_as_tight_as(basis) {
+            evidence.baseline = earlier.tightened(basis, self.progress)?;
         }
         Ok(evidence)
     }

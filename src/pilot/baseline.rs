@@ -15,6 +15,8 @@ use crate::study::default_atol;
 
 /// A tight run is repeated if some component proves this many times smaller than its tolerance assumed.
 const MAX_OVERESTIMATE: f64 = 1e3;
+/// A tight run's tolerance stays this many times above the rounding of a step's terms.
+const NOISE_MARGIN: f64 = 16.0;
 /// Each repeat can lower a scale by as much as the tolerance.
 const MAX_RUNS: usize = 5;
 
@@ -60,8 +62,8 @@ pub struct Baseline {
     pub column_scales: Vec<Vec<f64>>,
     /// For each component and integral, the least size that matters anywhere in the sample. Infinite if it is always 0.
     pub least_sizes: Vec<f64>,
-    /// For each, the largest terms that cancel in a step.
-    pub cancelled: Vec<f64>,
+    /// For each, the largest terms that have cancelled in a step. Steps that chase noise would understate them.
+    cancelled: Vec<f64>,
 }
 
 /// A tight run takes at least this many steps, so that it does not stride over what the run may have missed.
@@ -74,13 +76,9 @@ impl Baseline {
     pub fn new(subject: Subject, basis: Basis, span: f64, limit: Limit, progress: Progress) -> Result<Self> {
         let problem = subject.traced(subject.problem.clone(), span);
         let rates = rates(&problem);
-        let [least_sizes, cancelled] = match basis {
-            Basis::SameSteps => [vec![f64::INFINITY; rates.len()], vec![0.0; rates.len()]],
-            Basis::Tight(_) => {
-                let mut terms = Terms::new(&problem, &rates);
-                guess(&problem, &mut terms, &subject.inputs(&problem), min_steps(&problem).recip())
-            }
-        };
+        let mut terms = Terms::new(&problem, &rates);
+        let inputs = subject.inputs(&problem);
+        let [least_sizes, cancelled] = guess(&problem, &mut terms, &inputs, min_steps(&problem).recip());
         let unrun = Self {
             columns: problem.columns().into_iter().map(|(_, column)| column).collect(),
             angles: Angles::of(&problem, &rates),
@@ -102,14 +100,25 @@ impl Baseline {
     pub fn again(&self, basis: Basis, span: f64, limit: Limit, progress: Progress) -> Result<Self> {
         let mut baseline = Self { basis, span, ..self.clone() };
         let mut terms = Terms::new(&self.problem, &self.rates);
-        for _ in 0..MAX_RUNS {
-            let assumed = baseline.tolerance_scales();
-            baseline.run(&mut terms, limit, progress)?;
+        let mut assumed = baseline.tolerance_scales();
+        baseline.run(&mut terms, limit, progress)?;
+        for _ in 1..MAX_RUNS {
             let found = baseline.tolerance_scales();
             let is_sized = |k: &usize| baseline.least_sizes[*k].is_finite();
             if (0..found.len()).filter(is_sized).all(|k| assumed[k] <= MAX_OVERESTIMATE * found[k]) {
                 break;
             }
+            let mut finer = baseline.clone();
+            finer.run(&mut terms, limit, progress)?;
+            if finer.trial.falls_behind(&baseline.trial)
+                && assumed.iter().zip(&found).all(|(a, b)| *a <= 1e8 * b)
+            {
+                // It is chasing noise that the terms did not show.
+                baseline.least_sizes = assumed;
+                break;
+            }
+            baseline = finer;
+            assumed = found;
         }
         let mut columns = ColumnScales::new(&baseline.problem);
         let lanes = baseline.trial.lanes.iter().zip(&baseline.scales);
@@ -118,13 +127,20 @@ impl Baseline {
         Ok(baseline)
     }
 
+    /// The same with a tighter basis, unless that does not get as far.
+    pub fn tightened(&self, basis: Basis, progress: Progress) -> Result<Self> {
+        let limit = Limit::Following { leader: &self.trial, factor: 8.0 };
+        let tighter = self.again(basis, self.span, limit, progress)?;
+        Ok(if tighter.trial.falls_behind(&self.trial) { Self { basis, ..self.clone() } } else { tighter })
+    }
+
     /// The factors on a tight run's `atol`.
     fn tolerance_scales(&self) -> Vec<f64> {
         let Basis::Tight(rtol) = self.basis else { return Vec::new() };
         let mut scales = Vec::new();
         for (&size, &cancelled) in self.least_sizes.iter().zip(&self.cancelled) {
             let size = if size.is_finite() { size } else { 1.0 };
-            scales.push(above_rounding(size, cancelled, Precision::F64, default_atol(rtol)));
+            scales.push(above_rounding(size, NOISE_MARGIN * cancelled, Precision::F64, default_atol(rtol)));
         }
         scales
     }
@@ -145,8 +161,8 @@ impl Baseline {
         self.scales = self.trial.lanes.iter().map(scales_of).collect();
         self.problem = problem;
         for k in 0..self.rates.len() {
-            self.cancelled[k] = self.scales.iter().map(|scales| scales.cancelled[k]).fold(0.0, f64::max);
             for scales in &self.scales {
+                self.cancelled[k] = self.cancelled[k].max(scales.cancelled[k]);
                 for size in [scales.components[k], scales.troughs[k]].into_iter().filter(|&size| size > 0.0) {
                     self.least_sizes[k] = self.least_sizes[k].min(size);
                 }
@@ -187,6 +203,22 @@ impl Baseline {
             own.clone().map(|k| rows.iter().map(|row| row[k]).fold(f64::INFINITY, f64::min)).collect()
         };
         rows.windows(persistence).map(lasting).collect()
+    }
+
+    /// The largest such error of any component up to each row, and then up to the end if both runs reach it.
+    pub fn errors_so_far(&self, position: usize, other: &Lane, persistence: usize) -> Vec<f64> {
+        let scales = &self.scales[position];
+        let rows = self.path_errors(position, other, scales, persistence);
+        let mut errors: Vec<f64> = rows.iter().map(|row| largest(row)).collect();
+        let exact = &self.trial.lanes[position];
+        if exact.has_succeeded() && other.has_succeeded() {
+            let error = |k: usize| share(other.end().state[k] - exact.end().state[k], scales.components[k]);
+            errors.push(self.problem.ode.layout().own().map(error).fold(0.0, f64::max));
+        }
+        for row in 1..errors.len() {
+            errors[row] = errors[row].max(errors[row - 1]);
+        }
+        errors
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells chaos from drift. Where neighbours part exponentially, no setting saves single trajectories for long.
 
-use super::baseline::{Baseline, largest, share};
+use super::baseline::Baseline;
 use super::trial::{Lane, Limit, Trial};
 use crate::backend::Progress;
 use crate::error::Result;
@@ -59,21 +59,9 @@ fn neighbours(baseline: &Baseline) -> Problem {
 }
 
 fn growth_of(baseline: &Baseline, position: usize, neighbour: &Lane) -> Vec<f64> {
-    let scales = &baseline.scales[position];
     // A regular orbit's neighbour is far off for a moment at each close approach.
-    let rows = baseline.path_errors(position, neighbour, scales, 3);
-    let mut distances: Vec<f64> = rows.iter().map(|row| largest(row)).collect();
-    let exact = &baseline.trial.lanes[position];
-    if exact.has_succeeded() && neighbour.has_succeeded() {
-        let parts = neighbour.end().state.iter().zip(&exact.end().state).zip(&scales.components);
-        distances.push(parts.map(|((a, b), &scale)| share(a - b, scale)).fold(0.0, f64::max));
-    }
-    let mut most = 1.0f64;
-    for distance in &mut distances {
-        most = most.max(*distance / NUDGE);
-        *distance = most;
-    }
-    distances
+    let distances = baseline.errors_so_far(position, neighbour, 3);
+    distances.into_iter().map(|distance| (distance / NUDGE).max(1.0)).collect()
 }
 
 impl Growth {
@@ -86,10 +74,20 @@ impl Growth {
         let trial = Trial::run(&problem, &baseline.subject.inputs(&problem), limit, progress)?;
         let all: Vec<Vec<f64>> =
             trial.lanes.iter().enumerate().map(|(k, lane)| growth_of(baseline, k, lane)).collect();
+        if std::env::var_os("DBG").is_some() {
+            for g in &all {
+                if g.last() > Some(&100.0) {
+                    eprintln!(
+                        "growth {:?}",
+                        g.iter().step_by(3).map(|x| (x.log10() * 10.0) as i32).collect::<Vec<_>>()
+                    );
+                }
+            }
+        } // DBG
         let along_path = |growth: &[f64], least, leap| {
             outgrows_drift(&growth[..growth.len().saturating_sub(1)], least, leap)
         };
-        if !all.iter().any(|growth| along_path(growth, 1e3, 16.0)) {
+        if !all.iter().any(|growth| along_path(growth, 100.0, 10.0)) {
             return Ok(Self::default());
         }
         // Beside clear chaos, less is proof enough: some trajectories stop before their neighbours are far.

@@ -70,7 +70,8 @@ pub fn fitted(rung: &Settings, study: &Study, baseline: &Baseline) -> Settings {
 /// Whole exponents, so that the last digits of the baseline seldom change the choice.
 fn scale_exponents(rung: &Settings, baseline: &Baseline) -> Vec<i32> {
     let mut scales = Vec::new();
-    for (k, &cancelled) in baseline.cancelled.iter().enumerate() {
+    for k in 0..baseline.rates.len() {
+        let cancelled = baseline.scales.iter().map(|scales| scales.cancelled[k]).fold(0.0, f64::max);
         let ranges = baseline.scales.iter().flat_map(|scales| [scales.components[k], scales.troughs[k]]);
         let size = ranges.filter(|&size| size > 0.0).fold(f64::INFINITY, f64::min);
         // A scale above 1 would loosen the plain default, and serves only where that is far below rounding.

@@ -27,8 +27,9 @@ pub use verdict::{SEED_ERROR, cell_error, is_diagnostic};
 use crate::backend::Progress;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
+use crate::problem::Status;
 use crate::study::{Settings, Study, why_unresolved};
-use verdict::Verdict;
+use verdict::{Allowance, TOLERANCE, Verdict};
 
 /// The floating-point operations that any baseline may take, on each vector of trajectories: under a tenth of a second.
 pub const MIN_OPERATIONS: f64 = 3e8;
@@ -36,6 +37,8 @@ pub const MIN_OPERATIONS: f64 = 3e8;
 const LARGE_ENSEMBLE: f64 = 512.0;
 /// For this many trajectories a wide run costs no more than a narrow one.
 const SMALL_ENSEMBLE: u64 = 8;
+/// So its tolerance has a margin, which covers a device that rounds otherwise than the pilot's CPU.
+const SMALL_ENSEMBLE_MARGIN: f64 = 4.0;
 /// A setting may take this many times the baseline's steps. At ten digits, `tsit5` takes eight times as many.
 pub const STEP_FACTOR: f64 = 64.0;
 /// Chaos that has saturated by this row hides the errors of a setting, so the rows before it get a closer look.
@@ -43,6 +46,7 @@ const EARLY_ROW: usize = 4;
 
 /// What the pilot computed, as far as the check can use it.
 pub struct Evidence {
+    /// It is a tight one.
     pub baseline: Baseline,
     /// `None` if nothing called for it.
     pub growth: Option<Growth>,
@@ -93,6 +97,10 @@ pub fn choose(study: &Study, progress: Progress) -> Result<Choice> {
 struct Pilot<'a> {
     study: &'a Study,
     baseline: Baseline,
+    /// The tight baseline, once one with the study's fixed step has taken its place.
+    tight: Option<Baseline>,
+    /// See [`Allowance::truncation`].
+    truncation: Vec<Vec<f64>>,
     growth: Option<Growth>,
     /// The study in f32, once a rung has needed it.
     narrow: Option<Subject>,
@@ -106,36 +114,120 @@ struct Attempt {
     trial: Option<Trial>,
 }
 
+/// Runs a baseline as far as the size of the ensemble warrants. `run` covers the whole run, as far as its limit allows.
+fn affordable(
+    study: &Study,
+    progress: Progress,
+    run: impl FnOnce(Limit) -> Result<Baseline>,
+) -> Result<Baseline> {
+    let size = study.problem.ensemble.trajectories() as f64 / LARGE_ENSEMBLE;
+    let limit =
+        Limit::Budget { operations: MIN_OPERATIONS, share: if size >= 1.0 { 2.0 } else { size / 8.0 } };
+    let baseline = run(limit)?;
+    match baseline.trial.cut_short_at() {
+        // Measures and drifts can be compared only between runs that end.
+        Some(reached) => baseline.again(baseline.basis, reached / 4.0, limit, progress),
+        None => Ok(baseline),
+    }
+}
+
 impl<'a> Pilot<'a> {
     fn new(study: &'a Study, first: &Settings, sample: Vec<u64>, progress: Progress<'a>) -> Result<Self> {
         let subject = Subject::new(study, Precision::F64, sample)?;
-        let is_adaptive = study.problem.solver.is_adaptive();
-        let basis =
-            if is_adaptive { Basis::tighter_than(first.precision, first.rtol) } else { Basis::SameSteps };
-        let size = study.problem.ensemble.trajectories() as f64 / LARGE_ENSEMBLE;
-        let limit =
-            Limit::Budget { operations: MIN_OPERATIONS, share: if size >= 1.0 { 2.0 } else { size / 8.0 } };
-        let mut baseline = Baseline::new(subject, basis, 1.0, limit, progress)?;
-        if let Some(reached) = baseline.trial.cut_short_at() {
-            // Measures and drifts can be compared only between runs that end.
-            baseline = baseline.again(basis, reached / 4.0, limit, progress)?;
-        }
-        Ok(Self { study, baseline, growth: None, narrow: None, progress })
+        let basis = Basis::tighter_than(first.precision, first.rtol);
+        let run = |limit: Limit| Baseline::new(subject, basis, 1.0, limit, progress);
+        // A fixed step may stride through what takes a tight run for ever.
+        let baseline = if study.problem.solver.is_adaptive() {
+            affordable(study, progress, run)?
+        } else {
+            run(Limit::Budget { operations: MIN_OPERATIONS, share: 0.0 })?
+        };
+        Ok(Self {
+            study,
+            baseline,
+            tight: None,
+            truncation: Vec::new(),
+            growth: None,
+            narrow: None,
+            progress,
+        })
     }
 
     fn choose(&mut self, rungs: &[Settings]) -> Result<Choice> {
-        if !self.study.left_out.precision {
-            return self.climb(rungs, None);
+        if !self.study.problem.solver.is_adaptive() {
+            return self.choose_for_fixed_step(rungs);
         }
         if rungs[0].precision != Precision::F32 {
-            return self.climb(rungs, Some("f32 cannot reach this `rtol`".to_owned()));
+            return self.climb(
+                rungs,
+                self.study.left_out.precision.then(|| "f32 cannot reach this `rtol`".to_owned()),
+            );
         }
-        match why_unresolved(&self.study.problem, Precision::F32)
-            .or_else(|| limits::why_not_f32(&self.baseline))
-        {
+        match self.why_not_f32() {
             Some(fault) => self.climb(&rungs[1..], Some(fault)),
             None => self.climb(rungs, None),
         }
+    }
+
+    /// `None` also if the study names its precision.
+    fn why_not_f32(&self) -> Option<String> {
+        if !self.study.left_out.precision {
+            return None;
+        }
+        why_unresolved(&self.study.problem, Precision::F32).or_else(|| limits::why_not_f32(&self.baseline))
+    }
+
+    /// Only rounding is judged. If f32 matches even the tight run, that is plain without a run of the same steps in f64.
+    fn choose_for_fixed_step(&mut self, rungs: &[Settings]) -> Result<Choice> {
+        let is_settled = |lane: &Lane| lane.has_succeeded() || lane.status == Status::Infeasible;
+        if !self.baseline.trial.lanes.iter().all(is_settled) {
+            self.take_same_steps()?;
+        }
+        let settings = ladder::fitted(&rungs[0], self.study, &self.baseline);
+        let Some(wide) = rungs.get(1) else {
+            return Ok(self.conclude(Attempt { settings, trial: None }, None, "from the sizes in"));
+        };
+        let mut fault = self.why_not_f32();
+        if fault.is_none() {
+            let mut attempt = Attempt { trial: self.try_out(&settings, None)?, settings };
+            let matches =
+                |trial: &Trial| Verdict::new(&self.baseline, trial, self.allowance(None)).is_right();
+            if self.tight.is_none() && attempt.trial.as_ref().is_some_and(|trial| !matches(trial)) {
+                self.take_same_steps()?;
+                if self.baseline.span < 1.0 {
+                    attempt.trial = self.try_out(&attempt.settings, None)?;
+                }
+            }
+            match self.judge(&attempt)? {
+                Some(verdict) if verdict.is_right() => {
+                    return Ok(self.conclude(attempt, None, "rounding is harmless on"));
+                }
+                verdict => fault = Some(self.describe(&attempt.settings, verdict.as_ref())),
+            }
+        }
+        let trial = self.tight.is_some().then(|| self.baseline.trial.clone());
+        Ok(self.conclude(Attempt { settings: wide.clone(), trial }, fault, ""))
+    }
+
+    fn take_same_steps(&mut self) -> Result<()> {
+        let run = |limit: Limit| self.baseline.again(Basis::SameSteps, 1.0, limit, self.progress);
+        let same_steps = affordable(self.study, self.progress, run)?;
+        let tight = std::mem::replace(&mut self.baseline, same_steps);
+        if self.baseline.span == 1.0 {
+            let lanes = self.baseline.trial.lanes.iter().enumerate();
+            self.truncation = lanes.map(|(position, lane)| tight.errors_so_far(position, lane, 2)).collect();
+        }
+        self.tight = Some(tight);
+        Ok(())
+    }
+
+    fn is_small(&self) -> bool {
+        self.study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE
+    }
+
+    fn allowance<'s>(&'s self, growth: Option<&'s Growth>) -> Allowance<'s> {
+        let tolerance = if self.is_small() { TOLERANCE / SMALL_ENSEMBLE_MARGIN } else { TOLERANCE };
+        Allowance { tolerance, span: self.baseline.span, growth, truncation: &self.truncation }
     }
 
     /// Trajectories outside the sample for which f32 may not serve.
@@ -172,11 +264,6 @@ impl<'a> Pilot<'a> {
                 }
             }
             let settings = ladder::fitted(rung, self.study, &self.baseline);
-            // Nothing is left to choose between, if rounding is all that is judged.
-            if self.baseline.basis == Basis::SameSteps && k > 0 {
-                let trial = Some(self.baseline.trial.clone());
-                return Ok(self.conclude(Attempt { settings, trial }, fault, ""));
-            }
             let attempt = Attempt { trial: self.try_out(&settings, None)?, settings };
             match self.judge(&attempt)? {
                 Some(verdict) if verdict.is_right() => {
@@ -209,9 +296,7 @@ impl<'a> Pilot<'a> {
         if self.baseline.basis != Basis::tighter_than(Precision::F32, None) {
             return Ok(false);
         }
-        let limit = Limit::Following { leader: &self.baseline.trial, factor: 8.0 };
-        let basis = Basis::tighter_than(Precision::F64, None);
-        self.baseline = self.baseline.again(basis, self.baseline.span, limit, self.progress)?;
+        self.baseline = self.baseline.tightened(Basis::tighter_than(Precision::F64, None), self.progress)?;
         Ok(true)
     }
 
@@ -231,7 +316,7 @@ impl<'a> Pilot<'a> {
     fn judge(&mut self, attempt: &Attempt) -> Result<Option<Verdict>> {
         let Some(trial) = &attempt.trial else { return Ok(None) };
         let span = self.baseline.span;
-        let strict = Verdict::new(&self.baseline, &Growth::default(), trial, span);
+        let strict = Verdict::new(&self.baseline, trial, self.allowance(None));
         if strict.is_right() {
             return Ok(Some(strict));
         }
@@ -239,7 +324,7 @@ impl<'a> Pilot<'a> {
             self.growth = Some(Growth::of(&self.baseline, self.progress)?);
         }
         let Some(growth) = self.excusing_growth() else { return Ok(Some(strict)) };
-        let mut verdict = Verdict::new(&self.baseline, growth, trial, span);
+        let mut verdict = Verdict::new(&self.baseline, trial, self.allowance(Some(growth)));
         let mut early_growth = growth.largest_at(EARLY_ROW);
         let mut early_span = span;
         while verdict.is_right() && SEED_ERROR * early_growth > 1.0 && early_span > 1e-6 * span {
@@ -248,7 +333,9 @@ impl<'a> Pilot<'a> {
             let early = self.baseline.again(self.baseline.basis, early_span, limit, self.progress)?;
             let growth = Growth::of(&early, self.progress)?;
             if let Some(trial) = self.try_out(&attempt.settings, Some(&early))? {
-                verdict.merge(&Verdict::new(&early, &growth, &trial, 1.0));
+                let growth = Some(&growth).filter(|growth| growth.is_chaotic());
+                let allowance = Allowance { span: 1.0, truncation: &[], ..self.allowance(growth) };
+                verdict.merge(&Verdict::new(&early, &trial, allowance));
             }
             early_growth = growth.largest_at(EARLY_ROW);
         }
@@ -258,7 +345,7 @@ impl<'a> Pilot<'a> {
     /// Chaos is no reason to widen, unless that costs nothing and makes every trajectory right.
     fn excusing_growth(&self) -> Option<&Growth> {
         let growth = self.growth.as_ref().filter(|growth| growth.is_chaotic())?;
-        let is_curable = self.study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE
+        let is_curable = self.is_small()
             && self.baseline.span == 1.0
             && self.baseline.basis != Basis::SameSteps
             && growth.largest_at(usize::MAX) < growth::SATURATED;
@@ -288,7 +375,9 @@ impl<'a> Pilot<'a> {
             };
             format!("{achieves} a sample of {count}{chaos}")
         });
-        let evidence = Evidence { baseline: self.baseline.clone(), growth: self.growth.take(), trial };
+        let trial = trial.filter(|_| self.tight.is_none() || self.baseline.span == 1.0);
+        let baseline = self.tight.take().unwrap_or_else(|| self.baseline.clone());
+        let evidence = Evidence { baseline, growth: self.growth.take(), trial };
         Choice { settings, evidence: Some(evidence) }
     }
 }

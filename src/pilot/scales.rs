@@ -15,6 +15,8 @@ const NOISE: f64 = 1e-12;
 const MEASURE_NOISE: f64 = 1e-11;
 /// About the steps in which a motion changes by its own size.
 const STEPS_PER_SWING: f64 = 30.0;
+/// No angle's scale is less than this share of the largest.
+const LEAST_ANGLE: f64 = 0.01;
 /// How many rows of a path each measure is evaluated at.
 const MEASURED_ROWS: usize = 12;
 
@@ -39,23 +41,20 @@ fn bounds(values: impl Iterator<Item = f64>) -> [f64; 2] {
     finite.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
 }
 
-/// A population that nearly dies out comes back from its trough, so errors there grow with it.
-fn trough(values: &[f64]) -> f64 {
+/// The row from which a component of one sign grows by many orders, and its size there. A population that starts
+/// small, or nearly dies out, multiplies the errors that it has then.
+fn trough(values: &[f64]) -> Option<(usize, f64)> {
     let [low, high] = bounds(values.iter().copied());
     let peak = high.max(-low);
-    if low.abs().min(high.abs()) > 1e-9 * peak && low < 0.0 && high > 0.0 {
-        return f64::INFINITY;
+    if low < -1e-9 * peak && high > 1e-9 * peak {
+        return None;
     }
-    let mut trough = f64::INFINITY;
-    let mut later_peak = 0.0f64;
-    for pair in values.windows(2).rev() {
-        let size = pair[0].abs().max(pair[1].abs());
-        later_peak = later_peak.max(size);
-        if pair[0] != 0.0 && 1e4 * size < later_peak {
-            trough = trough.min(size);
-        }
-    }
-    trough
+    let is_large = |value: &f64| value.abs() > 1e-3 * peak;
+    let between = values.iter().position(is_large)?..values.iter().rposition(is_large)?;
+    let falls = between.map(|row| (row, values[row].abs().max(values[row + 1].abs())));
+    let candidates =
+        falls.chain([(0, values[0].abs())]).filter(|&(_, size)| size > 0.0 && size < 1e-4 * peak);
+    candidates.min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
 impl Scales {
@@ -68,13 +67,10 @@ impl Scales {
         let states: Vec<&[f64]> = lane.rows().chain(states).collect();
         let mut extents: Vec<[f64; 2]> =
             (0..len).map(|k| bounds(states.iter().map(|state| state[k]))).collect();
-        let mut troughs: Vec<f64> =
-            (0..len).map(|k| trough(&lane.rows().map(|row| row[k]).collect::<Vec<_>>())).collect();
         for (k, _) in
             problem.measures.iter().enumerate().filter(|(_, measure)| measure.reduction.is_integral())
         {
             extents.push(bounds(lane.snapshots.iter().map(|snapshot| snapshot.measures[k]).chain([0.0])));
-            troughs.push(f64::INFINITY);
         }
         let magnitudes: Vec<f64> = extents.iter().map(|[low, high]| high.max(-low)).collect();
         let mut scales = Self {
@@ -82,15 +78,47 @@ impl Scales {
             cancelled: vec![0.0; extents.len()],
             noise_levels: vec![0.0; len],
             magnitudes,
-            troughs,
+            troughs: vec![f64::INFINITY; extents.len()],
         };
         if !lane.status.has_failed() {
             scales.find_noise(problem, rates, lane);
         }
-        for &k in angles {
-            scales.components[k] = scales.components[k].min(TAU);
-        }
+        scales.find_troughs(problem, rates, lane);
+        scales.compare_angles(problem, angles);
         scales
+    }
+
+    /// Angles share a unit. So an error counts against one turn at most, and the link of a chain that the motion has
+    /// hardly reached is held to a share of what the others move.
+    fn compare_angles(&mut self, problem: &Problem, angles: &[usize]) {
+        let coordinates = problem.ode.layout().coordinates();
+        let velocities: Vec<usize> =
+            angles.iter().filter(|k| coordinates.contains(k)).map(|k| k + coordinates.len()).collect();
+        for &k in angles {
+            self.components[k] = self.components[k].min(TAU);
+        }
+        for group in [angles, &velocities] {
+            let moving = group.iter().filter(|&&k| self.noise_levels[k] == 0.0);
+            let largest = moving.map(|&k| self.components[k]).fold(0.0, f64::max);
+            for &k in group {
+                self.components[k] = self.components[k].max(LEAST_ANGLE * largest);
+            }
+        }
+    }
+
+    fn find_troughs(&mut self, problem: &Problem, rates: &mut Terms, lane: &Lane) {
+        let rows: Vec<&[f64]> = lane.rows().collect();
+        let step = lane.end().elapsed / lane.attempts.max(1.0);
+        for k in problem.ode.layout().own() {
+            let Some((row, size)) = trough(&rows.iter().map(|row| row[k]).collect::<Vec<_>>()) else {
+                continue;
+            };
+            let at = point(problem, lane.schedule.time(lane.elapsed_at(row)), rows[row], &lane.inputs, &[]);
+            // What other terms drive does not grow from its own size.
+            if rates.sizes(&at, &self.noise_levels)[k] * step < 1e3 * size {
+                self.troughs[k] = size;
+            }
+        }
     }
 
     /// Noise passes from an acceleration to its velocity, and on to the coordinate, one round at a time.

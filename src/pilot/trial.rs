@@ -130,7 +130,9 @@ impl Limit<'_> {
 
 impl Trial {
     pub fn run(problem: &Problem, inputs: &Inputs, limit: Limit, progress: Progress) -> Result<Self> {
+        let t0 = std::time::Instant::now(); // DBG
         let mut engine = Engine::new(problem, &Device::Cpu)?;
+        let t1 = t0.elapsed(); // DBG
         let flops_per_step = engine.flops_per_step().max(1) as f64;
         let columns = problem.columns();
         let pauses = &pauses();
@@ -159,6 +161,20 @@ impl Trial {
                 });
             }
         }
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "{:?} trial {:?} {} flops {flops_per_step} lower {:.3} compile {:.3} run {:?} att {:?} sc {:?}",
+                std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap().as_millis()
+                    % 100000,
+                problem.solver.precision,
+                problem.solver.method.name(),
+                engine.spent.derive,
+                engine.spent.compile,
+                t0.elapsed() - t1,
+                lanes.iter().map(|l| (l.attempts, l.status as u8)).take(6).collect::<Vec<_>>(),
+                problem.solver.scales.iter().map(|x| x.log10().round() as i32).collect::<Vec<_>>()
+            );
+        } // DBG
         Ok(Self { lanes })
     }
 
@@ -166,6 +182,12 @@ impl Trial {
     pub fn cut_short_at(&self) -> Option<f64> {
         let is_cut = |lane: &&Lane| !lane.status.has_ended() && lane.projected_attempts.is_some();
         self.lanes.iter().filter(is_cut).map(Lane::reached).reduce(f64::min)
+    }
+
+    /// Whether some trajectory that succeeded in the other trial is left running or has stalled in this one.
+    pub fn falls_behind(&self, other: &Self) -> bool {
+        let is_behind = |lane: &Lane| matches!(lane.status, Status::Running | Status::Stalled);
+        self.lanes.iter().zip(&other.lanes).any(|(own, other)| is_behind(own) && other.has_succeeded())
     }
 
     /// The most attempts that a trajectory which does not fail would take.

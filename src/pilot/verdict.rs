@@ -9,7 +9,27 @@ use crate::problem::{Column, Measure, Problem, Status};
 /// A setting is right if every result is within this share of its scale.
 pub const TOLERANCE: f64 = 1e-3;
 /// In chaos, a right setting's errors are those of a start that is this share of its scale away.
-pub const SEED_ERROR: f64 = 1e-4;
+pub const SEED_ERROR: f64 = 5e-5;
+
+/// The errors that a right setting may have, as shares of their scales.
+#[derive(Clone, Copy)]
+pub struct Allowance<'a> {
+    pub tolerance: f64,
+    /// The share of the run that the baseline covers, if the rest is to be inferred from it; otherwise 1. A drift in
+    /// energy grows as t, and the drift in phase that follows from it as t².
+    pub span: f64,
+    pub growth: Option<&'a Growth>,
+    /// For each trajectory, a fixed step's own error by each row. Less rounding than that would gain nothing.
+    pub truncation: &'a [Vec<f64>],
+}
+
+impl Allowance<'_> {
+    fn at(&self, position: usize, row: usize) -> f64 {
+        let truncation = self.truncation.get(position).and_then(|errors| errors.get(row).or(errors.last()));
+        let growth = self.growth.map_or(0.0, |growth| growth.at(position, row));
+        self.tolerance * self.span * self.span + SEED_ERROR * growth + truncation.unwrap_or(&0.0)
+    }
+}
 
 /// One column's worst error in the sample.
 #[derive(Clone, Copy, Default)]
@@ -34,6 +54,8 @@ impl Worst {
 pub struct Verdict {
     names: Vec<String>,
     columns: Vec<Worst>,
+    /// Whether it is of the first part of the run only.
+    is_early: bool,
 }
 
 /// Whether a column measures the run's own error, so that no other run has the same value.
@@ -49,17 +71,30 @@ pub fn cell_error(found: f64, exact: f64, scale: f64) -> f64 {
 }
 
 impl Verdict {
-    /// A baseline that covers only the first part of the run allows less, since a drift in phase grows as t².
-    /// `span` is that part, or 1 if nothing is to be inferred about the rest.
-    pub fn new(baseline: &Baseline, growth: &Growth, trial: &Trial, span: f64) -> Self {
+    pub fn new(baseline: &Baseline, trial: &Trial, allowance: Allowance) -> Self {
         let names = baseline.problem.columns().into_iter().map(|(name, _)| name).collect();
         let columns = &baseline.columns;
         let mut lanes = Vec::new();
         for (position, lane) in trial.lanes.iter().enumerate() {
-            lanes.push(of_lane(baseline, growth, position, lane, TOLERANCE * span * span));
+            lanes.push(of_lane(baseline, position, lane, allowance));
         }
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "verdict {:?}",
+                lanes
+                    .iter()
+                    .enumerate()
+                    .map(|(k, l)| format!(
+                        "{:.0e}/{:.0e}",
+                        l.iter().map(|w| w.error).fold(0.0, f64::max),
+                        allowance.growth.map_or(0.0, |g| g.at_end(k))
+                    ))
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            );
+        } // DBG
         // One neighbour measures the growth only roughly, so in chaos a tenth of the sample may exceed it.
-        let spared = if growth.is_chaotic() { lanes.len() / 10 } else { 0 };
+        let spared = if allowance.growth.is_some() { lanes.len() / 10 } else { 0 };
         let excess = |lane: &[Worst]| lane.iter().map(|worst| worst.excess).fold(0.0, f64::max);
         lanes.sort_by(|a, b| excess(b).total_cmp(&excess(a)));
         let mut worst = vec![Worst::default(); columns.len()];
@@ -74,10 +109,10 @@ impl Verdict {
             if let Column::Measure(k) = column
                 && baseline.problem.conserved.iter().any(|&(_, drift)| drift == k)
             {
-                worst[c].note(drift(baseline, trial, c, k), TOLERANCE * span);
+                worst[c].note(drift(baseline, trial, c, k), allowance.tolerance * allowance.span);
             }
         }
-        Self { names, columns: worst }
+        Self { names, columns: worst, is_early: allowance.span < 1.0 }
     }
 
     /// Takes in the verdict on another part of the same run.
@@ -107,7 +142,7 @@ impl Verdict {
             "a trajectory fails or crawls".to_owned()
         } else if worst.error >= 1.0 {
             format!("`{name}` is wrong")
-        } else if worst.error < TOLERANCE {
+        } else if self.is_early {
             format!("`{name}` is off by {:.0e} of its scale early in the run", worst.error)
         } else {
             format!("`{name}` is off by {:.0e} of its scale", worst.error)
@@ -115,10 +150,10 @@ impl Verdict {
     }
 }
 
-fn of_lane(baseline: &Baseline, growth: &Growth, position: usize, lane: &Lane, tolerance: f64) -> Vec<Worst> {
+fn of_lane(baseline: &Baseline, position: usize, lane: &Lane, allowance: Allowance) -> Vec<Worst> {
     let columns = &baseline.columns;
     let exact = &baseline.trial.lanes[position];
-    let allowed = |row: usize| tolerance + SEED_ERROR * growth.at(position, row);
+    let allowed = |row: usize| allowance.at(position, row);
     let mut worst = vec![Worst::default(); columns.len()];
     let path = baseline.path_errors(position, lane, &baseline.scales[position], 2);
     for (c, &column) in columns.iter().enumerate() {
@@ -132,7 +167,7 @@ fn of_lane(baseline: &Baseline, growth: &Growth, position: usize, lane: &Lane, t
             Column::Status if !lane.has_succeeded() => {
                 // Chaos may lead one run to a failure that the other misses, but it does not slow the steps.
                 let allowed =
-                    if lane.status == Status::Running { tolerance } else { allowed(lane.rows().len()) };
+                    if lane.status == Status::Running { allowed(0) } else { allowed(lane.rows().len()) };
                 worst[c].note(f64::INFINITY, allowed);
             }
             Column::Input(_) | Column::Steps => {}
