@@ -60,6 +60,20 @@ pub trait Sink: Send {
     fn statistics(&mut self) -> Option<&mut Statistics> {
         None
     }
+
+    /// Asked after a pass, by a picture whose saved rows were too far apart. It then accepts the chunks of the rerun.
+    fn rerun(&mut self) -> Option<Rerun> {
+        None
+    }
+}
+
+/// Some trajectories to run again, with their paths saved more often.
+#[derive(Clone, PartialEq)]
+pub struct Rerun {
+    /// In ascending order.
+    pub indices: Vec<u64>,
+    /// The run's length over the interval between rows. It need not be whole.
+    pub intervals: f64,
 }
 
 /// A chunk as a sink keeps every row.

@@ -34,6 +34,7 @@ fn oscillator(method: &str, dt: Option<f64>) -> Problem {
         precision: Precision::F64,
         max_steps: None,
         angles: Vec::new(),
+        scales: Vec::new(),
     };
     let ode = Ode::new(system, vec![g.number(1.0), g.number(0.0)]);
     Problem::new(Arc::new(g), Default::default(), ode, solver)

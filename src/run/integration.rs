@@ -62,6 +62,10 @@ impl Source for Integration<'_> {
         Ok(provenance)
     }
 
+    fn progress(&self) -> Progress<'_> {
+        self.settings.progress
+    }
+
     fn stores_samples(&self) -> bool {
         self.settings.folder.is_some() && self.devices.request.shard.index == 0
     }

@@ -2,6 +2,7 @@
 
 use super::plan::{Pass, Sample};
 use super::provenance::Provenance;
+use crate::backend::Progress;
 use crate::ensemble::Sink;
 use crate::error::Result;
 
@@ -13,6 +14,11 @@ pub trait Source {
     /// Whether it keeps the samples for later plots, and so wants them run even if nothing draws them now.
     fn stores_samples(&self) -> bool {
         false
+    }
+
+    /// Work that follows a pass reports to this, and so hears an interruption.
+    fn progress(&self) -> Progress<'_> {
+        &|_| Ok(())
     }
 }
 

@@ -69,6 +69,10 @@ impl Source for StoredRun<'_> {
         }
         Ok(provenance)
     }
+
+    fn progress(&self) -> Progress<'_> {
+        self.progress
+    }
 }
 
 impl StoredRun<'_> {

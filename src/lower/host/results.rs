@@ -95,9 +95,19 @@ impl<'s, 'c> Results<'s, 'c> {
         }
     }
 
+    /// Whether a trajectory counts in a column's statistics, as `Chunk::counts_in` has it.
+    fn counts_in(&self, column: Column) -> Double<'c> {
+        let outlasts_failure = match column {
+            Column::Count(_) => (self.column(column) + self.column(Column::Steps)).ge(1.0),
+            Column::FirstHit(_) => self.column(column).is_finite(),
+            _ => return self.has_succeeded(),
+        };
+        self.has_succeeded().or(outlasts_failure)
+    }
+
     /// The column where it may enter a statistic, and NaN elsewhere.
     pub(super) fn counted(&self, column: Column) -> Double<'c> {
-        self.has_succeeded().select(self.column(column), f64::NAN)
+        self.counts_in(column).select(self.column(column), f64::NAN)
     }
 
     /// The cell, the class and the value, as `Grid` has them.
@@ -122,7 +132,8 @@ impl<'s, 'c> Results<'s, 'c> {
         let success = value.is_finite().select(valued, self.constant(Grid::EMPTY));
         let is_infeasible = self.has_status(Status::Infeasible);
         let failure = is_infeasible.select(self.constant(Grid::INFEASIBLE), self.constant(Grid::FAILED));
-        let class = self.has_succeeded().select(success, failure);
+        let counts = if grid.basins.is_some() { self.has_succeeded() } else { self.counts_in(grid.column) };
+        let class = counts.select(success, failure);
         [cell, class, class.ge(self.constant(Grid::VALUED)).select(value, 0.0)]
     }
 }
