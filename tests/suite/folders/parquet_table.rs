@@ -114,6 +114,6 @@ impl ParquetTable {
     /// Adds a column that has this cell in every row.
     pub fn add(&mut self, name: &str, kind: &'static str, cell: Field) {
         let cells = vec![cell; self.columns[0].cells.len()];
-        self.columns.insert(1, Column { name: name.to_owned(), kind, cells });
+        self.columns.push(Column { name: name.to_owned(), kind, cells });
     }
 }
