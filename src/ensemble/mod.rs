@@ -72,7 +72,9 @@ pub trait Sink: Send {
 pub struct Rerun {
     /// In ascending order.
     pub indices: Vec<u64>,
-    /// The run's length over the interval between rows. It need not be whole.
+    /// The share of the run that is repeated. It is below 1 only if all of the trajectories end well before that.
+    pub share: f64,
+    /// That length over the interval between rows. It need not be whole.
     pub intervals: f64,
 }
 
