@@ -70,6 +70,10 @@ impl Source for StoredRun<'_> {
         }
         Ok(provenance)
     }
+
+    fn progress(&self) -> Progress<'_> {
+        self.progress
+    }
 }
 
 impl StoredRun<'_> {
