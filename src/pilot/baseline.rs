@@ -18,7 +18,7 @@ const MAX_OVERESTIMATE: f64 = 1e3;
 /// A tight run's tolerance stays this many times above the rounding of a step's terms.
 const NOISE_MARGIN: f64 = 16.0;
 /// Each repeat can lower a scale by as much as the tolerance.
-const MAX_RUNS: usize = 5;
+const MAX_RUNS: usize = 6;
 
 /// How a baseline is stepped. It is always in f64.
 #[derive(Clone, Copy, PartialEq)]

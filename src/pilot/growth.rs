@@ -74,16 +74,6 @@ impl Growth {
         let trial = Trial::run(&problem, &baseline.subject.inputs(&problem), limit, progress)?;
         let all: Vec<Vec<f64>> =
             trial.lanes.iter().enumerate().map(|(k, lane)| growth_of(baseline, k, lane)).collect();
-        if std::env::var_os("DBG").is_some() {
-            for g in &all {
-                if g.last() > Some(&100.0) {
-                    eprintln!(
-                        "growth {:?}",
-                        g.iter().step_by(3).map(|x| (x.log10() * 10.0) as i32).collect::<Vec<_>>()
-                    );
-                }
-            }
-        } // DBG
         let along_path = |growth: &[f64], least, leap| {
             outgrows_drift(&growth[..growth.len().saturating_sub(1)], least, leap)
         };

@@ -126,7 +126,7 @@ fn affordable(
     let baseline = run(limit)?;
     match baseline.trial.cut_short_at() {
         // Measures and drifts can be compared only between runs that end.
-        Some(reached) => baseline.again(baseline.basis, reached / 4.0, limit, progress),
+        Some(reached) => baseline.again(baseline.basis, reached / 8.0, limit, progress),
         None => Ok(baseline),
     }
 }
@@ -368,6 +368,9 @@ impl<'a> Pilot<'a> {
         let Attempt { mut settings, trial } = attempt;
         let count = self.baseline.trial.lanes.len();
         settings.reason = fault.unwrap_or_else(|| {
+            if !self.baseline.trial.lanes.iter().any(Lane::has_succeeded) {
+                return "no trajectory of the sample reaches its end in a tight run".to_owned();
+            }
             let chaos = if self.excusing_growth().is_some() {
                 ", but for chaos, which no setting outlasts"
             } else {

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use super::terms::{Terms, point};
 use super::trial::Lane;
 use crate::precision::Precision;
-use crate::problem::{Column, HostFormula, Problem, Reduction, Scheduler};
+use crate::problem::{Column, HostFormula, Problem, Reduction, Scheduler, Trigger};
 use crate::sampling::Inputs;
 
 /// What changes by less than this share of its terms is rounding noise in f64.
@@ -15,6 +15,8 @@ const NOISE: f64 = 1e-12;
 const MEASURE_NOISE: f64 = 1e-11;
 /// About the steps in which a motion changes by its own size.
 const STEPS_PER_SWING: f64 = 30.0;
+/// A motion has died away at this share of its size.
+const DECAYED: f64 = 1e-5;
 /// No angle's scale is less than this share of the largest.
 const LEAST_ANGLE: f64 = 0.01;
 /// How many rows of a path each measure is evaluated at.
@@ -84,6 +86,7 @@ impl Scales {
             scales.find_noise(problem, rates, lane);
         }
         scales.find_troughs(problem, rates, lane);
+        scales.follow_decay(problem, rates, lane);
         scales.compare_angles(problem, angles);
         scales
     }
@@ -104,6 +107,37 @@ impl Scales {
                 self.components[k] = self.components[k].max(LEAST_ANGLE * largest);
             }
         }
+    }
+
+    /// Hits that go on while a motion dies away are counted rightly only if the tolerance falls with the motion.
+    fn follow_decay(&mut self, problem: &Problem, rates: &mut Terms, lane: &Lane) {
+        let end = lane.end();
+        let hits = problem.events.iter().zip(&end.events).filter(|(_, hits)| hits.count > 0);
+        let crossings = hits
+            .filter(|(event, _)| matches!(event.trigger, Trigger::Crossing { .. }) && event.set.is_empty());
+        let Some(last_hit) = crossings.map(|(_, hits)| hits.last).reduce(f64::max) else { return };
+        let later_rows: Vec<&[f64]> = lane
+            .rows()
+            .enumerate()
+            .filter(|&(row, _)| lane.elapsed_at(row + 3) >= last_hit)
+            .map(|(_, state)| state)
+            .collect();
+        let at = point(problem, lane.schedule.time(end.elapsed), &end.state, &lane.inputs, &[]);
+        let terms = rates.sizes(&at, &self.noise_levels);
+        let mut troughs = self.troughs.clone();
+        for k in problem.ode.layout().own() {
+            let size = later_rows.iter().map(|state| state[k].abs()).fold(end.state[k].abs(), f64::max);
+            if size == 0.0 || size > DECAYED * self.magnitudes[k] || later_rows.len() < 3 {
+                continue;
+            }
+            // Where forces cancel at the equilibrium, the motion ends in their rounding whatever the tolerance.
+            if terms[k] * end.elapsed / lane.attempts > 1e3 * size {
+                return;
+            }
+            // The run shows the motion only down to its own tolerance, so the next one looks as far again.
+            troughs[k] = (size / self.magnitudes[k] * size).max(Precision::F64.underflow_error());
+        }
+        self.troughs = troughs;
     }
 
     fn find_troughs(&mut self, problem: &Problem, rates: &mut Terms, lane: &Lane) {

@@ -8,6 +8,8 @@ use crate::sampling::Inputs;
 
 /// Every budget allows this many steps, however large the equations are.
 const MIN_ATTEMPTS: f64 = 2000.0;
+/// A trajectory that can end within this many times its budget is let end.
+const OVERRUN: f64 = 2.0;
 /// The CPU steps this many trajectories about as fast as one.
 const LANES: usize = 16;
 
@@ -111,7 +113,8 @@ impl Limit<'_> {
                 Limit::Budget { operations, share } => {
                     let projected = projected_attempts(snapshots, &schedules[k]).unwrap_or(0.0);
                     let affordable = operations / flops_per_step / all.len().div_ceil(LANES) as f64;
-                    attempts >= affordable.max(share * projected).max(MIN_ATTEMPTS)
+                    let is_near_end = projected > 0.0 && projected <= OVERRUN * affordable;
+                    !is_near_end && attempts >= affordable.max(share * projected).max(MIN_ATTEMPTS)
                 }
                 Limit::Following { leader, factor } => {
                     let lane = &leader.lanes[first + k];
@@ -130,9 +133,7 @@ impl Limit<'_> {
 
 impl Trial {
     pub fn run(problem: &Problem, inputs: &Inputs, limit: Limit, progress: Progress) -> Result<Self> {
-        let t0 = std::time::Instant::now(); // DBG
         let mut engine = Engine::new(problem, &Device::Cpu)?;
-        let t1 = t0.elapsed(); // DBG
         let flops_per_step = engine.flops_per_step().max(1) as f64;
         let columns = problem.columns();
         let pauses = &pauses();
@@ -161,20 +162,6 @@ impl Trial {
                 });
             }
         }
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "{:?} trial {:?} {} flops {flops_per_step} lower {:.3} compile {:.3} run {:?} att {:?} sc {:?}",
-                std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap().as_millis()
-                    % 100000,
-                problem.solver.precision,
-                problem.solver.method.name(),
-                engine.spent.derive,
-                engine.spent.compile,
-                t0.elapsed() - t1,
-                lanes.iter().map(|l| (l.attempts, l.status as u8)).take(6).collect::<Vec<_>>(),
-                problem.solver.scales.iter().map(|x| x.log10().round() as i32).collect::<Vec<_>>()
-            );
-        } // DBG
         Ok(Self { lanes })
     }
 

@@ -78,21 +78,6 @@ impl Verdict {
         for (position, lane) in trial.lanes.iter().enumerate() {
             lanes.push(of_lane(baseline, position, lane, allowance));
         }
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "verdict {:?}",
-                lanes
-                    .iter()
-                    .enumerate()
-                    .map(|(k, l)| format!(
-                        "{:.0e}/{:.0e}",
-                        l.iter().map(|w| w.error).fold(0.0, f64::max),
-                        allowance.growth.map_or(0.0, |g| g.at_end(k))
-                    ))
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            );
-        } // DBG
         // One neighbour measures the growth only roughly, so in chaos a tenth of the sample may exceed it.
         let spared = if allowance.growth.is_some() { lanes.len() / 10 } else { 0 };
         let excess = |lane: &[Worst]| lane.iter().map(|worst| worst.excess).fold(0.0, f64::max);

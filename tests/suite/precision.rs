@@ -109,7 +109,8 @@ fn integer_arithmetic_delivers_f32x2() {
 }
 
 fn what_f32_cannot_do_is_refused() {
-    let study = "[system]\nrates = { x = 'k*x' }\n[parameters]\nk = 1\n[solver]\nuntil = 1";
+    let study =
+        "[system]\nrates = { x = 'k*x' }\n[parameters]\nk = 1\n[solver]\nuntil = 1\nprecision = 'f32'";
     for setting in ["solver.rtol=1e-9", "parameters.k=1e-50"] {
         let outcome = attempt(study, "cpu", &[setting]);
         assert!(

@@ -125,7 +125,7 @@ fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warn
     } else if !left_out.rtol || !left_out.atol {
         remedies.push("lower or leave out `rtol` and `atol`");
     }
-    if provenance.precision != Precision::F64 {
+    if provenance.precision != Precision::F64 && (!left_out.precision || remedies.is_empty()) {
         remedies.push(if left_out.precision { "use `--precision f64`" } else { "leave out `precision`" });
     }
     let remedy =
