@@ -18,6 +18,15 @@ impl Branching {
         let (Branching::Sign(argument) | Branching::Floor(argument) | Branching::Step(_, argument)) = self;
         argument
     }
+
+    /// The same rule for another argument.
+    pub fn of(self, argument: Expr) -> Self {
+        match self {
+            Branching::Sign(_) => Branching::Sign(argument),
+            Branching::Floor(_) => Branching::Floor(argument),
+            Branching::Step(index, _) => Branching::Step(index, argument),
+        }
+    }
 }
 
 impl Graph {
@@ -48,5 +57,43 @@ impl Graph {
 
     pub fn has_switch(&self, e: Expr, symbols: &ExprSet) -> bool {
         !self.switches(&[e], symbols).is_empty()
+    }
+
+    /// Whether the node is a switch whose value jumps. The others are kinks, where only the slope does.
+    pub fn is_jump(&self, node: Node) -> bool {
+        let is_kink = matches!(
+            node,
+            Node::Unary(Unary::Abs | Unary::Sqrt, _) | Node::Binary(Binary::Min | Binary::Max, ..)
+        );
+        !is_kink && self.branching(node).is_some()
+    }
+
+    /// `a < b`
+    pub fn less(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Less, a, b)
+    }
+
+    pub fn abs(&self, a: Expr) -> Expr {
+        self.unary(Unary::Abs, a)
+    }
+
+    /// False for NaN too.
+    pub fn is_nonzero(&self, a: Expr) -> Expr {
+        self.less(self.number(0.0), self.abs(a))
+    }
+
+    pub fn and(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::And, a, b)
+    }
+
+    pub fn any(&self, conditions: impl IntoIterator<Item = Expr>) -> Expr {
+        conditions
+            .into_iter()
+            .fold(self.number(0.0), |any, condition| self.binary(Binary::Or, any, condition))
+    }
+
+    /// The nearest whole number.
+    pub fn nearest(&self, a: Expr) -> Expr {
+        self.unary(Unary::Floor, self.add(a, self.number(0.5)))
     }
 }

@@ -109,6 +109,17 @@ pub struct Upcoming<'b> {
     pub instant: Instant<'b>,
 }
 
+/// A step, before it is attempted.
+pub struct StepPlan<'b> {
+    /// The step's length.
+    pub ticks: Term<'b>,
+    /// Whether the step lands on what is due: a stop time, or the end.
+    pub lands: Term<'b>,
+    /// Whether it is a part of a fixed step that has been split for a fast switch, and not the last part.
+    pub is_partial: Term<'b>,
+    pub end: Instant<'b>,
+}
+
 /// The instants `k * period`, of which the last may be the end itself.
 #[derive(Clone, Copy)]
 pub struct Recurring<'b> {
@@ -135,12 +146,14 @@ impl<'b> Recurring<'b> {
         }
     }
 
+    pub fn nth(&self, k: Term<'b>) -> Instant<'b> {
+        let multiple = self.period.get().times(k);
+        Instant::select(k.lt(self.last.get()), multiple, self.last_instant.get())
+    }
+
     pub fn upcoming(&self) -> Upcoming<'b> {
         let next = self.next.get();
-        let last = self.last.get();
-        let is_pending = next.le(last);
-        let multiple = self.period.get().times(next);
-        Upcoming { is_pending, instant: Instant::select(next.lt(last), multiple, self.last_instant.get()) }
+        Upcoming { is_pending: next.le(self.last.get()), instant: self.nth(next) }
     }
 }
 
@@ -153,8 +166,6 @@ pub struct Clock<'b> {
     pub stride: HostValue<'b>,
     pub now: CarriedInstant<'b>,
     pub end: ScheduledInstant<'b>,
-    /// When the equations switch.
-    pub switches: Vec<ScheduledInstant<'b>>,
     /// Whether a trajectory may have to pause before its end: for a stop time or for an impact.
     pub has_interruptions: bool,
 }
@@ -163,9 +174,7 @@ impl<'b> Clock<'b> {
     pub fn new(registry: &Registry<'b>) -> Self {
         let problem = registry.problem;
         let events = &problem.events;
-        let switches = problem.switches().times.len();
-        let has_interruptions = switches > 0
-            || problem.has_impacts()
+        let has_interruptions = problem.has_impacts()
             || problem.measures.iter().any(|measure| measure.after.is_some())
             || events.iter().any(|event| event.after.is_some() || matches!(event.trigger, Trigger::Every(_)));
         let is_adaptive = problem.solver.is_adaptive();
@@ -198,16 +207,26 @@ impl<'b> Clock<'b> {
             stride,
             now,
             end: ScheduledInstant::new(registry, "end", |s| s.duration),
-            switches: (0..switches)
-                .map(|k| ScheduledInstant::new(registry, "switch", move |s| s.switches[k]))
-                .collect(),
             has_interruptions,
         }
     }
 
     /// The time of an instant, as expressions see it.
     pub fn time_at(&self, instant: Instant<'b>) -> Term<'b> {
-        self.start_time.get() + (instant.tick.to_real() + instant.fraction) * self.tick_time.get()
+        self.start_time.get() + self.time_since_start(instant)
+    }
+
+    /// It is negative if time runs backwards.
+    pub fn time_since_start(&self, instant: Instant<'b>) -> Term<'b> {
+        (instant.tick.to_real() + instant.fraction) * self.tick_time.get()
+    }
+
+    /// Where the trajectory is. A clock of whole ticks is a tick past the end after a last step that was shortened.
+    pub fn final_instant(&self) -> Instant<'b> {
+        if self.now.has_fraction() || self.even_stride().is_some() {
+            return self.now.get();
+        }
+        Instant::select(self.has_reached_end(), self.end.get(), self.now.get())
     }
 
     /// Instants closer than this many ticks are the same.

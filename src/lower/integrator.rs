@@ -1,7 +1,7 @@
 //! A stepper and its controller: what both time loops need to plan, take and commit a step.
 
-use super::clock::{Clock, Instant};
-use super::controllers::{StepController, StepPlan};
+use super::clock::{Clock, Instant, StepPlan};
+use super::controllers::StepController;
 use super::right_hand_side::RightHandSide;
 use super::steppers::{Step, Stepper};
 use crate::kernel::Term;

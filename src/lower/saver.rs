@@ -1,7 +1,6 @@
 //! Saves the path: a row of the state at each multiple of `save_every`, from the dense output.
 
-use super::clock::{Clock, Recurring};
-use super::controllers::StepPlan;
+use super::clock::{Clock, Recurring, StepPlan};
 use super::host::Table;
 use super::registry::Registry;
 use super::state::State;
@@ -14,6 +13,8 @@ pub struct Saver<'b> {
     state: &'b State<'b>,
     times: Recurring<'b>,
     table: Table,
+    /// The components that a controller's sample renews.
+    held: Vec<usize>,
 }
 
 impl<'b> Saver<'b> {
@@ -31,12 +32,26 @@ impl<'b> Saver<'b> {
             let time = |k: u32| schedule.time(schedule.nth(&schedule.saves, k));
             ends.paths.push_trajectory(rows.flat_map(|(row, k)| format.read(time(k), row)));
         });
-        Some(Self { b: registry.b, clock, state, times, table })
+        Some(Self { b: registry.b, clock, state, times, table, held: registry.problem.held_components() })
     }
 
     pub fn save_start(&self) {
         self.table.write(self.b.int(0), &self.state.row(&self.state.current()));
         self.times.next.set(1);
+    }
+
+    /// Gives a row that was saved just now what a controller's sample has made of its held components.
+    pub fn renew_held(&self) {
+        if self.held.is_empty() {
+            return;
+        }
+        let row = self.times.next.get() - 1;
+        let is_now = self.times.nth(row).since(self.clock.now.get()).abs().le(self.clock.tie());
+        self.b.when(is_now & row.gt(0), || {
+            for &k in &self.held {
+                self.table.write_cell(row, k, self.state.components[k].get());
+            }
+        });
     }
 
     /// Whether the next row falls within the fraction `reached` of a step.

@@ -2,9 +2,9 @@
 //! needs is carried, so results do not depend on where a dispatch ends.
 
 use super::blocks;
-use super::clock::{Clock, Instant, Upcoming};
-use super::controllers::StepPlan;
+use super::clock::{Clock, Instant, StepPlan, Upcoming};
 use super::events::{Events, Scanner, StepEnd};
+use super::formulas::Point;
 use super::integrator::Integrator;
 use super::lifecycle::Lifecycle;
 use super::measures::Measures;
@@ -33,6 +33,8 @@ struct Arrival<'b> {
     instant: Instant<'b>,
     /// Whether an event has ended the step early.
     was_cut: Term<'b>,
+    /// The fraction of the step.
+    reached: Term<'b>,
 }
 
 impl<'b> TimeLoop<'b> {
@@ -42,6 +44,7 @@ impl<'b> TimeLoop<'b> {
         let purpose = "What happens between steps: periods, conditions that hold, the end.";
         let settle = b.procedure("settle", purpose, || self.settle());
         let begin = b.procedure("begin", "Takes up a trajectory; the first time, from its start.", || {
+            self.events.modes().clear_exits();
             self.lifecycle.resume(|| self.start(settle));
         });
         let integrate = b.procedure("integrate", "The time loop.", || {
@@ -69,7 +72,7 @@ impl<'b> TimeLoop<'b> {
         if let Some(saver) = &self.saver {
             saver.save_start();
         }
-        self.events.surfaces.start();
+        self.events.start();
         self.b.run(settle);
         self.integrator.controller.start(&*self.integrator.stepper);
     }
@@ -77,6 +80,9 @@ impl<'b> TimeLoop<'b> {
     /// What happens at the start, at a stop time and after an impact.
     fn settle(&self) {
         self.events.settle(self.projector);
+        if let Some(saver) = &self.saver {
+            saver.renew_held();
+        }
         self.b.when(self.lifecycle.is_running() & self.clock.has_reached_end(), || self.lifecycle.complete());
         self.restart_stepper();
     }
@@ -87,8 +93,7 @@ impl<'b> TimeLoop<'b> {
 
     /// The times other than the end that steps must land on.
     fn stop_times(&self) -> Vec<Upcoming<'b>> {
-        let once =
-            self.events.openings().chain(self.measures.openings()).chain(self.clock.switches.iter().copied());
+        let once = self.events.openings().chain(self.measures.openings());
         once.map(|instant| self.clock.upcoming(instant)).chain(self.events.upcoming_periods()).collect()
     }
 
@@ -114,8 +119,12 @@ impl<'b> TimeLoop<'b> {
             self.restart_stepper();
         }
         let has_jumped = self.events.has_jumped();
-        b.when(arrival.was_cut & has_jumped, || self.integrator.controller.after_impact(step));
-        self.events.limit_impacts(arrival.was_cut);
+        let has_flipped = self.events.has_flipped();
+        b.when(arrival.was_cut & has_jumped & !has_flipped, || self.integrator.controller.after_impact(step));
+        b.when(arrival.was_cut & has_flipped, || {
+            self.integrator.controller.after_flip(step, arrival.reached)
+        });
+        self.events.limit_impacts(arrival.was_cut, plan.is_partial);
         if self.clock.has_interruptions {
             b.when((plan.lands | has_jumped) & lifecycle.is_running(), || b.run(settle));
         } else if self.events.surfaces.watches_anything() || self.projector.is_some() {
@@ -130,7 +139,7 @@ impl<'b> TimeLoop<'b> {
     fn look_inside(&self, step: &Step<'b>, plan: &StepPlan<'b>) -> Arrival<'b> {
         let b = self.b;
         let whole = b.real(1.0);
-        let scanner = self.events.surfaces.watches_anything().then(|| Scanner::new(self.events));
+        let scanner = self.events.surfaces.watches_anything().then(|| Scanner::new(self.events, plan));
         let is_eventful = scanner.as_ref().map_or(b.truth(false), |scanner| scanner.is_eventful(step));
         let end = scanner
             .as_ref()
@@ -148,7 +157,9 @@ impl<'b> TimeLoop<'b> {
         });
         match end {
             Some(end) => self.arrival(plan, &end),
-            None => Arrival { y: step.result.clone(), instant: plan.end, was_cut: b.truth(false) },
+            None => {
+                Arrival { y: step.result.clone(), instant: plan.end, was_cut: b.truth(false), reached: whole }
+            }
         }
     }
 
@@ -167,6 +178,7 @@ impl<'b> TimeLoop<'b> {
             y: Var::get_all(&end.y),
             instant: Instant { tick: tick.get(), fraction: fraction.get() },
             was_cut,
+            reached,
         }
     }
 
@@ -174,6 +186,8 @@ impl<'b> TimeLoop<'b> {
         let b = self.b;
         let progress = (self.clock.progress().min(1.0) * f64::from(Layout::ENDED - 1)).floor().to_int();
         b.progress().set(self.lifecycle.is_running().select(progress, Layout::ENDED));
-        b.when(!self.lifecycle.is_running(), || self.measures.observe_end(&self.state.here()));
+        b.when(!self.lifecycle.is_running(), || {
+            self.measures.observe_end(&Point { base: self.clock.final_instant(), ..self.state.here() });
+        });
     }
 }

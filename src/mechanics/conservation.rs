@@ -90,13 +90,7 @@ impl System {
     }
 }
 
+/// The cut of an `atan2` does not count: energies pass over it smoothly.
 fn is_piecewise(g: &Graph, e: Expr, symbols: &ExprSet) -> bool {
-    let changing = g.dependents(&[e], symbols);
-    changing.iter().any(|&part| match g.node(part) {
-        Node::Lookup(..) => true,
-        Node::Select(condition, ..) => changing.contains(&condition),
-        Node::Unary(op, _) => matches!(op, Unary::Sign | Unary::Floor | Unary::Abs),
-        Node::Binary(op, ..) => matches!(op, Binary::Mod | Binary::Min | Binary::Max),
-        _ => false,
-    })
+    g.switches(&[e], symbols).iter().any(|(_, node)| !matches!(node, Node::Binary(Binary::Atan2, ..)))
 }

@@ -172,4 +172,12 @@ impl System {
             }),
         }
     }
+
+    /// The expressions that are differentiated to give the equations of motion.
+    pub fn differentiated_mut(&mut self) -> Vec<&mut Expr> {
+        let mut all = vec![&mut self.lagrangian];
+        all.extend(self.arm.as_mut().map(|arm| &mut arm.other_lagrangian));
+        all.extend(self.constraints.iter_mut().map(|constraint| &mut constraint.value));
+        all
+    }
 }

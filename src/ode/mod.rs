@@ -2,15 +2,18 @@
 //!
 //! `variation` extends it, `lower` simplifies it, and the reference reads it as it is.
 
+mod domains;
+mod freeze;
 mod layout;
 mod switches;
 
 use std::sync::OnceLock;
 
+pub use freeze::Freezer;
 pub use layout::StateLayout;
-pub use switches::Switches;
+pub use switches::Switch;
 
-use crate::expr::{Expr, ExprMap, Graph};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph};
 use crate::mechanics::{Equations, Motion, Projection, System};
 
 /// A second set of the system's own components, further on in the state.
@@ -23,7 +26,7 @@ pub struct StateCopy {
 
 #[derive(Clone, Debug)]
 pub enum CopyKind {
-    /// A neighbouring trajectory, which obeys the system's own equations.
+    /// A neighbouring trajectory, which obeys the system's own equations, in modes of its own.
     Twin,
     /// A tangent vector, which obeys the variational equations.
     Tangent {
@@ -41,6 +44,10 @@ pub struct Ode {
     pub copies: Vec<StateCopy>,
     /// After each step these components take these values, all evaluated before any is assigned.
     pub renormalisation: Vec<(usize, Expr)>,
+    /// Each switch's argument may use the modes of those before it.
+    pub switches: Vec<Switch>,
+    /// The twin's symbol for each of the system's modes and exits that depends on the state.
+    twin_modes: ExprMap<Expr>,
     // Derived on first use: that is slow for a large system, and many studies need only the folded equations.
     equations: OnceLock<Equations>,
     motion: OnceLock<Motion>,
@@ -57,6 +64,8 @@ impl Ode {
             starts,
             copies: Vec::new(),
             renormalisation: Vec::new(),
+            switches: Vec::new(),
+            twin_modes: ExprMap::default(),
             equations: OnceLock::new(),
             motion: OnceLock::new(),
         }
@@ -91,6 +100,52 @@ impl Ode {
     /// The symbols of a copy's components.
     pub fn components_of(&self, copy: &StateCopy) -> Vec<Expr> {
         self.components()[copy.first..][self.layout.own()].to_vec()
+    }
+
+    /// The substitution that turns an expression of the system into the twin's, if there is a twin.
+    pub fn to_twin(&self) -> Option<ExprMap<Expr>> {
+        let twin = self.copies.iter().find(|copy| matches!(copy.kind, CopyKind::Twin))?;
+        let mut substitution = self.twin_modes.clone();
+        substitution.extend(self.own_components().into_iter().zip(self.components_of(twin)));
+        Some(substitution)
+    }
+
+    /// The expressions that the system's own equations are derived from, but for an arm's.
+    pub fn sources(&self) -> Vec<Expr> {
+        let system = &self.system;
+        let mut sources = vec![system.arm.as_ref().map_or(system.lagrangian, |arm| arm.other_lagrangian)];
+        sources.extend(system.constraints.iter().map(|constraint| constraint.value));
+        sources.extend(&system.forces);
+        sources.extend(self.own_first_order_rates());
+        sources
+    }
+
+    /// The symbols that change within a step. A state with no rate, such as a held demand, is not among them.
+    pub fn moving(&self, g: &Graph) -> ExprSet {
+        let state = &self.system.state;
+        let mut moving = state.moving();
+        for (symbol, &rate) in state.first_order.iter().zip(&self.system.rates) {
+            if g.is_zero(rate) {
+                moving.remove(symbol);
+            }
+        }
+        moving
+    }
+
+    /// Rewrites the system's own equations, and forgets what was derived from them. `rewrite` gets the expressions
+    /// that are differentiated, with `true`, and then the forces and the rates.
+    fn rewrite(&mut self, mut rewrite: impl FnMut(&[Expr], bool) -> Vec<Expr>) {
+        let mut apply = |places: Vec<&mut Expr>, is_differentiated: bool| {
+            let old: Vec<Expr> = places.iter().map(|place| **place).collect();
+            for (place, new) in places.into_iter().zip(rewrite(&old, is_differentiated)) {
+                *place = new;
+            }
+        };
+        let own_rates = self.own_first_order_rates().len();
+        apply(self.system.differentiated_mut(), true);
+        apply(self.system.forces.iter_mut().chain(&mut self.system.rates[..own_rates]).collect(), false);
+        self.equations = OnceLock::new();
+        self.motion = OnceLock::new();
     }
 
     /// `M q'' = f + Aᵀλ`, not yet solved.
@@ -143,8 +198,8 @@ impl Ode {
         self.system.rates[self.layout.first_order_position(component)] = rate;
     }
 
-    /// The same equations with values in place of some parameters. The starts and the renormalisation stay as
-    /// they are.
+    /// The same equations with values in place of some parameters. The starts, the renormalisation and the
+    /// switches stay as they are.
     pub fn with(&self, g: &Graph, values: &ExprMap<Expr>) -> Self {
         Self {
             system: self.system.with(g, values),
@@ -152,6 +207,8 @@ impl Ode {
             starts: self.starts.clone(),
             copies: self.copies.clone(),
             renormalisation: self.renormalisation.clone(),
+            switches: self.switches.clone(),
+            twin_modes: self.twin_modes.clone(),
             equations: OnceLock::new(),
             motion: OnceLock::new(),
         }

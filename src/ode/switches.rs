@@ -1,41 +1,133 @@
-//! The comparisons inside the equations, at which their right-hand side may jump.
+//! Modes. Each switch of the equations has one, which names its branch and stays fixed within a step.
+//!
+//! So a step sees only smooth equations. Where a switch's argument leaves the range of its mode, the step is cut and
+//! the mode flips.
 
 use super::Ode;
-use crate::expr::{Binary, Expr, ExprMap, Graph, Node};
+use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
 
-#[derive(Clone, Default)]
-pub struct Switches {
-    /// The times, in terms of the inputs, at which comparisons of time alone change. Steps land on them.
-    pub times: Vec<Expr>,
-    /// Whether there are other comparisons, which steps cannot be made to land on.
-    pub has_others: bool,
+#[derive(Clone, Debug)]
+pub struct Switch {
+    pub branching: Branching,
+    /// The symbol for the argument's sign, its whole part, or the number of its step.
+    pub mode: Expr,
+    /// The symbol for the way that the argument is leaving the mode's range: 1 or -1 during a flip, and otherwise 0.
+    pub exit: Expr,
+    /// Symbols for what follows from a step's number, each with its value. They save a search in every stage.
+    /// The first two are the step's lower and upper knots.
+    pub held: Vec<(Expr, Expr)>,
+    /// False if the switch is only a kink of the right-hand side, which then has no jump.
+    pub can_jump: bool,
+}
+
+impl Switch {
+    pub fn argument(&self) -> Expr {
+        self.branching.argument()
+    }
+
+    /// The mode and what is held beside it.
+    pub fn symbols(&self) -> impl Iterator<Item = Expr> {
+        std::iter::once(self.mode).chain(self.held.iter().map(|&(symbol, _)| symbol))
+    }
+
+    /// The mode that belongs to a value of the argument. It is 0 for NaN, as in a branch that is not taken.
+    fn mode_at(&self, g: &Graph, argument: Expr) -> Expr {
+        let mode = match self.branching {
+            Branching::Sign(_) => g.unary(Unary::Sign, argument),
+            Branching::Floor(_) => g.unary(Unary::Floor, argument),
+            Branching::Step(numbers, _) => return g.rebuild(Node::Lookup(numbers, argument), |a| a),
+        };
+        g.select(g.is_nonzero(argument), mode, g.number(0.0))
+    }
+
+    /// How far the argument, moved on by `shift`, is above the mode's range. It is negative below, and zero inside.
+    pub fn excess(&self, g: &Graph, shift: Expr) -> Expr {
+        let zero = g.number(0.0);
+        let above = |e: Expr| g.binary(Binary::Max, e, zero);
+        let below = |e: Expr| g.binary(Binary::Min, e, zero);
+        match self.branching {
+            Branching::Sign(argument) => {
+                let value = g.add(argument, shift);
+                g.select(g.less(zero, g.mul(self.mode, value)), zero, value)
+            }
+            Branching::Floor(argument) => {
+                let fraction = g.add(g.binary(Binary::Fraction, argument, self.mode), shift);
+                g.add(below(fraction), above(g.sub(fraction, g.number(1.0))))
+            }
+            Branching::Step(numbers, argument) => {
+                let last = g.staircase(numbers).knots.len() as f64 - 1.0;
+                let past = |knot: usize| g.add(g.sub(argument, self.held[knot].0), shift);
+                // The first and the last step go on for ever.
+                let early = g.select(g.less(g.number(0.5), self.mode), below(past(0)), zero);
+                g.add(early, g.select(g.less(self.mode, g.number(last - 0.5)), above(past(1)), zero))
+            }
+        }
+    }
+
+    /// How far the argument is from the nearest boundary, with its sign. Staircases are never searched for grazes.
+    pub fn gap(&self, g: &Graph) -> Expr {
+        match self.branching {
+            Branching::Floor(argument) => g.sub(argument, g.nearest(argument)),
+            Branching::Sign(argument) | Branching::Step(_, argument) => argument,
+        }
+    }
+
+    /// The mode after a flip. The argument may be a rounding error short of the boundary.
+    pub fn flipped(&self, g: &Graph) -> Expr {
+        let zero = g.number(0.0);
+        if let Branching::Sign(_) = self.branching {
+            return g.select(g.is_nonzero(self.exit), self.exit, self.mode);
+        }
+        let next = g.add(self.mode, self.exit);
+        let reached = self.mode_at(g, self.argument());
+        g.select(g.less(zero, g.mul(self.exit, g.sub(reached, next))), reached, next)
+    }
+
+    /// Adds a new mode, and all that follows from it, to a substitution.
+    fn assign(&self, g: &Graph, mode: Expr, changes: &mut ExprMap<Expr>) {
+        let substitution = ExprMap::from_iter([(self.mode, mode)]);
+        changes.insert(self.mode, mode);
+        for &(symbol, value) in &self.held {
+            changes.insert(symbol, g.substitute(value, &substitution));
+        }
+    }
 }
 
 impl Ode {
-    /// The expressions that the system's own equations are derived from.
-    pub fn sources(&self) -> Vec<Expr> {
-        let system = self.system();
-        [&[system.lagrangian], &system.forces[..], self.own_first_order_rates()].concat()
+    /// The symbols of the discrete state: every mode, and what is held beside it.
+    pub fn modes(&self) -> Vec<Expr> {
+        self.switches.iter().flat_map(Switch::symbols).collect()
     }
 
-    pub fn switches_in(&self, g: &Graph, roots: &[Expr]) -> Switches {
-        let time = self.time();
-        let moving = self.system().state.moving();
-        let is_constant = |e: Expr| g.dependents(&[e], &moving).is_empty();
-        let mut switches = Switches::default();
-        for (_, node) in g.reachable(roots) {
-            let Node::Binary(Binary::Less | Binary::LessEqual, low, high) = node else { continue };
-            let margin = g.sub(high, low);
-            let at_zero = g.substitute(margin, &ExprMap::from_iter([(time, g.number(0.0))]));
-            match g.linear_coefficient(margin, time) {
-                Some(rate) if is_constant(rate) && is_constant(at_zero) => {
-                    if !g.is_zero(rate) {
-                        switches.times.push(g.neg(g.div(at_zero, rate)));
-                    }
-                }
-                _ => switches.has_others = true,
+    /// Each mode as it follows from the time and the state alone.
+    pub fn modes_from_state(&self, g: &Graph) -> ExprMap<Expr> {
+        let mut modes = ExprMap::default();
+        for switch in &self.switches {
+            let argument = g.substitute(switch.argument(), &modes);
+            switch.assign(g, switch.mode_at(g, argument), &mut modes);
+        }
+        modes
+    }
+
+    /// Adds the modes' new values to a substitution that makes the state jump. A switch takes its mode afresh where
+    /// its argument has jumped, and elsewhere gets the `proposed` one. `projected` applies what follows the jump.
+    pub fn add_mode_changes(
+        &self,
+        g: &Graph,
+        changes: &mut ExprMap<Expr>,
+        proposed: impl Fn(&Switch) -> Expr,
+        projected: impl Fn(Expr) -> Expr,
+    ) {
+        for switch in &self.switches {
+            let before = switch.argument();
+            let after = g.substitute(projected(before), changes);
+            let mut mode = proposed(switch);
+            if after != before {
+                mode = g.select(g.is_nonzero(g.sub(after, before)), switch.mode_at(g, after), mode);
+            }
+            if mode != switch.mode {
+                switch.assign(g, mode, changes);
             }
         }
-        switches
     }
 }

@@ -19,6 +19,17 @@ pub enum Trigger {
     Crossing { value: Expr, modulo: Option<Expr>, direction: Direction },
     /// Each whole period after the start.
     Every(Expr),
+    /// A switch's argument leaves the range of its mode.
+    Switch(Flip),
+}
+
+/// What happens to the modes when switches have an `exit`.
+#[derive(Clone, Debug)]
+pub struct Flip {
+    /// Symbols of the discrete state, and their new values.
+    pub modes: Vec<(Expr, Expr)>,
+    /// Whether the new branch drives an argument straight back: a sliding mode.
+    pub slides: Expr,
 }
 
 #[derive(Clone, Debug)]
@@ -41,13 +52,25 @@ pub struct Event {
 impl Event {
     /// Whether a hit can end a step early: by stopping the trajectory, or by changing its state.
     pub fn cuts_steps(&self) -> bool {
-        self.stop.is_some() || !self.set.is_empty()
+        self.stop.is_some() || self.is_impact()
+    }
+
+    /// Whether a hit changes the state or the modes.
+    pub fn is_impact(&self) -> bool {
+        !self.set.is_empty() || self.flip().is_some()
+    }
+
+    pub fn flip(&self) -> Option<&Flip> {
+        match &self.trigger {
+            Trigger::Switch(flip) => Some(flip),
+            Trigger::When(_) | Trigger::Crossing { .. } | Trigger::Every(_) => None,
+        }
     }
 
     /// The key of the study that gives an `every` its period.
     pub fn period_key(&self) -> String {
         match self.role {
-            Role::User => format!("events.{}.every", self.name),
+            Role::User | Role::Switch => format!("events.{}.every", self.name),
             Role::Controller => "controller.period".to_owned(),
         }
     }
@@ -60,6 +83,8 @@ pub enum Role {
     User,
     /// The clock of a sampled controller.
     Controller,
+    /// The one event that flips all modes.
+    Switch,
 }
 
 impl Role {
@@ -67,14 +92,14 @@ impl Role {
     pub fn is_reported(self) -> bool {
         match self {
             Role::User => true,
-            Role::Controller => false,
+            Role::Controller | Role::Switch => false,
         }
     }
 
     /// Whether a period that falls on the end of the run fires. A controller's demand there would never be applied.
     pub fn fires_at_end(self) -> bool {
         match self {
-            Role::User => true,
+            Role::User | Role::Switch => true,
             Role::Controller => false,
         }
     }
@@ -82,7 +107,7 @@ impl Role {
     /// Whether the event's `set` samples the state, into components that are held until the next hit.
     pub fn holds_samples(self) -> bool {
         match self {
-            Role::User => false,
+            Role::User | Role::Switch => false,
             Role::Controller => true,
         }
     }
@@ -90,7 +115,7 @@ impl Role {
     /// Whether the event's `set` may move the state off the constraints.
     pub fn can_break_constraints(self) -> bool {
         match self {
-            Role::User => true,
+            Role::User | Role::Switch => true,
             Role::Controller => false,
         }
     }

@@ -3,7 +3,10 @@
 mod columns;
 mod events;
 mod feasibility;
+mod features;
 mod grid;
+mod impacts;
+mod laps;
 pub mod methods;
 mod outcome;
 mod postprocess;
@@ -11,20 +14,24 @@ mod schedule;
 mod solver;
 mod surface;
 mod switches;
+mod watchlist;
 
 use std::sync::Arc;
 
 pub use columns::Column;
-pub use events::{Direction, Event, Measure, Reduction, Role, Trigger};
+pub use events::{Direction, Event, Flip, Measure, Reduction, Role, Trigger};
 pub use feasibility::Requirement;
+pub use features::approach;
 pub use grid::Grid;
 pub use outcome::{Contact, Ends, Rows, Snapshot, Status};
 pub use postprocess::{HostFormula, Postprocessing};
 pub use schedule::{MAX_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
-pub use surface::{Surface, Watched, Watchlist, margin_of, margins};
+pub use surface::{Surface, margin_of, margins};
+pub use switches::flips;
+pub use watchlist::{Watched, Watchlist};
 
-use crate::expr::{Expr, ExprMap, Graph};
+use crate::expr::{Expr, ExprMap, Graph, Unary};
 use crate::mechanics::System;
 use crate::ode::Ode;
 use crate::sampling::{Ensemble, Inputs};
@@ -53,7 +60,7 @@ pub struct Recording {
     pub name: String,
     /// Its first and last times.
     pub span: [f64; 2],
-    /// No adaptive step is longer, so that none passes over a sample unseen.
+    /// The least gap between samples that a run must resolve.
     pub spacing: f64,
 }
 
@@ -74,7 +81,6 @@ pub struct Problem {
     pub save_every: Option<Expr>,
     /// What saved paths hold beside the state.
     pub path_columns: Vec<Named>,
-    pub switch_cache: Arc<switches::SwitchCache>,
 }
 
 impl Problem {
@@ -93,7 +99,6 @@ impl Problem {
             conserved: Vec::new(),
             save_every: None,
             path_columns: Vec::new(),
-            switch_cache: Arc::default(),
         }
     }
 
@@ -155,14 +160,38 @@ impl Problem {
             * (self.ode.layout().len() + 2)
     }
 
-    /// Whether any event changes the state.
+    /// Whether any event changes the state or the modes.
     pub fn has_impacts(&self) -> bool {
-        self.events.iter().any(|event| !event.set.is_empty())
+        self.events.iter().any(Event::is_impact)
     }
 
     /// The most that an adaptive step may grow by.
     pub fn max_growth(&self) -> f64 {
-        if self.has_impacts() { control::MAX_FACTOR_WITH_IMPACTS } else { control::MAX_FACTOR }
+        let shortens = self.events.iter().any(|event| event.is_impact() && event.flip().is_none());
+        if shortens { control::MAX_FACTOR_WITH_IMPACTS } else { control::MAX_FACTOR }
+    }
+
+    /// 1 if the run goes forwards in time, and -1 if backwards.
+    pub fn direction(&self) -> Expr {
+        self.graph.unary(Unary::Sign, self.graph.sub(self.solver.until, self.solver.start))
+    }
+
+    /// Times this close differ only by rounding.
+    pub fn time_tolerance(&self) -> Expr {
+        let g = &*self.graph;
+        g.scale(
+            8.0 * self.solver.precision.rounding(),
+            g.add(g.abs(self.solver.start), g.abs(self.solver.until)),
+        )
+    }
+
+    /// `roots` as they are at the start, in terms of the inputs.
+    pub fn started(&self, roots: &[Expr]) -> Vec<Expr> {
+        let g = &*self.graph;
+        let mut start: ExprMap<Expr> =
+            self.ode.components().into_iter().zip(self.ode.starts().iter().copied()).collect();
+        start.insert(self.ode.time(), self.solver.start);
+        g.substitute_all(&g.substitute_all(roots, &self.ode.modes_from_state(g)), &start)
     }
 
     /// The value of every symbol at the start of one trajectory.

@@ -96,6 +96,8 @@ pub struct Snapshot {
     pub stopped_by: Option<usize>,
     pub elapsed: f64,
     pub state: Vec<f64>,
+    /// The discrete state, as `Ode::modes` lists it.
+    pub modes: Vec<f64>,
     /// Accepted and rejected adaptive steps.
     pub steps: u32,
     pub rejected: u32,
@@ -105,6 +107,8 @@ pub struct Snapshot {
     pub was_rejected: bool,
     /// Impacts since the last step without one.
     pub impacts: u32,
+    /// Flips that sent a switch's argument straight back, since the last step that was not cut.
+    pub slides: u32,
     pub events: Vec<Hits>,
     /// What each measure has accumulated.
     pub measures: Vec<f64>,
@@ -120,11 +124,13 @@ impl Snapshot {
             stopped_by: None,
             elapsed: 0.0,
             state: vec![0.0; problem.ode.layout().len()],
+            modes: vec![0.0; problem.ode.modes().len()],
             steps: 0,
             rejected: 0,
             proposal: 0.0,
             was_rejected: false,
             impacts: 0,
+            slides: 0,
             events: vec![Hits::default(); problem.events.len()],
             measures: vec![0.0; problem.measures.len()],
             saved: 0,

@@ -29,6 +29,17 @@ pub struct Postprocessing {
 
 impl Problem {
     pub fn add_host_column(&mut self, name: String, formula: HostFormula, after: Option<Expr>) {
+        // At a stop on a switch's boundary, the state alone does not tell which branch the trajectory was on.
+        let used = self.graph.symbols_in(&formula.expressions());
+        for mode in self.ode.modes().into_iter().filter(|mode| used.contains(mode)) {
+            if self.postprocessing.measure_symbols.iter().all(|&(_, symbol)| symbol != mode) {
+                self.postprocessing.measure_symbols.push((self.measures.len(), mode));
+                self.measures.push(Measure {
+                    is_shown: false,
+                    ..Measure::new("last_mode".to_owned(), Reduction::End, mode)
+                });
+            }
+        }
         self.postprocessing.formulas.push((self.measures.len(), formula));
         self.measures.push(Measure { after, ..Measure::new(name, Reduction::End, self.graph.number(0.0)) });
     }

@@ -39,8 +39,6 @@ pub struct Schedule {
     /// Each event's and each measure's `after`, as an elapsed time.
     pub events_after: Vec<f64>,
     pub measures_after: Vec<f64>,
-    /// The elapsed times at which the equations switch.
-    pub switches: Vec<f64>,
     /// For each event; empty unless it is an `every`.
     pub periods: Vec<Periods>,
     pub saves: Periods,
@@ -111,7 +109,6 @@ fn require(holds: bool, key: &str, why: String) -> Result<(), Fault> {
 pub struct Scheduler<'p> {
     problem: &'p Problem,
     times: Vec<Expr>,
-    switches: Vec<Expr>,
     evaluator: Evaluator,
 }
 
@@ -122,8 +119,7 @@ impl<'p> Scheduler<'p> {
             Stepping::Fixed { dt } => Some(dt),
             Stepping::Adaptive { max_dt, .. } => max_dt,
         };
-        let switches = problem.switches().times;
-        let mut times = [&[solver.start, solver.until][..], &switches].concat();
+        let mut times = vec![solver.start, solver.until];
         times.extend(step.into_iter().chain(problem.save_every));
         times.extend(problem.measures.iter().filter_map(|measure| measure.after));
         for event in &problem.events {
@@ -134,7 +130,7 @@ impl<'p> Scheduler<'p> {
         }
         let folded: Vec<Expr> = times.iter().map(|&time| problem.fold(time)).collect();
         let evaluator = Evaluator::new(&problem.graph, &problem.ensemble.symbols(), &folded);
-        Self { problem, times, switches, evaluator }
+        Self { problem, times, evaluator }
     }
 
     /// Whether all trajectories have the same schedule.
@@ -177,10 +173,6 @@ impl<'p> Scheduler<'p> {
         self.evaluator.evaluate(inputs);
         let problem = self.problem;
         let mut schedule = self.stepping()?;
-        for &time in &self.switches {
-            // A switch at no finite time never happens.
-            schedule.switches.push(self.elapsed_to(&schedule, "", Some(time)).unwrap_or(0.0));
-        }
         for measure in &problem.measures {
             let after = self.elapsed_to(&schedule, &format!("measure.{}", measure.name), measure.after)?;
             schedule.measures_after.push(after);
@@ -273,7 +265,6 @@ impl<'p> Scheduler<'p> {
             is_fixed: !solver.is_adaptive(),
             events_after: Vec::new(),
             measures_after: Vec::new(),
-            switches: Vec::new(),
             periods: Vec::new(),
             saves: Periods::default(),
         })
@@ -284,9 +275,6 @@ impl<'p> Scheduler<'p> {
         let is_watched = !problem.events.is_empty()
             || problem.measures.iter().any(|measure| measure.is_shown && measure.reduction != Reduction::End);
         let mut longest = if is_watched { length / control::MIN_WATCHED_STEPS } else { length };
-        for recording in &problem.recordings {
-            longest = longest.min(recording.spacing);
-        }
         if let Some(max_dt) = max_dt {
             longest = longest.min(self.step_size("solver.max_dt", max_dt)?);
         }

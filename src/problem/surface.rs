@@ -1,10 +1,10 @@
-//! The expressions that a step is searched with: where events change sides, and where margins
-//! and measures turn round.
+//! The surfaces of `when` and `crossing` events, as a step is searched for them.
 
 use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 
-use super::{Event, Problem, Trigger};
+use super::watchlist::{Slopes, Watched};
+use super::{Event, Problem, Role, Trigger};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// Sizes, in rounding errors, below which an event's quantities mean nothing.
@@ -15,13 +15,9 @@ pub mod margins {
     pub const AT_REST: f64 = 16.0;
     /// A bounce this low is chatter.
     pub const CHATTER: f64 = 64.0;
-}
-
-/// A quantity and its rate of change along the slopes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Watched {
-    pub value: Expr,
-    pub rate: Expr,
+    /// A time this close to the end of a step is at that end, unless that is more than the share [`MAX_TIE`] of the step.
+    pub const TIE: f64 = 8.0;
+    pub const MAX_TIE: f64 = 1.0 / 64.0;
 }
 
 /// What a `when` or `crossing` event passes through.
@@ -32,6 +28,8 @@ pub struct Surface {
     pub margin: Watched,
     /// The whole number below the margin: 0 or -1 without a modulo.
     pub side: Expr,
+    /// The side as a search sees it, which allows for the rounding of the time. It also needs the slopes.
+    pub side_in_step: Expr,
     /// The symbol for the side last seen, which a margin of exactly zero keeps.
     pub last_side: Expr,
     /// The whole number nearest the margin: 0 without a modulo.
@@ -46,61 +44,10 @@ pub struct Surface {
     pub rate_noise: Expr,
 }
 
-/// Everything that is watched inside steps, with the fixed inputs folded in.
-#[derive(Clone, Debug)]
-pub struct Watchlist {
-    /// Symbols for the change of time, and of each state component, per whole step.
-    pub time_slope: Expr,
-    pub slopes: Vec<Expr>,
-    pub surfaces: Vec<Surface>,
-    /// The measures that keep a largest value, by position.
-    pub extremes: Vec<(usize, Watched)>,
-    /// The rate, in radians, of the fastest angle inside any of these.
-    pub fastest_angle: Expr,
-}
-
-impl Watchlist {
-    pub fn new(problem: &Problem) -> Self {
-        let g = &*problem.graph;
-        let state = &problem.ode.system().state;
-        let slope = |name: &String| g.symbol(&format!("{name}_slope"));
-        let slopes: Vec<Expr> = problem.state_names().iter().map(slope).collect();
-        let time_slope = g.symbol("t_slope");
-        let mut rates: ExprMap<Expr> = state.components().into_iter().zip(slopes.clone()).collect();
-        rates.insert(state.time, time_slope);
-        let watch = |value: Expr| Watched { value, rate: g.derivative(value, &rates) };
-
-        let events = problem.events.iter().enumerate();
-        let surfaces: Vec<Surface> =
-            events.filter_map(|(i, event)| surface(problem, i, event, &watch, &slopes)).collect();
-        let measures = problem.measures.iter().enumerate().filter(|(_, m)| m.reduction.is_extreme());
-        let extremes: Vec<_> = measures.map(|(i, m)| (i, watch(problem.fold(m.expr)))).collect();
-
-        let mut roots: Vec<Expr> = surfaces.iter().flat_map(|s| [s.margin.value, s.side]).collect();
-        roots.extend(extremes.iter().map(|(_, watched)| watched.value));
-        let angles = g.reachable(&roots).into_iter().filter_map(|(_, node)| match node {
-            Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, angle) => Some(angle),
-            Node::Unary(Unary::Floor, turns) => Some(g.scale(TAU, turns)),
-            Node::Binary(Binary::Mod, a, b) => Some(g.scale(TAU, g.div(a, b))),
-            _ => None,
-        });
-        let speeds = angles.map(|angle| g.unary(Unary::Abs, watch(angle).rate));
-        let fastest_angle = speeds.reduce(|a, b| g.binary(Binary::Max, a, b)).unwrap_or(g.number(0.0));
-        Self { time_slope, slopes, surfaces, extremes, fastest_angle }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.surfaces.is_empty() && self.extremes.is_empty()
-    }
-}
-
-fn surface(
-    problem: &Problem,
-    index: usize,
-    event: &Event,
-    watch: &impl Fn(Expr) -> Watched,
-    slopes: &[Expr],
-) -> Option<Surface> {
+/// `None` unless the event has a surface.
+pub(super) fn surface(problem: &Problem, index: usize, slopes: &Slopes) -> Option<Surface> {
+    let event = &problem.events[index];
+    let watch = |value: Expr| slopes.watch(value);
     let g = &*problem.graph;
     let state = &problem.ode.system().state;
     let zero = g.number(0.0);
@@ -111,7 +58,7 @@ fn surface(
     let mut level = zero;
     let mut stops = SubMargins::default();
     match event.trigger {
-        Trigger::Every(_) => return None,
+        Trigger::Every(_) | Trigger::Switch(_) => return None,
         Trigger::When(condition) => {
             let condition = problem.fold(condition);
             stops = sub_margins(g, condition, event.stop != Some(1));
@@ -132,7 +79,21 @@ fn surface(
             stops.turning = vec![margin];
         }
     }
+    stops.zeros.extend(problem.around_laps(margin));
     let margin = watch(margin);
+    let mut side_in_step = side;
+    if can_tie_with_a_step(problem, event, margin.value) {
+        let ahead = g.add(margin.value, slopes.shift(margin.rate));
+        let unless_positive = g.select(g.less(ahead, zero), below, side);
+        let seen = if level == zero {
+            g.select(g.less(zero, ahead), zero, unless_positive)
+        } else {
+            g.unary(Unary::Floor, ahead)
+        };
+        let is_returning = g.less(zero, g.mul(g.sub(last_side, seen), margin.rate));
+        let is_near = slopes.is_within_tie(g.sub(margin.value, level), margin.rate);
+        side_in_step = g.select(g.and(is_returning, is_near), last_side, seen);
+    }
     let mut turning: Vec<Watched> = stops.turning.into_iter().map(watch).collect();
     // The search stops wherever a rate changes sign, so a zero is watched as a rate.
     turning.extend(stops.zeros.into_iter().map(|rate| Watched { value: zero, rate }));
@@ -145,14 +106,33 @@ fn surface(
         event: index,
         margin,
         side,
+        side_in_step,
         last_side,
         level,
         is_periodic: level != zero,
         turning,
         state_noise: g.add(g.sensitivity(margin.value, &plain), g.sum(winding.iter().map(remainder_noise))),
         time_noise: g.sensitivity(margin.value, &[state.time]),
-        rate_noise: g.sensitivity(margin.rate, slopes),
+        rate_noise: g.sensitivity(margin.rate, &slopes.components),
     })
+}
+
+/// Whether a hit can coincide with the end of a step, and the next step begin a rounding error back across the surface.
+/// That takes a clock or a projection. A surface that its own event rebounds from is tracked by [`Contact`](super::Contact).
+fn can_tie_with_a_step(problem: &Problem, event: &Event, margin: Expr) -> bool {
+    let g = &*problem.graph;
+    let layout = problem.ode.layout();
+    let components = problem.ode.components();
+    let changed_by = |event: &Event| -> Vec<Expr> { event.set.iter().map(|&(k, _)| components[k]).collect() };
+    let mut struck = changed_by(event);
+    for (k, _) in event.set.iter().filter(|(k, _)| layout.velocities().contains(k)) {
+        struck.push(components[k - layout.velocities().start]);
+    }
+    let is_reset = |other: &&Event| other.role == Role::User && matches!(other.trigger, Trigger::Every(_));
+    let reset: Vec<Expr> = problem.events.iter().filter(is_reset).flat_map(changed_by).collect();
+    let can_double = event.stop != Some(1)
+        && (g.depends_on(&[margin], &[problem.ode.time()]) || !problem.ode.system().constraints.is_empty());
+    (can_double || g.depends_on(&[margin], &reset)) && !g.depends_on(&[margin], &struck)
 }
 
 /// A number that is positive where the condition holds: `or` is the larger, `and` the smaller.

@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 
 use super::Reference;
-use super::steps::{Step, combine};
+use super::steps::{Step, combine, increment};
 use crate::problem::control::{MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
-use crate::problem::{Status, Stepping};
+use crate::problem::{Status, Stepping, approach};
 
 impl Reference<'_> {
     /// The root mean square of a vector, in tolerances at these sizes.
@@ -26,7 +26,7 @@ impl Reference<'_> {
         x.powf(f64::from(power).recip())
     }
 
-    fn shortest_step(&self) -> f64 {
+    pub(super) fn shortest_step(&self) -> f64 {
         MIN_STEP * self.schedule().duration
     }
 
@@ -49,8 +49,35 @@ impl Reference<'_> {
         self.root(0.01 / speed.max(curvature).clamp(1e-15, 1e30)).min(100.0 * trial).max(shortest)
     }
 
+    fn finest_step(&self) -> f64 {
+        approach::MIN_STEP * self.schedule().duration
+    }
+
+    /// The share of the way to the nearest narrow feature that a signed `time` would cover, from `y` at `offset` from now.
+    fn approach_rate(&mut self, offset: f64, y: &[f64], time: f64) -> f64 {
+        let Ok(slope) = self.rates(offset, y) else { return 0.0 };
+        self.model.set_slopes(time, &increment(time, &[1.0], &[slope]));
+        self.model.approach_rate(self.time(self.now.elapsed) + offset, y)
+    }
+
+    /// More than 1 if the step may have leapt over a narrow feature. It grows with the step as the error does.
+    fn leap(&mut self, step: &Step) -> f64 {
+        let has_features = !self.problem.graph.is_zero(self.watchlist.approach_rate);
+        if !has_features || step.failure.is_some() || step.length <= 2.0 * self.finest_step() {
+            return 0.0;
+        }
+        let power = self.problem.solver.method.error_power().expect("an adaptive method estimates its error");
+        (self.approach_rate(step.size, &step.result, -step.size) / approach::ACCEPTED)
+            .min(1e3)
+            .powi(power as i32)
+    }
+
     pub(super) fn wanted_step(&mut self) -> f64 {
-        let step = self.now.proposal.min(self.schedule().step);
+        let mut step = self.now.proposal.min(self.schedule().step);
+        if !self.problem.graph.is_zero(self.watchlist.approach_rate) {
+            let rate = self.approach_rate(0.0, &self.origin(), self.schedule().direction);
+            step = (approach::PLANNED / rate).max(self.finest_step()).min(step);
+        }
         if self.problem.graph.is_zero(self.watchlist.fastest_angle) {
             return step;
         }
@@ -84,7 +111,7 @@ impl Reference<'_> {
 
     /// Whether a step is accepted; a `verdict` overrules its error. Proposes the next step.
     pub(super) fn judge(&mut self, step: &Step, was_shortened: bool, verdict: Option<bool>) -> bool {
-        self.error = self.error_norm(step);
+        self.error = self.error_norm(step).max(self.leap(step));
         let is_accepted = step.failure.is_none() && verdict.unwrap_or(self.error <= 1.0);
         let max_factor = if self.now.was_rejected { 1.0 } else { self.problem.max_growth() };
         let next = step.length * (SAFETY / self.root(self.error)).clamp(MIN_FACTOR, max_factor);

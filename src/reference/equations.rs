@@ -26,11 +26,17 @@ struct Formulas {
     measures: usize,
     starts: usize,
     angle_speed: usize,
+    switch_angle_speed: usize,
+    approach_rate: usize,
+    starting_modes: usize,
+    /// Each switch's exit, and then the rates of the switches' gaps.
+    switches: usize,
     /// A, and then the residuals at each [`Level`].
     constraints: usize,
     renormalisation: usize,
     surfaces: Vec<usize>,
     guards: Vec<usize>,
+    /// The new components, then the new modes, and for a flip whether it slides.
     impacts: Vec<usize>,
 }
 
@@ -47,8 +53,12 @@ enum Level {
 pub struct Model {
     evaluators: Vec<Evaluator>,
     formulas: Formulas,
-    /// Time, the state, their slopes, the last side of a surface, and the inputs.
+    /// Time, the state, their slopes, the last side of a surface, the lookahead, the modes, the exits, and the inputs.
     point: Vec<f64>,
+    modes: usize,
+    switches: usize,
+    /// For each event, the positions of the modes that it changes.
+    pub changed_modes: Vec<Vec<usize>>,
     layout: StateLayout,
     constraints: usize,
     noise: Option<Noise>,
@@ -65,9 +75,11 @@ impl Model {
         let moving =
             [vec![ode.time()], ode.components(), vec![watchlist.time_slope], watchlist.slopes.clone()]
                 .concat();
+        let exits: Vec<Expr> = ode.switches.iter().map(|switch| switch.exit).collect();
+        let others = [vec![watchlist.lookahead], ode.modes(), exits, problem.ensemble.symbols()].concat();
         let mut evaluators = Vec::new();
         let mut add = |outputs: &[Expr], last_side: Expr| {
-            let symbols = [&moving[..], &[last_side], &problem.ensemble.symbols()].concat();
+            let symbols = [&moving[..], &[last_side], &others].concat();
             evaluators.push(Evaluator::new(g, &symbols, outputs));
             evaluators.len() - 1
         };
@@ -81,6 +93,8 @@ impl Model {
         let jacobian = &equations.constraints;
         let residuals =
             [&jacobian.position_residuals[..], &jacobian.velocity_residuals, &jacobian.curvatures].concat();
+        let mut switches = watchlist.exits.clone();
+        switches.extend(watchlist.switch_gaps.iter().map(|gap| gap.rate));
         let mut formulas = Formulas {
             dynamics: add(&[&mass[..], &equations.force, &other_rates].concat(), no_side),
             canonical: add(
@@ -90,6 +104,10 @@ impl Model {
             measures: add(&measures, no_side),
             starts: add(&fold(ode.starts().to_vec()), no_side),
             angle_speed: add(&[watchlist.fastest_angle], no_side),
+            switch_angle_speed: add(&[watchlist.fastest_switch_angle], no_side),
+            approach_rate: add(&[watchlist.approach_rate], no_side),
+            starting_modes: add(&problem.starting_modes(), no_side),
+            switches: add(&switches, no_side),
             constraints: add(&[jacobian.rows.concat(), residuals].concat(), no_side),
             renormalisation: add(&fold(ode.renormalisation.iter().map(|&(_, e)| e).collect()), no_side),
             surfaces: Vec::new(),
@@ -97,19 +115,33 @@ impl Model {
             impacts: Vec::new(),
         };
         for surface in &watchlist.surfaces {
-            let mut outputs = vec![surface.margin.value, surface.margin.rate, surface.side, surface.level];
+            let mut outputs = vec![
+                surface.margin.value,
+                surface.margin.rate,
+                surface.side,
+                surface.side_in_step,
+                surface.level,
+            ];
             outputs.extend([surface.state_noise, surface.time_noise, surface.rate_noise]);
             outputs.extend(surface.turning.iter().map(|watched| watched.rate));
             formulas.surfaces.push(add(&outputs, surface.last_side));
         }
+        let mut changed_modes = Vec::new();
         for event in &problem.events {
             formulas.guards.push(add(&fold(vec![event.guard.unwrap_or(g.number(1.0))]), no_side));
-            formulas.impacts.push(add(&fold(event.set.iter().map(|&(_, e)| e).collect()), no_side));
+            let (positions, modes): (Vec<usize>, Vec<Expr>) = problem.mode_changes(event).into_iter().unzip();
+            let mut outputs: Vec<Expr> = event.set.iter().map(|&(_, e)| e).chain(modes).collect();
+            outputs.extend(event.flip().map(|flip| flip.slides));
+            formulas.impacts.push(add(&fold(outputs), no_side));
+            changed_modes.push(positions);
         }
         Self {
             evaluators,
             formulas,
             point: Vec::new(),
+            modes: ode.modes().len(),
+            switches: ode.switches.len(),
+            changed_modes,
             layout: ode.layout(),
             constraints: jacobian.rows.len(),
             noise: None,
@@ -126,8 +158,30 @@ impl Model {
         2 * self.slopes_position()
     }
 
+    fn modes_position(&self) -> usize {
+        self.side_position() + 2
+    }
+
+    pub fn set_lookahead(&mut self, lookahead: f64) {
+        let position = self.side_position() + 1;
+        self.point[position] = lookahead;
+    }
+
+    pub fn set_modes(&mut self, modes: &[f64]) {
+        let first = self.modes_position();
+        self.point[first..][..self.modes].copy_from_slice(modes);
+    }
+
+    /// With none given, all are zero.
+    pub fn set_exits(&mut self, exits: &[f64]) {
+        let first = self.modes_position() + self.modes;
+        for (k, exit) in self.point[first..][..self.switches].iter_mut().enumerate() {
+            *exit = exits.get(k).copied().unwrap_or(0.0);
+        }
+    }
+
     pub fn set_inputs(&mut self, inputs: &[f64]) {
-        self.point = vec![0.0; self.side_position() + 1];
+        self.point = vec![0.0; self.modes_position() + self.modes + self.switches];
         self.point.extend(inputs);
         self.trace = Trace::default();
     }
@@ -186,8 +240,10 @@ impl Model {
         if self.noise.is_some() {
             self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
             self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());
-            // Searches evaluate surfaces on both sides by design.
-            if !self.formulas.surfaces.contains(&formula) {
+            // Searches evaluate surfaces and switches on both sides by design, and the approach rate has no jump.
+            if !self.formulas.surfaces.contains(&formula)
+                && ![self.formulas.switches, self.formulas.approach_rate].contains(&formula)
+            {
                 self.trace.branches = self.trace.branches.wrapping_mul(31).wrapping_add(evaluator.branches());
             }
         }
@@ -207,7 +263,29 @@ impl Model {
         self.evaluate(self.formulas.angle_speed, time, y)[0]
     }
 
-    /// The margin and its rate, the side, the level, the three kinds of noise, and the turning quantities' rates.
+    pub fn switch_angle_speed(&mut self, time: f64, y: &[f64]) -> f64 {
+        self.evaluate(self.formulas.switch_angle_speed, time, y)[0]
+    }
+
+    pub fn approach_rate(&mut self, time: f64, y: &[f64]) -> f64 {
+        self.evaluate(self.formulas.approach_rate, time, y)[0]
+    }
+
+    pub fn starting_modes(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
+        self.evaluate(self.formulas.starting_modes, time, y)
+    }
+
+    /// Each switch's exit, and the rates of the gaps.
+    pub fn switches(&mut self, time: f64, y: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        if self.switches == 0 {
+            return (Vec::new(), Vec::new());
+        }
+        let mut exits = self.evaluate(self.formulas.switches, time, y);
+        let rates = exits.split_off(self.switches);
+        (exits, rates)
+    }
+
+    /// The margin and its rate, the side, the side as a search sees it, the level, the three kinds of noise, and the turning quantities' rates.
     pub fn surface(&mut self, surface: usize, last_side: f64, time: f64, y: &[f64]) -> Vec<f64> {
         let position = self.side_position();
         self.point[position] = last_side;

@@ -10,6 +10,7 @@ pub struct SurfaceState {
     pub margin: f64,
     pub rate: f64,
     pub side: f64,
+    pub side_in_step: f64,
     pub level: f64,
     /// The size of one rounding error in the margin, in the margin with time's, and in the rate.
     pub noise: f64,
@@ -35,15 +36,28 @@ impl Reference<'_> {
         let event = self.event_of(surface);
         let rounding = self.precision.rounding();
         let values = self.model.surface(surface, self.now.events[event].side, self.time(elapsed), y);
-        let [margin, rate, side, level, state_noise, time_noise, rate_noise, ref turning_rates @ ..] =
-            values[..]
+        let [
+            margin,
+            rate,
+            side,
+            side_in_step,
+            level,
+            state_noise,
+            time_noise,
+            rate_noise,
+            ref turning_rates @ ..,
+        ] = values[..]
         else {
             unreachable!("the model lists these")
         };
+        let is_closed = self.is_when(event) && !self.has_begun(event);
+        let [side, side_in_step] =
+            [side, side_in_step].map(|side| if is_closed { -1.0 } else { side.round() });
         SurfaceState {
             margin,
             rate,
-            side: if self.is_when(event) && !self.has_begun(event) { -1.0 } else { side.round() },
+            side,
+            side_in_step,
             level,
             noise: state_noise * rounding,
             noise_with_time: (state_noise + time_noise) * rounding,
@@ -62,6 +76,16 @@ impl Reference<'_> {
         let hits = &mut self.now.events[event];
         hits.side = if on_surface { state.level } else { state.side };
         hits.contact = if on_surface { Contact::Starting } else { Contact::Free };
+    }
+
+    /// Tells the model of the modes. Noise must not move a mode off its whole number.
+    pub(super) fn adopt_modes(&mut self) {
+        let mut position = 0;
+        for switch in &self.problem.ode.switches {
+            self.now.modes[position] = self.now.modes[position].round();
+            position += 1 + switch.held.len();
+        }
+        self.model.set_modes(&self.now.modes);
     }
 
     pub(super) fn fire(&mut self, k: usize, elapsed: f64, y: &mut [f64], is_chatter: bool) {
@@ -86,14 +110,22 @@ impl Reference<'_> {
             self.records[k].push(time);
             self.records[k].extend(&y[..self.now.state.len()]);
         }
-        if !event.set.is_empty() {
+        if event.is_impact() {
             let values = self.model.impact(k, time, y);
             if !values.iter().all(|value| value.is_finite()) {
                 self.now.status = Status::Diverged;
                 return;
             }
-            for (&(component, _), value) in event.set.iter().zip(values) {
-                y[component] = value;
+            for (&(component, _), value) in event.set.iter().zip(&values) {
+                y[component] = *value;
+            }
+            for (&position, &mode) in self.model.changed_modes[k].iter().zip(&values[event.set.len()..]) {
+                self.now.modes[position] = mode;
+            }
+            self.adopt_modes();
+            if event.flip().is_some() {
+                self.now.slides += u32::from(values[values.len() - 1] != 0.0);
+                self.flipped = true;
             }
             self.now.impacts += 1;
             self.jumped = true;
@@ -121,7 +153,9 @@ impl Reference<'_> {
                 self.now.events[event].contact = Contact::Struck;
             } else if (after.margin - before.margin).abs() > band {
                 self.now.events[event].contact = Contact::Free;
-                if !self.is_when(event) {
+                if self.is_when(event) {
+                    self.now.events[event].side = self.now.events[event].side.min(after.side);
+                } else {
                     self.rebase(i, &after);
                 }
             }
@@ -167,8 +201,8 @@ impl Reference<'_> {
                     let side = (0..states.len())
                         .find(|&i| self.event_of(i) == k)
                         .map_or(hits.side, |i| states[i].side);
-                    self.now.events[k].side = side;
                     if side > hits.side {
+                        self.now.events[k].side = side;
                         self.fire(k, elapsed, &mut y, false);
                     }
                 }
@@ -185,6 +219,7 @@ impl Reference<'_> {
             }
         }
         self.now.state = y;
+        self.renew_held();
         if self.is_running() && self.has_reached(self.schedule().duration) {
             self.now.elapsed = self.schedule().duration;
             self.now.status = if self.schedule().truncated { Status::Stalled } else { Status::Finished };

@@ -17,8 +17,8 @@ use std::sync::Arc;
 
 use crate::expr::Jitter;
 use crate::precision::Precision;
-use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS};
-use crate::problem::{Problem, Reduction, Schedule, Snapshot, Status, Trigger, Watchlist};
+use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS, RADIANS_PER_PIECE};
+use crate::problem::{Problem, Reduction, Schedule, Snapshot, Status, Trigger, Watchlist, flips};
 use equations::Model;
 use steps::Step;
 
@@ -38,6 +38,8 @@ pub struct Reference<'p> {
     /// The latest adaptive step's error, in tolerances.
     pub error: f64,
     jumped: bool,
+    /// Whether the latest jump was a flip of the modes.
+    flipped: bool,
 }
 
 struct StepPlan {
@@ -46,6 +48,14 @@ struct StepPlan {
     end: f64,
     /// Whether the step lands on what is due: a stop time, or the end.
     lands: bool,
+    /// Whether it is a part of a fixed step that has been split for a fast switch, and not the last part.
+    is_partial: bool,
+}
+
+impl StepPlan {
+    fn new(length: f64, end: f64, lands: bool) -> Self {
+        Self { length, end, lands, is_partial: false }
+    }
 }
 
 impl<'p> Reference<'p> {
@@ -62,6 +72,7 @@ impl<'p> Reference<'p> {
             records: Vec::new(),
             error: 0.0,
             jumped: false,
+            flipped: false,
         }
     }
 
@@ -77,6 +88,7 @@ impl<'p> Reference<'p> {
         self.records = vec![Vec::new(); self.problem.events.len()];
         if let Some(snapshot) = from {
             self.now = snapshot.clone();
+            self.adopt_modes();
             return;
         }
         self.now = Snapshot { state: self.model.starts(), ..Snapshot::blank(self.problem) };
@@ -123,6 +135,8 @@ impl<'p> Reference<'p> {
         }
         self.now.status = Status::Running;
         self.now.state = self.model.perturbed(&self.now.state);
+        self.now.modes = self.model.starting_modes(self.time(0.0), &self.now.state);
+        self.adopt_modes();
         if self.problem.save_every.is_some() {
             self.save_row(&self.now.state.clone());
         }
@@ -146,7 +160,8 @@ impl<'p> Reference<'p> {
         if !self.is_running() {
             return;
         }
-        let plan = self.plan_step(limit);
+        let whole = self.plan_step(limit);
+        let plan = self.split(whole);
         let step = self.step(plan.length);
         if self.problem.solver.is_adaptive() {
             if self.judge(&step, plan.lands, verdict) {
@@ -168,14 +183,14 @@ impl<'p> Reference<'p> {
         let time_error = self.model.time_error(now);
         let natural = if is_adaptive {
             let length = self.wanted_step();
-            StepPlan { length, end: now + length, lands: false }
+            StepPlan::new(length, now + length, false)
         } else {
             let step = self.schedule().step;
             let steps = now / step;
             // A difference of two late times would lose the digits of a whole step.
             let is_on_grid = (steps - steps.round()).abs() <= 4.0 * f64::EPSILON * steps;
             let end = (if is_on_grid { steps.round() } else { steps.floor() } + 1.0) * step;
-            StepPlan { length: if is_on_grid { step } else { end - now + time_error }, end, lands: false }
+            StepPlan::new(if is_on_grid { step } else { end - now + time_error }, end, false)
         };
         let reach = self.model.perturbed(&[natural.length])[0].max(natural.length);
         let mut due = self.schedule().duration;
@@ -187,16 +202,31 @@ impl<'p> Reference<'p> {
         if due - now <= reach + self.tie() {
             // Stretching an adaptive step to land would undo each rejection, for ever.
             let longest = if is_adaptive { natural.length } else { f64::INFINITY };
-            StepPlan { length: (due - now + time_error).min(longest), end: due, lands: true }
+            StepPlan::new((due - now + time_error).min(longest), due, true)
         } else {
             natural
         }
     }
 
+    /// The first part of a fixed step in which a square wave could flip and flip back unseen.
+    fn split(&mut self, plan: StepPlan) -> StepPlan {
+        if self.problem.graph.is_zero(self.watchlist.fastest_switch_angle) {
+            return plan;
+        }
+        let speed = self.model.switch_angle_speed(self.time(self.now.elapsed), &self.now.state);
+        let pieces =
+            speed * plan.length / (RADIANS_PER_PIECE * f64::from(self.problem.solver.method.pieces()));
+        if pieces > 1.0 {
+            let length = plan.length / (pieces.min(flips::MAX_PARTS).floor() + 1.0);
+            return StepPlan { length, end: self.now.elapsed + length, lands: false, is_partial: true };
+        }
+        plan
+    }
+
     /// The elapsed times still to come that steps must land on.
     fn stop_times(&self) -> Vec<f64> {
         let schedule = self.schedule();
-        let mut times = [&schedule.measures_after[..], &schedule.switches].concat();
+        let mut times = schedule.measures_after.clone();
         for (&after, periods) in schedule.events_after.iter().zip(&schedule.periods) {
             if periods.period == 0.0 {
                 times.push(after);
@@ -214,6 +244,7 @@ impl<'p> Reference<'p> {
     fn accept(&mut self, mut step: Step, plan: &StepPlan) {
         let is_adaptive = self.problem.solver.is_adaptive();
         self.jumped = false;
+        self.flipped = false;
         let (reached, y) =
             if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
         let was_cut = reached < 1.0;
@@ -229,13 +260,19 @@ impl<'p> Reference<'p> {
             self.now.measures[k] = total;
         }
         self.now.elapsed = end;
-        if was_cut && self.jumped && is_adaptive {
+        if was_cut && self.flipped && is_adaptive {
+            let matched = step.length * (flips::MAX_GROWTH * reached).max(flips::MIN_FACTOR);
+            self.now.proposal = self.now.proposal.min(matched.max(1024.0 * self.shortest_step()));
+        } else if was_cut && self.jumped && is_adaptive {
             self.now.proposal = step.length * AFTER_IMPACT;
         }
-        if !was_cut || is_adaptive {
+        if !(was_cut || plan.is_partial) || is_adaptive {
             self.now.impacts = 0;
         }
-        if self.is_running() && self.now.impacts > MAX_IMPACTS {
+        if !was_cut {
+            self.now.slides = 0;
+        }
+        if self.is_running() && (self.now.impacts > MAX_IMPACTS || self.now.slides > flips::MAX_SLIDES) {
             self.now.status = Status::Stalled;
         }
         if self.is_running() && (plan.lands || self.jumped) {
@@ -284,6 +321,21 @@ impl<'p> Reference<'p> {
         self.path.push(time);
         self.path.extend(&y[..self.now.state.len()]);
         self.now.saved += 1;
+    }
+
+    /// Gives a row that was saved just now what a controller's sample has made of its held components.
+    fn renew_held(&mut self) {
+        let len = self.now.state.len();
+        if self.now.saved < 2 || self.path.is_empty() {
+            return;
+        }
+        let saved_at = self.schedule().nth(&self.schedule().saves, self.now.saved - 1);
+        if (saved_at - self.now.elapsed).abs() <= self.tie() {
+            let first = self.path.len() - len;
+            for k in self.problem.held_components() {
+                self.path[first + k] = self.now.state[k];
+            }
+        }
     }
 
     /// Takes the measures of the end, if the trajectory has ended.

@@ -5,7 +5,7 @@ use super::Reference;
 use super::events::SurfaceState;
 use super::steps::Step;
 use crate::problem::control::MAX_TRANSITIONS;
-use crate::problem::{Contact, Direction, Status, Trigger, margins};
+use crate::problem::{Contact, Direction, Event, Status, Trigger, margins};
 
 /// The first point in `low..=high` that is past something, given that `high` is.
 fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> f64 {
@@ -25,6 +25,9 @@ struct Reading {
     elapsed: f64,
     y: Vec<f64>,
     surfaces: Vec<SurfaceState>,
+    /// For each switch, the way in which it has left its mode, or 0.
+    exits: Vec<f64>,
+    gap_rates: Vec<f64>,
 }
 
 impl Reference<'_> {
@@ -33,13 +36,22 @@ impl Reference<'_> {
         let elapsed = self.now.elapsed + s * step.length;
         let (y, slope) = self.inside(step, s);
         self.model.set_slopes(step.size, &slope);
-        let surfaces = self.surface_states(elapsed, &y);
-        Reading { elapsed, y, surfaces }
+        let end = self.now.elapsed + step.length;
+        let is_last = end >= self.schedule().duration - self.tie();
+        let rounding = margins::TIE * self.precision.rounding() * end;
+        let tie = if is_last { 0.0 } else { (rounding / step.length).min(margins::MAX_TIE) };
+        self.model.set_lookahead(if s >= 1.0 { tie } else { (1.0 - tie - s).min(0.0) });
+        let mut surfaces = self.surface_states(elapsed, &y);
+        for state in &mut surfaces {
+            state.side = state.side_in_step;
+        }
+        let (exits, gap_rates) = self.model.switches(self.time(elapsed), &y);
+        Reading { elapsed, y, surfaces, exits, gap_rates }
     }
 
     fn turning_rates(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
-        let Reading { elapsed, y, surfaces: states } = self.look(step, s);
-        let mut rates: Vec<f64> = states.into_iter().flat_map(|state| state.turning_rates).collect();
+        let Reading { elapsed, y, surfaces: states, gap_rates: mut rates, .. } = self.look(step, s);
+        rates.extend(states.into_iter().flat_map(|state| state.turning_rates));
         if !self.watchlist.extremes.is_empty() {
             rates.extend(&self.model.measures(self.time(elapsed), &y)[self.problem.measures.len()..]);
         }
@@ -54,7 +66,24 @@ impl Reference<'_> {
     }
 
     fn any_change(&mut self, step: &mut Step, s: f64) -> bool {
-        self.look(step, s).surfaces.iter().enumerate().any(|(i, state)| self.has_changed(i, state))
+        let Reading { surfaces, exits, .. } = self.look(step, s);
+        surfaces.iter().enumerate().any(|(i, state)| self.has_changed(i, state))
+            || exits.iter().any(|&exit| exit != 0.0)
+    }
+
+    /// The side beyond a surface that only rounding keeps from being crossed at this instant.
+    fn tied_side(&self, surface: usize, state: &SurfaceState) -> Option<f64> {
+        let k = self.event_of(surface);
+        let events = &self.problem.events;
+        let hits = &self.now.events[k];
+        let can_tie = !matches!(events[k].trigger, Trigger::When(_))
+            || self.problem.has_impacts()
+            || (events[k].stop != Some(1) && events[k + 1..].iter().any(Event::cuts_steps));
+        let beyond = if state.rate > 0.0 { state.level } else { state.level - 1.0 };
+        let band =
+            margins::ON_SURFACE * (state.noise_with_time + state.rate.abs() * self.precision.rounding());
+        let is_near = (beyond - hits.side) * state.rate > 0.0 && (state.margin - state.level).abs() <= band;
+        (can_tie && is_near && hits.contact == Contact::Free && self.has_begun(k)).then_some(beyond)
     }
 
     fn depart(&mut self, step: &mut Step, piece: f64) {
@@ -135,56 +164,71 @@ impl Reference<'_> {
     }
 
     /// Notes the extremes at a point, and the surfaces that have been left behind.
-    fn pass(&mut self, step: &mut Step, s: f64) -> Vec<SurfaceState> {
-        let Reading { elapsed, y, surfaces: states } = self.look(step, s);
-        self.observe_extremes(elapsed, &y, false);
-        for (i, state) in states.iter().enumerate() {
+    fn pass(&mut self, step: &mut Step, s: f64) -> Reading {
+        let reading = self.look(step, s);
+        self.model.set_exits(&reading.exits);
+        self.observe_extremes(reading.elapsed, &reading.y, false);
+        for (i, state) in reading.surfaces.iter().enumerate() {
             let event = self.event_of(i);
             let hits = &mut self.now.events[event];
             if hits.contact == Contact::Leaving && hits.side == state.side {
                 hits.contact = Contact::Free;
             }
         }
-        states
+        reading
     }
 
     /// Takes the new sides at a point and fires their events. Returns the state after any impacts.
     fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
-        let states = self.pass(step, s);
+        let Reading { surfaces: states, exits, .. } = self.pass(step, s);
         // A device places the hit only to within its rounding of the step.
         let s = s + self.model.fraction_error();
-        let Reading { elapsed, mut y, surfaces: before } = self.look(step, s);
+        let Reading { elapsed, mut y, surfaces: before, .. } = self.look(step, s);
         let mut struck = vec![None; states.len()];
+        let changed: Vec<bool> =
+            states.iter().enumerate().map(|(i, state)| self.has_changed(i, state)).collect();
+        let may_cut =
+            (0..states.len()).any(|i| changed[i] && self.problem.events[self.event_of(i)].cuts_steps());
         for (i, state) in states.iter().enumerate() {
-            if !self.has_changed(i, state) {
-                continue;
-            }
+            let (side, contact) = match self.tied_side(i, state) {
+                _ if changed[i] => (state.side, Contact::Free),
+                Some(beyond) if may_cut => (beyond, Contact::Leaving),
+                _ => continue,
+            };
             let k = self.event_of(i);
             let event = &self.problem.events[k];
             let old = self.now.events[k].clone();
-            self.now.events[k].side = state.side;
-            self.now.events[k].contact = Contact::Free;
+            self.now.events[k].side = side;
+            self.now.events[k].contact = contact;
             let never_left = old.contact == Contact::Leaving;
             let speed = state.rate.abs();
             struck[i] = (never_left || speed > 0.0).then_some(old.side);
-            let rises = (state.side - old.side) * step.size > 0.0;
+            let rises = (side - old.side) * step.size > 0.0;
             let counts = match event.trigger {
                 Trigger::Crossing { direction, .. } => {
                     direction == Direction::Both || rises == (direction == Direction::Up)
                 }
-                _ => state.side > old.side,
+                _ => side > old.side,
             };
             let height = speed * (elapsed - old.last) / step.length;
             let is_low =
                 speed > 0.0 && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
             if counts && self.has_begun(k) {
-                let is_chatter = !event.set.is_empty() && old.count > 0 && (never_left || is_low);
+                let moves_state = event.set.iter().any(|(k, _)| self.problem.ode.layout().own().contains(k));
+                let is_chatter = moves_state && old.count > 0 && (never_left || is_low);
                 self.fire(k, elapsed, &mut y, is_chatter);
             }
+        }
+        if !self.jumped
+            && exits.iter().any(|&exit| exit != 0.0)
+            && let Some(k) = self.problem.events.iter().position(|event| event.flip().is_some())
+        {
+            self.fire(k, elapsed, &mut y, false);
         }
         if self.jumped {
             self.after_jump(elapsed, &y, &before, &struck);
         }
+        self.model.set_exits(&[]);
         y
     }
 }

@@ -3,7 +3,6 @@
 use std::f64::consts::LN_2;
 
 use super::vectors::{Rescaling, TangentVector, Tangents, gram_schmidt, has_direction, normalised};
-use super::{direction, time_tolerance};
 use crate::expr::{Binary, Expr, Unary};
 use crate::problem::{HostFormula, Problem};
 
@@ -25,8 +24,8 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
     let g = &*problem.graph.clone();
     let time = problem.ode.time();
     let start = problem.solver.start;
-    let direction = direction(problem);
-    let tolerance = time_tolerance(problem);
+    let direction = problem.direction();
+    let tolerance = problem.time_tolerance();
     let in_transient = match chaos.after {
         Some(after) => g.binary(Binary::LessEqual, g.mul(direction, g.sub(time, after)), tolerance),
         None => g.number(0.0),
@@ -106,9 +105,9 @@ impl Indicators<'_> {
         let growth = g.select(survives, log_growth, zero);
 
         let problem = &mut *self.tangents.problem;
-        let has_begun = g.binary(Binary::Less, time_tolerance(problem), self.duration);
+        let has_begun = g.binary(Binary::Less, problem.time_tolerance(), self.duration);
         let mean = g.select(has_begun, g.div(growth_integral.symbol, self.duration), g.scale(0.5, growth));
-        let direction = direction(problem);
+        let direction = problem.direction();
         problem.ode.set_rate(growth_integral.position, g.mul(direction, growth));
         problem.ode.set_rate(megno_integral.position, g.mul(direction, g.scale(2.0, g.sub(growth, mean))));
         let megno = g.div(megno_integral.symbol, self.duration);

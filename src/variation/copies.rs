@@ -35,12 +35,13 @@ pub fn add_twin(problem: &mut Problem, starts: &[Expr]) -> ExprMap<Expr> {
     along(&problem.ode, &twin)
 }
 
-/// The copy's symbol for each own component and, for a tangent vector, the change in each input.
+/// The copy's symbol for each own component; and for a twin its modes, for a tangent vector the change in each input.
 pub fn along(ode: &Ode, copy: &StateCopy) -> ExprMap<Expr> {
+    let CopyKind::Tangent { input_changes } = &copy.kind else {
+        return ode.to_twin().expect("the copy is the twin");
+    };
     let mut changes: ExprMap<Expr> = ode.own_components().into_iter().zip(ode.components_of(copy)).collect();
-    if let CopyKind::Tangent { input_changes } = &copy.kind {
-        changes.extend(input_changes);
-    }
+    changes.extend(input_changes);
     changes
 }
 

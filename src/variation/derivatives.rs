@@ -1,7 +1,6 @@
 //! Forward sensitivities: derivatives of the final state and of the measures by an input, the shift of the end included.
 
 use super::copies::{add_component, add_copy, along};
-use super::direction;
 use super::saltation::{InheritedDelay, Saltation, add_jumps};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
 use crate::ode::CopyKind;
@@ -11,14 +10,14 @@ use crate::problem::{HostFormula, Measure, Problem, Reduction};
 pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measures: usize) {
     let g = &*problem.graph.clone();
     let flow = &problem.ode.flow(g);
-    let direction = direction(problem);
+    let direction = problem.direction();
     for (input, shift) in inputs {
         let input_changes = problem.ensemble.slopes(g, *shift);
         let starts = g.derivatives(&problem.ode.starts()[problem.ode.layout().own()], &input_changes);
         let kind = CopyKind::Tangent { input_changes: input_changes.clone() };
         let tangent = add_copy(problem, &format!("by_{input}"), &starts, kind);
         let along = along(&problem.ode, &tangent);
-        let inherited = InheritedDelay::add(problem);
+        let inherited = InheritedDelay::add(problem, &input_changes);
         let saltation = Saltation { problem, flow, inherited };
         let hit_delays: Vec<Expr> =
             problem.events.iter().map(|event| saltation.delay(event, &along)).collect();
@@ -41,10 +40,10 @@ fn end_delays(problem: &mut Problem, until_delay: Expr, hit_delays: &[Expr]) -> 
     for (k, &delay) in hit_delays.iter().enumerate() {
         if problem.events[k].stop.is_none() {
             delays.push(zero);
-        } else if problem.events[k].set.is_empty() {
+        } else if problem.events[k].set.is_empty() && problem.ode.system().constraints.is_empty() {
             delays.push(delay);
         } else {
-            // The delay cannot be found from the state after the impact, so the impact notes it.
+            // An impact or a projection moves the state off the surface, so the hit itself notes the delay.
             let noted = add_component(problem, "delay", zero);
             problem.events[k].set.push((noted.position, delay));
             delays.push(noted.symbol);
@@ -182,7 +181,7 @@ impl Derivatives<'_> {
         let zero = g.number(0.0);
         let mut gains = Vec::new();
         for (k, &delay) in self.hit_delays.iter().enumerate() {
-            let after = self.saltation().after(&self.problem.events[k], &[integrand])[0];
+            let after = self.problem.after_event(&self.problem.events[k], &[integrand])[0];
             let gain = g.mul(g.sub(integrand, after), delay);
             if gain != zero {
                 gains.push((k, gain));

@@ -2,10 +2,8 @@
 //! and meanwhile moves under the other side's flow. The saltation matrix accounts for that delay.
 
 use super::copies::{Component, add_component, along};
-use super::time_tolerance;
-use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+use crate::expr::{Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node};
 use crate::ode::StateCopy;
-use crate::problem::control::MAX_PROJECTIONS;
 use crate::problem::{Event, Problem, Stepping, Trigger, margin_of};
 
 /// A `when` more than this many rounding errors from its surface fired for another reason, such as the start.
@@ -22,15 +20,15 @@ pub struct InheritedDelay {
 
 impl InheritedDelay {
     /// `None` if no impact that can be late could fire another event.
-    pub fn add(problem: &mut Problem) -> Option<Self> {
-        if !impacts_can_fire_events(&problem.events) {
+    pub fn add(problem: &mut Problem, input_changes: &ExprMap<Expr>) -> Option<Self> {
+        if !impacts_can_fire_events(problem, input_changes) {
             return None;
         }
         let g = &*problem.graph.clone();
         let latest_delay = add_component(problem, "latest_delay", g.number(0.0));
         let latest_impact = add_component(problem, "latest_impact", problem.solver.start);
-        let age = g.unary(Unary::Abs, g.sub(problem.ode.time(), latest_impact.symbol));
-        let is_now = g.binary(Binary::LessEqual, age, time_tolerance(problem));
+        let age = g.abs(g.sub(problem.ode.time(), latest_impact.symbol));
+        let is_now = g.binary(Binary::LessEqual, age, problem.time_tolerance());
         Some(Self {
             latest_delay,
             latest_impact,
@@ -39,9 +37,17 @@ impl InheritedDelay {
     }
 }
 
-fn impacts_can_fire_events(events: &[Event]) -> bool {
-    let can_be_late = |event: &Event| !event.set.is_empty() && !matches!(event.trigger, Trigger::Every(_));
-    let can_be_fired = |event: &Event| matches!(event.trigger, Trigger::When(_)) && event.cuts_steps();
+fn impacts_can_fire_events(problem: &Problem, input_changes: &ExprMap<Expr>) -> bool {
+    let g = &*problem.graph;
+    let events = &problem.events;
+    let moves_state = |event: &Event| event.set.iter().any(|(k, _)| problem.ode.layout().own().contains(k));
+    let can_be_late = |event: &Event| match event.trigger {
+        Trigger::Every(period) => moves_state(event) && !g.is_zero(g.derivative(period, input_changes)),
+        _ => moves_state(event),
+    };
+    let can_be_fired = |event: &Event| {
+        matches!(event.trigger, Trigger::When(_)) && (moves_state(event) || event.stop.is_some())
+    };
     events.iter().enumerate().any(|(k, cause)| {
         can_be_late(cause) && events.iter().enumerate().any(|(j, effect)| j != k && can_be_fired(effect))
     })
@@ -59,39 +65,86 @@ impl Saltation<'_> {
         let g = &*self.problem.graph;
         let solver = &self.problem.solver;
         let zero = g.number(0.0);
-        let abs = |e| g.unary(Unary::Abs, e);
         let (margin, gap) = match event.trigger {
-            Trigger::Every(_) => return zero,
+            Trigger::Every(period) => return self.delay_of_period(period, along),
+            Trigger::Switch(_) => return self.delay_of_flip(along),
             Trigger::When(condition) => (margin_of(g, condition), margin_of(g, condition)),
             Trigger::Crossing { value, modulo: None, .. } => (value, value),
             Trigger::Crossing { value, modulo: Some(modulo), .. } => {
                 let turns = g.div(value, modulo);
-                (turns, g.sub(turns, g.unary(Unary::Floor, g.add(turns, g.number(0.5)))))
+                (turns, g.sub(turns, g.nearest(turns)))
             }
         };
+        let mut delay = match (&event.trigger, self.inherited) {
+            (Trigger::When(_), Some(inherited)) => inherited.value,
+            _ => zero,
+        };
+        // A margin that jumps over zero does so where a switch inside it changes branch.
+        for (_, node) in g.switches(&[margin], &self.problem.ode.moving(g)) {
+            delay = match g.branching(node).filter(|_| g.is_jump(node)) {
+                Some(Branching::Sign(argument)) => self.delay_if_on(argument, argument, along, delay),
+                Some(Branching::Floor(argument)) => {
+                    self.delay_if_on(argument, g.sub(argument, g.nearest(argument)), along, delay)
+                }
+                Some(Branching::Step(..)) | None => delay,
+            };
+        }
+        delay = self.delay_if_on(margin, gap, along, delay);
+
+        // A condition that holds when its `after` comes fires then, however near its surface is.
+        let opening = event.after.unwrap_or(solver.start);
+        let tolerance =
+            g.scale(8.0 * solver.precision.rounding(), g.add(g.abs(opening), g.abs(solver.start)));
+        let is_after_opening = g.less(tolerance, g.abs(g.sub(self.problem.ode.time(), opening)));
+        g.select(is_after_opening, delay, zero)
+    }
+
+    /// The delay of a margin whose `gap` from its surface is within rounding, and `otherwise` elsewhere.
+    fn delay_if_on(&self, margin: Expr, gap: Expr, along: &ExprMap<Expr>, otherwise: Expr) -> Expr {
+        let g = &*self.problem.graph;
+        let solver = &self.problem.solver;
         let rate = g.derivative(margin, self.flow);
         let moving: Vec<Expr> = self.flow.keys().copied().collect();
         let step = match solver.stepping {
             Stepping::Fixed { dt } => dt,
             Stepping::Adaptive { .. } => g.scale(1.0 / 32.0, g.sub(solver.until, solver.start)),
         };
-        let rounding = solver.precision.rounding();
-        let noise = g.add(g.sensitivity(margin, &moving), abs(g.mul(rate, step)));
-        let is_on_surface = g.binary(Binary::Less, abs(gap), g.scale(ON_SURFACE * rounding, noise));
-
-        // A condition that holds when its `after` comes fires then, however near its surface is.
-        let opening = event.after.unwrap_or(solver.start);
-        let tolerance = g.scale(8.0 * rounding, g.add(abs(opening), abs(solver.start)));
-        let is_after_opening =
-            g.binary(Binary::Less, tolerance, abs(g.sub(self.problem.ode.time(), opening)));
-        let inherited = match (&event.trigger, self.inherited) {
-            (Trigger::When(_), Some(inherited)) => inherited.value,
-            _ => zero,
-        };
+        let noise = g.add(g.sensitivity(margin, &moving), g.abs(g.mul(rate, step)));
+        let is_on_surface = g.less(g.abs(gap), g.scale(ON_SURFACE * solver.precision.rounding(), noise));
         // A state that stands still was put on the surface, and did not cross it.
-        let has_crossed = g.binary(Binary::And, is_on_surface, g.binary(Binary::Less, zero, abs(rate)));
-        let own_delay = g.neg(g.div(g.derivative(margin, along), rate));
-        g.select(is_after_opening, g.select(has_crossed, own_delay, inherited), zero)
+        let has_crossed = g.and(is_on_surface, g.is_nonzero(rate));
+        g.select(has_crossed, g.neg(g.div(g.derivative(margin, along), rate)), otherwise)
+    }
+
+    /// The `k`th period is late by `k` times the change of the period. Between periods, nothing is late.
+    fn delay_of_period(&self, period: Expr, along: &ExprMap<Expr>) -> Expr {
+        let problem = self.problem;
+        let g = &*problem.graph;
+        let change = g.derivative(period, along);
+        if g.is_zero(change) {
+            return change;
+        }
+        let since_start = g.sub(problem.ode.time(), problem.solver.start);
+        let count = g.nearest(g.div(since_start, period));
+        let tolerance = g.add(problem.time_tolerance(), g.scale(2e-9, period));
+        let is_due = g.less(g.abs(g.sub(since_start, g.mul(count, period))), tolerance);
+        g.select(is_due, g.mul(count, change), g.number(0.0))
+    }
+
+    /// The delay of the switch that has an exit. At a mere kink it would only multiply rounding errors.
+    fn delay_of_flip(&self, along: &ExprMap<Expr>) -> Expr {
+        let problem = self.problem;
+        let g = &*problem.graph;
+        let mut delay = g.number(0.0);
+        for switch in problem.ode.switches.iter().filter(|switch| switch.can_jump) {
+            let change = g.derivative(switch.argument(), along);
+            if !g.is_zero(change) {
+                let rate = g.derivative(switch.argument(), self.flow);
+                let has_crossed = g.and(problem.is_crossed(switch), g.is_nonzero(rate));
+                delay = g.select(has_crossed, g.neg(g.div(change, rate)), delay);
+            }
+        }
+        delay
     }
 
     /// The delay as it is seen just after the hit, when the clauses about what the hit changed no longer hold.
@@ -103,31 +156,6 @@ impl Saltation<'_> {
         self.delay(&Event { trigger: Trigger::When(lasting), ..event.clone() }, along)
     }
 
-    /// `roots` as they are just after the event, and after the projection that follows it.
-    pub fn after(&self, event: &Event, roots: &[Expr]) -> Vec<Expr> {
-        let g = &*self.problem.graph;
-        let ode = &self.problem.ode;
-        let layout = ode.layout();
-        let components = ode.components();
-        let mut roots = roots.to_vec();
-        if !event.set.is_empty()
-            && event.role.can_break_constraints()
-            && let Some(projection) = ode.projection(g)
-        {
-            let moved = |parts: &[Expr], changes: &[Expr]| -> ExprMap<Expr> {
-                parts.iter().zip(changes).map(|(&part, &change)| (part, g.add(part, change))).collect()
-            };
-            // Substitutions go in reverse: the last change that happens is substituted first.
-            roots = g.substitute_all(&roots, &moved(&components[layout.velocities()], &projection.impulses));
-            if event.set.iter().any(|(k, _)| layout.coordinates().contains(k)) {
-                for _ in 0..MAX_PROJECTIONS {
-                    roots = g.substitute_all(&roots, &moved(&components, &projection.shifts));
-                }
-            }
-        }
-        g.substitute_all(&roots, &event.set.iter().map(|&(k, e)| (components[k], e)).collect())
-    }
-
     /// What the event sets a tangent vector's components to. With the event's map R, the flow f and the delay τ, that
     /// is `DR v + (DR f - f∘R) τ`.
     fn jump(&self, event: &Event, tangent: &StateCopy) -> Vec<(usize, Expr)> {
@@ -136,8 +164,9 @@ impl Saltation<'_> {
         let own = ode.own_components();
         let along = along(ode, tangent);
         let delay = self.delay(event, &along);
-        let state_after = self.after(event, &own);
-        let flow_after = self.after(event, &own.iter().map(|part| self.flow[part]).collect::<Vec<_>>());
+        let state_after = self.problem.after_event(event, &own);
+        let flow_after =
+            self.problem.after_event(event, &own.iter().map(|part| self.flow[part]).collect::<Vec<_>>());
         let mapped_tangent = g.derivatives(&state_after, &along);
         let mapped_flow = g.derivatives(&state_after, self.flow);
 
@@ -146,6 +175,8 @@ impl Saltation<'_> {
             let drift = g.mul(g.sub(mapped_flow[k], flow_after[k]), delay);
             assignments.push((tangent.first + k, g.add(mapped_tangent[k], drift)));
         }
+        let components = ode.components();
+        assignments.retain(|&(k, value)| value != components[k]);
         if let Some(inherited) = self.inherited {
             assignments.push((inherited.latest_delay.position, delay));
             assignments.push((inherited.latest_impact.position, ode.time()));
@@ -176,7 +207,7 @@ pub fn add_jumps(
     inherited: Option<InheritedDelay>,
 ) {
     for k in 0..problem.events.len() {
-        if !problem.events[k].set.is_empty() {
+        if problem.events[k].is_impact() {
             let jump = Saltation { problem, flow, inherited }.jump(&problem.events[k], tangent);
             problem.events[k].set.extend(jump);
         }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::expr::{ExprMap, Graph};
+use crate::expr::{ExprMap, Graph, Unary};
 use crate::mechanics::{State, System};
 use crate::ode::Ode;
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{Solver, Stepping};
+use crate::problem::{Problem, Solver, Stepping};
 
 fn pendulum() -> Problem {
     let g = Graph::default();

@@ -139,18 +139,14 @@ impl<'a> Tangents<'a> {
     }
 
     pub fn at_start(&self, roots: &[Expr]) -> Vec<Expr> {
-        let ode = &self.problem.ode;
-        let mut start: ExprMap<Expr> =
-            ode.own_components().into_iter().zip(ode.starts().iter().copied()).collect();
-        start.insert(ode.time(), self.problem.solver.start);
-        self.g.substitute_all(roots, &start)
+        self.problem.started(roots)
     }
 
     pub fn add_vector(&mut self, start: &[Expr]) -> TangentVector {
         let suffix = format!("tangent{}", self.problem.ode.copies.len() + 1);
         let kind = CopyKind::Tangent { input_changes: ExprMap::default() };
         let copy = add_copy(self.problem, &suffix, start, kind);
-        let inherited = InheritedDelay::add(self.problem);
+        let inherited = InheritedDelay::add(self.problem, &ExprMap::default());
         add_jumps(self.problem, &self.flow, &copy, inherited);
         let symbols = self.problem.ode.components_of(&copy);
         let mut unscaled = self.projected(&symbols);

@@ -1,8 +1,8 @@
 //! Adaptive steps, for each trajectory by itself: the elementary controller of Hairer, Nørsett and Wanner.
 
-use super::{StepController, StepPlan};
+use super::StepController;
 use crate::kernel::{Builder, Term, Type, Var, elementary};
-use crate::lower::clock::{Clock, Instant};
+use crate::lower::clock::{Clock, Instant, StepPlan};
 use crate::lower::events::Surfaces;
 use crate::lower::host::Output;
 use crate::lower::lifecycle::Lifecycle;
@@ -10,7 +10,7 @@ use crate::lower::registry::{HostValue, Registry};
 use crate::lower::right_hand_side::RightHandSide;
 use crate::lower::steppers::{Step, Stepper, add_scaled, weighted_sum};
 use crate::problem::control::{AFTER_IMPACT, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
-use crate::problem::{Column, MAX_STEPS, Problem, Status};
+use crate::problem::{Column, MAX_STEPS, Problem, Status, approach, flips};
 
 pub struct AdaptiveSteps<'b> {
     b: &'b Builder,
@@ -28,6 +28,8 @@ pub struct AdaptiveSteps<'b> {
     rejected: Var<'b>,
     longest: HostValue<'b>,
     shortest: HostValue<'b>,
+    /// For problems with narrow features: the step below which they need not be resolved.
+    finest: Option<HostValue<'b>>,
 }
 
 impl<'b> AdaptiveSteps<'b> {
@@ -63,6 +65,9 @@ impl<'b> AdaptiveSteps<'b> {
             rejected,
             longest: registry.host_value("longest_step", Type::Real, |s| s.step),
             shortest: registry.host_value("shortest_step", Type::Real, |s| MIN_STEP * s.duration),
+            finest: surfaces
+                .has_features()
+                .then(|| registry.host_value("finest_step", Type::Real, |s| approach::MIN_STEP * s.duration)),
         }
     }
 
@@ -93,7 +98,18 @@ impl<'b> AdaptiveSteps<'b> {
 
     /// The elapsed time of the next step, unless something is due sooner.
     fn wanted_step(&self, stepper: &dyn Stepper<'b>) -> Term<'b> {
-        let step = self.proposal.get().min(self.longest.get());
+        let mut step = self.proposal.get().min(self.longest.get());
+        if let Some(finest) = self.finest {
+            let direction = self.clock.tick_time.get().sign();
+            let rate = self.surfaces.approach_rate(
+                self.b.real(0.0),
+                &self.rhs.origin(),
+                direction,
+                &self.slope(stepper),
+            );
+            let bounded = (approach::PLANNED / rate).max(finest.get()).min(step);
+            step = (rate * step).gt(approach::PLANNED).select(bounded, step);
+        }
         if !self.surfaces.watches_angles() {
             return step;
         }
@@ -114,6 +130,15 @@ impl<'b> AdaptiveSteps<'b> {
             Some(cruder) => square / (square + self.mean_square(cruder, &sizes) * 0.01 + 1e-30).sqrt(),
             None => square.sqrt(),
         }
+    }
+
+    /// The error, raised to more than 1 if the step may have leapt over a narrow feature.
+    fn with_leap(&self, error: Term<'b>, step: &Step<'b>) -> Term<'b> {
+        let (Some(finest), Some(slopes)) = (self.finest, &step.slopes) else { return error };
+        let leap = self.surfaces.approach_rate(step.size, &step.result, -step.size, &slopes.last);
+        let power = self.problem.solver.method.error_power().expect("an adaptive method estimates its error");
+        let excess = elementary::whole_power((leap * approach::ACCEPTED.recip()).min(1e3), power);
+        (excess.gt(error) & step.size.abs().gt(finest.get() * 2.0)).select(excess, error)
     }
 }
 
@@ -144,12 +169,17 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         let remaining = due.since(now);
         let lands = remaining.le(ticks + self.clock.tie());
         // Stretching the step to land would undo each rejection, for ever.
-        StepPlan { ticks: remaining.min(ticks), lands, end: Instant::select(lands, due, end) }
+        StepPlan {
+            ticks: remaining.min(ticks),
+            lands,
+            is_partial: self.b.truth(false),
+            end: Instant::select(lands, due, end),
+        }
     }
 
     fn judge(&self, step: &Step<'b>, plan: &StepPlan<'b>) -> Term<'b> {
         let b = self.b;
-        let error = self.error_norm(step);
+        let error = self.with_leap(self.error_norm(step), step);
         let mut tested = step.result.clone();
         if let Some(slopes) = &step.slopes {
             tested.extend(&slopes.last);
@@ -176,6 +206,12 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
 
     fn after_impact(&self, step: &Step<'b>) {
         self.proposal.set(step.size.abs() * AFTER_IMPACT);
+    }
+
+    fn after_flip(&self, step: &Step<'b>, reached: Term<'b>) {
+        let matched = step.size.abs() * (reached * flips::MAX_GROWTH).max(flips::MIN_FACTOR);
+        // Many flips at one instant must not count as a vanishing step.
+        self.proposal.set(self.proposal.get().min(matched.max(self.shortest.get() * 1024.0)));
     }
 
     /// Steps can also dwindle to nothing without any rejection.

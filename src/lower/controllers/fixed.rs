@@ -1,25 +1,49 @@
 //! Steps on a fixed grid. A step is cut short to land on a stop time, and the next one returns to the grid.
 
-use super::{StepController, StepPlan};
+use super::StepController;
 use crate::kernel::conversion::Double;
 use crate::kernel::{Builder, Term};
-use crate::lower::clock::{Clock, Instant};
+use crate::lower::clock::{Clock, Instant, StepPlan};
+use crate::lower::events::Surfaces;
 use crate::lower::host::Results;
 use crate::lower::lifecycle::Lifecycle;
 use crate::lower::registry::Registry;
 use crate::lower::steppers::{Step, Stepper};
-use crate::problem::Column;
+use crate::problem::control::RADIANS_PER_PIECE;
+use crate::problem::{Column, flips};
 
 pub struct FixedSteps<'b> {
     b: &'b Builder,
     lifecycle: &'b Lifecycle<'b>,
     clock: &'b Clock<'b>,
+    surfaces: &'b Surfaces<'b>,
+    /// How far an angle inside a switch may turn in one step.
+    max_turn: f64,
 }
 
 impl<'b> FixedSteps<'b> {
-    pub fn new(registry: &Registry<'b>, lifecycle: &'b Lifecycle<'b>, clock: &'b Clock<'b>) -> Self {
+    pub fn new(
+        registry: &Registry<'b>,
+        lifecycle: &'b Lifecycle<'b>,
+        clock: &'b Clock<'b>,
+        surfaces: &'b Surfaces<'b>,
+    ) -> Self {
         registry.output(Column::Steps, steps_begun);
-        Self { b: registry.b, lifecycle, clock }
+        let max_turn = RADIANS_PER_PIECE * f64::from(registry.problem.solver.method.pieces());
+        Self { b: registry.b, lifecycle, clock, surfaces, max_turn }
+    }
+
+    /// The first part of a step in which a square wave could flip and flip back unseen.
+    fn split(&self, plan: StepPlan<'b>) -> StepPlan<'b> {
+        let Some(speed) = self.surfaces.fastest_switch_angle() else { return plan };
+        let clock = self.clock;
+        let turn = speed * clock.tick_time.get().abs() * plan.ticks;
+        // Equal parts leave no sliver at the end.
+        let parts = (turn * self.max_turn.recip()).min(flips::MAX_PARTS).floor() + 1.0;
+        let is_partial = turn.gt(self.max_turn);
+        let ticks = is_partial.select(plan.ticks / parts, plan.ticks);
+        let end = Instant::select(is_partial, clock.now.get().plus(ticks), plan.end);
+        StepPlan { ticks, lands: plan.lands & !is_partial, is_partial, end }
     }
 }
 
@@ -35,6 +59,7 @@ impl<'b> StepController<'b> for FixedSteps<'b> {
     fn plan(&self, _stepper: &dyn Stepper<'b>, due: Instant<'b>) -> StepPlan<'b> {
         let clock = self.clock;
         let zero = self.b.real(0.0);
+        let is_partial = self.b.truth(false);
         let mut now = clock.now.get();
         let mut to_grid = clock.stride.get();
         if clock.has_interruptions {
@@ -42,7 +67,7 @@ impl<'b> StepController<'b> for FixedSteps<'b> {
         } else if let Some(stride) = clock.even_stride() {
             // All steps are alike, so their size is a constant.
             let end = Instant { tick: now.tick + stride, ..due };
-            return StepPlan { ticks: self.b.real(stride), lands: end.tick.ge(due.tick), end };
+            return StepPlan { ticks: self.b.real(stride), lands: end.tick.ge(due.tick), is_partial, end };
         } else {
             now.fraction = zero;
         }
@@ -52,11 +77,8 @@ impl<'b> StepController<'b> for FixedSteps<'b> {
         let lands = remaining.le(ticks + clock.tie());
         // The last step's fraction of a tick matters to the step, but not to a clock that counts whole ticks.
         let landing = Instant { tick: due.tick + i32::from(!clock.now.has_fraction()), ..due };
-        StepPlan {
-            ticks: lands.select(remaining, ticks),
-            lands,
-            end: Instant::select(lands, landing, on_grid),
-        }
+        let end = Instant::select(lands, landing, on_grid);
+        self.split(StepPlan { ticks: lands.select(remaining, ticks), lands, is_partial, end })
     }
 
     fn judge(&self, step: &Step<'b>, _plan: &StepPlan<'b>) -> Term<'b> {

@@ -3,7 +3,7 @@
 mod adaptive;
 mod fixed;
 
-use super::clock::{Clock, Instant};
+use super::clock::{Clock, Instant, StepPlan};
 use super::events::Events;
 use super::lifecycle::Lifecycle;
 use super::registry::Registry;
@@ -25,6 +25,9 @@ pub trait StepController<'b> {
     /// Hears that an impact has cut an accepted step short.
     fn after_impact(&self, _step: &Step<'b>) {}
 
+    /// Hears that a flip has cut an accepted step at the fraction `reached`.
+    fn after_flip(&self, _step: &Step<'b>, _reached: Term<'b>) {}
+
     /// Runs after every attempt, and stalls a trajectory that has done too much work.
     fn limit_work(&self) {}
 
@@ -32,14 +35,6 @@ pub trait StepController<'b> {
     fn accepts_every_sound_step(&self) -> bool {
         false
     }
-}
-
-pub struct StepPlan<'b> {
-    /// The step's length.
-    pub ticks: Term<'b>,
-    /// Whether the step lands on what is due: a stop time, or the end.
-    pub lands: Term<'b>,
-    pub end: Instant<'b>,
 }
 
 pub fn for_solver<'b>(
@@ -50,7 +45,9 @@ pub fn for_solver<'b>(
     events: &'b Events<'b>,
 ) -> Box<dyn StepController<'b> + 'b> {
     match registry.problem.solver.stepping {
-        Stepping::Fixed { .. } => Box::new(fixed::FixedSteps::new(registry, lifecycle, clock)),
+        Stepping::Fixed { .. } => {
+            Box::new(fixed::FixedSteps::new(registry, lifecycle, clock, &events.surfaces))
+        }
         Stepping::Adaptive { rtol, .. } => {
             Box::new(adaptive::AdaptiveSteps::new(registry, lifecycle, clock, rhs, &events.surfaces, rtol))
         }

@@ -12,13 +12,14 @@ use super::clock::{Clock, Instant, ScheduledInstant, Upcoming};
 use super::formulas::{Formulas, Point};
 use super::lifecycle::Lifecycle;
 use super::measures::Measures;
+use super::modes::Modes;
 use super::projection::Projector;
 use super::registry::Registry;
 use super::state::State;
 use crate::kernel::{Builder, Limit, Storage, Term, Type, Var};
 use crate::problem::control::{MAX_CASCADE, MAX_IMPACTS};
 use crate::problem::{
-    Column, Contact, Direction, Event, Named, Problem, Status, Trigger, Watchlist, margins,
+    Column, Contact, Direction, Event, Named, Problem, Status, Trigger, Watchlist, flips, margins,
 };
 use hits::HitVariables;
 use readings::Rated;
@@ -37,6 +38,18 @@ pub struct Events<'b> {
     /// The position of the event that stopped the trajectory, if any can.
     stopped_by: Option<Var<'b>>,
     impacts: Option<Impacts<'b>>,
+    flips: Option<Flips<'b>>,
+}
+
+/// For problems with switches.
+#[derive(Clone, Copy)]
+struct Flips<'b> {
+    /// The position of the event that flips modes.
+    event: usize,
+    /// The slides since the last step that was not cut.
+    slides: Var<'b>,
+    /// Whether the latest jump was a flip.
+    flipped: Var<'b>,
 }
 
 /// For problems in which an event changes the state.
@@ -77,7 +90,44 @@ impl<'b> Events<'b> {
             registry.in_snapshot(count, |snapshot, count| snapshot.impacts = count as u32);
             Impacts { count, jumped: b.variable("jumped", Type::Bool, Storage::Shared) }
         });
-        Self { b, problem, lifecycle, clock, formulas, state, measures, surfaces, hits, stopped_by, impacts }
+        let flips = problem.events.iter().position(|event| event.flip().is_some()).map(|event| {
+            let slides = registry.carried("slides", Type::Int);
+            registry.in_snapshot(slides, |snapshot, count| snapshot.slides = count as u32);
+            Flips { event, slides, flipped: b.variable("flipped", Type::Bool, Storage::Shared) }
+        });
+        Self {
+            b,
+            problem,
+            lifecycle,
+            clock,
+            formulas,
+            state,
+            measures,
+            surfaces,
+            hits,
+            stopped_by,
+            impacts,
+            flips,
+        }
+    }
+
+    pub fn modes(&self) -> &'b Modes<'b> {
+        self.formulas.modes
+    }
+
+    /// Takes the modes, and the side of each crossing, from the trajectory's start.
+    pub fn start(&self) {
+        if self.flips.is_some() {
+            let outputs = Named::all("mode", &self.problem.starting_modes());
+            let modes = self.formulas.evaluate(
+                "first_modes",
+                "The branch that each switch starts on.",
+                &outputs,
+                &self.state.here(),
+            );
+            Var::set_all(&self.modes().variables, &modes);
+        }
+        self.surfaces.start();
     }
 
     fn declare_stopped_by(registry: &Registry<'b>) -> Var<'b> {
@@ -111,19 +161,31 @@ impl<'b> Events<'b> {
         self.impacts.map_or(self.b.truth(false), |impacts| impacts.jumped.get())
     }
 
+    /// Whether that impact was a flip of the modes.
+    pub fn has_flipped(&self) -> Term<'b> {
+        self.flips.map_or(self.b.truth(false), |flips| flips.flipped.get())
+    }
+
     pub fn forget_jump(&self) {
+        if let Some(flips) = self.flips {
+            flips.flipped.set(false);
+        }
         if let Some(impacts) = self.impacts {
             impacts.jumped.set(false);
         }
     }
 
     /// After an accepted step. Stalls a trajectory whose impacts never let it finish a fixed step (Zeno behaviour).
-    /// Adaptive steps need no such count, because they dwindle.
-    pub fn limit_impacts(&self, was_cut: Term<'b>) {
+    /// Adaptive steps need no such count, because they dwindle. Stalls one that slides along a switch too.
+    pub fn limit_impacts(&self, was_cut: Term<'b>, is_partial: Term<'b>) {
         let Some(Impacts { count, .. }) = self.impacts else { return };
-        count.set((was_cut & !self.problem.solver.is_adaptive()).select(count.get(), 0));
-        let is_endless = count.get().gt(MAX_IMPACTS) & self.lifecycle.is_running();
-        self.b.when(is_endless, || self.lifecycle.end_as(Status::Stalled));
+        count.set(((was_cut | is_partial) & !self.problem.solver.is_adaptive()).select(count.get(), 0));
+        let mut is_endless = count.get().gt(MAX_IMPACTS);
+        if let Some(Flips { slides, .. }) = self.flips {
+            slides.set(was_cut.select(slides.get(), 0));
+            is_endless = is_endless | slides.get().gt(flips::MAX_SLIDES);
+        }
+        self.b.when(is_endless & self.lifecycle.is_running(), || self.lifecycle.end_as(Status::Stalled));
     }
 
     fn point_of(&self, moment: &Moment<'_, 'b>) -> Point<'b> {
@@ -151,7 +213,7 @@ impl<'b> Events<'b> {
     fn hit(&self, k: usize, moment: &Moment<'_, 'b>) {
         let event = &self.problem.events[k];
         let count = self.hits[k].add(moment.instant, self.state, moment.y);
-        if !event.set.is_empty() {
+        if event.is_impact() {
             self.impact(event, moment);
         }
         if let (Some(stop), Some(stopped_by)) = (event.stop, self.stopped_by) {
@@ -162,11 +224,20 @@ impl<'b> Events<'b> {
         }
     }
 
-    /// Applies an event's `set`.
+    /// Applies an event's `set`, and what it does to the modes.
     fn impact(&self, event: &Event, moment: &Moment<'_, 'b>) {
         let b = self.b;
         let impacts = self.impacts.expect("an event has a `set`");
-        let outputs = self.problem.named_assignments(&event.set);
+        let g = &*self.problem.graph;
+        let mode_changes = self.problem.mode_changes(event);
+        let mut outputs = self.problem.named_assignments(&event.set);
+        outputs.extend(mode_changes.iter().map(|&(_, mode)| Named::new("mode", mode)));
+        if let Some(flip) = event.flip() {
+            outputs.push(Named::new(
+                "slides",
+                g.select(self.problem.fold(flip.slides), g.number(1.0), g.number(0.0)),
+            ));
+        }
         let name = format!("{}_impact", event.name);
         let values =
             self.formulas.evaluate(&name, "The state after a hit.", &outputs, &self.point_of(moment));
@@ -175,6 +246,13 @@ impl<'b> Events<'b> {
         b.when(is_sound, || {
             for (&(component, _), &value) in event.set.iter().zip(&values) {
                 moment.y[component].set(self.state.without_turns(component, value));
+            }
+            for (&(k, _), &mode) in mode_changes.iter().zip(&values[event.set.len()..]) {
+                self.modes().variables[k].set(mode);
+            }
+            if let (Some(flips), Some(_)) = (self.flips, event.flip()) {
+                flips.slides.set(flips.slides.get() + values[values.len() - 1].to_int());
+                flips.flipped.set(true);
             }
             impacts.count.set(impacts.count.get() + 1);
             impacts.jumped.set(true);
@@ -188,7 +266,7 @@ impl<'b> Events<'b> {
     }
 
     /// Inside a step of this `size` and this many `ticks`: takes the new `sides` of the surfaces that have `changed`,
-    /// and fires their events in the order written.
+    /// and fires their events in the order written. Then the switches that have an exit flip.
     fn cross(
         &self,
         moment: &Moment<'_, 'b>,
@@ -198,14 +276,25 @@ impl<'b> Events<'b> {
         changed: &[Term<'b>],
     ) {
         let b = self.b;
-        let before =
-            if self.impacts.is_some() { self.surfaces.states_at(&self.point_of(moment)) } else { Vec::new() };
+        let (of_surfaces, of_switches) = changed.split_at(self.surfaces.all.len());
+        let has_exit = b.any(of_switches.iter().copied());
+        let needs_states =
+            self.impacts.is_some() || (0..of_surfaces.len()).any(|i| self.cutters_beside(i).next().is_some());
+        let before = if needs_states { self.surfaces.states_at(&self.point_of(moment)) } else { Vec::new() };
         let mut strikes = Vec::new();
         for (i, variables) in self.surfaces.all.iter().enumerate() {
             let k = variables.surface.event;
             let hits = &self.hits[k];
             let old_side = variables.side.get();
-            let Rated { value: new_side, rate } = sides[i];
+            let Rated { value: mut new_side, rate } = sides[i];
+            let mut is_tied = b.truth(false);
+            if self.cutters_beside(i).next().is_some() {
+                // Another event of this instant may end the step, or move the state, before this one is seen.
+                let (is_near, beyond) = self.surfaces.tie(variables, &before[i], rate);
+                is_tied = is_near & !changed[i] & b.any(self.cutters_beside(i).map(|j| changed[j]));
+                new_side = is_tied.select(beyond, new_side);
+            }
+            let is_crossed = changed[i] | is_tied;
             let never_left = variables.has_contact(Contact::Leaving);
             let counts = match variables.event.trigger {
                 Trigger::Crossing { direction: Direction::Up, .. } => ((new_side - old_side) * size).gt(0.0),
@@ -213,23 +302,34 @@ impl<'b> Events<'b> {
                     ((new_side - old_side) * size).lt(0.0)
                 }
                 Trigger::Crossing { direction: Direction::Both, .. } => b.truth(true),
-                Trigger::When(_) | Trigger::Every(_) => new_side.gt(old_side),
+                Trigger::When(_) | Trigger::Every(_) | Trigger::Switch(_) => new_side.gt(old_side),
             };
             // A margin that jumps has no rate, and no surface to rebound from.
             let is_smooth = rate.abs().gt(0.0);
             let mut is_chatter = b.truth(false);
-            if !variables.event.set.is_empty() {
+            if variables.event.set.iter().any(|(k, _)| self.state.layout.own().contains(k)) {
                 // Chatter is Zeno behaviour: a rebound no higher than rounding. The height is estimated from the speed.
                 let height = rate.abs() * (moment.instant.since(hits.last.get()) / ticks);
                 let floor = (before[i].noise + rate.abs() * b.precision().rounding()) * margins::CHATTER;
                 is_chatter = hits.count.get().gt(0) & (never_left | (is_smooth & height.le(floor)));
             }
-            strikes.push(Strike { is_struck: changed[i] & (is_smooth | never_left), from_side: old_side });
-            variables.side.set(changed[i].select(new_side, old_side));
+            strikes.push(Strike { is_struck: is_crossed & (is_smooth | never_left), from_side: old_side });
+            variables.side.set(is_crossed.select(new_side, old_side));
             variables.release(changed[i]);
-            self.fire(k, moment, changed[i] & counts & self.clock.is_after(hits.after), is_chatter);
+            b.when(is_tied, || variables.set_contact(Contact::Leaving));
+            self.fire(k, moment, is_crossed & counts & self.clock.is_after(hits.after), is_chatter);
+        }
+        if let Some(flips) = self.flips {
+            // After another impact, the next step shows which exits still stand.
+            self.fire(flips.event, moment, has_exit & !self.has_jumped(), b.truth(false));
         }
         b.when(self.has_jumped(), || self.after_jump(moment, &before, &strikes));
+    }
+
+    /// The other surfaces whose events can cut a step, if this one can tie with them.
+    fn cutters_beside(&self, surface: usize) -> impl Iterator<Item = usize> {
+        let all = &self.surfaces.all;
+        (0..all.len()).filter(move |&j| j != surface && all[j].event.cuts_steps() && all[surface].can_touch())
     }
 
     /// Between steps: fires the periods that are due and the conditions that hold, until nothing more happens.
@@ -273,8 +373,10 @@ impl<'b> Events<'b> {
             {
                 let is_free = variables.has_contact(Contact::Free);
                 let old_side = variables.side.get();
-                variables.side.set(is_free.select(state.side, old_side));
-                self.fire(k, moment, is_free & state.side.gt(old_side), b.truth(false));
+                // Only a search or a jump makes a condition lapse. Here rounding could, just after its hit.
+                let comes_true = is_free & state.side.gt(old_side);
+                variables.side.set(comes_true.select(state.side, old_side));
+                self.fire(k, moment, comes_true, b.truth(false));
             }
         }
         before

@@ -2,9 +2,10 @@
 
 use super::Events;
 use crate::kernel::{Builder, Term, Var};
+use crate::lower::clock::StepPlan;
 use crate::lower::formulas::{Formula, Point};
 use crate::lower::steppers::{Sample, Step};
-use crate::problem::{Contact, Named};
+use crate::problem::{Contact, Named, margins};
 
 /// A larger formula is called in one place and not three, because drivers inline every call.
 const MAX_INLINED_SIZE: usize = 400;
@@ -46,7 +47,7 @@ impl<'b> RatedLocals<'b> {
 
 /// All that is watched, at one point.
 pub struct Reading<'b> {
-    /// For each surface, its side and its margin's rate.
+    /// For each surface, its side and its margin's rate. Then, for each switch, its exit.
     pub sides: Vec<Rated<Term<'b>>>,
     /// The quantities whose turning points matter.
     pub turning: Vec<Rated<Term<'b>>>,
@@ -68,10 +69,14 @@ pub struct Reader<'b> {
     formula: Formula,
     /// One for each turning quantity.
     interests: Vec<Interest>,
+    /// The share of the step that the rounding of the time amounts to.
+    tie: Term<'b>,
 }
 
 impl<'b> Reader<'b> {
-    pub fn new(events: &'b Events<'b>) -> Self {
+    pub fn new(events: &'b Events<'b>, plan: &StepPlan<'b>) -> Self {
+        let watchlist = events.surfaces.watchlist;
+        let is_adaptive = events.problem.solver.is_adaptive();
         let mut outputs = Vec::new();
         let mut turning = Vec::new();
         for variables in &events.surfaces.all {
@@ -79,23 +84,38 @@ impl<'b> Reader<'b> {
             let name = &variables.event.name;
             // Only a surface that can be touched needs its rate. For any other, the level, which is 0, stands in.
             let rate = if variables.can_touch() { surface.margin.rate } else { surface.level };
-            outputs.push(Named::new(&format!("{name}_side"), surface.side));
+            outputs.push(Named::new(&format!("{name}_side"), surface.side_in_step));
             outputs.push(Named::new(&format!("{name}_rate"), rate));
             // An adaptive step may be too long for the margin's tangents to bound it.
-            let is_unbounded = surface.is_periodic || events.problem.solver.is_adaptive();
+            let is_unbounded = surface.is_periodic || is_adaptive;
             let interest = if is_unbounded { Interest::All } else { Interest::NearZero };
             turning.extend(surface.turning.iter().map(|&watched| (interest, watched)));
         }
-        turning.extend(
-            events.surfaces.watchlist.extremes.iter().map(|&(k, watched)| (Interest::Maxima(k), watched)),
-        );
+        for &exit in &watchlist.exits {
+            outputs.push(Named::new("exit", exit));
+            outputs.push(Named::new("unused", events.problem.graph.number(0.0)));
+        }
+        let interest = if is_adaptive { Interest::All } else { Interest::NearZero };
+        turning.extend(watchlist.switch_gaps.iter().map(|&watched| (interest, watched)));
+        turning.extend(watchlist.extremes.iter().map(|&(k, watched)| (Interest::Maxima(k), watched)));
         for (_, watched) in &turning {
             outputs.push(Named::new("value", watched.value));
             outputs.push(Named::new("rate", watched.rate));
         }
         let purpose = "The sides of events, and the quantities whose turning points matter.";
         let formula = events.formulas.define("watch", purpose, &outputs);
-        Self { events, formula, interests: turning.into_iter().map(|(interest, _)| interest).collect() }
+        let interests = turning.into_iter().map(|(interest, _)| interest).collect();
+
+        // What would happen just after the end of the run does not happen.
+        let clock = events.clock;
+        let rounding = plan.end.tick.to_real() * (margins::TIE * events.b.precision().rounding());
+        let is_last = clock.end.get().since(plan.end).le(clock.tie());
+        let tie = (!is_last).select((rounding / plan.ticks).min(margins::MAX_TIE), 0.0);
+        Self { events, formula, interests, tie }
+    }
+
+    pub fn side_count(&self) -> usize {
+        self.events.surfaces.all.len() + self.events.surfaces.watchlist.exits.len()
     }
 
     pub fn turning_count(&self) -> usize {
@@ -109,18 +129,20 @@ impl<'b> Reader<'b> {
     /// Reads the fraction `s` of a step of this size.
     pub fn read(&self, size: Term<'b>, s: Term<'b>, sample: &Sample<'b>) -> Reading<'b> {
         let surfaces = &self.events.surfaces;
-        let at = surfaces.point(size, s, sample);
+        let lookahead = s.ge(1.0).select(self.tie, (1.0 - self.tie - s).min(0.0));
+        let at = surfaces.point(size, s, sample).with(&[surfaces.watchlist.lookahead], &[lookahead]);
         let values = self.events.formulas.call(&self.formula, &at);
         let mut sides: Vec<_> =
             values.chunks(2).map(|pair| Rated { value: pair[0], rate: pair[1] }).collect();
-        let turning = sides.split_off(surfaces.all.len());
+        let turning = sides.split_off(self.side_count());
         for (side, variables) in sides.iter_mut().zip(&surfaces.all) {
             side.value = surfaces.gated_side(variables, side.value);
         }
         Reading { sides, turning, at }
     }
 
-    /// For each surface, whether the reading is on another side than the one last seen.
+    /// For each surface, whether the reading is on another side than the one last seen. Then, for each switch,
+    /// whether it has left its mode.
     pub fn changed_sides(&self, reading: &Reading<'b>) -> Vec<Term<'b>> {
         let mut changed = Vec::new();
         for (variables, side) in self.events.surfaces.all.iter().zip(&reading.sides) {
@@ -128,6 +150,7 @@ impl<'b> Reader<'b> {
             let is_on_its_way = variables.has_contact(Contact::Leaving) & (gap * side.rate).gt(0.0);
             changed.push(gap.abs().gt(0.0) & !is_on_its_way & !variables.has_contact(Contact::Starting));
         }
+        changed.extend(reading.sides[changed.len()..].iter().map(|exit| exit.value.abs().gt(0.0)));
         changed
     }
 
@@ -152,12 +175,20 @@ impl<'b> Reader<'b> {
         if self.events.problem.solver.method.pieces() > 1 || !surfaces.watchlist.extremes.is_empty() {
             return b.truth(true);
         }
-        // Rates are per unit time here, so that no slope has to be multiplied by the step's size.
         let unit = b.real(1.0);
-        let length = step.size.abs();
-        let first =
-            self.read(unit, b.real(0.0), &Sample { y: step.origin.clone(), slope: slopes.first.clone() });
-        let last = self.read(unit, step.size, &Sample { y: step.result.clone(), slope: slopes.last.clone() });
+        let read = |size: Term<'b>, s: Term<'b>, y: &[Term<'b>], slope: &[Term<'b>]| {
+            self.read(
+                size,
+                s,
+                &Sample { y: y.to_vec(), slope: slope.iter().map(|&part| part * size).collect() },
+            )
+        };
+        // Where they can be, rates are per unit time, so that no slope has to be multiplied by the step's size.
+        let (size, end) =
+            if surfaces.watchlist.needs_step_size() { (step.size, unit) } else { (unit, step.size) };
+        let length = end.abs();
+        let first = read(size, b.real(0.0), &step.origin, &slopes.first);
+        let last = read(size, end, &step.result, &slopes.last);
         let turns = self.turns(&first.turning, &last.turning, length);
         let mut signs = self.changed_sides(&last);
         for (i, interest) in self.interests.iter().enumerate() {

@@ -7,6 +7,7 @@
 use super::readings::{Rated, RatedLocals, Reader, Reading};
 use super::{Events, Moment};
 use crate::kernel::{Builder, Limit, Term, Var};
+use crate::lower::clock::StepPlan;
 use crate::lower::steppers::{Interpolant, Step};
 use crate::problem::Status;
 use crate::problem::control::MAX_TRANSITIONS;
@@ -24,8 +25,8 @@ pub struct Scanner<'b> {
 }
 
 impl<'b> Scanner<'b> {
-    pub fn new(events: &'b Events<'b>) -> Self {
-        Self { events, reader: Reader::new(events) }
+    pub fn new(events: &'b Events<'b>, plan: &StepPlan<'b>) -> Self {
+        Self { events, reader: Reader::new(events, plan) }
     }
 
     /// Whether a step needs searching at all.
@@ -135,6 +136,9 @@ impl<'b> Search<'_, 'b> {
             unturned.set(unturned.get() & !turned);
         }
         let changed = self.reader.changed_sides(reading);
+        let exits: Vec<Term> =
+            reading.sides[events.surfaces.all.len()..].iter().map(|exit| exit.value).collect();
+        events.modes().set_exits(&exits);
         self.pass(reading);
         b.when(b.any(changed.iter().copied()), || {
             let y = b.locals("at_hit", &self.interpolant.at(s).y);
@@ -147,6 +151,7 @@ impl<'b> Search<'_, 'b> {
                 self.scanning.set(false);
             });
         });
+        events.modes().clear_exits();
     }
 
     /// Moves to where something next happens, or else to the end of the piece, and returns that position.
@@ -186,7 +191,7 @@ impl<'b> Search<'_, 'b> {
     fn advance_compactly(&self) -> Term<'b> {
         let b = self.b;
         let bisections = b.precision().bits();
-        let sides = RatedLocals::zeros(b, "side", self.events.surfaces.all.len());
+        let sides = RatedLocals::zeros(b, "side", self.reader.side_count());
         let turning = RatedLocals::zeros(b, "last", self.reader.turning_count());
         let heeded = b.locals("heeded", &vec![b.truth(false); self.reader.turning_count()]);
         let turned = |reading: &Reading<'b>| {

@@ -3,7 +3,7 @@
 use super::hits::HitVariables;
 use crate::kernel::{Builder, Term, Type, Var};
 use crate::lower::clock::{Clock, ScheduledInstant};
-use crate::lower::formulas::{Formulas, Point};
+use crate::lower::formulas::{Formula, Formulas, Point};
 use crate::lower::registry::Registry;
 use crate::lower::state::State;
 use crate::lower::steppers::{Interpolant, Sample};
@@ -27,7 +27,10 @@ impl<'b> SurfaceVariables<'b> {
         let side = registry.carried_from_schedule(&format!("{}_side", event.name), Type::Real, |_| -1.0);
         registry.in_snapshot(side, move |snapshot, side| snapshot.events[k].side = side);
         let mut contact = None;
-        if matches!(event.trigger, Trigger::Crossing { .. }) || registry.problem.has_impacts() {
+        let problem = registry.problem;
+        let can_tie_with_a_stop =
+            event.stop != Some(1) && problem.events[k + 1..].iter().any(Event::cuts_steps);
+        if matches!(event.trigger, Trigger::Crossing { .. }) || problem.has_impacts() || can_tie_with_a_stop {
             let variable = registry.carried(&format!("{}_contact", event.name), Type::Int);
             registry.in_snapshot(variable, move |snapshot, code| {
                 snapshot.events[k].contact = Contact::from_code(code)
@@ -50,7 +53,7 @@ impl<'b> SurfaceVariables<'b> {
             .map_or(self.b.truth(contact == Contact::Free), |variable| variable.get().eq(contact.code()))
     }
 
-    fn set_contact(&self, contact: Contact) {
+    pub fn set_contact(&self, contact: Contact) {
         self.contact.expect("the surface can be touched").set(contact.code());
     }
 
@@ -96,6 +99,8 @@ pub struct Surfaces<'b> {
     state: &'b State<'b>,
     pub watchlist: &'b Watchlist,
     pub all: Vec<SurfaceVariables<'b>>,
+    /// `None` unless the problem has narrow features.
+    approach: Option<Formula>,
 }
 
 impl<'b> Surfaces<'b> {
@@ -111,7 +116,11 @@ impl<'b> Surfaces<'b> {
         let all = surfaces
             .map(|surface| SurfaceVariables::new(registry, surface, hits[surface.event].after))
             .collect();
-        Self { b: registry.b, problem: registry.problem, clock, formulas, state, watchlist, all }
+        let approach = (!registry.problem.graph.is_zero(watchlist.approach_rate)).then(|| {
+            let purpose = "The largest share of the way to a narrow feature that these slopes cover.";
+            formulas.define("approach", purpose, &[Named::new("rate", watchlist.approach_rate)])
+        });
+        Self { b: registry.b, problem: registry.problem, clock, formulas, state, watchlist, all, approach }
     }
 
     /// Whether steps have to be searched, for a surface or for an extreme.
@@ -133,6 +142,38 @@ impl<'b> Surfaces<'b> {
             &outputs,
             &at,
         )[0]
+    }
+
+    /// How fast the fastest angle inside a switch turns now, if fixed steps have to heed one.
+    pub fn fastest_switch_angle(&self) -> Option<Term<'b>> {
+        let speed = self.watchlist.fastest_switch_angle;
+        let purpose = "How fast the angles inside switches turn.";
+        (!self.problem.graph.is_zero(speed)).then(|| {
+            self.formulas.evaluate(
+                "fastest_switch",
+                purpose,
+                &[Named::new("speed", speed)],
+                &self.state.here(),
+            )[0]
+        })
+    }
+
+    pub fn has_features(&self) -> bool {
+        self.approach.is_some()
+    }
+
+    /// The share of the way to the nearest narrow feature that a signed `time` would cover, from the state `y`
+    /// with this slope, at `offset` from now.
+    pub fn approach_rate(
+        &self,
+        offset: Term<'b>,
+        y: &[Term<'b>],
+        time: Term<'b>,
+        slope: &[Term<'b>],
+    ) -> Term<'b> {
+        let changes: Vec<Term> = slope.iter().map(|&part| part * time).collect();
+        let at = self.with_slopes(self.state.point(offset, y), time, &changes);
+        self.formulas.call(self.approach.as_ref().expect("the problem has features"), &at)[0]
     }
 
     fn with_slopes(&self, at: Point<'b>, time_slope: Term<'b>, slope: &[Term<'b>]) -> Point<'b> {
@@ -190,6 +231,21 @@ impl<'b> Surfaces<'b> {
         }
     }
 
+    /// Whether a surface is about to be crossed, so nearly that only rounding keeps the hit from this instant.
+    /// Returns that, and the side beyond.
+    pub fn tie(
+        &self,
+        variables: &SurfaceVariables<'b>,
+        at: &SurfaceState<'b>,
+        rate: Term<'b>,
+    ) -> (Term<'b>, Term<'b>) {
+        let beyond = rate.gt(0.0).select(at.level, at.level - 1.0);
+        let band = (at.noise_with_time + rate.abs() * self.b.precision().rounding()) * margins::ON_SURFACE;
+        let is_ahead = rate.abs().gt(0.0) & ((beyond - variables.side.get()) * rate).gt(0.0);
+        let is_open = variables.has_contact(Contact::Free) & self.clock.is_after(variables.after);
+        (is_open & is_ahead & (at.margin - at.level).abs().le(band), beyond)
+    }
+
     /// Sorts out each surface after impacts have moved the state to `at`. `strikes` is empty between steps.
     pub fn after_jump(&self, at: &Point<'b>, before: &[SurfaceState<'b>], strikes: &[Strike<'b>]) {
         let b = self.b;
@@ -208,6 +264,7 @@ impl<'b> Surfaces<'b> {
             b.when(!stays & (after.margin - before.margin).abs().gt(band), || {
                 if variables.is_condition() {
                     // `Events::settle` fires it if the jump made it true.
+                    variables.side.set(variables.side.get().min(after.side));
                     variables.set_contact(Contact::Free);
                 } else {
                     variables.rebase(&after);

@@ -3,6 +3,7 @@
 
 mod data;
 mod emit;
+mod late_start;
 mod periodic;
 
 use std::cell::RefCell;
@@ -12,13 +13,15 @@ pub use periodic::Winding;
 
 use super::clock::{Clock, Instant};
 use super::host::Ticks;
+use super::modes::Modes;
 use super::registry::{HostValue, Registry};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Node, Unary, share_angles};
 use crate::kernel::{Builder, FunctionId, Storage, Term, Type, Var};
 use crate::precision::Precision;
 use crate::problem::{Named, Schedule};
 use emit::Emitter;
-use periodic::Periodic;
+use late_start::LateStart;
+use periodic::{Periodic, Phase};
 
 /// 2³², the units of phase in one turn.
 const TURN: f64 = 4_294_967_296.0;
@@ -57,13 +60,14 @@ struct DrivePhase<'b> {
 }
 
 impl<'b> DrivePhase<'b> {
-    fn new(registry: &Registry<'b>, frequency: Expr) -> Self {
-        let frequency = Some(frequency);
+    fn new(registry: &Registry<'b>, phase: &Phase) -> Self {
+        let frequency = Some(phase.frequency);
+        let is_of_time = phase.clock == registry.problem.ode.time();
         let per_tick = |s: &Schedule, f: f64| f * s.direction * Ticks::of(s).length;
         let wrapped = |units: f64| f64::from(units as i64 as i32);
         Self {
             at_start: registry.host_value_of("phase_at_start", Type::Int, frequency, move |s, f| {
-                wrapped((f * s.start).rem_euclid(1.0) * TURN)
+                if is_of_time { wrapped((f * s.start).rem_euclid(1.0) * TURN) } else { 0.0 }
             }),
             per_tick: registry.host_value_of("phase_per_tick", Type::Int, frequency, move |s, f| {
                 wrapped((per_tick(s, f) * TURN).round())
@@ -86,7 +90,9 @@ pub struct Formulas<'b> {
     b: &'b Builder,
     registry: &'b Registry<'b>,
     clock: &'b Clock<'b>,
+    pub modes: &'b Modes<'b>,
     emitter: Emitter<'b>,
+    late_start: Option<LateStart>,
     inputs: ExprSet,
     periodic: RefCell<Periodic>,
     /// By the phase's symbol.
@@ -96,17 +102,29 @@ pub struct Formulas<'b> {
 }
 
 impl<'b> Formulas<'b> {
-    pub fn new(registry: &'b Registry<'b>, clock: &'b Clock<'b>, windings: &[Winding]) -> Self {
+    pub fn new(
+        registry: &'b Registry<'b>,
+        clock: &'b Clock<'b>,
+        modes: &'b Modes<'b>,
+        windings: &[Winding],
+    ) -> Self {
         let b = registry.b;
         let problem = registry.problem;
-        let time = (b.precision() == Precision::F32).then_some(problem.ode.time());
+        let late_start = LateStart::new(problem);
+        let mut clocks = Vec::new();
+        if b.precision() == Precision::F32 {
+            clocks.push(problem.ode.time());
+            clocks.extend(late_start.map(|late| late.since_start));
+        }
         Self {
             b,
             registry,
             clock,
+            modes,
+            late_start,
             emitter: Emitter::new(b, &problem.graph),
             inputs: problem.ensemble.symbols().into_iter().collect(),
-            periodic: RefCell::new(Periodic { time, windings: windings.to_vec(), phases: Vec::new() }),
+            periodic: RefCell::new(Periodic { clocks, windings: windings.to_vec(), phases: Vec::new() }),
             phases: RefCell::default(),
             hoisted: RefCell::default(),
         }
@@ -127,17 +145,21 @@ impl<'b> Formulas<'b> {
     /// The outputs must have their fixed inputs folded in. `purpose` becomes a comment in the shader.
     pub fn define(&self, name: &str, purpose: &'static str, outputs: &[Named]) -> Formula {
         let g = &*self.registry.problem.graph;
-        let roots: Vec<Expr> = outputs.iter().map(|output| output.expr).collect();
+        let mut roots: Vec<Expr> = outputs.iter().map(|output| output.expr).collect();
+        if let Some(late_start) = self.late_start {
+            roots = late_start.rewrite(g, &roots);
+        }
         let roots = self.periodic.borrow_mut().rewrite(g, &roots, &self.inputs);
         let roots = share_angles(g, &roots, &self.changing_symbols(&roots).into_iter().collect());
-        let parameters = self.changing_symbols(&roots);
+        let mut parameters = self.changing_symbols(&roots);
         let changing = g.dependents(&roots, &parameters.iter().copied().collect());
+        parameters.retain(|&symbol| self.modes.variable(symbol).is_none());
         let parameter_names: Vec<String> = parameters.iter().filter_map(|&symbol| g.name(symbol)).collect();
         let function = self.b.function(name, purpose, &parameter_names, |arguments| {
             let given: ExprMap<Term> = parameters.iter().copied().zip(arguments.iter().copied()).collect();
             let values = self.emitter.emit(&roots, |e, node| {
                 if changing.contains(&e) {
-                    given.get(&e).copied()
+                    given.get(&e).copied().or_else(|| self.modes.variable(e).map(Var::get))
                 } else {
                     is_worth_hoisting(node).then(|| self.hoisted(e).get())
                 }
@@ -155,6 +177,9 @@ impl<'b> Formulas<'b> {
         let argument = |&symbol: &Expr| match at.values.get(&symbol) {
             Some(&value) => value,
             None if symbol == self.registry.problem.ode.time() => self.clock.time_at(at.base) + at.offset,
+            None if self.late_start.is_some_and(|late| late.since_start == symbol) => {
+                self.clock.time_since_start(at.base) + at.offset
+            }
             None => self.drive_phase(symbol).at(self.clock, at),
         };
         self.b.call(formula.function, &formula.parameters.iter().map(argument).collect::<Vec<_>>())
@@ -181,7 +206,7 @@ impl<'b> Formulas<'b> {
         *self.phases.borrow_mut().entry(symbol).or_insert_with(|| {
             let periodic = self.periodic.borrow();
             let phase = periodic.phases.iter().find(|phase| phase.symbol == symbol).expect("a phase");
-            DrivePhase::new(self.registry, phase.frequency)
+            DrivePhase::new(self.registry, phase)
         })
     }
 

@@ -29,16 +29,18 @@ impl Winding {
     }
 }
 
-/// A symbol for `frequency * t`, less a whole number.
+/// A symbol for `frequency * clock`, less a whole number.
 #[derive(Clone, Copy)]
 pub struct Phase {
     pub frequency: Expr,
+    /// The time, or the time since the start.
+    pub clock: Expr,
     pub symbol: Expr,
 }
 
 pub struct Periodic {
-    /// `None` where time itself has digits enough.
-    pub time: Option<Expr>,
+    /// The symbols whose multiples become phases. Empty where time itself has digits enough.
+    pub clocks: Vec<Expr>,
     pub windings: Vec<Winding>,
     pub phases: Vec<Phase>,
 }
@@ -60,6 +62,11 @@ impl Periodic {
                 Node::Unary(Unary::Floor, a) => {
                     let (rest, wholes) = self.without_turns(g, new[&a], g.number(1.0));
                     g.add(g.unary(Unary::Floor, rest), wholes)
+                }
+                Node::Binary(Binary::Fraction, a, whole) => {
+                    let reduced = self.reduce(g, new[&a], g.number(1.0), inputs);
+                    let rough = g.sub(new[&a], new[&whole]);
+                    if reduced == new[&a] { rough } else { g.add(reduced, g.nearest(g.sub(rough, reduced))) }
                 }
                 _ => g.rebuild(node, |a| new[&a]),
             };
@@ -86,24 +93,27 @@ impl Periodic {
 
     /// An argument that differs from this one by whole periods, and stays small.
     fn reduce(&mut self, g: &Graph, argument: Expr, period: Expr, inputs: &ExprSet) -> Expr {
-        let (argument, _) = self.without_turns(g, argument, period);
-        let Some(time) = self.time else { return argument };
-        let Some(frequency) = g.linear_coefficient(argument, time).map(|c| g.div(c, period)) else {
-            return argument;
-        };
-        if g.is_zero(frequency) || !g.symbols_in(&[frequency]).iter().all(|symbol| inputs.contains(symbol)) {
-            return argument;
+        let (mut argument, _) = self.without_turns(g, argument, period);
+        for clock in self.clocks.clone() {
+            if let Some(frequency) = g.linear_coefficient(argument, clock).map(|c| g.div(c, period))
+                && !g.is_zero(frequency)
+                && g.symbols_in(&[frequency]).iter().all(|symbol| inputs.contains(symbol))
+            {
+                let phase = self.phase_symbol(g, frequency, clock);
+                argument = g.add(at_zero(g, argument, clock), g.mul(period, phase));
+            }
         }
-        let phase = self.phase_symbol(g, frequency);
-        g.add(at_zero(g, argument, time), g.mul(period, phase))
+        argument
     }
 
-    fn phase_symbol(&mut self, g: &Graph, frequency: Expr) -> Expr {
-        if let Some(phase) = self.phases.iter().find(|phase| phase.frequency == frequency) {
+    fn phase_symbol(&mut self, g: &Graph, frequency: Expr, clock: Expr) -> Expr {
+        if let Some(phase) =
+            self.phases.iter().find(|phase| phase.frequency == frequency && phase.clock == clock)
+        {
             return phase.symbol;
         }
         let symbol = g.symbol("phase");
-        self.phases.push(Phase { frequency, symbol });
+        self.phases.push(Phase { frequency, clock, symbol });
         symbol
     }
 }

@@ -104,6 +104,10 @@ pub struct Table {
 }
 
 impl Table {
+    pub fn write_cell(&self, row: Term, column: usize, value: Term) {
+        row.builder().record(row * self.width as u32 + (self.offset + column) as u32, value);
+    }
+
     pub fn write(&self, row: Term, values: &[Term]) {
         let first = row * self.width as u32 + self.offset as u32;
         for (&value, k) in values.iter().zip(0u32..) {

@@ -1,16 +1,16 @@
-//! The tangent vectors that `[chaos]` and `[sensitivity]` need between them, and what those cannot follow.
+//! The tangent vectors that `[chaos]` and `[sensitivity]` need between them.
 
 use super::sensitivity;
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::problem::{Problem, Trigger};
+use crate::problem::Problem;
 use crate::variation::{self, Chaos};
 
 /// WGSL allows a function 255 parameters.
 const MAX_COMPONENTS: usize = 240;
 
-/// Adds the tangent equations and their columns, and returns warnings. The first `stated_measures` of the problem's
+/// Adds the tangent equations and their columns. The first `stated_measures` of the problem's
 /// measures are the study's own, which are differentiated too.
 pub fn add(
     root: &Item,
@@ -18,36 +18,34 @@ pub fn add(
     chaos: &Chaos,
     shifts: &[(String, Expr)],
     stated_measures: usize,
-) -> Result<Vec<String>> {
+) -> Result<()> {
     let for_chaos = chaos_vectors(chaos);
     let table = match (root.get("chaos"), root.get("sensitivity")) {
         (Some(table), _) if for_chaos > 0 => table,
         (_, Some(table)) if !shifts.is_empty() => table,
-        _ => return Ok(Vec::new()),
+        _ => return Ok(()),
     };
     let twins = problem.ode.copies.len();
     let copies = 1 + twins + shifts.len() + for_chaos;
     check_size(table, copies * problem.ode.layout().own().len() + 2 * chaos.lyapunov)?;
 
     let g = &*problem.graph;
-    let times = scheduled_times(problem);
+    let times = opening_times(problem);
     for ((_, shift), item) in shifts.iter().zip(sensitivity::derivative_entries(root)?) {
         if twins > 0 {
             return Err(item.error("there are no derivatives beside a twin"));
         }
         let slopes = g.derivatives(&times, &problem.ensemble.clone().slopes(g, *shift));
         if slopes.iter().any(|&slope| !g.is_zero(slope)) {
-            let why = "there are no derivatives by an input that moves `start`, `after`, a period or a switch in time";
+            let why = "there are no derivatives by an input that moves `start` or an `after`";
             return Err(item.error(why));
         }
     }
-    let blind_spots = variation::blind_spots(problem, if shifts.is_empty() { 0 } else { stated_measures });
     variation::add_derivatives(problem, shifts, stated_measures);
     variation::add_chaos(problem, chaos);
     // The vectors' notes of impacts take components too, and only now is it known how many.
     check_size(table, problem.ode.layout().len())?;
-    variation::complete(problem);
-    Ok(blind_spots.iter().map(|why| table.describe(why)).collect())
+    Ok(())
 }
 
 fn chaos_vectors(chaos: &Chaos) -> usize {
@@ -66,17 +64,10 @@ fn check_size(table: &Item, size: usize) -> Result<()> {
     Ok(())
 }
 
-/// The times and periods that decide when something happens, other than by the state.
-fn scheduled_times(problem: &Problem) -> Vec<Expr> {
-    let mut times = Vec::new();
-    for event in problem.events.iter().filter(|event| event.cuts_steps()) {
-        times.extend(event.after);
-        if let Trigger::Every(period) = event.trigger {
-            times.push(period);
-        }
-    }
+/// The times at which the run, an event that acts, or a measure begins.
+fn opening_times(problem: &Problem) -> Vec<Expr> {
+    let mut times = vec![problem.solver.start];
+    times.extend(problem.events.iter().filter(|event| event.cuts_steps()).filter_map(|event| event.after));
     times.extend(problem.measures.iter().filter_map(|measure| measure.after));
-    times.push(problem.solver.start);
-    times.extend(problem.all_switches().times);
     times
 }

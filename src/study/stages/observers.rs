@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::problem::{Measure, Problem, Reduction};
 use crate::study::scope::{Plant, Scope};
 use crate::study::sections::{chaos, controller, events, measures, output, tangents};
+use crate::variation;
 
 pub const SECTIONS: &[&str] = &["events", "measure", "chaos", "sensitivity", "output"];
 
@@ -27,7 +28,7 @@ impl<'d> Observers<'d> {
         let plant = twinned.as_ref().unwrap_or(&dynamics.plant);
         let scope = dynamics.scope().with_plant(plant);
 
-        // A controller's clock stays the last event.
+        // The study's own events come first, and so fire first.
         problem.events.splice(..0, events::read(scope, root)?);
         let bare = Problem { events: problem.events.clone(), ..dynamics.problem.clone() };
 
@@ -49,8 +50,11 @@ impl<'d> Observers<'d> {
 
         let chaos = chaos::read(scope, root, &problem)?;
         let shifts = &dynamics.inputs.values.shifts;
-        let warnings = tangents::add(root, &mut problem, &chaos, shifts, stated_measures)?;
-        Ok(Self { dynamics, problem, bare, twinned, warnings })
+        problem.ignore_laps();
+        problem.freeze_switches(!shifts.is_empty());
+        tangents::add(root, &mut problem, &chaos, shifts, stated_measures)?;
+        variation::complete(&mut problem);
+        Ok(Self { dynamics, problem, bare, twinned, warnings: Vec::new() })
     }
 
     pub fn scope(&self) -> Scope<'_> {

@@ -1,0 +1,73 @@
+//! Keeps the digits of `t - t0` on a clock that starts late, such as one that counts seconds since 1970.
+
+use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
+use crate::problem::Problem;
+
+/// A difference is rewritten if, at the start, it is smaller than this share of its terms.
+const CANCELLATION: f64 = 0.25;
+
+#[derive(Clone, Copy)]
+pub struct LateStart {
+    time: Expr,
+    start: f64,
+    /// The symbol for `t - start`, which the clock knows without a subtraction.
+    pub since_start: Expr,
+}
+
+/// `slope * t + offset`
+#[derive(Clone, Copy)]
+struct Line {
+    slope: f64,
+    offset: f64,
+}
+
+impl Line {
+    fn scaled(self, factor: f64) -> Self {
+        Self { slope: factor * self.slope, offset: factor * self.offset }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { slope: self.slope + other.slope, offset: self.offset + other.offset }
+    }
+}
+
+impl LateStart {
+    /// `None` unless all trajectories start at one time other than zero.
+    pub fn new(problem: &Problem) -> Option<Self> {
+        let g = &*problem.graph;
+        let start = g.value(problem.fold(problem.solver.start)).filter(|&start| start != 0.0)?;
+        Some(Self { time: problem.ode.time(), start, since_start: g.symbol("since_start") })
+    }
+
+    /// `None` unless the node is a line in time, with numbers for coefficients.
+    fn line(self, e: Expr, node: Node, lines: &ExprMap<Line>) -> Option<Line> {
+        let of = |operand: Expr| lines.get(&operand).copied();
+        let constant = |operand: Expr| of(operand).filter(|line| line.slope == 0.0).map(|line| line.offset);
+        match node {
+            Node::Number(bits) => Some(Line { slope: 0.0, offset: f64::from_bits(bits) }),
+            Node::Symbol(_) => (e == self.time).then_some(Line { slope: 1.0, offset: 0.0 }),
+            Node::Unary(Unary::Neg, a) => Some(of(a)?.scaled(-1.0)),
+            Node::Binary(Binary::Add, a, b) => Some(of(a)?.plus(of(b)?)),
+            Node::Binary(Binary::Sub, a, b) => Some(of(a)?.plus(of(b)?.scaled(-1.0))),
+            // The graph puts a number first in a product.
+            Node::Binary(Binary::Mul, a, b) => Some(of(b)?.scaled(constant(a)?)),
+            Node::Binary(Binary::Div, a, b) => Some(of(a)?.scaled(constant(b)?.recip())),
+            _ => None,
+        }
+    }
+
+    pub fn rewrite(self, g: &Graph, roots: &[Expr]) -> Vec<Expr> {
+        let mut lines = ExprMap::default();
+        let mut shifted = ExprMap::default();
+        for (e, node) in g.reachable(roots) {
+            let Some(line) = self.line(e, node, &lines) else { continue };
+            lines.insert(e, line);
+            let at_start = line.slope.mul_add(self.start, line.offset);
+            let is_sum = matches!(node, Node::Binary(Binary::Add | Binary::Sub, ..));
+            if is_sum && at_start.abs() < CANCELLATION * (line.slope * self.start).abs() {
+                shifted.insert(e, g.add(g.scale(line.slope, self.since_start), g.number(at_start)));
+            }
+        }
+        g.substitute_all(roots, &shifted)
+    }
+}

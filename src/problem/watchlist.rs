@@ -1,0 +1,176 @@
+//! The expressions that a step is searched with: where events change sides, where switches leave their modes, and
+//! where margins and measures turn round.
+
+use std::f64::consts::TAU;
+
+use super::surface::{Surface, surface};
+use super::{Problem, margins};
+use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
+use crate::ode::CopyKind;
+
+/// A quantity and its rate of change along the slopes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Watched {
+    pub value: Expr,
+    pub rate: Expr,
+}
+
+/// The symbols by which watched expressions know the step that they are in.
+pub(super) struct Slopes<'a> {
+    g: &'a Graph,
+    problem: &'a Problem,
+    time: Expr,
+    pub components: Vec<Expr>,
+    lookahead: Expr,
+    by_symbol: ExprMap<Expr>,
+}
+
+impl<'a> Slopes<'a> {
+    fn new(problem: &'a Problem) -> Self {
+        let g = &*problem.graph;
+        let components: Vec<Expr> =
+            problem.state_names().iter().map(|name| g.symbol(&format!("{name}_slope"))).collect();
+        let time = g.symbol("t_slope");
+        let mut by_symbol: ExprMap<Expr> =
+            problem.ode.components().into_iter().zip(components.clone()).collect();
+        by_symbol.insert(problem.ode.time(), time);
+        Self { g, problem, time, components, lookahead: g.symbol("lookahead"), by_symbol }
+    }
+
+    pub fn watch(&self, value: Expr) -> Watched {
+        Watched { value, rate: self.g.derivative(value, &self.by_symbol) }
+    }
+
+    /// What the lookahead adds to a quantity with this rate.
+    pub fn shift(&self, rate: Expr) -> Expr {
+        self.g.mul(self.lookahead, rate)
+    }
+
+    /// Whether a quantity with this rate covers a distance within the lookahead, or within the rounding of the time.
+    pub fn is_within_tie(&self, distance: Expr, rate: Expr) -> Expr {
+        let g = self.g;
+        let solver = &self.problem.solver;
+        let times = g.add(g.abs(self.problem.ode.time()), g.abs(self.problem.fold(solver.start)));
+        let rounding = g.scale(2.0 * margins::TIE * solver.precision.rounding(), times);
+        let fraction = g.add(g.number(2.0 * margins::MAX_TIE), g.div(rounding, g.abs(self.time)));
+        g.binary(Binary::LessEqual, g.abs(distance), g.mul(g.abs(rate), fraction))
+    }
+}
+
+/// Everything that is watched inside steps, with the fixed inputs folded in.
+#[derive(Clone, Debug)]
+pub struct Watchlist {
+    /// Symbols for the change of time, and of each state component, per whole step.
+    pub time_slope: Expr,
+    pub slopes: Vec<Expr>,
+    /// The symbol for the fraction of a step by which quantities that can tie with its end are looked at later.
+    /// It makes all that happens within the rounding of the time happen exactly at the end.
+    pub lookahead: Expr,
+    pub surfaces: Vec<Surface>,
+    /// For each switch, the way in which its argument has left the mode's range: 1, -1 or 0.
+    pub exits: Vec<Expr>,
+    /// The switches' distances from their boundaries, where turning points may hide two flips.
+    pub switch_gaps: Vec<Watched>,
+    /// The measures that keep a largest value, by position.
+    pub extremes: Vec<(usize, Watched)>,
+    /// The rate, in radians, of the fastest angle inside any of these.
+    pub fastest_angle: Expr,
+    /// For fixed steps: the same of the angles inside switches, per unit time. It needs no slopes.
+    pub fastest_switch_angle: Expr,
+    /// How fast a narrow feature is approached: see `features.rs`.
+    pub approach_rate: Expr,
+}
+
+/// The angles inside `roots`. With `with_laps`, `floor` and `mod` count as turns.
+fn angles_in(g: &Graph, roots: &[Expr], with_laps: bool) -> Vec<Expr> {
+    let angle = |(_, node): (Expr, Node)| match node {
+        Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, angle) => Some(angle),
+        Node::Unary(Unary::Floor, turns) if with_laps => Some(g.scale(TAU, turns)),
+        Node::Binary(Binary::Mod, a, b) if with_laps => Some(g.scale(TAU, g.div(a, b))),
+        _ => None,
+    };
+    g.reachable(roots).into_iter().filter_map(angle).collect()
+}
+
+fn fastest(g: &Graph, angles: &[Expr], rates: &ExprMap<Expr>) -> Expr {
+    let speeds = angles.iter().map(|&angle| g.abs(g.derivative(angle, rates)));
+    speeds.reduce(|a, b| g.binary(Binary::Max, a, b)).unwrap_or(g.number(0.0))
+}
+
+impl Watchlist {
+    pub fn new(problem: &Problem) -> Self {
+        let g = &*problem.graph;
+        let slopes = Slopes::new(problem);
+        let surfaces: Vec<Surface> =
+            (0..problem.events.len()).filter_map(|k| surface(problem, k, &slopes)).collect();
+        let measures = problem.measures.iter().enumerate().filter(|(_, m)| m.reduction.is_extreme());
+        let extremes: Vec<_> = measures.map(|(k, m)| (k, slopes.watch(problem.fold(m.expr)))).collect();
+        let (exits, switch_gaps) = watch_switches(problem, &slopes);
+
+        let mut roots: Vec<Expr> = surfaces.iter().flat_map(|s| [s.margin.value, s.side]).collect();
+        roots.extend(extremes.iter().map(|(_, watched)| watched.value));
+        let arguments: Vec<Expr> =
+            problem.ode.switches.iter().map(|switch| problem.fold(switch.argument())).collect();
+        let switch_angles = angles_in(g, &arguments, false);
+        let mut fastest_switch_angle = g.number(0.0);
+        if !problem.solver.is_adaptive() && !switch_angles.is_empty() {
+            fastest_switch_angle = problem.fold(fastest(g, &switch_angles, &problem.ode.system().flow(g)));
+        }
+        Self {
+            fastest_angle: fastest(
+                g,
+                &[angles_in(g, &roots, true), switch_angles].concat(),
+                &slopes.by_symbol,
+            ),
+            fastest_switch_angle,
+            approach_rate: problem.approach_rate(&slopes.by_symbol, &roots),
+            time_slope: slopes.time,
+            slopes: slopes.components,
+            lookahead: slopes.lookahead,
+            surfaces,
+            exits,
+            switch_gaps,
+            extremes,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.surfaces.is_empty() && self.exits.is_empty() && self.extremes.is_empty()
+    }
+
+    /// Whether some side or exit depends on the length of the step, and not just on the direction of the slopes.
+    pub fn needs_step_size(&self) -> bool {
+        !self.exits.is_empty() || self.surfaces.iter().any(|surface| surface.side_in_step != surface.side)
+    }
+}
+
+/// [`Watchlist::exits`] and [`Watchlist::switch_gaps`].
+fn watch_switches(problem: &Problem, slopes: &Slopes) -> (Vec<Expr>, Vec<Watched>) {
+    let g = &*problem.graph;
+    let zero = g.number(0.0);
+    let time = problem.ode.time();
+    let components = problem.ode.components();
+    // Each flip has its own delay, so with tangent vectors the switches of one instant flip one after another.
+    let flips_singly = problem.ode.copies.iter().any(|copy| matches!(copy.kind, CopyKind::Tangent { .. }));
+    let mut has_exit = zero;
+    let mut exits = Vec::new();
+    let mut gaps = Vec::new();
+    for switch in &problem.ode.switches {
+        let Watched { value: argument, rate } = slopes.watch(problem.fold(switch.argument()));
+        let is_timed = !g.depends_on(&[argument], &components);
+        let excess = problem.fold(switch.excess(g, if is_timed { slopes.shift(rate) } else { zero }));
+        let direction = g.unary(Unary::Sign, excess);
+        // Just after a flip, rounding or a projection can leave the argument short of the boundary.
+        let is_entering = g.and(g.less(g.mul(direction, rate), zero), slopes.is_within_tie(excess, rate));
+        let is_leaving = g.and(g.is_nonzero(excess), g.unary(Unary::Not, is_entering));
+        exits.push(g.select(g.and(is_leaving, g.unary(Unary::Not, has_exit)), direction, zero));
+        if flips_singly {
+            has_exit = g.any([has_exit, is_leaving]);
+        }
+        let is_steady = is_timed && !g.depends_on(&[rate], &[time]);
+        if !is_steady && !matches!(switch.branching, Branching::Step(..)) {
+            gaps.push(Watched { value: problem.fold(switch.gap(g)), rate });
+        }
+    }
+    (exits, gaps)
+}
