@@ -1,6 +1,7 @@
 //! Chunks go in; counts and statistics come out, the same however the ensemble was cut.
 
 mod sobol;
+mod solver_error;
 
 pub use sobol::{Indices, SobolSums};
 
@@ -47,7 +48,8 @@ pub fn interval(hits: u64, trials: u64) -> [f64; 2] {
     ]
 }
 
-/// Failed trajectories, empty cells and the rows that only serve Sobol indices are left out of every statistic.
+/// Empty cells and the rows that only serve Sobol indices are left out of every statistic. So are failed trajectories,
+/// but for an event's count and first time.
 pub struct Tally {
     /// Of the columns of `statistics`.
     names: Vec<String>,
@@ -100,15 +102,32 @@ impl Tally {
         self.statistics.counted()
     }
 
-    /// The trajectories that an event's probability is a share of.
-    pub fn exposed(&self, _event: usize) -> u64 {
-        self.counted()
+    /// The trajectories that have either a value or an empty cell in a column. The other independent ones failed.
+    pub fn counted_in(&self, column: Column) -> u64 {
+        let valued = |column| self.sketch(column).map_or(0, Sketch::count);
+        match column {
+            Column::Count(event) | Column::FirstHit(event) => {
+                self.counted().max(valued(Column::Count(event))).max(valued(column))
+            }
+            _ => self.counted(),
+        }
     }
 
-    /// How many of the counted trajectories met an event. `None` if it has no column, as a built-in one.
+    /// The trajectories that an event's probability is a share of: all that took a step, had a hit or did not fail.
+    ///
+    /// A failure without a hit is a miss. If it were left out while a failure after a hit counts, then of two ways to
+    /// run away to infinity, each would raise the other's probability.
+    pub fn exposed(&self, event: usize) -> u64 {
+        self.counted_in(Column::Count(event))
+    }
+
+    /// How many trajectories met an event, however they ended. `None` if it has no column, as a built-in one.
     pub fn hits(&self, event: usize) -> Option<u64> {
-        let counts = self.statistics.columns.iter().find(|(column, _)| *column == Column::Count(event));
-        counts.map(|(_, sketch)| sketch.count_from_one())
+        self.sketch(Column::Count(event)).map(Sketch::count_from_one)
+    }
+
+    fn sketch(&self, column: Column) -> Option<&Sketch> {
+        self.statistics.columns.iter().find(|(listed, _)| *listed == column).map(|(_, sketch)| sketch)
     }
 
     pub fn steps(&self) -> u128 {

@@ -1,6 +1,9 @@
 //! Sobol indices by Jansen's estimators (1999), which use only differences, with intervals by the delta method.
 
+use std::sync::OnceLock;
+
 use super::Z_95;
+use super::solver_error::WidestPairs;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Column, Problem};
@@ -54,6 +57,9 @@ pub struct SobolSums {
     pub samples: u64,
     /// The samples with a row that failed or has no value.
     pub left_out: u64,
+    widest: WidestPairs,
+    /// Settled when it is first asked, since that may integrate.
+    varies: OnceLock<bool>,
 }
 
 impl SobolSums {
@@ -74,12 +80,22 @@ impl SobolSums {
             unit: None,
             samples: 0,
             left_out: 0,
+            widest: WidestPairs::new(problem, *column),
+            varies: OnceLock::new(),
         }
+    }
+
+    /// Whether the column varies by more than rounding and the solver's error.
+    pub fn varies(&self) -> bool {
+        let Sums([variance, ..]) = self.variance;
+        let typical_gap = (2.0 * variance / self.samples as f64).sqrt() * self.unit.unwrap_or(1.0).abs();
+        *self.varies.get_or_init(|| variance > 0.0 && !self.widest.differ_only_by_error(typical_gap))
     }
 
     /// The values are NaN if the column does not vary.
     pub fn indices(&self) -> Vec<Indices> {
         let Sums([variance, square, _]) = self.variance;
+        let variance = if self.varies() { variance } else { f64::NAN };
         let n = self.samples as f64;
         let cells = self.cells as f64;
         let share = |Sums([sum, own_square, product]): Sums| {
@@ -100,23 +116,24 @@ impl SobolSums {
 }
 
 impl Sink for SobolSums {
-    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
+    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
+        let Chunk { inputs, ends } = chunk;
         let rows = self.inputs.len() as u64 + 2;
-        for ((&value, status), &index) in
-            self.column.values(inputs, ends).iter().zip(&ends.status).zip(&inputs.indices)
-        {
+        let values = self.column.values(inputs, ends);
+        for (row, (&value, &index)) in values.iter().zip(&inputs.indices).enumerate() {
             // A sample that reaches into a part that is not here cannot be used.
             if index % rows == 0 || index != self.next {
                 self.pending.clear();
             }
             self.next = index + 1;
-            self.pending.push(if status.has_failed() { f64::NAN } else { value });
+            self.pending.push(if chunk.counts_in(self.column, row) { value } else { f64::NAN });
             if self.pending.len() < self.inputs.len() + 2 {
                 continue;
             }
             if self.pending.iter().all(|value| value.is_finite()) {
                 let a = self.pending[0];
                 let b = self.pending[1];
+                self.widest.offer(index + 1 - rows, [a, b], chunk, row);
                 let cell = index / self.draws;
                 self.cells += u64::from(self.cell.replace(cell) != Some(cell));
                 self.unit = self.unit.or(self.pending.iter().map(|value| value - a).find(|&gap| gap != 0.0));

@@ -5,6 +5,8 @@ mod json;
 mod outline;
 mod render;
 
+use serde_json::Map;
+
 use crate::error::{Error, Result};
 use crate::study::Study;
 use formulas::Formulas;
@@ -50,9 +52,19 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
     }
     let small_motions = || problem.folded_system().linearize(&problem.graph, &problem.at_start(0));
     let linearization = linearize.then(small_motions).transpose();
-    let linearization = linearization.map_err(|why| Error::Input(format!("cannot linearize: {why}")))?;
+    let linearization = linearization.map_err(|why| {
+        let point = outline::point_taken(problem).map_or(String::new(), |point| format!(" ({point})"));
+        Error::Input(format!("cannot linearize: {why}{point}"))
+    })?;
     if format == Format::Json {
-        return Ok(format!("{:#}\n", json::document(problem, &formulas, linearization.as_ref())));
+        let mut document = json::document(problem, &formulas, linearization.as_ref());
+        if linearize {
+            let inputs = outline::first_inputs(problem).into_iter();
+            document["linearization"]["inputs"] =
+                inputs.map(|(name, value)| (name, value.into())).collect::<Map<_, _>>().into();
+            document["linearization"]["index"] = 0.into();
+        }
+        return Ok(format!("{document:#}\n"));
     }
     let mut sections = outline::mechanics(problem, &formulas);
     sections.extend(linearization.map(|found| outline::small_motions(problem, &found)).unwrap_or_default());

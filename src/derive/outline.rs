@@ -139,6 +139,21 @@ fn figure(value: f64) -> String {
     }
 }
 
+/// The inputs that differ between trajectories, each with its value in the first.
+pub fn first_inputs(problem: &Problem) -> Vec<(String, f64)> {
+    let names = problem.ensemble.shown().iter().map(|input| input.name.clone());
+    names.zip(problem.inputs(vec![0]).row(0)).collect()
+}
+
+/// Which of the ensemble's points is linearized, in words. `None` if no input varies.
+pub fn point_taken(problem: &Problem) -> Option<String> {
+    let inputs = first_inputs(problem);
+    let values: Vec<String> =
+        inputs.iter().map(|(name, value)| format!("{name} = {}", figure(*value))).collect();
+    let count = problem.ensemble.trajectories();
+    (!values.is_empty()).then(|| format!("the first trajectory of {count}, with {}", values.join(", ")))
+}
+
 pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
     let names = problem.state_names();
     let layout = problem.ode.layout();
@@ -165,6 +180,9 @@ pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
             1,
             format!("The momenta of these keep their starting values: {}.", listed(&names, &found.ignorable)),
         );
+    }
+    if let Some(point) = point_taken(problem) {
+        equilibrium.insert(0, format!("For {point}."));
     }
     let mut modes = Vec::new();
     for (mode, number) in found.modes.iter().zip(1..) {

@@ -1,6 +1,7 @@
 //! What a sink can learn of trajectories without their rows, and how the host works that out from rows.
 //!
-//! Failed trajectories, empty cells and the rows that only serve Sobol indices enter no value.
+//! Failed trajectories, empty cells and the rows that only serve Sobol indices enter no value. The exception is an
+//! event's count and first time, since a failure does not undo the hits before it.
 
 use std::borrow::Cow;
 
@@ -31,6 +32,20 @@ fn sum_of_wholes(values: &[f64]) -> f64 {
     sums.iter().chain(rest).sum()
 }
 
+impl Chunk {
+    /// Whether a trajectory counts in a column's statistics. One that failed counts in an event's first time if it had
+    /// a hit, and in the event's count unless it failed before its first step and with no hit.
+    pub fn counts_in(&self, column: Column, row: usize) -> bool {
+        let ends = &self.ends;
+        match column {
+            _ if !ends.status[row].has_failed() => true,
+            Column::Count(event) => ends.events[event].count[row] + ends.steps[row] >= 1.0,
+            Column::FirstHit(event) => ends.events[event].first[row].is_finite(),
+            _ => false,
+        }
+    }
+}
+
 impl Statistics {
     pub fn of_grids(grids: impl IntoIterator<Item = Grid>) -> Self {
         Self { grids: grids.into_iter().map(|grid| (grid, Cells::default())).collect(), ..Self::default() }
@@ -55,6 +70,11 @@ impl Statistics {
         self.counts.count[Status::Finished as usize] + self.counts.count[Status::Stopped as usize]
     }
 
+    /// The independent trajectories that failed, other than by an infeasible start.
+    pub fn failed_under_way(&self) -> u64 {
+        self.independent() - self.counted() - self.counts.count[Status::Infeasible as usize]
+    }
+
     pub fn add(&mut self, ensemble: &Ensemble, chunk: &Chunk) {
         let Chunk { inputs, ends } = chunk;
         let counted_before = self.counted();
@@ -66,8 +86,11 @@ impl Statistics {
         self.columns.par_iter_mut().with_min_len(together).for_each(|(column, sketch)| {
             let mut values = Cow::from(column.values(inputs, ends));
             if is_any_left_out {
-                values =
-                    values.iter().zip(&is_counted).filter(|(_, is)| **is).map(|(value, _)| *value).collect();
+                let rows = (0..inputs.len()).filter(|&row| {
+                    is_counted[row]
+                        || (chunk.counts_in(*column, row) && ensemble.is_independent(inputs.indices[row]))
+                });
+                values = rows.map(|row| values[row]).collect();
             }
             sketch.extend(&values);
         });
@@ -75,7 +98,11 @@ impl Statistics {
             let values = grid.column.values(inputs, ends);
             for (row, cell) in grid.cells_of(ensemble, &inputs.indices).into_iter().enumerate() {
                 if ensemble.is_independent(inputs.indices[row]) {
-                    let class = grid.class(ends.status[row], ends.stopped_by[row], values[row]);
+                    let mut status = ends.status[row];
+                    if grid.basins.is_none() && chunk.counts_in(grid.column, row) {
+                        status = Status::Finished;
+                    }
+                    let class = grid.class(status, ends.stopped_by[row], values[row]);
                     let value = if class >= Grid::VALUED { values[row] } else { f64::NAN };
                     cells.add(&CellRun::One { cell, class, value });
                 }

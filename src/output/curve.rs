@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::figure::{Format, Line, Lines};
-use super::{axes, left_out};
+use super::{axes, cut_short, joined, left_out};
 use crate::ensemble::Statistics;
 use crate::problem::Grid;
 use crate::report::{Field, Plot};
@@ -71,6 +71,7 @@ impl Chart for CurveChart<'_> {
         }
         let names = self.y.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
         let label = if self.ensemble.samples.is_some() { format!("mean of {names}") } else { names };
-        Lines { lines, note: left_out(missing), ..axes(plot, &axis.name, &label) }.draw(format)
+        let cut = self.y.iter().find_map(|&(_, column)| cut_short(column, statistics));
+        Lines { lines, note: joined([left_out(missing), cut]), ..axes(plot, &axis.name, &label) }.draw(format)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::figure::{Fill, Format, Lines, PALETTE};
-use super::{axes, left_out, rectangle};
+use super::{axes, cut_short, joined, left_out, rectangle};
 use crate::accumulate::Sketch;
 use crate::ensemble::Statistics;
 use crate::problem::Column;
@@ -91,7 +91,7 @@ impl Chart for HistogramChart<'_> {
         let base = rectangle([edge(bars.counts.len()), edge(0)], [0.0; 2]).into_iter().take(2);
         let fill =
             Fill { label: String::new(), color: PALETTE[0], polygons: vec![tops.chain(base).collect()] };
-        let note = left_out(statistics.independent() - shown);
+        let note = joined([left_out(statistics.independent() - shown), cut_short(self.column, statistics)]);
         Lines { fills: vec![fill], note, ..axes(plot, self.name, "trajectories") }.draw(format)
     }
 }

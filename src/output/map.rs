@@ -1,6 +1,7 @@
 //! Draws one column over the two axes of a grid.
 
 use super::chart::Chart;
+use super::cut_short;
 use super::figure::{Cell, Format, Map, Scale};
 use crate::accumulate;
 use crate::ensemble::Statistics;
@@ -41,7 +42,7 @@ impl<'p> MapChart<'p> {
         Ok(Self { problem, plot, axes, cells, stoppers })
     }
 
-    /// A cell shows what most of its trajectories are; a failure never enters a mean.
+    /// A cell shows what most of its trajectories are.
     fn shown(&self, cell: &accumulate::Cell) -> Cell {
         let basins = 0..self.stoppers.len().max(1);
         let in_basin = |basin: usize| cell.count(Grid::VALUED + basin as u32);
@@ -83,7 +84,10 @@ impl Chart for MapChart<'_> {
             columns: self.cells[0] as usize,
             rows: self.cells[1] as usize,
             cells: (0..(self.cells[0] * self.cells[1]) as usize).map(|k| self.shown(cells.get(k))).collect(),
-            color_label: self.plot.color_name.clone(),
+            color_label: match cut_short(self.plot.color, statistics) {
+                Some(note) if !self.plot.is_basin => format!("{} ({note})", self.plot.color_name),
+                _ => self.plot.color_name.clone(),
+            },
             gradient: match self.plot.colormap {
                 Colormap::Viridis => colorous::VIRIDIS,
                 Colormap::Magma => colorous::MAGMA,

@@ -1,19 +1,23 @@
 //! Gathers where a mechanism's points are along one path, to animate it.
 
 use super::figure::Animation;
-use crate::ensemble::{Chunk, Sink};
+use super::resolution::{Refinement, Tracer};
+use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::{Error, Result};
 use crate::problem::{Named, Problem};
 use crate::report::Landmark;
 
 /// Frames a unit of time, which plays a study in seconds at its own speed; and the least and the most.
 const FRAMES: (f64, usize, usize) = (25.0, 50, 400);
+/// A rerun saves no more rows than this, which is over 300 for each frame.
+const MAX_INTERVALS: f64 = 130_003.0;
 
 pub struct MechanismSink<'p> {
     problem: &'p Problem,
     skeleton: &'p [Landmark],
     /// Each row's time, and the origin followed by the skeleton's points.
     rows: Vec<(f64, Vec<[f64; 3]>)>,
+    refinement: Refinement,
 }
 
 impl<'p> MechanismSink<'p> {
@@ -24,7 +28,7 @@ impl<'p> MechanismSink<'p> {
                     .to_owned(),
             ));
         }
-        Ok(Self { problem, skeleton, rows: Vec::new() })
+        Ok(Self { problem, skeleton, rows: Vec::new(), refinement: Refinement::default() })
     }
 
     /// A study names no rods, so a point is joined to the latest earlier one that it keeps its distance from.
@@ -66,32 +70,42 @@ impl<'p> MechanismSink<'p> {
             self.rows.first().zip(self.rows.last()).map_or(0.0, |(first, last)| (last.0 - first.0).abs());
         let count = ((FRAMES.0 * span) as usize).clamp(FRAMES.1, FRAMES.2).min(self.rows.len());
         let frame = |k: usize| {
-            let (time, points) = &self.rows[k * (self.rows.len() - 1) / (count - 1).max(1)];
-            (
-                format!("t = {}", format!("{time:.3e}").parse().unwrap_or(*time)),
-                points.iter().map(project).collect(),
-            )
+            let row = k * (self.rows.len() - 1) / (count - 1).max(1);
+            let (time, _) = self.rows[row];
+            (format!("t = {}", format!("{time:.3e}").parse().unwrap_or(time)), row)
         };
-        Animation { frames: (0..count).map(frame).collect(), rods: self.rods() }.gif()
+        let rows = self.rows.iter().map(|(_, points)| points.iter().map(project).collect()).collect();
+        Animation { rows, frames: (0..count).map(frame).collect(), rods: self.rods() }.gif()
     }
 }
 
 impl Sink for MechanismSink<'_> {
-    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
+    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
         let parts: Vec<Named> = self
             .skeleton
             .iter()
             .flat_map(|point| point.position)
             .map(|expr| Named { name: String::new(), expr })
             .collect();
-        let mut evaluator = self.problem.row_evaluator(&parts);
-        for row in ends.paths.of(0).chunks(1 + ends.state.len()) {
-            evaluator.evaluate(&[row, &inputs.row(0)].concat());
-            let values: Vec<f64> = [0.0; 3].into_iter().chain(evaluator.outputs()).collect();
-            self.rows.extend(
-                values.iter().all(|value| value.is_finite()).then(|| (row[0], values.as_chunks().0.to_vec())),
-            );
+        let mut tracer = Tracer::new(self.problem, &parts);
+        let trace = tracer.along(chunk, 0);
+        self.refinement.note(&mut tracer, chunk, 0, &trace);
+        for (row, &time) in trace.times.iter().enumerate() {
+            let mut values = vec![0.0; 3];
+            values.extend(trace.values.iter().map(|part| part[row]));
+            if values.iter().all(|value| value.is_finite()) {
+                self.rows.push((time, values.as_chunks().0.to_vec()));
+            }
         }
         Ok(())
+    }
+
+    fn rerun(&mut self) -> Option<Rerun> {
+        let rerun = self.refinement.take(self.problem)?;
+        if self.rows.len() as f64 >= MAX_INTERVALS {
+            return None;
+        }
+        self.rows.clear();
+        Some(Rerun { intervals: rerun.intervals.min(MAX_INTERVALS), ..rerun })
     }
 }

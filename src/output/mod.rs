@@ -10,16 +10,18 @@ mod map;
 mod mechanism;
 mod paths;
 mod points;
+mod resolution;
 mod sobol;
 mod table;
 
 pub use figure::Format;
 pub use filter::ColumnFilter;
 pub use mechanism::MechanismSink;
+pub use paths::MAX_PATHS_DRAWN;
 pub use table::{Table, TableSink, status_words, stopper_words};
 
 use crate::analysis::SobolSums;
-use crate::ensemble::Sink;
+use crate::ensemble::{Sink, Statistics};
 use crate::error::{Error, Result};
 use crate::problem::{Column, Problem};
 use crate::report::{Plot, PlotKind};
@@ -77,7 +79,7 @@ pub fn picture<'p>(
         PlotKind::Histogram { x, bins } => {
             Box::new(ChartSink::new(ensemble, HistogramChart::new(ensemble, x, *bins)))
         }
-        PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path)),
+        PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path, plot.log)),
         PlotKind::Band(y) => Box::new(band::BandSink::new(problem, y)),
         PlotKind::Sobol(column) => Box::new(SobolSums::new(problem, column)),
         PlotKind::Hits { .. } | PlotKind::Scatter { .. } => {
@@ -119,6 +121,18 @@ fn axes(plot: &Plot, x_label: &str, y_label: &str) -> Lines {
 /// Says what a picture leaves out.
 fn left_out(count: u64) -> Option<String> {
     (count > 0).then(|| format!("{count} that failed or have no value are left out"))
+}
+
+/// Says that some of an event's counts were cut short, if the column is one.
+fn cut_short(column: Column, statistics: &Statistics) -> Option<String> {
+    let failed = statistics.failed_under_way();
+    (matches!(column, Column::Count(_)) && failed > 0)
+        .then(|| format!("{failed} count only until they failed"))
+}
+
+/// One note from any number.
+fn joined(notes: impl IntoIterator<Item = Option<String>>) -> Option<String> {
+    notes.into_iter().flatten().reduce(|first, second| format!("{first}; {second}"))
 }
 
 fn rectangle([left, right]: [f64; 2], [bottom, top]: [f64; 2]) -> Vec<(f64, f64)> {

@@ -1,22 +1,30 @@
 //! Gathers expressions along some trajectories' paths, to be drawn against one another.
 
-use super::figure::{Format, Line, Lines};
+use super::figure::{Format, Line, Lines, MAX_UNTHINNED, thinned};
+use super::resolution::{Refinement, Tracer};
 use super::{Picture, axes};
-use crate::ensemble::{Chunk, Sink};
+use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
 use crate::problem::Problem;
 use crate::report::{PathPlot, Plot};
 use crate::sampling::Source;
 
+/// The most trajectories in a plot of paths; a larger ensemble shows a spread sample.
+pub const MAX_PATHS_DRAWN: usize = 16;
+/// The lines of a plot share this many points, which is enough to ink every pixel.
+const MAX_POINTS: usize = 1_200_000;
+
 pub struct PathSink<'p> {
     problem: &'p Problem,
     plot: &'p PathPlot,
+    log: [bool; 2],
     lines: Vec<Line>,
+    refinement: Refinement,
 }
 
 impl<'p> PathSink<'p> {
-    pub fn new(problem: &'p Problem, plot: &'p PathPlot) -> Self {
-        Self { problem, plot, lines: Vec::new() }
+    pub fn new(problem: &'p Problem, plot: &'p PathPlot, log: [bool; 2]) -> Self {
+        Self { problem, plot, log, lines: Vec::new(), refinement: Refinement::default() }
     }
 }
 
@@ -36,8 +44,11 @@ impl Picture for PathSink<'_> {
 }
 
 impl Sink for PathSink<'_> {
-    fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
-        let mut evaluator = self.problem.row_evaluator([&self.plot.x].into_iter().chain(&self.plot.y));
+    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
+        let Chunk { inputs, ends } = chunk;
+        let mut tracer = Tracer::new(self.problem, [&self.plot.x].into_iter().chain(&self.plot.y));
+        let trajectories = self.problem.ensemble.trajectories().min(MAX_PATHS_DRAWN as u64) as usize;
+        let max_points = MAX_POINTS / (trajectories * self.plot.y.len());
         for trajectory in 0..inputs.len() {
             let given = inputs.row(trajectory);
             let status = ends.status[trajectory];
@@ -56,29 +67,31 @@ impl Sink for PathSink<'_> {
                 ensemble.samples.map(|_| format!("sample {}", ensemble.sample(inputs.indices[trajectory]))),
             );
             label.extend(status.has_failed().then(|| status.name().to_owned()));
-            // The path goes on from its last saved row to where the trajectory ended.
-            let end: Vec<f64> = [ends.time[trajectory]]
-                .into_iter()
-                .chain(ends.state.iter().map(|column| column[trajectory]))
-                .collect();
-            for (k, y) in self.plot.y.iter().enumerate() {
-                let rows = ends
-                    .paths
-                    .of(trajectory)
-                    .chunks(end.len())
-                    .chain((!status.has_failed()).then_some(&end[..]));
-                let point = |row: &[f64]| {
-                    evaluator.evaluate(&[row, &given].concat());
-                    (evaluator.output(0), evaluator.output(1 + k))
-                };
+            let mut trace = tracer.along(chunk, trajectory);
+            self.refinement.note(&mut tracer, chunk, trajectory, &trace);
+            // Even a rerun's rows can be periods apart, and a line to the end would then cut across the orbit.
+            let rows = trace.times.len();
+            let is_strobed = rows > MAX_UNTHINNED && ends.steps[trajectory] > rows as f64;
+            if !status.has_failed() && !is_strobed {
+                tracer.add_end(chunk, trajectory, &mut trace);
+            }
+            for (y, values) in self.plot.y.iter().zip(&trace.values[1..]) {
+                let points = trace.values[0].iter().copied().zip(values.iter().copied()).collect();
                 let parts: Vec<String> = (self.plot.y.len() > 1)
                     .then(|| y.name.clone())
                     .into_iter()
                     .chain(label.clone())
                     .collect();
-                self.lines.push(Line { label: parts.join(", "), points: rows.map(point).collect() });
+                self.lines
+                    .push(Line { label: parts.join(", "), points: thinned(points, self.log, max_points) });
             }
         }
         Ok(())
+    }
+
+    fn rerun(&mut self) -> Option<Rerun> {
+        let rerun = self.refinement.take(self.problem)?;
+        self.lines.clear();
+        Some(rerun)
     }
 }

@@ -1,10 +1,10 @@
 //! Gathers points for scatter plots, sections and bifurcation diagrams.
 
 use super::figure::{Format, Lines};
-use super::{Picture, axes, left_out};
+use super::{Picture, axes, joined, left_out};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::Problem;
+use crate::problem::{Column, Problem};
 use crate::report::{Plot, PlotKind};
 
 /// Beyond this, a random half is dropped each time, which bounds the memory and keeps the shape.
@@ -47,7 +47,16 @@ impl<'p> PointSink<'p> {
 impl Sink for PointSink<'_> {
     fn accept(&mut self, chunk @ Chunk { inputs, ends }: &Chunk) -> Result<()> {
         let ensemble = &self.problem.ensemble;
-        let counts = chunk.counts(&self.problem.ensemble);
+        let mut counts = chunk.counts(&self.problem.ensemble);
+        if let PlotKind::Scatter { x, y } = self.kind {
+            // An event's hit stands against an input, whatever became of the trajectory later.
+            for (row, counts) in counts.iter_mut().enumerate() {
+                let outlasts = [x.1, y.1].map(|column| chunk.counts_in(column, row));
+                let is_input = [x.1, y.1].map(|column| matches!(column, Column::Input(_)));
+                let is_known = (outlasts[0] && (outlasts[1] || is_input[1])) || (is_input[0] && outlasts[1]);
+                *counts = is_known && ensemble.is_independent(inputs.indices[row]);
+            }
+        }
         self.missing += inputs
             .indices
             .iter()
@@ -91,7 +100,7 @@ impl Picture for PointSink<'_> {
         };
         let thinned = (self.halvings > 0)
             .then(|| format!("from a random 1 in {} of the points", 1u64 << self.halvings));
-        figure.note = thinned.into_iter().chain(left_out(self.missing)).reduce(|a, b| format!("{a}; {b}"));
+        figure.note = joined([thinned, left_out(self.missing)]);
         figure.draw(format)
     }
 }

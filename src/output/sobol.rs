@@ -7,6 +7,11 @@ use crate::report::Plot;
 
 impl Picture for SobolSums {
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+        let x_label = format!("share of the variance of {}", self.name);
+        if self.samples > 0 && !self.varies() {
+            let note = format!("{} does not vary, beyond rounding and the solver's error", self.name);
+            return Lines { note: Some(note), ..axes(plot, &x_label, "") }.draw(format);
+        }
         let mut indices = self.indices();
         let mut lines = Vec::new();
         indices.sort_by(|a, b| a.total.value.total_cmp(&b.total.value));
@@ -37,7 +42,7 @@ impl Picture for SobolSums {
             categories: indices.into_iter().map(|input| input.input).collect(),
             ink: Some(PALETTE[6]),
             note: Some(format!("95% intervals from {} samples{cells}{note}", self.samples)),
-            ..axes(plot, &format!("share of the variance of {}", self.name), "")
+            ..axes(plot, &x_label, "")
         }
         .draw(format)
     }

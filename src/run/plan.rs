@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::OutputKind;
-use crate::ensemble::{Selection, Shard};
+use super::provenance::Provenance;
+use super::source::Sinks;
+use crate::backend::{DeviceKind, Progress};
+use crate::ensemble::{Device, DeviceChoice, Job, Rerun, Selection, Shard, Sink, Tamper, open_engines};
 use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
 use crate::folder::Folder;
-use crate::output::{ColumnFilter, why_undrawable};
+use crate::output::{ColumnFilter, MAX_PATHS_DRAWN, why_undrawable};
 use crate::problem::{Named, Problem};
 use crate::report::{PathPlot, Plot, PlotKind, Report};
 use crate::study::Study;
 
-/// The most trajectories in a plot of paths; a larger ensemble shows a spread sample.
-const MAX_PATHS_DRAWN: usize = 16;
 /// The intervals in a path that is saved only because it is to be drawn or replayed.
 const DEFAULT_INTERVALS: f64 = 4000.0;
 /// The most trajectories behind a band.
@@ -189,6 +190,69 @@ impl Plan {
         };
         let selection = Selection::new(&problem, Some(problem.ensemble.independent_spread(count)));
         Some(Pass { sample: Some(sample), problem, selection: selection.in_few_parts() })
+    }
+
+    /// Runs trajectories again for the pictures whose saved rows were too far apart to show the motion.
+    ///
+    /// Saving does not change a path, so on the device that made the rows these are the paths that were checked.
+    pub(super) fn rerun_for_pictures(
+        &self,
+        sinks: &mut Sinks,
+        provenance: &Provenance,
+        progress: Progress,
+    ) -> Result<()> {
+        for sample in [None, Some(Sample::Paths), Some(Sample::Bands)] {
+            let sinks = sinks.of(sample);
+            let mut wanted: Vec<Option<Rerun>> = sinks.iter_mut().map(|sink| sink.rerun()).collect();
+            while let Some(rerun) = wanted.iter().flatten().next().cloned() {
+                let sharing: Vec<bool> = wanted.iter().map(|own| own.as_ref() == Some(&rerun)).collect();
+                let mut fed: Vec<&mut dyn Sink> = Vec::new();
+                for (sink, _) in sinks.iter_mut().zip(&sharing).filter(|(_, shares)| **shares) {
+                    fed.push(&mut **sink);
+                }
+                self.rerun(rerun, &mut fed, provenance, progress)?;
+                for k in (0..sinks.len()).filter(|&k| sharing[k]) {
+                    wanted[k] = sinks[k].rerun();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn rerun(
+        &self,
+        rerun: Rerun,
+        sinks: &mut [&mut dyn Sink],
+        provenance: &Provenance,
+        progress: Progress,
+    ) -> Result<()> {
+        let mut problem = with_paths(&without_paths(&self.main.problem), rerun.intervals);
+        problem.solver.precision = provenance.precision;
+        let mut engines =
+            open_engines(&problem, &DeviceChoice::Auto, &[device_of(provenance)], Tamper::default())?;
+        let selection = Selection::new(&problem, Some(rerun.indices));
+        let finished = |_| progress(1.0);
+        let job = Job {
+            problem: &problem,
+            selection: &selection,
+            archive: None,
+            checks: false,
+            progress: &finished,
+        };
+        job.run(&mut engines, sinks).map(drop)
+    }
+}
+
+/// The device that made a run's rows. The CPU stands in for an adapter that this machine lacks.
+fn device_of(provenance: &Provenance) -> Device {
+    let Some(stamp) = provenance.stamps.first() else { return Device::Cpu };
+    match stamp.device.kind {
+        DeviceKind::Cpu => Device::Cpu,
+        DeviceKind::Reference => Device::Reference,
+        DeviceKind::Gpu => {
+            let named = DeviceChoice::Gpu(Some(stamp.device.name.clone()));
+            Device::select(&named, provenance.precision).map_or(Device::Cpu, |mut found| found.remove(0))
+        }
     }
 }
 

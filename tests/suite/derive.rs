@@ -9,6 +9,7 @@ use crate::harness::{assert_close, assert_refused, derived, flat, lagrangia, run
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, plain, a_sweep_says_which_point_is_linearized);
     enrol!(
         suite,
         plain,
@@ -101,6 +102,18 @@ fn linearized(study: &str, settings: &[&str]) -> Value {
 
 fn each(found: &Value, key: &str) -> Vec<f64> {
     found["modes"].as_array().unwrap().iter().flat_map(|mode| flat(&mode[key])).collect()
+}
+
+fn a_sweep_says_which_point_is_linearized() {
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - k*x^2/2\"
+        [parameters]\nk = { values = [6.25, 1, 4] }\n[solver]\nuntil = 1";
+    let found = linearized(study, &[]);
+    assert_close(&[flat(&found["inputs"]["k"]), each(&found, "frequency")].concat(), &[6.25, 2.5], 1e-12);
+    for format in ["text", "latex", "markdown"] {
+        let arguments = ["derive", "study.toml", "--linearize", "--format", format];
+        let printed = lagrangia(study, &arguments).ok().stdout;
+        assert!(printed.contains("first trajectory of 3, with k = 6.25"), "{printed}");
+    }
 }
 
 fn normal_modes() {

@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
-use crate::harness::{DOUBLE_PENDULUM, assert_close, assert_refused, attempt, flat, lagrangia, run};
+use crate::harness::{
+    ALL, DOUBLE_PENDULUM, assert_close, assert_refused, attempt, flat, lagrangia, number, run,
+};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, a_grid_does_not_narrow_intervals, indices_ignore_scale_and_empty_cells);
+    enrol!(suite, on ALL, a_hit_counts_though_its_trajectory_fails);
+    enrol!(suite, plain, errors_have_no_indices, small_real_variations_keep_their_indices);
     enrol!(
         suite,
         plain,
@@ -154,4 +158,75 @@ fn indices_ignore_scale_and_empty_cells() {
         assert_close(&interval("k*(a + 3*a*b + c)", cells), &plain, 1e-9);
     }
     assert_close(&interval("sqrt(k)*(a + 3*a*b + c)", "[-2, 1, -1]"), &plain, 1e-9);
+}
+
+/// x = a/(1 - |a| t) runs away by t = 1 if |a| > 1, and passes 50 on its way. A start with a = -3 is infeasible.
+pub const RUNAWAY: &str = "[system]\nrates = { x = 'x*abs(x) + 0*b' }
+    [parameters]\na = { values = [-3, -2, -0.5, 0.2, 0.5, 2, 4, 5, 8] }\nb = 'sqrt(a + 2.5)'\n[initial]\nx = 'a'
+    [solver]\nuntil = 1\n[events.right]\nwhen = 'x > 50'\n[events.left]\nwhen = 'x < -50'\n";
+
+fn a_hit_counts_though_its_trajectory_fails(device: &str) {
+    let outcome = run(RUNAWAY, device, &[]);
+    let found = outcome.summary();
+    assert_eq!([&found["status"]["finished"], &found["status"]["infeasible"]], [3, 1]);
+    for (event, hits) in [("right", 4.0), ("left", 1.0)] {
+        assert_eq!(found["events"][event]["probability"], hits / 8.0);
+        assert_eq!(found["events"][event]["trajectories"], 8);
+        assert_eq!(found["statistics"][format!("{event}_count")]["mean"], hits / 8.0);
+        let time = &found["statistics"][format!("{event}_time")];
+        assert_close(&flat(&time["left_out_because"]), &[1.0, 8.0 - hits, 0.0], 0.0);
+    }
+    let mean_time = (1.0 / 2.0 + 1.0 / 4.0 + 1.0 / 5.0 + 1.0 / 8.0) / 4.0 - 1.0 / 50.0;
+    assert_close(&[number(&found["statistics"]["right_time"]["mean"])], &[mean_time], 1e-4);
+    assert_eq!(found["statistics"]["x"]["count"], 3);
+
+    outcome.then(&format!("run study.toml -o parts/ --device {device}")).ok();
+    let reported = outcome.then("report parts -o out.json").ok().summary();
+    assert_eq!([&reported["events"], &reported["statistics"]], [&found["events"], &found["statistics"]]);
+}
+
+/// The total index of k for each of some measures of a spring with x = cos(k t), whose energy is 1/2.
+fn total_indices(measures: &[&str], solver: &str) -> Vec<Option<f64>> {
+    let names: Vec<String> = (0..measures.len()).map(|k| format!("m{k}")).collect();
+    let entries: String =
+        names.iter().zip(measures).map(|(name, text)| format!("{name} = {text}\n")).collect();
+    let study = format!(
+        "[system]\nrates = {{ x = 'k*y', y = '-k*x', far = 'k + 2*j', faint = '-(3 + k/1000)*faint' }}
+        [parameters]\nj = {{ uniform = [0.5, 1] }}\nk = {{ uniform = [1, 3] }}\n[initial]\nx = 1\nfar = 1e5\nfaint = 1
+        [ensemble]\nsamples = 512\nsampler = 'sobol'\n[solver]\nuntil = 20\n{solver}
+        [measure]\n{entries}[sensitivity]\nsobol = {names:?}"
+    );
+    let found = summary(&study, &[]);
+    names.iter().map(|name| found["sobol"][name]["k"]["total"].as_f64()).collect()
+}
+
+const SOLVERS: [&str; 4] = [
+    "",
+    "precision = 'f64'",
+    "precision = 'f64'\nrtol = 1e-4",
+    "precision = 'f64'\nmethod = 'rk4'\ndt = 0.025",
+];
+
+fn errors_have_no_indices() {
+    let constants = [
+        "'(x^2 + y^2)/2'",
+        "'1e-12*(x^2 + y^2 - 1)'",
+        "'x - cos(k*t)'",
+        "'sin(k)^2 + cos(k)^2 - 1'",
+        "{ max = 'x^2 + y^2' }",
+    ];
+    for solver in SOLVERS {
+        assert_eq!(total_indices(&constants, solver), [None; 5], "{solver}");
+    }
+}
+
+fn small_real_variations_keep_their_indices() {
+    let varying = ["'far'", "'1e6 + k + 2*j'", "'1e-20*(k + 2*j)'", "'x^2 + y^2 + (k + 2*j)/20'"];
+    for solver in SOLVERS {
+        let found: Vec<f64> = total_indices(&varying, solver).into_iter().flatten().collect();
+        // k has a variance of 1/3, and 2j of 1/12.
+        assert_close(&found, &[0.8; 4], 0.03);
+    }
+    // A fixed step follows a decay to 1e-26, which is far below any tolerance of the rerun.
+    assert_close(&[total_indices(&["'faint'"], SOLVERS[3])[0].unwrap()], &[1.0], 0.03);
 }

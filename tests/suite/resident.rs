@@ -9,6 +9,8 @@ use lagrangia::internals::{
 use crate::harness::{
     DOUBLE_PENDULUM, OSCILLATOR, Outcome, assert_close, lagrangia, launch, number, product, this_binary,
 };
+use crate::monte_carlo::RUNAWAY;
+use crate::pictures::Svg;
 use crate::{Suite, enrol};
 
 const FAULT: &str = "LAGRANGIA_TEST_CONVERSION";
@@ -17,6 +19,7 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on["gpu"], a_map_with_events_and_measures, a_long_axis_with_arithmetic_and_failures);
     enrol!(suite, on["gpu"], draws_and_schedules_that_vary, binned_statistics_match_their_closed_form);
     enrol!(suite, on["gpu"], the_check_catches_a_wrong_conversion, tables_may_fill_several_buffers);
+    enrol!(suite, on["gpu"], hits_before_failures_are_reduced_and_drawn);
     enrol!(suite, plain, four_gigabytes_hold_fifty_thousand_sections);
 }
 
@@ -68,6 +71,19 @@ fn a_long_axis_with_arithmetic_and_failures(device: &str) {
     assert_eq!(status["infeasible"], 1350, "{status}");
     assert!((1.0..7651.0).contains(&number(&status["finished"])), "{status}");
     assert_same_everywhere(device, study, "--shard 1/3");
+}
+
+fn hits_before_failures_are_reduced_and_drawn(device: &str) {
+    let grid = "{ from = -2.995, to = 2.995, points = 600 }\nc = { values = [1, 2, 3, 4] }";
+    let study = RUNAWAY.replace("{ values = [-3, -2, -0.5, 0.2, 0.5, 2, 4, 5, 8] }", grid)
+        + "[[plot]]\nkind = 'curve'\nname = 'curve'\ny = 'right_time'\n[[plot]]\nkind = 'map'\ncolor = 'left_count'
+        [[plot]]\nkind = 'histogram'\nx = 'left_time'";
+    let outcome = assert_same_everywhere(device, &study, "");
+    // Of the 550 feasible values of a, the 202 above 50/51 reach 50.
+    assert_eq!(outcome.summary()["events"]["right"]["probability"], 202.0 / 550.0);
+    let curve = Svg::parse(&outcome.read("out.curve.svg"));
+    let (x, y) = curve.to_pixels((2.005, 1.0 / 2.005 - 1.0 / 50.0));
+    assert!(curve.lines[0].iter().any(|vertex| (vertex.0 - x).hypot(vertex.1 - y) < 1.0));
 }
 
 fn draws_and_schedules_that_vary(device: &str) {

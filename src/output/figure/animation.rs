@@ -1,7 +1,8 @@
 //! A mechanism in motion: its points at each frame go in, a looping GIF comes out.
 
 use super::canvas::{Anchor, Canvas, Format, INK, Point, Rgb};
-use super::lines::PALETTE;
+use super::lines::{PALETTE, distance};
+use super::thinning::Ink;
 use super::ticks::extent;
 
 const SIDE: u16 = 480;
@@ -9,10 +10,14 @@ const MARGIN: f32 = 30.0;
 /// In hundredths of a second.
 const FRAME_TIME: u16 = 4;
 const TRAIL: Rgb = [204, 204, 204];
+const BLUR: Rgb = [153, 204, 255];
+const POINT_RADIUS: f32 = 6.0;
 
 pub struct Animation {
-    /// Each frame's caption and points, with y upwards.
-    pub frames: Vec<(String, Vec<(f64, f64)>)>,
+    /// The points at each saved time, with y upwards.
+    pub rows: Vec<Vec<(f64, f64)>>,
+    /// Each frame's caption and row, in ascending order.
+    pub frames: Vec<(String, usize)>,
     pub rods: Vec<[usize; 2]>,
 }
 
@@ -51,16 +56,24 @@ impl View {
 
 impl Animation {
     pub fn gif(&self) -> Vec<u8> {
-        let view = View::around(self.frames.iter().flat_map(|(_, points)| points));
+        let view = View::around(self.rows.iter().flatten());
         let mut encoder =
             gif::Encoder::new(Vec::new(), SIDE, SIDE, &palette()).expect("memory can be written");
         encoder.set_repeat(gif::Repeat::Infinite).expect("memory can be written");
-        let mut trail: Vec<Point> = Vec::new();
-        for (caption, points) in &self.frames {
-            let points: Vec<Point> = points.iter().map(|&point| view.place(point)).collect();
-            trail.extend(points.last());
-            let pixels: Vec<u8> =
-                self.draw(caption, &points, &trail).pixels().map(nearest_in_palette).collect();
+        let side = f32::from(SIDE);
+        let mut background = Canvas::new(side, side, 1.0, Format::Png);
+        let mut trail = Ink::new(1.0);
+        let mut previous = 0;
+        for (caption, row) in &self.frames {
+            let since_last_frame = &self.rows[previous..=*row];
+            previous = *row;
+            let sweep = |point: usize| since_last_frame.iter().map(|row| view.place(row[point])).collect();
+            let sweeps: Vec<Vec<Point>> = (0..self.rows[*row].len()).map(sweep).collect();
+            if let Some(last) = sweeps.last() {
+                draw_new(&mut background, &mut trail, last, 1.5, TRAIL);
+            }
+            let canvas = self.draw(background.clone(), caption, &sweeps);
+            let pixels: Vec<u8> = canvas.pixels().map(nearest_in_palette).collect();
             let mut frame = gif::Frame::from_indexed_pixels(SIDE, SIDE, pixels, None);
             frame.delay = FRAME_TIME;
             encoder.write_frame(&frame).expect("memory can be written");
@@ -68,17 +81,33 @@ impl Animation {
         encoder.into_inner().expect("memory can be written")
     }
 
-    fn draw(&self, caption: &str, points: &[Point], trail: &[Point]) -> Canvas {
-        let side = f32::from(SIDE);
-        let mut canvas = Canvas::new(side, side, 1.0, Format::Png);
-        canvas.polyline(trail, 1.5, TRAIL);
+    /// `sweeps` has each point's path from the last frame to this one.
+    fn draw(&self, mut canvas: Canvas, caption: &str, sweeps: &[Vec<Point>]) -> Canvas {
+        for sweep in sweeps.iter().filter(|sweep| turns_back(sweep)) {
+            draw_new(&mut canvas, &mut Ink::new(POINT_RADIUS / 2.0), sweep, 2.0 * POINT_RADIUS, BLUR);
+        }
+        let points: Vec<Point> = sweeps.iter().map(|sweep| sweep[sweep.len() - 1]).collect();
         for &[from, to] in &self.rods {
             canvas.polyline(&[points[from], points[to]], 3.0, INK);
         }
-        for &point in points {
-            canvas.dot(point, 6.0, PALETTE[0]);
+        for &point in &points {
+            canvas.dot(point, POINT_RADIUS, PALETTE[0]);
         }
-        canvas.text(caption, (10.0, 16.0), 18.0, Anchor::Start, side);
+        canvas.text(caption, (10.0, 16.0), 18.0, Anchor::Start, f32::from(SIDE));
         canvas
+    }
+}
+
+/// Whether a point goes so far round or back between two frames that they would show a slower motion in its place.
+fn turns_back(sweep: &[Point]) -> bool {
+    let length: f32 = sweep.windows(2).map(|ends| distance(ends[0], ends[1])).sum();
+    length > 1.5 * distance(sweep[0], sweep[sweep.len() - 1]) + 4.0 * POINT_RADIUS
+}
+
+/// Draws the stretches of a path that are not inked yet.
+fn draw_new(canvas: &mut Canvas, ink: &mut Ink, path: &[Point], width: f32, color: Rgb) {
+    for stretch in ink.new_stretches(path) {
+        let points: Vec<Point> = stretch.into_iter().map(|k| path[k]).collect();
+        canvas.polyline(&points, width, color);
     }
 }

@@ -43,6 +43,7 @@ pub enum Format {
     Svg,
 }
 
+#[derive(Clone)]
 pub struct Canvas {
     /// If there is one, it takes the drawing in place of the pixels.
     svg: Option<Svg>,

@@ -6,8 +6,8 @@ use super::frame::{BELOW, Frame, SMALL_SIZE};
 use super::text;
 use super::ticks::{Axis, Room, TICK_SIZE, Tick, extent, fraction};
 
-const WIDTH: f32 = 1040.0;
-const HEIGHT: f32 = 660.0;
+pub(super) const WIDTH: f32 = 1040.0;
+pub(super) const HEIGHT: f32 = 660.0;
 /// The widest that a label in the legend, or the name of a category, may be.
 const MAX_LABEL_WIDTH: f32 = 400.0;
 const GRID: Rgb = [232, 232, 232];
@@ -74,7 +74,7 @@ struct LegendEntry<'a> {
     thickness: f32,
 }
 
-fn transform(value: f64, log: bool) -> f64 {
+pub(super) fn transform(value: f64, log: bool) -> f64 {
     if log { value.log10() } else { value }
 }
 
@@ -208,16 +208,23 @@ impl Lines {
     fn draw_lines(&self, canvas: &mut Canvas, plot: Area, scales: &Scales) {
         let mut pieces = Vec::new();
         for (position, line) in self.lines.iter().enumerate() {
-            for unbroken in line.points.split(|&point| !self.can_draw(point)) {
+            for unbroken in
+                line.points.split(|&point| !self.can_draw(point)).filter(|piece| !piece.is_empty())
+            {
                 let points: Vec<Point> = unbroken.iter().map(|&point| scales.place(point, plot)).collect();
-                pieces.push((self.color(position), thin(&points)));
+                let mut kept = thin(&points);
+                // A short piece of a longer line must not swell to a dot.
+                if kept.len() == 1 && (2..line.points.len()).contains(&points.len()) {
+                    kept.push(points[points.len() - 1]);
+                }
+                pieces.push((self.color(position), kept));
             }
         }
         // Once the ink would cover the plot, hairlines show more and draw much faster.
         let segments = pieces.iter().flat_map(|(_, points)| points.windows(2));
         let length: f32 = segments.map(|ends| distance(ends[0], ends[1])).sum();
         let width = if 2.0 * length > plot.w * plot.h / 2.0 { 1.0 } else { 2.0 };
-        let radius = if pieces.len() > 2000 { 1.5 } else { 4.0 };
+        let radius = if pieces.len() > 500 { 1.5 } else { 4.0 };
         for (color, points) in pieces {
             match points[..] {
                 [point] => canvas.dot(point, radius, color),
@@ -258,7 +265,7 @@ fn draw_legend(canvas: &mut Canvas, plot: Area, legend: &[LegendEntry], label_ro
     }
 }
 
-fn distance(a: Point, b: Point) -> f32 {
+pub(super) fn distance(a: Point, b: Point) -> f32 {
     (a.0 - b.0).hypot(a.1 - b.1)
 }
 

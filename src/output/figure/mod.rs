@@ -11,9 +11,12 @@ mod lines;
 mod map;
 mod svg;
 mod text;
+mod thinning;
 mod ticks;
 
 pub use animation::Animation;
 pub use canvas::Format;
 pub use lines::{Fill, Line, Lines, PALETTE};
 pub use map::{Cell, Map, Scale};
+pub use thinning::{MAX_UNTHINNED, thinned};
+pub use ticks::extent;

@@ -5,6 +5,7 @@ use base64::Engine;
 use super::canvas::{Anchor, Area, INK, Point, Rgb};
 use super::font::FONT;
 
+#[derive(Clone)]
 pub struct Svg(String);
 
 fn hex([r, g, b]: Rgb) -> String {
