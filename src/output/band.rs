@@ -4,7 +4,7 @@
 //! how often all must be saved, and where the expression is so fast that only its envelope can be drawn.
 
 use super::figure::{Fill, Format, Line, Lines, PALETTE, extent};
-use super::resolution::{TOLERANCE, Tracer, affordable, range};
+use super::resolution::{Need, TOLERANCE, Tracer, range};
 use super::{Picture, axes, joined, left_out};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
@@ -35,7 +35,7 @@ enum Stage {
     /// The rows that the run saved for bands are coming in.
     Saved,
     Probing {
-        intervals: f64,
+        rerun: Rerun,
         probes: Vec<Vec<f64>>,
     },
     Final,
@@ -49,8 +49,7 @@ pub struct BandSink<'p> {
     members: Vec<Member>,
     failed: u64,
     stage: Stage,
-    /// The most intervals that any unresolved member wants.
-    wanted_intervals: f64,
+    need: Need,
     /// For each bucket of times, whether to draw the envelope.
     is_fast: Vec<bool>,
     /// The times in a bucket.
@@ -107,7 +106,7 @@ impl<'p> BandSink<'p> {
             members: Vec::new(),
             failed: 0,
             stage: Stage::Saved,
-            wanted_intervals: 0.0,
+            need: Need::default(),
             is_fast: Vec::new(),
             bucket: 1,
         }
@@ -122,7 +121,7 @@ impl<'p> BandSink<'p> {
         let mut indices: Vec<u64> = chosen.iter().map(|member| member.index).collect();
         indices.sort_unstable();
         indices.dedup();
-        Some(Rerun { indices, intervals: affordable(self.problem, self.wanted_intervals) })
+        Some(self.need.rerun(self.problem, indices, MAX_INTERVALS))
     }
 
     /// How many of the probes' intervals to make into one of the band's. `None` if the saved rows will do.
@@ -130,7 +129,7 @@ impl<'p> BandSink<'p> {
         let rows = probes.iter().map(Vec::len).max()?;
         let least = rows.div_ceil(MAX_TIMES).max((intervals / MAX_INTERVALS).ceil() as usize);
         let saved = rows / self.times.len().saturating_sub(1).max(1);
-        let mut stride = saved;
+        let mut stride = saved.min(rows / BUCKETS);
         while stride > least {
             if probes.iter().all(|values| follows(values, stride, allowed)) {
                 return (stride < saved).then_some(stride);
@@ -204,10 +203,7 @@ impl Sink for BandSink<'_> {
             match &mut self.stage {
                 Stage::Saved => {
                     let is_resolved = tracer.resolves(chunk, trajectory, &trace);
-                    if !is_resolved {
-                        self.wanted_intervals =
-                            self.wanted_intervals.max(tracer.intervals_for(chunk, trajectory, &trace));
-                    }
+                    self.need.add(tracer.need(chunk, trajectory, &trace));
                     self.members.push(Member {
                         index: chunk.inputs.indices[trajectory],
                         rows: trace.times.len(),
@@ -237,16 +233,16 @@ impl Sink for BandSink<'_> {
         match std::mem::replace(&mut self.stage, Stage::Final) {
             Stage::Saved => {
                 let rerun = self.probes()?;
-                self.stage = Stage::Probing { intervals: rerun.intervals, probes: Vec::new() };
+                self.stage = Stage::Probing { rerun: rerun.clone(), probes: Vec::new() };
                 Some(rerun)
             }
-            Stage::Probing { intervals, probes } => {
+            Stage::Probing { rerun, probes } => {
                 let allowed = 2.0 * TOLERANCE * range(&probes.concat());
-                let stride = self.stride(intervals, &probes, allowed)?;
+                let stride = self.stride(rerun.intervals, &probes, allowed)?;
                 self.find_fast_buckets(&probes, stride, allowed);
                 self.times.clear();
                 let indices = self.members.iter().map(|member| member.index).collect();
-                Some(Rerun { indices, intervals: intervals / stride as f64 })
+                Some(Rerun { indices, intervals: rerun.intervals / stride as f64, ..rerun })
             }
             Stage::Final => None,
         }

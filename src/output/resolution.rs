@@ -17,6 +17,8 @@ const MIN_ROWS: f64 = 4000.0;
 /// The bounds on a rerun's intervals are primes, so that its rows do not keep step with a round frequency.
 const MIN_INTERVALS: f64 = 50_021.0;
 const MAX_INTERVALS: f64 = 927_097.0;
+/// A rerun is shortened only if no trajectory lasts for this share of the run.
+const MAX_SHORTENED: f64 = 0.125;
 /// The most numbers that a rerun saves of one trajectory.
 const MAX_NUMBERS: usize = 1 << 22;
 
@@ -125,22 +127,46 @@ impl<'p> Tracer<'p> {
         true
     }
 
-    /// The intervals of the whole run that give a trajectory several rows for each of its steps, and more than `trace` has.
-    pub fn intervals_for(&self, chunk: &Chunk, trajectory: usize, trace: &Trace) -> f64 {
+    /// What a trajectory needs for several rows in each of its steps, and for more than `trace` has.
+    pub fn need(&self, chunk: &Chunk, trajectory: usize, trace: &Trace) -> Need {
         let solver = &self.problem.solver;
         let inputs = chunk.inputs.slice(trajectory..trajectory + 1);
         let start = self.problem.evaluate(solver.start, &inputs)[0];
         let until = self.problem.evaluate(solver.until, &inputs)[0];
-        let share_run = (chunk.ends.time[trajectory] - start) / (until - start);
+        let lasted = (chunk.ends.time[trajectory] - start) / (until - start);
         let rows_per_step = if solver.is_adaptive() { ROWS_PER_ADAPTIVE_STEP } else { ROWS_PER_FIXED_STEP };
         let rows =
             (rows_per_step * chunk.ends.steps[trajectory]).max(MIN_ROWS).max(2.0 * trace.times.len() as f64);
-        if share_run > 0.0 { rows / share_run } else { 0.0 }
+        if lasted > 0.0 { Need { intervals: rows / lasted, lasted } } else { Need::default() }
+    }
+}
+
+/// What some trajectories ask of a rerun.
+#[derive(Clone, Copy, Default)]
+pub struct Need {
+    /// In the whole run.
+    intervals: f64,
+    /// The share of the run that the longest lasted.
+    lasted: f64,
+}
+
+impl Need {
+    pub fn add(&mut self, other: Self) {
+        self.intervals = self.intervals.max(other.intervals);
+        self.lasted = self.lasted.max(other.lasted);
+    }
+
+    /// Rows are spread up to `until`, however early a trajectory stops. So if more than `max_intervals` are needed, and
+    /// all trajectories stop early, the run is shortened. That changes its steps, which is why it is not done always.
+    pub fn rerun(self, problem: &Problem, indices: Vec<u64>, max_intervals: f64) -> Rerun {
+        let is_shortened = self.intervals > max_intervals && self.lasted < MAX_SHORTENED;
+        let share = if is_shortened { 2.0 * self.lasted } else { 1.0 };
+        Rerun { indices, share, intervals: affordable(problem, share * self.intervals) }
     }
 }
 
 /// The intervals that a rerun gets when it wants this many.
-pub fn affordable(problem: &Problem, wanted: f64) -> f64 {
+fn affordable(problem: &Problem, wanted: f64) -> f64 {
     let fitting = MAX_NUMBERS / (problem.ode.layout().len() + 2);
     wanted.floor().clamp(MIN_INTERVALS, MAX_INTERVALS).min(fitting as f64) + GOLDEN
 }
@@ -156,34 +182,37 @@ fn has_sharp_peak(values: &[f64]) -> bool {
 /// then, if those rows cut peaks off, with as many as are allowed.
 #[derive(Default)]
 pub struct Refinement {
-    /// Of the rerun that is coming in. `None` for the rows that the run saved.
-    current: Option<f64>,
     indices: Vec<u64>,
-    wanted: f64,
+    need: Need,
+    /// The rerun that is coming in. `None` for the rows that the run saved.
+    current: Option<Rerun>,
     is_needed: bool,
 }
 
 impl Refinement {
     pub fn note(&mut self, tracer: &mut Tracer, chunk: &Chunk, trajectory: usize, trace: &Trace) {
-        self.indices.push(chunk.inputs.indices[trajectory]);
         let most = affordable(tracer.problem, f64::INFINITY);
-        match self.current {
-            None if (trace.times.len() as f64) < most => {
-                self.wanted = self.wanted.max(tracer.intervals_for(chunk, trajectory, trace));
-                self.is_needed = self.is_needed || !tracer.resolves(chunk, trajectory, trace);
-            }
-            Some(intervals) if 2.0 * intervals < most => {
-                self.wanted = most;
-                self.is_needed = self.is_needed || trace.values.iter().any(|values| has_sharp_peak(values));
-            }
-            _ => {}
+        let Some(current) = &self.current else {
+            self.indices.push(chunk.inputs.indices[trajectory]);
+            self.need.add(tracer.need(chunk, trajectory, trace));
+            let can_have_more = (trace.times.len() as f64) < most;
+            self.is_needed = self.is_needed || (can_have_more && !tracer.resolves(chunk, trajectory, trace));
+            return;
+        };
+        if 2.0 * current.intervals < most {
+            self.is_needed = self.is_needed || trace.values.iter().any(|values| has_sharp_peak(values));
         }
     }
 
     pub fn take(&mut self, problem: &Problem) -> Option<Rerun> {
-        let Self { indices, wanted, is_needed, .. } = std::mem::take(self);
-        let intervals = affordable(problem, wanted);
-        self.current = Some(intervals);
-        is_needed.then_some(Rerun { indices, intervals })
+        if !std::mem::take(&mut self.is_needed) {
+            return None;
+        }
+        let most = affordable(problem, f64::INFINITY);
+        self.current = Some(match self.current.take() {
+            None => self.need.rerun(problem, std::mem::take(&mut self.indices), most),
+            Some(earlier) => Rerun { intervals: most, ..earlier },
+        });
+        self.current.clone()
     }
 }

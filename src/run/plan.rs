@@ -8,7 +8,7 @@ use super::OutputKind;
 use super::provenance::Provenance;
 use super::source::Sinks;
 use crate::backend::{DeviceKind, Progress};
-use crate::ensemble::{Device, DeviceChoice, Job, Rerun, Selection, Shard, Sink, Tamper, open_engines};
+use crate::ensemble::{Chunk, Device, DeviceChoice, Engine, Job, Rerun, Selection, Shard, Sink};
 use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
 use crate::folder::Folder;
@@ -226,20 +226,51 @@ impl Plan {
         provenance: &Provenance,
         progress: Progress,
     ) -> Result<()> {
-        let mut problem = with_paths(&without_paths(&self.main.problem), rerun.intervals);
-        problem.solver.precision = provenance.precision;
-        let mut engines =
-            open_engines(&problem, &DeviceChoice::Auto, &[device_of(provenance)], Tamper::default())?;
-        let selection = Selection::new(&problem, Some(rerun.indices));
+        let mut problem = without_paths(&self.main.problem);
+        let g = &*self.main.problem.graph;
+        let solver = &mut problem.solver;
+        solver.precision = provenance.precision;
+        if rerun.share < 1.0 {
+            solver.until = g.add(solver.start, g.scale(rerun.share, g.sub(solver.until, solver.start)));
+        }
+        let problem = with_paths(&problem, rerun.intervals);
         let finished = |_| progress(1.0);
-        let job = Job {
-            problem: &problem,
-            selection: &selection,
-            archive: None,
-            checks: false,
-            progress: &finished,
+        let integrate = |device: Device, indices: &[u64], sinks: &mut [&mut dyn Sink]| {
+            let selection = Selection::new(&problem, Some(indices.to_vec()));
+            let job = Job {
+                problem: &problem,
+                selection: &selection,
+                archive: None,
+                checks: false,
+                progress: &finished,
+            };
+            job.run(&mut [Engine::new(&problem, &device)?], sinks).map(drop)
         };
-        job.run(&mut engines, sinks).map(drop)
+
+        let device = device_of(provenance);
+        let is_gpu = matches!(device, Device::Gpu(_));
+        let mut delivered = Delivered(0);
+        let mut counted: Vec<&mut dyn Sink> = vec![&mut delivered];
+        for sink in &mut *sinks {
+            counted.push(&mut **sink);
+        }
+        match integrate(device, &rerun.indices, &mut counted) {
+            // Some drivers limit a shader's loops, and one long step may now hold very many rows.
+            Err(error) if is_gpu && !matches!(error, Error::Interrupted) => {
+                integrate(Device::Cpu, &rerun.indices[delivered.0..], sinks)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+/// Counts the trajectories that the sinks have been given.
+struct Delivered(usize);
+
+impl Sink for Delivered {
+    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
+        self.0 += chunk.inputs.len();
+        Ok(())
     }
 }
 

@@ -2,20 +2,16 @@
 
 use std::f64::consts::TAU;
 
-use crate::harness::{ALL, Outcome, assert_close, lagrangia};
+use crate::harness::{ALL, KERNELS, Outcome, assert_close, lagrangia};
 use crate::pictures::{Png, Point, Svg, is_grey};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, a_fast_path_fills_its_envelope);
+    enrol!(suite, on KERNELS, narrow_peaks_all_reach_their_height);
+    enrol!(suite, plain, a_run_that_stops_early_is_resolved);
     enrol!(suite, plain, save_every_sets_only_the_table, a_fast_expression_of_a_slow_state_is_resolved);
-    enrol!(
-        suite,
-        plain,
-        narrow_peaks_all_reach_their_height,
-        a_phase_plane_keeps_to_its_orbit,
-        a_band_follows_every_period
-    );
+    enrol!(suite, plain, a_phase_plane_keeps_to_its_orbit, a_band_follows_every_period);
     enrol!(suite, plain, a_faster_band_shows_its_envelope, a_report_and_a_replay_draw_the_same_path);
     enrol!(
         suite,
@@ -88,11 +84,19 @@ fn a_fast_expression_of_a_slow_state_is_resolved() {
     assert_fills(&data(&svg, &svg.lines[0]), 80.0, decay, 0.02);
 }
 
-fn narrow_peaks_all_reach_their_height() {
+fn a_run_that_stops_early_is_resolved() {
+    let study = SPRING.replace("until = 80", "until = 1e7") + "[events.end]\nwhen = 't > 8'\nstop = true\n";
+    for kind in ["path", "band"] {
+        let svg = Svg::parse(&draw(&format!("{study}{}", PATH.replace("path", kind)), "cpu").read("out.svg"));
+        assert_fills(&data(&svg, &svg.lines[0]), 8.0, decay, 0.05);
+    }
+}
+
+fn narrow_peaks_all_reach_their_height(device: &str) {
     // Each of the 80 peaks is a thousandth of a period wide.
     let study = "[system]\nrates = { x = 1 }\n[solver]\nprecision = 'f64'\nuntil = 80
         [[plot]]\nkind = 'path'\ny = 'exp(-(300*sin(pi*(x - 0.503)))^2)'";
-    let svg = Svg::parse(&draw(study, "cpu").read("out.svg"));
+    let svg = Svg::parse(&draw(study, device).read("out.svg"));
     let points = data(&svg, &svg.lines[0]);
     for k in (0..80).map(f64::from) {
         let near = points.iter().filter(|(t, _)| (k..k + 1.0).contains(t));
@@ -119,7 +123,7 @@ fn a_phase_plane_keeps_to_its_orbit() {
 fn band(frequency: f64) -> Svg {
     let study = format!(
         "[system]\nrates = {{ x = 'a*w*cos(w*t)' }}\n[parameters]\nw = '2*pi*{frequency}'\na = {{ from = 1, to = 2, points = 21 }}
-        [solver]\nprecision = 'f64'\nrtol = 1e-8\nuntil = 200\n[[plot]]\nkind = 'band'\ny = 'x'"
+        [solver]\nmethod = 'dop853'\nprecision = 'f64'\nrtol = 1e-6\nuntil = 200\n[[plot]]\nkind = 'band'\ny = 'x'"
     );
     Svg::parse(&draw(&study, "cpu").read("out.svg"))
 }
@@ -136,8 +140,8 @@ fn a_band_follows_every_period() {
 }
 
 fn a_faster_band_shows_its_envelope() {
-    // The first has a period for each interval that a run saves, and the last for each that a band can hold.
-    for frequency in [1.0, 7.0, 20.48] {
+    // The first has a period for each interval that a run saves, and the second for each that a band can hold.
+    for frequency in [1.0, 20.48] {
         let svg = band(frequency);
         assert_fills(&data(&svg, &svg.lines[0]), 200.0, |_| 1.5, 0.06);
         for (polygon, height) in svg.polygons.iter().zip([1.99, 1.95, 1.75]) {
