@@ -46,6 +46,7 @@ impl Plan {
         for pass in &samples {
             provenance.add_sample(source.supply(pass, sinks.of(pass.sample))?);
         }
+        self.rerun_for_pictures(&mut sinks, &provenance, source.progress())?;
         provenance.seconds.write += began.elapsed().as_secs_f64();
         Ok(provenance)
     }

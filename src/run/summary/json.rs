@@ -106,8 +106,8 @@ impl Summary {
             "count": column.count(),
             "left_out": tally.trajectories() - column.count(),
             "left_out_because": {
-                "failed": tally.independent() - tally.counted(),
-                "empty": tally.counted() - column.count(),
+                "failed": tally.independent() - tally.counted_in(column.column),
+                "empty": tally.counted_in(column.column) - column.count(),
                 "dependent": tally.trajectories() - tally.independent(),
             },
             "standard_error": self.standard_error(column),
