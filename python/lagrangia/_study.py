@@ -175,7 +175,8 @@ class Model:
     """A study that runs again and again, as an optimiser needs: `model(l=1.2, theta=angles)`.
 
     The first run with a list of names compiles the study with those as inputs, is checked, and gives every
-    warning. Later runs with that list only integrate, and warn only if a trajectory fails.
+    warning. Later runs with that list only integrate, and warn only if a trajectory fails. Values far from
+    all earlier ones have the solver's settings chosen again, which may compile the study anew.
     """
 
     def __init__(self, study: Study, device: str, check: bool, progress: Progress) -> None:

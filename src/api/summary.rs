@@ -32,7 +32,7 @@ impl Summary {
         self.0.to_json()["check"]["agrees"].as_bool()
     }
 
-    /// The time up to which nine in ten trajectories stay within 1% of the reference, or a lower bound on it.
+    /// The time up to which nine in ten trajectories stay within 1% of a tight run, or a lower bound on it.
     pub fn horizon(&self) -> Option<f64> {
         self.number("check.horizon")
     }

@@ -253,7 +253,7 @@ impl<'a> Pilot<'a> {
             return Ok(self.conclude(Attempt { settings, trial: None }, fault, "from the sizes in"));
         }
         let mut attempts: Vec<Attempt> = Vec::new();
-        for (k, rung) in rungs.iter().enumerate() {
+        for rung in rungs {
             if rung.precision != Precision::F32 && self.tighten()? {
                 // The first baseline's own errors may have been taken for the motion.
                 if let Some(attempt) = attempts.pop_if(|attempt| attempt.trial.is_some()) {

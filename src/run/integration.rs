@@ -14,10 +14,9 @@ use crate::folder::{Folder, Parts};
 use crate::pilot::{Evidence, MIN_OPERATIONS};
 use crate::study::Study;
 
-/// A job that fills a folder follows the check's sample for at most this long, or this share of its own time.
-/// Otherwise a few very long trajectories, which checkpoints carry past a time limit, could never be checked within it.
+/// A job that fills a folder follows the check's sample for at most this long. Otherwise a few very long trajectories,
+/// which checkpoints carry past a time limit, could never be checked within it.
 const FOLDER_CHECK_SECONDS: f64 = 2.0;
-const FOLDER_CHECK_SHARE: f64 = 0.05;
 /// A run of over this many seconds follows it only for this share of its time. That binds where the sample is most
 /// of the ensemble.
 const LONG_RUN_SECONDS: f64 = 2.0;
@@ -157,7 +156,7 @@ impl Settings<'_> {
         let rerun_seconds = if job.seconds > LONG_RUN_SECONDS && !is_replay {
             Some(LONG_RUN_SHARE * job.seconds)
         } else {
-            self.folder.map(|_| FOLDER_CHECK_SECONDS.max(FOLDER_CHECK_SHARE * run_seconds))
+            self.folder.map(|_| FOLDER_CHECK_SECONDS)
         };
         let budget = Budget { run_seconds, rerun_limit: rerun_seconds.map(Duration::from_secs_f64) };
         let finished = |_| (self.progress)(1.0);
