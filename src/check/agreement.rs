@@ -71,6 +71,17 @@ struct Observation {
     quantities: Vec<f64>,
 }
 
+/// What a number in an observation is. A row holds a time and components.
+#[derive(Clone, Copy)]
+enum Quantity {
+    Component(usize),
+    Measure(usize),
+    Elapsed,
+    Time,
+    /// A step's error, in tolerances.
+    Error,
+}
+
 /// The device's observation beside the reference's.
 struct Pair {
     device: Observation,
@@ -139,11 +150,16 @@ impl Stretch<'_> {
         self.observe(self.to, 1.0, rows)
     }
 
+    fn was_first_step_cut(&self) -> bool {
+        let mut events = self.problem.events.iter().zip(&self.to.events);
+        self.to.status.has_ended() || events.any(|(event, hits)| event.flip().is_some() && hits.count > 0)
+    }
+
     fn by_reference(&self, reference: &mut Reference) -> Observation {
         let accepted = self.to.steps > self.from.map_or(0, |from| from.steps);
         reference.take_up(&self.trajectory.inputs, self.trajectory.schedule, self.from);
-        if self.from.is_none() && self.problem.solver.is_adaptive() && !self.to.status.has_ended() {
-            // The first step's size is a guess that rounding may change at will, so take the device's.
+        if self.from.is_none() && self.problem.solver.is_adaptive() && !self.was_first_step_cut() {
+            // The first step's size is a guess that rounding may change at will, so take the device's where it shows.
             reference.begin();
             reference.now.proposal = self.to.elapsed.max(reference.now.proposal * f64::from(!accepted));
         }
@@ -155,13 +171,16 @@ impl Stretch<'_> {
         self.observe(&reference.now, error, [reference.path.clone(), reference.records.concat()].concat())
     }
 
-    /// Which component of the state a quantity is, also in a row. A row's time is none.
-    fn component(&self, quantity: usize) -> Option<usize> {
+    fn kind(&self, quantity: usize) -> Quantity {
         let n = self.to.state.len();
-        let first_row = n + self.to.measures.len() + 2 + 2 * self.to.events.len();
-        match quantity.checked_sub(first_row) {
-            Some(cell) => (cell % (n + 1)).checked_sub(1),
-            None => (quantity < n).then_some(quantity),
+        let elapsed = n + self.to.measures.len();
+        let first_row = elapsed + 2 + 2 * self.to.events.len();
+        match quantity {
+            k if k < n => Quantity::Component(k),
+            k if k < elapsed => Quantity::Measure(k - n),
+            k if k == elapsed + 1 => Quantity::Error,
+            k if k < first_row => Quantity::Elapsed,
+            k => ((k - first_row) % (n + 1)).checked_sub(1).map_or(Quantity::Time, Quantity::Component),
         }
     }
 
@@ -182,8 +201,8 @@ impl Stretch<'_> {
             }
             for (k, (value, expected)) in other.quantities.iter().zip(&pair.expected.quantities).enumerate() {
                 // Random looks come near a hidden extreme, but never reach it.
-                let measure = self.problem.measures.get(k.wrapping_sub(self.to.state.len()));
-                let factor = if measure.is_some_and(|m| m.reduction.is_extreme()) { 2.0 } else { 1.0 };
+                let is_extreme = matches!(self.kind(k), Quantity::Measure(m) if self.problem.measures[m].reduction.is_extreme());
+                let factor = if is_extreme { 2.0 } else { 1.0 };
                 let deviation = factor * (value - expected).abs() + floor(*expected, reference.precision);
                 allowance[k] = allowance[k].max(deviation);
             }
@@ -207,7 +226,12 @@ impl Stretch<'_> {
         // Components have different units, so only at the end of the range may one be judged by another.
         let state = largest[self.problem.ode.layout().own()].iter().copied().fold(0.0, f64::max);
         let least = precision.underflow_error().min(1e-12 * state);
-        let own = |k: usize| largest.get(self.component(k).unwrap_or(k)).copied().unwrap_or(0.0);
+        let own = |quantity: usize| match self.kind(quantity) {
+            Quantity::Component(k) => largest[k],
+            Quantity::Measure(k) => largest[n + k],
+            Quantity::Elapsed | Quantity::Time => self.to.elapsed.max(self.trajectory.schedule.step),
+            Quantity::Error => 0.0,
+        };
         (0..quantities).map(|k| (MULTIPLE * precision.rounding() * own(k)).max(least)).collect()
     }
 
@@ -221,9 +245,16 @@ impl Stretch<'_> {
         let pair = Pair { device: self.by_device(), expected, branches: trace.branches };
         // Passing through zero, a component is still made of the larger numbers on either side.
         let size = |k: usize| {
-            let ends = [self.from, Some(self.to)].into_iter().flatten();
-            let values = ends.filter_map(|end| Some(end.state[self.component(k)?].abs()));
-            values.fold(pair.expected.quantities[k].abs(), f64::max)
+            let value = pair.expected.quantities[k].abs();
+            match self.kind(k) {
+                Quantity::Component(k) => [self.from, Some(self.to)]
+                    .iter()
+                    .flatten()
+                    .map(|end| end.state[k].abs())
+                    .fold(value, f64::max),
+                Quantity::Time => value.max(self.trajectory.schedule.start.abs()),
+                Quantity::Measure(_) | Quantity::Elapsed | Quantity::Error => value,
+            }
         };
         let mut allowance: Vec<f64> =
             (0..pair.expected.quantities.len()).map(|k| floor(size(k), precision)).collect();
@@ -235,6 +266,7 @@ impl Stretch<'_> {
         let status = self.to.status;
         let may_fail = plain.now.status.has_failed()
             || status == Status::Stalled
+            || self.to.slides > 0
             || (status.has_failed() && trace.largest_value > MAX_TAME_VALUE);
         // An angle with no digits left has no sine to agree on.
         if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 {
@@ -247,13 +279,14 @@ impl Stretch<'_> {
         let underflow = Jitter { absolute: precision.underflow_error(), ..rounding };
         let is_marginal = self.widen(&mut with_underflow, &pair, reference, underflow);
         let is_covered = pair.agrees(&with_underflow);
+        let negligible = self.negligible(allowance.len(), reference);
+        let harmless: Vec<f64> = allowance.iter().zip(&negligible).map(|(a, b)| a.max(*b)).collect();
+        // A minimum that touches zero, or a value on a surface, is made of errors that are nothing beside its range.
+        if pair.agrees(&harmless) {
+            return if is_covered { Verdict::Agrees } else { Verdict::Skipped };
+        }
         let mut advice = String::new();
         if is_marginal || is_covered {
-            let negligible = self.negligible(allowance.len(), reference);
-            let harmless: Vec<f64> = allowance.iter().zip(&negligible).map(|(a, b)| a.max(*b)).collect();
-            if is_covered && pair.agrees(&harmless) {
-                return Verdict::Agrees;
-            }
             // What has decayed to nothing has no phase, and no zero crossings, to agree on.
             if (0..self.to.state.len()).any(|k| size(k) > 0.0 && size(k) < negligible[k]) {
                 return Verdict::Skipped;

@@ -13,6 +13,7 @@ use super::saver::Saver;
 use super::state::State;
 use super::steppers::Step;
 use crate::kernel::{Builder, FunctionId, Layout, Limit, Term, Var};
+use crate::problem::margins;
 
 /// Calls the other parts of a kernel in order, and has no variables of its own.
 pub struct TimeLoop<'b> {
@@ -169,7 +170,8 @@ impl<'b> TimeLoop<'b> {
         let was_cut = reached.lt(1.0);
         let tick = b.local("end_tick", plan.end.tick);
         let fraction = b.local("end_fraction", plan.end.fraction);
-        b.when(was_cut, || {
+        let leaves_sliver = (plan.ticks * (1.0 - reached)).le(plan.end.tick.to_real() * margins::SLIVER);
+        b.when(was_cut & !leaves_sliver, || {
             let cut = self.clock.now.get().plus(plan.ticks * reached);
             tick.set(cut.tick);
             fraction.set(cut.fraction);

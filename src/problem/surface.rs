@@ -18,6 +18,8 @@ pub mod margins {
     /// A time this close to the end of a step is at that end, unless that is more than the share [`MAX_TIE`] of the step.
     pub const TIE: f64 = 8.0;
     pub const MAX_TIE: f64 = 1.0 / 64.0;
+    /// A cut that leaves less of a step than this share of the elapsed time is at its end. An f64 cannot tell the two apart.
+    pub const SLIVER: f64 = 8.0 * f64::EPSILON;
 }
 
 /// What a `when` or `crossing` event passes through.
@@ -42,6 +44,12 @@ pub struct Surface {
     pub time_noise: Expr,
     /// The same for the margin's rate.
     pub rate_noise: Expr,
+}
+
+impl Surface {
+    pub fn can_tie_with_a_step(&self) -> bool {
+        self.side_in_step != self.side
+    }
 }
 
 /// `None` unless the event has a surface.

@@ -140,7 +140,7 @@ impl Watchlist {
 
     /// Whether some side or exit depends on the length of the step, and not just on the direction of the slopes.
     pub fn needs_step_size(&self) -> bool {
-        !self.exits.is_empty() || self.surfaces.iter().any(|surface| surface.side_in_step != surface.side)
+        !self.exits.is_empty() || self.surfaces.iter().any(Surface::can_tie_with_a_step)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Every expression that the reference evaluates, from the unsimplified [`Ode`](crate::ode::Ode).
 
+use std::borrow::Cow;
+
 use super::dense::solve;
 use super::noise::Noise;
 use crate::expr::{Evaluator, Expr, Jitter};
@@ -209,6 +211,14 @@ impl Model {
     pub fn perturbed(&mut self, values: &[f64]) -> Vec<f64> {
         let Some(noise) = &mut self.noise else { return values.to_vec() };
         values.iter().map(|&value| noise.draw().apply(value)).collect()
+    }
+
+    /// With noise, weights with a small share of it. They stand for the rounding inside a sum whose terms cancel.
+    pub fn rounded<'w>(&mut self, weights: &'w [f64]) -> Cow<'w, [f64]> {
+        if self.noise.is_none() {
+            return weights.into();
+        }
+        weights.iter().map(|weight| weight * (1.0 + self.fraction_error() / 16.0)).collect()
     }
 
     /// With noise, an error in a fraction of a step; else zero.

@@ -180,6 +180,13 @@ impl Reference<'_> {
         }
     }
 
+    /// Whether a condition that holds here may be one whose lapse the lookahead has already seen.
+    fn has_just_lapsed(&self, surface: usize, state: &SurfaceState) -> bool {
+        self.watchlist.surfaces[surface].can_tie_with_a_step()
+            && state.margin.abs() < 2.0 * margins::TIE * (state.noise_with_time - state.noise)
+            && !self.has_reached(self.schedule().duration)
+    }
+
     /// Fires the periods that are due and the conditions that hold, and notices the end.
     pub(super) fn settle(&mut self) {
         let elapsed = self.now.elapsed;
@@ -198,11 +205,10 @@ impl Reference<'_> {
                         self.fire(k, due, &mut y, false);
                     }
                 } else if self.is_when(k) && hits.contact == Contact::Free {
-                    let side = (0..states.len())
-                        .find(|&i| self.event_of(i) == k)
-                        .map_or(hits.side, |i| states[i].side);
-                    if side > hits.side {
-                        self.now.events[k].side = side;
+                    let i =
+                        (0..states.len()).find(|&i| self.event_of(i) == k).expect("a `when` has a surface");
+                    if states[i].side > hits.side && !self.has_just_lapsed(i, &states[i]) {
+                        self.now.events[k].side = states[i].side;
                         self.fire(k, elapsed, &mut y, false);
                     }
                 }

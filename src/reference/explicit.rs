@@ -40,7 +40,8 @@ fn add_stages(
 ) -> Result<(), Status> {
     for i in step.stages.len()..count {
         // Each stage is rounded afresh, and a step at the edge of stability magnifies that.
-        let y = reference.model.perturbed(&combine(&step.origin, step.size, tableau.a[i], &step.stages));
+        let weights = reference.model.rounded(tableau.a[i]);
+        let y = reference.model.perturbed(&combine(&step.origin, step.size, &weights, &step.stages));
         step.stages.push(reference.rates(tableau.c[i] * step.size, &y)?);
     }
     Ok(())

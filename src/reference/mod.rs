@@ -18,7 +18,7 @@ use std::sync::Arc;
 use crate::expr::Jitter;
 use crate::precision::Precision;
 use crate::problem::control::{AFTER_IMPACT, MAX_IMPACTS, RADIANS_PER_PIECE};
-use crate::problem::{Problem, Reduction, Schedule, Snapshot, Status, Trigger, Watchlist, flips};
+use crate::problem::{Problem, Reduction, Schedule, Snapshot, Status, Trigger, Watchlist, flips, margins};
 use equations::Model;
 use steps::Step;
 
@@ -190,7 +190,9 @@ impl<'p> Reference<'p> {
             // A difference of two late times would lose the digits of a whole step.
             let is_on_grid = (steps - steps.round()).abs() <= 4.0 * f64::EPSILON * steps;
             let end = (if is_on_grid { steps.round() } else { steps.floor() } + 1.0) * step;
-            StepPlan::new(if is_on_grid { step } else { end - now + time_error }, end, false)
+            // After an impact, a device may be a rounding error past the grid.
+            let whole = if self.problem.has_impacts() { step + time_error } else { step };
+            StepPlan::new(if is_on_grid { whole } else { end - now + time_error }, end, false)
         };
         let reach = self.model.perturbed(&[natural.length])[0].max(natural.length);
         let mut due = self.schedule().duration;
@@ -248,7 +250,9 @@ impl<'p> Reference<'p> {
         let (reached, y) =
             if self.watchlist.is_empty() { (1.0, step.result.clone()) } else { self.scan(&mut step) };
         let was_cut = reached < 1.0;
-        let end = if was_cut { self.now.elapsed + reached * step.length } else { plan.end };
+        let cut = self.now.elapsed + reached * step.length;
+        let leaves_sliver = plan.end - cut <= margins::SLIVER * plan.end + self.model.time_error(plan.end);
+        let end = if was_cut && !leaves_sliver { cut } else { plan.end };
         if self.problem.save_every.is_some() {
             self.save_rows(&mut step, if was_cut { end } else { end + self.tie() });
         }

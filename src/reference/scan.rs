@@ -152,9 +152,9 @@ impl Reference<'_> {
                     return (1.0, step.result.clone());
                 }
                 cursor = bisect(cursor, stop, |s| self.any_change(step, s));
-                let y = self.cross(step, cursor);
+                let (reached, y) = self.cross(step, cursor);
                 if self.jumped || !self.is_running() {
-                    return (cursor, y);
+                    return (reached, y);
                 }
             }
             cursor = stop;
@@ -178,8 +178,9 @@ impl Reference<'_> {
         reading
     }
 
-    /// Takes the new sides at a point and fires their events. Returns the state after any impacts.
-    fn cross(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
+    /// Takes the new sides at a point and fires their events. Returns the point, which noise may have moved, and the
+    /// state after any impacts.
+    fn cross(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>) {
         let Reading { surfaces: states, exits, .. } = self.pass(step, s);
         // A device places the hit only to within its rounding of the step.
         let s = s + self.model.fraction_error();
@@ -229,6 +230,6 @@ impl Reference<'_> {
             self.after_jump(elapsed, &y, &before, &struck);
         }
         self.model.set_exits(&[]);
-        y
+        (s.clamp(0.0, 1.0), y)
     }
 }

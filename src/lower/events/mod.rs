@@ -374,7 +374,8 @@ impl<'b> Events<'b> {
                 let is_free = variables.has_contact(Contact::Free);
                 let old_side = variables.side.get();
                 // Only a search or a jump makes a condition lapse. Here rounding could, just after its hit.
-                let comes_true = is_free & state.side.gt(old_side);
+                let comes_true =
+                    is_free & state.side.gt(old_side) & !self.surfaces.has_just_lapsed(variables, state);
                 variables.side.set(comes_true.select(state.side, old_side));
                 self.fire(k, moment, comes_true, b.truth(false));
             }

@@ -231,6 +231,15 @@ impl<'b> Surfaces<'b> {
         }
     }
 
+    /// Whether a condition that holds here may be one whose lapse the lookahead has already seen.
+    pub fn has_just_lapsed(&self, variables: &SurfaceVariables<'b>, at: &SurfaceState<'b>) -> Term<'b> {
+        if !variables.surface.can_tie_with_a_step() {
+            return self.b.truth(false);
+        }
+        at.margin.abs().lt((at.noise_with_time - at.noise) * (2.0 * margins::TIE))
+            & !self.clock.has_reached_end()
+    }
+
     /// Whether a surface is about to be crossed, so nearly that only rounding keeps the hit from this instant.
     /// Returns that, and the side beyond.
     pub fn tie(
