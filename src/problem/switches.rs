@@ -15,6 +15,8 @@ pub mod flips {
     pub const MIN_FACTOR: f64 = 0.5;
     /// A fixed step is split into at most this many parts for the angles inside switches.
     pub const MAX_PARTS: f64 = 8192.0;
+    /// This is added to the number of parts before it is rounded down, so that rounding never decides a whole number.
+    pub const ROUND_UP: f64 = 0.99;
 }
 
 /// Freezes an expression whose largest value is kept. An outermost `abs` or `max` is never largest at its kink, and

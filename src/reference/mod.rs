@@ -218,8 +218,9 @@ impl<'p> Reference<'p> {
         let speed = self.model.switch_angle_speed(self.time(self.now.elapsed), &self.now.state);
         let pieces =
             speed * plan.length / (RADIANS_PER_PIECE * f64::from(self.problem.solver.method.pieces()));
-        if pieces > 1.0 {
-            let length = plan.length / (pieces.min(flips::MAX_PARTS).floor() + 1.0);
+        let parts = (self.model.perturbed(&[pieces])[0].min(flips::MAX_PARTS) + flips::ROUND_UP).floor();
+        if parts > 1.0 {
+            let length = plan.length / parts;
             return StepPlan { length, end: self.now.elapsed + length, lands: false, is_partial: true };
         }
         plan

@@ -39,8 +39,8 @@ impl<'b> FixedSteps<'b> {
         let clock = self.clock;
         let turn = speed * clock.tick_time.get().abs() * plan.ticks;
         // Equal parts leave no sliver at the end.
-        let parts = (turn * self.max_turn.recip()).min(flips::MAX_PARTS).floor() + 1.0;
-        let is_partial = turn.gt(self.max_turn);
+        let parts = ((turn * self.max_turn.recip()).min(flips::MAX_PARTS) + flips::ROUND_UP).floor();
+        let is_partial = parts.gt(1.0);
         let ticks = is_partial.select(plan.ticks / parts, plan.ticks);
         let end = Instant::select(is_partial, clock.now.get().plus(ticks), plan.end);
         StepPlan { ticks, lands: plan.lands & !is_partial, is_partial, end }
