@@ -40,6 +40,7 @@ struct Tidier<'g> {
 
 impl Tidier<'_> {
     fn one(&mut self, e: Expr) -> Expr {
+        let e = self.graph.as_typed(&[e])[0];
         let Some(simplifier) = &mut self.simplifier else { return e };
         let readable = simplifier.readable(e);
         let size = |e| self.graph.reachable(&[e]).len();

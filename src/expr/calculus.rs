@@ -1,5 +1,6 @@
 //! Derivatives, by forward accumulation over the graph.
 
+use super::cusps::{Cusps, resting_factors};
 use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 impl Graph {
@@ -7,9 +8,11 @@ impl Graph {
     pub fn derivatives(&self, roots: &[Expr], rates: &ExprMap<Expr>) -> Vec<Expr> {
         let zero = self.number(0.0);
         let mut known = rates.clone();
-        for (e, node) in self.reachable(roots) {
+        let nodes = self.reachable(roots);
+        let cusps = Cusps::find(self, roots, &nodes);
+        for (e, node) in nodes {
             if node.operands().any(|a| known.contains_key(&a)) {
-                let rate = self.chain_rule(e, node, |a| known.get(&a).copied().unwrap_or(zero));
+                let rate = self.chain_rule(e, node, &cusps, |a| known.get(&a).copied().unwrap_or(zero));
                 if rate != zero {
                     known.insert(e, rate);
                 }
@@ -49,11 +52,16 @@ impl Graph {
         self.sum(used.map(|x| self.unary(Unary::Abs, self.mul(x, self.partial(e, x)))))
     }
 
-    fn chain_rule(&self, e: Expr, node: Node, rate: impl Fn(Expr) -> Expr) -> Expr {
+    fn chain_rule(&self, e: Expr, node: Node, cusps: &Cusps, rate: impl Fn(Expr) -> Expr) -> Expr {
         match node {
             Node::Number(_) | Node::Symbol(_) => rate(e),
             Node::Unary(op, a) => self.unary_rule(e, op, a, rate(a)),
-            Node::Binary(op, a, b) => self.binary_rule(e, op, [a, b], [rate(a), rate(b)]),
+            Node::Binary(Binary::Pow, a, b) => self.power_rule(e, a, b, cusps, &rate),
+            // The inner length may be zero while the outer one is not.
+            Node::Binary(Binary::Hypot, a, b) if self.is_root(a) || self.is_root(b) => {
+                self.div(self.half_square_rate(e, &rate), e)
+            }
+            Node::Binary(op, a, b) => self.binary_rule(e, op, [a, b], [rate(a), rate(b)], cusps),
             // A power of a length is smooth at zero, where the length's own derivative is 0/0.
             Node::Power(a, n) => match self.node(a) {
                 Node::Unary(Unary::Sqrt, square) => {
@@ -69,14 +77,49 @@ impl Graph {
         }
     }
 
-    /// `e e'`, for a `hypot` of any number of parts.
-    fn half_square_rate(&self, e: Expr, rate: impl Fn(Expr) -> Expr) -> Expr {
+    fn is_root(&self, e: Expr) -> bool {
+        matches!(self.node(e), Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Hypot, ..))
+    }
+
+    /// `e e'`, which for a square root or a `hypot` of any number of parts needs no division.
+    fn half_square_rate(&self, e: Expr, rate: &dyn Fn(Expr) -> Expr) -> Expr {
         let mut rest = e;
         let mut total = self.number(0.0);
         while let Node::Binary(Binary::Hypot, earlier, last) = self.node(rest) {
-            (rest, total) = (earlier, self.add(self.mul(last, rate(last)), total));
+            (rest, total) = (earlier, self.add(self.half_square_rate(last, rate), total));
         }
-        self.add(self.mul(rest, rate(rest)), total)
+        match self.node(rest) {
+            Node::Unary(Unary::Sqrt, square) => self.add(self.scale(0.5, rate(square)), total),
+            _ => self.add(self.mul(rest, rate(rest)), total),
+        }
+    }
+
+    /// The rate of `e = a^n`. Where `a` is zero, the textbook's rule reads 0 × ∞ in several ways.
+    fn power_rule(&self, e: Expr, a: Expr, n: Expr, cusps: &Cusps, rate: &dyn Fn(Expr) -> Expr) -> Expr {
+        let g = self;
+        let zero = g.number(0.0);
+        let one = g.number(1.0);
+        let lowered = g.binary(Binary::Pow, a, g.sub(n, one));
+        let mut by_exponent = g.mul(g.mul(e, g.unary(Unary::Log, a)), rate(n));
+        let mut by_base = g.mul(g.mul(n, lowered), rate(a));
+        if g.value(a).is_none() {
+            let both = |a, b| g.binary(Binary::And, a, b);
+            let is_zero = g.within(a, 0.0);
+            by_exponent = g.select(both(is_zero, g.below(zero, n)), zero, by_exponent);
+            // A root's slope is infinite, but a base that rests at zero leaves it at rest. A sum of squares only
+            // seems to rest, so its square root is a cone.
+            let least = g.number(if g.squared_parts(a).is_some() { 0.5 } else { 0.0 });
+            let rests = both(both(g.below(least, n), g.below(n, one)), g.within(rate(a), 0.0));
+            by_base = g.select(both(is_zero, g.binary(Binary::Or, g.within(n, 0.0), rests)), zero, by_base);
+            if let Some(length) = cusps.length_in(a) {
+                // Of a length's powers above the first, only the square has a second derivative other than zero.
+                let scale = g.substitute(a, &ExprMap::from_iter([(length, one)]));
+                let of_square = g.mul(g.scale(2.0, g.power(scale, 2)), g.half_square_rate(length, rate));
+                let limit = g.select(g.within(g.sub(n, g.number(2.0)), 0.0), of_square, zero);
+                by_base = g.select(both(is_zero, g.below(one, n)), limit, by_base);
+            }
+        }
+        g.add(by_base, by_exponent)
     }
 
     fn unary_rule(&self, e: Expr, op: Unary, a: Expr, da: Expr) -> Expr {
@@ -96,30 +139,42 @@ impl Graph {
             Unary::Tanh => g.mul(g.sub(one, g.power(e, 2)), da),
             Unary::Exp => g.mul(e, da),
             Unary::Log => g.div(da, a),
-            Unary::Sqrt => g.div(g.scale(0.5, da), e),
+            Unary::Sqrt if resting_factors(g, a).is_empty() => g.div(g.scale(0.5, da), e),
+            Unary::Sqrt => {
+                let rate = g.div(g.scale(0.5, da), e);
+                g.select(g.binary(Binary::And, g.within(a, 0.0), g.within(da, 0.0)), g.number(0.0), rate)
+            }
+            Unary::Sech => g.neg(g.mul(g.mul(e, g.unary(Unary::Tanh, a)), da)),
+            Unary::Csch => g.neg(g.mul(g.div(e, g.unary(Unary::Tanh, a)), da)),
+            Unary::Tail(tail) => g.mul(g.unary(Unary::Tail(tail.differentiated()), a), da),
+            Unary::Vanishing => g.unary(op, da),
             Unary::Abs => g.mul(g.unary(Unary::Sign, a), da),
             Unary::Sign | Unary::Floor | Unary::Not => g.number(0.0),
         }
     }
 
-    fn binary_rule(&self, e: Expr, op: Binary, [a, b]: [Expr; 2], [da, db]: [Expr; 2]) -> Expr {
+    fn binary_rule(
+        &self,
+        e: Expr,
+        op: Binary,
+        [a, b]: [Expr; 2],
+        [da, db]: [Expr; 2],
+        cusps: &Cusps,
+    ) -> Expr {
         let g = self;
         match op {
             Binary::Add | Binary::Sub => g.binary(op, da, db),
             Binary::Fraction => da,
-            Binary::Mul => g.add(g.mul(da, b), g.mul(a, db)),
-            Binary::Div => g.div(g.sub(da, g.mul(e, db)), b),
-            Binary::Pow => {
-                let lowered = g.binary(Binary::Pow, a, g.sub(b, g.number(1.0)));
-                let by_exponent = g.mul(g.mul(e, g.unary(Unary::Log, a)), db);
-                g.add(g.mul(g.mul(b, lowered), da), by_exponent)
-            }
+            Binary::Mul => g.add(cusps.guarded(g.mul(da, b), b, a), cusps.guarded(g.mul(a, db), a, b)),
+            Binary::Div => g.div(g.sub(da, cusps.guarded(g.mul(e, db), a, b)), b),
+            Binary::Pow => unreachable!("a power has a rule of its own"),
             Binary::Atan2 => g.div(g.sub(g.mul(b, da), g.mul(a, db)), g.add(g.power(a, 2), g.power(b, 2))),
             Binary::Min => g.select(g.binary(Binary::Less, b, a), db, da),
             Binary::Max => g.select(g.binary(Binary::Less, a, b), db, da),
             Binary::Mod => g.sub(da, g.mul(g.unary(Unary::Floor, g.div(a, b)), db)),
             Binary::Hypot => g.div(g.add(g.mul(a, da), g.mul(b, db)), e),
             Binary::Less | Binary::LessEqual | Binary::And | Binary::Or | Binary::Hash => g.number(0.0),
+            Binary::Within | Binary::Below => g.number(0.0),
         }
     }
 }

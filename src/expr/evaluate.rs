@@ -126,10 +126,18 @@ impl Evaluator {
         })
     }
 
+    fn chooses_form(&self, condition: u32) -> bool {
+        match self.instructions[condition as usize] {
+            Instruction::Binary(Binary::And | Binary::Or, first, _) => self.chooses_form(first),
+            instruction => matches!(instruction, Instruction::Binary(Binary::Within | Binary::Below, ..)),
+        }
+    }
+
     /// A hash of which side of each discontinuity the latest evaluation was on.
     pub fn branches(&self) -> u64 {
         let at = |slot: u32| self.values[slot as usize];
         let side = |(instruction, &value): (&Instruction, &f64)| match *instruction {
+            Instruction::Select(c, ..) if self.chooses_form(c) => None,
             Instruction::Select(c, ..) => Some(f64::from(at(c) != 0.0)),
             Instruction::Lookup(k, a) => Some(self.staircases[k as usize].step(at(a)) as f64),
             Instruction::Unary(Unary::Sign | Unary::Floor, _) => Some(value),

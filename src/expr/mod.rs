@@ -3,13 +3,16 @@
 
 mod angles;
 mod calculus;
+mod cusps;
 mod evaluate;
 mod factor;
+mod forms;
 mod functions;
 mod graph;
 mod identities;
 mod latex;
 mod lex;
+mod limits;
 mod operator;
 mod parse;
 mod polynomial;
@@ -21,7 +24,9 @@ mod spline;
 mod stack;
 mod staircase;
 mod switch;
+mod tail;
 mod ties;
+mod zeros;
 
 pub use angles::share_angles;
 pub use evaluate::{Evaluator, Jitter, rounding_bounds};
@@ -37,6 +42,7 @@ pub use spline::Interpolation;
 pub use stack::with_large_stack;
 pub use staircase::Staircase;
 pub use switch::Branching;
+pub use tail::{Series, Tail};
 
 #[cfg(test)]
 mod tests;

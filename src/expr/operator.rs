@@ -2,6 +2,8 @@
 //!
 //! Conditions evaluate to 1 or 0.
 
+use super::Tail;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     Neg,
@@ -21,6 +23,12 @@ pub enum Unary {
     Sign,
     Floor,
     Not,
+    /// `1/cosh(x)` and `1/sinh(x)`, whose slopes do not overflow.
+    Sech,
+    Csch,
+    Tail(Tail),
+    /// The limit of `x` times an infinite logarithm: 0 if `x` is, and otherwise NaN. So is each of its derivatives.
+    Vanishing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +52,9 @@ pub enum Binary {
     /// A number less its whole part, which is given. It is a subtraction that no simplifier may take apart, so that a
     /// kernel can still give it the digits of a phase.
     Fraction,
+    /// `|a| <= b` and `a < b`, as conditions that choose between equal forms of a function. They are no switches.
+    Within,
+    Below,
 }
 
 /// A hash of 32 bits: in each round, the word is xored with itself shifted right, and multiplied.
@@ -76,6 +87,10 @@ impl Unary {
             Unary::Sign => "sign",
             Unary::Floor => "floor",
             Unary::Not => "not",
+            Unary::Sech => "sech",
+            Unary::Csch => "csch",
+            Unary::Tail(_) => "series",
+            Unary::Vanishing => "vanishing",
         }
     }
 
@@ -100,6 +115,11 @@ impl Unary {
             Unary::Sign => x.signum(),
             Unary::Floor => x.floor(),
             Unary::Not => f64::from(x == 0.0),
+            Unary::Sech => x.cosh().recip(),
+            Unary::Csch => x.sinh().recip(),
+            Unary::Tail(tail) => tail.at(x),
+            Unary::Vanishing if x == 0.0 => 0.0,
+            Unary::Vanishing => f64::NAN,
         }
     }
 }
@@ -126,6 +146,8 @@ impl Binary {
             Binary::Or => "or",
             Binary::Hash => "hash",
             Binary::Fraction => "fraction",
+            Binary::Within => "within",
+            Binary::Below => "below",
         }
     }
 
@@ -146,7 +168,8 @@ impl Binary {
                 if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
             }
             Binary::Hypot => a.hypot(b),
-            Binary::Less => f64::from(a < b),
+            Binary::Less | Binary::Below => f64::from(a < b),
+            Binary::Within => f64::from(a.abs() <= b),
             Binary::LessEqual => f64::from(a <= b),
             Binary::And => f64::from(a != 0.0 && b != 0.0),
             Binary::Or => f64::from(a != 0.0 || b != 0.0),

@@ -51,6 +51,8 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(graph: &Graph, roots: &[Expr], notation: Notation) -> Self {
+        let given = roots;
+        let roots = &graph.as_typed(given);
         let nodes = graph.reachable(roots);
         let mut uses = ExprMap::<usize>::default();
         for a in nodes.iter().flat_map(|(_, node)| node.operands()) {
@@ -87,7 +89,9 @@ impl Printer {
             }
             printer.texts.insert(e, text);
         }
-        printer
+        let texts =
+            given.iter().zip(roots).map(|(&root, typed)| (root, printer.texts[typed].clone())).collect();
+        Self { texts, ..printer }
     }
 
     /// The text of one of the roots.

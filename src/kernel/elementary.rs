@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2
 
 use super::Term;
 use super::series::{ARCTANGENT, AREA_TANGENT, Approximation, COSINE, SINE};
+use crate::expr::Tail;
 use crate::precision::Precision;
 
 pub(super) const SIN_COS: &str = "sin_cos";
@@ -162,6 +163,23 @@ pub fn sinh(x: Term) -> Term {
 pub fn tanh(x: Term) -> Term {
     let shrunk = exp_minus_one(x.abs() * -2.0);
     -x.sign() * (shrunk / (shrunk + 2.0))
+}
+
+pub fn sech(x: Term) -> Term {
+    let small = exp(-x.abs());
+    small * 2.0 / (1.0 + small * small)
+}
+
+pub fn csch(x: Term) -> Term {
+    let [first, second, small] = exponential_parts(-x.abs());
+    let scale = first * second;
+    let shrunk = (scale - 1.0) + scale * small;
+    (first + first * small) * second * -2.0 / (x.sign() * shrunk * (shrunk + 2.0))
+}
+
+/// With as many terms as the precision needs.
+pub fn tail(tail: Tail, z: Term) -> Term {
+    horner(z, &tail.coefficients(z.builder().precision().rounding() / 2.0))
 }
 
 /// NaN unless `x` is positive and finite.

@@ -2,6 +2,7 @@
 
 use super::Case;
 use super::operands::Domain::*;
+use crate::expr::{Series, Tail};
 use crate::kernel::{Limit, Term, elementary};
 use crate::precision::Precision;
 
@@ -199,6 +200,23 @@ pub const EXPONENTIALS: &[Case] = &[
     Case::new("sinh(x)", &[UpTo(40.0)], |x| elementary::sinh(x[0]), |x, _| x[0].sinh()).within(FUNCTION),
     Case::new("cosh(x)", &[UpTo(40.0)], |x| elementary::cosh(x[0]), |x, _| x[0].cosh()).within(FUNCTION),
     Case::new("tanh(x)", &[UpTo(100.0)], |x| elementary::tanh(x[0]), |x, _| x[0].tanh()).within(FUNCTION),
+    Case::new("1/cosh(x)", &[UpTo(40.0)], |x| elementary::sech(x[0]), |x, _| x[0].cosh().recip())
+        .within(FUNCTION),
+    Case::new(
+        "1/sinh(abs(x) + 1/8)",
+        &[UpTo(40.0)],
+        |x| elementary::csch(x[0].abs() + 0.125),
+        |x, _| (x[0].abs() + 0.125).sinh().recip(),
+    )
+    .within(FUNCTION)
+    .relative_to(|x| (1.0 + x[0].abs()) / (x[0].abs() + 0.125).sinh()),
+    Case::new(
+        "(exp(x) - 1)/x",
+        &[UpTo(1.0)],
+        |x| elementary::tail(Tail::new(Series::Exp, 1), x[0]),
+        |x, _| if x[0] == 0.0 { 1.0 } else { x[0].exp_m1() / x[0] },
+    )
+    .within(FUNCTION),
     Case::new(
         "is_finite(exp(x))",
         &[Special],

@@ -101,6 +101,10 @@ fn unary(op: Unary, x: Term) -> Term {
         Unary::Abs => x.abs(),
         Unary::Sign => x.sign(),
         Unary::Floor => x.floor(),
+        Unary::Sech => elementary::sech(x),
+        Unary::Csch => elementary::csch(x),
+        Unary::Tail(tail) => elementary::tail(tail, x),
+        Unary::Vanishing => x.eq(0.0).select(x.like(0.0), f64::NAN),
         Unary::Sin | Unary::Cos | Unary::Tan => unreachable!("these share a pair"),
     }
 }
@@ -127,7 +131,8 @@ fn binary<'b>(op: Binary, a: Term<'b>, b: Term<'b>) -> Term<'b> {
         Binary::Max => a.max(b),
         Binary::Mod => elementary::modulo(a, b),
         Binary::Hypot => elementary::hypot(a, b),
-        Binary::Less => a.lt(b),
+        Binary::Less | Binary::Below => a.lt(b),
+        Binary::Within => a.abs().le(b),
         Binary::LessEqual => a.le(b),
         Binary::And => a & b,
         Binary::Or => a | b,

@@ -210,9 +210,11 @@ impl<'b> Formulas<'b> {
 
 /// A number needs no variable, and a hoisted variable is real, so it cannot hold a condition.
 fn is_worth_hoisting(node: Node) -> bool {
-    use Binary::{And, Less, LessEqual, Or};
+    use Binary::{And, Below, Less, LessEqual, Or, Within};
     !matches!(
         node,
-        Node::Number(_) | Node::Unary(Unary::Not, _) | Node::Binary(Less | LessEqual | And | Or, ..)
+        Node::Number(_)
+            | Node::Unary(Unary::Not, _)
+            | Node::Binary(Less | LessEqual | Within | Below | And | Or, ..)
     )
 }

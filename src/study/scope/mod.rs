@@ -124,12 +124,16 @@ impl<'a> Scope<'a> {
 impl Scope<'_> {
     fn typed(&self, item: &Item) -> Result<Typed> {
         let syntax = item.syntax()?;
-        self.resolve(item, |resolver| resolver.any(&syntax))
+        let typed = self.resolve(item, |resolver| resolver.any(&syntax))?;
+        Ok(Typed {
+            expr: self.graph.with_limits(typed.expr, &self.ensemble.fixed, &self.state.moving()),
+            ..typed
+        })
     }
 
     /// Refuses an expression that the fixed inputs make infinite or NaN.
     pub fn finite(&self, item: &Item, e: Expr) -> Result<Expr> {
-        let nodes = self.graph.reachable(&[self.ensemble.fold(self.graph, e)]);
+        let nodes = self.graph.unguarded(&[self.ensemble.fold(self.graph, e)]);
         let is_broken = nodes.iter().any(|&(_, node)| match node {
             Node::Number(bits) => !f64::from_bits(bits).is_finite(),
             Node::Binary(Binary::Div, _, divisor) => self.graph.is_zero(divisor),
@@ -243,7 +247,8 @@ impl Scope<'_> {
     pub fn check_definitions(&self) -> Result<()> {
         for item in self.symbols.definitions.values() {
             if item.provenance != Provenance::Inherited {
-                self.typed(item)?;
+                let syntax = item.syntax()?;
+                self.resolve(item, |resolver| resolver.any(&syntax))?;
             }
         }
         Ok(())

@@ -12,7 +12,8 @@ use crate::mechanics::{Actuator, ControlLaw, Sampler, SensorNoise, System, Track
 use crate::problem::{Event, Measure, Reduction, Requirement, Role, Solver, Trigger};
 use crate::study::scope::{Declared, Scope};
 
-const KEYS: [&str; 9] = ["kind", "target", "kp", "kd", "law", "limit", "period", "noise", "model"];
+const KEYS: [&str; 10] =
+    ["kind", "target", "kp", "kd", "law", "limit", "period", "noise", "model", "model_potential"];
 const KINDS: [(&str, ControlLaw); 4] = [
     ("pd", ControlLaw::Pd),
     ("pd+gravity", ControlLaw::PdGravity),
@@ -127,7 +128,7 @@ pub fn close_loop(
         ClosedLoop { system, starts, actuators: Vec::new(), clock: None, requirements: Vec::new() };
     let Some(table) = root.get("controller") else { return Ok(closed) };
     let g = scope.graph;
-    let mut demands = demands(scope, root, table, &closed.system)?;
+    let mut demands = demands(scope, root, table, &closed.system, robot)?;
     if let Some(period) = table.get("period") {
         demands = closed.sample_and_hold(scope, table, period, demands, solver)?;
     } else if let Some(noise) = table.get("noise") {
@@ -194,9 +195,23 @@ fn limit_item<'i>(
 
 /// What the controller asks of each coordinate that it drives, in terms of the true state: the law that `kind` names,
 /// plus the one that `law` writes out.
-fn demands(scope: Scope, root: &Item, table: &Item, system: &System) -> Result<Vec<Option<Expr>>> {
+fn demands(
+    scope: Scope,
+    root: &Item,
+    table: &Item,
+    system: &System,
+    robot: Option<&Robot>,
+) -> Result<Vec<Option<Expr>>> {
     let g = scope.graph;
-    let mut demands = match kind(table)? {
+    let kind = kind(table)?;
+    let has_model = matches!(kind, Some(ControlLaw::PdGravity | ControlLaw::ComputedTorque));
+    if !has_model && let Some(item) = table.get("model_potential") {
+        return Err(item.error("only the kinds \"pd+gravity\" and \"computed-torque\" have a model"));
+    }
+    let mut demands = match kind {
+        Some(law) if has_model => {
+            demands_of_kind(scope, root, table, law, &nominal::system(scope, root, table, system, robot)?)?
+        }
         Some(law) => demands_of_kind(scope, root, table, law, system)?,
         None => {
             let gain = table.get("kp").or(table.get("kd"));

@@ -1,10 +1,71 @@
-//! `model`: the controller's nominal model, which must never learn the true parameters by accident.
+//! `model` and `model_potential`: the controller's nominal model, which must never learn of the true plant by accident.
 
 use crate::document::Item;
 use crate::error::Result;
-use crate::expr::{Expr, ExprMap};
+use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+use crate::mechanics::System;
 use crate::sampling::Source;
 use crate::study::scope::Scope;
+use crate::study::sections::system::{self, Robot};
+
+/// The plant without its contacts, or with the potential that the controller is told of. Its parameters are still the
+/// true ones.
+pub fn system(
+    scope: Scope,
+    root: &Item,
+    table: &Item,
+    plant: &System,
+    robot: Option<&Robot>,
+) -> Result<System> {
+    let g = scope.graph;
+    let stated = system::table(root)?;
+    let told = table.optional("model_potential", |item| scope.without_velocities(item))?;
+    let moving = scope.state.moving();
+    let believed = |key: &str, energy: Expr| match key {
+        "potential" if told.is_some() => g.number(0.0),
+        "potential" | "lagrangian" => without_contacts(g, energy, &moving, &scope.state.velocities),
+        _ => energy,
+    };
+    let mut model = plant.clone();
+    if told.is_some() || g.has_switch(plant.without_arm().potential, &moving) {
+        model = system::read_with(scope, stated, robot, &believed)?.system;
+    }
+    if let Some(potential) = told {
+        model.add_potential(g, potential);
+        if let Some(arm) = &mut model.arm {
+            arm.other_potential = g.add(arm.other_potential, potential);
+            arm.other_lagrangian = g.sub(arm.other_lagrangian, potential);
+        }
+    }
+    Ok(model)
+}
+
+/// `energy` without the terms that hold a switch and no velocity. A factor that several terms share is looked through.
+fn without_contacts(g: &Graph, energy: Expr, moving: &ExprSet, velocities: &[Expr]) -> Expr {
+    let switches = g.switches(&[energy], moving).into_iter().map(|(e, _)| e).collect();
+    let switching = g.dependents(&[energy], &switches);
+    let kinetic = g.dependents(&[energy], &velocities.iter().copied().collect());
+    let mut kept = ExprMap::<Expr>::default();
+    for (e, node) in g.reachable(&[energy]) {
+        let smooth = match node {
+            _ if !switching.contains(&e) => e,
+            Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => {
+                g.rebuild(node, |a| kept[&a])
+            }
+            // A mass with a switch in it is no contact.
+            Node::Binary(Binary::Mul, a, b) if kinetic.contains(&e) => {
+                let part = |a: Expr| if kinetic.contains(&a) { kept[&a] } else { a };
+                g.mul(part(a), part(b))
+            }
+            Node::Binary(Binary::Mul, a, b) => g.mul(kept[&a], kept[&b]),
+            Node::Binary(Binary::Div, a, b) if !switching.contains(&b) => g.div(kept[&a], b),
+            _ if kinetic.contains(&e) => e,
+            _ => g.number(0.0),
+        };
+        kept.insert(e, smooth);
+    }
+    kept[&energy]
+}
 
 /// `forces` with each parameter as the controller believes it to be.
 pub fn forces(scope: Scope, root: &Item, table: &Item, forces: &[Expr]) -> Result<Vec<Expr>> {
@@ -34,7 +95,15 @@ pub fn forces(scope: Scope, root: &Item, table: &Item, forces: &[Expr]) -> Resul
         forces = g.substitute_all(&forces, &formulas);
     }
 
+    // A derivative by an input changes the plant, and leaves the model where it is.
     let used = g.symbols_in(&forces);
+    for symbol in &used {
+        if let Some(&value) = scope.ensemble.unshifted.get(symbol)
+            && !scope.ensemble.fixed.contains_key(symbol)
+        {
+            beliefs.entry(*symbol).or_insert(value);
+        }
+    }
     for input in scope.ensemble.shown() {
         let symbol = input.symbol;
         if !used.contains(&symbol) || scope.symbols.starts.contains(&symbol) || beliefs.contains_key(&symbol)

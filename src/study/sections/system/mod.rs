@@ -81,6 +81,16 @@ pub struct Mechanism {
 }
 
 pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Mechanism> {
+    read_with(scope, table, robot, &|_, term| term)
+}
+
+/// The same with other energies: `change` gets the key and the expression of `potential`, `lagrangian` and their like.
+pub fn read_with(
+    scope: Scope,
+    table: &Item,
+    robot: Option<&Robot>,
+    change: &dyn Fn(&str, Expr) -> Expr,
+) -> Result<Mechanism> {
     let g = scope.graph;
     let mut system = System::empty(g, scope.state.clone());
     let gravity = gravity(scope, table, robot.is_some())?;
@@ -99,7 +109,7 @@ pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Mechani
     let (bodies, frames) = bodies::place(scope, table, frames)?;
     let scope = scope.with_frames(&frames);
 
-    add_terms(scope, table, &mut system)?;
+    add_terms(scope, table, &mut system, change)?;
     let (constraints, constraint_items): (Vec<_>, Vec<_>) =
         constraints::read(scope, table)?.into_iter().unzip();
     system.constraints = constraints;
@@ -154,7 +164,12 @@ fn gravity(scope: Scope, table: &Item, has_arm: bool) -> Result<Vec<Expr>> {
     Ok(gravity)
 }
 
-fn add_terms(scope: Scope, table: &Item, system: &mut System) -> Result<()> {
+fn add_terms(
+    scope: Scope,
+    table: &Item,
+    system: &mut System,
+    change: &dyn Fn(&str, Expr) -> Expr,
+) -> Result<()> {
     if let (Some(_), Some(kinetic)) = (table.get("lagrangian"), table.get("kinetic")) {
         let why = "give `lagrangian` or `kinetic`, not both: a Lagrangian already holds the kinetic energy";
         return Err(kinetic.error(why));
@@ -164,7 +179,7 @@ fn add_terms(scope: Scope, table: &Item, system: &mut System) -> Result<()> {
         if scope.state.coordinates.is_empty() {
             return Err(item.error("this needs `coordinates`"));
         }
-        add(system, scope.graph, scope.number(item)?);
+        add(system, scope.graph, change(key, scope.number(item)?));
     }
     Ok(())
 }

@@ -1,0 +1,137 @@
+//! Roots and lengths are continuous at zero, but have no slope there. A product with a factor that vanishes at the same
+//! place still has one: `v*|v|` has the slope 0. The rules of differentiation ask here which terms to drop.
+
+use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+
+/// The most cusps that are remembered for one node.
+const MAX_CUSPS: usize = 8;
+
+struct Cusp {
+    /// What vanishes there.
+    zeros: Vec<Expr>,
+    /// A length, or its square. It underflows before its parts do.
+    length: Option<Expr>,
+}
+
+pub struct Cusps<'g> {
+    graph: &'g Graph,
+    /// By the root that has it.
+    cusps: ExprMap<Cusp>,
+    /// The roots whose missing slopes each node inherits.
+    inherited: ExprMap<Vec<Expr>>,
+}
+
+impl<'g> Cusps<'g> {
+    /// `nodes` is all that `roots` reach.
+    pub fn find(g: &'g Graph, roots: &[Expr], nodes: &[(Expr, Node)]) -> Self {
+        let mut cusps: ExprMap<Cusp> =
+            nodes.iter().filter_map(|&(e, node)| Some((e, cusp(g, e, node)?))).collect();
+        let mut inherited = ExprMap::<Vec<Expr>>::default();
+        if !cusps.is_empty() {
+            // Where the expression divides by a root, it has no value at that root's zero, and needs no slope.
+            let divisors = divisors(g, roots);
+            cusps.retain(|root, _| !divisors.contains(root));
+        }
+        if cusps.is_empty() {
+            return Self { graph: g, cusps, inherited };
+        }
+        for &(e, node) in nodes {
+            let mut found = Vec::from_iter(cusps.contains_key(&e).then_some(e));
+            if passes_slopes_on(g, node) {
+                for &root in node.operands().filter_map(|a| inherited.get(&a)).flatten() {
+                    if found.len() < MAX_CUSPS && !found.contains(&root) {
+                        found.push(root);
+                    }
+                }
+            }
+            if !found.is_empty() {
+                inherited.insert(e, found);
+            }
+        }
+        Self { graph: g, cusps, inherited }
+    }
+
+    /// `term` is `factor` times the slope of `other`. It becomes zero where `factor` vanishes at a cusp of `other`.
+    pub fn guarded(&self, term: Expr, factor: Expr, other: Expr) -> Expr {
+        let g = self.graph;
+        let mut term = term;
+        for root in self.inherited.get(&other).into_iter().flatten() {
+            let cusp = &self.cusps[root];
+            if !g.is_zero(term) && g.vanishes_with(factor, &cusp.zeros) {
+                term = g.select(g.within(cusp.length.unwrap_or(factor), 0.0), g.number(0.0), term);
+            }
+        }
+        term
+    }
+
+    /// The length that `e` is a multiple of, if there is one.
+    pub fn length_in(&self, e: Expr) -> Option<Expr> {
+        let g = self.graph;
+        let is_length_factor = |root: &Expr| {
+            self.cusps[root].length == Some(*root) && g.factors(e).iter().filter(|&a| a == root).count() == 1
+        };
+        self.inherited.get(&e)?.iter().copied().find(is_length_factor)
+    }
+}
+
+/// The factors of a root's argument that can rest at zero, such as an amount or a depth.
+pub fn resting_factors(g: &Graph, argument: Expr) -> Vec<Expr> {
+    let mut zeros = Vec::new();
+    if g.squared_parts(argument).is_some() {
+        return zeros;
+    }
+    for factor in g.factors(argument) {
+        let node = g.node(factor);
+        if let Node::Symbol(_)
+        | Node::Select(..)
+        | Node::Unary(Unary::Abs, _)
+        | Node::Binary(Binary::Max, ..) = node
+        {
+            zeros.push(factor);
+            zeros.extend(node.operands().flat_map(|a| g.factors(a)));
+        }
+    }
+    zeros
+}
+
+fn cusp(g: &Graph, e: Expr, node: Node) -> Option<Cusp> {
+    if let Some(zeros) = g.length_parts(node) {
+        return Some(Cusp { zeros, length: Some(e) });
+    }
+    let zeros = match node {
+        Node::Unary(Unary::Sqrt, argument) => resting_factors(g, argument),
+        Node::Binary(Binary::Pow, base, exponent) if g.value(exponent).is_none_or(|n| 0.0 < n && n < 1.0) => {
+            if let Some(zeros) = g.squared_parts(base) {
+                return Some(Cusp { zeros, length: Some(base) });
+            }
+            [g.factors(base), resting_factors(g, base)].concat()
+        }
+        _ => return None,
+    };
+    (!zeros.is_empty()).then_some(Cusp { zeros, length: None })
+}
+
+fn divisors(g: &Graph, roots: &[Expr]) -> ExprSet {
+    let mut divisors = ExprSet::default();
+    for (_, node) in g.unguarded(roots) {
+        if let Node::Binary(Binary::Div, _, divisor) = node {
+            divisors.extend(g.factors(divisor));
+        }
+    }
+    divisors
+}
+
+/// Whether the node's slope is made of its operands' slopes, also at a cusp.
+fn passes_slopes_on(g: &Graph, node: Node) -> bool {
+    match node {
+        Node::Power(a, _) => {
+            !matches!(g.node(a), Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Hypot, ..))
+        }
+        Node::Unary(Unary::Sign | Unary::Floor | Unary::Not, _) | Node::Lookup(..) => false,
+        Node::Binary(
+            Binary::Less | Binary::LessEqual | Binary::Within | Binary::Below | Binary::Hypot,
+            ..,
+        ) => false,
+        _ => true,
+    }
+}

@@ -1,0 +1,56 @@
+//! Choices between equal forms of one function. In each, the form for a false condition is the one that was typed.
+
+use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+
+impl Graph {
+    /// The condition `|e| <= radius`, to choose a form by.
+    pub(super) fn within(&self, e: Expr, radius: f64) -> Expr {
+        self.binary(Binary::Within, e, self.number(radius))
+    }
+
+    /// The condition `a < b`, to choose a form by.
+    pub(super) fn below(&self, a: Expr, b: Expr) -> Expr {
+        self.binary(Binary::Below, a, b)
+    }
+
+    /// Whether the node selects between equal forms, so that nothing jumps where its condition changes.
+    pub fn is_choice_of_form(&self, node: Node) -> bool {
+        let Node::Select(mut condition, ..) = node else { return false };
+        while let Node::Binary(Binary::And | Binary::Or, first, _) = self.node(condition) {
+            condition = first;
+        }
+        matches!(self.node(condition), Node::Binary(Binary::Within | Binary::Below, ..))
+    }
+
+    /// Like `reachable`, but without the typed forms that are used only away from their 0/0.
+    pub fn unguarded(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
+        let mut seen = ExprSet::default();
+        let mut found = Vec::new();
+        let mut pending = roots.to_vec();
+        while let Some(e) = pending.pop() {
+            if seen.insert(e) {
+                let node = self.node(e);
+                found.push((e, node));
+                pending.extend(node.operands().take(if self.is_choice_of_form(node) { 2 } else { 3 }));
+            }
+        }
+        found.sort_unstable_by_key(|&(e, _)| e);
+        found
+    }
+
+    /// `roots` for people to read: each choice of form gives way to the form that was typed.
+    pub fn as_typed(&self, roots: &[Expr]) -> Vec<Expr> {
+        let g = self;
+        let mut new = ExprMap::<Expr>::default();
+        for (e, node) in g.reachable(roots) {
+            let typed = match node {
+                Node::Select(_, _, typed) if g.is_choice_of_form(node) => new[&typed],
+                Node::Unary(Unary::Sech, a) => g.power(g.unary(Unary::Cosh, new[&a]), -1),
+                Node::Unary(Unary::Csch, a) => g.power(g.unary(Unary::Sinh, new[&a]), -1),
+                _ => g.rebuild(node, |a| new[&a]),
+            };
+            new.insert(e, typed);
+        }
+        roots.iter().map(|root| new[root]).collect()
+    }
+}
