@@ -137,6 +137,15 @@ impl Graph {
             Unary::Sinh => g.mul(g.unary(Unary::Cosh, a), da),
             Unary::Cosh => g.mul(g.unary(Unary::Sinh, a), da),
             Unary::Tanh => g.mul(g.sub(one, g.power(e, 2)), da),
+            // Gompertz's curve has vanished long before its exponent overflows.
+            Unary::Exp
+                if g.factors(a)
+                    .iter()
+                    .any(|&factor| matches!(g.node(factor), Node::Unary(Unary::Exp, _))) =>
+            {
+                let rate = g.mul(e, da);
+                g.select(g.within(e, 0.0), g.number(0.0), rate)
+            }
             Unary::Exp => g.mul(e, da),
             Unary::Log => g.div(da, a),
             Unary::Sqrt if resting_factors(g, a).is_empty() => g.div(g.scale(0.5, da), e),

@@ -38,6 +38,15 @@ impl Graph {
         found
     }
 
+    /// False if a part that is always used is infinite or NaN, whatever the symbols are.
+    pub fn is_finite(&self, e: Expr) -> bool {
+        self.unguarded(&[e]).iter().all(|&(_, node)| match node {
+            Node::Number(bits) => f64::from_bits(bits).is_finite(),
+            Node::Binary(Binary::Div, _, divisor) => !self.is_zero(divisor),
+            _ => true,
+        })
+    }
+
     /// `roots` for people to read: each choice of form gives way to the form that was typed.
     pub fn as_typed(&self, roots: &[Expr]) -> Vec<Expr> {
         let g = self;

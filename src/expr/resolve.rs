@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::functions::BuiltIn;
 use super::parse::{Counter, Form, Syntax};
-use super::{Binary, Expr, Graph, TextError, Unary, normalize};
+use super::{Binary, Expr, ExprMap, ExprSet, Graph, TextError, Unary, normalize};
 use crate::hint::Hint;
 
 /// The most values of one set of counters.
@@ -111,11 +111,13 @@ pub struct Resolver<'a> {
     /// The user's functions that are being written out, outermost first.
     calls: Vec<String>,
     depth: Cell<usize>,
+    /// False while a function is written out for the second time.
+    seeks_limits: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(graph: &'a Graph, scope: &'a dyn Scope, bindings: Bindings) -> Self {
-        Self { graph, scope, bindings, calls: Vec::new(), depth: Cell::new(0) }
+        Self { graph, scope, bindings, calls: Vec::new(), depth: Cell::new(0), seeks_limits: true }
     }
 
     /// A resolver for each combination of the counters' values, with those values.
@@ -372,9 +374,34 @@ impl<'a> Resolver<'a> {
         let values = arguments.iter().map(|argument| self.any(argument)).collect::<Result<Vec<_>, _>>()?;
         let bindings = function.parameters.iter().cloned().zip(values).collect();
         let inner = Self { bindings, calls, depth: self.depth.clone(), ..*self };
-        inner
+        let value = inner
             .any(&function.body)
-            .map_err(|error| TextError { inside: error.inside.or(Some(name.to_owned())), ..error })
+            .map_err(|error| TextError { inside: error.inside.or(Some(name.to_owned())), ..error })?;
+        Ok(Typed { expr: inner.limit_at_numbers(function, value.expr).unwrap_or(value.expr), ..value })
+    }
+
+    /// In a call such as `sinc(0)`, numbers are folded before a 0/0 can be seen. So the function is written out again with
+    /// symbols for them. `None` if the value that was `folded` stands.
+    fn limit_at_numbers(mut self, function: &Function, folded: Expr) -> Option<Expr> {
+        let g = self.graph;
+        let has_number = self.bindings.iter().any(|(_, argument)| g.value(argument.expr).is_some());
+        if !self.seeks_limits || !has_number || (g.value(folded).is_none() && g.is_finite(folded)) {
+            return None;
+        }
+        let mut numbers = ExprMap::default();
+        for (name, argument) in &mut self.bindings {
+            if g.value(argument.expr).is_some() {
+                let symbol = g.symbol(name);
+                numbers.insert(symbol, std::mem::replace(&mut argument.expr, symbol));
+            }
+        }
+        self.seeks_limits = false;
+        let work = self.scope.work().get();
+        let general = self.any(&function.body);
+        self.scope.work().set(work);
+        let general = general.ok()?.expr;
+        let limit = g.with_limits(general, &numbers, &ExprSet::default());
+        (limit != general).then(|| g.substitute(limit, &numbers))
     }
 
     fn probe(&self, name: &str, arguments: &[Syntax], span: &Range<usize>) -> Result<Typed, TextError> {

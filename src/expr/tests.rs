@@ -24,7 +24,7 @@ impl Scope for TwoAngles {
     }
 }
 
-fn read(text: &str) -> (Graph, [Expr; 2], Expr) {
+pub(super) fn read(text: &str) -> (Graph, [Expr; 2], Expr) {
     let g = Graph::default();
     let symbols = ["a", "b"].map(|name| g.symbol(name));
     let e = Resolver::new(&g, &TwoAngles(symbols, 0.into()), Vec::new())
@@ -34,7 +34,7 @@ fn read(text: &str) -> (Graph, [Expr; 2], Expr) {
     (g, symbols, e)
 }
 
-fn value(g: &Graph, symbols: &[Expr], e: Expr, point: [f64; 2]) -> f64 {
+pub(super) fn value(g: &Graph, symbols: &[Expr], e: Expr, point: [f64; 2]) -> f64 {
     let mut evaluator = Evaluator::new(g, symbols, &[e]);
     evaluator.evaluate(&point);
     evaluator.output(0)

@@ -13,6 +13,8 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         the_model_is_nominal,
+        a_derivative_leaves_the_model_alone,
+        the_model_has_no_contacts,
         limits_saturate,
         inverse_dynamics_gives_the_torque,
         controller_mistakes
@@ -56,6 +58,66 @@ fn the_model_is_nominal() {
         &drawn.column("x"),
         &drawn.column("m").iter().map(|m| 1.0 - (m - 2.5) / 10.0).collect::<Vec<_>>(),
         1e-9,
+    );
+}
+
+fn a_derivative_leaves_the_model_alone() {
+    // At rest x = 1 - 10 (m - believed m)/stiffness.
+    let study = format!(
+        "{HOIST}[controller]\nkind = 'pd+gravity'\nkp = 100\nkd = 30\ntarget = {{ x = 1 }}\n[sensitivity]\nderivatives = ['m']{TIGHT}20"
+    );
+    let slope =
+        |input: &str, settings: &[&str]| run(&study, "cpu", settings).column(&format!("d_x_d_{input}"));
+    assert_close(&slope("m", &[]), &[-0.1], 1e-9);
+    assert_close(&slope("m", &["controller.period=0.01"]), &[-0.1], 1e-9);
+    assert_close(&slope("m", &["controller.kind=computed-torque"]), &[-0.05], 1e-9);
+    assert_close(&slope("m", &["controller.model.m=m"]), &[0.0], 1e-9);
+    assert_close(&slope("m", &["controller.model.m=m/2"]), &[-0.05], 1e-9);
+    assert_close(
+        &slope("m", &["parameters.m={ values = [1, 3] }", "controller.model.m=2"]),
+        &[-0.1; 2],
+        1e-9,
+    );
+    let follows = "parameters={ m = '2*half', half = 1 }";
+    assert_close(&slope("m", &[follows]), &[-0.1], 1e-9);
+    assert_close(&slope("half", &[follows, "sensitivity.derivatives=['half']"]), &[-0.2], 1e-9);
+}
+
+fn the_model_has_no_contacts() {
+    // The target is 1 below a floor that is as stiff as the controller.
+    let study = "[system]\ncoordinates = ['x']\nkinetic = \"x'^2/2\"\npotential = '10*x + floor'
+        [define]\nfloor = 'k*max(0, -x)^2/2'\n[parameters]\nk = 100
+        [controller]\nkind = 'pd+gravity'\nkp = 100\nkd = 30\ntarget = { x = -1 }"
+        .to_owned()
+        + TIGHT
+        + "20";
+    let settled = |settings: &[&str]| run(&study, "cpu", settings).column("x");
+    for spelling in [
+        "10*x + floor",
+        "(20*x + k*min(x, 0)^2)/2",
+        "10*x + if(x < 0, k*x^2/2, 0)",
+        "10*x + k*x*(x - abs(x))/4",
+        "-(-k*x^2*(x < 0)/2 - 10*x)",
+    ] {
+        assert_close(&settled(&[&format!("system.potential={spelling}")]), &[-0.5], 1e-8);
+    }
+    assert_close(
+        &settled(&["system={ coordinates = ['x'], lagrangian = \"x'^2/2 - 10*x - floor\" }"]),
+        &[-0.5],
+        1e-8,
+    );
+    assert_close(&settled(&["controller.kind=computed-torque", "controller.period=0.01"]), &[-0.5], 1e-8);
+    assert_close(&settled(&["parameters.k={ values = [100, 300] }"]), &[-0.5, -0.25], 1e-8);
+    assert_close(&settled(&["controller.model_potential=10*x + floor"]), &[-1.0], 1e-8);
+    assert_close(&settled(&["controller.model_potential=0"]), &[-0.55], 1e-8);
+    assert_close(
+        &settled(&["controller.model_potential=10*x + floor", "controller.model.k=50"]),
+        &[-2.0 / 3.0],
+        1e-8,
+    );
+    assert_refused(
+        &attempt(&study, "cpu", &["controller.kind=pd", "controller.model_potential=0"]),
+        "have a model",
     );
 }
 

@@ -39,7 +39,10 @@ impl Graph {
         let nodes = self.reachable(&[root]);
         let may_be_indeterminate = |&(_, node): &(Expr, Node)| match node {
             Node::Binary(Binary::Div, _, divisor) => self.value(divisor).is_none(),
-            _ => matches!(node, Node::Unary(Unary::Log | Unary::Sqrt, _) | Node::Binary(Binary::Hypot, ..)),
+            _ => matches!(
+                node,
+                Node::Unary(Unary::Log | Unary::Sqrt, _) | Node::Binary(Binary::Hypot | Binary::Pow, ..)
+            ),
         };
         if !nodes.iter().any(may_be_indeterminate) {
             return root;

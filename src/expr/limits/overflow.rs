@@ -12,6 +12,7 @@ use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 const HARMLESS: f64 = 20.0;
 /// Clearing a sum's fractions costs the square of their number.
 const MAX_DENOMINATORS: usize = 4;
+const MAX_FAMILY: usize = 256;
 
 /// `mantissa` over a product of powers of denominators `Q`, none of which can overflow.
 #[derive(Clone)]
@@ -60,6 +61,8 @@ struct Rewriter<'s> {
     opened: ExprSet,
     /// `-log(Q)` for the denominators that have one.
     logarithms: ExprMap<Expr>,
+    /// For each term of a sum of exponentials alone, the exponents of all its terms.
+    families: ExprMap<Vec<Expr>>,
     scaled: ExprMap<Scaled>,
     new: ExprMap<Expr>,
 }
@@ -72,9 +75,10 @@ pub fn rewrite(space: &Workspace, root: Expr) -> Expr {
         let is_open = opened.contains(&e);
         match node {
             Node::Binary(Binary::Div, a, b) if is_open => opened.extend([a, b]),
+            Node::Binary(Binary::Pow, base, n) if is_open || is_negative(space, n) => opened.extend([base]),
             Node::Binary(Binary::Div, _, a) | Node::Unary(Unary::Log, a) => opened.extend([a]),
             Node::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..)
-            | Node::Unary(Unary::Neg, _)
+            | Node::Unary(Unary::Neg | Unary::Sqrt, _)
             | Node::Power(..)
                 if is_open =>
             {
@@ -87,9 +91,17 @@ pub fn rewrite(space: &Workspace, root: Expr) -> Expr {
         space,
         opened,
         logarithms: ExprMap::default(),
+        families: ExprMap::default(),
         scaled: ExprMap::default(),
         new: ExprMap::default(),
     };
+    for &(_, node) in &nodes {
+        if let Node::Binary(Binary::Div, _, a) | Node::Unary(Unary::Log, a) = node {
+            for sum in g.factors(a) {
+                rewriter.add_family(sum);
+            }
+        }
+    }
     let present = nodes.iter().map(|&(e, _)| e).collect();
     for (e, node) in nodes {
         rewriter.add(e, node, &present);
@@ -97,7 +109,54 @@ pub fn rewrite(space: &Workspace, root: Expr) -> Expr {
     rewriter.new[&root]
 }
 
+fn is_negative(space: &Workspace, exponent: Expr) -> bool {
+    let is_negated = matches!(space.graph.node(exponent), Node::Unary(Unary::Neg, _));
+    space.known(exponent).map_or(is_negated, |n| n < 0.0)
+}
+
 impl Rewriter<'_> {
+    /// Notes the sum if each of its terms is a multiple of an exponential, as in a softmax.
+    fn add_family(&mut self, sum: Expr) {
+        let g = &self.space.graph;
+        let mut members = Vec::new();
+        let mut exponents = Vec::new();
+        let mut pending = vec![sum];
+        while let Some(term) = pending.pop() {
+            if let Node::Binary(Binary::Add | Binary::Sub, a, b) = g.node(term)
+                && pending.len() < MAX_FAMILY
+            {
+                pending.extend([a, b]);
+                continue;
+            }
+            let exponent = |factor| {
+                if let Node::Unary(Unary::Exp, u) = g.node(factor) { Some((factor, u)) } else { None }
+            };
+            let Some((member, u)) = g.factors(term).into_iter().find_map(exponent) else { return };
+            if self.families.contains_key(&member) || members.len() == MAX_FAMILY {
+                return;
+            }
+            members.push(member);
+            exponents.push(u);
+        }
+        if members.len() > 1 {
+            self.families.extend(members.into_iter().map(|member| (member, exponents.clone())));
+        }
+    }
+
+    /// `exp(u)` as `exp(u - m)/exp(-m)`, where `m` is its family's largest exponent, unless that is harmless.
+    fn member_of_family(&mut self, e: Expr, node: Node) -> Option<Scaled> {
+        let g = &self.space.graph;
+        let Node::Unary(Unary::Exp, u) = node else { return None };
+        let exponents = self.families.get(&e)?.iter().copied();
+        let largest = exponents.reduce(|a, b| g.select(g.below(a, b), b, a))?;
+        let is_far = g.below(g.number(HARMLESS * HARMLESS), g.power(largest, 2));
+        let shift = g.select(is_far, largest, g.number(0.0));
+        let denominator = g.unary(Unary::Exp, g.neg(shift));
+        self.logarithms.insert(denominator, shift);
+        let mantissa = g.unary(Unary::Exp, g.sub(self.new[&u], shift));
+        Some(Scaled { mantissa, powers: BTreeMap::from([(denominator, 1)]) })
+    }
+
     fn scaled(&self, e: Expr) -> Scaled {
         self.scaled.get(&e).cloned().unwrap_or_else(|| Scaled::plain(self.new[&e]))
     }
@@ -106,7 +165,9 @@ impl Rewriter<'_> {
         let g = &self.space.graph;
         let mut value = g.rebuild(node, |a| self.new[&a]);
         let mut scaled = None;
-        if let Some(exponential) = self.exponential(e, g.node(value)) {
+        if let Some(member) = self.member_of_family(e, node) {
+            scaled = Some(member);
+        } else if let Some(exponential) = self.exponential(e, g.node(value)) {
             // A division is cheaper than a second exponential.
             value = exponential.value(g);
             scaled = Some(exponential);
@@ -117,7 +178,10 @@ impl Rewriter<'_> {
             if let Some(scaled) = scaled.as_ref().filter(|_| self.would_overflow(node)) {
                 value = scaled.value(g);
             } else if let Node::Unary(Unary::Log, a) = node {
-                value = self.logarithm(&self.scaled(a)).unwrap_or(value);
+                let argument = self.scaled(a);
+                if let Some(growth) = self.growth(&argument) {
+                    value = g.add(g.unary(Unary::Log, argument.mantissa), growth);
+                }
             }
         }
         self.scaled.extend(scaled.filter(|scaled| !scaled.powers.is_empty()).map(|scaled| (e, scaled)));
@@ -204,6 +268,8 @@ impl Rewriter<'_> {
             Node::Binary(Binary::Div, ..) => {
                 Scaled::joined(g.div(a.mantissa, b.mantissa), a, b, |m, n| m - n)
             }
+            Node::Unary(Unary::Sqrt, _) => self.raised(a, g.number(0.5))?,
+            Node::Binary(Binary::Pow, _, n) => self.raised(a, self.new[&n])?,
             Node::Binary(op @ (Binary::Add | Binary::Sub), ..) if a.grows() || b.grows() => {
                 let common = Scaled::joined(a.mantissa, a, b, i32::max);
                 Scaled { mantissa: g.binary(op, a.over(g, &common), b.over(g, &common)), ..common }
@@ -213,10 +279,20 @@ impl Rewriter<'_> {
         .filter(|scaled| scaled.powers.values().all(|n| n.abs() < 1 << 10))
     }
 
+    /// `base^n`, for an `n` that is not whole.
+    fn raised(&self, base: &Scaled, n: Expr) -> Option<Scaled> {
+        let g = &self.space.graph;
+        let sign = if is_negative(self.space, n) { -1 } else { 1 };
+        let growth = g.mul(g.scale(sign.into(), n), self.growth(base).filter(|_| base.grows())?);
+        let powers = BTreeMap::from([(g.unary(Unary::Exp, g.neg(growth)), sign)]);
+        Some(Scaled { mantissa: g.binary(Binary::Pow, base.mantissa, n), powers })
+    }
+
     /// Whether the node as typed divides by something that grows, or multiplies that by something that decays.
     fn would_overflow(&self, node: Node) -> bool {
         match node {
             Node::Binary(Binary::Div, _, b) => self.scaled(b).grows(),
+            Node::Binary(Binary::Pow, _, n) => is_negative(self.space, n),
             Node::Binary(Binary::Mul, a, b) => {
                 let b = self.scaled(b);
                 self.scaled(a).powers.iter().any(|(&q, &n)| n * b.power(q) < 0)
@@ -225,9 +301,10 @@ impl Rewriter<'_> {
         }
     }
 
-    fn logarithm(&self, argument: &Scaled) -> Option<Expr> {
+    /// The logarithm of a value over its mantissa.
+    fn growth(&self, argument: &Scaled) -> Option<Expr> {
         let g = &self.space.graph;
-        let mut total = g.unary(Unary::Log, argument.mantissa);
+        let mut total = g.number(0.0);
         for (denominator, &n) in &argument.powers {
             total = g.add(total, g.scale(n.into(), *self.logarithms.get(denominator)?));
         }

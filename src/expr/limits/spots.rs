@@ -3,7 +3,7 @@
 use super::Workspace;
 use super::slopes::{Slopes, Spot};
 use super::zero_test::ZeroTest;
-use crate::expr::{Binary, Expr, ExprSet, Node, Unary};
+use crate::expr::{Binary, Expr, ExprSet, Graph, Node, Unary};
 
 /// A divisor with more nodes than this is not searched for the zeros of its parts.
 const MAX_SEARCHED: usize = 64;
@@ -50,6 +50,8 @@ fn candidates(space: &Workspace, factor: Expr, numerator: Expr) -> Vec<Expr> {
                 found.extend(g.factors(a))
             }
             Node::Unary(Log, a) => found.push(less_one(a)),
+            Node::Binary(Binary::Sub, a, b) => found
+                .extend(equal_arguments(g, a, b).or_else(|| equal_arguments(g, b, a)).unwrap_or_default()),
             Node::Binary(Binary::Pow, base, exponent) => {
                 found.extend(g.factors(exponent));
                 found.push(less_one(base));
@@ -60,6 +62,20 @@ fn candidates(space: &Workspace, factor: Expr, numerator: Expr) -> Vec<Expr> {
     found.extend(g.factors(numerator).into_iter().filter(|&a| g.reachable(&[a]).len() <= MAX_SEARCHED));
     found.retain(|&a| g.value(a).is_none());
     found
+}
+
+/// Where one function of two arguments has equal values, as in `w0^2 - w^2` or `4 - w^2`.
+fn equal_arguments(g: &Graph, a: Expr, b: Expr) -> Option<Vec<Expr>> {
+    let (x, y, is_even) = match (g.node(a), g.node(b)) {
+        (Node::Unary(f, x), Node::Unary(h, y)) if f == h => (x, y, false),
+        (Node::Power(x, m), Node::Power(y, n)) if m == n => (x, y, n % 2 == 0),
+        (Node::Power(x, n), _) => {
+            let root = g.value(b).filter(|&value| value > 0.0)?.powf(f64::from(n).recip());
+            (x, g.number(root), n % 2 == 0)
+        }
+        _ => return None,
+    };
+    Some(if is_even { vec![g.sub(x, y), g.add(x, y)] } else { vec![g.sub(x, y)] })
 }
 
 /// Solves `e = 0` for a symbol in which it is linear, so that other spellings of `e` are seen to vanish too. Failing

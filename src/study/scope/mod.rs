@@ -14,7 +14,7 @@ pub use symbols::{Symbols, check_name};
 
 use crate::document::{Constants, Item, Provenance};
 use crate::error::Result;
-use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Typed};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph, Typed};
 use crate::mechanics::State;
 use crate::problem::Requirement;
 use crate::sampling::Ensemble;
@@ -125,21 +125,17 @@ impl Scope<'_> {
     fn typed(&self, item: &Item) -> Result<Typed> {
         let syntax = item.syntax()?;
         let typed = self.resolve(item, |resolver| resolver.any(&syntax))?;
-        Ok(Typed {
-            expr: self.graph.with_limits(typed.expr, &self.ensemble.fixed, &self.state.moving()),
-            ..typed
-        })
+        Ok(Typed { expr: self.with_limits(typed.expr), ..typed })
+    }
+
+    /// `e` in a form that has no 0/0 where its function is smooth.
+    pub fn with_limits(&self, e: Expr) -> Expr {
+        self.graph.with_limits(e, &self.ensemble.fixed, &self.state.moving())
     }
 
     /// Refuses an expression that the fixed inputs make infinite or NaN.
     pub fn finite(&self, item: &Item, e: Expr) -> Result<Expr> {
-        let nodes = self.graph.unguarded(&[self.ensemble.fold(self.graph, e)]);
-        let is_broken = nodes.iter().any(|&(_, node)| match node {
-            Node::Number(bits) => !f64::from_bits(bits).is_finite(),
-            Node::Binary(Binary::Div, _, divisor) => self.graph.is_zero(divisor),
-            _ => false,
-        });
-        if is_broken {
+        if !self.graph.is_finite(self.ensemble.fold(self.graph, e)) {
             let why =
                 "part of this is not a finite number: look for a division by zero or a root of a negative";
             return Err(item.error(why));

@@ -40,27 +40,35 @@ pub fn system(
     Ok(model)
 }
 
-/// `energy` without the terms that hold a switch and no velocity. A factor that several terms share is looked through.
+/// `energy` without the terms that hold a switch and no velocity. A constant factor that several terms share is looked
+/// through.
 fn without_contacts(g: &Graph, energy: Expr, moving: &ExprSet, velocities: &[Expr]) -> Expr {
     let switches = g.switches(&[energy], moving).into_iter().map(|(e, _)| e).collect();
     let switching = g.dependents(&[energy], &switches);
+    let changing = g.dependents(&[energy], moving);
     let kinetic = g.dependents(&[energy], &velocities.iter().copied().collect());
     let mut kept = ExprMap::<Expr>::default();
+    // In `k*(abs(z) - z)` the bracket is one contact, and no sum of terms.
+    let mut ramps = ExprSet::default();
     for (e, node) in g.reachable(&[energy]) {
-        let smooth = match node {
-            _ if !switching.contains(&e) => e,
-            Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => {
-                g.rebuild(node, |a| kept[&a])
-            }
-            // A mass with a switch in it is no contact.
-            Node::Binary(Binary::Mul, a, b) if kinetic.contains(&e) => {
-                let part = |a: Expr| if kinetic.contains(&a) { kept[&a] } else { a };
-                g.mul(part(a), part(b))
-            }
-            Node::Binary(Binary::Mul, a, b) => g.mul(kept[&a], kept[&b]),
-            Node::Binary(Binary::Div, a, b) if !switching.contains(&b) => g.div(kept[&a], b),
-            _ if kinetic.contains(&e) => e,
-            _ => g.number(0.0),
+        let is_sum = matches!(node, Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..));
+        let has_ramp = node.operands().any(|a| ramps.contains(&a));
+        if (is_sum && has_ramp) || (matches!(node, Node::Unary(Unary::Abs, _)) && switching.contains(&e)) {
+            ramps.insert(e);
+        }
+        let is_scaling = match node {
+            Node::Binary(Binary::Mul, a, b) => !changing.contains(&a) || !changing.contains(&b),
+            Node::Binary(Binary::Div, _, b) => !changing.contains(&b),
+            _ => false,
+        };
+        let smooth = if !switching.contains(&e) {
+            e
+        } else if is_sum || (is_scaling && !has_ramp) {
+            g.rebuild(node, |a| kept[&a])
+        } else if kinetic.contains(&e) {
+            e
+        } else {
+            g.number(0.0)
         };
         kept.insert(e, smooth);
     }

@@ -24,7 +24,7 @@ pub fn read<'i>(scope: Scope, table: &'i Item) -> Result<Vec<(Constraint, &'i It
             resolver.counting(&counters)?.iter().map(|(member, _)| member.any(&equation)).collect()
         })?;
         for residual in residuals {
-            let constraint = constraint(scope, item, scope.finite(item, residual.expr)?)?;
+            let constraint = constraint(scope, item, scope.finite(item, scope.with_limits(residual.expr))?)?;
             if constraints.len() == scope.state.coordinates.len() {
                 return Err(item.error("there are more constraints than coordinates, so some are redundant"));
             }
