@@ -74,24 +74,22 @@ impl<'g> Cusps<'g> {
     }
 }
 
-/// The factors of a root's argument that can rest at zero, such as an amount or a depth.
+/// The factors of a root's argument, if one of them can rest at zero, as an amount or a depth can.
 pub fn resting_factors(g: &Graph, argument: Expr) -> Vec<Expr> {
-    let mut zeros = Vec::new();
-    if g.squared_parts(argument).is_some() {
-        return zeros;
+    let can_rest = |node: Node| {
+        matches!(
+            node,
+            Node::Symbol(_) | Node::Select(..) | Node::Unary(Unary::Abs, _) | Node::Binary(Binary::Max, ..)
+        )
+    };
+    let factors = g.factors(argument);
+    let resting: Vec<Node> =
+        factors.iter().map(|&factor| g.node(factor)).filter(|&node| can_rest(node)).collect();
+    if resting.is_empty() || g.squared_parts(argument).is_some() {
+        return Vec::new();
     }
-    for factor in g.factors(argument) {
-        let node = g.node(factor);
-        if let Node::Symbol(_)
-        | Node::Select(..)
-        | Node::Unary(Unary::Abs, _)
-        | Node::Binary(Binary::Max, ..) = node
-        {
-            zeros.push(factor);
-            zeros.extend(node.operands().flat_map(|a| g.factors(a)));
-        }
-    }
-    zeros
+    let inner = resting.into_iter().flat_map(Node::operands).flat_map(|a| g.factors(a));
+    factors.into_iter().chain(inner).collect()
 }
 
 fn cusp(g: &Graph, e: Expr, node: Node) -> Option<Cusp> {

@@ -24,6 +24,15 @@ impl Graph {
 
     /// Like `reachable`, but without the typed forms that are used only away from their 0/0.
     pub fn unguarded(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
+        self.reachable_through(roots, |_, node| if self.is_choice_of_form(node) { 2 } else { 3 })
+    }
+
+    /// Like `reachable`, but `followed` says how many of each node's operands are followed.
+    pub(super) fn reachable_through(
+        &self,
+        roots: &[Expr],
+        followed: impl Fn(Expr, Node) -> usize,
+    ) -> Vec<(Expr, Node)> {
         let mut seen = ExprSet::default();
         let mut found = Vec::new();
         let mut pending = roots.to_vec();
@@ -31,7 +40,7 @@ impl Graph {
             if seen.insert(e) {
                 let node = self.node(e);
                 found.push((e, node));
-                pending.extend(node.operands().take(if self.is_choice_of_form(node) { 2 } else { 3 }));
+                pending.extend(node.operands().take(followed(e, node)));
             }
         }
         found.sort_unstable_by_key(|&(e, _)| e);

@@ -400,7 +400,7 @@ impl<'a> Resolver<'a> {
         let general = self.any(&function.body);
         self.scope.work().set(work);
         let general = general.ok()?.expr;
-        let limit = g.with_limits(general, &numbers, &ExprSet::default());
+        let limit = g.with_limits(general, &numbers, &ExprSet::default(), &ExprSet::default());
         (limit != general).then(|| g.substitute(limit, &numbers))
     }
 

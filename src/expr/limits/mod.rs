@@ -9,7 +9,12 @@ mod slopes;
 mod spots;
 mod zero_test;
 
+use std::cell::Cell;
+
 use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+
+/// The most steps of the search in one expression. Past them, what remains is left as typed, which is always equal.
+const MAX_WORK: usize = 1_000_000;
 
 /// The passes work in a graph of their own. The simplifier orders terms by their age, so in the study's graph the nodes
 /// of a fruitless search could change the last bits of results.
@@ -19,9 +24,16 @@ struct Workspace {
     fixed: ExprMap<Expr>,
     /// The symbols that change along a trajectory.
     moving: ExprSet,
+    work: Cell<usize>,
 }
 
 impl Workspace {
+    /// False once the search has done all the work that it may.
+    fn spend(&self, steps: usize) -> bool {
+        self.work.set(self.work.get() + steps);
+        self.work.get() <= MAX_WORK
+    }
+
     /// The value of `e`, if the fixed inputs give it one.
     fn known(&self, e: Expr) -> Option<f64> {
         self.graph.value(self.graph.substitute(e, &self.fixed))
@@ -34,9 +46,16 @@ impl Workspace {
 
 impl Graph {
     /// An equal expression that can be evaluated and differentiated wherever the function of `root` is smooth. `fixed`
-    /// has the number for each fixed input, and `moving` the symbols that change along a trajectory.
-    pub fn with_limits(&self, root: Expr, fixed: &ExprMap<Expr>, moving: &ExprSet) -> Expr {
-        let nodes = self.reachable(&[root]);
+    /// has the number for each fixed input, and `moving` the symbols that change along a trajectory. The parts in `closed`
+    /// are not looked into.
+    pub fn with_limits(&self, root: Expr, fixed: &ExprMap<Expr>, moving: &ExprSet, closed: &ExprSet) -> Expr {
+        // Nor is what an earlier call has rewritten, such as a part of `energy()`.
+        let is_opaque = |e: Expr, node: Node| {
+            matches!(node, Node::Symbol(_) | Node::Lookup(..))
+                || closed.contains(&e)
+                || self.is_choice_of_form(node)
+        };
+        let nodes = self.reachable_through(&[root], |e, node| if is_opaque(e, node) { 0 } else { 3 });
         let may_be_indeterminate = |&(_, node): &(Expr, Node)| match node {
             Node::Binary(Binary::Div, _, divisor) => self.value(divisor).is_none(),
             _ => matches!(
@@ -48,14 +67,16 @@ impl Graph {
             return root;
         }
 
-        let mut space =
-            Workspace { graph: Graph::default(), fixed: ExprMap::default(), moving: ExprSet::default() };
+        let mut space = Workspace {
+            graph: Graph::default(),
+            fixed: ExprMap::default(),
+            moving: ExprSet::default(),
+            work: Cell::new(0),
+        };
         let changing = self.dependents(&[root], moving);
         let mut copies = ExprMap::<Expr>::default();
         for &(e, node) in &nodes {
-            // What an earlier call has rewritten, such as a part of `energy()`, is not looked into again.
-            let is_opaque =
-                matches!(node, Node::Symbol(_) | Node::Lookup(..)) || self.is_choice_of_form(node);
+            let is_opaque = is_opaque(e, node);
             let copy =
                 if is_opaque { space.graph.symbol("") } else { space.graph.rebuild(node, |a| copies[&a]) };
             if is_opaque && changing.contains(&e) {

@@ -10,9 +10,9 @@ use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Series, Tail, Una
 const MAX_ORDER: usize = 8;
 /// A regular form may have another spot, as `sin(x)*sin(y)/(x*y)` has.
 const MAX_NESTING: usize = 3;
-/// The most nodes that are expanded, over all spots. The rest stay as typed.
-const MAX_WORK: usize = 200_000;
-/// A fixed input is near a spot within this share of the spot's value, or of 1 if that is zero.
+/// How many functions of the pivot are asked for its scale.
+const MAX_SCALES: usize = 16;
+/// Beyond this [`fixed_distance`], a spot does no harm.
 const NEAR: f64 = 0.05;
 
 /// A node as `ε^order * regular`.
@@ -39,17 +39,19 @@ pub fn rewrite(space: &Workspace, root: Expr) -> Expr {
 
 fn rewrite_nested(space: &Workspace, root: Expr, nesting: usize) -> Expr {
     let g = &space.graph;
-    if nesting == 0 {
+    let nodes = g.reachable(&[root]);
+    if nesting == 0 || !space.spend(nodes.len()) {
         return root;
     }
-    let nodes = g.reachable(&[root]);
     let users = Users::new(&nodes);
     let mut repairs = ExprMap::<Vec<Repair>>::default();
-    let mut work = 0;
+
     for spot in spots::find(space, &nodes) {
+        if fixed_distance(space, spot).is_some_and(|distance| distance > NEAR) {
+            continue;
+        }
         let dependents = users.dependents(g, spot.pivot);
-        work += dependents.len();
-        if work > MAX_WORK {
+        if !space.spend(dependents.len()) {
             break;
         }
         for (e, repair) in Expansion::new(space, spot, &dependents).repairs(&dependents) {
@@ -66,6 +68,14 @@ fn rewrite_nested(space: &Workspace, root: Expr, nesting: usize) -> Expr {
         new.insert(e, rewritten);
     }
     new[&root]
+}
+
+/// How far the fixed inputs put the pivot from the spot, if they decide that: as a share of the spot's value, or of 1 if
+/// that is zero.
+fn fixed_distance(space: &Workspace, spot: Spot) -> Option<f64> {
+    let pivot = space.known(spot.pivot)?;
+    let value = space.known(spot.value)?;
+    Some((pivot - value).abs() / if value == 0.0 { 1.0 } else { value.abs() })
 }
 
 /// The nodes that have each node as an operand.
@@ -115,16 +125,13 @@ impl<'s> Expansion<'s> {
     fn new(space: &'s Workspace, spot: Spot, dependents: &[Expr]) -> Self {
         let g = &space.graph;
         // With ε about as large as a function's argument, no power of a unit such as 1e-15 m overflows.
-        let argument_scale = |&e: &Expr| match g.node(e) {
-            Node::Unary(op, a) if op != Unary::Neg => space.known(g.linear_coefficient(a, spot.pivot)?),
+        let argument = |&e: &Expr| match (g.node(e), g.node(spot.pivot)) {
+            (Node::Unary(op, a), Node::Symbol(_)) if op != Unary::Neg => Some(a),
             _ => None,
         };
-        let is_symbol = matches!(g.node(spot.pivot), Node::Symbol(_));
-        let scale = if is_symbol {
-            dependents.iter().filter_map(argument_scale).find(|c| c.is_normal())
-        } else {
-            None
-        };
+        let arguments = dependents.iter().filter_map(argument).take(MAX_SCALES);
+        let mut scales = arguments.filter_map(|a| space.known(g.linear_coefficient(a, spot.pivot)?));
+        let scale = scales.find(|scale| scale.is_normal());
         let scale = scale.map_or(0.0, |scale| scale.abs().log2().round());
         let slopes = Slopes::new(space, spot, if scale.abs() > 8.0 { scale.exp2() } else { 1.0 });
         Self { space, spot, slopes, forms: ExprMap::default() }
@@ -210,23 +217,16 @@ impl<'s> Expansion<'s> {
         form
     }
 
-    /// Whether the fixed inputs keep the spot too far away to do any harm.
-    fn is_harmless(&self, form: Laurent) -> bool {
-        let (Some(pivot), Some(spot)) =
-            (self.space.known(self.spot.pivot), self.space.known(self.spot.value))
-        else {
-            return false;
-        };
-        let scale = if spot == 0.0 { 1.0 } else { spot.abs() };
-        pivot != spot && (!form.cancels || (pivot - spot).abs() > NEAR * scale)
-    }
-
     fn repair(&self, e: Expr, form: Laurent) -> Option<Repair> {
         let g = &self.space.graph;
-        if self.is_harmless(form) {
+        // Beside the spot, only a form that cancels goes wrong.
+        let is_harmless =
+            !form.cancels && fixed_distance(self.space, self.spot).is_some_and(|distance| distance > 0.0);
+        if is_harmless || !self.space.spend(0) {
             return None;
         }
         let typed: ExprSet = g.reachable(&[e]).into_iter().map(|(part, _)| part).collect();
+        self.space.spend(typed.len());
         let mut tails = Vec::new();
         let mut conditions = Vec::new();
         for (part, node) in g.reachable(&[form.value]) {

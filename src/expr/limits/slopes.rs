@@ -5,6 +5,9 @@ use super::Workspace;
 use super::zero_test::ZeroTest;
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Series, Tail, Unary};
 
+/// The most nodes that are evaluated at one spot. Each further slope of a deep formula multiplies their number.
+const MAX_NODES: usize = 30_000;
+
 /// Where a node, the pivot, has a certain value.
 #[derive(Clone, Copy)]
 pub struct Spot {
@@ -14,6 +17,7 @@ pub struct Spot {
 
 pub struct Slopes<'s> {
     g: &'s Graph,
+    space: &'s Workspace,
     /// ε, a multiple of the pivot's distance from the spot.
     pub distance: Expr,
     pub zero_test: ZeroTest<'s>,
@@ -34,7 +38,11 @@ impl<'s> Slopes<'s> {
             at_spot.insert(square, Some(zero));
             slopes.insert(square, Some(g.scale(1.0 / scale, spot.pivot)));
         }
-        Self { g, distance, zero_test: ZeroTest::new(space), at_spot, slopes }
+        Self { g, space, distance, zero_test: ZeroTest::new(space), at_spot, slopes }
+    }
+
+    fn has_work_left(&self) -> bool {
+        self.at_spot.len() < MAX_NODES && self.space.spend(1)
     }
 
     pub fn vanishes(&mut self, e: Expr) -> bool {
@@ -46,7 +54,7 @@ impl<'s> Slopes<'s> {
         if let Some(&known) = self.at_spot.get(&e) {
             return known;
         }
-        let value = self.evaluate(e);
+        let value = if self.has_work_left() { self.evaluate(e) } else { None };
         self.at_spot.insert(e, value);
         value
     }
@@ -104,7 +112,7 @@ impl<'s> Slopes<'s> {
             Node::Binary(Binary::Div, a, b) => {
                 g.div(g.sub(self.slope(a)?, g.mul(self.at_spot(e)?, self.slope(b)?)), b)
             }
-            Node::Power(a, n) => {
+            Node::Power(a, n) if self.space.spend(n as usize) => {
                 let a0 = self.at_spot(a)?;
                 g.mul(self.slope(a)?, g.sum((0..n).map(|k| g.mul(g.power(a, k), g.power(a0, n - 1 - k)))))
             }

@@ -17,6 +17,9 @@ pub fn find(space: &Workspace, nodes: &[(Expr, Node)]) -> Vec<Spot> {
     for &(_, node) in nodes {
         let Node::Binary(Binary::Div, numerator, divisor) = node else { continue };
         for factor in g.factors(divisor) {
+            if !space.spend(g.reachable(&[factor]).len() + g.factors(numerator).len()) {
+                return spots;
+            }
             for candidate in candidates(space, factor, numerator) {
                 // `x² + y²` vanishes as the square of its root.
                 let root = g.unary(Unary::Sqrt, candidate);

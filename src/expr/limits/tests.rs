@@ -3,7 +3,7 @@ use crate::expr::{Expr, ExprMap, ExprSet, Graph, Notation, Printer};
 
 fn rewritten(text: &str) -> (Graph, [Expr; 2], Expr) {
     let (g, symbols, typed) = read(text);
-    let e = g.with_limits(typed, &ExprMap::default(), &ExprSet::from_iter(symbols));
+    let e = g.with_limits(typed, &ExprMap::default(), &ExprSet::from_iter(symbols), &ExprSet::default());
     (g, symbols, e)
 }
 
@@ -133,6 +133,18 @@ fn other_formulas_add_nothing_to_the_graph() {
         let (untouched, _, typed) = read(text);
         assert_eq!((e, g.symbol("next")), (typed, untouched.symbol("next")), "{text} in {symbols:?}");
     }
+}
+
+#[test]
+fn a_search_that_explodes_is_cut_short() {
+    // Two spellings of one deep formula: their difference vanishes to every order.
+    let mut first = "a".to_owned();
+    let mut second = "a".to_owned();
+    for _ in 0..30 {
+        first = format!("sin(b*{first})/(2 + cos(a))");
+        second = format!("sin({second}*b)/(cos(a) + 2)");
+    }
+    assert_jet(&format!("({first} - {second})/a"), [0.5, 2.0], &[0.0]);
 }
 
 #[test]

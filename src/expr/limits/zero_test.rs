@@ -78,11 +78,15 @@ fn expand_node(g: &Graph, node: Node, known: &ExprMap<Ratio>) -> Option<Ratio> {
 }
 
 /// `fixed` has the numbers that some symbols stand for.
-fn expands_to_zero(g: &Graph, root: Expr, fixed: &ExprMap<Expr>) -> bool {
+fn expands_to_zero(space: &Workspace, root: Expr, fixed: &ExprMap<Expr>) -> bool {
+    let g = &space.graph;
     let mut known = ExprMap::<Ratio>::default();
     for (e, node) in g.reachable(&[root]) {
         let node = fixed.get(&e).map_or(node, |&number| g.node(number));
         let ratio = expand_node(g, node, &known).unwrap_or_else(|| Ratio::whole(Polynomial::atom(e)));
+        if !space.spend(ratio.above.len() + ratio.below.len()) {
+            return false;
+        }
         known.insert(e, ratio);
     }
     known[&root].above.len() == 0
@@ -133,10 +137,10 @@ impl<'s> ZeroTest<'s> {
             return x == y || same_coefficient(x, y);
         }
         let difference = g.sub(a, b);
-        if expands_to_zero(g, difference, &ExprMap::default()) {
+        if expands_to_zero(self.space, difference, &ExprMap::default()) {
             return true;
         }
-        let is_zero = expands_to_zero(g, difference, &self.space.fixed);
+        let is_zero = expands_to_zero(self.space, difference, &self.space.fixed);
         self.has_used_fixed |= is_zero;
         is_zero
     }

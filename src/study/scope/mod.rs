@@ -130,7 +130,12 @@ impl Scope<'_> {
 
     /// `e` in a form that has no 0/0 where its function is smooth.
     pub fn with_limits(&self, e: Expr) -> Expr {
-        self.graph.with_limits(e, &self.ensemble.fixed, &self.state.moving())
+        self.graph.with_limits(
+            e,
+            &self.ensemble.fixed,
+            &self.state.moving(),
+            &self.symbols.memo.derived.borrow(),
+        )
     }
 
     /// Refuses an expression that the fixed inputs make infinite or NaN.

@@ -98,6 +98,19 @@ struct Attempt<'a> {
     needs: RefCell<Vec<String>>,
 }
 
+impl Attempt<'_> {
+    /// A short expression, such as `sin(q)`, may also be typed elsewhere.
+    const MAX_TYPED_NODES: usize = 64;
+
+    fn noted_as_derived(&self, e: Expr) -> Expr {
+        let derived = &self.scope.symbols.memo.derived;
+        if !derived.borrow().contains(&e) && self.scope.graph.reachable(&[e]).len() > Self::MAX_TYPED_NODES {
+            derived.borrow_mut().insert(e);
+        }
+        e
+    }
+}
+
 impl expr::Scope for Attempt<'_> {
     fn lookup(&self, name: &str) -> Option<Typed> {
         let Scope { symbols, signals, state, .. } = self.scope;
@@ -142,7 +155,8 @@ impl expr::Scope for Attempt<'_> {
                 return Err(format!("`{}'` {}", g.name(symbol).unwrap_or_default(), probes::NOT_YET));
             }
         }
-        Ok(g.derivative(e, &rates))
+        let rate = g.derivative(e, &rates);
+        Ok(if g.depends_on(&[e], &state.velocities) { self.noted_as_derived(rate) } else { rate })
     }
 
     fn function(&self, name: &str) -> Option<&Function> {
@@ -158,7 +172,7 @@ impl expr::Scope for Attempt<'_> {
     }
 
     fn probe(&self, name: &str, label: &str, arguments: &[Expr]) -> std::result::Result<Expr, String> {
-        probes::call(self.scope, name, label, arguments)
+        probes::call(self.scope, name, label, arguments).map(|e| self.noted_as_derived(e))
     }
 
     fn names(&self) -> Vec<String> {

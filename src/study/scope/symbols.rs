@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Declared, StateNames};
 use crate::document::Item;
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Function, Graph, Typed, is_name, parse_signature};
+use crate::expr::{Expr, ExprSet, Function, Graph, Typed, is_name, parse_signature};
 use crate::mechanics::State;
 
 const RESERVED: [&str; 5] = ["t", "pi", "and", "or", "not"];
@@ -33,6 +33,8 @@ pub(super) struct Memo {
     pub definitions: RefCell<BTreeMap<String, Typed>>,
     /// The names that have been looked up, to tell which parameters and signals are unused.
     pub used: RefCell<BTreeSet<String>>,
+    /// The long expressions that probes and accelerations stand for. Nobody typed them, so they are not searched for limits.
+    pub derived: RefCell<ExprSet>,
     /// The terms resolved so far, which have one limit for the whole study.
     pub work: Cell<usize>,
 }
