@@ -12,7 +12,8 @@ impl Graph {
         let cusps = Cusps::find(self, roots, &nodes);
         for (e, node) in nodes {
             if node.operands().any(|a| known.contains_key(&a)) {
-                let rate = self.chain_rule(e, node, &cusps, |a| known.get(&a).copied().unwrap_or(zero));
+                let rate_of = |a| known.get(&a).copied().unwrap_or(zero);
+                let rate = cusps.at_rest(self.chain_rule(e, node, &cusps, rate_of), e, rate_of);
                 if rate != zero {
                     known.insert(e, rate);
                 }
@@ -55,6 +56,12 @@ impl Graph {
     fn chain_rule(&self, e: Expr, node: Node, cusps: &Cusps, rate: impl Fn(Expr) -> Expr) -> Expr {
         match node {
             Node::Number(_) | Node::Symbol(_) => rate(e),
+            // A root's slope is infinite at zero, but an argument that rests there leaves it at rest.
+            Node::Unary(Unary::Sqrt, a) if cusps.can_vanish(e) && !resting_factors(self, a).is_empty() => {
+                let slope = self.unary_rule(e, Unary::Sqrt, a, rate(a));
+                let rests = self.binary(Binary::And, self.within(a, 0.0), self.within(rate(a), 0.0));
+                self.select(rests, self.number(0.0), slope)
+            }
             Node::Unary(op, a) => self.unary_rule(e, op, a, rate(a)),
             Node::Binary(Binary::Pow, a, b) => self.power_rule(e, a, b, cusps, &rate),
             // The inner length may be zero while the outer one is not.
@@ -102,12 +109,11 @@ impl Graph {
         let lowered = g.binary(Binary::Pow, a, g.sub(n, one));
         let mut by_exponent = g.mul(g.mul(e, g.unary(Unary::Log, a)), rate(n));
         let mut by_base = g.mul(g.mul(n, lowered), rate(a));
-        if g.value(a).is_none() {
+        if g.value(a).is_none() && cusps.can_vanish(e) {
             let both = |a, b| g.binary(Binary::And, a, b);
             let is_zero = g.within(a, 0.0);
             by_exponent = g.select(both(is_zero, g.below(zero, n)), zero, by_exponent);
-            // A root's slope is infinite, but a base that rests at zero leaves it at rest. A sum of squares only
-            // seems to rest, so its square root is a cone.
+            // As for a square root. A sum of squares only seems to rest at zero, where its square root is a cone.
             let least = g.number(if g.squared_parts(a).is_some() { 0.5 } else { 0.0 });
             let rests = both(both(g.below(least, n), g.below(n, one)), g.within(rate(a), 0.0));
             by_base = g.select(both(is_zero, g.binary(Binary::Or, g.within(n, 0.0), rests)), zero, by_base);
@@ -148,11 +154,8 @@ impl Graph {
             }
             Unary::Exp => g.mul(e, da),
             Unary::Log => g.div(da, a),
-            Unary::Sqrt if resting_factors(g, a).is_empty() => g.div(g.scale(0.5, da), e),
-            Unary::Sqrt => {
-                let rate = g.div(g.scale(0.5, da), e);
-                g.select(g.binary(Binary::And, g.within(a, 0.0), g.within(da, 0.0)), g.number(0.0), rate)
-            }
+            Unary::Sqrt => g.div(g.scale(0.5, da), e),
+
             Unary::Sech => g.neg(g.mul(g.mul(e, g.unary(Unary::Tanh, a)), da)),
             Unary::Csch => g.neg(g.mul(g.div(e, g.unary(Unary::Tanh, a)), da)),
             Unary::Tail(tail) => g.mul(g.unary(Unary::Tail(tail.differentiated()), a), da),

@@ -19,21 +19,27 @@ pub struct Cusps<'g> {
     cusps: ExprMap<Cusp>,
     /// The roots whose missing slopes each node inherits.
     inherited: ExprMap<Vec<Expr>>,
+    divisors: ExprSet,
 }
 
 impl<'g> Cusps<'g> {
     /// `nodes` is all that `roots` reach.
     pub fn find(g: &'g Graph, roots: &[Expr], nodes: &[(Expr, Node)]) -> Self {
-        let mut cusps: ExprMap<Cusp> =
-            nodes.iter().filter_map(|&(e, node)| Some((e, cusp(g, e, node)?))).collect();
-        let mut inherited = ExprMap::<Vec<Expr>>::default();
-        if !cusps.is_empty() {
-            // Where the expression divides by a root, it has no value at that root's zero, and needs no slope.
-            let divisors = divisors(g, roots);
-            cusps.retain(|root, _| !divisors.contains(root));
+        let is_root = |node: Node| {
+            matches!(node, Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Hypot | Binary::Pow, ..))
+        };
+        let mut divisors = ExprSet::default();
+        let mut cusps = ExprMap::default();
+        if nodes.iter().any(|&(_, node)| is_root(node)) {
+            let has_choices = nodes.iter().any(|&(_, node)| g.is_choice_of_form(node));
+            divisors =
+                if has_choices { find_divisors(g, &g.unguarded(roots)) } else { find_divisors(g, nodes) };
+            let candidates = nodes.iter().filter(|&&(e, node)| is_root(node) && !divisors.contains(&e));
+            cusps.extend(candidates.filter_map(|&(e, node)| Some((e, cusp(g, e, node)?))));
         }
+        let mut inherited = ExprMap::<Vec<Expr>>::default();
         if cusps.is_empty() {
-            return Self { graph: g, cusps, inherited };
+            return Self { graph: g, cusps, inherited, divisors };
         }
         for &(e, node) in nodes {
             let mut found = Vec::from_iter(cusps.contains_key(&e).then_some(e));
@@ -48,7 +54,12 @@ impl<'g> Cusps<'g> {
                 inherited.insert(e, found);
             }
         }
-        Self { graph: g, cusps, inherited }
+        Self { graph: g, cusps, inherited, divisors }
+    }
+
+    /// False where the expression divides by `e`: then it has no value at a zero of `e`, and needs no slope.
+    pub fn can_vanish(&self, e: Expr) -> bool {
+        !self.divisors.contains(&e)
     }
 
     /// `term` is `factor` times the slope of `other`. It becomes zero where `factor` vanishes at a cusp of `other`.
@@ -62,6 +73,20 @@ impl<'g> Cusps<'g> {
             }
         }
         term
+    }
+
+    /// `slope` is that of `e`. If `e` is a speed, it becomes zero where the body rests and no part of its velocity changes.
+    pub fn at_rest(&self, slope: Expr, e: Expr, rate: impl Fn(Expr) -> Expr) -> Expr {
+        let g = self.graph;
+        let is_length = self.cusps.get(&e).is_some_and(|cusp| cusp.length == Some(e));
+        let Some(mut parts) = is_length.then(|| g.length_parts(g.node(e))).flatten() else { return slope };
+        parts.retain(|&part| !velocities_in(g, &[part]).is_empty());
+        parts.dedup();
+        if parts.is_empty() {
+            return slope;
+        }
+        let and_steady = |all, &part: &Expr| g.binary(Binary::And, all, g.within(rate(part), 0.0));
+        g.select(parts.iter().fold(g.within(e, 0.0), and_steady), g.number(0.0), slope)
     }
 
     /// The length that `e` is a multiple of, if there is one.
@@ -92,15 +117,27 @@ pub fn resting_factors(g: &Graph, argument: Expr) -> Vec<Expr> {
     factors.into_iter().chain(inner).collect()
 }
 
+/// Velocities are known by their primes.
+fn velocities_in(g: &Graph, roots: &[Expr]) -> Vec<Expr> {
+    let mut symbols = g.symbols_in(roots);
+    symbols.retain(|&symbol| g.name(symbol).is_some_and(|name| name.ends_with('\'')));
+    symbols
+}
+
+/// A speed's parts and the velocities in them, which still show once a product has been multiplied out.
+fn with_velocities(g: &Graph, parts: Vec<Expr>) -> Vec<Expr> {
+    [velocities_in(g, &parts), parts].concat()
+}
+
 fn cusp(g: &Graph, e: Expr, node: Node) -> Option<Cusp> {
     if let Some(zeros) = g.length_parts(node) {
-        return Some(Cusp { zeros, length: Some(e) });
+        return Some(Cusp { zeros: with_velocities(g, zeros), length: Some(e) });
     }
     let zeros = match node {
         Node::Unary(Unary::Sqrt, argument) => resting_factors(g, argument),
         Node::Binary(Binary::Pow, base, exponent) if g.value(exponent).is_none_or(|n| 0.0 < n && n < 1.0) => {
             if let Some(zeros) = g.squared_parts(base) {
-                return Some(Cusp { zeros, length: Some(base) });
+                return Some(Cusp { zeros: with_velocities(g, zeros), length: Some(base) });
             }
             [g.factors(base), resting_factors(g, base)].concat()
         }
@@ -109,9 +146,9 @@ fn cusp(g: &Graph, e: Expr, node: Node) -> Option<Cusp> {
     (!zeros.is_empty()).then_some(Cusp { zeros, length: None })
 }
 
-fn divisors(g: &Graph, roots: &[Expr]) -> ExprSet {
+fn find_divisors(g: &Graph, nodes: &[(Expr, Node)]) -> ExprSet {
     let mut divisors = ExprSet::default();
-    for (_, node) in g.unguarded(roots) {
+    for &(_, node) in nodes {
         if let Node::Binary(Binary::Div, _, divisor) = node {
             divisors.extend(g.factors(divisor));
         }

@@ -7,7 +7,7 @@ use crate::{Suite, enrol};
 const PRECISIONS: [(&str, f64); 3] = [("f32", 2e-5), ("f32x2", 1e-10), ("f64", 1e-12)];
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(suite, on ALL, a_potential_has_its_force_and_stiffness, drag_has_tangents_from_rest, a_true_pole_fails);
+    enrol!(suite, on ALL, a_potential_has_its_force_and_stiffness, drag_has_tangents_from_rest, a_pendulum_with_drag_has_tangents_from_rest, a_true_pole_fails);
     enrol!(suite, plain, inputs_have_limits, a_smooth_well_conserves_energy, derive_prints_what_was_typed);
 }
 
@@ -61,6 +61,22 @@ fn drag_has_tangents_from_rest(device: &str) {
             );
             assert_close(&run(&study, device, &[]).column("d_z_dot_d_c"), &[slope], 1e-9);
         }
+    }
+}
+
+fn a_pendulum_with_drag_has_tangents_from_rest(device: &str) {
+    // The simplifier multiplies this drag out, and the length of the path has a speed on its own.
+    let study = format!(
+        "[system]\ncoordinates = ['a', 'b']\ngravity = [0, -9.81]\nparticles = [{{ mass = 1, position = ['sin(a)', '-cos(a)'] }},
+        {{ mass = 1, position = ['x', 'y'], force = [\"-c*x'*v\", \"-c*v*y'\"] }}]
+        [define]\nx = 'sin(a) + sin(b)'\ny = '-cos(a) - cos(b)'\nv = \"sqrt(x'^2 + y'^2)\"\n[parameters]\nc = 0.3
+        [initial]\na = 1\n[measure]\npath = {{ integral = 'v' }}{TIGHT}0.5"
+    );
+    let neighbours = run(&study, "cpu", &["parameters.c={ values = [0.2999, 0.3001] }"]);
+    let outcome = run(&study, device, &["sensitivity.derivatives=['c']"]);
+    for name in ["b", "path"] {
+        let ends = neighbours.column(name);
+        assert_close(&outcome.column(&format!("d_{name}_d_c")), &[(ends[1] - ends[0]) / 2e-4], 1e-7);
     }
 }
 
