@@ -28,7 +28,10 @@ const MIN_SHARP_POWER: f64 = 8.0;
 
 fn saturating_argument(node: Node) -> Option<Expr> {
     match node {
-        Node::Unary(Unary::Exp | Unary::Tanh | Unary::Atan | Unary::Sinh | Unary::Cosh, a) => Some(a),
+        Node::Unary(
+            Unary::Exp | Unary::Tanh | Unary::Atan | Unary::Sinh | Unary::Cosh | Unary::Sech | Unary::Csch,
+            a,
+        ) => Some(a),
         _ => None,
     }
 }
@@ -91,10 +94,15 @@ impl Features<'_> {
         let g = self.g;
         let [low, high] = g.range(factor);
         let is_mild = (low > 0.0 && high < MAX_CONTRAST * low) || (high < 0.0 && low > MAX_CONTRAST * high);
-        // The exponential in `1 + exp(x)` has a rate of its own, which allows far longer steps.
-        let parts = g.reachable(&[factor]);
+        // The exponential in `1 + exp(x)` has a rate of its own, which allows far longer steps. A series, or a choice
+        // between equal forms, stands where a denominator's zero is harmless.
+        let is_harmless = |node: Node| {
+            saturating_argument(node).is_some()
+                || g.is_choice_of_form(node)
+                || matches!(node, Node::Unary(Unary::Tail(_), _))
+        };
         let saturates =
-            parts.iter().any(|&(e, node)| self.changing.contains(&e) && saturating_argument(node).is_some());
+            g.reachable(&[factor]).iter().any(|&(e, node)| self.changing.contains(&e) && is_harmless(node));
         if !is_mild && !saturates {
             let noise = if low >= 0.0 {
                 g.number(0.0)
@@ -157,7 +165,7 @@ impl Problem {
                 features.add(argument, g.number(ACTIVE_RANGE));
             }
         }
-        for (_, node) in g.reachable(&integrated) {
+        for (_, node) in g.unguarded(&integrated) {
             match node {
                 Node::Binary(Binary::Div, _, a) | Node::Unary(Unary::Log, a) => features.add_denominator(a),
                 Node::Power(a, n) if f64::from(n) >= MIN_SHARP_POWER => {
