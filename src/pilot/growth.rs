@@ -27,12 +27,12 @@ fn outgrows_drift(growth: &[f64], least: f64, leap: f64) -> bool {
     leaps || growth.get(1).is_some_and(|&first| first >= 0.1 * SATURATED)
 }
 
-/// A smooth autonomous flow in a plane has no room for chaos (Poincaré and Bendixson), though it may pass a saddle.
+/// An autonomous flow in a plane has no room for chaos (Poincaré and Bendixson), though it may pass a saddle.
 fn is_planar(baseline: &Baseline) -> bool {
     let problem = &baseline.problem;
     let own = problem.ode.layout().own();
     own.len() <= 2
-        && !problem.has_impacts()
+        && !baseline.subject.bare.has_impacts()
         && !problem.graph.depends_on(&baseline.rates[own], &[problem.ode.time()])
 }
 
@@ -55,6 +55,8 @@ fn neighbours(baseline: &Baseline) -> Problem {
     problem.solver = baseline.problem.solver.clone();
     problem.solver.angles.retain(|&k| k < starts.len());
     problem.ode = Ode::new(problem.ode.system().clone(), starts);
+    problem.ignore_laps();
+    problem.freeze_switches(false);
     problem
 }
 

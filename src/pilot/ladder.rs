@@ -39,7 +39,7 @@ pub fn rungs(study: &Study) -> Vec<Settings> {
     let widest = if left_out.precision { Precision::F64 } else { solver.precision };
     if left_out.precision || widest == Precision::F32 {
         // At ten digits the higher order takes fewer operations, unless something else keeps its steps short.
-        let is_interrupted = study.problem.has_impacts() || !study.problem.recordings.is_empty();
+        let is_interrupted = study.bare.has_impacts() || !study.problem.recordings.is_empty();
         rungs.push(rung(widest, if is_interrupted { usual } else { accurate }, None));
     }
     for rtol in [1e-12, 1e-14].into_iter().filter(|&rtol| widest.reaches(rtol)) {

@@ -18,7 +18,8 @@ pub struct Terms {
 impl Terms {
     pub fn new(problem: &Problem, roots: &[Expr]) -> Self {
         let g = &*problem.graph;
-        let roots = g.substitute_all(roots, &problem.ensemble.fixed);
+        let roots = g.substitute_all(roots, &problem.ode.modes_from_state(g));
+        let roots = g.substitute_all(&roots, &problem.ensemble.fixed);
         let mut symbols =
             [vec![problem.ode.time()], problem.ode.components(), problem.ensemble.symbols()].concat();
         symbols.extend(problem.postprocessing.measure_symbols.iter().map(|&(_, symbol)| symbol));
@@ -105,7 +106,7 @@ impl Terms {
     }
 }
 
-/// The rate of each component, and then each integrand.
+/// The rate of each component, and then each integrand. Each switch takes its branch from the state.
 pub fn rates(problem: &Problem) -> Vec<Expr> {
     let g = &*problem.graph;
     let ode = problem.ode.with(g, &problem.ensemble.fixed);
@@ -113,7 +114,8 @@ pub fn rates(problem: &Problem) -> Vec<Expr> {
         [&ode.system().state.velocities, &ode.motion(g).accelerations, ode.first_order_rates()].concat();
     let integrals = problem.measures.iter().filter(|measure| measure.reduction.is_integral());
     rates.extend(integrals.map(|measure| problem.fold(measure.expr)));
-    rates
+    let rates = g.substitute_all(&rates, &problem.ode.modes_from_state(g));
+    g.substitute_all(&rates, &problem.ensemble.fixed)
 }
 
 /// What [`Terms`] evaluates at. `measures` has each measure's result, or is empty.

@@ -270,11 +270,7 @@ fn the_error_estimate_is_the_error() {
     let outcome = run(&study, "cpu", &[]);
     for (name, exact) in [("x", 10f64.cos()), ("area", 10f64.sin())] {
         let error = (outcome.column(name)[0] - exact).abs();
-        assert_close(
-            &[number(&outcome.summary()["statistics"][name]["solver_error"])],
-            &[error],
-            1e-3 * error,
-        );
+        assert_close(&[number(&outcome.summary()["check"]["errors"][name])], &[error], 1e-3 * error);
     }
 }
 

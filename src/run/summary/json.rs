@@ -95,6 +95,7 @@ impl Summary {
             "trajectories": check.map_or(0, |check| check.trajectories),
             "stretches": check.map_or(0, |check| check.stretches),
             "skipped": check.map_or(0, |check| check.skipped),
+            "errors": check.map(|check| &check.accuracy.errors),
             "horizon": horizon.map(Horizon::time),
             "horizon_is_lower_bound": matches!(horizon, Some(Horizon::AtLeast(_))),
         })
@@ -113,7 +114,6 @@ impl Summary {
                 "dependent": tally.trajectories() - tally.independent(),
             },
             "standard_error": self.standard_error(column),
-            "solver_error": self.solver_error(column),
             "percentiles": object(PERCENTILES.into_iter().zip(percentiles)),
             "percentile_error": column.percentiles.iter().flatten().map(|&(_, error)| error).reduce(f64::max),
             "mean": spread.map(|spread| spread.mean),
