@@ -99,12 +99,13 @@ impl Ode {
         self.switches.iter().flat_map(Switch::symbols).collect()
     }
 
-    /// Each mode as it follows from the time and the state alone.
+    /// Each mode as it follows from the time and the state alone, with no flip under way.
     pub fn modes_from_state(&self, g: &Graph) -> ExprMap<Expr> {
         let mut modes = ExprMap::default();
         for switch in &self.switches {
             let argument = g.substitute(switch.argument(), &modes);
             switch.assign(g, switch.mode_at(g, argument), &mut modes);
+            modes.insert(switch.exit, g.number(0.0));
         }
         modes
     }

@@ -7,7 +7,7 @@ use super::noise::Noise;
 use crate::expr::{Evaluator, Expr, Jitter};
 use crate::ode::StateLayout;
 use crate::problem::control::{MAX_ITERATIONS, MAX_PROJECTIONS};
-use crate::problem::{Problem, Status, Watchlist};
+use crate::problem::{LateStart, Problem, Status, Watchlist};
 
 /// What evaluation has passed through since the inputs were set.
 #[derive(Clone, Copy, Default)]
@@ -55,8 +55,10 @@ enum Level {
 pub struct Model {
     evaluators: Vec<Evaluator>,
     formulas: Formulas,
-    /// Time, the state, their slopes, the last side of a surface, the lookahead, the modes, the exits, and the inputs.
+    /// Time, the state, their slopes, the last side of a surface, the lookahead, the time since the start, the modes, the exits, and the inputs.
     point: Vec<f64>,
+    /// The time of the start. The methods take times since then, which keep their digits on a late clock.
+    start: f64,
     modes: usize,
     switches: usize,
     /// For each event, the positions of the modes that it changes.
@@ -78,11 +80,15 @@ impl Model {
             [vec![ode.time()], ode.components(), vec![watchlist.time_slope], watchlist.slopes.clone()]
                 .concat();
         let exits: Vec<Expr> = ode.switches.iter().map(|switch| switch.exit).collect();
-        let others = [vec![watchlist.lookahead], ode.modes(), exits, problem.ensemble.symbols()].concat();
+        let late_start = LateStart::new(problem);
+        let since_start = late_start.map_or_else(|| g.symbol("unused"), |late| late.since_start);
+        let others =
+            [vec![watchlist.lookahead, since_start], ode.modes(), exits, problem.ensemble.symbols()].concat();
         let mut evaluators = Vec::new();
         let mut add = |outputs: &[Expr], last_side: Expr| {
             let symbols = [&moving[..], &[last_side], &others].concat();
-            evaluators.push(Evaluator::new(g, &symbols, outputs));
+            let outputs = late_start.map_or(outputs.to_vec(), |late| late.rewrite(g, outputs));
+            evaluators.push(Evaluator::new(g, &symbols, &outputs));
             evaluators.len() - 1
         };
 
@@ -141,6 +147,7 @@ impl Model {
             evaluators,
             formulas,
             point: Vec::new(),
+            start: 0.0,
             modes: ode.modes().len(),
             switches: ode.switches.len(),
             changed_modes,
@@ -161,7 +168,7 @@ impl Model {
     }
 
     fn modes_position(&self) -> usize {
-        self.side_position() + 2
+        self.side_position() + 3
     }
 
     pub fn set_lookahead(&mut self, lookahead: f64) {
@@ -182,7 +189,8 @@ impl Model {
         }
     }
 
-    pub fn set_inputs(&mut self, inputs: &[f64]) {
+    pub fn set_inputs(&mut self, inputs: &[f64], start: f64) {
+        self.start = start;
         self.point = vec![0.0; self.modes_position() + self.modes + self.switches];
         self.point.extend(inputs);
         self.trace = Trace::default();
@@ -243,7 +251,9 @@ impl Model {
     /// The slopes are those last set.
     fn evaluate(&mut self, formula: usize, time: f64, y: &[f64]) -> Vec<f64> {
         let len = self.layout.len();
-        self.point[0] = time;
+        let since_start = self.modes_position() - 1;
+        self.point[0] = self.start + time;
+        self.point[since_start] = time;
         self.point[1..=len].copy_from_slice(&y[..len]);
         let evaluator = &mut self.evaluators[formula];
         evaluator.evaluate(&self.point);

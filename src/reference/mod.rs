@@ -82,7 +82,7 @@ impl<'p> Reference<'p> {
 
     /// Takes a trajectory up from a snapshot, or else from its start.
     pub fn take_up(&mut self, inputs: &[f64], schedule: &Schedule, from: Option<&Snapshot>) {
-        self.model.set_inputs(inputs);
+        self.model.set_inputs(inputs, schedule.start);
         self.schedule = Some(schedule.clone());
         self.path = Vec::new();
         self.records = vec![Vec::new(); self.problem.events.len()];
@@ -120,8 +120,9 @@ impl<'p> Reference<'p> {
         elapsed - self.now.elapsed <= self.tie()
     }
 
+    /// The signed time since the start, as the model takes it.
     fn time(&self, elapsed: f64) -> f64 {
-        self.schedule().start + self.schedule().direction * elapsed
+        self.schedule().direction * elapsed
     }
 
     fn is_running(&self) -> bool {

@@ -203,7 +203,9 @@ impl Reference<'_> {
             self.now.events[k].contact = contact;
             let never_left = old.contact == Contact::Leaving;
             let speed = state.rate.abs();
-            struck[i] = (never_left || speed > 0.0).then_some(old.side);
+            let reach = 2.0 * margins::MAX_TIE * speed + 4.0 * margins::TIE * state.noise_with_time;
+            let is_smooth = speed > 0.0 && (state.margin - state.level).abs() <= reach;
+            struck[i] = (never_left || is_smooth).then_some(old.side);
             let rises = (side - old.side) * step.size > 0.0;
             let counts = match event.trigger {
                 Trigger::Crossing { direction, .. } => {
@@ -213,7 +215,7 @@ impl Reference<'_> {
             };
             let height = speed * (elapsed - old.last) / step.length;
             let is_low =
-                speed > 0.0 && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
+                is_smooth && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
             if counts && self.has_begun(k) {
                 let moves_state = event.set.iter().any(|(k, _)| self.problem.ode.layout().own().contains(k));
                 let is_chatter = moves_state && old.count > 0 && (never_left || is_low);

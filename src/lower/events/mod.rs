@@ -304,8 +304,11 @@ impl<'b> Events<'b> {
                 Trigger::Crossing { direction: Direction::Both, .. } => b.truth(true),
                 Trigger::When(_) | Trigger::Every(_) | Trigger::Switch(_) => new_side.gt(old_side),
             };
-            // A margin that jumps has no rate, and no surface to rebound from.
-            let is_smooth = rate.abs().gt(0.0);
+            // A margin that has jumped over zero has no surface to rebound from.
+            let is_smooth = before.get(i).map_or(b.truth(false), |at| {
+                let reach = rate.abs() * (2.0 * margins::MAX_TIE) + at.noise_with_time * (4.0 * margins::TIE);
+                rate.abs().gt(0.0) & (at.margin - at.level).abs().le(reach)
+            });
             let mut is_chatter = b.truth(false);
             if variables.event.set.iter().any(|(k, _)| self.state.layout.own().contains(k)) {
                 // Chatter is Zeno behaviour: a rebound no higher than rounding. The height is estimated from the speed.

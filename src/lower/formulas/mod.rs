@@ -3,7 +3,6 @@
 
 mod data;
 mod emit;
-mod late_start;
 mod periodic;
 
 use std::cell::RefCell;
@@ -18,9 +17,8 @@ use super::registry::{HostValue, Registry};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Node, Unary, share_angles};
 use crate::kernel::{Builder, FunctionId, Storage, Term, Type, Var};
 use crate::precision::Precision;
-use crate::problem::{Named, Schedule};
+use crate::problem::{LateStart, Named, Schedule};
 use emit::Emitter;
-use late_start::LateStart;
 use periodic::{Periodic, Phase};
 
 /// 2³², the units of phase in one turn.

@@ -1,7 +1,7 @@
 //! Keeps the digits of `t - t0` on a clock that starts late, such as one that counts seconds since 1970.
 
+use super::Problem;
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
-use crate::problem::Problem;
 
 /// A difference is rewritten if, at the start, it is smaller than this share of its terms.
 const CANCELLATION: f64 = 0.25;
