@@ -56,7 +56,19 @@ impl LateStart {
         }
     }
 
+    /// `t - start`, as a node that no simplifier takes apart and that still has a derivative by `t`.
+    fn difference(self, g: &Graph) -> Expr {
+        g.binary(Binary::Fraction, self.time, g.number(self.start))
+    }
+
+    /// `roots` in terms of [`Self::since_start`], where that keeps more digits than `t` does.
     pub fn rewrite(self, g: &Graph, roots: &[Expr]) -> Vec<Expr> {
+        let isolated = g.substitute_all(roots, &self.isolation(g, roots));
+        g.substitute_all(&isolated, &ExprMap::from_iter([(self.difference(g), self.since_start)]))
+    }
+
+    /// The substitution that keeps a simplifier from adding small times in `roots` to the large start.
+    pub fn isolation(self, g: &Graph, roots: &[Expr]) -> ExprMap<Expr> {
         let mut lines = ExprMap::default();
         let mut shifted = ExprMap::default();
         for (e, node) in g.reachable(roots) {
@@ -65,9 +77,9 @@ impl LateStart {
             let at_start = line.slope.mul_add(self.start, line.offset);
             let is_sum = matches!(node, Node::Binary(Binary::Add | Binary::Sub, ..));
             if is_sum && at_start.abs() < CANCELLATION * (line.slope * self.start).abs() {
-                shifted.insert(e, g.add(g.scale(line.slope, self.since_start), g.number(at_start)));
+                shifted.insert(e, g.add(g.scale(line.slope, self.difference(g)), g.number(at_start)));
             }
         }
-        g.substitute_all(roots, &shifted)
+        shifted
     }
 }

@@ -6,16 +6,22 @@ mod forms;
 use crate::expr::{Binary, Expr, ExprMap, Unary};
 use crate::mechanics::{Pivot, Projection, System};
 use crate::precision::Precision;
-use crate::problem::Problem;
+use crate::problem::{LateStart, Problem};
 use crate::variation::rates_with_copies;
 use canonical::Canonical;
 use forms::FormChooser;
 
 /// The system with the fixed inputs folded in, and with an arm's nearly right angles made exactly 90 degrees.
 pub fn folded_system(problem: &Problem, precision: Precision) -> System {
+    let g = &*problem.graph;
     let mut system = problem.folded_system();
+    if let Some(late_start) = LateStart::new(problem) {
+        let mut roots: Vec<Expr> = system.differentiated_mut().into_iter().map(|e| *e).collect();
+        roots.extend(system.forces.iter().chain(&system.rates));
+        system = system.with(g, &late_start.isolation(g, &roots));
+    }
     if let Some(arm) = &mut system.arm {
-        arm.tree = arm.tree.clone().squared(&problem.graph, precision.rounding() / 2.0);
+        arm.tree = arm.tree.clone().squared(g, precision.rounding() / 2.0);
     }
     system
 }
@@ -41,7 +47,11 @@ impl<'p> Simplified<'p> {
         let typical = problem.ensemble.typical(g);
         let mut chooser = FormChooser::new(g, &system, &typical);
         let motion = chooser.motion();
-        let typed: Vec<Expr> = problem.measures.iter().map(|measure| problem.fold(measure.expr)).collect();
+        let mut typed: Vec<Expr> =
+            problem.measures.iter().map(|measure| problem.fold(measure.expr)).collect();
+        if let Some(late_start) = LateStart::new(problem) {
+            typed = g.substitute_all(&typed, &late_start.isolation(g, &typed));
+        }
         let measures = chooser.cheapest(&typed, &typed);
         let rates = rates_with_copies(g, &problem.ode, &motion.accelerations, &system.rates);
         Self {
