@@ -155,6 +155,20 @@ impl Stretch<'_> {
         self.to.status.has_ended() || events.any(|(event, hits)| event.flip().is_some() && hits.count > 0)
     }
 
+    /// Whether the two differ in their flips, where rounding decides on which side a switch's argument is.
+    fn flips_by_rounding(&self, expected: &Snapshot, reference: &Reference) -> bool {
+        let Some(k) = self.problem.events.iter().position(|event| event.flip().is_some()) else {
+            return false;
+        };
+        let mut reference = reference.clone();
+        let mut is_on_a_boundary = |snapshot| {
+            reference.take_up(&self.trajectory.inputs, self.trajectory.schedule, snapshot);
+            reference.is_on_a_boundary()
+        };
+        self.to.events[k].count != expected.events[k].count
+            && (is_on_a_boundary(self.from) || is_on_a_boundary(Some(self.to)))
+    }
+
     fn by_reference(&self, reference: &mut Reference) -> Observation {
         let accepted = self.to.steps > self.from.map_or(0, |from| from.steps);
         reference.take_up(&self.trajectory.inputs, self.trajectory.schedule, self.from);
@@ -267,6 +281,7 @@ impl Stretch<'_> {
         let may_fail = plain.now.status.has_failed()
             || status == Status::Stalled
             || self.to.slides > 0
+            || self.flips_by_rounding(&plain.now, reference)
             || (status.has_failed() && trace.largest_value > MAX_TAME_VALUE);
         // An angle with no digits left has no sine to agree on.
         if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 {

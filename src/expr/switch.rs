@@ -55,8 +55,31 @@ impl Graph {
         nodes
     }
 
-    pub fn has_switch(&self, e: Expr, symbols: &ExprSet) -> bool {
-        !self.switches(&[e], symbols).is_empty()
+    /// The same of an energy, in which the cut of an `atan2` is none: its derivatives pass over the cut smoothly.
+    pub fn switches_of_energy(&self, energy: Expr, symbols: &ExprSet) -> ExprSet {
+        let switches = self.switches(&[energy], symbols).into_iter();
+        switches
+            .filter(|(_, node)| !matches!(node, Node::Binary(Binary::Atan2, ..)))
+            .map(|(e, _)| e)
+            .collect()
+    }
+
+    /// The sum of the sizes of the terms of `e`, which its rounding error is in proportion to. With `through_sines`, a
+    /// sine counts as its angle.
+    pub fn size_of_terms(&self, e: Expr, through_sines: bool) -> Expr {
+        let mut total = self.number(0.0);
+        let mut seen = ExprSet::default();
+        let mut terms = vec![e];
+        while let Some(term) = terms.pop() {
+            match self.node(term) {
+                _ if !seen.insert(term) => {}
+                Node::Binary(Binary::Add | Binary::Sub, a, b) => terms.extend([a, b]),
+                Node::Unary(Unary::Neg, a) => terms.push(a),
+                Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, a) if through_sines => terms.push(a),
+                _ => total = self.add(total, self.abs(term)),
+            }
+        }
+        total
     }
 
     /// Whether the node is a switch whose value jumps. The others are kinks, where only the slope does.
@@ -80,6 +103,15 @@ impl Graph {
     /// False for NaN too.
     pub fn is_nonzero(&self, a: Expr) -> Expr {
         self.less(self.number(0.0), self.abs(a))
+    }
+
+    pub fn not(&self, condition: Expr) -> Expr {
+        self.unary(Unary::Not, condition)
+    }
+
+    /// 1 where the condition holds, and otherwise 0.
+    pub fn indicator(&self, condition: Expr) -> Expr {
+        self.select(condition, self.number(1.0), self.number(0.0))
     }
 
     pub fn and(&self, a: Expr, b: Expr) -> Expr {

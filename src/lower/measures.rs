@@ -147,7 +147,7 @@ impl<'b> Measures<'b> {
 
     /// Looks at the extremes between steps: at the start, when an `after` comes, and after a jump. If `may_open`, a
     /// measure that begins now takes its first value.
-    pub fn observe_extremes(&self, extremes: &[(usize, Watched)], at: &Point<'b>, may_open: bool) {
+    pub fn observe_extremes(&self, extremes: &[(usize, Watched)], at: &Point<'b>, may_open: Term<'b>) {
         if extremes.is_empty() {
             return;
         }

@@ -84,7 +84,10 @@ impl<'b> TimeLoop<'b> {
         if let Some(saver) = &self.saver {
             saver.renew_held();
         }
-        self.b.when(self.lifecycle.is_running() & self.clock.has_reached_end(), || self.lifecycle.complete());
+        self.b.when(self.lifecycle.is_running() & self.clock.has_reached_end(), || {
+            self.events.observe_boundaries(&self.state.here());
+            self.lifecycle.complete();
+        });
         self.restart_stepper();
     }
 
@@ -126,6 +129,7 @@ impl<'b> TimeLoop<'b> {
             self.integrator.controller.after_flip(step, arrival.reached)
         });
         self.events.limit_impacts(arrival.was_cut, plan.is_partial);
+        self.events.forget_flip(self.clock.has_reached(plan.end));
         if self.clock.has_interruptions {
             b.when((plan.lands | has_jumped) & lifecycle.is_running(), || b.run(settle));
         } else if self.events.surfaces.watches_anything() || self.projector.is_some() {

@@ -2,7 +2,7 @@
 
 use super::System;
 use super::constraints::ConstraintJacobian;
-use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary, rounding_bounds};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary, rounding_bounds};
 
 const TRIALS: usize = 24;
 
@@ -90,7 +90,6 @@ impl System {
     }
 }
 
-/// The cut of an `atan2` does not count: energies pass over it smoothly.
 fn is_piecewise(g: &Graph, e: Expr, symbols: &ExprSet) -> bool {
-    g.switches(&[e], symbols).iter().any(|(_, node)| !matches!(node, Node::Binary(Binary::Atan2, ..)))
+    !g.switches_of_energy(e, symbols).is_empty()
 }

@@ -28,7 +28,10 @@ impl Mirror<'_> {
             |a: Expr| if g.range(a)[0] >= 0.0 { a } else { g.select(self.is_past(a), g.abs(a), a) };
         match g.node(e) {
             Node::Unary(op @ (Unary::Sqrt | Unary::Log), a) => g.unary(op, nonnegative(a)),
-            Node::Binary(Binary::Pow, a, exponent) => g.binary(Binary::Pow, nonnegative(a), exponent),
+            Node::Binary(Binary::Pow, a, exponent) => {
+                let is_root = g.is_nonzero(g.sub(exponent, g.unary(Unary::Floor, exponent)));
+                g.binary(Binary::Pow, g.select(is_root, nonnegative(a), a), exponent)
+            }
             Node::Unary(op @ (Unary::Asin | Unary::Acos), a) => {
                 let is_outside = g.and(self.is_past(a), g.less(g.number(1.0), g.abs(a)));
                 g.unary(op, g.select(is_outside, g.sub(g.scale(2.0, g.unary(Unary::Sign, a)), a), a))
@@ -63,7 +66,11 @@ impl Ode {
             return;
         }
         let mut conditions = stops();
-        conditions.extend(self.switches.iter().map(|switch| g.is_nonzero(switch.excess(g, g.number(0.0)))));
+        conditions.extend(
+            self.switches
+                .iter()
+                .map(|switch| g.and(switch.is_used, g.is_nonzero(switch.excess(g, g.number(0.0))))),
+        );
         let used =
             |e: Expr| g.symbols_in(&[e]).into_iter().filter(|symbol| moving.contains(symbol)).collect();
         let mirror = Mirror { g, boundaries: conditions.into_iter().map(|e| (e, used(e))).collect() };

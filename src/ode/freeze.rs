@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use super::uses::note_uses;
 use super::{Ode, Switch};
 use crate::expr::{Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node, Staircase, Unary};
 
@@ -75,6 +76,13 @@ impl<'a> Freezer<'a> {
         let g = self.g;
         let mut new = ExprMap::<Expr>::default();
         for (e, node) in g.reachable(roots) {
+            // An even power of `abs` is smooth, and keeps its curvature at zero only without a mode.
+            if let Node::Power(base, n) = node
+                && let (Node::Unary(Unary::Abs, inner), 0) = (g.node(base), n % 2)
+            {
+                new.insert(e, g.power(new[&inner], n));
+                continue;
+            }
             let mut frozen = g.rebuild(node, |a| new[&a]);
             let rebuilt = g.node(frozen);
             // A potential such as `torque*atan2(y, x)` is meant to wind on, and its derivative does.
@@ -101,19 +109,29 @@ impl<'a> Freezer<'a> {
     fn branch(&mut self, e: Expr, branching: Branching, can_jump: bool) -> Expr {
         let g = self.g;
         let zero = g.number(0.0);
+        let node = g.node(e);
+        let mut is_positive = zero;
         let mode = match branching {
             Branching::Sign(argument) => {
                 let (argument, factor) = oriented(g, argument);
-                g.scale(factor, self.switch(Branching::Sign(argument), can_jump).mode)
+                let switch = self.switch(Branching::Sign(argument), can_jump);
+                switch.has_midpoint |= matches!(node, Node::Unary(Unary::Sign, _));
+                // On the boundary, every `min` and `max` of one switch must take the same side.
+                is_positive = if factor > 0.0 {
+                    g.binary(Binary::LessEqual, zero, switch.mode)
+                } else {
+                    g.less(switch.mode, zero)
+                };
+                g.scale(factor, switch.mode)
             }
             Branching::Floor(_) => self.switch(branching, can_jump).mode,
             Branching::Step(staircase, _) => return self.held(e, staircase, branching),
         };
-        match g.node(e) {
+        match node {
             Node::Unary(Unary::Abs | Unary::Sqrt, _) => g.mul(mode, branching.argument()),
             Node::Binary(op @ (Binary::Less | Binary::LessEqual), ..) => g.binary(op, zero, mode),
-            Node::Binary(Binary::Max, a, b) => g.select(g.less(zero, mode), b, a),
-            Node::Binary(Binary::Min, a, b) => g.select(g.less(mode, zero), b, a),
+            Node::Binary(Binary::Max, a, b) => g.select(is_positive, b, a),
+            Node::Binary(Binary::Min, a, b) => g.select(is_positive, a, b),
             Node::Binary(Binary::Mod, _, period) => {
                 g.mul(period, g.binary(Binary::Fraction, branching.argument(), mode))
             }
@@ -194,6 +212,7 @@ impl<'a> Freezer<'a> {
         for e in others {
             **e = g.substitute(**e, &idle);
         }
+        note_uses(g, &mut ode.switches, &g.substitute_all(&roots, &idle), &self.moving);
     }
 }
 
@@ -205,6 +224,8 @@ fn new_switch(g: &Graph, branching: Branching) -> Switch {
         exit: g.symbol("exit"),
         held: Vec::new(),
         can_jump: false,
+        has_midpoint: false,
+        is_used: g.number(1.0),
     };
     if let Branching::Step(staircase, argument) = branching {
         let knots = g.staircase(staircase).knots.clone();

@@ -6,6 +6,7 @@ mod domains;
 mod freeze;
 mod layout;
 mod switches;
+mod uses;
 
 use std::sync::OnceLock;
 

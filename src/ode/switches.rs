@@ -6,6 +6,9 @@
 use super::Ode;
 use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
 
+/// Every precision holds a mode up to this size.
+const MAX_WHOLE_PART: f64 = 1e30;
+
 #[derive(Clone, Debug)]
 pub struct Switch {
     pub branching: Branching,
@@ -18,6 +21,10 @@ pub struct Switch {
     pub held: Vec<(Expr, Expr)>,
     /// False if the switch is only a kink of the right-hand side, which then has no jump.
     pub can_jump: bool,
+    /// Whether a `sign` has it, whose value of 0 on the boundary belongs to neither side.
+    pub has_midpoint: bool,
+    /// A condition on the modes: false while the switch lies in a branch that is not taken, and so is not followed.
+    pub is_used: Expr,
 }
 
 impl Switch {
@@ -30,11 +37,15 @@ impl Switch {
         std::iter::once(self.mode).chain(self.held.iter().map(|&(symbol, _)| symbol))
     }
 
-    /// The mode that belongs to a value of the argument. It is 0 for NaN, as in a branch that is not taken.
+    /// The mode that belongs to a value of the argument. It is 0 for NaN or infinity, as in a branch that is not taken.
     fn mode_at(&self, g: &Graph, argument: Expr) -> Expr {
         let mode = match self.branching {
             Branching::Sign(_) => g.unary(Unary::Sign, argument),
-            Branching::Floor(_) => g.unary(Unary::Floor, argument),
+            Branching::Floor(_) => g.select(
+                g.less(g.abs(argument), g.number(MAX_WHOLE_PART)),
+                g.unary(Unary::Floor, argument),
+                g.number(0.0),
+            ),
             Branching::Step(numbers, _) => return g.rebuild(Node::Lookup(numbers, argument), |a| a),
         };
         g.select(g.is_nonzero(argument), mode, g.number(0.0))
@@ -111,7 +122,8 @@ impl Ode {
     }
 
     /// Adds the modes' new values to a substitution that makes the state jump. A switch takes its mode afresh where
-    /// its argument has jumped, and elsewhere gets the `proposed` one. `projected` applies what follows the jump.
+    /// its argument has jumped or has not been followed, and elsewhere gets the `proposed` one.
+    /// `projected` applies what follows the jump.
     pub fn add_mode_changes(
         &self,
         g: &Graph,
@@ -125,6 +137,9 @@ impl Ode {
             let mut mode = proposed(switch);
             if after != before {
                 mode = g.select(g.is_nonzero(g.sub(after, before)), switch.mode_at(g, after), mode);
+            }
+            if g.value(switch.is_used).is_none() {
+                mode = g.select(switch.is_used, mode, switch.mode_at(g, after));
             }
             if mode != switch.mode {
                 switch.assign(g, mode, changes);

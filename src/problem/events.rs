@@ -1,7 +1,7 @@
 //! What is watched for, and what is measured, along each trajectory.
 
 use super::Named;
-use crate::expr::Expr;
+use crate::expr::{Expr, Graph};
 
 /// Which crossings count, as time increases.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +30,19 @@ pub struct Flip {
     pub modes: Vec<(Expr, Expr)>,
     /// Whether the new branch drives an argument straight back: a sliding mode.
     pub slides: Expr,
+    /// Whether a step in the Lagrangian reflects the motion, so that the modes stay.
+    pub reflects: Expr,
+    /// Whether only the samples of signals are passed. There are only so many, so they never chatter.
+    pub is_sample: Expr,
+    /// Whether the Lagrangian may jump. Each boundary then needs a flip of its own.
+    pub has_corners: bool,
+}
+
+impl Flip {
+    /// `slides`, `reflects` and `is_sample`, as numbers.
+    pub fn indicators(&self, g: &Graph) -> [Expr; 3] {
+        [self.slides, self.reflects, self.is_sample].map(|condition| g.indicator(condition))
+    }
 }
 
 #[derive(Clone, Debug)]

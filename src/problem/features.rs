@@ -107,27 +107,11 @@ impl Features<'_> {
             let noise = if low >= 0.0 {
                 g.number(0.0)
             } else {
-                g.scale(MIN_DENOMINATOR * self.rounding, magnitude(g, factor))
+                g.scale(MIN_DENOMINATOR * self.rounding, g.size_of_terms(factor, true))
             };
             self.add(factor, g.add(noise, g.number(self.smallest)));
         }
     }
-}
-
-/// The size of the terms that cancel where `e` passes zero.
-fn magnitude(g: &Graph, e: Expr) -> Expr {
-    let mut total = g.number(0.0);
-    let mut seen = ExprSet::default();
-    let mut terms = vec![e];
-    while let Some(term) = terms.pop() {
-        match g.node(term) {
-            _ if !seen.insert(term) => {}
-            Node::Binary(Binary::Add | Binary::Sub, a, b) => terms.extend([a, b]),
-            Node::Unary(Unary::Neg | Unary::Sin | Unary::Cos | Unary::Tan, a) => terms.push(a),
-            _ => total = g.add(total, g.abs(term)),
-        }
-    }
-    total
 }
 
 impl Problem {

@@ -96,7 +96,7 @@ impl Problem {
                 g.scale(AT_BOUNDARY * self.solver.precision.rounding(), g.sensitivity(value, &moving));
             let has_jumped = g.and(g.any(comes_round), g.less(noise, g.abs(gap)));
             let guard = self.events[k].guard.unwrap_or(g.number(1.0));
-            self.events[k].guard = Some(g.and(guard, g.unary(Unary::Not, has_jumped)));
+            self.events[k].guard = Some(g.and(guard, g.not(has_jumped)));
         }
     }
 }

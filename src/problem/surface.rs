@@ -37,6 +37,8 @@ pub struct Surface {
     /// The whole number nearest the margin: 0 without a modulo.
     pub level: Expr,
     pub is_periodic: bool,
+    /// Whether a motion that a step in the potential reflects here has only touched the surface, and makes no hit.
+    pub needs_passage: bool,
     /// The margins whose turning points may hide two transitions inside one piece of a step.
     pub turning: Vec<Watched>,
     /// How much rounding the state, or the time, moves the margin, in rounding errors.
@@ -99,7 +101,8 @@ pub(super) fn surface(problem: &Problem, index: usize, slopes: &Slopes) -> Optio
             g.unary(Unary::Floor, ahead)
         };
         let is_returning = g.less(zero, g.mul(g.sub(last_side, seen), margin.rate));
-        let is_near = slopes.is_within_tie(g.sub(margin.value, level), margin.rate);
+        let is_near =
+            slopes.is_within_tie(g.sub(margin.value, level), margin.rate, slopes.is_continuous(margin.value));
         side_in_step = g.select(g.and(is_returning, is_near), last_side, seen);
     }
     let mut turning: Vec<Watched> = stops.turning.into_iter().map(watch).collect();
@@ -118,11 +121,17 @@ pub(super) fn surface(problem: &Problem, index: usize, slopes: &Slopes) -> Optio
         last_side,
         level,
         is_periodic: level != zero,
+        needs_passage: g.depends_on(&[margin.value], &state.coordinates) && !holds_on_surface(g, event),
         turning,
         state_noise: g.add(g.sensitivity(margin.value, &plain), g.sum(winding.iter().map(remainder_noise))),
         time_noise: g.sensitivity(margin.value, &[state.time]),
         rate_noise: g.sensitivity(margin.rate, &slopes.components),
     })
+}
+
+fn holds_on_surface(g: &Graph, event: &Event) -> bool {
+    let Trigger::When(condition) = event.trigger else { return false };
+    g.reachable(&[condition]).iter().any(|(_, node)| matches!(node, Node::Binary(Binary::LessEqual, ..)))
 }
 
 /// Whether a hit can coincide with the end of a step, and the next step begin a rounding error back across the surface.

@@ -1,6 +1,6 @@
 //! Gives the switches of the equations and of the measures their modes, and adds the event that flips them.
 
-use super::{Direction, Event, Flip, Problem, Role, Trigger};
+use super::{Direction, Event, Flip, Measure, Problem, Role, Trigger};
 use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
 use crate::mechanics::{Boundary, Corner};
 use crate::ode::{Freezer, Switch};
@@ -9,6 +9,8 @@ use crate::ode::{Freezer, Switch};
 pub mod flips {
     /// More slides than this in a row are chatter.
     pub const MAX_SLIDES: u32 = 16;
+    /// A reflection within this share of a step after the last counts as a slide: the motion rests against the boundary.
+    pub const AT_ONCE: f64 = 1.0 / 64.0;
     /// After a flip, a step is at most this many times as long as the part of the last that was taken...
     pub const MAX_GROWTH: f64 = 4.0;
     /// ...but at least this share of the whole of it. So steps come to match the spacing of the flips.
@@ -44,19 +46,25 @@ impl Problem {
     /// Must come after the events and the measures, and before any tangent vector. A twin's rates must then be made again.
     pub fn freeze_switches(&mut self, has_derivatives: bool) {
         let g = &*self.graph.clone();
+        let gates: Vec<Option<Expr>> = self.measures.iter().map(|measure| self.gate(measure)).collect();
         let mut freezer = Freezer::new(g, &self.ode, &self.ensemble.fixed);
         freezer.freeze_system(&mut self.ode);
-        let has_corners = freezer.has_corners;
+        let has_corners = freezer.has_corners && !self.ode.layout().coordinates().is_empty();
         let has_extremes = self.measures.iter().any(|measure| measure.reduction.is_extreme());
         let mut watched = Vec::new();
-        for measure in &mut self.measures {
-            if measure.reduction.is_integral() {
-                measure.expr = freezer.freeze(measure.expr);
-                watched.push(&mut measure.expr);
-            } else if measure.reduction.is_extreme() {
-                measure.expr = freeze_extreme(g, &mut freezer, measure.expr, has_derivatives);
-                watched.push(&mut measure.expr);
-            }
+        for (measure, gate) in self.measures.iter_mut().zip(gates) {
+            let frozen = match measure.reduction {
+                reduction if reduction.is_integral() => freezer.freeze(measure.expr),
+                reduction if reduction.is_extreme() => {
+                    freeze_extreme(g, &mut freezer, measure.expr, has_derivatives)
+                }
+                _ => continue,
+            };
+            measure.expr = match gate {
+                Some(gate) if frozen != measure.expr => g.select(freezer.freeze(gate), frozen, g.number(0.0)),
+                _ => frozen,
+            };
+            watched.push(&mut measure.expr);
         }
         freezer.finish(&mut self.ode, &mut watched);
         for switch in &mut self.ode.switches {
@@ -72,6 +80,14 @@ impl Problem {
         if !self.ode.switches.is_empty() {
             self.events.push(self.flip_event(has_corners));
         }
+    }
+
+    /// A condition that comes true a little before a measure's `after`. Until then its switches need not be followed.
+    fn gate(&self, measure: &Measure) -> Option<Expr> {
+        let g = &*self.graph;
+        let after = measure.after.filter(|_| !g.switches(&[measure.expr], &self.ode.moving(g)).is_empty())?;
+        let elapsed = |time: Expr| g.mul(self.direction(), g.sub(time, self.solver.start));
+        Some(g.binary(Binary::LessEqual, g.scale(0.99, elapsed(after)), elapsed(self.ode.time())))
     }
 
     /// Conditions that hold only where an event has already stopped the trajectory.
@@ -102,11 +118,11 @@ impl Problem {
         if self.ode.to_twin().is_some() { Vec::new() } else { conditions }
     }
 
-    /// Whether a switch is being flipped by the motion, and not just leaving the boundary that it started on.
+    /// Whether a switch is being flipped by the motion, and not just leaving the midpoint of a `sign` that it started on.
     pub fn is_crossed(&self, switch: &Switch) -> Expr {
         let g = &*self.graph;
         let mut is_crossed = g.is_nonzero(switch.exit);
-        if let Branching::Sign(_) = switch.branching {
+        if switch.has_midpoint {
             let has_begun = g.less(self.time_tolerance(), g.abs(g.sub(self.ode.time(), self.solver.start)));
             is_crossed = g.and(is_crossed, g.any([g.is_nonzero(switch.mode), has_begun]));
         }
@@ -119,51 +135,62 @@ impl Problem {
         self.ode.switches.iter().filter(move |switch| !self.graph.depends_on(&[switch.argument()], &twin))
     }
 
+    /// A condition on the system, or the same on its twin.
+    fn for_either(&self, condition: Expr) -> Expr {
+        let g = &*self.graph;
+        g.any(
+            std::iter::once(condition)
+                .chain(self.ode.to_twin().map(|to_twin| g.substitute(condition, &to_twin))),
+        )
+    }
+
+    /// `values` for the system's symbols, and the same for the twin's.
+    fn with_twin(&self, values: Vec<(Expr, Expr)>) -> ExprMap<Expr> {
+        let to_twin = self.ode.to_twin().unwrap_or_default();
+        let twinned = |&(symbol, value): &(Expr, Expr)| {
+            Some((*to_twin.get(&symbol)?, self.graph.substitute(value, &to_twin)))
+        };
+        values.iter().filter_map(twinned).chain(values.iter().copied()).collect()
+    }
+
+    /// The new velocities and modes at a flip that may be a corner of the Lagrangian.
+    fn changes_at_corner(&self, corner: Corner) -> ExprMap<Expr> {
+        let g = &*self.graph;
+        let velocities = self.ode.system().state.velocities.iter().copied().zip(corner.velocities);
+        let mut changes = self.with_twin(velocities.filter(|(old, new)| old != new).collect());
+        let reflected =
+            self.with_twin(self.own_switches().map(|switch| (switch.mode, corner.is_reflected)).collect());
+        let proposed = |switch: &Switch| match reflected.get(&switch.mode) {
+            Some(&is_reflected) => g.select(is_reflected, switch.mode, switch.flipped(g)),
+            None => switch.flipped(g),
+        };
+        self.ode.add_mode_changes(g, &mut changes, proposed, |e| e);
+        changes
+    }
+
     fn flip_event(&self, has_corners: bool) -> Event {
         let g = &*self.graph;
         let ode = &self.ode;
-        let to_twin = ode.to_twin();
         let mut changes = ExprMap::default();
         ode.add_mode_changes(g, &mut changes, |switch| switch.flipped(g), |e| e);
-
-        if has_corners && !ode.layout().coordinates().is_empty() {
-            let Corner { velocities, is_reflected } = self.corner(&changes);
-            changes = ode
-                .system()
-                .state
-                .velocities
-                .iter()
-                .copied()
-                .zip(velocities)
-                .filter(|(old, new)| old != new)
-                .collect();
-            let mut stays: ExprMap<Expr> =
-                self.own_switches().map(|switch| (switch.mode, is_reflected)).collect();
-            if let Some(to_twin) = &to_twin {
-                for list in [&mut changes, &mut stays] {
-                    let own: Vec<(Expr, Expr)> =
-                        list.iter().map(|(&symbol, &value)| (symbol, value)).collect();
-                    for (symbol, value) in own {
-                        list.extend(to_twin.get(&symbol).map(|&twin| (twin, g.substitute(value, to_twin))));
-                    }
-                }
-            }
-            let proposed = |switch: &Switch| match stays.get(&switch.mode) {
-                Some(&is_reflected) => g.select(is_reflected, switch.mode, switch.flipped(g)),
-                None => switch.flipped(g),
-            };
-            ode.add_mode_changes(g, &mut changes, proposed, |e| e);
+        let mut reflects = g.number(0.0);
+        if has_corners {
+            let corner = self.corner(&changes);
+            reflects = self.for_either(corner.is_reflected);
+            changes = self.changes_at_corner(corner);
         }
-
-        let mut slides = self.slides(&changes);
-        if let Some(to_twin) = &to_twin {
-            slides = g.any([slides, g.substitute(slides, to_twin)]);
-        }
-        let modes = ode.modes().into_iter().filter_map(|mode| Some((mode, *changes.get(&mode)?))).collect();
+        let others = ode.switches.iter().filter(|switch| !matches!(switch.branching, Branching::Step(..)));
+        let flip = Flip {
+            modes: ode.modes().into_iter().filter_map(|mode| Some((mode, *changes.get(&mode)?))).collect(),
+            slides: self.for_either(self.slides(&changes)),
+            reflects,
+            is_sample: g.not(g.any(others.map(|switch| g.is_nonzero(switch.exit)))),
+            has_corners,
+        };
         let components = ode.components();
         Event {
             name: "switch".to_owned(),
-            trigger: Trigger::Switch(Flip { modes, slides }),
+            trigger: Trigger::Switch(flip),
             guard: None,
             after: None,
             stop: None,
@@ -172,6 +199,10 @@ impl Problem {
             set: (0..components.len()).filter_map(|k| Some((k, *changes.get(&components[k])?))).collect(),
             role: Role::Switch,
         }
+    }
+
+    pub fn flip(&self) -> Option<&Flip> {
+        self.events.iter().find_map(Event::flip)
     }
 
     /// What a flip to the modes `beyond` does to the velocities.

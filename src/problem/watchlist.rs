@@ -46,14 +46,34 @@ impl<'a> Slopes<'a> {
         self.g.mul(self.lookahead, rate)
     }
 
-    /// Whether a quantity with this rate covers a distance within the lookahead, or within the rounding of the time.
-    pub fn is_within_tie(&self, distance: Expr, rate: Expr) -> Expr {
+    /// Whether a quantity with this rate covers a distance within the rounding of the time, which is more than the
+    /// lookahead. If it `is_continuous`, a small share of the step is allowed too, for the state's rounding and projection.
+    pub fn is_within_tie(&self, distance: Expr, rate: Expr, is_continuous: bool) -> Expr {
         let g = self.g;
         let solver = &self.problem.solver;
         let times = g.add(g.abs(self.problem.ode.time()), g.abs(self.problem.fold(solver.start)));
         let rounding = g.scale(2.0 * margins::TIE * solver.precision.rounding(), times);
-        let fraction = g.add(g.number(2.0 * margins::MAX_TIE), g.div(rounding, g.abs(self.time)));
+        let share = if is_continuous { 2.0 * margins::MAX_TIE } else { 0.0 };
+        let fraction = g.add(g.number(share), g.div(rounding, g.abs(self.time)));
         g.binary(Binary::LessEqual, g.abs(distance), g.mul(g.abs(rate), fraction))
+    }
+
+    /// False if `e` may jump, or pass through a pole.
+    pub fn is_continuous(&self, e: Expr) -> bool {
+        let g = self.g;
+        let changing = g.dependents(&[e], &self.problem.ode.moving(g));
+        let has_pole = |node: Node| match node {
+            Node::Binary(Binary::Div, _, divisor) => {
+                changing.contains(&divisor)
+                    && g.range(divisor)[0] < 0.0
+                    && !matches!(
+                        g.node(divisor),
+                        Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Hypot, ..)
+                    )
+            }
+            _ => matches!(node, Node::Unary(Unary::Tan, _)),
+        };
+        !changing.iter().map(|&part| g.node(part)).any(|node| g.is_jump(node) || has_pole(node))
     }
 }
 
@@ -73,6 +93,10 @@ pub struct Watchlist {
     pub switch_gaps: Vec<Watched>,
     /// The measures that keep a largest value, by position.
     pub extremes: Vec<(usize, Watched)>,
+    /// Those of them that have modes, with each mode taken from the state. On a boundary that is another value.
+    pub extremes_on_boundaries: Vec<(usize, Watched)>,
+    /// Whether some switch's argument is within rounding of its boundary.
+    pub is_on_a_boundary: Expr,
     /// The rate, in radians, of the fastest angle inside any of these.
     pub fastest_angle: Expr,
     /// For fixed steps: the same of the angles inside switches, per unit time. It needs no slopes.
@@ -92,9 +116,24 @@ fn angles_in(g: &Graph, roots: &[Expr], with_laps: bool) -> Vec<Expr> {
     g.reachable(roots).into_iter().filter_map(angle).collect()
 }
 
-fn fastest(g: &Graph, angles: &[Expr], rates: &ExprMap<Expr>) -> Expr {
-    let speeds = angles.iter().map(|&angle| g.abs(g.derivative(angle, rates)));
+/// Of some speeds; zero if there are none.
+fn largest(g: &Graph, speeds: impl IntoIterator<Item = Expr>) -> Expr {
+    let speeds = speeds.into_iter().filter(|&speed| !g.is_zero(speed));
     speeds.reduce(|a, b| g.binary(Binary::Max, a, b)).unwrap_or(g.number(0.0))
+}
+
+fn fastest(g: &Graph, angles: &[Expr], rates: &ExprMap<Expr>) -> Expr {
+    largest(g, angles.iter().map(|&angle| g.abs(g.derivative(angle, rates))))
+}
+
+/// The speed of the fastest angle inside the switches that are in use.
+fn fastest_in_switches(problem: &Problem, rates: &ExprMap<Expr>) -> Expr {
+    let g = &*problem.graph;
+    let speeds = problem.ode.switches.iter().map(|switch| {
+        let speed = fastest(g, &angles_in(g, &[switch.argument()], false), rates);
+        problem.fold(g.select(switch.is_used, speed, g.number(0.0)))
+    });
+    largest(g, speeds)
 }
 
 impl Watchlist {
@@ -109,19 +148,31 @@ impl Watchlist {
 
         let mut roots: Vec<Expr> = surfaces.iter().flat_map(|s| [s.margin.value, s.side]).collect();
         roots.extend(extremes.iter().map(|(_, watched)| watched.value));
-        let arguments: Vec<Expr> =
-            problem.ode.switches.iter().map(|switch| problem.fold(switch.argument())).collect();
-        let switch_angles = angles_in(g, &arguments, false);
         let mut fastest_switch_angle = g.number(0.0);
-        if !problem.solver.is_adaptive() && !switch_angles.is_empty() {
-            fastest_switch_angle = problem.fold(fastest(g, &switch_angles, &problem.ode.system().flow(g)));
+        if !problem.solver.is_adaptive() {
+            fastest_switch_angle = fastest_in_switches(problem, &problem.ode.system().flow(g));
         }
+        let speeds = [
+            fastest(g, &angles_in(g, &roots, true), &slopes.by_symbol),
+            fastest_in_switches(problem, &slopes.by_symbol),
+        ];
+        let from_state = problem.ode.modes_from_state(g);
+        let mut extremes_on_boundaries = Vec::new();
+        for &(k, watched) in &extremes {
+            let value = problem.fold(g.substitute(watched.value, &from_state));
+            if value != watched.value {
+                extremes_on_boundaries.push((k, Watched { value, ..watched }));
+            }
+        }
+        let noise = |e: Expr| {
+            g.scale(margins::CHATTER * problem.solver.precision.rounding(), g.size_of_terms(e, true))
+        };
+        let nearness =
+            switch_gaps.iter().map(|gap| g.binary(Binary::LessEqual, g.abs(gap.value), noise(gap.value)));
         Self {
-            fastest_angle: fastest(
-                g,
-                &[angles_in(g, &roots, true), switch_angles].concat(),
-                &slopes.by_symbol,
-            ),
+            is_on_a_boundary: g.any(nearness),
+            extremes_on_boundaries,
+            fastest_angle: largest(g, speeds),
             fastest_switch_angle,
             approach_rate: problem.approach_rate(&slopes.by_symbol, &roots),
             time_slope: slopes.time,
@@ -150,8 +201,9 @@ fn watch_switches(problem: &Problem, slopes: &Slopes) -> (Vec<Expr>, Vec<Watched
     let zero = g.number(0.0);
     let time = problem.ode.time();
     let components = problem.ode.components();
-    // Each flip has its own delay, so with tangent vectors the switches of one instant flip one after another.
-    let flips_singly = problem.ode.copies.iter().any(|copy| matches!(copy.kind, CopyKind::Tangent { .. }));
+    // Each flip has its own delay and its own normal, so where those matter the switches of one instant flip in turn.
+    let flips_singly = problem.ode.copies.iter().any(|copy| matches!(copy.kind, CopyKind::Tangent { .. }))
+        || problem.flip().is_some_and(|flip| flip.has_corners);
     let mut has_exit = zero;
     let mut exits = Vec::new();
     let mut gaps = Vec::new();
@@ -161,9 +213,14 @@ fn watch_switches(problem: &Problem, slopes: &Slopes) -> (Vec<Expr>, Vec<Watched
         let excess = problem.fold(switch.excess(g, if is_timed { slopes.shift(rate) } else { zero }));
         let direction = g.unary(Unary::Sign, excess);
         // Just after a flip, rounding or a projection can leave the argument short of the boundary.
-        let is_entering = g.and(g.less(g.mul(direction, rate), zero), slopes.is_within_tie(excess, rate));
-        let is_leaving = g.and(g.is_nonzero(excess), g.unary(Unary::Not, is_entering));
-        exits.push(g.select(g.and(is_leaving, g.unary(Unary::Not, has_exit)), direction, zero));
+        let is_near = slopes.is_within_tie(excess, rate, !is_timed && slopes.is_continuous(argument));
+        let is_entering = g.and(g.less(g.mul(direction, rate), zero), is_near);
+        // An argument that is only rounding errors would flip without end. At a kink, a late flip does no harm.
+        let rounding =
+            if switch.can_jump { 0.0 } else { margins::AT_REST * problem.solver.precision.rounding() };
+        let is_outside = g.less(g.scale(rounding, g.size_of_terms(argument, false)), g.abs(excess));
+        let is_leaving = g.and(problem.fold(switch.is_used), g.and(is_outside, g.not(is_entering)));
+        exits.push(g.select(g.and(is_leaving, g.not(has_exit)), direction, zero));
         if flips_singly {
             has_exit = g.any([has_exit, is_leaving]);
         }

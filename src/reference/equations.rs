@@ -30,6 +30,10 @@ struct Formulas {
     angle_speed: usize,
     switch_angle_speed: usize,
     approach_rate: usize,
+    /// The extremes' expressions with the modes that belong to the state.
+    extremes_on_boundaries: usize,
+    reflects: usize,
+    is_on_a_boundary: usize,
     starting_modes: usize,
     /// Each switch's exit, and then the rates of the switches' gaps.
     switches: usize,
@@ -38,7 +42,7 @@ struct Formulas {
     renormalisation: usize,
     surfaces: Vec<usize>,
     guards: Vec<usize>,
-    /// The new components, then the new modes, and for a flip whether it slides.
+    /// The new components, then the new modes, and for a flip its indicators.
     impacts: Vec<usize>,
 }
 
@@ -101,6 +105,8 @@ impl Model {
         let jacobian = &equations.constraints;
         let residuals =
             [&jacobian.position_residuals[..], &jacobian.velocity_residuals, &jacobian.curvatures].concat();
+        let on_boundaries: Vec<Expr> =
+            watchlist.extremes_on_boundaries.iter().map(|(_, watched)| watched.value).collect();
         let mut switches = watchlist.exits.clone();
         switches.extend(watchlist.switch_gaps.iter().map(|gap| gap.rate));
         let mut formulas = Formulas {
@@ -114,6 +120,9 @@ impl Model {
             angle_speed: add(&[watchlist.fastest_angle], no_side),
             switch_angle_speed: add(&[watchlist.fastest_switch_angle], no_side),
             approach_rate: add(&[watchlist.approach_rate], no_side),
+            extremes_on_boundaries: add(&on_boundaries, no_side),
+            reflects: add(&fold(vec![problem.flip().map_or(g.number(0.0), |flip| flip.reflects)]), no_side),
+            is_on_a_boundary: add(&[watchlist.is_on_a_boundary], no_side),
             starting_modes: add(&problem.starting_modes(), no_side),
             switches: add(&switches, no_side),
             constraints: add(&[jacobian.rows.concat(), residuals].concat(), no_side),
@@ -139,7 +148,7 @@ impl Model {
             formulas.guards.push(add(&fold(vec![event.guard.unwrap_or(g.number(1.0))]), no_side));
             let (positions, modes): (Vec<usize>, Vec<Expr>) = problem.mode_changes(event).into_iter().unzip();
             let mut outputs: Vec<Expr> = event.set.iter().map(|&(_, e)| e).chain(modes).collect();
-            outputs.extend(event.flip().map(|flip| flip.slides));
+            outputs.extend(event.flip().into_iter().flat_map(|flip| flip.indicators(g)));
             formulas.impacts.push(add(&fold(outputs), no_side));
             changed_modes.push(positions);
         }
@@ -289,6 +298,19 @@ impl Model {
 
     pub fn approach_rate(&mut self, time: f64, y: &[f64]) -> f64 {
         self.evaluate(self.formulas.approach_rate, time, y)[0]
+    }
+
+    pub fn extremes_on_boundaries(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
+        self.evaluate(self.formulas.extremes_on_boundaries, time, y)
+    }
+
+    /// Whether the flip of the exits last set reflects the motion.
+    pub fn reflects(&mut self, time: f64, y: &[f64]) -> bool {
+        self.evaluate(self.formulas.reflects, time, y)[0] != 0.0
+    }
+
+    pub fn is_on_a_boundary(&mut self, time: f64, y: &[f64]) -> bool {
+        self.evaluate(self.formulas.is_on_a_boundary, time, y)[0] != 0.0
     }
 
     pub fn starting_modes(&mut self, time: f64, y: &[f64]) -> Vec<f64> {

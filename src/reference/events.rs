@@ -2,7 +2,7 @@
 
 use super::Reference;
 use crate::problem::control::MAX_CASCADE;
-use crate::problem::{Contact, Reduction, Status, Trigger, margins};
+use crate::problem::{Contact, Reduction, Status, Trigger, flips, margins};
 
 /// Where a state is, relative to a surface. Rates are along the slopes last set.
 #[derive(Clone)]
@@ -110,6 +110,9 @@ impl Reference<'_> {
             self.records[k].push(time);
             self.records[k].extend(&y[..self.now.state.len()]);
         }
+        if event.cuts_steps() && event.flip().is_none() {
+            self.observe_boundaries(elapsed, y);
+        }
         if event.is_impact() {
             let values = self.model.impact(k, time, y);
             if !values.iter().all(|value| value.is_finite()) {
@@ -123,11 +126,13 @@ impl Reference<'_> {
                 self.now.modes[position] = mode;
             }
             self.adopt_modes();
-            if event.flip().is_some() {
-                self.now.slides += u32::from(values[values.len() - 1] != 0.0);
+            self.now.impacts += 1;
+            if let (Some(_), &[.., slides, reflects, is_sample]) = (event.flip(), &values[..]) {
+                let rests = reflects != 0.0 && self.fraction < flips::AT_ONCE;
+                self.now.slides += u32::from(slides != 0.0 || rests);
+                self.now.impacts -= u32::from(is_sample != 0.0);
                 self.flipped = true;
             }
-            self.now.impacts += 1;
             self.jumped = true;
         }
         if event.stop.is_some_and(|stop| count >= stop) {
@@ -152,10 +157,11 @@ impl Reference<'_> {
                 self.now.events[event].side = side;
                 self.now.events[event].contact = Contact::Struck;
             } else if (after.margin - before.margin).abs() > band {
+                let keeps_side = self.flipped && self.now.events[event].contact != Contact::Starting;
                 self.now.events[event].contact = Contact::Free;
                 if self.is_when(event) {
                     self.now.events[event].side = self.now.events[event].side.min(after.side);
-                } else {
+                } else if !keeps_side {
                     self.rebase(i, &after);
                 }
             }
@@ -168,13 +174,30 @@ impl Reference<'_> {
             return;
         }
         let values = self.model.measures(self.time(elapsed), y);
-        for &(k, _) in &self.watchlist.extremes {
+        for &(k, _) in &self.watchlist.clone().extremes {
             let opens = may_open && elapsed - self.schedule().measures_after[k] <= self.tie();
-            if opens || values[k] > self.now.measures[k] || !values[k].is_finite() {
-                for (i, measure) in self.problem.measures.iter().enumerate() {
-                    if i == k || measure.reduction == Reduction::AtExtreme(k) {
-                        self.now.measures[i] = values[i];
-                    }
+            self.note_extreme(k, values[k], opens, &values);
+        }
+    }
+
+    /// Looks at the extremes where a step ends for good, and so no flip will follow to show their value on a boundary.
+    fn observe_boundaries(&mut self, elapsed: f64, y: &[f64]) {
+        if self.watchlist.extremes_on_boundaries.is_empty() {
+            return;
+        }
+        let values = self.model.measures(self.time(elapsed), y);
+        for (i, value) in self.model.extremes_on_boundaries(self.time(elapsed), y).into_iter().enumerate() {
+            self.note_extreme(self.watchlist.extremes_on_boundaries[i].0, value, false, &values);
+        }
+    }
+
+    /// `values` has every measure's expression, for those that are kept beside the extreme.
+    fn note_extreme(&mut self, k: usize, value: f64, is_first: bool, values: &[f64]) {
+        if is_first || value > self.now.measures[k] || !value.is_finite() {
+            self.now.measures[k] = value;
+            for (i, measure) in self.problem.measures.iter().enumerate() {
+                if measure.reduction == Reduction::AtExtreme(k) {
+                    self.now.measures[i] = values[i];
                 }
             }
         }
@@ -191,7 +214,9 @@ impl Reference<'_> {
     pub(super) fn settle(&mut self) {
         let elapsed = self.now.elapsed;
         let mut y = self.now.state.clone();
-        self.observe_extremes(elapsed, &y, true);
+        // A flip just after a measure has begun must not begin it again.
+        self.observe_extremes(elapsed, &y, !self.flipped);
+        self.flipped = false;
         for round in 1.. {
             self.jumped = false;
             let states = self.surface_states(elapsed, &y);
@@ -228,6 +253,7 @@ impl Reference<'_> {
         self.renew_held();
         if self.is_running() && self.has_reached(self.schedule().duration) {
             self.now.elapsed = self.schedule().duration;
+            self.observe_boundaries(self.now.elapsed, &self.now.state.clone());
             self.now.status = if self.schedule().truncated { Status::Stalled } else { Status::Finished };
         }
     }

@@ -40,6 +40,8 @@ pub struct Reference<'p> {
     jumped: bool,
     /// Whether the latest jump was a flip of the modes.
     flipped: bool,
+    /// The fraction of the step at which events are being fired.
+    fraction: f64,
 }
 
 struct StepPlan {
@@ -73,6 +75,7 @@ impl<'p> Reference<'p> {
             error: 0.0,
             jumped: false,
             flipped: false,
+            fraction: 0.0,
         }
     }
 
@@ -112,6 +115,12 @@ impl<'p> Reference<'p> {
         self.model.measures(self.time(self.now.elapsed), &self.now.state)
     }
 
+    /// Whether some switch's argument is within rounding of its boundary, where the trajectory is.
+    pub fn is_on_a_boundary(&mut self) -> bool {
+        self.begin();
+        self.model.is_on_a_boundary(self.time(self.now.elapsed), &self.now.state)
+    }
+
     fn tie(&self) -> f64 {
         self.precision.tie() * self.schedule().duration
     }
@@ -135,6 +144,7 @@ impl<'p> Reference<'p> {
             return;
         }
         self.now.status = Status::Running;
+        self.flipped = false;
         self.now.state = self.model.perturbed(&self.now.state);
         self.now.modes = self.model.starting_modes(self.time(0.0), &self.now.state);
         self.adopt_modes();
@@ -281,6 +291,7 @@ impl<'p> Reference<'p> {
         if self.is_running() && (self.now.impacts > MAX_IMPACTS || self.now.slides > flips::MAX_SLIDES) {
             self.now.status = Status::Stalled;
         }
+        self.flipped &= !self.has_reached(plan.end);
         if self.is_running() && (plan.lands || self.jumped) {
             self.settle();
         }

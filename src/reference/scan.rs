@@ -185,6 +185,9 @@ impl Reference<'_> {
         // A device places the hit only to within its rounding of the step.
         let s = s + self.model.fraction_error();
         let Reading { elapsed, mut y, surfaces: before, .. } = self.look(step, s);
+        self.fraction = s;
+        let is_reflected =
+            exits.iter().any(|&exit| exit != 0.0) && self.model.reflects(self.time(elapsed), &y);
         let mut struck = vec![None; states.len()];
         let changed: Vec<bool> =
             states.iter().enumerate().map(|(i, state)| self.has_changed(i, state)).collect();
@@ -216,7 +219,7 @@ impl Reference<'_> {
             let height = speed * (elapsed - old.last) / step.length;
             let is_low =
                 is_smooth && height <= margins::CHATTER * (state.noise + speed * self.precision.rounding());
-            if counts && self.has_begun(k) {
+            if counts && self.has_begun(k) && !(is_reflected && self.watchlist.surfaces[i].needs_passage) {
                 let moves_state = event.set.iter().any(|(k, _)| self.problem.ode.layout().own().contains(k));
                 let is_chatter = moves_state && old.count > 0 && (never_left || is_low);
                 self.fire(k, elapsed, &mut y, is_chatter);

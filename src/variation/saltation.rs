@@ -37,6 +37,15 @@ impl InheritedDelay {
     }
 }
 
+/// A `set` can make a condition true, and the jump at a corner of the Lagrangian can be a crossing too.
+fn can_be_fired_by_an_impact(problem: &Problem, event: &Event) -> bool {
+    match event.trigger {
+        Trigger::When(_) => true,
+        Trigger::Crossing { .. } => problem.flip().is_some_and(|flip| flip.has_corners),
+        Trigger::Every(_) | Trigger::Switch(_) => false,
+    }
+}
+
 fn impacts_can_fire_events(problem: &Problem, input_changes: &ExprMap<Expr>) -> bool {
     let g = &*problem.graph;
     let events = &problem.events;
@@ -46,7 +55,7 @@ fn impacts_can_fire_events(problem: &Problem, input_changes: &ExprMap<Expr>) -> 
         _ => moves_state(event),
     };
     let can_be_fired = |event: &Event| {
-        matches!(event.trigger, Trigger::When(_)) && (moves_state(event) || event.stop.is_some())
+        can_be_fired_by_an_impact(problem, event) && (moves_state(event) || event.stop.is_some())
     };
     events.iter().enumerate().any(|(k, cause)| {
         can_be_late(cause) && events.iter().enumerate().any(|(j, effect)| j != k && can_be_fired(effect))
@@ -75,8 +84,8 @@ impl Saltation<'_> {
                 (turns, g.sub(turns, g.nearest(turns)))
             }
         };
-        let mut delay = match (&event.trigger, self.inherited) {
-            (Trigger::When(_), Some(inherited)) => inherited.value,
+        let mut delay = match self.inherited {
+            Some(inherited) if can_be_fired_by_an_impact(self.problem, event) => inherited.value,
             _ => zero,
         };
         // A margin that jumps over zero does so where a switch inside it changes branch.

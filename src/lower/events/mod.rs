@@ -66,6 +66,8 @@ struct Moment<'a, 'b> {
     y: &'a [Var<'b>],
     /// The signed time from now.
     offset: Term<'b>,
+    /// The fraction of the step; zero between steps.
+    fraction: Term<'b>,
     instant: Instant<'b>,
 }
 
@@ -117,6 +119,7 @@ impl<'b> Events<'b> {
 
     /// Takes the modes, and the side of each crossing, from the trajectory's start.
     pub fn start(&self) {
+        self.forget_jump();
         if self.flips.is_some() {
             let outputs = Named::all("mode", &self.problem.starting_modes());
             let modes = self.formulas.evaluate(
@@ -166,6 +169,13 @@ impl<'b> Events<'b> {
         self.flips.map_or(self.b.truth(false), |flips| flips.flipped.get())
     }
 
+    /// Where the condition holds, the latest jump counts as one between steps.
+    pub fn forget_flip(&self, condition: Term<'b>) {
+        if let Some(flips) = self.flips {
+            flips.flipped.set(flips.flipped.get() & !condition);
+        }
+    }
+
     pub fn forget_jump(&self) {
         if let Some(flips) = self.flips {
             flips.flipped.set(false);
@@ -213,6 +223,9 @@ impl<'b> Events<'b> {
     fn hit(&self, k: usize, moment: &Moment<'_, 'b>) {
         let event = &self.problem.events[k];
         let count = self.hits[k].add(moment.instant, self.state, moment.y);
+        if event.cuts_steps() && event.flip().is_none() {
+            self.observe_boundaries(&self.point_of(moment));
+        }
         if event.is_impact() {
             self.impact(event, moment);
         }
@@ -224,6 +237,32 @@ impl<'b> Events<'b> {
         }
     }
 
+    /// Looks at the extremes where a step ends for good, and so no flip will follow to show their value on a boundary.
+    pub fn observe_boundaries(&self, at: &Point<'b>) {
+        self.measures.observe_extremes(
+            &self.surfaces.watchlist.extremes_on_boundaries,
+            at,
+            self.b.truth(false),
+        );
+    }
+
+    /// Whether the flip that is due at this moment reflects the motion.
+    fn reflects(&self, moment: &Moment<'_, 'b>) -> Term<'b> {
+        let g = &*self.problem.graph;
+        let reflects = self.problem.flip().map_or(g.number(0.0), |flip| self.problem.fold(flip.reflects));
+        if g.is_zero(reflects) || !self.surfaces.all.iter().any(|variables| variables.surface.needs_passage) {
+            return self.b.truth(false);
+        }
+        let outputs = [Named::new("reflects", g.indicator(reflects))];
+        self.formulas.evaluate(
+            "reflection",
+            "Whether a step in the potential turns the motion back.",
+            &outputs,
+            &self.point_of(moment),
+        )[0]
+        .gt(0.0)
+    }
+
     /// Applies an event's `set`, and what it does to the modes.
     fn impact(&self, event: &Event, moment: &Moment<'_, 'b>) {
         let b = self.b;
@@ -233,10 +272,7 @@ impl<'b> Events<'b> {
         let mut outputs = self.problem.named_assignments(&event.set);
         outputs.extend(mode_changes.iter().map(|&(_, mode)| Named::new("mode", mode)));
         if let Some(flip) = event.flip() {
-            outputs.push(Named::new(
-                "slides",
-                g.select(self.problem.fold(flip.slides), g.number(1.0), g.number(0.0)),
-            ));
+            outputs.extend(Named::all("indicator", &flip.indicators(g).map(|e| self.problem.fold(e))));
         }
         let name = format!("{}_impact", event.name);
         let values =
@@ -250,19 +286,24 @@ impl<'b> Events<'b> {
             for (&(k, _), &mode) in mode_changes.iter().zip(&values[event.set.len()..]) {
                 self.modes().variables[k].set(mode);
             }
-            if let (Some(flips), Some(_)) = (self.flips, event.flip()) {
-                flips.slides.set(flips.slides.get() + values[values.len() - 1].to_int());
+            let mut counts = b.int(1);
+            if let (Some(flips), Some(_), &[.., slides, reflects, is_sample]) =
+                (self.flips, event.flip(), &values[..])
+            {
+                let rests = reflects.gt(0.0) & moment.fraction.lt(flips::AT_ONCE);
+                flips.slides.set(flips.slides.get() + (slides.gt(0.0) | rests).select(b.int(1), 0));
                 flips.flipped.set(true);
+                counts = is_sample.gt(0.0).select(b.int(0), 1);
             }
-            impacts.count.set(impacts.count.get() + 1);
+            impacts.count.set(impacts.count.get() + counts);
             impacts.jumped.set(true);
         });
     }
 
     fn after_jump(&self, moment: &Moment<'_, 'b>, before: &[SurfaceState<'b>], strikes: &[Strike<'b>]) {
         let at = self.point_of(moment);
-        self.surfaces.after_jump(&at, before, strikes);
-        self.measures.observe_extremes(&self.surfaces.watchlist.extremes, &at, false);
+        self.surfaces.after_jump(&at, before, strikes, self.has_flipped());
+        self.measures.observe_extremes(&self.surfaces.watchlist.extremes, &at, self.b.truth(false));
     }
 
     /// Inside a step of this `size` and this many `ticks`: takes the new `sides` of the surfaces that have `changed`,
@@ -281,6 +322,7 @@ impl<'b> Events<'b> {
         let needs_states =
             self.impacts.is_some() || (0..of_surfaces.len()).any(|i| self.cutters_beside(i).next().is_some());
         let before = if needs_states { self.surfaces.states_at(&self.point_of(moment)) } else { Vec::new() };
+        let is_reflected = self.reflects(moment);
         let mut strikes = Vec::new();
         for (i, variables) in self.surfaces.all.iter().enumerate() {
             let k = variables.surface.event;
@@ -320,7 +362,8 @@ impl<'b> Events<'b> {
             variables.side.set(is_crossed.select(new_side, old_side));
             variables.release(changed[i]);
             b.when(is_tied, || variables.set_contact(Contact::Leaving));
-            self.fire(k, moment, is_crossed & counts & self.clock.is_after(hits.after), is_chatter);
+            let passes = !(is_reflected & variables.surface.needs_passage);
+            self.fire(k, moment, is_crossed & counts & passes & self.clock.is_after(hits.after), is_chatter);
         }
         if let Some(flips) = self.flips {
             // After another impact, the next step shows which exits still stand.
@@ -338,8 +381,18 @@ impl<'b> Events<'b> {
     /// Between steps: fires the periods that are due and the conditions that hold, until nothing more happens.
     pub fn settle(&self, projector: Option<Projector<'b>>) {
         let b = self.b;
-        self.measures.observe_extremes(&self.surfaces.watchlist.extremes, &self.state.here(), true);
-        let moment = Moment { y: &self.state.components, offset: b.real(0.0), instant: self.clock.now.get() };
+        // A flip just after a measure has begun must not begin it again.
+        self.measures.observe_extremes(
+            &self.surfaces.watchlist.extremes,
+            &self.state.here(),
+            !self.has_flipped(),
+        );
+        let moment = Moment {
+            y: &self.state.components,
+            offset: b.real(0.0),
+            fraction: b.real(0.0),
+            instant: self.clock.now.get(),
+        };
         if self.impacts.is_none() {
             self.fire_due(&moment);
             return;

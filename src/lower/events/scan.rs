@@ -142,8 +142,12 @@ impl<'b> Search<'_, 'b> {
         self.pass(reading);
         b.when(b.any(changed.iter().copied()), || {
             let y = b.locals("at_hit", &self.interpolant.at(s).y);
-            let moment =
-                Moment { y: &y, offset: self.size * s, instant: events.clock.now.get().plus(self.ticks * s) };
+            let moment = Moment {
+                y: &y,
+                offset: self.size * s,
+                fraction: s,
+                instant: events.clock.now.get().plus(self.ticks * s),
+            };
             events.cross(&moment, self.size, self.ticks, &reading.sides, &changed);
             b.when(!events.lifecycle.is_running() | events.has_jumped(), || {
                 Var::set_all(&self.end.y, &Var::get_all(&y));

@@ -256,7 +256,14 @@ impl<'b> Surfaces<'b> {
     }
 
     /// Sorts out each surface after impacts have moved the state to `at`. `strikes` is empty between steps.
-    pub fn after_jump(&self, at: &Point<'b>, before: &[SurfaceState<'b>], strikes: &[Strike<'b>]) {
+    /// A `set` across a surface is no hit, but the jump of a flip is: the next search finds it.
+    pub fn after_jump(
+        &self,
+        at: &Point<'b>,
+        before: &[SurfaceState<'b>],
+        strikes: &[Strike<'b>],
+        is_flip: Term<'b>,
+    ) {
         let b = self.b;
         let no_strike = Strike { is_struck: b.truth(false), from_side: b.real(0.0) };
         for (i, (variables, before)) in self.all.iter().zip(before).enumerate() {
@@ -276,7 +283,9 @@ impl<'b> Surfaces<'b> {
                     variables.side.set(variables.side.get().min(after.side));
                     variables.set_contact(Contact::Free);
                 } else {
-                    variables.rebase(&after);
+                    let keeps_side = is_flip & !variables.has_contact(Contact::Starting);
+                    b.when(keeps_side, || variables.set_contact(Contact::Free));
+                    b.when(!keeps_side, || variables.rebase(&after));
                 }
             });
         }

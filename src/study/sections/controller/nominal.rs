@@ -27,7 +27,7 @@ pub fn system(
         _ => energy,
     };
     let mut model = plant.clone();
-    if told.is_some() || g.has_switch(plant.without_arm().potential, &moving) {
+    if told.is_some() || !g.switches_of_energy(plant.without_arm().potential, &moving).is_empty() {
         model = system::read_with(scope, stated, robot, &believed)?.system;
     }
     if let Some(potential) = told {
@@ -43,8 +43,7 @@ pub fn system(
 /// `energy` without the terms that hold a switch and no velocity. A constant factor that several terms share is looked
 /// through.
 fn without_contacts(g: &Graph, energy: Expr, moving: &ExprSet, velocities: &[Expr]) -> Expr {
-    let switches = g.switches(&[energy], moving).into_iter().map(|(e, _)| e).collect();
-    let switching = g.dependents(&[energy], &switches);
+    let switching = g.dependents(&[energy], &g.switches_of_energy(energy, moving));
     let changing = g.dependents(&[energy], moving);
     let kinetic = g.dependents(&[energy], &velocities.iter().copied().collect());
     let mut kept = ExprMap::<Expr>::default();
