@@ -79,7 +79,7 @@ class Solution(Table):
 
     @property
     def check(self) -> Mapping[str, Any]:
-        """`agrees` (`None` if unchecked), and the `horizon` up to which single trajectories are right."""
+        """`agrees` (`None` if unchecked), the `horizon` up to which single rows are right, and columns' `errors`."""
         return dict(self.summary["check"])
 
     @property

@@ -2,7 +2,7 @@
 
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::why_unresolved;
+use crate::study::why_table_unresolved;
 
 /// A choice serves values up to this many times larger or smaller than those that the pilot saw.
 const REACH: f64 = 4.0;
@@ -55,6 +55,6 @@ impl Coverage {
         };
         let is_narrow = may_widen && problem.solver.precision == Precision::F32;
         self.columns.iter().zip(problem.ensemble.table.iter()).all(is_near)
-            && !(is_narrow && why_unresolved(problem, Precision::F32).is_some())
+            && !(is_narrow && why_table_unresolved(&problem.ensemble, Precision::F32).is_some())
     }
 }

@@ -25,13 +25,14 @@ pub use trial::{Lane, Limit, Trial};
 pub use verdict::{SEED_ERROR, cell_error, is_diagnostic};
 
 use crate::backend::Progress;
+use crate::ensemble::{Device, Engine};
 use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::problem::Status;
 use crate::study::{Settings, Study, why_unresolved};
 use verdict::{Allowance, TOLERANCE, Verdict};
 
-/// The floating-point operations that any baseline may take, on each vector of trajectories: under a tenth of a second.
+/// The floating-point operations that any baseline may take, on one vector of trajectories: about a tenth of a second.
 pub const MIN_OPERATIONS: f64 = 3e8;
 /// An ensemble of this size has its sample followed to the end. A smaller one has it followed in proportion.
 const LARGE_ENSEMBLE: f64 = 512.0;
@@ -102,8 +103,10 @@ struct Pilot<'a> {
     /// See [`Allowance::truncation`].
     truncation: Vec<Vec<f64>>,
     growth: Option<Growth>,
-    /// The study in f32, once a rung has needed it.
+    /// The study in f32, if a rung may need it.
     narrow: Option<Subject>,
+    /// Its kernel for the whole run with a fixed step and no winding angle, if that was compiled in advance.
+    compiled: Option<Engine>,
     progress: Progress<'a>,
 }
 
@@ -124,31 +127,51 @@ fn affordable(
     let limit =
         Limit::Budget { operations: MIN_OPERATIONS, share: if size >= 1.0 { 2.0 } else { size / 8.0 } };
     let baseline = run(limit)?;
+    // A small ensemble loses little by a needlessly tight setting, and a larger one needs time to show its chaos.
+    let part = if study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE { 0.125 } else { 0.5 };
     match baseline.trial.cut_short_at() {
         // Measures and drifts can be compared only between runs that end.
-        Some(reached) => baseline.again(baseline.basis, reached / 8.0, limit, progress),
+        Some(reached) => baseline.again(baseline.basis, reached * part, limit, progress),
         None => Ok(baseline),
     }
 }
 
 impl<'a> Pilot<'a> {
     fn new(study: &'a Study, first: &Settings, sample: Vec<u64>, progress: Progress<'a>) -> Result<Self> {
-        let subject = Subject::new(study, Precision::F64, sample)?;
-        let basis = Basis::tighter_than(first.precision, first.rtol);
-        let run = |limit: Limit| Baseline::new(subject, basis, 1.0, limit, progress);
-        // A fixed step may stride through what takes a tight run for ever.
-        let baseline = if study.problem.solver.is_adaptive() {
-            affordable(study, progress, run)?
-        } else {
-            run(Limit::Budget { operations: MIN_OPERATIONS, share: 0.0 })?
+        let is_adaptive = study.problem.solver.is_adaptive();
+        let tight = || {
+            let subject = Subject::new(study, Precision::F64, sample.clone())?;
+            let basis = Basis::tighter_than(first.precision, first.rtol);
+            let run = |limit: Limit| Baseline::new(subject, basis, 1.0, limit, progress);
+            // A fixed step may stride through what takes a tight run for ever.
+            if is_adaptive {
+                affordable(study, progress, run)
+            } else {
+                run(Limit::Budget { operations: MIN_OPERATIONS, share: 0.0 })
+            }
         };
+        // A fixed step needs no scales from the baseline, so its kernel is compiled meanwhile.
+        let in_advance = || {
+            if first.precision != Precision::F32 {
+                return None;
+            }
+            let narrow = Subject::new(study, Precision::F32, sample.clone()).ok()?;
+            let mut compiled = None;
+            if !is_adaptive && study.left_out.precision {
+                compiled = Engine::new(&narrow.traced(narrow.with(first).ok()?, 1.0), &Device::Cpu).ok();
+            }
+            Some((narrow, compiled))
+        };
+        let (baseline, prepared) = rayon::join(tight, in_advance);
+        let (narrow, compiled) = prepared.unzip();
         Ok(Self {
             study,
-            baseline,
+            baseline: baseline?,
             tight: None,
             truncation: Vec::new(),
             growth: None,
-            narrow: None,
+            narrow,
+            compiled: compiled.flatten(),
             progress,
         })
     }
@@ -307,7 +330,13 @@ impl<'a> Pilot<'a> {
         let problem = subject.traced(subject.with(settings)?, baseline.span);
         let factor = if settings.precision == Precision::F32 { STEP_FACTOR / 4.0 } else { STEP_FACTOR };
         let limit = Limit::Following { leader: &baseline.trial, factor };
-        match Trial::run(&problem, &subject.inputs(&problem), limit, self.progress) {
+        let inputs = subject.inputs(&problem);
+        let trial = match self.compiled.take().filter(|_| settings.angles.is_empty() && baseline.span == 1.0)
+        {
+            Some(engine) => Trial::run_on(engine, &problem, &inputs, limit, self.progress),
+            None => Trial::run(&problem, &inputs, limit, self.progress),
+        };
+        match trial {
             Err(Error::Input(_)) => Ok(None),
             trial => trial.map(Some),
         }
@@ -382,5 +411,26 @@ impl<'a> Pilot<'a> {
         let baseline = self.tight.take().unwrap_or_else(|| self.baseline.clone());
         let evidence = Evidence { baseline, growth: self.growth.take(), trial };
         Choice { settings, evidence: Some(evidence) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::Origin;
+
+    #[test]
+    fn f32x2_stands_in_only_within_its_range() {
+        for (start, rtol, fits) in
+            [("1", "1e-9", true), ("1", "1e-13", false), ("1e40", "1e-9", false), ("1e-33", "1e-9", false)]
+        {
+            let text = format!(
+                "[system]\nrates = {{ x = '-x/3' }}\n[initial]\nx = {start}\n[solver]\nuntil = 1\nrtol = {rtol}"
+            );
+            let study = Study::read(&Origin::Text(text), &[], Default::default()).unwrap();
+            let choice = choose(&study, &|_| Ok(())).unwrap();
+            assert_eq!(choice.settings.precision, Precision::F64);
+            assert_eq!(choice.fits_f32x2(&study), fits, "x = {start}, rtol = {rtol}");
+        }
     }
 }

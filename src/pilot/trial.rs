@@ -10,15 +10,15 @@ use crate::sampling::Inputs;
 const MIN_ATTEMPTS: f64 = 2000.0;
 /// A trajectory that can end within this many times its budget is let end.
 const OVERRUN: f64 = 2.0;
-/// The CPU steps this many trajectories about as fast as one.
-const LANES: usize = 16;
+/// The CPU steps this many trajectories in f64 about as fast as one.
+const LANES: usize = 8;
 
 type Snapshots = Vec<(u64, Snapshot)>;
 
 /// When a trial leaves the trajectories that are still running.
 #[derive(Clone, Copy)]
 pub enum Limit<'a> {
-    /// After this many floating-point operations on each vector of trajectories, or after this share of the steps that
+    /// After this many floating-point operations, counted once for each vector of trajectories, or after this share of the steps that
     /// the longest trajectory is projected to take, whichever is later.
     Budget { operations: f64, share: f64 },
     /// Where another trial left them, or after `factor` times its steps.
@@ -133,7 +133,17 @@ impl Limit<'_> {
 
 impl Trial {
     pub fn run(problem: &Problem, inputs: &Inputs, limit: Limit, progress: Progress) -> Result<Self> {
-        let mut engine = Engine::new(problem, &Device::Cpu)?;
+        Self::run_on(Engine::new(problem, &Device::Cpu)?, problem, inputs, limit, progress)
+    }
+
+    /// `engine` is the CPU's for this problem.
+    pub fn run_on(
+        mut engine: Engine,
+        problem: &Problem,
+        inputs: &Inputs,
+        limit: Limit,
+        progress: Progress,
+    ) -> Result<Self> {
         let flops_per_step = engine.flops_per_step().max(1) as f64;
         let columns = problem.columns();
         let pauses = &pauses();

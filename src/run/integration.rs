@@ -21,9 +21,9 @@ const FOLDER_CHECK_SECONDS: f64 = 2.0;
 /// of the ensemble.
 const LONG_RUN_SECONDS: f64 = 2.0;
 const LONG_RUN_SHARE: f64 = 0.025;
-/// The horizon's tight run may take this share of the run's operations on each vector of 16 trajectories. Since it is
+/// The horizon's tight run may take this share of the run's operations on a vector of 8 trajectories. Since it is
 /// in f64, that is about 5% of the run's work.
-const HORIZON_SHARE: f64 = 1.0 / 640.0;
+const HORIZON_SHARE: f64 = 1.0 / 320.0;
 /// A replay's tight run may take this many operations: about a second.
 const REPLAY_OPERATIONS: f64 = 16.0 * MIN_OPERATIONS;
 /// A replay is checked as closely as a run of this many seconds.

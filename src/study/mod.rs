@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use defaults::atol as default_atol;
-pub use resolution::{precision_warnings, why_unresolved};
+pub use resolution::{precision_warnings, why_table_unresolved, why_unresolved};
 pub use settings::{LeftOut, Settings};
 
 use crate::document::{

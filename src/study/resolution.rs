@@ -22,6 +22,10 @@ pub fn why_unresolved(problem: &Problem, precision: Precision) -> Option<String>
     if let Some(Recording { name, .. }) = unresolved_signal(problem, precision) {
         return Some(format!("{} cannot tell the times of `{name}` apart", precision.name()));
     }
+    why_table_unresolved(ensemble, precision)
+}
+
+pub fn why_table_unresolved(ensemble: &Ensemble, precision: Precision) -> Option<String> {
     // In a long table of unrelated rows, some collide by chance, and lose nothing by it.
     let rows = ensemble.table_rows() as usize;
     let count = rows.min(ROWS_AT_EACH_END);

@@ -16,7 +16,12 @@ pub const FAULT: &str = "LAGRANGIA_TEST_FAULT";
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on KERNELS, winding_angles_and_remainders_raise_no_alarm);
     enrol!(suite, on KERNELS, a_wrong_kernel_exits_with_three, neighbours_and_pauses_change_no_bit);
-    enrol!(suite, on["cpu"], correct_runs_pass_with_every_method);
+    enrol!(
+        suite,
+        on["cpu"],
+        correct_runs_pass_with_every_method,
+        a_check_that_skips_everything_does_not_agree
+    );
     enrol!(suite, on ALL, saving_and_replaying_change_no_bit, a_coarse_step_has_a_short_horizon);
 }
 
@@ -118,6 +123,16 @@ fn a_coarse_step_has_a_short_horizon(device: &str) {
     let study = format!("{OSCILLATOR}[solver]\nmethod = 'midpoint'\ndt = 0.2\nuntil = 30");
     let check = &run(&study, device, &[]).summary()["check"];
     assert!((4.5..7.5).contains(&check["horizon"].as_f64().unwrap()) && check["agrees"] == true, "{check}");
+}
+
+fn a_check_that_skips_everything_does_not_agree(device: &str) {
+    // In f32 this angle has no digits left.
+    let study = "[system]\nrates = { q = 0, x = 'sin(1.1*q)' }\n[initial]\nq = 1e12
+        [solver]\nmethod = 'rk4'\ndt = 0.1\nuntil = 0.5\nprecision = 'f32'";
+    let outcome = crate::harness::attempt(study, device, &[]);
+    let check = &outcome.summary()["check"];
+    assert!(check["skipped"] == check["stretches"] && check["agrees"].is_null(), "{check}");
+    assert!(!outcome.stdout.contains("agrees"), "{}", outcome.stdout);
 }
 
 fn correct_runs_pass_with_every_method(device: &str) {

@@ -186,13 +186,14 @@ fn harmful_underflow_is_caught() {
     // An electron's energy in joules: the square of its momentum is 8e-49.
     let electron = "[system]\nrates = { p = '-p' }\n[initial]\np = 9e-25\n[solver]\nuntil = 1
         [measure]\nkinetic = 'p^2/(2*9.1e-31)'";
-    let outcome = checked("flushes", electron);
+    assert_eq!(checked("flushes", electron).ok().summary()["precision"], "f64");
+    let outcome = checked("flushes", &electron.replace("until = 1", "until = 1\nprecision = 'f32'"));
     assert!(outcome.status == 3 && outcome.stderr.contains("underflow f32"), "{}", outcome.stderr);
     // A wrong kernel is found beside a component that has underflowed, and in one that is tiny throughout.
     for start in ["1", "1e-25"] {
         let study = format!(
             "[system]\nrates = {{ x = '-1e3*x', y = '-2.5*y' }}\n[initial]\nx = 1e-36\ny = {start}
-            [solver]\nmethod = 'rk4'\ndt = 1e-3\nuntil = 1"
+            [solver]\nmethod = 'rk4'\ndt = 1e-3\nuntil = 1\nprecision = 'f32'"
         );
         checked("flushes", &study).ok();
         assert_eq!(checked("flushes and errs", &study).status, 3, "{start}");

@@ -88,7 +88,11 @@ fn doubtful_cells_name_their_place() {
     assert!(with_table(b"x,k,status\n1,2,ok\n", &[]).stderr.contains("`x` is skipped"));
     assert!(with_table(b",k\n0.5,2\n", &[]).stderr.contains("column 1 has no name"));
     assert!(with_table(b"k\n2\n", &["--set", "parameters.k=3"]).stderr.contains("has no effect"));
-    assert!(with_table(b"x\n1\n1.00000001\n", &[]).stderr.contains("rows 1 and 2 of the table differ"));
+    let close_rows = b"x\n1\n1.00000001\n";
+    assert!(
+        with_table(close_rows, &["--precision", "f32"]).stderr.contains("rows 1 and 2 of the table differ")
+    );
+    assert!(with_table(close_rows, &[]).stdout.contains(": rows 1 and 2 of the table differ"));
 }
 
 fn rows_combine_with_axes_and_samples() {
