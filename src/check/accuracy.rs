@@ -92,14 +92,14 @@ impl Assessment<'_> {
         };
         if baseline.span == 1.0 {
             accuracy.errors = errors(&baseline, &sample);
-            // Most runs are right, and need not ask how chaotic they are.
-            if !inaccurate(&baseline, &Growth::default(), &sample).is_empty() {
-                let growth = match growth {
-                    Some(growth) => growth,
-                    None => Growth::of(&baseline, self.progress)?,
-                };
-                accuracy.inaccurate = inaccurate(&baseline, &growth, &sample);
-            }
+        }
+        // Most runs are right, and need not ask how chaotic they are.
+        if !inaccurate(&baseline, &Growth::default(), &sample).is_empty() {
+            let growth = match growth {
+                Some(growth) => growth,
+                None => Growth::of(&baseline, self.progress)?,
+            };
+            accuracy.inaccurate = inaccurate(&baseline, &growth, &sample);
         }
         Ok(accuracy)
     }
@@ -231,17 +231,34 @@ fn errors(baseline: &Baseline, sample: &[Compared]) -> BTreeMap<String, f64> {
     errors
 }
 
+/// Whether a trajectory's column `c` is too far off: at the end or, if the tight run has none, as far as that got.
+fn is_off(baseline: &Baseline, growth: &Growth, trajectory: &Compared, c: usize) -> bool {
+    let Compared { position, lane, witness } = *trajectory;
+    let exact = &baseline.trial.lanes[position];
+    let exceeds = |error: f64, row: usize| {
+        error.min(1.0) > horizon::TOLERANCE + 10.0 * SEED_ERROR * growth.at(position, row)
+    };
+    if witness.status.has_failed() || exact.status.has_failed() {
+        return false;
+    }
+    if !exact.has_succeeded() {
+        let Column::State(k) = baseline.columns[c] else { return false };
+        let rows = baseline.path_errors(position, lane, &baseline.scales[position], 2);
+        return rows.iter().enumerate().any(|(row, errors)| exceeds(errors[k], row + 1));
+    }
+    // A witness from a run folder may lack a column.
+    let has_own_end = baseline.span == 1.0 && witness.fingerprint.is_some();
+    let found = if has_own_end { witness.values[c] } else { lane.values[c] };
+    (has_own_end || lane.has_succeeded())
+        && exceeds(cell_error(found, exact.values[c], baseline.column_scales[position][c]), usize::MAX)
+}
+
 fn inaccurate(baseline: &Baseline, growth: &Growth, sample: &[Compared]) -> Vec<String> {
     let mut names = Vec::new();
     for (c, name) in results(baseline) {
-        let is_off = |&&Compared { position, witness, .. }: &&Compared| {
-            let exact = baseline.trial.lanes[position].values[c];
-            let error = cell_error(witness.values[c], exact, baseline.column_scales[position][c]);
-            // A run folder may lack a column.
-            witness.fingerprint.is_some()
-                && error.min(1.0) > horizon::TOLERANCE + 10.0 * SEED_ERROR * growth.at_end(position)
-        };
-        if ended(baseline, sample).filter(is_off).count() > sample.len() / 10 {
+        if sample.iter().filter(|trajectory| is_off(baseline, growth, trajectory, c)).count()
+            > sample.len() / 10
+        {
             names.push(name);
         }
     }

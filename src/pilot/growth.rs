@@ -98,10 +98,6 @@ impl Growth {
         growth.get(row).or(growth.last()).copied().unwrap_or(0.0)
     }
 
-    pub fn at_end(&self, position: usize) -> f64 {
-        self.at(position, usize::MAX)
-    }
-
     /// The most that any trajectory's errors have grown by a row.
     pub fn largest_at(&self, row: usize) -> f64 {
         (0..self.lanes.len()).map(|position| self.at(position, row)).fold(0.0, f64::max)

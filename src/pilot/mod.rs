@@ -310,8 +310,12 @@ impl<'a> Pilot<'a> {
                 |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| verdict.rivals(best));
             chosen = verdicts.iter().position(rivals).unwrap_or(0);
         }
-        let fault = chosen.checked_sub(1).map(|k| self.describe(&attempts[k].settings, verdicts[k].as_ref()));
-        Ok(self.conclude(attempts.swap_remove(chosen), fault, "no other choice does much better on"))
+        let mut choice =
+            self.conclude(attempts.swap_remove(chosen), None, "no other choice does much better on");
+        if let Some(verdict) = &verdicts[chosen] {
+            choice.settings.reason += &format!(", where {}", verdict.fault());
+        }
+        Ok(choice)
     }
 
     /// Makes the baseline tight enough to judge a wide setting. Returns whether it had to change.
