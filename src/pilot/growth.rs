@@ -66,6 +66,22 @@ fn growth_of(baseline: &Baseline, position: usize, neighbour: &Lane) -> Vec<f64>
     distances.into_iter().map(|distance| (distance / NUDGE).max(1.0)).collect()
 }
 
+/// One neighbour can linger near a stable direction while fresh errors grow. So no trajectory's growth is taken as
+/// less than the upper quartile of those that are running at the same row.
+fn pool(lanes: &mut [Option<Vec<f64>>]) {
+    let rows = lanes.iter().flatten().map(Vec::len).max().unwrap_or(0);
+    let mut typical = 0.0f64;
+    for row in 0..rows {
+        let mut values: Vec<f64> =
+            lanes.iter().flatten().filter_map(|growth| growth.get(row).copied()).collect();
+        values.sort_by(|a, b| b.total_cmp(a));
+        typical = typical.max(values[values.len() / 4]);
+        for value in lanes.iter_mut().flatten().filter_map(|growth| growth.get_mut(row)) {
+            *value = value.max(typical);
+        }
+    }
+}
+
 impl Growth {
     pub fn of(baseline: &Baseline, progress: Progress) -> Result<Self> {
         if is_planar(baseline) {
@@ -83,8 +99,9 @@ impl Growth {
             return Ok(Self::default());
         }
         // Beside clear chaos, less is proof enough: some trajectories stop before their neighbours are far.
-        let lanes =
+        let mut lanes: Vec<_> =
             all.into_iter().map(|growth| outgrows_drift(&growth, 30.0, 6.0).then_some(growth)).collect();
+        pool(&mut lanes);
         Ok(Self { lanes })
     }
 

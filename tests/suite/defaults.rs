@@ -160,7 +160,9 @@ fn hits_are_counted_as_a_motion_dies_away() {
 
 fn chaos_alone_does_not_widen() {
     let flip_map = shrunk(&lagrangia("", &["examples", "double-pendulum"]).stdout);
-    for study in [&flip_map, LORENZ] {
+    let duffing = "[system]\nrates = { x = 'v', v = 'x - x^3 - 0.3*v + 0.5*cos(1.2*t)' }
+        [initial]\nx = { from = -1, to = 1, points = 200 }\n[solver]\nuntil = 1000";
+    for study in [&flip_map, LORENZ, duffing] {
         let outcome = run(study, "cpu", &[]);
         assert_eq!(precision(&outcome), "f32", "{}", outcome.stdout);
         assert_eq!(outcome.summary()["warnings"], serde_json::json!([]));

@@ -11,6 +11,8 @@ use crate::study::precision_warnings;
 
 /// An arm whose motion ends further than this from its target has not followed it.
 const MAX_TARGET_ERROR: f64 = 0.01;
+/// Shear carries a tangent's rounding errors along the orbit, where they grow faster than the tangent does.
+const MAX_MEGNO_STEPS_IN_F32: u128 = 250_000;
 /// Settings that were chosen keep a drift ten times below this share of its scale, on the pilot's sample.
 const MAX_DRIFT: f64 = 0.01;
 
@@ -44,7 +46,7 @@ pub fn all(
     warn_of_failures(problem, tally, &mut warnings);
     warn_of_measures(problem, tally, statistics, &mut warnings);
     warn_of_accuracy(plan, drifts, provenance, &mut warnings);
-    warn_of_method(plan, &mut warnings);
+    warn_of_solver(plan, tally, provenance.precision, &mut warnings);
     for sums in tally.sobol.iter().filter(|sums| sums.left_out > 0) {
         warnings.push(format!(
             "the Sobol indices of `{}` leave out {} samples in which a row failed or has no value, which biases them",
@@ -145,8 +147,15 @@ fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warn
     }
 }
 
-fn warn_of_method(plan: &Plan, warnings: &mut Vec<String>) {
+fn warn_of_solver(plan: &Plan, tally: &Tally, precision: Precision, warnings: &mut Vec<String>) {
     let problem = &plan.main.problem;
+    // A tight run may not get far enough to show this.
+    let has_megno = problem.postprocessing.formulas.iter().any(|&(k, _)| problem.measures[k].name == "megno");
+    let is_long = tally.steps() > MAX_MEGNO_STEPS_IN_F32 * u128::from(tally.trajectories());
+    if has_megno && is_long && precision == Precision::F32 && !plan.study.left_out.precision {
+        let risk = "over this many steps, rounding in f32 raises `megno` on regular orbits";
+        warnings.push(format!("{risk}: leave out `precision`"));
+    }
     if let Method::Symplectic(method) = problem.solver.method
         && let Some(why) = why_not_symplectic(&plan.study.bare)
     {
