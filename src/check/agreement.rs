@@ -283,8 +283,11 @@ impl Stretch<'_> {
             || self.to.slides > 0
             || self.flips_by_rounding(&plain.now, reference)
             || (status.has_failed() && trace.largest_value > MAX_TAME_VALUE);
+        // Past the edge of stability, rounding is all of a step's change, and so all of its error estimate.
+        let is_unstable = matches!(pair.excess(&allowance).map(|k| self.kind(k)), Some(Quantity::Error))
+            && (0..self.to.state.len()).any(|k| allowance[k] > 0.01 * size(k));
         // An angle with no digits left has no sine to agree on.
-        if is_marginal || may_fail || trace.largest_angle * precision.rounding() > 0.01 {
+        if is_marginal || may_fail || is_unstable || trace.largest_angle * precision.rounding() > 0.01 {
             return Verdict::Skipped;
         }
 

@@ -174,7 +174,10 @@ impl<'b> TimeLoop<'b> {
         let was_cut = reached.lt(1.0);
         let tick = b.local("end_tick", plan.end.tick);
         let fraction = b.local("end_fraction", plan.end.fraction);
-        let leaves_sliver = (plan.ticks * (1.0 - reached)).le(plan.end.tick.to_real() * margins::SLIVER);
+        let mut leaves_sliver = b.truth(false);
+        if self.clock.has_interruptions {
+            leaves_sliver = (plan.ticks * (1.0 - reached)).le(plan.end.tick.to_real() * margins::SLIVER);
+        }
         b.when(was_cut & !leaves_sliver, || {
             let cut = self.clock.now.get().plus(plan.ticks * reached);
             tick.set(cut.tick);

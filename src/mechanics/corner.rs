@@ -13,8 +13,10 @@ const MAX_LINEAR_CHANGE: f64 = 1e-4;
 pub struct Boundary {
     /// `∇s`, which is zero for a switch in time.
     pub gradient: Vec<Expr>,
-    /// `ds/dt` on arrival. It must not be zero.
+    /// `ds/dt` on arrival.
     pub rate: Expr,
+    /// The sign of a rate that leads to the far side. A motion that rests on the boundary may have another.
+    pub outward: Expr,
 }
 
 pub struct Corner {
@@ -40,7 +42,7 @@ impl Corner {
         beyond: &ExprMap<Expr>,
         boundary: &Boundary,
     ) -> Self {
-        let Boundary { gradient, rate } = boundary;
+        let Boundary { gradient, rate, outward } = boundary;
         let zero = g.number(0.0);
         let velocities = &system.state.velocities;
         let far = system.with(g, beyond);
@@ -60,14 +62,20 @@ impl Corner {
         let coasting_rate = g.add(*rate, g.dot(gradient, &change));
         let discriminant =
             g.sub(g.power(coasting_rate, 2), g.mul(g.scale(2.0, g.dot(gradient, &normal)), climb));
-        let far_rate = g.mul(g.unary(Unary::Sign, *rate), g.unary(Unary::Sqrt, discriminant));
+        let far_rate = g.mul(
+            g.select(g.is_nonzero(*rate), g.unary(Unary::Sign, *rate), *outward),
+            g.unary(Unary::Sqrt, discriminant),
+        );
         // This form of the root does not cancel, and serves a gradient of zero too.
         let rates = g.add(coasting_rate, far_rate);
         let impulse = g.select(g.is_nonzero(rates), g.div(g.scale(-2.0, climb), rates), zero);
         let passing = plus(&coasting, impulse, &normal);
 
         let near_normal = response(g, equations, gradient);
-        let rebound = g.div(g.scale(-2.0, *rate), g.dot(gradient, &near_normal));
+        let rebound = g.div(
+            g.scale(-2.0, g.select(g.less(zero, g.mul(*outward, *rate)), *rate, zero)),
+            g.dot(gradient, &near_normal),
+        );
         let reflected = plus(velocities, rebound, &near_normal);
         let is_reflected = g.less(discriminant, zero);
         let mut after: Vec<Expr> =

@@ -211,17 +211,19 @@ impl Problem {
         let system = self.ode.system();
         let state = &system.state;
         let flow = system.flow(g);
-        let mut boundary =
-            Boundary { gradient: vec![g.number(0.0); state.coordinates.len()], rate: g.number(1.0) };
+        let mut boundary = Boundary {
+            gradient: vec![g.number(0.0); state.coordinates.len()],
+            rate: g.number(1.0),
+            outward: g.number(1.0),
+        };
         let mut is_crossed = g.number(0.0);
         for switch in self.own_switches() {
             let argument = switch.argument();
-            let mut is_this = self.is_crossed(switch);
+            let is_this = self.is_crossed(switch);
             if g.depends_on(&[argument], &state.coordinates) && !g.depends_on(&[argument], &state.velocities)
             {
                 let rate = g.derivative(argument, &flow);
-                let outward_rate = g.mul(g.mul(switch.exit, self.direction()), rate);
-                is_this = g.and(is_this, g.less(g.number(0.0), outward_rate));
+                boundary.outward = g.select(is_this, g.mul(switch.exit, self.direction()), boundary.outward);
                 boundary.rate = g.select(is_this, rate, boundary.rate);
                 for (part, &coordinate) in boundary.gradient.iter_mut().zip(&state.coordinates) {
                     *part = g.select(is_this, g.partial(argument, coordinate), *part);

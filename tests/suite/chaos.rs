@@ -106,8 +106,8 @@ fn a_sampled_loop_is_closed_from_the_start() {
 fn a_long_regular_run_keeps_its_megno() {
     let study = OSCILLATOR.replace("- x^2/2", "+ cos(x)")
         + "[chaos]\nmegno = true\n[solver]\nmethod = 'rk4'\ndt = 0.05\nuntil = 2e5";
-    assert_close(&run(&study, "cpu", &["solver.precision=f64"]).column("megno"), &[2.0], 0.05);
-    assert!(run(&study, "cpu", &[]).stderr.contains("rounding in f32 raises `megno`"));
+    assert_close(&run(&study, "cpu", &[]).column("megno"), &[2.0], 0.05);
+    assert!(run(&study, "cpu", &["solver.precision=f32"]).stderr.contains("rounding in f32 raises `megno`"));
 }
 
 fn a_vanished_tangent_leaves_empty_cells(device: &str) {

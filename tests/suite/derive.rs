@@ -219,7 +219,7 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("chain", 990),
     ("heavy-top", 44),
     ("tumbling-body", 213),
-    ("cart-pole", 35),
+    ("cart-pole", 38),
     ("cartesian-pendulum", 17),
     ("six-joint-arm", 1157),
     ("seven-joint-arm", 1239),

@@ -107,7 +107,11 @@ fn long_steps_miss_nothing_brief(device: &str) {
     let outcome = run(study, device, &[]);
     let got = ["pulse", "clauses_count", "nearest_count", "peak"].map(|name| outcome.column(name)[0]);
     assert_close(&got, &[1.0, 2.0, 2.0, 1.0], 1e-7);
-    assert!(run(study, device, &["system.rates.pulse=if(x > 5, 1, 0)"]).stderr.contains("max_dt"));
+    assert_close(
+        &run(study, device, &["system.rates.pulse=if(5 < x < 5.1, 10, 0)"]).column("pulse"),
+        &[1.0],
+        1e-7,
+    );
 }
 
 /// A kernel has another form of the search for when what it watches is large.

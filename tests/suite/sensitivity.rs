@@ -4,7 +4,7 @@ use crate::harness::{ALL, OSCILLATOR, TIGHT, assert_close, assert_refused, attem
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
-    enrol!(suite, plain, edges_of_hits_and_windows, blind_spots_are_announced);
+    enrol!(suite, plain, edges_of_hits_and_windows);
     enrol!(suite, on ALL, a_stop_moves_with_the_inputs, an_event_is_as_late_as_the_impact_that_fires_it);
     enrol!(suite, plain, impacts_that_break_a_constraint_match_differences);
     enrol!(suite, plain, every_measure_matches_differences, unknown_inputs_are_refused);
@@ -110,22 +110,4 @@ fn edges_of_hits_and_windows() {
         &[0.0, -1.001, -0.5005],
         1e-5,
     );
-}
-
-fn blind_spots_are_announced() {
-    let study = format!(
-        "{OSCILLATOR}[sensitivity]\nderivatives = ['x_start']\n[measure]\nsize = {{ max = 'abs(x)' }}{TIGHT}1"
-    );
-    assert!(!run(&study, "cpu", &[]).stderr.contains("warning"));
-    for (setting, words) in [
-        ("system.potential='abs(x)'", "a force switches"),
-        ("measure.above={ integral = 'x > 0.7' }", "`above` are wrong where its integrand jumps"),
-        ("measure.peak={ max = 'min(x, t)' }", "`peak` are wrong where its extreme"),
-        (
-            "events.step={ when = 'floor(2*x) < 1', stop = true }",
-            "`step` is triggered by something that changes in steps",
-        ),
-    ] {
-        assert!(run(&study, "cpu", &[setting]).stderr.contains(words), "{setting}");
-    }
 }

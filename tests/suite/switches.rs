@@ -20,6 +20,11 @@ pub fn enrol(suite: &mut Suite) {
         derivatives_through_switches_on_the_state,
         exponents_and_twins_pass_switches,
         a_set_changes_the_branch,
+        boundaries_at_the_start_and_in_pairs,
+        a_reflection_is_no_passage,
+        extremes_see_values_on_boundaries,
+        switches_that_do_not_matter_cost_nothing,
+        poles_and_whole_powers_are_left_alone,
         narrow_features_are_not_leapt_over,
         laps_are_no_crossings_and_hide_none,
         coinciding_events_fire_once
@@ -180,6 +185,69 @@ fn a_set_changes_the_branch(device: &str) {
     expect(&run(latch, device, &[F64]), &[("y", 2.0)], 1e-9);
 }
 
+fn boundaries_at_the_start_and_in_pairs(device: &str) {
+    expect(
+        &run(&(particle("100*(x < 0)", "0", 0.0, -1.0) + "until = 1"), device, &[F64]),
+        &[("x", 1.0)],
+        1e-9,
+    );
+    let resting = attempt(&(particle("100*(x < 0) + x", "0", 0.0, 0.0) + "until = 1"), device, &[F64]);
+    assert_eq!((resting.status, resting.statuses()), (1, vec!["stalled".to_owned()]), "{}", resting.stderr);
+    let pair =
+        "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"(x'^2 + y'^2)/2 - 0.32*(x > 1) - 0.18*(y > 1)\"
+        [initial]\nx_dot = 1\ny_dot = 1\n[solver]\nuntil = 2";
+    expect(&run(pair, device, &[F64]), &[("x_dot", 0.6), ("y_dot", 0.8)], 1e-9);
+    for spring in ["abs(x)^2/2", "max(x, 0)^2/2 + min(x, 0)^2/2"] {
+        let at_rest = particle(spring, "0", 0.0, 0.0) + "until = 2\n[sensitivity]\nderivatives = ['x_start']";
+        expect(&run(&at_rest, device, &[F64]), &[("d_x_d_x_start", 2f64.cos())], 1e-8);
+    }
+}
+
+fn a_reflection_is_no_passage(device: &str) {
+    let study = particle("100*(abs(x) > 1)", "0", 0.0, 1.0)
+        + "until = 10\n[events]\nescape = { when = 'x > 1' }\ntouch = { when = 'x >= 1' }\nturn = { crossing = \"x'\" }";
+    expect(
+        &run(&study, device, &[F64]),
+        &[("escape_count", 0.0), ("touch_count", 3.0), ("turn_count", 5.0)],
+        0.0,
+    );
+}
+
+fn extremes_see_values_on_boundaries(device: &str) {
+    let measure = "\n[measure]\ntop = { max = 'floor(y)' }";
+    for study in [
+        flow("1", 0.0) + "until = 5\n[events.full]\nwhen = 'y >= 1'\nstop = true",
+        flow("1", 0.0) + "until = 4.5\n[events.full]\nwhen = 'y >= 1'\nset = { y = '0' }",
+        flow("-1", 1.0) + "until = 5",
+    ] {
+        expect(&run(&(study + measure), device, &[F64]), &[("top", 1.0)], 0.0);
+    }
+}
+
+fn switches_that_do_not_matter_cost_nothing(device: &str) {
+    let untaken = flow("if(t > 1, mod(1, t), 0) + (t > 9)*sign(sin(1e6*t))", 0.0)
+        + "until = 3\n[measure]\nlate = { integral = 'floor(5/t)', after = 2.5 }";
+    let noise = flow("abs(sin(t)^2 + cos(t)^2 - 1)", 0.0) + "until = 10";
+    for precision in ["solver.precision=f32", F64] {
+        let outcome = run(&untaken, device, &[precision]);
+        expect(&outcome, &[("y", 2.0), ("late", 0.5)], 1e-5);
+        assert!(outcome.column("steps")[0] < 200.0);
+        expect(&run(&noise, device, &[precision]), &[("y", 0.0)], 1e-5);
+    }
+}
+
+fn poles_and_whole_powers_are_left_alone(device: &str) {
+    expect(
+        &run(&(flow("clamp(tan(t), -1, 1)", 0.0) + "until = '3*pi'"), device, &[F64]),
+        &[("y", 0.0)],
+        1e-8,
+    );
+    let cubic = particle("0", "-x^n", 1.0, 0.0)
+        + "method = 'rk4'\ndt = 0.05\nuntil = 9\n[parameters]\nn = { values = [3] }\n[events.far]\nwhen = 'x < -0.9'\nstop = true
+        [measure]\nE = \"x'^2/2 + x^4/4\"";
+    expect(&run(&cubic, device, &[F64]), &[("E", 0.25)], 1e-5);
+}
+
 fn narrow_features_are_not_leapt_over(device: &str) {
     for (hill, x) in [("1/(1 + x^2)", -1e4), ("-1/x", -1e6), ("1/cosh(x)^2", -300.0)] {
         let study = particle(hill, "0", x, 1.0) + &format!("until = {:e}", -2.0 * x);
@@ -209,13 +277,18 @@ fn laps_are_no_crossings_and_hide_none(device: &str) {
         angle = { crossing = 'atan2(sin(y), cos(y))' }
         smooth = { crossing = 'sin(wrap(y))' }
         step = { crossing = 'floor(y) - 2.5' }
+        prompt = { when = 'mod(t + 0.5, 1) < 0.001' }
         [measure]
         top = { max = 'wrap(y)' }";
     for precision in ["solver.precision=f32", F64] {
         let counts = [("late_count", 5.0), ("early_count", 8.0), ("brief_count", 4.0), ("angle_count", 4.0)];
         let outcome = run(&study, device, &[precision]);
         expect(&outcome, &counts, 0.0);
-        expect(&outcome, &[("smooth_count", 9.0), ("step_count", 1.0), ("top", PI)], 1e-4);
+        expect(
+            &outcome,
+            &[("prompt_count", 30.0), ("smooth_count", 9.0), ("step_count", 1.0), ("top", PI)],
+            1e-4,
+        );
     }
 }
 
