@@ -5,7 +5,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use crate::terminal::printable;
+
 /// Why a job could not be done. Each message names the place, the cause and any remedy.
+///
+/// A message may quote a file. It prints with any control character spelt out, as in `\u001b`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Error {
@@ -39,10 +43,16 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Error::Input(message) | Error::Run(message) | Error::Disagrees(message) => f.write_str(message),
+            Error::Input(message) | Error::Run(message) | Error::Disagrees(message) => {
+                f.write_str(&printable(message))
+            }
             Error::Device(fault) | Error::DeviceMemory(fault) => fault.fmt(f),
             Error::ShardBusy { folder, index, count } => {
-                write!(f, "another process is filling shard {index}/{count} of {}", folder.display())
+                write!(
+                    f,
+                    "another process is filling shard {index}/{count} of {}",
+                    printable(&folder.to_string_lossy())
+                )
             }
             Error::Interrupted => f.write_str("interrupted"),
         }
@@ -116,7 +126,7 @@ impl fmt::Display for DeviceFault {
         if self.tries > 1 {
             write!(f, "after {} tries, ", self.tries)?;
         }
-        f.write_str(&self.cause)?;
+        f.write_str(&printable(&self.cause))?;
         match self.advice {
             Some(advice) => write!(f, "; {advice}"),
             None => Ok(()),
@@ -124,7 +134,7 @@ impl fmt::Display for DeviceFault {
     }
 }
 
-/// Runs another crate's code that may panic on a lost device or a damaged file. `None` if it did.
+/// Runs another crate's code that may panic on a lost device, a damaged file or an odd shape. `None` if it did.
 pub(crate) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
     thread_local!(static IS_EXPECTED: Cell<bool> = const { Cell::new(false) });
     static QUIET: std::sync::Once = std::sync::Once::new();

@@ -35,6 +35,8 @@
 #![cfg_attr(not(feature = "internals"), deny(missing_docs))]
 
 // In order of dependence: each module uses only those above it.
+mod terminal;
+
 mod error;
 
 mod hint;

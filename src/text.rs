@@ -8,6 +8,7 @@ use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
+use crate::terminal::{printable, width};
 
 /// Four significant digits.
 fn brief(value: f64) -> String {
@@ -21,15 +22,23 @@ fn brief(value: f64) -> String {
 
 /// Pads each cell to the widest in its column.
 pub fn aligned(rows: &[Vec<String>]) -> String {
-    let width = |k: usize| {
-        rows.iter().filter_map(|row| row.get(k)).map(|cell| cell.chars().count()).max().unwrap_or(0)
-    };
-    let line = |row: &Vec<String>| {
-        let cells: String =
-            row.iter().enumerate().map(|(k, cell)| format!("{cell:0$}  ", width(k))).collect();
-        cells.trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in rows {
+        for (widest, cell) in widths.iter_mut().zip(row) {
+            *widest = width(cell).max(*widest);
+        }
+    }
+    let mut text = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, widest) in row.iter().zip(&widths) {
+            line += &printable(cell);
+            line += &" ".repeat(widest - width(cell) + 2);
+        }
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
 }
 
 pub fn device(info: &DeviceInfo) -> String {

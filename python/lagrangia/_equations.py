@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._errors import printable
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Equations:
         self._text = study.equations("text", linearize)
 
     def __repr__(self) -> str:
-        return self._text
+        return printable(self._text)
 
     def __reduce__(self) -> Any:
         raise TypeError("Equations cannot be pickled: take the study, `to_sympy()` or `to_dict()`")

@@ -1,13 +1,25 @@
 """What can go wrong. The messages are those of the command line."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable
 
+# Control characters but the line feed, and those that reorder or break a line. `src/terminal.rs` has the same.
+_COMMANDS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The text with whatever a terminal would obey spelt out. Messages quote files that anyone may have written."""
+    return _COMMANDS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
 
 class Error(Exception):
     """The base of all of Lagrangia's exceptions."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(printable(part) if isinstance(part, str) else part for part in arguments))
 
 
 class InputError(Error, ValueError):
@@ -44,4 +56,4 @@ def warn(messages: Iterable[str]) -> None:
     while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
         frame, level = frame.f_back, level + 1
     for message in messages:
-        warnings.warn(message, StudyWarning, stacklevel=level)
+        warnings.warn(printable(message), StudyWarning, stacklevel=level)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 Input = dict[str, Any]
 
 
@@ -18,6 +20,8 @@ def grid(start: Any, stop: Any, points: int, *, log: bool = False, endpoint: boo
 
 def values(values: Iterable[Any]) -> Input:
     """An axis of the grid with these values. Axes multiply, whereas bare arrays pair up as rows."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+        return {"values": values.tolist()}
     return {"values": list(values) if isinstance(values, Iterable) else values}
 
 

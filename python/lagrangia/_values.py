@@ -80,6 +80,8 @@ class Translator:
             # SymPy's vectors are matrices of one column.
             is_vector = getattr(value, "is_Matrix", False) and 1 in value.shape
             return self.plain(list(value) if is_vector else value.tolist(), place, depth + 1)
+        elif isinstance(value, list | tuple | range) and _are_plain_numbers(value):
+            return list(value)
         elif isinstance(value, list | tuple | range | KeysView) or _is_sympy(value) and value.is_iterable:
             return [self.plain(item, f"{place}.{k}", depth + 1) for k, item in enumerate(value, 1)]
         raise InputError(f"`{place}` is of the type {type(value).__name__}, which a study cannot hold")
@@ -127,6 +129,12 @@ class Translator:
         for section, entries in sections.items():
             add([section], entries)
         return changes, table
+
+
+def _are_plain_numbers(values: list[Any] | tuple[Any, ...] | range) -> bool:
+    """Whether the engine takes them as they are, which saves looking at each of a million in turn."""
+    kinds = set(map(type, values))
+    return kinds <= {float, np.float64} or (kinds <= {float, int} and max(map(abs, values)) < 1e300)
 
 
 def _holds_words(column: Any) -> bool:

@@ -124,6 +124,19 @@ impl Cells {
         self.pages.get(cell / PAGE).and_then(|page| page.get(cell % PAGE)).unwrap_or(&UNVISITED)
     }
 
+    /// The last cell that has a trajectory.
+    pub fn last_visited(&self) -> Option<usize> {
+        let position = self.pages.last()?.iter().rposition(|cell| *cell != Cell::Unvisited)?;
+        Some((self.pages.len() - 1) * PAGE + position)
+    }
+
+    /// Frees cells before this one. They must not be read or added to again.
+    pub fn discard_before(&mut self, cell: usize) {
+        for page in self.pages.iter_mut().take(cell / PAGE) {
+            *page = Vec::new();
+        }
+    }
+
     fn get_mut(&mut self, cell: usize) -> &mut Cell {
         if self.pages.len() <= cell / PAGE {
             self.pages.resize(cell / PAGE + 1, Vec::new());

@@ -6,6 +6,8 @@ pub const FRACTION_BITS: u32 = 52;
 pub const FRACTION: u64 = (1 << FRACTION_BITS) - 1;
 /// The most bins in an octave.
 const BINS: u64 = 1 << 12;
+/// An octave gets its bins once it has more values than this. A study may have thousands of short columns.
+const MAX_SPARSE: u64 = BINS / 2;
 
 /// Exact totals over the fractions in one octave.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +122,8 @@ pub struct Octave {
 #[derive(Clone, Debug, PartialEq)]
 enum Store {
     Listed(Vec<u64>),
+    /// Fractions that stand for their bins. Every answer is the one that `Binned` would give.
+    Sparse(Vec<u64>),
     /// Counts by `fraction >> shift`, in a ring, with the least shift at which the bins fit.
     Binned {
         shift: u32,
@@ -129,10 +133,7 @@ enum Store {
 
 impl Octave {
     pub fn new(octave: u16, is_exact: bool) -> Self {
-        let store = match is_exact {
-            true => Store::Listed(Vec::new()),
-            false => Store::Binned { shift: 0, counts: Box::new([0; BINS as usize]) },
-        };
+        let store = if is_exact { Store::Listed(Vec::new()) } else { Store::Sparse(Vec::new()) };
         Self { survey: Survey::empty(octave), store }
     }
 
@@ -149,6 +150,18 @@ impl Octave {
         let (squares, has_carry) = survey.squares.overflowing_add(more.squares);
         survey.squares = squares;
         survey.square_carries += more.square_carries + u64::from(has_carry);
+        if matches!(self.store, Store::Sparse(_)) && survey.count > MAX_SPARSE {
+            self.make_bins();
+        }
+    }
+
+    #[cold]
+    fn make_bins(&mut self) {
+        let Store::Sparse(fractions) = &mut self.store else { return };
+        let fractions = std::mem::take(fractions);
+        self.store =
+            Store::Binned { shift: self.survey.fitting_shift(), counts: Box::new([0; BINS as usize]) };
+        self.place(fractions.into_iter());
     }
 
     fn widen(&mut self, least: u64, greatest: u64) {
@@ -159,10 +172,8 @@ impl Octave {
         if self.survey.bins(*shift) > BINS {
             let wider = self.survey.fitting_shift();
             let old = std::mem::replace(&mut **counts, [0; BINS as usize]);
-            if self.survey.count > 0 {
-                for bin in before.0 >> *shift..=before.1 >> *shift {
-                    counts[((bin >> (wider - *shift)) % BINS) as usize] += old[(bin % BINS) as usize];
-                }
+            for bin in before.0 >> *shift..=before.1 >> *shift {
+                counts[((bin >> (wider - *shift)) % BINS) as usize] += old[(bin % BINS) as usize];
             }
             *shift = wider;
         }
@@ -171,7 +182,7 @@ impl Octave {
     #[inline(always)]
     fn place(&mut self, fractions: impl Iterator<Item = u64>) {
         match &mut self.store {
-            Store::Listed(listed) => listed.extend(fractions),
+            Store::Listed(listed) | Store::Sparse(listed) => listed.extend(fractions),
             Store::Binned { shift, counts } => {
                 for fraction in fractions {
                     counts[((fraction >> *shift) % BINS) as usize] += 1;
@@ -183,7 +194,9 @@ impl Octave {
     #[inline(always)]
     fn place_repeats(&mut self, fraction: u64, count: u64) {
         match &mut self.store {
-            Store::Listed(listed) => listed.extend(std::iter::repeat_n(fraction, count as usize)),
+            Store::Listed(listed) | Store::Sparse(listed) => {
+                listed.extend(std::iter::repeat_n(fraction, count as usize))
+            }
             Store::Binned { shift, counts } => counts[((fraction >> *shift) % BINS) as usize] += count,
         }
     }
@@ -222,8 +235,9 @@ impl Octave {
         }
     }
 
-    /// Puts a list in order, so that equal octaves compare as equal.
+    /// Puts a list in order, or values in their bins, so that equal octaves compare as equal.
     pub fn sort(&mut self) {
+        self.make_bins();
         if let Store::Listed(listed) = &mut self.store {
             listed.sort_unstable();
         }
@@ -244,6 +258,11 @@ impl Octave {
         let rank = if self.survey.is_negative() { self.survey.count - 1 - rank } else { rank };
         match &mut self.store {
             Store::Listed(listed) => [self.survey.value(*listed.select_nth_unstable(rank as usize).1); 2],
+            Store::Sparse(fractions) => {
+                let shift = self.survey.fitting_shift();
+                let bin = *fractions.select_nth_unstable(rank as usize).1 >> shift;
+                self.bounds(bin, shift)
+            }
             Store::Binned { shift, counts } => {
                 let shift = *shift;
                 let mut bin = self.survey.least >> shift;
@@ -264,6 +283,11 @@ impl Octave {
                 for &fraction in listed {
                     visit([self.survey.value(fraction); 2], 1);
                 }
+            }
+            Store::Sparse(_) => {
+                let mut binned = self.clone();
+                binned.make_bins();
+                binned.visit(visit);
             }
             Store::Binned { shift, counts } => {
                 for bin in self.survey.least >> shift..=self.survey.greatest >> shift {

@@ -1,18 +1,19 @@
 //! One column's values go in; its moments, quantiles and histogram come out.
 
 use super::moments::{self, Spread};
-use super::octave::{Contents, FRACTION_BITS, OCTAVES, Octave, Survey};
+use super::octave::{Contents, FRACTION_BITS, Octave, Survey};
 
 /// Neighbouring values are often equal, or in one octave. Blocks of this many are tested for that.
 const BLOCK: usize = 64;
-const NO_SLOT: u16 = u16::MAX;
+/// Values of both signs share no slot unless they are 38 powers of ten apart.
+const SLOTS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Sketch {
     /// Whether every value is kept. Otherwise they are counted in bins, and memory is bounded.
     pub is_exact: bool,
-    /// Each octave's position in `octaves`.
-    slots: Box<[u16; OCTAVES]>,
+    /// A direct-mapped cache of the octaves' positions in `octaves`.
+    slots: Box<[u16; SLOTS]>,
     octaves: Vec<Octave>,
 }
 
@@ -33,21 +34,29 @@ impl pulp::WithSimd for Extension<'_> {
 
 impl Sketch {
     pub fn new(is_exact: bool) -> Self {
-        Self { is_exact, slots: Box::new([NO_SLOT; OCTAVES]), octaves: Vec::new() }
+        Self { is_exact, slots: Box::new([0; SLOTS]), octaves: Vec::new() }
     }
 
+    /// An octave's position in `octaves`. It is added if it is new.
     #[cold]
-    fn open(&mut self, octave: u16) {
-        self.slots[usize::from(octave)] = self.octaves.len() as u16;
-        self.octaves.push(Octave::new(octave, self.is_exact));
+    fn find(&mut self, octave: u16) -> u16 {
+        let known = self.octaves.iter().position(|known| known.survey.octave == octave);
+        let position = known.unwrap_or(self.octaves.len());
+        if known.is_none() {
+            self.octaves.push(Octave::new(octave, self.is_exact));
+        }
+        position as u16
     }
 
     #[inline(always)]
     fn octave(&mut self, octave: u16) -> &mut Octave {
-        if self.slots[usize::from(octave)] == NO_SLOT {
-            self.open(octave);
+        // The sign goes in the lowest bit.
+        let slot = usize::from(octave << 1 | octave >> 11) % SLOTS;
+        let cached = self.octaves.get(usize::from(self.slots[slot]));
+        if cached.is_none_or(|cached| cached.survey.octave != octave) {
+            self.slots[slot] = self.find(octave);
         }
-        &mut self.octaves[usize::from(self.slots[usize::from(octave)])]
+        &mut self.octaves[usize::from(self.slots[slot])]
     }
 
     /// A value that is not finite is left out.
@@ -216,6 +225,19 @@ mod tests {
             let full: Vec<f64> = (0..8192).map(f64::from).collect();
             assert_eq!(median(&full, 100), Some((4095.5, 0.0)));
         }
+    }
+
+    #[test]
+    fn a_few_values_answer_as_their_bins_would() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let values: Vec<f64> =
+            (0..3000).map(|_| (random.f64() - 0.4) * 1e40f64.powi(random.i32(-1..2))).collect();
+        let mut few = sketch(&values, false, 100);
+        let mut binned = Sketch { octaves: few.sorted_octaves(), ..few.clone() };
+        for share in [0.0, 0.01, 0.3, 0.5, 0.99, 1.0] {
+            assert_eq!(few.quantile(share), binned.quantile(share));
+        }
+        assert_eq!(few.count(), 3000);
     }
 
     #[test]

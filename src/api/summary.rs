@@ -24,6 +24,7 @@ pub struct Summary(pub(super) Arc<run::Summary>);
 impl Summary {
     pub(super) fn trusted(summary: run::Summary) -> Result<Self> {
         summary.provenance.require_agreement()?;
+        summary.require_pictures()?;
         Ok(Self(Arc::new(summary)))
     }
 

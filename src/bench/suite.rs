@@ -25,7 +25,7 @@ pub fn studies(precision: Precision) -> Result<Vec<Study>> {
             settings.push(format!("solver.precision={}", precision.name()));
             let overrides: Vec<Override> = settings.into_iter().map(Override::Set).collect();
             let mut study = Study::read(&Origin::Text(text.to_owned()), &overrides, Default::default())?;
-            study.recipe.name = name.to_owned();
+            std::sync::Arc::make_mut(&mut study.recipe).name = name.to_owned();
             studies.push(study);
         }
     }

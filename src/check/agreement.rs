@@ -14,8 +14,6 @@ use crate::precision::Precision;
 use crate::problem::{Problem, Snapshot, Status};
 use crate::reference::Reference;
 
-/// This many trajectories are checked however long it takes.
-const MIN_TRAJECTORIES: usize = 8;
 const MULTIPLE: f64 = 64.0;
 /// The most noisy repeats. They stop as soon as their spread covers the device.
 const MAX_REPEATS: u64 = 32;
@@ -28,11 +26,12 @@ pub enum Verdict {
     Differs(String),
 }
 
-/// The verdicts on each trajectory's stretches. Past the deadline, only the first few trajectories are begun.
+/// The verdicts on each trajectory's stretches. Past the deadline, only the first `least` trajectories are begun.
 pub fn judge(
     problem: &Problem,
     reference: &Reference,
     trajectories: &[DeviceTrajectory],
+    least: usize,
     deadline: Instant,
 ) -> Vec<Vec<Verdict>> {
     let verdicts_on = |trajectory: &DeviceTrajectory| {
@@ -49,7 +48,7 @@ pub fn judge(
         }
         verdicts
     };
-    let (first, rest) = trajectories.split_at(trajectories.len().min(MIN_TRAJECTORIES));
+    let (first, rest) = trajectories.split_at(trajectories.len().min(least));
     let mut verdicts: Vec<Vec<Verdict>> = first.par_iter().map(verdicts_on).collect();
     verdicts.par_extend(rest.par_iter().filter(|_| Instant::now() <= deadline).map(verdicts_on));
     verdicts

@@ -31,6 +31,10 @@ use rerun::Rerun;
 /// The reference gets the larger of this many seconds and this share of the run's time.
 const MIN_REFERENCE_SECONDS: f64 = 0.017;
 const REFERENCE_SHARE: f64 = 0.01;
+/// This many trajectories are checked however long it takes.
+const MIN_TRAJECTORIES: usize = 8;
+/// The trajectories that are run again together save and record at most this many numbers.
+const MAX_KEPT_NUMBERS: usize = 1 << 23;
 
 /// How long a check may take.
 #[derive(Clone, Copy, Default)]
@@ -93,28 +97,38 @@ pub fn check(
     budget: Budget,
     progress: Progress,
 ) -> Result<Check> {
-    let rerun = Rerun::new(problem, engine, witnesses, budget.rerun_limit, progress)?;
-    let changed = rerun.first_changed(problem, witnesses, &engine.stamp);
-    let trajectories = rerun.trajectories();
-
-    let reference = Reference::new(problem, engine.precision);
-    let began = Instant::now();
-    let allowed = Duration::from_secs_f64(MIN_REFERENCE_SECONDS.max(REFERENCE_SHARE * budget.run_seconds));
-    let verdicts = agreement::judge(problem, &reference, &trajectories, began + allowed);
     let mut check = Check {
-        disagreement: changed
-            .map(|index| format!("trajectory {index} ended differently when it was run again")),
-        trajectories: verdicts.len(),
+        disagreement: None,
+        trajectories: 0,
         stretches: 0,
         skipped: 0,
         accuracy: Accuracy::default(),
     };
-    for verdict in verdicts.into_iter().flatten() {
-        check.stretches += 1;
-        match verdict {
-            Verdict::Agrees => {}
-            Verdict::Skipped => check.skipped += 1,
-            Verdict::Differs(how) => check.add_disagreement(Some(how)),
+    // Only a sample with long saved paths comes in several groups.
+    let group_size = (MAX_KEPT_NUMBERS / problem.kept_numbers().max(1)).max(1);
+    let mut groups: Vec<&[Witness]> = witnesses.chunks(group_size).collect();
+    groups.sort_by_key(|group| rerun::shuffled(group[0].index));
+    let shares = groups.len().max(1) as u32;
+    let rerun_limit = budget.rerun_limit.map(|limit| limit / shares);
+    let allowed = Duration::from_secs_f64(MIN_REFERENCE_SECONDS.max(REFERENCE_SHARE * budget.run_seconds));
+    for group in groups {
+        let rerun = Rerun::new(problem, engine, group, rerun_limit, progress)?;
+        let changed = rerun.first_changed(problem, group, &engine.stamp);
+        check.add_disagreement(
+            changed.map(|index| format!("trajectory {index} ended differently when it was run again")),
+        );
+        let reference = Reference::new(problem, engine.precision);
+        let deadline = Instant::now() + allowed / shares;
+        let least = MIN_TRAJECTORIES.saturating_sub(check.trajectories);
+        let verdicts = agreement::judge(problem, &reference, &rerun.trajectories(), least, deadline);
+        check.trajectories += verdicts.len();
+        for verdict in verdicts.into_iter().flatten() {
+            check.stretches += 1;
+            match verdict {
+                Verdict::Agrees => {}
+                Verdict::Skipped => check.skipped += 1,
+                Verdict::Differs(how) => check.add_disagreement(Some(how)),
+            }
         }
     }
     Ok(check)

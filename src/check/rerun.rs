@@ -42,6 +42,11 @@ fn pauses(witnesses: &[Witness], stretch: u64) -> Vec<u64> {
     pauses
 }
 
+/// A key that sorts indices so that the first few are spread over the ensemble.
+pub fn shuffled(index: u64) -> u64 {
+    index.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 pub struct Rerun {
     inputs: Inputs,
     schedules: Schedules,
@@ -91,8 +96,8 @@ impl Rerun {
             let is_repeat = witness.model == stamp.model() && witness.inputs == self.inputs.row(row);
             if is_repeat
                 && ends.status[row].has_ended()
-                && let Some(fingerprint) = &witness.fingerprint
-                && *fingerprint != problem.fingerprint(&self.inputs, ends, row)
+                && let Some(fingerprint) = witness.fingerprint
+                && fingerprint != problem.fingerprint(&self.inputs, ends, row)
             {
                 return Some(witness.index);
             }
@@ -115,7 +120,7 @@ impl Rerun {
                 });
             }
         }
-        trajectories.sort_by_key(|trajectory| trajectory.index.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        trajectories.sort_by_key(|trajectory| shuffled(trajectory.index));
         trajectories
     }
 }

@@ -5,6 +5,7 @@ mod bench;
 mod self_test;
 mod signals;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::run::{self, Outcome, Request};
 use crate::study::Study;
+use crate::terminal::printable;
 use crate::text;
 use arguments::{Arguments, BenchArguments, Command, RunArguments};
 
@@ -39,9 +41,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> Ex
         .and_then(|m| Ok((Arguments::from_arg_matches(&m)?, m)));
     let (Arguments { command }, matches) = match parsed {
         Ok(parsed) => parsed,
-        Err(usage) => {
-            drop(usage.print());
-            return ExitCode::from(if usage.use_stderr() { BAD_INPUT } else { 0 });
+        Err(mistake) if mistake.use_stderr() => {
+            print_to_stderr(&mistake.to_string());
+            return ExitCode::from(BAD_INPUT);
+        }
+        Err(help) => {
+            drop(help.print());
+            return ExitCode::SUCCESS;
         }
     };
     let matches = matches.subcommand().map_or(&matches, |(_, matches)| matches);
@@ -56,24 +62,28 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> Ex
     }))
 }
 
+/// This and [`print`] are the only ways for a study's text to reach the terminal.
+fn print_to_stderr(text: &str) {
+    drop(std::io::stderr().write_all(printable(text).as_bytes()));
+}
+
 fn say(kind: &str, message: impl std::fmt::Display) {
-    drop(writeln!(std::io::stderr(), "{kind}: {message}"));
+    print_to_stderr(&format!("{kind}: {message}\n"));
 }
 
 /// A warning that was given early in a run is in its summary too, and is not given again.
 fn warn_once(warning: &str) {
-    static GIVEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let mut given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
-    if !given.iter().any(|earlier| earlier == warning) {
+    if given.insert(warning.to_owned()) {
         say("warning", warning);
-        given.push(warning.to_owned());
     }
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Result<u8> {
     let mut stdout = std::io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(printable(text).as_bytes()).and_then(|()| stdout.flush()) {
         Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::Run(format!("cannot print: {why}")))
         }
@@ -222,6 +232,7 @@ fn conclude(Outcome { summary, written }: Outcome) -> Result<u8> {
     }
     say_written(&written);
     summary.provenance.require_agreement()?;
+    summary.require_pictures()?;
     // Other shards may fare better, and a job that waits for all of them must not be cancelled.
     if summary.tally.succeeded() == 0 && summary.provenance.shard.count == 1 {
         return Err(Error::Run("every trajectory failed".to_owned()));

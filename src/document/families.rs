@@ -45,6 +45,9 @@ impl Expander {
     fn item(&mut self, mut item: Item) -> Result<Item> {
         if !item.counters.is_empty() {
             self.members += 1;
+            if let Value::Numbers(numbers) = &item.value {
+                self.members += numbers.values.len();
+            }
             if self.members > MAX_MEMBERS {
                 return Err(item.error(format!("written out, the study has more than {MAX_MEMBERS} values")));
             }
@@ -118,10 +121,7 @@ impl Expander {
 
     /// The members of a family that is a key of the table `parent`.
     fn table_entry(&self, parent: &str, family: &Item) -> Result<Vec<Item>> {
-        let shares = match &family.value {
-            Value::Array(shares) if SHARED_OUT.contains(&parent) => Some(shares),
-            _ => None,
-        };
+        let shares = (family.is_array() && SHARED_OUT.contains(&parent)).then(|| family.one_or_many());
         // An array that is shared out must not be copied for each member.
         let pattern = if shares.is_some() { family.with_value(Value::Bool(false)) } else { family.clone() };
         let copies =

@@ -11,6 +11,8 @@ use super::{Item, Source, bundled};
 use crate::error::{Error, Result};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
+/// A study may list a million numbers with all their digits.
+const MAX_STUDY_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Default)]
 pub struct Files {
@@ -60,7 +62,7 @@ impl Files {
             Err(hint) if !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
             }
-            _ => Source::decode(path, &self.read(path, MAX_TEXT_BYTES)?, &mut self.warnings),
+            _ => Source::decode(path, &self.read(path, MAX_STUDY_BYTES)?, &mut self.warnings),
         }
     }
 

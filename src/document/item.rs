@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::numbers::{MIN_NUMBERS, Numbers};
 use super::{Literal, Place, Source};
 use crate::error::{Error, Result};
 use crate::expr::{Graph, Resolver, Scope, Syntax, TextError, Typed, normalize, parse};
@@ -15,6 +16,8 @@ pub enum Value {
     Number(f64),
     Text(String),
     Array(Vec<Item>),
+    /// A long array of plain numbers. Readers see it as any other array.
+    Numbers(Numbers),
     Table(Vec<Item>),
 }
 
@@ -88,6 +91,14 @@ impl Item {
                 return Err(Error::Input(format!("`{key}` holds {number}: expected a finite number")));
             }
             Literal::Text(text) => Value::Text(text.clone()),
+            Literal::Array(literals)
+                if literals.len() >= MIN_NUMBERS && literals.iter().all(|item| item.finite().is_some()) =>
+            {
+                Value::Numbers(Numbers::new(
+                    literals.iter().filter_map(Literal::finite).collect(),
+                    Vec::new(),
+                ))
+            }
             Literal::Array(literals) => {
                 let mut items = Vec::new();
                 for (position, literal) in literals.iter().enumerate() {
@@ -117,6 +128,9 @@ impl Item {
             Value::Number(number) => Literal::Number(*number),
             Value::Text(text) => Literal::Text(text.clone()),
             Value::Array(items) => Literal::Array(items.iter().map(Item::to_literal).collect()),
+            Value::Numbers(numbers) => {
+                Literal::Array(numbers.values.iter().copied().map(Literal::Number).collect())
+            }
             Value::Table(entries) => {
                 Literal::Table(entries.iter().map(|entry| (entry.name.clone(), entry.to_literal())).collect())
             }
@@ -267,6 +281,7 @@ impl Item {
             Value::Number(number) => number.to_string(),
             Value::Text(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
             Value::Array(items) => format!("an array of {}", items.len()),
+            Value::Numbers(numbers) => format!("an array of {}", numbers.values.len()),
             Value::Table(_) => "a table".to_owned(),
         };
         self.error(format!("expected {wanted}, found {found}"))
@@ -280,7 +295,7 @@ impl Item {
     }
 
     pub fn is_array(&self) -> bool {
-        matches!(self.value, Value::Array(_))
+        matches!(self.value, Value::Array(_) | Value::Numbers(_))
     }
 
     pub fn is_text(&self, wanted: &str) -> bool {
@@ -292,12 +307,28 @@ impl Item {
     }
 
     pub fn array(&self) -> Result<&[Item]> {
-        if let Value::Array(items) = &self.value { Ok(items) } else { Err(self.expected("an array in [ ]")) }
+        if self.is_array() { Ok(self.one_or_many()) } else { Err(self.expected("an array in [ ]")) }
+    }
+
+    /// Reads an array as numbers. Only what is not a plain number is given to `evaluate`.
+    pub fn numbers(&self, evaluate: impl Fn(&Item) -> Result<f64>) -> Result<Vec<f64>> {
+        // Adding zero turns -0 into 0, as an expression does.
+        if let Value::Numbers(numbers) = &self.value {
+            return Ok(numbers.values.iter().map(|number| number + 0.0).collect());
+        }
+        let read = |item: &Item| {
+            if let Value::Number(number) = item.value { Ok(number + 0.0) } else { evaluate(item) }
+        };
+        self.array()?.iter().map(read).collect()
     }
 
     /// An array's items, or the item by itself.
     pub fn one_or_many(&self) -> &[Item] {
-        if let Value::Array(items) = &self.value { items } else { std::slice::from_ref(self) }
+        match &self.value {
+            Value::Array(items) => items,
+            Value::Numbers(numbers) => numbers.items(self),
+            _ => std::slice::from_ref(self),
+        }
     }
 
     pub fn text(&self) -> Result<&str> {

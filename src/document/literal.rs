@@ -25,6 +25,13 @@ pub(super) fn as_whole(number: f64) -> Option<i64> {
 impl Literal {
     pub const EMPTY_TABLE: Self = Self::Table(Vec::new());
 
+    pub(super) fn finite(&self) -> Option<f64> {
+        match *self {
+            Self::Number(number) if number.is_finite() => Some(number),
+            _ => None,
+        }
+    }
+
     /// A table's entry, which is added as an empty table if it is missing. `None` if this is no table.
     pub fn entry(&mut self, name: &str) -> Option<&mut Literal> {
         let Self::Table(entries) = self else { return None };

@@ -12,6 +12,7 @@ mod inheritance;
 mod item;
 mod literal;
 mod migration;
+mod numbers;
 mod overrides;
 mod parse;
 mod recipe;

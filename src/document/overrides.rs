@@ -112,6 +112,9 @@ impl Walk<'_> {
     fn step<'i>(&self, parent: &'i mut Item, depth: usize) -> Result<(&'i mut Vec<Item>, usize)> {
         let name = &self.path[depth];
         let number = name.parse::<usize>().ok();
+        if let Value::Numbers(_) = parent.value {
+            parent.value = Value::Array(parent.one_or_many().to_vec());
+        }
         let Item { key, value, .. } = parent;
         match value {
             Value::Table(entries) => {

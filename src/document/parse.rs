@@ -9,6 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::item::{Item, Location, Value, joined, numbered};
+use super::numbers::{MIN_NUMBERS, Numbers};
 use super::{Place, Source};
 use crate::error::Result;
 use crate::expr::normalize;
@@ -37,6 +38,25 @@ pub fn value(source: Source, key: String, name: &str, key_place: Place) -> Resul
     }
 }
 
+/// `None` unless it is a finite number.
+fn number(parsed: &DeValue) -> Option<f64> {
+    let number = match parsed {
+        DeValue::Integer(whole) => i128::from_str_radix(whole.as_str(), whole.radix()).ok()? as f64,
+        DeValue::Float(float) => float.as_str().parse().ok()?,
+        _ => return None,
+    };
+    number.is_finite().then_some(number)
+}
+
+/// `None` unless the array is long, and holds only finite numbers.
+fn numbers(array: &[Spanned<DeValue>]) -> Option<Numbers> {
+    if array.len() < MIN_NUMBERS {
+        return None;
+    }
+    let values = array.iter().map(|item| number(item.get_ref())).collect::<Option<_>>()?;
+    Some(Numbers::new(values, array.iter().map(Spanned::span).collect()))
+}
+
 fn convert(
     parsed: &Spanned<DeValue>,
     source: &Arc<Source>,
@@ -46,27 +66,26 @@ fn convert(
 ) -> Result<Item> {
     let at = |span| Place { source: source.clone(), span };
     let place = at(parsed.span());
-    let finite = |number: Option<f64>| match number {
-        Some(number) if number.is_finite() => Ok(Value::Number(number)),
-        _ => Err(place.error(&format!("{key}: expected a finite number"))),
-    };
     let value = match parsed.get_ref() {
         DeValue::Boolean(truth) => Value::Bool(*truth),
         DeValue::String(text) => Value::Text(text.to_string()),
-        DeValue::Integer(whole) => {
-            finite(i128::from_str_radix(whole.as_str(), whole.radix()).ok().map(|n| n as f64))?
-        }
-        DeValue::Float(float) => finite(float.as_str().parse().ok())?,
+        DeValue::Integer(_) | DeValue::Float(_) => match number(parsed.get_ref()) {
+            Some(number) => Value::Number(number),
+            None => return Err(place.error(&format!("{key}: expected a finite number"))),
+        },
         DeValue::Datetime(_) => {
             return Err(place.error(&format!("{key}: expected a number, not a date or a time of day")));
         }
-        DeValue::Array(array) => {
-            let mut items = Vec::new();
-            for (position, item) in array.iter().enumerate() {
-                items.push(convert(item, source, numbered(&key, position), name, at(item.span()))?);
+        DeValue::Array(array) => match numbers(array) {
+            Some(numbers) => Value::Numbers(numbers),
+            None => {
+                let mut items = Vec::new();
+                for (position, item) in array.iter().enumerate() {
+                    items.push(convert(item, source, numbered(&key, position), name, at(item.span()))?);
+                }
+                Value::Array(items)
             }
-            Value::Array(items)
-        }
+        },
         DeValue::Table(table) => {
             let mut in_file_order: Vec<_> = table.iter().collect();
             in_file_order.sort_by_key(|(written, _)| written.span().start);

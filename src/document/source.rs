@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result};
 use crate::formats::FormatError;
 use crate::formats::text::{self, REPLACEMENT, REPLACEMENT_ADVICE};
+use crate::terminal::width;
 
 /// How many characters of a long line are shown before a mistake, and marked in it.
 const MAX_CONTEXT: usize = 60;
@@ -17,11 +18,13 @@ pub struct Source {
     pub text: String,
     /// The file that it was read from, if any.
     pub path: Option<PathBuf>,
+    /// The position of each line feed, found for the first message. A long study may have a warning on every line.
+    pub(super) line_feeds: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn unsaved(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: text.to_owned(), path: None }
+        Self { name: name.to_owned(), text: text.to_owned(), path: None, line_feeds: OnceLock::new() }
     }
 
     /// Where a path that is written in this text leads. A study saved on Windows may hold backslashes.
@@ -35,7 +38,12 @@ impl Source {
     /// A byte that is not UTF-8 gets a warning here, and an error where a name or a number holds it.
     pub fn decode(path: &Path, bytes: &[u8], warnings: &mut Vec<String>) -> Result<Self> {
         let name = path.display().to_string();
-        let source = Self { name, path: Some(path.to_owned()), text: text::decode(bytes) };
+        let source = Self {
+            name,
+            path: Some(path.to_owned()),
+            text: text::decode(bytes),
+            line_feeds: OnceLock::new(),
+        };
         if let Err(error) = text::refuse_nul(&source.text) {
             return Err(Arc::new(source).located(error));
         }
@@ -60,7 +68,9 @@ pub struct Place {
 
 impl Place {
     pub fn line(&self) -> usize {
-        self.source.text[..self.start()].matches('\n').count() + 1
+        let Source { text, line_feeds, .. } = &*self.source;
+        let line_feeds = line_feeds.get_or_init(|| text.match_indices('\n').map(|(at, _)| at).collect());
+        line_feeds.partition_point(|&at| at < self.span.start) + 1
     }
 
     /// The start of the span, or the nearest boundary between characters before it.
@@ -79,11 +89,16 @@ impl Place {
     pub(super) fn excerpt(&self) -> String {
         let (before, after) = self.split_line();
         let hidden = before.chars().count().saturating_sub(MAX_CONTEXT);
-        let indent = " ".repeat(before.chars().count() - hidden);
-        let shown = before.chars().skip(hidden).chain(after.chars().take(MAX_CONTEXT + 20));
-        let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let width = after.char_indices().take_while(|&(at, _)| at < self.span.len()).count();
-        format!("    {shown}\n    {indent}{}", "^".repeat(width.clamp(1, MAX_CONTEXT)))
+        let before: String = before.chars().skip(hidden).collect();
+        let after: String = after.trim_end_matches('\r').chars().take(MAX_CONTEXT + 20).collect();
+        let in_span = after.char_indices().take_while(|&(at, _)| at < self.span.len());
+        let marked: String = in_span.take(MAX_CONTEXT).map(|(_, c)| c).collect();
+        let [before, after, marked] = [before, after, marked].map(|text| text.replace('\t', " "));
+        format!(
+            "    {before}{after}\n    {}{}",
+            " ".repeat(width(&before)),
+            "^".repeat(width(&marked).max(1))
+        )
     }
 
     /// The message after the file, line and column, above the excerpt.

@@ -13,6 +13,8 @@ use crate::problem::Problem;
 
 /// The sinks take a chunk of this many trajectories on two threads.
 const MIN_SHARED_CHUNK: usize = 1 << 14;
+/// A trajectory that saves this many numbers takes a large part of a chunk's memory, or more than all of it.
+const LONG_PATH: usize = 1 << 20;
 
 /// Where finished parts are kept.
 pub trait Archive: Sync {
@@ -96,7 +98,18 @@ impl Job<'_> {
             Consumer { problem: self.problem, sampled: &sampled, sinks, outcome: JobOutcome::default() };
         let made = match engines {
             // Nothing can overlap, and threads would only add to the cost of a small run.
-            [engine] if is_one_chunk && is_one_piece => self.run_inline(engine, &demand, &mut consumer)?,
+            [engine] if is_one_chunk && is_one_piece => {
+                self.run_inline(engine, &demand, usize::MAX, &mut consumer)?
+            }
+            // Overlapping would hold five chunks at once.
+            [engine]
+                if self.archive.is_none()
+                    && !engine.can_be_resident()
+                    && self.problem.kept_numbers() >= LONG_PATH =>
+            {
+                let parts_in_chunk = (capacity / self.selection.part_size).max(1) as usize;
+                self.run_inline(engine, &demand, parts_in_chunk, &mut consumer)?
+            }
             _ => self.run_on_threads(engines, count > capacity, &demand, &mut consumer)?,
         };
         let seconds = (made - began).as_secs_f64();
@@ -115,18 +128,29 @@ impl Job<'_> {
         Wanted::Rows { part_size: self.selection.part_size as usize }
     }
 
-    /// Returns when the last piece was made.
-    fn run_inline(&self, engine: &mut Engine, demand: &Demand, consumer: &mut Consumer) -> Result<Instant> {
+    /// Makes one chunk after another on this thread. Returns when the last piece was made.
+    fn run_inline(
+        &self,
+        engine: &mut Engine,
+        demand: &Demand,
+        parts_in_chunk: usize,
+        consumer: &mut Consumer,
+    ) -> Result<Instant> {
         let count = self.selection.count() as f64;
-        let progress = |trajectories: f64| (self.progress)(trajectories / count);
-        progress(0.0)?;
-        let parts: Vec<u64> = self.selection.parts().collect();
+        let mut parts = self.selection.parts().peekable();
+        let mut done = 0.0;
         let mut made = Instant::now();
-        self.make_chunk(engine, demand, &parts, &progress, &mut |piece| {
-            made = Instant::now();
-            consumer.receive(piece)
-        })?;
-        progress(count)?;
+        while parts.peek().is_some() {
+            let taken: Vec<u64> = parts.by_ref().take(parts_in_chunk).collect();
+            let progress = |trajectories: f64| (self.progress)((done + trajectories) / count);
+            progress(0.0)?;
+            self.make_chunk(engine, demand, &taken, &progress, &mut |piece| {
+                made = Instant::now();
+                consumer.receive(piece)
+            })?;
+            done += self.selection.runs(&taken).len() as f64;
+        }
+        (self.progress)(1.0)?;
         Ok(made)
     }
 

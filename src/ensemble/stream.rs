@@ -18,6 +18,8 @@ use crate::sampling::Indices;
 const MIN_RESIDENT: usize = 1 << 10;
 /// Rows come back in pieces of at most this many.
 pub const MAX_PIECE: usize = 1 << 16;
+/// A reduction may send back a record for each trajectory in each map. Several maps share this many at once.
+const MAX_CELL_RECORDS: usize = 1 << 20;
 
 pub enum Wanted {
     /// Where it can, a piece ends at the end of a part.
@@ -82,7 +84,7 @@ fn on_gpu(program: &mut Option<Box<dyn Program>>) -> Option<&mut GpuProgram> {
 }
 
 impl Engine {
-    fn can_be_resident(&self) -> bool {
+    pub(super) fn can_be_resident(&self) -> bool {
         self.stamp.device.kind == DeviceKind::Gpu && self.converts_on_device
     }
 
@@ -233,7 +235,9 @@ impl Engine {
             let piece = match &demand.wanted {
                 Wanted::Statistics(wanted) => {
                     let finish = conversions.finish.as_ref().expect("statistics have a finishing conversion");
-                    end = positions.len().min(lane + batch.program.max_reduced(finish));
+                    let grids: usize = wanted.blanks.iter().map(|blank| blank.grids.len()).sum();
+                    let max_lanes = if grids > 1 { MAX_CELL_RECORDS.div_ceil(grids) } else { usize::MAX };
+                    end = positions.len().min(lane + batch.program.max_reduced(finish).min(max_lanes));
                     let reduction = timed(&mut self.spent.transfer, || {
                         batch.reduce(finish, wanted, lane..end, self.verifies_next_reduction)
                     })?;

@@ -17,8 +17,8 @@ pub struct Witness {
     pub values: Vec<f64>,
     pub model: String,
     pub inputs: Vec<f64>,
-    /// The bits of every result. `None` if the row comes from a run folder that lacks some of them.
-    pub fingerprint: Option<Vec<u64>>,
+    /// A hash of the bits of every result. `None` if the row comes from a run folder that lacks some of them.
+    pub fingerprint: Option<u64>,
 }
 
 /// One trajectory's cell in each column. It is NaN where the column is not numeric.

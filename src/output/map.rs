@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::cut_short;
-use super::figure::{Cell, Format, Map, Scale};
+use super::figure::{Cell, Format, Map, Raster, Scale};
 use crate::accumulate;
 use crate::ensemble::Statistics;
 use crate::error::{Error, Result};
@@ -20,6 +20,10 @@ pub struct MapChart<'p> {
     cells: [u64; 2],
     /// The events whose basins are told apart.
     stoppers: Vec<usize>,
+    /// The side whose axis varies more slowly with the index. One line of cells is finished before the next along it begins.
+    slow_side: usize,
+    /// The lines that are finished.
+    raster: Raster,
 }
 
 fn scale(axis: &Axis, cells: u64) -> Scale {
@@ -39,7 +43,9 @@ impl<'p> MapChart<'p> {
         let stoppers: Vec<usize> = (0..problem.events.len())
             .filter(|&k| plot.is_basin && problem.events[k].stop.is_some())
             .collect();
-        Ok(Self { problem, plot, axes, cells, stoppers })
+        let slow_side = usize::from(axes[1] < axes[0]);
+        let raster = Raster::new(plot.log, plot.range, slow_side == 0);
+        Ok(Self { problem, plot, axes, cells, stoppers, slow_side, raster })
     }
 
     /// A cell shows what most of its trajectories are.
@@ -54,7 +60,8 @@ impl<'p> MapChart<'p> {
             most if infeasible == most => Cell::Infeasible,
             most if failed == most => Cell::Failed,
             most if valued == most && self.plot.is_basin => {
-                Cell::Basin(basins.rev().max_by_key(|&basin| in_basin(basin)).unwrap_or(0), cell.mean(valued))
+                let basin = basins.rev().max_by_key(|&basin| in_basin(basin)).unwrap_or(0);
+                Cell::Basin(basin as u8, cell.mean(valued))
             }
             most if valued == most => Cell::Value(cell.mean(valued)),
             _ => Cell::Empty,
@@ -65,10 +72,26 @@ impl<'p> MapChart<'p> {
 impl Chart for MapChart<'_> {
     fn blank(&self) -> Statistics {
         Statistics::of_grids([Grid {
-            axes: vec![(self.axes[1], self.cells[1]), (self.axes[0], self.cells[0])],
+            axes: [self.slow_side, 1 - self.slow_side].map(|side| (self.axes[side], self.cells[side])).into(),
             column: self.plot.color,
             basins: self.plot.is_basin.then(|| self.stoppers.clone()),
         }])
+    }
+
+    fn absorb(&mut self, statistics: &mut Statistics, is_last: bool) {
+        let (_, cells) = &mut statistics.grids[0];
+        let length = self.cells[1 - self.slow_side] as usize;
+        let finished = if is_last {
+            self.cells[self.slow_side] as usize
+        } else {
+            cells.last_visited().unwrap_or(0) / length
+        };
+        for line in self.raster.lines()..finished {
+            let shown: Vec<Cell> =
+                (line * length..(line + 1) * length).map(|k| self.shown(cells.get(k))).collect();
+            self.raster.push_line(&shown);
+        }
+        cells.discard_before(finished * length);
     }
 
     fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
@@ -76,14 +99,13 @@ impl Chart for MapChart<'_> {
             let axis = &self.problem.ensemble.axes[self.axes[side]];
             (axis.name.clone(), scale(axis, self.cells[side]))
         });
-        let (_, cells) = &statistics.grids[0];
         let map = Map {
             title: plot.title.clone(),
             x,
             y,
             columns: self.cells[0] as usize,
             rows: self.cells[1] as usize,
-            cells: (0..(self.cells[0] * self.cells[1]) as usize).map(|k| self.shown(cells.get(k))).collect(),
+            cells: &self.raster,
             color_label: match cut_short(self.plot.color, statistics) {
                 Some(note) if !self.plot.is_basin => format!("{} ({note})", self.plot.color_name),
                 _ => self.plot.color_name.clone(),
@@ -95,8 +117,6 @@ impl Chart for MapChart<'_> {
                 Colormap::Plasma => colorous::PLASMA,
                 Colormap::Cividis => colorous::CIVIDIS,
             },
-            log: self.plot.log,
-            range: self.plot.range,
             basins: self.stoppers.iter().map(|&k| self.problem.events[k].name.clone()).collect(),
             empty_label: match self.plot.color {
                 _ if self.plot.is_basin => "not stopped".to_owned(),

@@ -1,5 +1,8 @@
 //! Expressions along a saved path, and whether its rows are close enough to draw them without aliasing.
 
+use std::iter::StepBy;
+use std::slice::Chunks;
+
 use super::figure::extent;
 use crate::ensemble::{Chunk, Rerun};
 use crate::expr::Evaluator;
@@ -46,19 +49,24 @@ pub struct Tracer<'p> {
     expressions: usize,
     /// A time, a state and a trajectory's inputs.
     arguments: Vec<f64>,
+    /// Of a path with more rows than this, only every second, third or later one is taken.
+    max_rows: usize,
 }
 
 impl<'p> Tracer<'p> {
     pub fn new<'n>(problem: &'p Problem, named: impl IntoIterator<Item = &'n Named>) -> Self {
         let evaluator = problem.row_evaluator(named);
-        Self { problem, expressions: evaluator.outputs().count(), evaluator, arguments: Vec::new() }
+        let max_rows = affordable(problem, f64::INFINITY) as usize + 2;
+        Self { problem, expressions: evaluator.outputs().count(), evaluator, arguments: Vec::new(), max_rows }
     }
 
     /// Takes a trajectory's inputs, and returns its rows.
-    fn take_up<'c>(&mut self, chunk: &'c Chunk, trajectory: usize) -> std::slice::Chunks<'c, f64> {
+    fn take_up<'c>(&mut self, chunk: &'c Chunk, trajectory: usize) -> StepBy<Chunks<'c, f64>> {
         let width = 1 + chunk.ends.state.len();
         self.arguments = [vec![0.0; width], chunk.inputs.row(trajectory)].concat();
-        chunk.ends.paths.of(trajectory).chunks(width)
+        let rows = chunk.ends.paths.of(trajectory).chunks(width);
+        let stride = rows.len().div_ceil(self.max_rows).max(1);
+        rows.step_by(stride)
     }
 
     fn add(&mut self, row: &[f64], trace: &mut Trace) {
@@ -72,8 +80,10 @@ impl<'p> Tracer<'p> {
 
     /// At each saved row.
     pub fn along(&mut self, chunk: &Chunk, trajectory: usize) -> Trace {
-        let mut trace = Trace { times: Vec::new(), values: vec![Vec::new(); self.expressions] };
-        for row in self.take_up(chunk, trajectory) {
+        let rows = self.take_up(chunk, trajectory);
+        let column = || Vec::with_capacity(rows.len() + 1);
+        let mut trace = Trace { times: column(), values: (0..self.expressions).map(|_| column()).collect() };
+        for row in rows {
             self.add(row, &mut trace);
         }
         trace

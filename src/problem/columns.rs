@@ -1,5 +1,7 @@
 //! The columns of the result table.
 
+use std::hash::{DefaultHasher, Hasher};
+
 use super::{Ends, Event, Named, Problem};
 use crate::expr::Evaluator;
 use crate::ode::CopyKind;
@@ -111,16 +113,25 @@ impl Problem {
         self.ode.layout().own().len() * (1 + twins)
     }
 
-    /// Every bit that is reported of one trajectory's results.
-    pub fn fingerprint(&self, inputs: &Inputs, ends: &Ends, row: usize) -> Vec<u64> {
-        let mut values = vec![ends.status[row].code(), ends.stopped_by[row].map_or(-1.0, f64::from)];
-        values.extend(self.columns().iter().filter_map(|(_, column)| column.values(inputs, ends).get(row)));
-        for rows in ends.events.iter().map(|hits| &hits.records).chain([&ends.paths]) {
-            values.extend(
-                rows.of(row).chunks(1 + ends.state.len()).flat_map(|row| &row[..=self.row_components()]),
-            );
+    /// A hash of every bit that is reported of one trajectory's results.
+    pub fn fingerprint(&self, inputs: &Inputs, ends: &Ends, row: usize) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let mut add = |values: &[f64]| {
+            for &value in values {
+                hasher.write_u64(if value.is_finite() { value } else { f64::NAN }.to_bits());
+            }
+        };
+        add(&[ends.status[row].code(), ends.stopped_by[row].map_or(-1.0, f64::from)]);
+        for (_, column) in self.columns() {
+            add(column.values(inputs, ends).get(row..=row).unwrap_or_default());
         }
-        values.into_iter().map(|value| if value.is_finite() { value } else { f64::NAN }.to_bits()).collect()
+        let reported = 1 + self.row_components();
+        for rows in ends.events.iter().map(|hits| &hits.records).chain([&ends.paths]) {
+            for saved in rows.of(row).chunks(1 + ends.state.len()) {
+                add(&saved[..reported]);
+            }
+        }
+        hasher.finish()
     }
 
     /// The columns of an event's recorded hits, or else of the saved paths.

@@ -270,7 +270,7 @@ impl Model {
             self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
             self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());
             // Searches evaluate surfaces and switches on both sides by design, and the approach rate has no jump.
-            if !self.formulas.surfaces.contains(&formula)
+            if self.formulas.surfaces.binary_search(&formula).is_err()
                 && ![self.formulas.switches, self.formulas.approach_rate].contains(&formula)
             {
                 self.trace.branches = self.trace.branches.wrapping_mul(31).wrapping_add(evaluator.branches());

@@ -195,8 +195,8 @@ impl Reference<'_> {
     fn note_extreme(&mut self, k: usize, value: f64, is_first: bool, values: &[f64]) {
         if is_first || value > self.now.measures[k] || !value.is_finite() {
             self.now.measures[k] = value;
-            for (i, measure) in self.problem.measures.iter().enumerate() {
-                if measure.reduction == Reduction::AtExtreme(k) {
+            for &i in &self.kept_at_extremes {
+                if self.problem.measures[i].reduction == Reduction::AtExtreme(k) {
                     self.now.measures[i] = values[i];
                 }
             }

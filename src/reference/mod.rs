@@ -12,6 +12,7 @@ mod explicit;
 mod noise;
 mod scan;
 mod steps;
+mod turning;
 
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ use steps::Step;
 pub struct Reference<'p> {
     problem: &'p Problem,
     watchlist: Arc<Watchlist>,
+    /// The positions of the measures that are taken at another's extreme.
+    kept_at_extremes: Vec<usize>,
     model: Model,
     /// The precision whose ties and thresholds are used. The arithmetic is always f64.
     pub precision: Precision,
@@ -63,8 +66,10 @@ impl StepPlan {
 impl<'p> Reference<'p> {
     pub fn new(problem: &'p Problem, precision: Precision) -> Self {
         let watchlist = Arc::new(Watchlist::new(problem));
+        let is_kept = |&k: &usize| matches!(problem.measures[k].reduction, Reduction::AtExtreme(_));
         Self {
             problem,
+            kept_at_extremes: (0..problem.measures.len()).filter(is_kept).collect(),
             model: Model::new(problem, &watchlist),
             watchlist,
             precision,

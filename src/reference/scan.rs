@@ -7,18 +7,8 @@ use super::steps::Step;
 use crate::problem::control::MAX_TRANSITIONS;
 use crate::problem::{Contact, Direction, Event, Status, Trigger, margins};
 
-/// The first point in `low..=high` that is past something, given that `high` is.
-fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> f64 {
-    for _ in 0..f64::MANTISSA_DIGITS {
-        let middle = 0.5 * (low + high);
-        if is_past(middle) {
-            high = middle;
-        } else {
-            low = middle;
-        }
-    }
-    high
-}
+/// Of more surfaces than this, a bisection follows only those that it has seen on another side.
+const MAX_ALWAYS_READ: usize = 8;
 
 /// A point inside a step.
 struct Reading {
@@ -27,12 +17,11 @@ struct Reading {
     surfaces: Vec<SurfaceState>,
     /// For each switch, the way in which it has left its mode, or 0.
     exits: Vec<f64>,
-    gap_rates: Vec<f64>,
 }
 
 impl Reference<'_> {
-    /// Reads a fraction of the step.
-    fn look(&mut self, step: &mut Step, s: f64) -> Reading {
+    /// Makes the model ready to read a fraction of the step. Returns the elapsed time and the state there.
+    pub(super) fn enter(&mut self, step: &mut Step, s: f64) -> (f64, Vec<f64>) {
         let elapsed = self.now.elapsed + s * step.length;
         let (y, slope) = self.inside(step, s);
         self.model.set_slopes(step.size, &slope);
@@ -41,21 +30,21 @@ impl Reference<'_> {
         let rounding = margins::TIE * self.precision.rounding() * end;
         let tie = if is_last { 0.0 } else { (rounding / step.length).min(margins::MAX_TIE) };
         self.model.set_lookahead(if s >= 1.0 { tie } else { (1.0 - tie - s).min(0.0) });
-        let mut surfaces = self.surface_states(elapsed, &y);
-        for state in &mut surfaces {
-            state.side = state.side_in_step;
-        }
-        let (exits, gap_rates) = self.model.switches(self.time(elapsed), &y);
-        Reading { elapsed, y, surfaces, exits, gap_rates }
+        (elapsed, y)
     }
 
-    fn turning_rates(&mut self, step: &mut Step, s: f64) -> Vec<f64> {
-        let Reading { elapsed, y, surfaces: states, gap_rates: mut rates, .. } = self.look(step, s);
-        rates.extend(states.into_iter().flat_map(|state| state.turning_rates));
-        if !self.watchlist.extremes.is_empty() {
-            rates.extend(&self.model.measures(self.time(elapsed), &y)[self.problem.measures.len()..]);
-        }
-        rates
+    fn state_in_step(&mut self, surface: usize, elapsed: f64, y: &[f64]) -> SurfaceState {
+        let state = self.surface_state(surface, elapsed, y);
+        SurfaceState { side: state.side_in_step, ..state }
+    }
+
+    /// Reads a fraction of the step.
+    fn look(&mut self, step: &mut Step, s: f64) -> Reading {
+        let (elapsed, y) = self.enter(step, s);
+        let surfaces =
+            (0..self.watchlist.surfaces.len()).map(|i| self.state_in_step(i, elapsed, &y)).collect();
+        let (exits, _) = self.model.switches(self.time(elapsed), &y);
+        Reading { elapsed, y, surfaces, exits }
     }
 
     fn has_changed(&self, surface: usize, state: &SurfaceState) -> bool {
@@ -65,10 +54,40 @@ impl Reference<'_> {
         gap.abs() > 0.0 && !on_its_way && hits.contact != Contact::Starting
     }
 
-    fn any_change(&mut self, step: &mut Step, s: f64) -> bool {
-        let Reading { surfaces, exits, .. } = self.look(step, s);
-        surfaces.iter().enumerate().any(|(i, state)| self.has_changed(i, state))
-            || exits.iter().any(|&exit| exit != 0.0)
+    /// Those of `surfaces` that have changed side by a fraction of the step. `None` if none has, and no switch either.
+    fn changes(&mut self, step: &mut Step, s: f64, surfaces: &[usize]) -> Option<Vec<usize>> {
+        let (elapsed, y) = self.enter(step, s);
+        let mut changed = Vec::new();
+        for &surface in surfaces {
+            let state = self.state_in_step(surface, elapsed, &y);
+            if self.has_changed(surface, &state) {
+                changed.push(surface);
+            }
+        }
+        let (exits, _) = self.model.switches(self.time(elapsed), &y);
+        (!changed.is_empty() || exits.iter().any(|&exit| exit != 0.0)).then_some(changed)
+    }
+
+    /// Bisects for the first point in `low..=high` at which anything has changed. `None` if nothing has by `high`.
+    fn first_change(&mut self, step: &mut Step, mut low: f64, mut high: f64) -> Option<f64> {
+        let mut surfaces: Vec<usize> = (0..self.watchlist.surfaces.len()).collect();
+        let has_many = surfaces.len() > MAX_ALWAYS_READ;
+        let changed = self.changes(step, high, &surfaces)?;
+        if has_many {
+            surfaces = changed;
+        }
+        for _ in 0..f64::MANTISSA_DIGITS {
+            let middle = 0.5 * (low + high);
+            let Some(changed) = self.changes(step, middle, &surfaces) else {
+                low = middle;
+                continue;
+            };
+            high = middle;
+            if has_many {
+                surfaces = changed;
+            }
+        }
+        Some(high)
     }
 
     /// The side beyond a surface that only rounding keeps from being crossed at this instant.
@@ -110,26 +129,6 @@ impl Reference<'_> {
         }
     }
 
-    /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
-    fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
-        let known = stops.clone();
-        let mut start = 0.0;
-        let mut earlier = self.turning_rates(step, 0.0);
-        for &end in &known {
-            let later = self.turning_rates(step, end);
-            for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
-            {
-                stops.push(bisect(start, end, |s| {
-                    earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
-                }));
-            }
-            start = end;
-            earlier = later;
-        }
-        stops.sort_by(f64::total_cmp);
-        stops.len() > known.len()
-    }
-
     /// Returns the fraction of the step that is taken, and the state there.
     pub(super) fn scan(&mut self, step: &mut Step) -> (f64, Vec<f64>) {
         let pieces = self.problem.solver.method.pieces();
@@ -145,13 +144,13 @@ impl Reference<'_> {
         let mut cursor = 0.0;
         let mut transitions = 0;
         for stop in stops {
-            while self.any_change(step, stop) {
+            while let Some(change) = self.first_change(step, cursor, stop) {
                 transitions += 1;
                 if transitions > MAX_TRANSITIONS {
                     self.now.status = Status::Stalled;
                     return (1.0, step.result.clone());
                 }
-                cursor = bisect(cursor, stop, |s| self.any_change(step, s));
+                cursor = change;
                 let (reached, y) = self.cross(step, cursor);
                 if self.jumped || !self.is_running() {
                     return (reached, y);

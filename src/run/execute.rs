@@ -22,32 +22,51 @@ impl Plan {
         let mut tally = Tally::new(problem, self.columns.results(problem), &self.report.sobol);
         let mut sinks = outputs.sinks();
         sinks.of(None).push(&mut tally);
-        let provenance = self.feed(source, sinks)?;
+        let mut provenance = self.feed_main(source, &mut sinks)?;
+        // The rows are all there, so nothing that only pictures need may cost the other files.
+        let sample_fault = self.feed_samples(source, sinks, &mut provenance).err();
         let mut summary = Summary::new(self, tally, provenance);
-        let written = outputs.publish(&mut summary)?;
+        let mut pictures = std::mem::take(&mut outputs.pictures);
+        let mut written = outputs.publish(&mut summary)?;
+        if let Some(cause) = sample_fault {
+            pictures.abandon(cause);
+        }
+        written.extend(pictures.publish());
+        summary.picture_fault = pictures.fault;
         Ok(Outcome { summary, written })
     }
 
     /// The first half of [`Self::execute`], for a caller that wants no summary: the main pass, then the samples.
     pub fn feed(&self, source: &mut dyn Source, mut sinks: Sinks) -> Result<Provenance> {
+        let mut provenance = self.feed_main(source, &mut sinks)?;
+        self.feed_samples(source, sinks, &mut provenance)?;
+        Ok(provenance)
+    }
+
+    fn feed_main(&self, source: &mut dyn Source, sinks: &mut Sinks) -> Result<Provenance> {
         if self.main_has_drawn_paths() {
             let drawing_paths = std::mem::take(sinks.of(Some(Sample::Paths)));
             sinks.of(None).extend(drawing_paths);
         }
-        let mut samples = Vec::new();
+        source.supply(&self.main, sinks.of(None))
+    }
+
+    /// The passes and reruns that only pictures need.
+    fn feed_samples(
+        &self,
+        source: &mut dyn Source,
+        mut sinks: Sinks,
+        provenance: &mut Provenance,
+    ) -> Result<()> {
+        let began = Instant::now();
         for sample in Sample::ALL {
-            if source.stores_samples() || !sinks.of(Some(sample)).is_empty() {
-                samples.extend(self.sample_pass(sample));
+            let is_wanted = source.stores_samples() || !sinks.of(Some(sample)).is_empty();
+            if is_wanted && let Some(pass) = self.sample_pass(sample) {
+                provenance.add_sample(source.supply(&pass, sinks.of(pass.sample))?);
             }
         }
-
-        let mut provenance = source.supply(&self.main, sinks.of(None))?;
-        let began = Instant::now();
-        for pass in &samples {
-            provenance.add_sample(source.supply(pass, sinks.of(pass.sample))?);
-        }
-        self.rerun_for_pictures(&mut sinks, &provenance, source.progress())?;
+        self.rerun_for_pictures(&mut sinks, provenance, source.progress())?;
         provenance.seconds.write += began.elapsed().as_secs_f64();
-        Ok(provenance)
+        Ok(())
     }
 }

@@ -132,7 +132,9 @@ impl InMemoryRun {
     /// Returns the files written.
     pub fn save(&self, path: PathBuf) -> Result<Vec<PathBuf>> {
         let outputs = Outputs::open(&self.plan, &[path], None)?;
-        Ok(self.plan.execute(&mut &*self, outputs)?.written)
+        let outcome = self.plan.execute(&mut &*self, outputs)?;
+        outcome.summary.require_pictures()?;
+        Ok(outcome.written)
     }
 
     fn integrate_sample(&self, pass: &Pass) -> Result<Chunk> {

@@ -16,6 +16,7 @@ mod execute;
 mod integration;
 mod memory;
 mod outputs;
+mod pictures;
 mod plan;
 mod provenance;
 mod search;

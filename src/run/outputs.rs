@@ -5,15 +5,15 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::plan::{Plan, Sample};
+use super::pictures::Pictures;
+use super::plan::Plan;
 use super::source::Sinks;
 use super::summary::Summary;
 use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::formats::{PendingFile, TableFormat};
-use crate::output::{Format, MechanismSink, Picture, TableSink, picture};
-use crate::report::Plot;
+use crate::output::{Format, MechanismSink, TableSink, picture};
 use crate::study::Study;
 
 /// The part of the summary that says what made a table. The table carries it, or is accompanied by it.
@@ -122,20 +122,12 @@ impl FileGuard<'_> {
     }
 }
 
-struct PictureFile<'p> {
-    plot: &'p Plot,
-    picture: Box<dyn Picture + 'p>,
-    format: Format,
-    file: PendingFile,
-}
-
 #[derive(Default)]
 pub struct Outputs<'p> {
     /// Gets every row.
     memory: Option<&'p mut Chunk>,
     tables: Vec<TableSink<'p>>,
-    pictures: Vec<PictureFile<'p>>,
-    animations: Vec<(MechanismSink<'p>, PendingFile)>,
+    pub(super) pictures: Pictures<'p>,
     /// A CSV cannot say what made it, so one that has no summary gets a file for that.
     about_files: Vec<PendingFile>,
     summaries: Vec<PendingFile>,
@@ -170,7 +162,7 @@ impl<'p> Outputs<'p> {
                 }
                 OutputKind::Animation => {
                     let sink = MechanismSink::new(&plan.main.problem, &plan.report.skeleton)?;
-                    outputs.animations.push((sink, guard.create(path)?));
+                    outputs.pictures.add_animation(sink, guard.create(path)?);
                 }
             }
         }
@@ -213,7 +205,7 @@ impl<'p> Outputs<'p> {
             let file =
                 guard.create(&if plots.len() == 1 { path.to_owned() } else { beside(path, &plot.name) })?;
             let picture = picture(&plan.main.problem, &plan.columns, plot)?;
-            self.pictures.push(PictureFile { plot, picture, format, file });
+            self.pictures.add_plot(plot, picture, format, file);
         }
         Ok(())
     }
@@ -226,16 +218,11 @@ impl<'p> Outputs<'p> {
         for table in &mut self.tables {
             sinks.of(None).push(table);
         }
-        for PictureFile { plot, picture, .. } in &mut self.pictures {
-            sinks.of(Sample::for_plot(plot)).push(&mut **picture);
-        }
-        for (animation, _) in &mut self.animations {
-            sinks.of(Some(Sample::Paths)).push(animation);
-        }
+        self.pictures.add_sinks(&mut sinks);
         sinks
     }
 
-    /// Finishes every file, and then gives them all their names. The summary is told how long the writing took.
+    /// Finishes every file but the pictures, and then gives them all their names. The summary is told how long the writing took.
     pub fn publish(self, summary: &mut Summary) -> Result<Vec<PathBuf>> {
         let began = Instant::now();
         let about = if self.tables.is_empty() { Value::Null } else { about(summary) };
@@ -248,12 +235,6 @@ impl<'p> Outputs<'p> {
             files.push(file);
             Ok(())
         };
-        for PictureFile { plot, mut picture, format, file } in self.pictures {
-            finish(file, &picture.draw(plot, format))?;
-        }
-        for (animation, file) in self.animations {
-            finish(file, &animation.gif())?;
-        }
         for file in self.about_files {
             finish(file, format!("{about:#}\n").as_bytes())?;
         }

@@ -19,6 +19,9 @@ use crate::study::Study;
 
 /// The intervals in a path that is saved only because it is to be drawn or replayed.
 const DEFAULT_INTERVALS: f64 = 4000.0;
+/// A path that is saved only to be drawn has at most these intervals, and the picture asks for more if it needs them.
+/// The number is no whole one, so that the rows do not keep step with a round frequency.
+const MAX_DRAWN_INTERVALS: f64 = 50_021.38;
 /// The most trajectories behind a band.
 const MAX_BAND_TRAJECTORIES: usize = 2000;
 const BAND_INTERVALS: f64 = 200.0;
@@ -122,7 +125,11 @@ impl Plan {
         let saves_paths = replayed.is_some()
             || (draws_every_path && (uses.tables || uses.pictures))
             || (problem.save_every.is_some() && uses.tables);
-        let main = Pass::main(problem, replayed, shard, saves_paths);
+        let main = if saves_paths && !uses.tables && replayed.is_none() {
+            Pass::main(&with_drawn_paths(problem), None, shard, true)
+        } else {
+            Pass::main(problem, replayed, shard, saves_paths)
+        };
         let warnings = study.warnings.clone();
         Ok(Self { study, report, replayed, main, columns: ColumnFilter::default(), warnings })
     }
@@ -185,7 +192,7 @@ impl Plan {
         let stated = &self.study.problem;
         let (problem, count) = match sample {
             Sample::Paths if self.main_has_drawn_paths() => return None,
-            Sample::Paths => (with_paths(stated, DEFAULT_INTERVALS), MAX_PATHS_DRAWN),
+            Sample::Paths => (with_drawn_paths(stated), MAX_PATHS_DRAWN),
             Sample::Bands => (with_paths(&without_paths(stated), BAND_INTERVALS), MAX_BAND_TRAJECTORIES),
         };
         let selection = Selection::new(&problem, Some(problem.ensemble.independent_spread(count)));
@@ -301,6 +308,15 @@ fn with_paths(problem: &Problem, intervals: f64) -> Problem {
     let duration = g.unary(Unary::Abs, g.sub(problem.solver.until, problem.solver.start));
     let interval = g.binary(Binary::Max, g.div(duration, g.number(intervals)), g.number(f64::MIN_POSITIVE));
     Problem { save_every: problem.save_every.or(Some(interval)), ..problem.clone() }
+}
+
+/// The same problem with its paths saved for a picture, and for no table.
+fn with_drawn_paths(problem: &Problem) -> Problem {
+    if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
+        with_paths(&without_paths(problem), MAX_DRAWN_INTERVALS)
+    } else {
+        with_paths(problem, DEFAULT_INTERVALS)
+    }
 }
 
 /// Maps and statistics mean nothing for one trajectory, so a replay with no other plot draws its path.

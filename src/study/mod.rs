@@ -49,7 +49,7 @@ const ARRAYS_FILE: &str = "arrays.csv";
 #[derive(Clone)]
 pub struct Study {
     /// What its output files are called by default, the study with its overrides, and its files.
-    pub recipe: Recipe,
+    pub recipe: Arc<Recipe>,
     /// The same study with its places, to be changed and read again.
     root: Arc<Item>,
     /// See [`Reading::tabled_root`].
@@ -104,7 +104,7 @@ impl Study {
             stages::read(&mut document, arrays.as_ref())?;
         let Document { name, root, files, .. } = document;
         Ok(Self {
-            recipe: Recipe { name, study: root.to_literal().to_json(), files: files.contents },
+            recipe: Arc::new(Recipe { name, study: root.to_literal().to_json(), files: files.contents }),
             left_out: LeftOut::of(&root),
             settings: None,
             root: Arc::new(root),
@@ -175,7 +175,7 @@ impl Study {
 
     /// The recipe, with a program's arrays as one more file.
     pub fn whole_recipe(&self) -> Recipe {
-        let mut recipe = self.recipe.clone();
+        let mut recipe = Recipe::clone(&self.recipe);
         if let Some(arrays) = &self.arrays {
             recipe.study["ensemble"]["table"] = ARRAYS_FILE.into();
             recipe.files.insert(file_label("ensemble.table", ARRAYS_FILE), arrays.to_csv().into());
@@ -188,8 +188,12 @@ impl Study {
     }
 
     pub fn pack(&self) -> Vec<u8> {
-        Packed { recipe: self.recipe.clone(), arrays: self.columns(), warnings: self.warnings.clone() }
-            .into_bytes()
+        Packed {
+            recipe: Recipe::clone(&self.recipe),
+            arrays: self.columns(),
+            warnings: self.warnings.clone(),
+        }
+        .into_bytes()
     }
 
     pub fn unpack(bytes: &[u8]) -> Result<Self> {

@@ -4,6 +4,7 @@ use super::canvas::{Anchor, Area, Canvas, Format, Rgb, WHITE};
 use super::colorbar::ColorBar;
 use super::frame::{BELOW, Frame};
 use super::lines::PALETTE;
+use super::raster::{Cell, Raster};
 use super::text;
 use super::ticks::{Axis, Room, TICK_SIZE};
 
@@ -23,32 +24,15 @@ pub enum Scale {
     Listed(Vec<f64>),
 }
 
-/// A value that is NaN is drawn as failed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell {
-    Value(f64),
-    /// One of the basins, and a value that darkens its hue.
-    Basin(usize, f64),
-    Empty,
-    Failed,
-    Infeasible,
-    /// Its trajectories were not run.
-    Missing,
-}
-
-pub struct Map {
+pub struct Map<'r> {
     pub title: Option<String>,
     pub x: (String, Scale),
     pub y: (String, Scale),
     pub columns: usize,
     pub rows: usize,
-    /// Row by row, from the bottom.
-    pub cells: Vec<Cell>,
+    pub cells: &'r Raster,
     pub color_label: String,
     pub gradient: colorous::Gradient,
-    pub log: bool,
-    /// The values at the ends of the colour bar; by default those of the data.
-    pub range: Option<(f64, f64)>,
     pub empty_label: String,
     pub basins: Vec<String>,
 }
@@ -90,16 +74,13 @@ enum Shade {
     Class(Rgb),
 }
 
-impl Map {
+impl Map<'_> {
     pub fn draw(&self, format: Format) -> Vec<u8> {
         let zoom = (self.columns.max(self.rows).saturating_add(SIDE / 2) / SIDE).clamp(1, 4);
         let width = side(self.columns, zoom);
         let height = side(self.rows, zoom);
-        let values = self.cells.iter().filter_map(|&cell| match self.shade(cell) {
-            Shade::Bar(value) => Some(value),
-            Shade::Class(_) => None,
-        });
-        let mut bar = ColorBar::new(values, self.gradient, self.log, self.range, height);
+        let Raster { log, range, extremes, .. } = self.cells;
+        let mut bar = ColorBar::new(extremes.iter().copied(), self.gradient, *log, *range, height);
         if !self.basins.is_empty() {
             bar.shade();
         }
@@ -121,8 +102,7 @@ impl Map {
         let (mut canvas, plot) = frame.draw(zoom as f32, format);
         if self.columns > 0 && self.rows > 0 {
             canvas.image(plot, self.columns, self.rows, |column, row| {
-                let cell = self.cells.get(row.saturating_mul(self.columns).saturating_add(column));
-                self.color(*cell.unwrap_or(&Cell::Empty), &bar)
+                self.color(self.cells.get(column, row), &bar)
             });
         }
         bar.draw(&mut canvas, plot, &self.color_label);
@@ -141,14 +121,15 @@ impl Map {
         if self.basins.is_empty() {
             classes.push((NOT_POSITIVE, "zero or less"));
         }
-        classes.retain(|&(color, _)| self.cells.iter().any(|&cell| self.shade(cell) == Shade::Class(color)));
+        classes
+            .retain(|&(color, _)| self.cells.examples().any(|cell| self.shade(cell) == Shade::Class(color)));
         let basins = HUES.into_iter().zip(self.basins.iter().map(String::as_str));
         basins.chain(classes).collect()
     }
 
     fn shade(&self, cell: Cell) -> Shade {
         match cell {
-            Cell::Value(value) | Cell::Basin(_, value) if self.log && value <= 0.0 => {
+            Cell::Value(value) | Cell::Basin(_, value) if self.cells.log && value <= 0.0 => {
                 Shade::Class(NOT_POSITIVE)
             }
             Cell::Value(value) | Cell::Basin(_, value) if !value.is_nan() => Shade::Bar(value),
@@ -163,9 +144,9 @@ impl Map {
         match (cell, self.shade(cell)) {
             (Cell::Basin(basin, _), Shade::Bar(value)) => {
                 let grey = u16::from(bar.color(value)[0]);
-                HUES[basin].map(|channel| (u16::from(channel) * grey / 255) as u8)
+                HUES[usize::from(basin)].map(|channel| (u16::from(channel) * grey / 255) as u8)
             }
-            (Cell::Basin(basin, _), Shade::Class(NOT_POSITIVE)) => HUES[basin],
+            (Cell::Basin(basin, _), Shade::Class(NOT_POSITIVE)) => HUES[usize::from(basin)],
             (_, Shade::Bar(value)) => bar.color(value),
             (_, Shade::Class(color)) => color,
         }
@@ -197,7 +178,15 @@ mod tests {
     use super::super::canvas::decode;
     use super::*;
 
-    fn map(columns: usize, rows: usize, cells: Vec<Cell>) -> Map {
+    fn raster(cells: &[Cell], columns: usize, log: bool, range: Option<(f64, f64)>) -> Raster {
+        let mut raster = Raster::new(log, range, false);
+        for row in cells.chunks(columns.max(1)) {
+            raster.push_line(row);
+        }
+        raster
+    }
+
+    fn map(columns: usize, rows: usize, cells: &Raster) -> Map<'_> {
         Map {
             title: None,
             x: ("x".into(), Scale::Linear { first: 0.0, last: 1.0 }),
@@ -207,8 +196,6 @@ mod tests {
             cells,
             color_label: "t".into(),
             gradient: colorous::VIRIDIS,
-            log: false,
-            range: None,
             empty_label: "no flip".into(),
             basins: Vec::new(),
         }
@@ -216,8 +203,8 @@ mod tests {
 
     #[test]
     fn row_zero_is_at_the_bottom() {
-        let cells = vec![Cell::Failed, Cell::Value(0.0), Cell::Empty, Cell::Value(1.0)];
-        let (width, pixels) = decode(&map(2, 2, cells).draw(Format::Png));
+        let cells = [Cell::Failed, Cell::Value(0.0), Cell::Empty, Cell::Value(1.0)];
+        let (width, pixels) = decode(&map(2, 2, &raster(&cells, 2, false, None)).draw(Format::Png));
         let at = |x: usize, y: usize| pixels[y * width + x];
         assert_eq!([at(300, 800), at(300, 300)], [FAILED, EMPTY]);
         assert_eq!([at(900, 800), at(900, 300)], [[68, 1, 84], [253, 231, 37]]);
@@ -225,17 +212,19 @@ mod tests {
 
     #[test]
     fn no_cell_is_dropped() {
-        let cells = (0..2047).map(|i| if i % 2 == 0 { Cell::Failed } else { Cell::Empty }).collect();
-        let (width, pixels) = decode(&map(2047, 1, cells).draw(Format::Png));
+        let cells: Vec<Cell> =
+            (0..2047).map(|i| if i % 2 == 0 { Cell::Failed } else { Cell::Empty }).collect();
+        let (width, pixels) = decode(&map(2047, 1, &raster(&cells, 2047, false, None)).draw(Format::Png));
         assert_eq!(pixels[500 * width..][..width].iter().filter(|&&p| p == FAILED).count(), 1024);
     }
 
     #[test]
     fn odd_input_still_draws() {
         let odd = [f64::NAN, f64::INFINITY, f64::MIN, f64::MAX, 5e-324, 0.0].map(Cell::Value);
-        for (columns, log, range) in [(0, false, None), (3, true, None), (9, false, Some((1.0, 1.0)))] {
+        for (columns, log, range) in [(0, false, None), (3, true, None), (6, false, Some((1.0, 1.0)))] {
             let title = Some("\u{0}漢\n".repeat(999));
-            let map = Map { log, range, title, ..map(columns, 2, odd.to_vec()) };
+            let cells = raster(&odd, columns, log, range);
+            let map = Map { title, ..map(columns, 2, &cells) };
             assert!(decode(&map.draw(Format::Png)).0 > 1024);
         }
     }

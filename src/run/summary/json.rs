@@ -74,7 +74,7 @@ impl Summary {
             "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
-            "study": self.study,
+            "study": self.recipe.study,
         })
     }
 

@@ -4,13 +4,15 @@ mod choice;
 mod json;
 mod warnings;
 
-use serde_json::Value;
+use std::sync::Arc;
 
 pub use choice::SolverChoice;
 
 use super::plan::Plan;
 use super::provenance::Provenance;
 use crate::analysis::{ColumnStatistics, Tally, interval};
+use crate::document::Recipe;
+use crate::error::{Error, Result};
 use crate::problem::Column;
 
 /// The share of the trajectories that met an event.
@@ -43,7 +45,9 @@ pub struct Summary {
     /// Whether the trajectories are draws from one distribution, so that errors of sampling mean something.
     pub is_sample: bool,
     pub warnings: Vec<String>,
-    study: Value,
+    /// Why some pictures were not written. All other files were.
+    pub(super) picture_fault: Option<Error>,
+    recipe: Arc<Recipe>,
 }
 
 impl Summary {
@@ -82,8 +86,14 @@ impl Summary {
             drifts,
             events,
             is_sample,
-            study: plan.study.recipe.study.clone(),
+            picture_fault: None,
+            recipe: plan.study.recipe.clone(),
         }
+    }
+
+    /// Fails if a picture that was asked for has not been written.
+    pub fn require_pictures(&self) -> Result<()> {
+        self.picture_fault.clone().map_or(Ok(()), Err)
     }
 
     /// How far from a tight run's value nine in ten of the check's sample are.

@@ -207,7 +207,7 @@ impl Scope<'_> {
 
     /// An array of such numbers.
     pub fn fixed_array(&self, item: &Item) -> Result<Vec<f64>> {
-        item.array()?.iter().map(|number| self.fixed(number)).collect()
+        item.numbers(|number| self.fixed(number))
     }
 
     /// A whole number that is the same for all trajectories.

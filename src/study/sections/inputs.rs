@@ -86,7 +86,9 @@ impl<'d> StatedInputs<'d> {
                 Value::Table(_) => {
                     independent.insert(symbol, symbol);
                 }
-                Value::Array(_) => return Err(item.error("a list of values is written { values = [...] }")),
+                _ if item.is_array() => {
+                    return Err(item.error("a list of values is written { values = [...] }"));
+                }
                 _ if is_start => {
                     formulas.push(Formula {
                         input,
@@ -160,30 +162,44 @@ impl<'d> StatedInputs<'d> {
     }
 }
 
-/// `values` with each formula's input too. Formulas are taken in topological order.
+/// `values` with each formula's input too. Formulas are taken in rounds: each in the first after all that it uses.
 fn substitute_in_order(
     g: &Graph,
-    mut formulas: Vec<Formula>,
+    formulas: Vec<Formula>,
     mut values: ExprMap<Expr>,
 ) -> Result<ExprMap<Expr>> {
-    while !formulas.is_empty() {
-        let is_ready = |formula: &Formula| {
-            g.symbols_in(&[formula.expr]).iter().all(|symbol| values.contains_key(symbol))
-        };
-        let (ready, waiting): (Vec<_>, Vec<_>) = formulas.into_iter().partition(is_ready);
-        if ready.is_empty() {
-            let names: Vec<&str> = waiting.iter().map(|formula| formula.input.item.name.as_str()).collect();
-            let why = format!("these values depend on each other in a circle: {}", names.join(", "));
-            return Err(waiting[0].input.item.error(why));
+    // How many values each formula waits for, and which formulas wait for each symbol.
+    let mut lacking = vec![0; formulas.len()];
+    let mut users = ExprMap::<Vec<usize>>::default();
+    for (k, formula) in formulas.iter().enumerate() {
+        for symbol in g.symbols_in(&[formula.expr]) {
+            if !values.contains_key(&symbol) {
+                lacking[k] += 1;
+                users.entry(symbol).or_default().push(k);
+            }
         }
-        for Formula { input, expr } in ready {
+    }
+    let mut ready: Vec<usize> = (0..formulas.len()).filter(|&k| lacking[k] == 0).collect();
+    while !ready.is_empty() {
+        for k in std::mem::take(&mut ready) {
+            let Formula { input, expr } = formulas[k];
             let value = g.substitute(expr, &values);
             if g.value(value).is_some_and(|value| !value.is_finite()) {
                 return Err(input.item.error("this is not a finite number"));
             }
             values.insert(input.symbol, value);
+            for user in users.remove(&input.symbol).unwrap_or_default() {
+                lacking[user] -= 1;
+                if lacking[user] == 0 {
+                    ready.push(user);
+                }
+            }
         }
-        formulas = waiting;
+        ready.sort_unstable();
     }
-    Ok(values)
+    let waiting: Vec<&Item> =
+        (0..formulas.len()).filter(|&k| lacking[k] > 0).map(|k| formulas[k].input.item).collect();
+    let Some(first) = waiting.first() else { return Ok(values) };
+    let names: Vec<&str> = waiting.iter().map(|item| item.name.as_str()).collect();
+    Err(first.error(format!("these values depend on each other in a circle: {}", names.join(", "))))
 }

@@ -1,5 +1,7 @@
 //! `[[plot]]`. Whatever would make a picture impossible is refused before any work is done.
 
+use std::collections::HashSet;
+
 use crate::document::{Item, Value};
 use crate::error::Result;
 use crate::expr::normalize;
@@ -34,6 +36,8 @@ const COLORMAPS: [(&str, Colormap); 5] = [
     ("plasma", Colormap::Plasma),
     ("cividis", Colormap::Cividis),
 ];
+/// Each has a file open throughout the run, and most systems allow a process 1,024.
+const MAX_PLOTS: usize = 1000;
 const MAX_BINS: u64 = 1000;
 const MAX_HUES: usize = 8;
 const MAX_LINES: u64 = 16;
@@ -41,14 +45,20 @@ const MAX_LINES: u64 = 16;
 /// `sobol` are the columns that have Sobol indices.
 pub fn read(scope: Scope, root: &Item, problem: &Problem, sobol: &[Field]) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
+    let mut taken = HashSet::new();
+    if let Some(table) = root.list("plot").get(MAX_PLOTS) {
+        return Err(table.error(format!("a study has at most {MAX_PLOTS} plots")));
+    }
     for table in root.list("plot") {
         table.entries()?;
         let (_, keys, read) =
             table.require("kind", "kind = \"map\"")?.choice(&KINDS.map(|kind| (kind.0, kind)))?;
         table.allow(&[&COMMON_KEYS, keys].concat())?;
         let kind = read(&Reader { scope, problem, sobol, table })?;
+        let name = name(table, &kind, &taken)?;
+        taken.insert(name.to_lowercase());
         plots.push(Plot {
-            name: name(table, &kind, &plots)?,
+            name,
             title: table.optional("title", Item::text)?.map(str::to_owned),
             kind,
             log: [table.flag("log_x", false)?, table.flag("log_y", false)?],
@@ -57,9 +67,9 @@ pub fn read(scope: Scope, root: &Item, problem: &Problem, sobol: &[Field]) -> Re
     Ok(plots)
 }
 
-/// The name that tells a plot's file from those of the `earlier` plots.
-fn name(table: &Item, kind: &PlotKind, earlier: &[Plot]) -> Result<String> {
-    let is_taken = |name: &str| earlier.iter().any(|plot| plot.name.to_lowercase() == name.to_lowercase());
+/// The name that tells a plot's file from the others'. `earlier` has their names in lower case.
+fn name(table: &Item, kind: &PlotKind, earlier: &HashSet<String>) -> Result<String> {
+    let is_taken = |name: &str| earlier.contains(&name.to_lowercase());
     if let Some(item) = table.get("name") {
         let name = item.text()?;
         if is_taken(name) {

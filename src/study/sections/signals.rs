@@ -73,12 +73,9 @@ fn listed(scope: Scope, table: &Item, time_list: &Item) -> Result<Samples> {
 }
 
 fn numbers(scope: Scope, list: &Item) -> Result<Vec<f64>> {
-    let mut numbers = Vec::new();
-    for item in list.array()? {
-        let value = scope.known_value(scope.constant(item)?);
-        numbers.push(value.ok_or_else(|| item.error("this cannot use a varied input"))?);
-    }
-    Ok(numbers)
+    list.numbers(|item| {
+        scope.known_value(scope.constant(item)?).ok_or_else(|| item.error("this cannot use a varied input"))
+    })
 }
 
 fn recorded(table: &Item, file: &Item, files: &mut Files) -> Result<Samples> {
