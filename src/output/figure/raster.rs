@@ -48,13 +48,13 @@ impl Class {
     }
 
     fn cell(self, value: impl FnOnce() -> f64) -> Cell {
-        match self.0 {
+        let value = || if self.0 >= Self::NOT_POSITIVE { 0.0 } else { value() };
+        match self.0 % Self::NOT_POSITIVE {
             Self::VALUE => Cell::Value(value()),
             Self::EMPTY => Cell::Empty,
             Self::FAILED => Cell::Failed,
             Self::INFEASIBLE => Cell::Infeasible,
             Self::MISSING => Cell::Missing,
-            code @ Self::NOT_POSITIVE.. => Self(code - Self::NOT_POSITIVE).cell(|| 0.0),
             basin => Cell::Basin(basin, value()),
         }
     }

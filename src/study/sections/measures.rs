@@ -6,6 +6,9 @@ use crate::expr::{Expr, Graph, Unary};
 use crate::problem::{Measure, Problem, Reduction};
 use crate::study::scope::{Scope, check_name};
 
+/// Each measure along the way is evaluated in every stage of a step, and takes up to 200 kB to compile.
+const MAX_ACCUMULATED: usize = 2000;
+
 /// A kind of measure, as in `peak = { max = "x" }`.
 struct Kind {
     key: &'static str,
@@ -24,7 +27,14 @@ const KINDS: [Kind; 5] = [
 ];
 
 pub fn read(scope: Scope, root: &Item) -> Result<Vec<Measure>> {
-    root.section("measure")?.iter().map(|item| measure(scope, item)).collect()
+    let items = root.section("measure")?;
+    if let Some(item) = items.iter().filter(|item| item.is_table()).nth(MAX_ACCUMULATED) {
+        let keys = KINDS.map(|kind| kind.key).join(", ");
+        return Err(
+            item.error(format!("a study has at most {MAX_ACCUMULATED} measures along the way ({keys})"))
+        );
+    }
+    items.iter().map(|item| measure(scope, item)).collect()
 }
 
 fn measure(scope: Scope, item: &Item) -> Result<Measure> {
