@@ -6,6 +6,7 @@ use crate::check::{Convergence, Horizon};
 use crate::document::BUNDLED;
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
+use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
 
@@ -41,8 +42,20 @@ pub fn device(info: &DeviceInfo) -> String {
     )
 }
 
-fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
-    let stay = if is_single { "it stays" } else { "nine in ten trajectories stay" };
+/// A time with all the digits that tell it from a late `start`.
+fn time(t: f64, start: Option<f64>) -> String {
+    match start {
+        Some(start) if (t - start).abs() < 0.01 * start.abs() => {
+            format!("{start} {} {}", if t < start { '-' } else { '+' }, brief((t - start).abs()))
+        }
+        _ => brief(t),
+    }
+}
+
+fn horizon(horizon: Option<Horizon>, summary: &Summary) -> String {
+    let brief = |t: f64| time(t, summary.solver.start);
+    let remedy = if summary.provenance.precision == Precision::F64 { "" } else { ", then `--precision f64`," };
+    let stay = if summary.tally.trajectories() == 1 { "it stays" } else { "nine in ten trajectories stay" };
     match horizon {
         None => "none: every sampled trajectory failed".to_owned(),
         Some(Horizon::Whole(_)) => format!("the whole run: {stay} within 1% of a tight run"),
@@ -53,7 +66,7 @@ fn horizon(horizon: Option<Horizon>, is_single: bool) -> String {
             format!("at least t = {}: {stay} within 1% of a tight run as far as that got", brief(t))
         }
         Some(Horizon::Ends(t)) => format!(
-            "t = {}: {stay} within 1% of a tight run that long, and no longer; a smaller step or tolerance, then `--precision f64`, extends it",
+            "t = {}: {stay} within 1% of a tight run that long, and no longer; a smaller step or tolerance{remedy} extends it",
             brief(t)
         ),
     }
@@ -78,7 +91,7 @@ fn choice(summary: &Summary) -> Option<String> {
     let mut parts = Vec::new();
     for &key in &solver.chosen {
         match key {
-            "precision" => parts.push(summary.provenance.precision.name().to_owned()),
+            "precision" => parts.push(solver.precision.name().to_owned()),
             "method" => parts.push(solver.method.to_owned()),
             "rtol" => parts.extend(solver.rtol.map(|rtol| format!("rtol {rtol:e}"))),
             "angles" => parts.push(format!("whole turns of {}", solver.angles.join(" and "))),
@@ -131,7 +144,7 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
             line += "; some parts are unchecked";
         }
         facts.push(("check", line));
-        facts.push(("horizon", horizon(check.accuracy.horizon, tally.trajectories() == 1)));
+        facts.push(("horizon", horizon(check.accuracy.horizon, summary)));
     } else {
         facts.push(("check", "not made".to_owned()));
     }

@@ -152,7 +152,10 @@ impl Stretch<'_> {
 
     fn was_first_step_cut(&self) -> bool {
         let mut events = self.problem.events.iter().zip(&self.to.events);
-        self.to.status.has_ended() || events.any(|(event, hits)| event.flip().is_some() && hits.count > 0)
+        self.to.status.has_ended()
+            || events.any(|(event, hits)| {
+                event.is_impact() && hits.count > 0 && (hits.last > 0.0 || event.flip().is_some())
+            })
     }
 
     /// Whether the two differ in their flips, where rounding decides on which side a switch's argument is.

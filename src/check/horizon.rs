@@ -91,7 +91,7 @@ fn limit(whole: &Baseline, baseline: &Baseline, trajectory: &Compared) -> Option
         let error = ends[c] - exact.values[c];
         match column {
             Column::State(k) => share(error, scales.components[k]) <= TOLERANCE,
-            Column::Time => share(error, exact.schedule.duration) <= TOLERANCE,
+            Column::Time => share(error, exact.end().elapsed) <= TOLERANCE,
             _ => true,
         }
     });

@@ -28,7 +28,7 @@ impl Graph {
     }
 
     /// Like `reachable`, but `followed` says how many of each node's operands are followed.
-    pub(super) fn reachable_through(
+    pub fn reachable_through(
         &self,
         roots: &[Expr],
         followed: impl Fn(Expr, Node) -> usize,

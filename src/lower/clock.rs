@@ -3,7 +3,7 @@
 use super::host::{InstantFields, Output, Ticks};
 use super::registry::{HostValue, Registry};
 use crate::kernel::{Builder, Term, Type, Var};
-use crate::problem::{Column, MAX_STEPS, Periods, Schedule, Status, Trigger};
+use crate::problem::{Column, MAX_STEPS, Periods, Schedule, Status, Trigger, control};
 
 #[derive(Clone, Copy)]
 pub struct Instant<'b> {
@@ -164,6 +164,7 @@ pub struct Clock<'b> {
     pub tick_time: HostValue<'b>,
     /// The ticks in a fixed step.
     pub stride: HostValue<'b>,
+    tie: HostValue<'b>,
     pub now: CarriedInstant<'b>,
     pub end: ScheduledInstant<'b>,
     /// Whether a trajectory may have to pause before its end: for a stop time or for an impact.
@@ -174,9 +175,11 @@ impl<'b> Clock<'b> {
     pub fn new(registry: &Registry<'b>) -> Self {
         let problem = registry.problem;
         let events = &problem.events;
+        let has_openings = problem.measures.iter().any(|measure| measure.after.is_some())
+            || events.iter().any(|event| event.after.is_some());
         let has_interruptions = problem.has_impacts()
-            || problem.measures.iter().any(|measure| measure.after.is_some())
-            || events.iter().any(|event| event.after.is_some() || matches!(event.trigger, Trigger::Every(_)));
+            || has_openings
+            || events.iter().any(|event| matches!(event.trigger, Trigger::Every(_)));
         let is_adaptive = problem.solver.is_adaptive();
         let leaves_grid = is_adaptive || has_interruptions || events.iter().any(|event| event.stop.is_some());
         let now = if leaves_grid {
@@ -200,8 +203,15 @@ impl<'b> Clock<'b> {
         } else {
             registry.host_value("stride", Type::Int, |s| Ticks::of(s).stride)
         };
+        let precision = registry.b.precision();
+        let tie = if has_openings {
+            registry.host_value("tie", Type::Real, move |s| s.tie(precision) * f64::from(MAX_STEPS))
+        } else {
+            HostValue::Constant(registry.b.real(precision.tie() * f64::from(MAX_STEPS)))
+        };
         Self {
             b: registry.b,
+            tie,
             start_time: registry.host_value("start_time", Type::Real, |s| s.start),
             tick_time: registry.host_value("tick_time", Type::Real, |s| s.direction * Ticks::of(s).length),
             stride,
@@ -221,6 +231,13 @@ impl<'b> Clock<'b> {
         (instant.tick.to_real() + instant.fraction) * self.tick_time.get()
     }
 
+    /// The elapsed time, as the limits on short steps count it.
+    pub fn age(&self) -> Term<'b> {
+        let now = self.now.get();
+        let least = control::MIN_ELAPSED * f64::from(MAX_STEPS);
+        (now.tick.to_real() + now.fraction).max(least) * self.tick_time.get().abs()
+    }
+
     /// Where the trajectory is. A clock of whole ticks is a tick past the end after a last step that was shortened.
     pub fn final_instant(&self) -> Instant<'b> {
         if self.now.has_fraction() || self.even_stride().is_some() {
@@ -230,8 +247,8 @@ impl<'b> Clock<'b> {
     }
 
     /// Instants closer than this many ticks are the same.
-    pub fn tie(&self) -> f64 {
-        self.b.precision().tie() * f64::from(MAX_STEPS)
+    pub fn tie(&self) -> Term<'b> {
+        self.tie.get()
     }
 
     pub fn has_reached(&self, instant: Instant<'b>) -> Term<'b> {

@@ -53,7 +53,7 @@ fn column<'c>(
     reduction: Reduction,
     accumulated: Double<'c>,
 ) -> Double<'c> {
-    let tie = results.duration * 1e-12;
+    let tie = results.elapsed() * 1e-12;
     let window = || results.elapsed() - results.scheduled(move |s| s.measures_after[k]);
     let mean = || {
         let window = window();

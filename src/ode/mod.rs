@@ -36,6 +36,15 @@ pub enum CopyKind {
     },
 }
 
+/// The equations hold the time derivative of an expression that may jump.
+#[derive(Clone, Debug)]
+pub struct Impulse {
+    pub jumping: Expr,
+    /// How far each own component moves for a unit jump. `None` if a jump has no finite effect of that kind, as where the
+    /// derivative is squared or differentiated again.
+    pub responses: Option<Vec<Expr>>,
+}
+
 #[derive(Clone)]
 pub struct Ode {
     /// Added components are first-order states of it. They never enter the equations of motion.
@@ -47,6 +56,7 @@ pub struct Ode {
     pub renormalisation: Vec<(usize, Expr)>,
     /// Each switch's argument may use the modes of those before it.
     pub switches: Vec<Switch>,
+    pub impulses: Vec<Impulse>,
     /// The twin's symbol for each of the system's modes and exits that depends on the state.
     twin_modes: ExprMap<Expr>,
     // Derived on first use: that is slow for a large system, and many studies need only the folded equations.
@@ -66,6 +76,7 @@ impl Ode {
             copies: Vec::new(),
             renormalisation: Vec::new(),
             switches: Vec::new(),
+            impulses: Vec::new(),
             twin_modes: ExprMap::default(),
             equations: OnceLock::new(),
             motion: OnceLock::new(),
@@ -82,6 +93,10 @@ impl Ode {
 
     pub fn starts(&self) -> &[Expr] {
         &self.starts
+    }
+
+    pub fn set_start(&mut self, component: usize, start: Expr) {
+        self.starts[component] = start;
     }
 
     /// The symbol for time.
@@ -118,6 +133,10 @@ impl Ode {
         sources.extend(system.constraints.iter().map(|constraint| constraint.value));
         sources.extend(&system.forces);
         sources.extend(self.own_first_order_rates());
+        for impulse in &self.impulses {
+            sources.push(impulse.jumping);
+            sources.extend(impulse.responses.iter().flatten());
+        }
         sources
     }
 
@@ -145,6 +164,9 @@ impl Ode {
         let own_rates = self.own_first_order_rates().len();
         apply(self.system.differentiated_mut(), true);
         apply(self.system.forces.iter_mut().chain(&mut self.system.rates[..own_rates]).collect(), false);
+        for Impulse { jumping, responses } in &mut self.impulses {
+            apply(responses.iter_mut().flatten().chain([jumping]).collect(), false);
+        }
         self.equations = OnceLock::new();
         self.motion = OnceLock::new();
     }
@@ -199,8 +221,8 @@ impl Ode {
         self.system.rates[self.layout.first_order_position(component)] = rate;
     }
 
-    /// The same equations with values in place of some parameters. The starts, the renormalisation and the
-    /// switches stay as they are.
+    /// The same equations with values in place of some parameters. The starts, the renormalisation, the
+    /// switches and the impulses stay as they are.
     pub fn with(&self, g: &Graph, values: &ExprMap<Expr>) -> Self {
         Self {
             system: self.system.with(g, values),
@@ -209,6 +231,7 @@ impl Ode {
             copies: self.copies.clone(),
             renormalisation: self.renormalisation.clone(),
             switches: self.switches.clone(),
+            impulses: self.impulses.clone(),
             twin_modes: self.twin_modes.clone(),
             equations: OnceLock::new(),
             motion: OnceLock::new(),

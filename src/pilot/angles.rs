@@ -7,6 +7,8 @@ use crate::problem::Problem;
 pub struct Angles {
     /// The components of which a whole multiple is in some argument, so that whole turns can be taken out.
     pub periodic: Vec<usize>,
+    /// Those of them whose motion depends on another of them.
+    pub coupled: Vec<usize>,
     /// Components of which another multiple is in some argument, each with that multiple.
     pub others: Vec<(usize, f64)>,
 }
@@ -38,6 +40,17 @@ impl Angles {
         }
         angles.periodic.sort_unstable();
         angles.periodic.dedup();
+        let coordinates = problem.ode.layout().coordinates();
+        let velocity_of = |k: usize| if coordinates.contains(&k) { k + coordinates.len() } else { k };
+        for &k in &angles.periodic {
+            let used = g.symbols_in(&[rates[velocity_of(k)]]);
+            let is_used = |other: usize| {
+                used.contains(&components[other]) || used.contains(&components[velocity_of(other)])
+            };
+            if angles.periodic.iter().any(|&other| other != k && is_used(other)) {
+                angles.coupled.push(k);
+            }
+        }
         angles
     }
 }

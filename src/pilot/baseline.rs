@@ -1,7 +1,9 @@
 //! The run that others are compared with, and the sizes that it finds.
 
 use super::angles::Angles;
-use super::scales::{ColumnScales, Scales, above_rounding, guess};
+use super::column_scales::{ColumnScales, Part};
+use super::iterated::nudge_iterated;
+use super::scales::{Scales, above_rounding, bounds, guess};
 use super::subject::Subject;
 use super::terms::{Terms, rates};
 use super::trial::{Lane, Limit, Trial};
@@ -19,6 +21,13 @@ const MAX_OVERESTIMATE: f64 = 1e3;
 const NOISE_MARGIN: f64 = 16.0;
 /// Each repeat can lower a scale by as much as the tolerance.
 const MAX_RUNS: usize = 6;
+/// A tight run may take this many times the steps that the study allows itself, and this many more.
+const STEP_LIMIT_FACTOR: u32 = 16;
+const SPARE_STEPS: u32 = 2000;
+/// A column with Sobol indices has a scale of at most this many times its spread over the sample...
+const SPREADS: f64 = 10.0;
+/// ...unless the spread is less than this share of it, and so may be the tight run's error.
+const MIN_SPREAD: f64 = 1e-8;
 
 /// How a baseline is stepped. It is always in f64.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,11 +129,42 @@ impl Baseline {
             baseline = finer;
             assumed = found;
         }
-        let mut columns = ColumnScales::new(&baseline.problem);
-        let lanes = baseline.trial.lanes.iter().zip(&baseline.scales);
-        baseline.column_scales =
-            lanes.map(|(lane, scales)| columns.of(&baseline.problem, lane, scales)).collect();
+        baseline.scale_columns();
         Ok(baseline)
+    }
+
+    fn scale_columns(&mut self) {
+        let mut columns = ColumnScales::new(&self.problem);
+        let mut scales_of = |part: Part| -> Vec<Vec<f64>> {
+            let lanes = self.trial.lanes.iter().zip(&self.scales);
+            lanes.map(|(lane, scales)| columns.of(&self.problem, lane, scales, part)).collect()
+        };
+        let mut all = scales_of(Part::Whole);
+        let has_window =
+            |column: Column| matches!(column, Column::Measure(k) if self.problem.measures[k].after.is_some());
+        let mut ceilings = vec![f64::INFINITY; self.columns.len()];
+        if self.columns.iter().copied().any(has_window) {
+            // Where a sweep has both motions that last and motions that die away, the first set the scale.
+            let late = scales_of(Part::Window);
+            for c in (0..self.columns.len()).filter(|&c| has_window(self.columns[c])) {
+                ceilings[c] = late.iter().map(|scales| scales[c]).fold(0.0, f64::max);
+            }
+        }
+        for c in (0..self.columns.len()).filter(|&c| self.subject.sobol.contains(&self.columns[c])) {
+            let sound = self.trial.lanes.iter().filter(|lane| lane.has_succeeded());
+            let [low, high] = bounds(sound.map(|lane| lane.values[c]));
+            if high - low > MIN_SPREAD * all.iter().map(|scales| scales[c]).fold(0.0, f64::max) {
+                ceilings[c] = ceilings[c].min(SPREADS * (high - low));
+            }
+        }
+        for scales in &mut all {
+            for (scale, &ceiling) in scales.iter_mut().zip(&ceilings) {
+                if *scale > ceiling && ceiling > 0.0 {
+                    *scale = ceiling;
+                }
+            }
+        }
+        self.column_scales = all;
     }
 
     /// The same with a tighter basis, unless that does not get as far.
@@ -153,15 +193,22 @@ impl Baseline {
             solver.method = Method::MOST_ACCURATE;
             solver.stepping = Stepping::Adaptive { rtol, atol: default_atol(rtol), max_dt };
             solver.scales = self.tolerance_scales();
-            solver.max_steps = Some(MAX_STEPS);
+            let allowed = self
+                .subject
+                .step_limit()
+                .map(|limit| limit.saturating_mul(STEP_LIMIT_FACTOR).saturating_add(SPARE_STEPS));
+            solver.max_steps = Some(allowed.map_or(MAX_STEPS, |allowed| allowed.min(MAX_STEPS)));
             solver.angles.clone_from(&self.angles.periodic);
+            nudge_iterated(&mut problem, 4.0 * f64::EPSILON);
         }
         self.trial = Trial::run(&problem, &self.subject.inputs(&problem), limit, progress)?;
-        let scales_of = |lane: &Lane| Scales::of(&problem, terms, lane, &self.angles.periodic);
+        let scales_of = |lane: &Lane| Scales::of(&problem, terms, lane, &self.angles);
         self.scales = self.trial.lanes.iter().map(scales_of).collect();
         self.problem = problem;
         for k in 0..self.rates.len() {
-            for scales in &self.scales {
+            let late_size = self.scales.iter().map(|scales| scales.late_sizes[k]).fold(0.0, f64::max);
+            for scales in &mut self.scales {
+                scales.troughs[k] = scales.troughs[k].min(late_size);
                 self.cancelled[k] = self.cancelled[k].max(scales.cancelled[k]);
                 for size in [scales.components[k], scales.troughs[k]].into_iter().filter(|&size| size > 0.0) {
                     self.least_sizes[k] = self.least_sizes[k].min(size);

@@ -1,17 +1,21 @@
 //! Tells chaos from drift. Where neighbours part exponentially, no setting saves single trajectories for long.
 
 use super::baseline::Baseline;
+use super::iterated::nudge_iterated;
 use super::trial::{Lane, Limit, Trial};
 use crate::backend::Progress;
 use crate::error::Result;
-use crate::expr::{Binary, Unary};
-use crate::ode::Ode;
+use crate::expr::{Binary, Expr, Unary};
 use crate::problem::Problem;
 
 /// A neighbour starts this share of each component's size away.
 const NUDGE: f64 = 1e-8;
 /// A neighbour that has parted this many times further is nearly unrelated.
 pub const SATURATED: f64 = 0.1 / NUDGE;
+/// In clear chaos, the second half of the time parts neighbours by this factor.
+const MIN_LEAP: f64 = 10.0;
+/// No larger system is searched for a plane that drives all the rest.
+const MAX_PLANAR_COMPONENTS: usize = 8;
 
 /// How far each trajectory's neighbour has parted, in multiples of its first distance.
 #[derive(Clone, Default)]
@@ -27,13 +31,28 @@ fn outgrows_drift(growth: &[f64], least: f64, leap: f64) -> bool {
     leaps || growth.get(1).is_some_and(|&first| first >= 0.1 * SATURATED)
 }
 
-/// An autonomous flow in a plane has no room for chaos (Poincaré and Bendixson), though it may pass a saddle.
+/// Whether the neighbours are unrelated by the end, or part exponentially to the last. One pass of a saddle does neither.
+fn lasts(growth: &[f64]) -> bool {
+    growth.last().is_some_and(|&last| last >= (0.01 * SATURATED).min(MIN_LEAP * growth[growth.len() / 2]))
+}
+
+/// A flow in a plane has no room for chaos (Poincaré and Bendixson), though it may pass a saddle. Time counts as a dimension
+/// if the rates hold it. A component that drives no other does not, and nor does one that stands still.
 fn is_planar(baseline: &Baseline) -> bool {
     let problem = &baseline.problem;
-    let own = problem.ode.layout().own();
-    own.len() <= 2
-        && !baseline.subject.bare.has_impacts()
-        && !problem.graph.depends_on(&baseline.rates[own], &[problem.ode.time()])
+    let g = &*problem.graph;
+    if baseline.subject.bare.has_impacts() || problem.ode.layout().own().len() > MAX_PLANAR_COMPONENTS {
+        return false;
+    }
+    let components = problem.ode.own_components();
+    let mut driving: Vec<usize> = (0..components.len()).filter(|&k| !g.is_zero(baseline.rates[k])).collect();
+    let is_used = |symbol: Expr, by: usize| g.depends_on(&[baseline.rates[by]], &[symbol]);
+    let drives =
+        |k: usize, rest: &[usize]| rest.iter().any(|&other| other != k && is_used(components[k], other));
+    while let Some(position) = driving.iter().position(|&k| !drives(k, &driving)) {
+        driving.remove(position);
+    }
+    driving.len() + usize::from(driving.iter().any(|&k| is_used(problem.ode.time(), k))) <= 2
 }
 
 /// The baseline's motion from other starts.
@@ -54,7 +73,10 @@ fn neighbours(baseline: &Baseline) -> Problem {
     }
     problem.solver = baseline.problem.solver.clone();
     problem.solver.angles.retain(|&k| k < starts.len());
-    problem.ode = Ode::new(problem.ode.system().clone(), starts);
+    for (k, start) in starts.into_iter().enumerate() {
+        problem.ode.set_start(k, start);
+    }
+    nudge_iterated(&mut problem, NUDGE);
     problem.ignore_laps();
     problem.freeze_switches(false);
     problem
@@ -95,7 +117,7 @@ impl Growth {
         let along_path = |growth: &[f64], least, leap| {
             outgrows_drift(&growth[..growth.len().saturating_sub(1)], least, leap)
         };
-        if !all.iter().any(|growth| along_path(growth, 100.0, 10.0)) {
+        if !all.iter().any(|growth| along_path(growth, 100.0, MIN_LEAP) && lasts(growth)) {
             return Ok(Self::default());
         }
         // Beside clear chaos, less is proof enough: some trajectories stop before their neighbours are far.

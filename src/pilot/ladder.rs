@@ -15,6 +15,10 @@ const MAX_KEPT_NUMBERS: usize = 1 << 23;
 /// times as many, and the rest is for the trajectories outside the sample.
 const STEP_MARGIN: f64 = 256.0;
 
+/// What is zero throughout the sample may move later, or in another trajectory, and in units of its own. Its scale is
+/// this share of the least other, so that `rtol` alone controls it.
+const UNSEEN: f64 = 1e-12;
+
 /// Each has a precision, a method and a tolerance that the study allows. None has scales yet.
 pub fn rungs(study: &Study) -> Vec<Settings> {
     let left_out = study.left_out;
@@ -69,20 +73,28 @@ pub fn fitted(rung: &Settings, study: &Study, baseline: &Baseline) -> Settings {
 
 /// Whole exponents, so that the last digits of the baseline seldom change the choice.
 fn scale_exponents(rung: &Settings, baseline: &Baseline) -> Vec<i32> {
+    let has_survivors = baseline.trial.lanes.iter().any(|lane| !lane.status.has_failed());
     let mut scales = Vec::new();
+    let mut floors = Vec::new();
     for k in 0..baseline.rates.len() {
         let cancelled = baseline.scales.iter().map(|scales| scales.cancelled[k]).fold(0.0, f64::max);
         let ranges = baseline.scales.iter().flat_map(|scales| [scales.components[k], scales.troughs[k]]);
         let size = ranges.filter(|&size| size > 0.0).fold(f64::INFINITY, f64::min);
-        // A scale above 1 would loosen the plain default, and serves only where that is far below rounding.
-        let ceiling = (1e-6 * size).max(1.0);
         let floor = above_rounding(0.0, cancelled, rung.precision, default_atol(rung.rtol()));
-        scales.push((4.0 * size).max(floor).min(ceiling.max(1e-3 * floor)));
+        // A scale above 1 would loosen the plain default, and serves only where that is far below rounding. In the
+        // widest precision there is nothing else to try, and steps must not chase the rounding.
+        let margin = if rung.precision == Precision::F32 { 1e-3 } else { 1.0 };
+        let ceiling = if has_survivors { (1e-6 * size).max(margin * floor).max(1.0) } else { 1.0 };
+        scales.push(if size.is_finite() { (4.0 * size).max(floor).min(ceiling) } else { size });
+        floors.push(floor);
     }
-    // What is zero throughout the sample may move in another trajectory, presumably no more than the rest do.
     let least = scales.iter().copied().fold(1.0, f64::min);
-    let exponent = |scale: f64| if scale.is_finite() { scale } else { least }.log2().floor() as i32;
-    let mut exponents: Vec<i32> = scales.into_iter().map(exponent).collect();
+    let mut exponents = Vec::new();
+    for (k, (scale, floor)) in scales.into_iter().zip(floors).enumerate() {
+        let can_move = !baseline.problem.graph.is_zero(baseline.rates[k]);
+        let unseen = if can_move { (UNSEEN * least).max(floor.min(least)) } else { least };
+        exponents.push(if scale.is_finite() { scale } else { unseen }.log2().floor() as i32);
+    }
     if exponents.iter().all(|&exponent| exponent == 0) {
         exponents.clear();
     }

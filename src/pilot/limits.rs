@@ -2,6 +2,7 @@
 
 use super::baseline::Baseline;
 use super::terms::{Terms, point};
+use crate::expr::{Node, Unary};
 use crate::precision::Precision;
 use crate::problem::Snapshot;
 
@@ -33,7 +34,33 @@ pub fn why_not_f32(baseline: &Baseline) -> Option<String> {
             return Some(format!("`{}` winds too far for f32", names[k]));
         }
     }
+    if baseline.span < 1.0 && last_chirp(baseline) > MAX_RADIANS {
+        return Some("a chirp winds too far for f32".to_owned());
+    }
     underflows(baseline, Precision::F32).then(|| "the equations underflow f32".to_owned())
+}
+
+/// The largest phase at `until` among those that are not linear in time. The baseline may stop long before that.
+fn last_chirp(baseline: &Baseline) -> f64 {
+    let problem = &baseline.problem;
+    let g = &*problem.graph;
+    let mut phases = Vec::new();
+    for (_, node) in g.reachable(&baseline.rates) {
+        if let Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, phase) = node
+            && g.linear_coefficient(phase, problem.ode.time()).is_none()
+        {
+            phases.push(phase);
+        }
+    }
+    let mut phases = Terms::new(problem, &phases);
+    let mut largest = 0.0f64;
+    for lane in &baseline.trial.lanes {
+        let schedule = &lane.schedule;
+        let until = schedule.start + (schedule.until - schedule.start) / baseline.span;
+        let values = phases.values(&point(problem, until, &lane.end().state, &lane.inputs, &[]));
+        largest = values.into_iter().map(f64::abs).fold(largest, f64::max);
+    }
+    largest
 }
 
 /// The least distance at which a twin starts, as a share of the size that the state reaches.

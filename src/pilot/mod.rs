@@ -6,8 +6,10 @@
 
 mod angles;
 mod baseline;
+mod column_scales;
 mod coverage;
 mod growth;
+mod iterated;
 mod ladder;
 mod limits;
 mod outliers;
@@ -250,7 +252,7 @@ impl<'a> Pilot<'a> {
 
     fn allowance<'s>(&'s self, growth: Option<&'s Growth>) -> Allowance<'s> {
         let tolerance = if self.is_small() { TOLERANCE / SMALL_ENSEMBLE_MARGIN } else { TOLERANCE };
-        Allowance { tolerance, span: self.baseline.span, growth, truncation: &self.truncation }
+        Allowance { tolerance, span: self.baseline.span, growth, is_narrow: false, truncation: &self.truncation }
     }
 
     /// Trajectories outside the sample for which f32 may not serve.
@@ -288,6 +290,9 @@ impl<'a> Pilot<'a> {
             }
             let settings = ladder::fitted(rung, self.study, &self.baseline);
             let attempt = Attempt { trial: self.try_out(&settings, None)?, settings };
+            if attempts.first().is_some_and(|first| self.overruns(&attempt) > self.overruns(first)) {
+                continue;
+            }
             match self.judge(&attempt)? {
                 Some(verdict) if verdict.is_right() => {
                     return Ok(self.conclude(attempt, fault, "right to 1e-3 on"));
@@ -297,6 +302,18 @@ impl<'a> Pilot<'a> {
             attempts.push(attempt);
         }
         self.settle_for_less(attempts)
+    }
+
+    /// How many of the sample would take more steps than the study allows.
+    fn overruns(&self, attempt: &Attempt) -> usize {
+        let (Some(limit), Some(trial)) = (self.baseline.subject.step_limit(), &attempt.trial) else {
+            return 0;
+        };
+        trial
+            .lanes
+            .iter()
+            .filter(|lane| f64::from(lane.end().steps) > f64::from(limit) * self.baseline.span)
+            .count()
     }
 
     fn settle_for_less(&mut self, mut attempts: Vec<Attempt>) -> Result<Choice> {
@@ -310,8 +327,11 @@ impl<'a> Pilot<'a> {
                 |verdict: &Option<Verdict>| verdict.as_ref().is_some_and(|verdict| verdict.rivals(best));
             chosen = verdicts.iter().position(rivals).unwrap_or(0);
         }
-        let mut choice =
-            self.conclude(attempts.swap_remove(chosen), None, "no other choice does much better on");
+        let achieves = match self.baseline.subject.step_limit() {
+            Some(_) => "no other choice within `max_steps` does much better on",
+            None => "no other choice does much better on",
+        };
+        let mut choice = self.conclude(attempts.swap_remove(chosen), None, achieves);
         if let Some(verdict) = &verdicts[chosen] {
             choice.settings.reason += &format!(", where {}", verdict.fault());
         }
@@ -349,7 +369,8 @@ impl<'a> Pilot<'a> {
     fn judge(&mut self, attempt: &Attempt) -> Result<Option<Verdict>> {
         let Some(trial) = &attempt.trial else { return Ok(None) };
         let span = self.baseline.span;
-        let strict = Verdict::new(&self.baseline, trial, self.allowance(None));
+        let is_narrow = attempt.settings.precision == Precision::F32 && self.study.problem.solver.is_adaptive();
+        let strict = Verdict::new(&self.baseline, trial, Allowance { is_narrow, ..self.allowance(None) });
         if strict.is_right() {
             return Ok(Some(strict));
         }
@@ -357,7 +378,8 @@ impl<'a> Pilot<'a> {
             self.growth = Some(Growth::of(&self.baseline, self.progress)?);
         }
         let Some(growth) = self.excusing_growth() else { return Ok(Some(strict)) };
-        let mut verdict = Verdict::new(&self.baseline, trial, self.allowance(Some(growth)));
+        let allowance = Allowance { is_narrow, ..self.allowance(Some(growth)) };
+        let mut verdict = Verdict::new(&self.baseline, trial, allowance);
         let mut early_growth = growth.largest_at(EARLY_ROW);
         let mut early_span = span;
         while verdict.is_right() && SEED_ERROR * early_growth > 1.0 && early_span > 1e-6 * span {
@@ -401,15 +423,25 @@ impl<'a> Pilot<'a> {
         let Attempt { mut settings, trial } = attempt;
         let count = self.baseline.trial.lanes.len();
         settings.reason = fault.unwrap_or_else(|| {
-            if !self.baseline.trial.lanes.iter().any(Lane::has_succeeded) {
+            let lanes = &self.baseline.trial.lanes;
+            if !lanes.iter().any(Lane::has_succeeded) {
                 return "no trajectory of the sample reaches its end in a tight run".to_owned();
             }
+            let failed = lanes
+                .iter()
+                .filter(|lane| lane.status.has_failed() && lane.status != Status::Infeasible)
+                .count();
+            let failures = if failed > 0 {
+                format!(", less {failed} that fail in a tight run too")
+            } else {
+                String::new()
+            };
             let chaos = if self.excusing_growth().is_some() {
                 ", but for chaos, which no setting outlasts"
             } else {
                 ""
             };
-            format!("{achieves} a sample of {count}{chaos}")
+            format!("{achieves} a sample of {count}{failures}{chaos}")
         });
         let trial = trial.filter(|_| self.tight.is_none() || self.baseline.span == 1.0);
         let baseline = self.tight.take().unwrap_or_else(|| self.baseline.clone());

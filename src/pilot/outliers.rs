@@ -1,9 +1,9 @@
 //! Searches the ensemble for the rare trajectories that a sample misses, such as a near pass of gimbal lock.
 //!
-//! Trouble shows as many steps or as a failure. Both are cheap to see, since they need no baseline.
+//! Trouble shows as many steps, or as an outcome that the sample lacks: a failure or, among failures, a survivor. Both are cheap to see, since they need no baseline.
 
 use super::subject::Subject;
-use super::trial::Trial;
+use super::trial::{Lane, Trial};
 use crate::backend::Progress;
 use crate::ensemble::{Device, Engine, Watch};
 use crate::error::Result;
@@ -27,6 +27,9 @@ struct Search<'a> {
     problem: &'a Problem,
     engine: Engine,
     max_attempts: u64,
+    /// Whether some trajectory of the sample succeeds, and whether some fails.
+    has_success: bool,
+    has_failure: bool,
     /// Each trajectory that has been run, with its attempts.
     seen: Vec<(u64, f64)>,
     progress: Progress<'a>,
@@ -41,7 +44,10 @@ impl Search<'_> {
         for (row, &index) in inputs.indices.iter().enumerate() {
             let attempts = match ends.status[row] {
                 Status::Infeasible => 0.0,
-                Status::Finished | Status::Stopped => ends.steps[row] + f64::from(ends.rejected[row]),
+                status if status.has_failed() && self.has_failure => 0.0,
+                Status::Finished | Status::Stopped if self.has_success => {
+                    ends.steps[row] + f64::from(ends.rejected[row])
+                }
                 _ => self.max_attempts as f64,
             };
             self.seen.push((index, attempts));
@@ -74,7 +80,10 @@ impl Search<'_> {
 
 /// `problem` is the subject's with the settings that were right for `trial`, and with the study's whole ensemble.
 pub fn find(subject: &Subject, problem: &Problem, trial: &Trial, progress: Progress) -> Result<Vec<u64>> {
-    let sound = trial.lanes.iter().filter(|lane| lane.has_succeeded());
+    let has_success = trial.lanes.iter().any(Lane::has_succeeded);
+    let has_failure =
+        trial.lanes.iter().any(|lane| lane.status.has_failed() && lane.status != Status::Infeasible);
+    let sound = trial.lanes.iter().filter(|lane| lane.has_succeeded() || !has_success);
     let longest = sound.map(|lane| lane.attempts).fold(1.0, f64::max);
     let engine = Engine::new(problem, &Device::Cpu)?;
     let total = problem.ensemble.trajectories();
@@ -84,7 +93,8 @@ pub fn find(subject: &Subject, problem: &Problem, trial: &Trial, progress: Progr
         return Ok(Vec::new());
     }
     let max_attempts = (MAX_FOLLOWED * longest) as u64;
-    let mut search = Search { problem, engine, max_attempts, seen: Vec::new(), progress };
+    let mut search =
+        Search { problem, engine, max_attempts, has_success, has_failure, seen: Vec::new(), progress };
     search.look_at(spread(total, count))?;
     if (count as u64) < total {
         search.climb()?;

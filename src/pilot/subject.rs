@@ -6,12 +6,15 @@ use crate::ensemble::MAX_WITNESSES;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, Unary};
 use crate::precision::Precision;
-use crate::problem::{MAX_STEPS, Problem, Scheduler, Stepping};
-use crate::sampling::{Design, Ensemble, Inputs, Source, Spacing, spread};
+use crate::problem::{Column, MAX_STEPS, Problem, Scheduler, Stepping};
+use crate::sampling::{Axis, Design, Ensemble, Inputs, Source, Spacing, spread};
 use crate::study::{LeftOut, Settings, Study};
 
 /// The most trajectories that a sample gains from the corners of its ensemble.
 const MAX_CORNERS: usize = 8;
+/// The most that it gains for starts which are smaller than this share of their component's largest.
+const MAX_FAINT_STARTS: usize = 4;
+const FAINT_START: f64 = 1e-4;
 /// The draws among which the extremes of each random input are sought.
 const SEARCHED_DRAWS: usize = 512;
 /// The most rows in a path, and about the most numbers.
@@ -23,6 +26,7 @@ pub fn sample(problem: &Problem) -> Vec<u64> {
     let mut indices = spread(problem.ensemble.trajectories(), MAX_WITNESSES);
     if problem.ensemble.trajectories() > MAX_WITNESSES as u64 {
         indices.extend(corners(problem).into_iter().take(MAX_CORNERS));
+        indices.extend(faintest_starts(problem).into_iter().take(MAX_FAINT_STARTS));
     }
     indices.sort_unstable();
     indices.dedup();
@@ -35,6 +39,42 @@ fn extremes(values: &[f64]) -> [usize; 2] {
     let least = sized().min_by(|a, b| a.1.total_cmp(&b.1));
     let greatest = sized().max_by(|a, b| a.1.total_cmp(&b.1));
     [least, greatest].map(|found| found.map_or(0, |(position, _)| position))
+}
+
+/// The point of an axis that is nearest to zero without being zero.
+fn nearest_zero(axis: &Axis) -> u64 {
+    match &axis.spacing {
+        Spacing::Listed(values) => extremes(values)[0] as u64,
+        &Spacing::Regular { from, to, points, intervals, .. } if from * to <= 0.0 && from != to => {
+            let zero = (from / (from - to) * intervals as f64).round() as u64;
+            let near = zero.saturating_sub(1).min(points - 1)..(zero + 2).min(points);
+            let values: Vec<f64> = near.clone().map(|point| axis.value(point)).collect();
+            near.start + extremes(&values)[0] as u64
+        }
+        Spacing::Regular { .. } => 0,
+    }
+}
+
+/// Where a sweep passes through zero, its smallest motions lie inside it and at no corner.
+fn faintest_starts(problem: &Problem) -> Vec<u64> {
+    let ensemble = &problem.ensemble;
+    let mut indices = spread(ensemble.trajectories(), SEARCHED_DRAWS);
+    indices.push(
+        ensemble.axes.iter().enumerate().map(|(k, axis)| nearest_zero(axis) * ensemble.stride(k)).sum(),
+    );
+    let inputs = problem.inputs(indices);
+    let starts =
+        ensemble.evaluate_all(&problem.graph, &problem.ode.starts()[problem.ode.layout().own()], &inputs);
+    let mut faintest = Vec::new();
+    for column in starts {
+        let [least, greatest] = extremes(&column);
+        if column[least].abs() < FAINT_START * column[greatest].abs()
+            && !faintest.contains(&inputs.indices[least])
+        {
+            faintest.push(inputs.indices[least]);
+        }
+    }
+    faintest
 }
 
 /// Each dimension of the ensemble has some outermost points. Corners combine them, opposite ones first.
@@ -84,6 +124,8 @@ pub struct Subject {
     /// The same without its measures, tangent vectors and twin.
     pub bare: Problem,
     pub left_out: LeftOut,
+    /// The columns whose Sobol indices are wanted.
+    pub sobol: Vec<Column>,
     /// The sample's indices in the study.
     pub indices: Vec<u64>,
     /// The same trajectories' indices in these problems.
@@ -95,7 +137,7 @@ pub struct Subject {
 impl Subject {
     /// It has the study's solver, but for the precision.
     pub fn new(study: &Study, precision: Precision, indices: Vec<u64>) -> Result<Self> {
-        let Study { mut problem, mut bare, left_out, .. } = study.read_in(precision)?;
+        let Study { mut problem, mut bare, left_out, report, .. } = study.read_in(precision)?;
         bare.recordings.clone_from(&problem.recordings);
         let ensemble = problem.ensemble.clone();
         let mut own_indices = indices.clone();
@@ -105,7 +147,8 @@ impl Subject {
             bare.ensemble = listed(&bare, &indices);
             own_indices = (0..indices.len() as u64).collect();
         }
-        Ok(Self { problem, bare, left_out, indices, own_indices, ensemble })
+        let sobol = report.sobol.iter().map(|&(_, column)| column).collect();
+        Ok(Self { problem, bare, left_out, sobol, indices, own_indices, ensemble })
     }
 
     /// This subject, which is in f64, or else the same in f32. `narrow` keeps that for the next call.
@@ -125,6 +168,12 @@ impl Subject {
     /// `problem` is made from one of the subject's.
     pub fn inputs(&self, problem: &Problem) -> Inputs {
         problem.inputs(self.own_indices.clone())
+    }
+
+    /// The most adaptive steps, if the study names that.
+    pub fn step_limit(&self) -> Option<u32> {
+        let solver = &self.problem.solver;
+        solver.max_steps.filter(|_| solver.is_adaptive() && !self.left_out.max_steps)
     }
 
     /// The problem with these settings, and with no limit on adaptive steps.

@@ -3,7 +3,7 @@
 use crate::backend::Progress;
 use crate::ensemble::{Device, Engine, Watch, row_values};
 use crate::error::Result;
-use crate::problem::{MAX_STEPS, Problem, Schedule, Scheduler, Snapshot, Status};
+use crate::problem::{MAX_STEPS, Problem, Schedule, Scheduler, Snapshot, Status, control};
 use crate::sampling::Inputs;
 
 /// Every budget allows this many steps, however large the equations are.
@@ -53,6 +53,11 @@ impl Lane {
 
     pub fn has_succeeded(&self) -> bool {
         matches!(self.status, Status::Finished | Status::Stopped)
+    }
+
+    /// Whether it has stalled because its steps vanished, as at a singularity, and not by chatter or a limit.
+    pub fn has_vanished(&self) -> bool {
+        self.status == Status::Stalled && self.end().proposal < 16.0 * control::MIN_STEP * self.end().elapsed
     }
 
     /// The state at each row of the path.
@@ -119,7 +124,8 @@ impl Limit<'_> {
                 Limit::Following { leader, factor } => {
                     let lane = &leader.lanes[first + k];
                     let longest = leader.lanes.iter().map(|lane| lane.attempts).fold(0.0, f64::max);
-                    let is_level = !lane.has_succeeded() && now.elapsed >= lane.end().elapsed;
+                    let lead = if lane.has_vanished() { 1.01 } else { 1.0 };
+                    let is_level = !lane.has_succeeded() && now.elapsed >= lead * lane.end().elapsed;
                     // Steps that vanish for the leader vanish for the follower.
                     let factor =
                         if lane.has_succeeded() || lane.projected_attempts.is_some() { factor } else { 1.0 };

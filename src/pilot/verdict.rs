@@ -1,8 +1,8 @@
 //! Compares a trial with a baseline, column by column.
 
 use super::baseline::{Baseline, share};
+use super::column_scales::ColumnScales;
 use super::growth::Growth;
-use super::scales::ColumnScales;
 use super::trial::{Lane, Trial};
 use crate::problem::{Column, Measure, Problem, Status};
 
@@ -19,6 +19,8 @@ pub struct Allowance<'a> {
     /// energy grows as t, and the drift in phase that follows from it as t².
     pub span: f64,
     pub growth: Option<&'a Growth>,
+    /// Whether the trial has adaptive steps in f32.
+    pub is_narrow: bool,
     /// For each trajectory, a fixed step's own error by each row. Less rounding than that would gain nothing.
     pub truncation: &'a [Vec<f64>],
 }
@@ -147,6 +149,10 @@ fn of_lane(baseline: &Baseline, position: usize, lane: &Lane, allowance: Allowan
             // A hit stands, whatever became of the trajectory later.
             Column::FirstHit(_) if exact.status.has_failed() && exact.values[c].is_finite() => {
                 worst[c].note(error, allowed(usize::MAX));
+            }
+            // Rounding has carried the trial over a singularity or a spike, or it crawls there.
+            Column::Status if allowance.is_narrow && exact.has_vanished() && !lane.status.has_failed() => {
+                worst[c].note(f64::INFINITY, allowed(lane.rows().len()));
             }
             _ if !exact.has_succeeded() => {}
             Column::Status if !lane.has_succeeded() => {

@@ -9,12 +9,16 @@ use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// The bounds on a step's length times the approach rate.
 pub mod approach {
+    use crate::precision::Precision;
+
     /// A step is planned to stay below this, by the rate at its start.
     pub const PLANNED: f64 = 0.7;
     /// A step is rejected above this, by the rate backwards from its end. One that has leapt over a feature reaches 2.
     pub const ACCEPTED: f64 = 1.5;
-    /// No step need be shorter than this share of the run, so that a harmless zero of a denominator can be passed.
-    pub const MIN_STEP: f64 = 1.0 / (1u64 << 36) as f64;
+    /// No step need be shorter than this share of the elapsed time, so that a harmless zero of a denominator can be passed.
+    pub fn min_step(precision: Precision) -> f64 {
+        0.5f64.powi(if precision == Precision::F64 { 48 } else { 36 })
+    }
 }
 
 /// A saturating function is active where its argument is within this of zero.

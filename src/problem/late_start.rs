@@ -1,10 +1,15 @@
 //! Keeps the digits of `t - t0` on a clock that starts late, such as one that counts seconds since 1970.
 
+use std::f64::consts::TAU;
+
 use super::Problem;
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
+use crate::precision::Precision;
 
 /// A difference is rewritten if, at the start, it is smaller than this share of its terms.
 const CANCELLATION: f64 = 0.25;
+/// A drive whose phase at the start exceeds this many radians loses its whole turns.
+const MAX_PHASE: f64 = 1e3;
 
 #[derive(Clone, Copy)]
 pub struct LateStart {
@@ -12,6 +17,8 @@ pub struct LateStart {
     start: f64,
     /// The symbol for `t - start`, which the clock knows without a subtraction.
     pub since_start: Expr,
+    /// In f32, a kernel takes the whole turns out of every drive by itself.
+    reduces_phases: bool,
 }
 
 /// `slope * t + offset`
@@ -36,7 +43,8 @@ impl LateStart {
     pub fn new(problem: &Problem) -> Option<Self> {
         let g = &*problem.graph;
         let start = g.value(problem.fold(problem.solver.start)).filter(|&start| start != 0.0)?;
-        Some(Self { time: problem.ode.time(), start, since_start: g.symbol("since_start") })
+        let reduces_phases = problem.solver.precision != Precision::F32;
+        Some(Self { time: problem.ode.time(), start, since_start: g.symbol("since_start"), reduces_phases })
     }
 
     /// `None` unless the node is a line in time, with numbers for coefficients.
@@ -61,6 +69,28 @@ impl LateStart {
         g.binary(Binary::Fraction, self.time, g.number(self.start))
     }
 
+    /// An angle without the whole turns that its terms `w*t` have made before the start. Their rounding would be noise
+    /// in the equations, which adaptive steps would chase.
+    fn without_early_turns(self, g: &Graph, angle: Expr) -> Expr {
+        let reduced = |term: Expr| self.without_early_turns(g, term);
+        let frequency = g.linear_coefficient(angle, self.time);
+        if frequency.is_some_and(|frequency| g.is_zero(frequency)) {
+            return angle;
+        }
+        let at_start = g.substitute(angle, &ExprMap::from_iter([(self.time, g.number(self.start))]));
+        match (g.node(angle), frequency) {
+            _ if g.value(at_start).is_some_and(|phase| phase.abs() <= MAX_PHASE) => angle,
+            (node @ (Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..)), _) => {
+                g.rebuild(node, reduced)
+            }
+            (_, Some(frequency)) => {
+                let phase = g.binary(Binary::Mod, at_start, g.number(TAU));
+                g.add(g.mul(frequency, self.difference(g)), phase)
+            }
+            _ => angle,
+        }
+    }
+
     /// `roots` in terms of [`Self::since_start`], where that keeps more digits than `t` does.
     pub fn rewrite(self, g: &Graph, roots: &[Expr]) -> Vec<Expr> {
         let isolated = g.substitute_all(roots, &self.isolation(g, roots));
@@ -72,6 +102,13 @@ impl LateStart {
         let mut lines = ExprMap::default();
         let mut shifted = ExprMap::default();
         for (e, node) in g.reachable(roots) {
+            if let (Node::Unary(op @ (Unary::Sin | Unary::Cos | Unary::Tan), angle), true) =
+                (node, self.reduces_phases)
+                && let reduced = self.without_early_turns(g, angle)
+                && reduced != angle
+            {
+                shifted.insert(e, g.unary(op, reduced));
+            }
             let Some(line) = self.line(e, node, &lines) else { continue };
             lines.insert(e, line);
             let at_start = line.slope.mul_add(self.start, line.offset);

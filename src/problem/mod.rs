@@ -6,6 +6,7 @@ mod feasibility;
 mod features;
 mod grid;
 mod impacts;
+mod impulses;
 mod laps;
 mod late_start;
 pub mod methods;
@@ -178,13 +179,10 @@ impl Problem {
         self.graph.unary(Unary::Sign, self.graph.sub(self.solver.until, self.solver.start))
     }
 
-    /// Times this close differ only by rounding.
-    pub fn time_tolerance(&self) -> Expr {
+    /// Times this close to `time` differ from it only by rounding.
+    pub fn time_tolerance(&self, time: Expr) -> Expr {
         let g = &*self.graph;
-        g.scale(
-            8.0 * self.solver.precision.rounding(),
-            g.add(g.abs(self.solver.start), g.abs(self.solver.until)),
-        )
+        g.scale(8.0 * self.solver.precision.rounding(), g.add(g.abs(self.solver.start), g.abs(time)))
     }
 
     /// `roots` as they are at the start, in terms of the inputs.

@@ -4,10 +4,14 @@
 
 use super::{Problem, Recording, Reduction, Stepping, Trigger, control};
 use crate::expr::{Evaluator, Expr};
+use crate::precision::Precision;
 use crate::sampling::{Inputs, Span};
 
 /// The most steps, periods or saved rows of one trajectory: the kernel counts them in i32.
 pub const MAX_STEPS: u32 = 1 << 30;
+
+/// An `after` is met to within this share of itself.
+const AFTER_TIE: f64 = 1e-6;
 
 /// A count within 1e-9 of a whole number is that number. Rounding adds to that for large counts.
 pub fn snapped(count: f64) -> f64 {
@@ -54,6 +58,12 @@ impl Schedule {
         if elapsed >= self.near_end() { self.until } else { self.start + self.direction * elapsed }
     }
 
+    /// Two times that differ by less than this share of the run are the same. An early `after` is not taken for the start.
+    pub fn tie(&self, precision: Precision) -> f64 {
+        let openings = self.events_after.iter().chain(&self.measures_after).filter(|&&after| after > 0.0);
+        openings.map(|after| AFTER_TIE * after / self.duration).fold(precision.tie(), f64::min)
+    }
+
     /// The elapsed time of period `k`, which never passes the end.
     pub fn nth(&self, periods: &Periods, k: u32) -> f64 {
         let elapsed = f64::from(k) * periods.period;
@@ -69,7 +79,7 @@ impl Schedule {
     /// The signed time from a measure's `after` to `elapsed`, if it has been reached.
     pub fn window(&self, measure: usize, elapsed: f64) -> Option<f64> {
         let length = elapsed - self.measures_after[measure];
-        let tie = 1e-12 * self.duration;
+        let tie = 1e-12 * elapsed;
         (length >= -tie).then_some(if length > tie { self.direction * length } else { 0.0 })
     }
 

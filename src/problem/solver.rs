@@ -54,8 +54,11 @@ pub mod control {
     pub const SAFETY: f64 = 0.9;
     pub const MIN_FACTOR: f64 = 0.2;
     pub const MAX_FACTOR: f64 = 10.0;
-    /// A step under this share of the whole run has vanished.
+    /// A step under this share of the elapsed time has vanished. A share of the whole run would stall what an event ends
+    /// long before `until`.
     pub const MIN_STEP: f64 = f64::EPSILON;
+    /// For such limits, the elapsed time counts as at least this share of the run.
+    pub const MIN_ELAPSED: f64 = 1.0 / (1u128 << 64) as f64;
     pub const DEFAULT_MAX_STEPS: u32 = 1_000_000;
     /// With events or measures, a run takes at least this many steps: in free fall the error
     /// estimate is zero, and steps would outgrow what is being watched.

@@ -123,7 +123,10 @@ impl Problem {
         let g = &*self.graph;
         let mut is_crossed = g.is_nonzero(switch.exit);
         if switch.has_midpoint {
-            let has_begun = g.less(self.time_tolerance(), g.abs(g.sub(self.ode.time(), self.solver.start)));
+            let has_begun = g.less(
+                self.time_tolerance(self.solver.until),
+                g.abs(g.sub(self.ode.time(), self.solver.start)),
+            );
             is_crossed = g.and(is_crossed, g.any([g.is_nonzero(switch.mode), has_begun]));
         }
         is_crossed
@@ -168,6 +171,19 @@ impl Problem {
         changes
     }
 
+    /// Adds the impulses to the changes of a flip. A switch whose argument they move takes its mode afresh.
+    fn add_impulses(&self, changes: &mut ExprMap<Expr>) {
+        let g = &*self.graph;
+        let modes: ExprMap<Expr> =
+            self.ode.modes().into_iter().filter_map(|mode| Some((mode, *changes.get(&mode)?))).collect();
+        for (component, shift) in self.with_twin(self.impulse_shifts(&modes)) {
+            let moved = changes.entry(component).or_insert(component);
+            *moved = g.add(*moved, shift);
+        }
+        let proposed = |switch: &Switch| modes.get(&switch.mode).copied().unwrap_or(switch.mode);
+        self.ode.add_mode_changes(g, changes, proposed, |e| e);
+    }
+
     fn flip_event(&self, has_corners: bool) -> Event {
         let g = &*self.graph;
         let ode = &self.ode;
@@ -178,6 +194,9 @@ impl Problem {
             let corner = self.corner(&changes);
             reflects = self.for_either(corner.is_reflected);
             changes = self.changes_at_corner(corner);
+        }
+        if !ode.impulses.is_empty() {
+            self.add_impulses(&mut changes);
         }
         let others = ode.switches.iter().filter(|switch| !matches!(switch.branching, Branching::Step(..)));
         let flip = Flip {

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use super::Reference;
 use super::steps::{Step, combine, increment};
-use crate::problem::control::{MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
+use crate::problem::control::{MIN_ELAPSED, MIN_FACTOR, MIN_STEP, RADIANS_PER_PIECE, SAFETY};
 use crate::problem::{Status, Stepping, approach};
 
 impl Reference<'_> {
@@ -26,8 +26,13 @@ impl Reference<'_> {
         x.powf(f64::from(power).recip())
     }
 
+    /// The elapsed time, as the limits on short steps count it.
+    fn age(&self) -> f64 {
+        self.now.elapsed.max(MIN_ELAPSED * self.schedule().duration)
+    }
+
     pub(super) fn shortest_step(&self) -> f64 {
-        MIN_STEP * self.schedule().duration
+        MIN_STEP * self.age()
     }
 
     pub(super) fn first_step(&mut self) -> f64 {
@@ -50,7 +55,7 @@ impl Reference<'_> {
     }
 
     fn finest_step(&self) -> f64 {
-        approach::MIN_STEP * self.schedule().duration
+        approach::min_step(self.precision) * self.age()
     }
 
     /// The share of the way to the nearest narrow feature that a signed `time` would cover, from `y` at `offset` from now.
@@ -122,7 +127,7 @@ impl Reference<'_> {
         } else {
             self.now.rejected += 1;
             self.now.proposal = next;
-            if next < self.shortest_step() || step.fails_at_origin {
+            if next <= self.shortest_step() || step.fails_at_origin {
                 self.now.status = step.failure.unwrap_or(Status::Stalled);
             }
         }
@@ -134,7 +139,7 @@ impl Reference<'_> {
         let solver = &self.problem.solver;
         let is_spent = self.now.steps >= solver.max_accepted()
             || self.now.rejected >= solver.max_rejected()
-            || self.now.proposal < self.shortest_step();
+            || self.now.proposal <= self.shortest_step();
         if self.is_running() && is_spent {
             self.now.status = Status::Stalled;
         }

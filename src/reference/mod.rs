@@ -122,7 +122,7 @@ impl<'p> Reference<'p> {
     }
 
     fn tie(&self) -> f64 {
-        self.precision.tie() * self.schedule().duration
+        self.schedule().tie(self.precision) * self.schedule().duration
     }
 
     fn has_reached(&self, elapsed: f64) -> bool {

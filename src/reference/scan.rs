@@ -7,9 +7,9 @@ use super::steps::Step;
 use crate::problem::control::MAX_TRANSITIONS;
 use crate::problem::{Contact, Direction, Event, Status, Trigger, margins};
 
-/// The first point in `low..=high` that is past something, given that `high` is.
-fn bisect(mut low: f64, mut high: f64, mut is_past: impl FnMut(f64) -> bool) -> f64 {
-    for _ in 0..f64::MANTISSA_DIGITS {
+/// The first point in `low..=high` that is past something, given that `high` is, to this many binary digits.
+fn bisect(mut low: f64, mut high: f64, digits: u32, mut is_past: impl FnMut(f64) -> bool) -> f64 {
+    for _ in 0..digits {
         let middle = 0.5 * (low + high);
         if is_past(middle) {
             high = middle;
@@ -110,24 +110,34 @@ impl Reference<'_> {
         }
     }
 
-    /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
-    fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
-        let known = stops.clone();
+    /// Adds the points between `stops` at which a rate changes sign, and returns each with its rate's position.
+    /// Those in `found` are not sought again.
+    fn add_turning_points(
+        &mut self,
+        step: &mut Step,
+        stops: &mut Vec<f64>,
+        found: &[(usize, f64)],
+    ) -> Vec<(usize, f64)> {
+        let mut added = Vec::new();
         let mut start = 0.0;
         let mut earlier = self.turning_rates(step, 0.0);
-        for &end in &known {
+        for &end in stops.iter() {
             let later = self.turning_rates(step, end);
-            for k in (0..later.len()).filter(|&k| earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0)
-            {
-                stops.push(bisect(start, end, |s| {
-                    earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0
-                }));
+            for k in 0..later.len() {
+                if earlier[k] != 0.0 && earlier[k].signum() * later[k] <= 0.0 && !found.contains(&(k, end)) {
+                    // A switch's gap is smooth, so half the digits of the place give all those of its value.
+                    let is_gap = k < self.watchlist.switch_gaps.len();
+                    let digits = if is_gap { self.precision.bits() / 2 + 2 } else { f64::MANTISSA_DIGITS };
+                    let has_turned = |s: f64| earlier[k].signum() * self.turning_rates(step, s)[k] <= 0.0;
+                    added.push((k, bisect(start, end, digits, has_turned)));
+                }
             }
             start = end;
             earlier = later;
         }
+        stops.extend(added.iter().map(|&(_, s)| s));
         stops.sort_by(f64::total_cmp);
-        stops.len() > known.len()
+        added
     }
 
     /// Returns the fraction of the step that is taken, and the state there.
@@ -137,8 +147,9 @@ impl Reference<'_> {
         self.depart(step, piece);
         let mut stops: Vec<f64> = (1..=pieces).map(|k| f64::from(k) * piece).collect();
         // A turning point of one quantity can part two of another, so look again between those found.
-        if self.add_turning_points(step, &mut stops) {
-            self.add_turning_points(step, &mut stops);
+        let found = self.add_turning_points(step, &mut stops, &[]);
+        if !found.is_empty() {
+            self.add_turning_points(step, &mut stops, &found);
         }
         stops.extend(self.model.random_fractions());
         stops.sort_by(f64::total_cmp);
@@ -151,7 +162,7 @@ impl Reference<'_> {
                     self.now.status = Status::Stalled;
                     return (1.0, step.result.clone());
                 }
-                cursor = bisect(cursor, stop, |s| self.any_change(step, s));
+                cursor = bisect(cursor, stop, f64::MANTISSA_DIGITS, |s| self.any_change(step, s));
                 let (reached, y) = self.cross(step, cursor);
                 if self.jumped || !self.is_running() {
                     return (reached, y);

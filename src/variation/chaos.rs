@@ -25,7 +25,7 @@ pub fn add_chaos(problem: &mut Problem, chaos: &Chaos) {
     let time = problem.ode.time();
     let start = problem.solver.start;
     let direction = problem.direction();
-    let tolerance = problem.time_tolerance();
+    let tolerance = problem.time_tolerance(time);
     let in_transient = match chaos.after {
         Some(after) => g.binary(Binary::LessEqual, g.mul(direction, g.sub(time, after)), tolerance),
         None => g.number(0.0),
@@ -105,7 +105,7 @@ impl Indicators<'_> {
         let growth = g.select(survives, log_growth, zero);
 
         let problem = &mut *self.tangents.problem;
-        let has_begun = g.binary(Binary::Less, problem.time_tolerance(), self.duration);
+        let has_begun = g.binary(Binary::Less, problem.time_tolerance(problem.solver.until), self.duration);
         let mean = g.select(has_begun, g.div(growth_integral.symbol, self.duration), g.scale(0.5, growth));
         let direction = problem.direction();
         problem.ode.set_rate(growth_integral.position, g.mul(direction, growth));

@@ -28,7 +28,7 @@ impl InheritedDelay {
         let latest_delay = add_component(problem, "latest_delay", g.number(0.0));
         let latest_impact = add_component(problem, "latest_impact", problem.solver.start);
         let age = g.abs(g.sub(problem.ode.time(), latest_impact.symbol));
-        let is_now = g.binary(Binary::LessEqual, age, problem.time_tolerance());
+        let is_now = g.binary(Binary::LessEqual, age, problem.time_tolerance(problem.ode.time()));
         Some(Self {
             latest_delay,
             latest_impact,
@@ -135,7 +135,7 @@ impl Saltation<'_> {
         }
         let since_start = g.sub(problem.ode.time(), problem.solver.start);
         let count = g.nearest(g.div(since_start, period));
-        let tolerance = g.add(problem.time_tolerance(), g.scale(2e-9, period));
+        let tolerance = g.add(problem.time_tolerance(problem.ode.time()), g.scale(2e-9, period));
         let is_due = g.less(g.abs(g.sub(since_start, g.mul(count, period))), tolerance);
         g.select(is_due, g.mul(count, change), g.number(0.0))
     }

@@ -27,9 +27,6 @@ pub struct AdaptiveSteps<'b> {
     accepted: Var<'b>,
     rejected: Var<'b>,
     longest: HostValue<'b>,
-    shortest: HostValue<'b>,
-    /// For problems with narrow features: the step below which they need not be resolved.
-    finest: Option<HostValue<'b>>,
 }
 
 impl<'b> AdaptiveSteps<'b> {
@@ -64,11 +61,16 @@ impl<'b> AdaptiveSteps<'b> {
             accepted,
             rejected,
             longest: registry.host_value("longest_step", Type::Real, |s| s.step),
-            shortest: registry.host_value("shortest_step", Type::Real, |s| MIN_STEP * s.duration),
-            finest: surfaces
-                .has_features()
-                .then(|| registry.host_value("finest_step", Type::Real, |s| approach::MIN_STEP * s.duration)),
         }
+    }
+
+    fn shortest(&self) -> Term<'b> {
+        self.clock.age() * MIN_STEP
+    }
+
+    /// For problems with narrow features: the step below which they need not be resolved.
+    fn finest(&self) -> Option<Term<'b>> {
+        self.surfaces.has_features().then(|| self.clock.age() * approach::min_step(self.b.precision()))
     }
 
     /// The mean square of `vector`, in tolerances at these sizes. The cap keeps the squares from overflowing.
@@ -99,7 +101,7 @@ impl<'b> AdaptiveSteps<'b> {
     /// The elapsed time of the next step, unless something is due sooner.
     fn wanted_step(&self, stepper: &dyn Stepper<'b>) -> Term<'b> {
         let mut step = self.proposal.get().min(self.longest.get());
-        if let Some(finest) = self.finest {
+        if let Some(finest) = self.finest() {
             let direction = self.clock.tick_time.get().sign();
             let rate = self.surfaces.approach_rate(
                 self.b.real(0.0),
@@ -107,7 +109,7 @@ impl<'b> AdaptiveSteps<'b> {
                 direction,
                 &self.slope(stepper),
             );
-            let bounded = (approach::PLANNED / rate).max(finest.get()).min(step);
+            let bounded = (approach::PLANNED / rate).max(finest).min(step);
             step = (rate * step).gt(approach::PLANNED).select(bounded, step);
         }
         if !self.surfaces.watches_angles() {
@@ -134,11 +136,11 @@ impl<'b> AdaptiveSteps<'b> {
 
     /// The error, raised to more than 1 if the step may have leapt over a narrow feature.
     fn with_leap(&self, error: Term<'b>, step: &Step<'b>) -> Term<'b> {
-        let (Some(finest), Some(slopes)) = (self.finest, &step.slopes) else { return error };
+        let (Some(finest), Some(slopes)) = (self.finest(), &step.slopes) else { return error };
         let leap = self.surfaces.approach_rate(step.size, &step.result, -step.size, &slopes.last);
         let power = self.problem.solver.method.error_power().expect("an adaptive method estimates its error");
         let excess = elementary::whole_power((leap * approach::ACCEPTED.recip()).min(1e3), power);
-        (excess.gt(error) & step.size.abs().gt(finest.get() * 2.0)).select(excess, error)
+        (excess.gt(error) & step.size.abs().gt(finest * 2.0)).select(excess, error)
     }
 }
 
@@ -159,7 +161,7 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         let curvature = norm(&weighted_sum([1.0, -1.0], &[later_slope, slope])) / trial;
         let step = self.root(0.01 / speed.max(curvature).max(1e-15).min(1e30)).min(trial * 100.0);
         // A guess that is too short must not count as a vanishing step.
-        self.proposal.set(step.max(self.shortest.get() * 1024.0));
+        self.proposal.set(step.max(self.shortest() * 1024.0));
     }
 
     fn plan(&self, stepper: &dyn Stepper<'b>, due: Instant<'b>) -> StepPlan<'b> {
@@ -198,7 +200,7 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         self.was_rejected.set(rejection);
         self.accepted.set(self.accepted.get() + is_accepted.select(b.int(1), 0));
         self.rejected.set(self.rejected.get() + rejection);
-        b.when(!is_accepted & next.lt(self.shortest.get()), || {
+        b.when(!is_accepted & next.le(self.shortest()), || {
             self.lifecycle.fail_or_stall(step.singular, is_finite)
         });
         is_accepted
@@ -211,7 +213,7 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
     fn after_flip(&self, step: &Step<'b>, reached: Term<'b>) {
         let matched = step.size.abs() * (reached * flips::MAX_GROWTH).max(flips::MIN_FACTOR);
         // Many flips at one instant must not count as a vanishing step.
-        self.proposal.set(self.proposal.get().min(matched.max(self.shortest.get() * 1024.0)));
+        self.proposal.set(self.proposal.get().min(matched.max(self.shortest() * 1024.0)));
     }
 
     /// Steps can also dwindle to nothing without any rejection.
@@ -219,7 +221,7 @@ impl<'b> StepController<'b> for AdaptiveSteps<'b> {
         let solver = &self.problem.solver;
         let is_spent = self.accepted.get().ge(solver.max_accepted())
             | self.rejected.get().ge(solver.max_rejected())
-            | self.proposal.get().lt(self.shortest.get());
+            | self.proposal.get().le(self.shortest());
         self.b.when(self.lifecycle.is_running() & is_spent, || self.lifecycle.end_as(Status::Stalled));
     }
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::precision::Precision;
 use crate::problem::Stepping;
 use crate::study::Study;
 
@@ -18,6 +19,12 @@ pub struct SolverChoice {
     /// The keys of `[solver]` that the pilot chose.
     pub chosen: Vec<&'static str>,
     pub reason: Option<String>,
+    /// The reference computes in f64, whatever this is.
+    #[serde(skip)]
+    pub precision: Precision,
+    /// `None` if it varies.
+    #[serde(skip)]
+    pub start: Option<f64>,
 }
 
 impl SolverChoice {
@@ -54,6 +61,8 @@ impl SolverChoice {
             angles: solver.angles.iter().map(|&k| names[k].clone()).collect(),
             chosen: chosen.collect(),
             reason,
+            precision: solver.precision,
+            start: study.problem.graph.value(study.problem.fold(solver.start)),
         }
     }
 }

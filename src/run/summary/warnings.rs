@@ -68,7 +68,7 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
             "the mass matrix is singular there; start away from that pose, or choose other coordinates"
         }
         Status::Stalled if is_adaptive => {
-            "the step vanished, `max_steps` ran out, or impacts or switches chattered; raise `max_steps`, smooth a force that jumps (tanh for sign), or stop at the chatter"
+            "the step vanished at a singularity, `max_steps` ran out, or impacts or switches chattered; end them first with an event, raise `max_steps`, or smooth a force that jumps (tanh for sign)"
         }
         Status::Stalled => {
             "`max_steps` ran out, an implicit solve failed, or impacts or switches chattered; raise `max_steps`, lower `dt`, smooth a force that jumps (tanh for sign), or stop at the chatter"
@@ -80,7 +80,14 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
 fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>) {
     for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
         let Some(first) = tally.first(status) else { continue };
-        let cause = if status == Status::Infeasible { problem.why_infeasible(first) } else { None };
+        let cause = match status {
+            Status::Infeasible => problem.why_infeasible(first),
+            Status::Diverged if !problem.ode.impulses.is_empty() => Some(
+                "the state overflowed, or something jumped whose rate the equations need; replace the jump by a short ramp"
+                    .to_owned(),
+            ),
+            _ => None,
+        };
         warnings.push(format!(
             "{} of {} trajectories ended as {}, the first at index {first}: {}",
             tally.count(status),
@@ -136,7 +143,7 @@ fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warn
     if !check.accuracy.inaccurate.is_empty() {
         let names: Vec<String> = check.accuracy.inaccurate.iter().map(|name| format!("`{name}`")).collect();
         warnings.push(format!("a tighter run differs by over 1% in {}: {remedy}", names.join(", ")));
-    } else if left_out.rtol && left_out.precision && provenance.precision == Precision::F32 {
+    } else if plan.main.problem.solver.is_adaptive() {
         // Unlike the pilot and the check, a drift has seen every trajectory.
         for drift in drifts.iter().filter(|drift| drift.relative.is_some_and(|share| share > MAX_DRIFT)) {
             warnings.push(format!(

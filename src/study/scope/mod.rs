@@ -1,5 +1,6 @@
 //! What the names in a study's expressions mean, and the reading of items as expressions.
 
+mod impulses;
 mod probes;
 mod resolve;
 mod state;
@@ -42,6 +43,7 @@ pub struct Scope<'a> {
     constants: &'a Constants,
     frames: &'a Frames,
     plant: Option<&'a Plant>,
+    keeps_impulses: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -60,6 +62,7 @@ impl<'a> Scope<'a> {
             constants,
             frames: &NO_FRAMES,
             plant: None,
+            keeps_impulses: false,
         }
     }
 
@@ -125,7 +128,7 @@ impl Scope<'_> {
     fn typed(&self, item: &Item) -> Result<Typed> {
         let syntax = item.syntax()?;
         let typed = self.resolve(item, |resolver| resolver.any(&syntax))?;
-        Ok(Typed { expr: self.with_limits(typed.expr), ..typed })
+        Ok(Typed { expr: self.with_limits(self.between_impulses(typed.expr)), ..typed })
     }
 
     /// `e` in a form that has no 0/0 where its function is smooth.
@@ -177,7 +180,14 @@ impl Scope<'_> {
 
     /// An expression of the coordinates and time, as a position must be.
     pub fn geometric(&self, item: &Item) -> Result<Expr> {
-        self.free_of(item, &self.state.velocities.iter().chain(&self.state.first_order).copied().collect())
+        let g = self.graph;
+        let time = self.state.time;
+        let forbidden = self.state.velocities.iter().chain(&self.state.first_order).copied().collect();
+        let position = self.free_of(item, &forbidden)?;
+        // The kinetic energy differentiates a position, and then finds the impulses in its velocity.
+        let impulses =
+            self.impulses_of(g.substitute(position, &self.no_impulses()), &ExprSet::from_iter([time]));
+        Ok(self.between_impulses(g.add(position, g.mul(time, impulses))))
     }
 
     /// An expression of the time and the inputs.

@@ -156,7 +156,9 @@ impl expr::Scope for Attempt<'_> {
             }
         }
         let rate = g.derivative(e, &rates);
-        Ok(if g.depends_on(&[e], &state.velocities) { self.noted_as_derived(rate) } else { rate })
+        let rate = if g.depends_on(&[e], &state.velocities) { self.noted_as_derived(rate) } else { rate };
+        // What follows from the equations of motion cannot enter them.
+        Ok(if plant.is_some() { rate } else { g.add(rate, self.scope.impulses_of(e, &state.moving())) })
     }
 
     fn function(&self, name: &str) -> Option<&Function> {

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::impulses::Jumping;
 use super::{Declared, StateNames};
 use crate::document::Item;
 use crate::error::{Error, Result};
@@ -35,6 +36,7 @@ pub(super) struct Memo {
     pub used: RefCell<BTreeSet<String>>,
     /// The long expressions that probes and accelerations stand for. Nobody typed them, so they are not searched for limits.
     pub derived: RefCell<ExprSet>,
+    pub jumping: RefCell<Vec<Jumping>>,
     /// The terms resolved so far, which have one limit for the whole study.
     pub work: Cell<usize>,
 }

@@ -6,6 +6,7 @@ pub mod controller;
 mod distributions;
 pub mod ensemble;
 pub mod events;
+pub mod impulses;
 pub mod inputs;
 pub mod measures;
 pub mod output;

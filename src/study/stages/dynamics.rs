@@ -8,7 +8,7 @@ use crate::report::Landmark;
 use crate::study::scope::{Frames, Plant, Scope};
 use crate::study::sections::controller::{self, ClosedLoop};
 use crate::study::sections::system::{self, Mechanism};
-use crate::study::sections::{ensemble, solver, starts};
+use crate::study::sections::{ensemble, impulses, solver, starts};
 
 pub const SECTIONS: &[&str] = &["controller", "solver"];
 
@@ -27,6 +27,7 @@ impl<'i> Dynamics<'i> {
         let Declarations { root, robot, table, symbols, precision, .. } = inputs.declarations;
         let Mechanism { system, stated_constraints, frames, skeleton, mut requirements, warnings } =
             system::read(inputs.scope(), system::table(root)?, robot.as_ref())?;
+        let impulses = impulses::read(inputs.scope(), system::table(root)?, robot.as_ref())?;
         let scope = inputs.scope().with_frames(&frames);
 
         let ensemble = match starts::velocity_from_energy(scope, &inputs.values, &system)? {
@@ -47,6 +48,7 @@ impl<'i> Dynamics<'i> {
         let plant = Plant::new(system.clone(), stated_constraints, actuators);
         let mut problem =
             Problem::new(symbols.graph.clone(), starts.ensemble, Ode::new(system, starts.values), solver);
+        problem.ode.impulses = impulses;
         problem.events.extend(clock);
         problem.requirements = requirements;
         problem.recordings = inputs.recordings.clone();

@@ -52,14 +52,15 @@ fn without_contacts(g: &Graph, energy: Expr, moving: &ExprSet, velocities: &[Exp
     for (e, node) in g.reachable(&[energy]) {
         let is_sum = matches!(node, Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..));
         let has_ramp = node.operands().any(|a| ramps.contains(&a));
-        if (is_sum && has_ramp) || (matches!(node, Node::Unary(Unary::Abs, _)) && switching.contains(&e)) {
-            ramps.insert(e);
-        }
         let is_scaling = match node {
             Node::Binary(Binary::Mul, a, b) => !changing.contains(&a) || !changing.contains(&b),
             Node::Binary(Binary::Div, _, b) => !changing.contains(&b),
             _ => false,
         };
+        let is_abs = matches!(node, Node::Unary(Unary::Abs | Unary::Sign, _)) && switching.contains(&e);
+        if is_abs || (has_ramp && !is_scaling && !kinetic.contains(&e)) {
+            ramps.insert(e);
+        }
         let smooth = if !switching.contains(&e) {
             e
         } else if is_sum || (is_scaling && !has_ramp) {

@@ -24,7 +24,8 @@ pub fn read<'i>(scope: Scope, table: &'i Item) -> Result<Vec<(Constraint, &'i It
             resolver.counting(&counters)?.iter().map(|(member, _)| member.any(&equation)).collect()
         })?;
         for residual in residuals {
-            let constraint = constraint(scope, item, scope.finite(item, scope.with_limits(residual.expr))?)?;
+            let value = scope.with_limits(scope.between_impulses(residual.expr));
+            let constraint = constraint(scope, item, scope.finite(item, value)?)?;
             if constraints.len() == scope.state.coordinates.len() {
                 return Err(item.error("there are more constraints than coordinates, so some are redundant"));
             }
