@@ -6,7 +6,6 @@ use crate::check::{Convergence, Horizon};
 use crate::document::BUNDLED;
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
-use crate::precision::Precision;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
 
@@ -54,7 +53,8 @@ fn time(t: f64, start: Option<f64>) -> String {
 
 fn horizon(horizon: Option<Horizon>, summary: &Summary) -> String {
     let brief = |t: f64| time(t, summary.solver.start);
-    let remedy = if summary.provenance.precision == Precision::F64 { "" } else { ", then `--precision f64`," };
+    let remedy =
+        if summary.provenance.precision == Precision::F64 { "" } else { ", then `--precision f64`," };
     let stay = if summary.tally.trajectories() == 1 { "it stays" } else { "nine in ten trajectories stay" };
     match horizon {
         None => "none: every sampled trajectory failed".to_owned(),

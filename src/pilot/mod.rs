@@ -252,7 +252,13 @@ impl<'a> Pilot<'a> {
 
     fn allowance<'s>(&'s self, growth: Option<&'s Growth>) -> Allowance<'s> {
         let tolerance = if self.is_small() { TOLERANCE / SMALL_ENSEMBLE_MARGIN } else { TOLERANCE };
-        Allowance { tolerance, span: self.baseline.span, growth, is_narrow: false, truncation: &self.truncation }
+        Allowance {
+            tolerance,
+            span: self.baseline.span,
+            growth,
+            is_narrow: false,
+            truncation: &self.truncation,
+        }
     }
 
     /// Trajectories outside the sample for which f32 may not serve.
@@ -369,7 +375,8 @@ impl<'a> Pilot<'a> {
     fn judge(&mut self, attempt: &Attempt) -> Result<Option<Verdict>> {
         let Some(trial) = &attempt.trial else { return Ok(None) };
         let span = self.baseline.span;
-        let is_narrow = attempt.settings.precision == Precision::F32 && self.study.problem.solver.is_adaptive();
+        let is_narrow =
+            attempt.settings.precision == Precision::F32 && self.study.problem.solver.is_adaptive();
         let strict = Verdict::new(&self.baseline, trial, Allowance { is_narrow, ..self.allowance(None) });
         if strict.is_right() {
             return Ok(Some(strict));

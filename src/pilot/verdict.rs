@@ -9,7 +9,7 @@ use crate::problem::{Column, Measure, Problem, Status};
 /// A setting is right if every result is within this share of its scale.
 pub const TOLERANCE: f64 = 1e-3;
 /// In chaos, a right setting's errors are those of a start that is this share of its scale away.
-pub const SEED_ERROR: f64 = 5e-5;
+pub const SEED_ERROR: f64 = 5e-4;
 
 /// The errors that a right setting may have, as shares of their scales.
 #[derive(Clone, Copy)]

@@ -97,6 +97,7 @@ fn the_model_has_no_contacts() {
         "(20*x + k*min(x, 0)^2)/2",
         "10*x + if(x < 0, k*x^2/2, 0)",
         "10*x + k*x*(x - abs(x))/4",
+        "10*x + k*(x^2 - x*abs(x))/4",
         "-(-k*x^2*(x < 0)/2 - 10*x)",
     ] {
         assert_close(&settled(&[&format!("system.potential={spelling}")]), &[-0.5], 1e-8);

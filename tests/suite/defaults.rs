@@ -159,6 +159,9 @@ fn hits_are_counted_as_a_motion_dies_away() {
 }
 
 fn chaos_alone_does_not_widen() {
+    // From here, errors gather during a quiet spiral before any neighbour parts.
+    let quiet_start = ["initial.y=1", "initial.z=1", "solver.until=100"];
+    assert_eq!(precision(&run(LORENZ, "cpu", &quiet_start)), "f32");
     let flip_map = shrunk(&lagrangia("", &["examples", "double-pendulum"]).stdout);
     let duffing = "[system]\nrates = { x = 'v', v = 'x - x^3 - 0.3*v + 0.5*cos(1.2*t)' }
         [initial]\nx = { from = -1, to = 1, points = 200 }\n[solver]\nuntil = 1000";

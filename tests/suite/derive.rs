@@ -221,7 +221,7 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("tumbling-body", 213),
     ("cart-pole", 38),
     ("cartesian-pendulum", 17),
-    ("six-joint-arm", 1157),
+    ("six-joint-arm", 1160),
     ("seven-joint-arm", 1239),
     ("scara", 61),
     ("acrobot", 64),

@@ -19,6 +19,7 @@ mod events;
 mod faults;
 mod folders;
 mod harness;
+mod impulses;
 mod invariants;
 #[cfg(unix)]
 mod kills;
@@ -35,6 +36,7 @@ mod random_systems;
 mod resident;
 mod sensitivity;
 mod shaders;
+mod sizes;
 mod switches;
 mod tables;
 mod typing;
@@ -116,7 +118,9 @@ fn main() -> ExitCode {
         kills::enrol,
         random_systems::enrol,
         resident::enrol,
+        sizes::enrol,
         switches::enrol,
+        impulses::enrol,
         tables::enrol,
         invariants::enrol,
         methods::enrol,
