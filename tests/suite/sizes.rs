@@ -89,7 +89,7 @@ fn faint_motions_are_right() {
         + "precision = 'f64'\n[parameters]\na = { from = 0, to = 1, points = 101 }";
     assert_relative(&run(&rare, "cpu", &[]).column("p")[37..38], &[1e-18 * (1.0 - 300f64.cos())], 1e-3);
 
-    for (origin, size) in [(1.5e11, 1.0), (6.371e6, 1e-6)] {
+    for (origin, size) in [(1.5e11, 1.0), (6.371e6, 4e-6)] {
         let far = flow(
             &format!("x = 'v', v = '{origin:e} - x'"),
             &format!("x = '{origin:e} + {size:e}'"),

@@ -74,11 +74,10 @@ fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Readi
     observers.scope().check_definitions()?;
 
     // Every expression has now been read, so it is known what nothing uses.
-    let Observers { mut problem, bare, warnings: observer_warnings, .. } = observers;
+    let Observers { mut problem, bare, .. } = observers;
     problem.recordings.retain(|recording| declarations.symbols.is_used(&recording.name));
     let warnings = [
         &declarations.warnings[..],
-        &observer_warnings,
         unused_samples(&problem, &declarations.root).as_slice(),
         &dynamics.warnings,
     ]

@@ -16,7 +16,6 @@ pub struct Observers<'d> {
     pub bare: Problem,
     /// The plant with its twin, if there is one.
     twinned: Option<Plant>,
-    pub warnings: Vec<String>,
 }
 
 impl<'d> Observers<'d> {
@@ -54,7 +53,7 @@ impl<'d> Observers<'d> {
         problem.freeze_switches(!shifts.is_empty());
         tangents::add(root, &mut problem, &chaos, shifts, stated_measures)?;
         variation::complete(&mut problem);
-        Ok(Self { dynamics, problem, bare, twinned, warnings: Vec::new() })
+        Ok(Self { dynamics, problem, bare, twinned })
     }
 
     pub fn scope(&self) -> Scope<'_> {
