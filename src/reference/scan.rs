@@ -135,10 +135,7 @@ impl Reference<'_> {
         let piece = f64::from(pieces).recip();
         self.depart(step, piece);
         let mut stops: Vec<f64> = (1..=pieces).map(|k| f64::from(k) * piece).collect();
-        // A turning point of one quantity can part two of another, so look again between those found.
-        if self.add_turning_points(step, &mut stops) {
-            self.add_turning_points(step, &mut stops);
-        }
+        self.add_turning_points(step, &mut stops);
         stops.extend(self.model.random_fractions());
         stops.sort_by(f64::total_cmp);
         let mut cursor = 0.0;

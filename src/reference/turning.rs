@@ -1,10 +1,12 @@
 //! Finds where the watched quantities turn inside a step. The work grows in proportion to their number.
 
+use std::collections::BTreeSet;
+
 use super::Reference;
 use super::steps::Step;
 
 /// Whose rate it is.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Owner {
     Switches,
     Surface(usize),
@@ -19,7 +21,15 @@ struct Rate {
     sign: f64,
 }
 
+/// A rate, and the bits of the fraction of the step at which it turns.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(Owner, usize, u64);
+
 impl Rate {
+    fn turn_at(self, s: f64) -> Turn {
+        Turn(self.owner, self.position, s.to_bits())
+    }
+
     fn has_turned(self, value: f64) -> bool {
         self.sign * value <= 0.0
     }
@@ -52,14 +62,16 @@ impl Reference<'_> {
     }
 
     /// Bisects for all of `rates`, each of which has turned by `high`. Rates share a reading until it parts them.
-    fn bisect_turns(&mut self, step: &mut Step, low: f64, high: f64, rates: Vec<Rate>, stops: &mut Vec<f64>) {
+    fn bisect_turns(&mut self, step: &mut Step, low: f64, high: f64, rates: Vec<Rate>) -> Vec<Turn> {
+        // A switch's gap is smooth, so half the digits of the place give all those of its value.
+        let gap_digits = self.precision.bits() / 2 + 2;
+        let digits =
+            |rate: &Rate| if rate.owner == Owner::Switches { gap_digits } else { f64::MANTISSA_DIGITS };
+        let mut turns = Vec::new();
         let mut pending = vec![(low, high, 0, rates)];
-        while let Some((low, high, depth, rates)) = pending.pop() {
+        while let Some((low, high, depth, mut rates)) = pending.pop() {
+            turns.extend(rates.extract_if(.., |rate| digits(rate) == depth).map(|rate| rate.turn_at(high)));
             if rates.is_empty() {
-                continue;
-            }
-            if depth == f64::MANTISSA_DIGITS {
-                stops.push(high);
                 continue;
             }
             let middle = 0.5 * (low + high);
@@ -74,26 +86,42 @@ impl Reference<'_> {
             }
             pending.extend([(low, middle, depth + 1, sooner), (middle, high, depth + 1, later)]);
         }
+        turns
     }
 
-    /// Adds the points between `stops` at which a rate changes sign, and returns whether there were any.
-    pub(super) fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) -> bool {
-        let known = stops.clone();
+    /// The places between `stops` at which a rate changes sign. Those that are `known` are not sought again.
+    fn turns_between(&mut self, step: &mut Step, stops: &[f64], known: &BTreeSet<Turn>) -> Vec<Turn> {
+        let mut turns = Vec::new();
         let mut start = 0.0;
         let mut earlier = self.turning_rates(step, 0.0);
-        for &end in &known {
+        for &end in stops {
             let later = self.turning_rates(step, end);
             let mut turned = Vec::new();
             for (&(rate, before), &(_, after)) in earlier.iter().zip(&later) {
-                if before != 0.0 && rate.has_turned(after) {
+                if before != 0.0 && rate.has_turned(after) && !known.contains(&rate.turn_at(end)) {
                     turned.push(rate);
                 }
             }
-            self.bisect_turns(step, start, end, turned, stops);
+            turns.extend(self.bisect_turns(step, start, end, turned));
             start = end;
             earlier = later;
         }
-        stops.sort_by(f64::total_cmp);
-        stops.len() > known.len()
+        turns
+    }
+
+    /// Adds the turning points between `stops`, and leaves those in order.
+    pub(super) fn add_turning_points(&mut self, step: &mut Step, stops: &mut Vec<f64>) {
+        let mut known = BTreeSet::new();
+        // A turning point of one quantity can part two of another, so look again between those found.
+        for _ in 0..2 {
+            let turns = self.turns_between(step, stops, &known);
+            if turns.is_empty() {
+                return;
+            }
+            stops.extend(turns.iter().map(|&Turn(_, _, bits)| f64::from_bits(bits)));
+            stops.sort_by(f64::total_cmp);
+            stops.dedup();
+            known.extend(turns);
+        }
     }
 }
