@@ -16,6 +16,8 @@ pub struct Trace {
     pub branches: u64,
     pub largest_value: f64,
     pub largest_angle: f64,
+    #[cfg(test)]
+    pub evaluations: usize,
 }
 
 /// The positions of the model's evaluators.
@@ -266,6 +268,10 @@ impl Model {
         self.point[1..=len].copy_from_slice(&y[..len]);
         let evaluator = &mut self.evaluators[formula];
         evaluator.evaluate(&self.point);
+        #[cfg(test)]
+        {
+            self.trace.evaluations += 1;
+        }
         if self.noise.is_some() {
             self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
             self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());

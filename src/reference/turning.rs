@@ -125,3 +125,37 @@ impl Reference<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::Origin;
+    use crate::precision::Precision;
+    use crate::problem::Schedules;
+    use crate::study::Study;
+
+    /// For an oscillator among this many levels, which all turn with it, and of which it crosses ten.
+    fn evaluations(events: u32) -> usize {
+        let mut text =
+            "[system]\nrates = { x = 'v', v = '-x' }\n[initial]\nx = 0.95\n[solver]\nuntil = 7\n".to_owned();
+        for k in 0..events {
+            text += &format!("[events.e{k}]\ncrossing = 'x - {k}/10'\n");
+        }
+        let problem = Study::read(&Origin::Text(text), &[], Default::default()).unwrap().problem;
+        let inputs = problem.inputs(vec![0]);
+        let mut reference = Reference::new(&problem, Precision::F64);
+        reference.take_up(&inputs.row(0), Schedules::new(&problem, &inputs).of(0), None);
+        while !reference.now.status.has_ended() {
+            reference.attempt(f64::INFINITY, None);
+        }
+        assert!((reference.now.events[5].first - (0.5f64 / 0.95).acos()).abs() < 1e-4);
+        assert!(reference.now.events.iter().skip(10).all(|hits| hits.count == 0));
+        reference.trace().evaluations
+    }
+
+    #[test]
+    fn the_work_is_linear_in_the_events() {
+        let [few, many] = [20, 160].map(evaluations);
+        assert!(many <= 8 * few, "{few}, then {many}");
+    }
+}

@@ -70,3 +70,46 @@ impl Plan {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::super::integration::Integration;
+    use super::super::plan::{Pass, Uses};
+    use super::super::{Devices, Request, Settled};
+    use super::*;
+    use crate::document::Origin;
+    use crate::ensemble::{DeviceChoice, Shard, Sink};
+    use crate::error::Error;
+    use crate::study::Study;
+
+    /// A device that fails once the main pass is over.
+    struct Failing<'a>(Integration<'a>);
+
+    impl Source for Failing<'_> {
+        fn supply(&mut self, pass: &Pass, sinks: &mut [&mut dyn Sink]) -> Result<Provenance> {
+            if pass.is_main() { self.0.supply(pass, sinks) } else { Err(Error::Run("lost".to_owned())) }
+        }
+    }
+
+    #[test]
+    fn a_failed_sample_costs_only_its_own_pictures() {
+        let text = "[system]\nrates = { x = '-x' }\n[initial]\nx = { from = 1, to = 2, points = 20 }\n[solver]\nuntil = 1
+            [[plot]]\nkind = 'band'\ny = 'x'\n[[plot]]\nkind = 'histogram'\nx = 'x'";
+        let study = Arc::new(Study::read(&Origin::Text(text.to_owned()), &[], Default::default()).unwrap());
+        let request = Request { device: DeviceChoice::Cpu, ..Request::default() };
+        let settled = Settled::by_pilot(&study, &request.device, &|_| Ok(())).unwrap();
+        let (study, mut devices) = Devices::for_study(&request, settled).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        let files = ["out.csv", "out.json", "out.svg"].map(at);
+        let plan = Plan::new(study, None, Shard::WHOLE, Uses::of(&files)).unwrap();
+        let mut source = Failing(Integration::new(&plan.study, &mut devices, None, &|_| Ok(())));
+
+        let outcome = plan.execute(&mut source, Outputs::open(&plan, &files, None).unwrap()).unwrap();
+        assert_eq!(outcome.written, ["out.csv", "out.json", "out.plot2.svg"].map(at));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+        assert!(outcome.summary.require_pictures().unwrap_err().to_string().ends_with("lost"));
+    }
+}

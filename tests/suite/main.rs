@@ -13,8 +13,10 @@ mod check;
 mod commands;
 mod constraints;
 mod control;
+mod costs;
 mod defaults;
 mod derive;
+mod escapes;
 mod events;
 mod faults;
 mod folders;
@@ -81,6 +83,7 @@ macro_rules! enrol {
 
 fn main() -> ExitCode {
     if let Some(status) = check::act_as_faulty_product()
+        .or_else(costs::act_and_tell_memory)
         .or_else(faults::act_on_a_failing_device)
         .or_else(resident::act_with_a_wrong_conversion)
         .or_else(platforms::act_on_another_platform)
@@ -109,8 +112,10 @@ fn main() -> ExitCode {
         commands::enrol,
         constraints::enrol,
         control::enrol,
+        costs::enrol,
         defaults::enrol,
         derive::enrol,
+        escapes::enrol,
         events::enrol,
         faults::enrol,
         folders::enrol,
