@@ -50,7 +50,7 @@ impl Summary {
 
     /// All of it, as a `.json` output holds it.
     pub fn to_json(&self) -> String {
-        format!("{:#}", self.0.to_json())
+        self.0.to_json_text()
     }
 }
 

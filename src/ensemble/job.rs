@@ -15,6 +15,8 @@ use crate::problem::Problem;
 const MIN_SHARED_CHUNK: usize = 1 << 14;
 /// A trajectory that saves this many numbers takes a large part of a chunk's memory, or more than all of it.
 const LONG_PATH: usize = 1 << 20;
+/// With this many measures, making a chunk's columns takes several times the memory of its fields.
+const WIDE_ROW: usize = 1 << 12;
 
 /// Where finished parts are kept.
 pub trait Archive: Sync {
@@ -96,24 +98,29 @@ impl Job<'_> {
         let began = Instant::now();
         let mut consumer =
             Consumer { problem: self.problem, sampled: &sampled, sinks, outcome: JobOutcome::default() };
-        let made = match engines {
+        let serial_chunk = self.serial_chunk(engines, capacity);
+        let made = match (engines, serial_chunk) {
+            ([engine], Some(size)) => self.run_inline(engine, &demand, size, &mut consumer)?,
             // Nothing can overlap, and threads would only add to the cost of a small run.
-            [engine] if is_one_chunk && is_one_piece => {
-                self.run_inline(engine, &demand, usize::MAX, &mut consumer)?
+            ([engine], None) if is_one_chunk && is_one_piece => {
+                self.run_inline(engine, &demand, u64::MAX, &mut consumer)?
             }
-            // Overlapping would hold five chunks at once.
-            [engine]
-                if self.archive.is_none()
-                    && !engine.can_be_resident()
-                    && self.problem.kept_numbers() >= LONG_PATH =>
-            {
-                let parts_in_chunk = (capacity / self.selection.part_size).max(1) as usize;
-                self.run_inline(engine, &demand, parts_in_chunk, &mut consumer)?
-            }
-            _ => self.run_on_threads(engines, count > capacity, &demand, &mut consumer)?,
+            (engines, _) => self.run_on_threads(engines, count > capacity, &demand, &mut consumer)?,
         };
         let seconds = (made - began).as_secs_f64();
         Ok(JobOutcome { seconds, writing_seconds: made.elapsed().as_secs_f64(), ..consumer.outcome })
+    }
+
+    /// The size of a chunk, if trajectories take so much of the host's memory that chunks are to be made one at a time.
+    /// Overlapping them holds up to five.
+    fn serial_chunk(&self, engines: &[Engine], capacity: u64) -> Option<u64> {
+        if self.archive.is_some() || engines[0].can_be_resident() {
+            None
+        } else if self.problem.measures.len() >= WIDE_ROW {
+            Some(capacity / 4)
+        } else {
+            (self.problem.kept_numbers() >= LONG_PATH).then_some(capacity)
+        }
     }
 
     /// Statistics, if a device could make all that the sinks gather; or else rows.
@@ -133,10 +140,11 @@ impl Job<'_> {
         &self,
         engine: &mut Engine,
         demand: &Demand,
-        parts_in_chunk: usize,
+        chunk_size: u64,
         consumer: &mut Consumer,
     ) -> Result<Instant> {
         let count = self.selection.count() as f64;
+        let parts_in_chunk = (chunk_size / self.selection.part_size).max(1) as usize;
         let mut parts = self.selection.parts().peekable();
         let mut done = 0.0;
         let mut made = Instant::now();

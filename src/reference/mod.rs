@@ -34,6 +34,8 @@ pub struct Reference<'p> {
     /// The precision whose ties and thresholds are used. The arithmetic is always f64.
     pub precision: Precision,
     schedule: Option<Schedule>,
+    /// The schedule's tie as a time. It depends on every event and measure, and each of them asks for it.
+    tie: f64,
     pub now: Snapshot,
     /// Rows of time and state made since the trajectory was taken up.
     pub path: Vec<f64>,
@@ -74,6 +76,7 @@ impl<'p> Reference<'p> {
             watchlist,
             precision,
             schedule: None,
+            tie: 0.0,
             now: Snapshot::blank(problem),
             path: Vec::new(),
             records: Vec::new(),
@@ -92,6 +95,7 @@ impl<'p> Reference<'p> {
     pub fn take_up(&mut self, inputs: &[f64], schedule: &Schedule, from: Option<&Snapshot>) {
         self.model.set_inputs(inputs, schedule.start);
         self.schedule = Some(schedule.clone());
+        self.tie = schedule.tie(self.precision) * schedule.duration;
         self.path = Vec::new();
         self.records = vec![Vec::new(); self.problem.events.len()];
         if let Some(snapshot) = from {
@@ -127,7 +131,7 @@ impl<'p> Reference<'p> {
     }
 
     fn tie(&self) -> f64 {
-        self.schedule().tie(self.precision) * self.schedule().duration
+        self.tie
     }
 
     fn has_reached(&self, elapsed: f64) -> bool {

@@ -240,7 +240,7 @@ impl<'p> Outputs<'p> {
         }
         summary.provenance.seconds.write += began.elapsed().as_secs_f64();
         for file in self.summaries {
-            finish(file, format!("{:#}\n", summary.to_json()).as_bytes())?;
+            finish(file, (summary.to_json_text() + "\n").as_bytes())?;
         }
         PendingFile::publish(files)
     }

@@ -1,5 +1,7 @@
 //! One axis of a grid.
 
+use std::sync::Arc;
+
 use super::Span;
 
 #[derive(Clone, Debug)]
@@ -12,7 +14,7 @@ pub enum Spacing {
         intervals: u64,
         log: bool,
     },
-    Listed(Vec<f64>),
+    Listed(Arc<[f64]>),
 }
 
 #[derive(Clone, Debug)]
@@ -67,12 +69,12 @@ impl Axis {
         const NEAR_EACH_END: u64 = 1 << 12;
         let n = self.points();
         let mut values: Vec<f64> = match &self.spacing {
-            Spacing::Listed(values) => values.clone(),
+            Spacing::Listed(values) => values.to_vec(),
             Spacing::Regular { .. } => {
                 (0..n.min(NEAR_EACH_END)).flat_map(|i| [self.value(i), self.value(n - 1 - i)]).collect()
             }
         };
-        values.sort_by(f64::total_cmp);
+        values.sort_unstable_by(f64::total_cmp);
         let pair = values.windows(2).find(|pair| pair[0] != pair[1] && round(pair[0]) == round(pair[1]))?;
         Some((pair[0], pair[1]))
     }

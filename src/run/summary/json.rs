@@ -1,5 +1,6 @@
 //! The summary as a `.json` output holds it. `docs/results.md` lists the keys.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::Summary;
@@ -49,6 +50,25 @@ fn convergence(convergence: &Convergence) -> Value {
 
 impl Summary {
     pub fn to_json(&self) -> Value {
+        let mut whole = self.findings();
+        whole["study"] = self.recipe.study.clone();
+        whole
+    }
+
+    /// The same as text. It does not copy the study, which may list a million numbers.
+    pub fn to_json_text(&self) -> String {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            findings: Value,
+            study: &'a Value,
+        }
+        let whole = Whole { findings: self.findings(), study: &self.recipe.study };
+        serde_json::to_string_pretty(&whole).expect("all keys are strings")
+    }
+
+    /// All but the study.
+    fn findings(&self) -> Value {
         let Self { provenance, tally, .. } = self;
         json!({
             "version": env!("CARGO_PKG_VERSION"),
@@ -74,7 +94,6 @@ impl Summary {
             "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
-            "study": self.recipe.study,
         })
     }
 

@@ -130,7 +130,7 @@ fn spacing(scope: Scope, item: &Item) -> Result<Spacing> {
         if listed.is_empty() {
             return Err(values.expected("at least one value"));
         }
-        return Ok(Spacing::Listed(listed));
+        return Ok(Spacing::Listed(listed.into()));
     }
     let example = "{ from = 0, to = 1, points = 100 }";
     let from = scope.fixed(item.require("from", example)?)?;

@@ -84,8 +84,10 @@ impl Code {
         let is_f64 = precision == Precision::F64;
         let recorder = if is_f64 { recorder::<f64> as *const () } else { recorder::<f32> as *const () };
         let (text, frame) = function::compile(tape, precision, extension, ways, recorder as u64)?;
-        let bytes =
-            |&x: &f64| if is_f64 { x.to_ne_bytes().to_vec() } else { (x as f32).to_ne_bytes().to_vec() };
+        let mut data = Vec::new();
+        for &x in tape.data.iter().chain(&[0.0]) {
+            if is_f64 { data.extend(x.to_ne_bytes()) } else { data.extend((x as f32).to_ne_bytes()) }
+        }
         Some(Self {
             text: Executable::new(&text)?,
             precision,
@@ -93,7 +95,7 @@ impl Code {
             vectors: frame.vectors,
             ways,
             constants: frame.constants.into_iter().collect(),
-            data: tape.data.iter().chain(&[0.0]).flat_map(bytes).collect(),
+            data,
         })
     }
 
