@@ -150,8 +150,13 @@ impl Octave {
         let (squares, has_carry) = survey.squares.overflowing_add(more.squares);
         survey.squares = squares;
         survey.square_carries += more.square_carries + u64::from(has_carry);
-        if matches!(self.store, Store::Sparse(_)) && survey.count > MAX_SPARSE {
-            self.make_bins();
+        if let Store::Sparse(fractions) = &mut self.store {
+            if survey.count > MAX_SPARSE {
+                self.make_bins();
+            } else if survey.count > fractions.capacity() as u64 {
+                // Doubling would leave a third of all such lists empty.
+                fractions.reserve_exact(more.count as usize + fractions.len() / 8 + 8);
+            }
         }
     }
 

@@ -6,9 +6,12 @@ use super::{Conversion, Node, Operation};
 use crate::blocks;
 
 /// The strips of a few dozen nodes fit in the first-level cache.
-const STRIP: usize = 128;
+const LONG_STRIP: usize = 128;
+/// More nodes than this, as thousands of measures have, take short strips, which saves most of their memory.
+const MANY_NODES: usize = 1 << 12;
+const SHORT_STRIP: usize = 16;
 
-struct Block<'a, 'c> {
+struct Block<'a, 'c, const STRIP: usize> {
     conversion: &'a Conversion,
     fields: &'a [&'a [f64]],
     lists: &'a [&'a [f64]],
@@ -45,7 +48,7 @@ fn common_bits(values: &[f64]) -> Option<u64> {
     (differing == 0).then_some(first)
 }
 
-impl<'a> Block<'a, '_> {
+impl<'a, const STRIP: usize> Block<'a, '_, STRIP> {
     #[inline(always)]
     fn strip<'s>(&self, node: usize, rows: &Range<usize>, strips: &'s [[f64; STRIP]]) -> &'s [f64]
     where
@@ -60,7 +63,7 @@ impl<'a> Block<'a, '_> {
     }
 }
 
-impl pulp::WithSimd for Block<'_, '_> {
+impl<const STRIP: usize> pulp::WithSimd for Block<'_, '_, STRIP> {
     type Output = ();
 
     #[inline(always)]
@@ -122,13 +125,24 @@ impl Conversion {
         let lists: Vec<&[f64]> = lists.iter().map(AsRef::as_ref).collect();
         let mut columns: Vec<Vec<f64>> = self.outputs.iter().map(|_| vec![0.0; count]).collect();
         blocks::fill(columns.iter_mut().map(Vec::as_mut_slice), |rows, outputs| {
-            pulp::Arch::new().dispatch(Block {
-                conversion: self,
-                fields: &fields,
-                lists: &lists,
-                rows,
-                outputs,
-            });
+            let arch = pulp::Arch::new();
+            if self.nodes.len() > MANY_NODES {
+                arch.dispatch(Block::<SHORT_STRIP> {
+                    conversion: self,
+                    fields: &fields,
+                    lists: &lists,
+                    rows,
+                    outputs,
+                });
+            } else {
+                arch.dispatch(Block::<LONG_STRIP> {
+                    conversion: self,
+                    fields: &fields,
+                    lists: &lists,
+                    rows,
+                    outputs,
+                });
+            }
         });
         columns
     }

@@ -86,9 +86,9 @@ impl Scale {
     fn value(&self, share: u16) -> f64 {
         let share = f64::from(share) / f64::from(u16::MAX);
         let (low, high) = self.logarithms.unwrap_or((self.low, self.high));
-        // Two halves, since the whole range may overflow.
-        let half = share * (high / 2.0 - low / 2.0);
-        let between = low + half + half;
+        let range = high - low;
+        let between =
+            if range.is_finite() { low + share * range } else { low * (1.0 - share) + high * share };
         let value = if self.logarithms.is_some() { between.exp() } else { between };
         value.clamp(self.low, self.high)
     }
