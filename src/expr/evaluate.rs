@@ -24,6 +24,9 @@ pub struct Evaluator {
     values: Vec<f64>,
     /// Each result's error; empty in exact evaluation.
     jitter: Vec<Jitter>,
+    /// The position and the bits of each input that is used, and whether the values belong to those.
+    latest_inputs: Vec<(u32, u64)>,
+    is_current: bool,
 }
 
 /// The error of one operation: rounding's is relative, and underflow's is absolute.
@@ -69,6 +72,8 @@ impl Evaluator {
             outputs: outputs.iter().map(|e| slot[e]).collect(),
             values: vec![0.0; nodes.len()],
             jitter: Vec::new(),
+            latest_inputs: nodes.iter().filter_map(|(e, _)| Some((*input.get(e)?, 0))).collect(),
+            is_current: false,
         }
     }
 
@@ -83,9 +88,11 @@ impl Evaluator {
             _ => error(),
         };
         self.jitter = self.instructions.iter().map(jitter).collect();
+        self.is_current = false;
     }
 
     pub fn evaluate(&mut self, inputs: &[f64]) {
+        self.is_current = false;
         for (i, instruction) in self.instructions.iter().enumerate() {
             let at = |slot: u32| self.values[slot as usize];
             let value = match *instruction {
@@ -100,6 +107,20 @@ impl Evaluator {
             };
             self.values[i] = self.jitter.get(i).map_or(value, |jitter| jitter.apply(value));
         }
+    }
+
+    /// Evaluates unless the inputs that it uses are those of the latest evaluation. Returns whether it had to.
+    pub fn update(&mut self, inputs: &[f64]) -> bool {
+        let is_same = |&(k, bits): &(u32, u64)| inputs[k as usize].to_bits() == bits;
+        if self.is_current && self.latest_inputs.iter().all(is_same) {
+            return false;
+        }
+        for (k, bits) in &mut self.latest_inputs {
+            *bits = inputs[*k as usize].to_bits();
+        }
+        self.evaluate(inputs);
+        self.is_current = true;
+        true
     }
 
     /// A result of the latest evaluation.

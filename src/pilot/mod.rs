@@ -38,6 +38,8 @@ use verdict::{Allowance, TOLERANCE, Verdict};
 pub const MIN_OPERATIONS: f64 = 3e8;
 /// An ensemble of this size has its sample followed to the end. A smaller one has it followed in proportion.
 const LARGE_ENSEMBLE: f64 = 512.0;
+/// To find how far that is, a first run covers this share of the way.
+const PROBED: f64 = 0.25;
 /// For this many trajectories a wide run costs no more than a narrow one.
 const SMALL_ENSEMBLE: u64 = 8;
 /// So its tolerance has a margin, which covers a device that rounds otherwise than the pilot's CPU.
@@ -126,14 +128,20 @@ fn affordable(
     run: impl FnOnce(Limit) -> Result<Baseline>,
 ) -> Result<Baseline> {
     let size = study.problem.ensemble.trajectories() as f64 / LARGE_ENSEMBLE;
-    let limit =
-        Limit::Budget { operations: MIN_OPERATIONS, share: if size >= 1.0 { 2.0 } else { size / 8.0 } };
-    let baseline = run(limit)?;
+    let operations = MIN_OPERATIONS;
+    if size >= 1.0 {
+        return run(Limit::Budget { operations, share: 2.0 });
+    }
+    let share = size / 8.0;
     // A small ensemble loses little by a needlessly tight setting, and a larger one needs time to show its chaos.
     let part = if study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE { 0.125 } else { 0.5 };
+    let baseline = run(Limit::Probe { operations, share, part: PROBED * part })?;
     match baseline.trial.cut_short_at() {
         // Measures and drifts can be compared only between runs that end.
-        Some(reached) => baseline.again(baseline.basis, reached * part, limit, progress),
+        Some(reached) => {
+            let span = (reached / PROBED).min(0.5f64.max(reached));
+            baseline.again(baseline.basis, span, Limit::Budget { operations, share }, progress)
+        }
         None => Ok(baseline),
     }
 }

@@ -8,6 +8,8 @@ use crate::sampling::Inputs;
 
 /// Every budget allows this many steps, however large the equations are.
 const MIN_ATTEMPTS: f64 = 2000.0;
+/// Fewer than this say little about the pace of a trajectory.
+const MIN_PROBED_ATTEMPTS: f64 = 250.0;
 /// A trajectory that can end within this many times its budget is let end.
 const OVERRUN: f64 = 2.0;
 /// The CPU steps this many trajectories in f64 about as fast as one.
@@ -21,6 +23,8 @@ pub enum Limit<'a> {
     /// After this many floating-point operations, counted once for each vector of trajectories, or after this share of the steps that
     /// the longest trajectory is projected to take, whichever is later.
     Budget { operations: f64, share: f64 },
+    /// The same, but a trajectory that could not end within that budget is left after this `part` of it.
+    Probe { operations: f64, share: f64, part: f64 },
     /// Where another trial left them, or after `factor` times its steps.
     Following { leader: &'a Trial, factor: f64 },
 }
@@ -115,11 +119,14 @@ impl Limit<'_> {
             };
             let attempts = *attempts as f64;
             is_reached &= match self {
-                Limit::Budget { operations, share } => {
+                Limit::Budget { operations, share } | Limit::Probe { operations, share, .. } => {
+                    let part = if let Limit::Probe { part, .. } = self { part } else { 1.0 };
                     let projected = projected_attempts(snapshots, &schedules[k]).unwrap_or(0.0);
-                    let affordable = operations / flops_per_step / all.len().div_ceil(LANES) as f64;
+                    let affordable =
+                        (operations / flops_per_step / all.len().div_ceil(LANES) as f64).max(MIN_ATTEMPTS);
                     let is_near_end = projected > 0.0 && projected <= OVERRUN * affordable;
-                    !is_near_end && attempts >= affordable.max(share * projected).max(MIN_ATTEMPTS)
+                    !is_near_end
+                        && attempts >= (part * affordable.max(share * projected)).max(MIN_PROBED_ATTEMPTS)
                 }
                 Limit::Following { leader, factor } => {
                     let lane = &leader.lanes[first + k];

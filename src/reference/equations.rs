@@ -265,10 +265,13 @@ impl Model {
         self.point[since_start] = time;
         self.point[1..=len].copy_from_slice(&y[..len]);
         let evaluator = &mut self.evaluators[formula];
-        evaluator.evaluate(&self.point);
+        // A search looks at the end of a step several times.
+        let is_new = evaluator.update(&self.point);
         if self.noise.is_some() {
-            self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
-            self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());
+            if is_new {
+                self.trace.largest_value = self.trace.largest_value.max(evaluator.largest_intermediate());
+                self.trace.largest_angle = self.trace.largest_angle.max(evaluator.largest_angle());
+            }
             // Searches evaluate surfaces and switches on both sides by design, and the approach rate has no jump.
             if !self.formulas.surfaces.contains(&formula)
                 && ![self.formulas.switches, self.formulas.approach_rate].contains(&formula)
