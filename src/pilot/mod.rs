@@ -37,7 +37,7 @@ use verdict::{Allowance, TOLERANCE, Verdict};
 /// The floating-point operations that any baseline may take, on one vector of trajectories: about a tenth of a second.
 pub const MIN_OPERATIONS: f64 = 3e8;
 /// An ensemble of this size has its sample followed to the end. A smaller one has it followed in proportion.
-const LARGE_ENSEMBLE: f64 = 512.0;
+const LARGE_ENSEMBLE: f64 = 2048.0;
 /// To find how far that is, a first run covers this share of the way.
 const PROBED: f64 = 0.25;
 /// For this many trajectories a wide run costs no more than a narrow one.
@@ -132,9 +132,9 @@ fn affordable(
     if size >= 1.0 {
         return run(Limit::Budget { operations, share: 2.0 });
     }
-    let share = size / 8.0;
+    let share = 0.5 * size;
     // A small ensemble loses little by a needlessly tight setting, and a larger one needs time to show its chaos.
-    let part = if study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE { 0.125 } else { 0.5 };
+    let part = if study.problem.ensemble.trajectories() <= SMALL_ENSEMBLE { 0.125 } else { 0.2 };
     let baseline = run(Limit::Probe { operations, share, part: PROBED * part })?;
     match baseline.trial.cut_short_at() {
         // Measures and drifts can be compared only between runs that end.
