@@ -117,7 +117,7 @@ impl Job<'_> {
         if self.archive.is_some() || engines[0].can_be_resident() {
             None
         } else if self.problem.measures.len() >= WIDE_ROW {
-            Some(capacity / 4)
+            Some(capacity / 8)
         } else {
             (self.problem.kept_numbers() >= LONG_PATH).then_some(capacity)
         }
