@@ -6,27 +6,44 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
 
 use super::{Item, Source, bundled};
 use crate::error::{Error, Result};
 
-const MAX_TEXT_BYTES: u64 = 16 << 20;
+pub const MAX_TEXT_BYTES: u64 = 16 << 20;
+/// A study may list a million numbers with all their digits.
+const MAX_STUDY_BYTES: u64 = 32 << 20;
+const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
 
 #[derive(Clone, Default)]
 pub struct Files {
-    /// By [`file_label`].
+    /// By [`file_label`]. They are unpacked, since gzip gives other bytes each time that it packs a file.
     pub contents: BTreeMap<String, Bytes>,
     /// Whether there are no files but those.
     pub is_closed: bool,
     /// Everything that was read from the disk.
     pub paths: Vec<PathBuf>,
-    /// What was doubtful in decoding them.
+    /// What was doubtful in reading them.
     pub warnings: Vec<String>,
 }
 
 /// What a file is stored under: the key that names it, and the name as it is written there.
 pub fn file_label(key: &str, written: &str) -> String {
     format!("{key} = {written}")
+}
+
+fn gunzip(path: &Path, packed: &[u8], limit: u64) -> Result<Vec<u8>> {
+    let name = path.display();
+    let mut bytes = Vec::new();
+    MultiGzDecoder::new(packed)
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|why| Error::Input(format!("cannot unpack {name}, which is damaged or cut short: {why}")))?;
+    if bytes.len() as u64 > limit {
+        return Err(Error::Input(format!("{name} unpacks to over {} MB, too large to read", limit >> 20)));
+    }
+    Ok(bytes)
 }
 
 impl Files {
@@ -49,6 +66,9 @@ impl Files {
         if bytes.len() as u64 > limit {
             return Err(Error::Input(format!("{name} is over {} MB, too large to read", limit >> 20)));
         }
+        if bytes.starts_with(GZIP_SIGNATURE) {
+            bytes = gunzip(path, &bytes, limit)?;
+        }
         self.paths.push(path.to_owned());
         Ok(bytes.into())
     }
@@ -60,11 +80,11 @@ impl Files {
             Err(hint) if !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
             }
-            _ => Source::decode(path, &self.read(path, MAX_TEXT_BYTES)?, &mut self.warnings),
+            _ => Source::decode(path, &self.read(path, MAX_STUDY_BYTES)?, &mut self.warnings),
         }
     }
 
-    /// The file that an item names, if it has at most `limit` bytes.
+    /// The file that an item names, if it has at most `limit` bytes, packed or unpacked.
     pub fn named(&mut self, item: &Item, limit: u64) -> Result<(PathBuf, Bytes)> {
         let label = file_label(&item.key, item.text()?);
         let path = item.path()?;

@@ -57,8 +57,10 @@ fn check_signals(problem: &Problem, root: &Item) -> Result<()> {
     let precision = if LeftOut::of(root).precision { Precision::F64 } else { problem.solver.precision };
     let Some(Recording { name, .. }) = unresolved_signal(problem, precision) else { return Ok(()) };
     let remedy = if precision == Precision::F64 { "" } else { ", or use `--precision f64`" };
-    let why =
-        format!("{} cannot tell this signal's times apart: count its times from 0{remedy}", precision.name());
+    let why = format!(
+        "{} cannot tell this signal's times apart: count them from 0, as `origin = \"first\"` does{remedy}",
+        precision.name()
+    );
     Err(item_at(root, &format!("signals.{name}")).error(why))
 }
 
@@ -72,7 +74,12 @@ fn check_schedules(problem: &Problem, root: &Item) -> Result<usize> {
                 if !Scheduler::new(problem).is_uniform() {
                     why += &format!(" (for trajectory {index})");
                 }
-                return Err(item_at(root, &key).error(why));
+                let item = item_at(root, &key);
+                if key.starts_with("signals.") && item.get("file").is_some() {
+                    why +=
+                        "; blank cells at the ends of its file do not count, and `origin` shifts its times";
+                }
+                return Err(item.error(why));
             }
         }
     }

@@ -19,10 +19,13 @@ mod stages;
 
 mod changes;
 
+mod migration;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use defaults::atol as default_atol;
+pub use migration::{READING, first_reading};
 pub use resolution::{precision_warnings, why_table_unresolved, why_unresolved};
 pub use settings::{LeftOut, Settings};
 

@@ -96,6 +96,9 @@ fn matches(got: &Value, want: &Value, tolerance: f64) -> bool {
         Value::Object(rule) if rule.contains_key("all") => got
             .as_array()
             .is_some_and(|got| !got.is_empty() && got.iter().all(|g| matches(g, &rule["all"], tolerance))),
+        Value::Object(rule) if rule.contains_key("says") => {
+            got.to_string().contains(rule["says"].as_str().unwrap())
+        }
         Value::Object(rule) => match rule.get("one_of") {
             Some(choices) => choices.as_array().unwrap().contains(got),
             None => (rule["between"][0].as_f64().unwrap()..=rule["between"][1].as_f64().unwrap())

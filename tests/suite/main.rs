@@ -32,6 +32,7 @@ mod platforms;
 mod plots;
 mod precision;
 mod random_systems;
+mod recordings;
 mod resident;
 mod sensitivity;
 mod shaders;
@@ -115,6 +116,7 @@ fn main() -> ExitCode {
         #[cfg(unix)]
         kills::enrol,
         random_systems::enrol,
+        recordings::enrol,
         resident::enrol,
         switches::enrol,
         tables::enrol,

@@ -1,6 +1,7 @@
 //! `ensemble.table`, as people save it.
 
 use crate::harness::{Outcome, among, assert_close, assert_refused, run};
+use crate::recordings::gzip;
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -8,6 +9,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         every_dialect_reads_alike,
+        what_is_guessed_or_skipped_is_named,
         doubtful_cells_name_their_place,
         rows_combine_with_axes_and_samples,
         a_stray_byte_is_refused_only_where_it_matters,
@@ -42,9 +44,16 @@ fn every_dialect_reads_alike() {
         "####\n# k,x\nx,k\n0.5,1\n#7,7\n# x,k\n-1.25,4\n",
         "t,x,other,x_start,xdot,status,k\n1,9,9,0.5,9,finished,1\n1,9,9,-1.25,9,stopped,4\n",
         ",x,,k\n,0.5,,1\n,-1.25,,4\n",
+        "\"x\" \"k\"\n\"1\" 0.5 1\n\"2\" -1.25 4\n",
+        "\"x\",\"k\"\n\"7\",0.5,1\n\"3\",-1.25,4\n",
+        "\"x\"\t\"k\"\n\"soft one\"\t0,5\t1\n\"stiff one\"\t-1,25\t4\n",
+        "\"\",\"x\",\"k\"\n\"1\",0.5,1\n\"2\",-1.25,4\n",
+        "\"Starts\nof May\"\n\"x\n\",k\n0.5,1\n-1.25,4\n",
+        "x,k\n0.5,1\nx,k\n-1.25,4\n",
     ];
-    for table in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-        let outcome = with_table(table, &[]);
+    let packed = gzip(b"x,k\n0.5,1\n-1.25,4\n");
+    for table in texts.map(str::as_bytes).into_iter().chain([&utf16[..], &packed]) {
+        let outcome = with_table(table, &["--threads", "2"]);
         assert!(
             outcome.status == 0 && outcome.read("out.csv") == clean.read("out.csv"),
             "{:?}: {}",
@@ -59,11 +68,63 @@ fn every_dialect_reads_alike() {
     );
 }
 
+fn what_is_guessed_or_skipped_is_named() {
+    let clean = with_table(b"x,k\n0.5,1\n-1.25,4\n", &[]).ok();
+    for (table, words) in [
+        ("x,k\nm,N/m\n0.5,1\n-1.25,4\n", "row 2: this is taken for a row of units"),
+        ("x;k\n-;1/s\n0,5;1\n-1,25;4\n", "row 2: this is taken for a row of units"),
+        ("x,k\n-,-\n0.5,1\n-1.25,4\n", "row 2: this is taken for a row of units"),
+        ("x,Remarks,k\n0.5,checked,1\n-1.25,,4\n", "column 2, `Remarks`, holds no number, and is skipped"),
+        ("x,k\n,\n0.5,1\n-1.25,4\n", "row 2: this row is empty"),
+        ("x,k\n0.5,1\n\"\",\"\"\n-1.25,4\n", "row 3: this row is empty"),
+        ("x,k\n0.5,1\n-1.25,4\n2 rows\n", "row 4: this is taken for a remark"),
+        (" x | k\n---+---\n 0.5 | 1\n -1.25 | 4\n(2 rows)\n", "row 5: this is taken for a remark"),
+        (
+            "x k\n0.5 1\n-1.25 4\n\nSaved on 3 May, by Ann\n--------\n",
+            "the last 2 rows are taken for remarks",
+        ),
+        ("x,k\n0.5,1\n-1.25,4\nTotal,5\n", "row 4: this is taken for a remark"),
+        ("X,K\n0.5,1\n-1.25,4\n", "`X` is taken for `x`, `K` is taken for `k`"),
+        ("Index,X_Start [m],k (N/m)\n0,0.5,1\n1,-1.25,4\n", "is taken for `k`; no number is converted"),
+        ("K,X_START,STATUS,T,X\n1,0.5,ok,1,9\n4,-1.25,ok,1,9\n", "`X_START` is taken for `x_start`"),
+        ("x k\n1 0.5 1\n2 -1.25 4\n", "taken for a row's name"),
+        ("x,k\nsoft,0.5,1\nstiff,-1.25,4\n", "taken for a row's name"),
+    ] {
+        let outcome = with_table(table.as_bytes(), &[]);
+        assert!(outcome.status == 0 && outcome.stderr.contains(words), "{table}: {}", outcome.stderr);
+        assert_eq!(outcome.read("out.csv"), clean.read("out.csv"), "{table}");
+    }
+    assert!(with_table(b"x\n1\n\n2\n", &[]).ok().stderr.contains("row 3: this row is empty"));
+    for table in [
+        "x\r\r\n1\r\r\n2\r\r\n",
+        "x,k\n1,1\n\n2,1\n,\n,\n",
+        "\"x\"\n\"7\" 1\n\"8\" 2\n",
+        "\"x\"\n\"7\",1\n\"8\",2\n",
+    ] {
+        let outcome = with_table(table.as_bytes(), &[]).ok();
+        assert_close(&outcome.column("x_start"), &[1.0, 2.0], 0.0);
+        assert!(!outcome.stderr.contains("warning"), "{table}: {}", outcome.stderr);
+    }
+    let both_cases = ["--set", "parameters={ k = 1, kk = 1, KK = 1 }"];
+    assert_refused(&with_table(b"Kk\n1\n", &both_cases), "`Kk`, is neither");
+}
+
 fn doubtful_cells_name_their_place() {
     for (table, words) in [
         ("x,k\n1,2\n,3\n", "row 3, column `x`: the cell is empty"),
         ("x,k\n1,2\n3\n", "row 3, column `k`: the cell is empty"),
-        ("x,k\nm,N/m\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\nm,2\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\nNA,NA\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\nk,x\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\n1,2\nNaN,NaN\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\n#DIV/0!,#DIV/0!\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\nl.5,4\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\n3;4\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,5,2\n2,5,3\n", "row 2, column 3: it has 3 cells"),
+        ("k,status,t,x_start,x\n1,ok,1,2,3\n1,ok,2,3\n", "row 3, column `x`: it has 4 cells"),
+        ("x,K\n1,two\n", "row 2, column `K`: expected a number"),
+        ("x,k\n1,\"1,250.5\"\n", "separators of thousands"),
+        ("X,x,k\n1,2,3\n", "column 1, `X`, is neither"),
         ("x,k\n1,nan\n", "row 2, column `k`: expected a number"),
         ("x,k\n0,5,1\n", "row 2, column 3: it has 3 cells"),
         ("x\tk\n1,250\t1\n", "row 2, column `x`: this comma could be"),
@@ -74,8 +135,8 @@ fn doubtful_cells_name_their_place() {
         ("x\n1\n\"\"\n2\n", "row 3, column `x`: the cell is empty"),
         ("# x k\n1 2\n# k x\n3 4\n", "row 3"),
         ("x;k\n1,5;2\n3,5", "row 3, column `k`: the cell is empty"),
-        ("x,k\n1,2\n3,4\n2 rows\n", "row 4, column `x`: expected a number"),
-        ("index,k,status,t\n0,1,finished,1\nTotal,1,,1\n", "row 3, column `status`: the cell is empty"),
+        ("x,k\n1,2\n3,4\n2 rows\n5,6\n", "row 4, column `x`: expected a number"),
+        ("index,k,status,t\n0,1,finished,1\n,1,,1\n", "row 3, column `status`: the cell is empty"),
         ("x,kk\n1,2\n", "column 2, `kk`, is neither a parameter nor a start: did you mean `k`?"),
         ("x,x_start\n1,2\n", "give the same input"),
         ("1,2\n3,4\n", "needs a header"),
@@ -119,13 +180,13 @@ fn a_stray_byte_is_refused_only_where_it_matters() {
     let harmless = with_signal(b"# 20 \xb0C\ntime [\xb5s],u,note\n0,1,caf\xe9\n2,3,\n").ok();
     assert_close(&harmless.column("y"), &[4.0], 1e-5);
     assert!(harmless.stderr.contains("u.csv:1: a byte that is not UTF-8"));
+    assert_close(&with_signal(b"t\xeate,u,Time\xa0(s)\n0,1,0\n9,3,2\n").ok().column("y"), &[4.0], 1e-5);
 
     let joint = b"system.joints = [{ name = '\xe9paule', mass = 1, center = [1, 0, 0] }]\nsolver.until = 1";
     let accented =
         "system.rates.x = 'é'\nparameters.'é' = 1\nsolver.until = 1\nensemble.table = 'results.csv'";
     let results = b"x_start,t,status,\xe9\n1,1,finished,2\n";
     for (outcome, place) in [
-        (with_signal(b"t\xeate,u,time\n0,1,0\n9,3,2\n"), "u.csv:1:1: cannot tell whether"),
         (with_table(b"x,k\n1,\xa02\n", &[]), "row 2, column `k`: expected a number"),
         (with_table(b"x,k\xb0\n1,2\n", &[]), "column 2 cannot be read"),
         (with_table(b"t,k\xa0,x_start,status\n1,2,3,finished\n", &[]), "column 2 cannot be read"),

@@ -1,15 +1,19 @@
 //! How a table in text is laid out: what divides its cells, which line is its header, and where its rows are.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::split::{Splitter, number};
+use super::cell::{begins_with_a_digit, is_blank, is_word, number};
+use super::split::Splitter;
 use crate::formats::text::REPLACEMENT;
 
 /// The header is among this many lines from the top.
-const MAX_PREAMBLE: usize = 100;
+const MAX_PREAMBLE: usize = 1000;
+/// Quoted line breaks may spread a header over this many lines.
+const MAX_HEADER_LINES: usize = 100;
 /// This many lines from the end vote on the dialect.
 const VOTERS: usize = 100;
 /// How pandas writes an empty cell that is alone in its row.
@@ -20,9 +24,11 @@ pub struct Layout {
     pub header: Vec<String>,
     /// The bytes of the header's line.
     pub heading: Range<usize>,
-    /// The bytes of each row.
+    /// The bytes of each row. [`Body`](super::body::Body) then takes out the units and the closing remarks.
     pub rows: Vec<Range<usize>>,
     pub delimiter: char,
+    /// How many cells most rows fill.
+    pub width: usize,
     /// Most files have none, and their rows need not be searched one by one.
     pub has_quotes: bool,
 }
@@ -32,6 +38,8 @@ pub struct Layout {
 struct Dialect {
     delimiter: char,
     width: usize,
+    /// Whether a row's first cell is a number, so that a line that begins with a word is no row.
+    begins_with_a_number: bool,
 }
 
 /// A line that is read as if it were the header.
@@ -40,6 +48,15 @@ struct Names {
     names: Vec<String>,
     /// How many of them the caller wants.
     wanted: usize,
+}
+
+/// A line above the rows, which may be the header.
+struct Candidate {
+    width: usize,
+    wanted_per_mille: usize,
+    is_remark: bool,
+    /// Whether it has both words and numbers, as an instrument's `Sample rate,1000` has.
+    is_setting: bool,
 }
 
 /// Tries lines of one text with one delimiter after another.
@@ -60,24 +77,49 @@ fn is_spreadsheet_error(line: &str) -> bool {
 
 fn is_remark(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '"']);
-    (line.starts_with('#') && !is_spreadsheet_error(line)) || line.starts_with("sep=")
+    let is_marked = ["sep=", "% ", "%%", "// "].iter().any(|mark| line.starts_with(mark));
+    (line.starts_with('#') && !is_spreadsheet_error(line)) || is_marked
 }
 
-fn begins_with_a_number(line: &str) -> bool {
-    line.trim_start_matches(|c: char| !c.is_alphanumeric()).starts_with(|c: char| c.is_ascii_digit())
+/// Whether the line holds more than spaces and delimiters.
+pub fn is_filled(line: &str) -> bool {
+    line.contains(|c: char| !c.is_whitespace() && !",;|\"".contains(c))
 }
 
-/// The bytes of each line that holds more than spaces and delimiters.
+/// From 1, as an editor or a spreadsheet counts.
+pub fn line_number(text: &str, span: &Range<usize>) -> usize {
+    text[..span.start].matches('\n').count() + 1
+}
+
 fn filled_lines(text: &str) -> Vec<Range<usize>> {
     let mut lines = Vec::new();
     let mut start = 0;
     for line in text.split('\n') {
-        if line == LONE_EMPTY_CELL || line.contains(|c: char| !c.is_whitespace() && !",;|\"".contains(c)) {
+        if line == LONE_EMPTY_CELL || is_filled(line) {
             lines.push(start..start + line.len());
         }
         start += line.len() + 1;
     }
     lines
+}
+
+/// The row without the marks in its quoted cells, but for commas, which may be decimal.
+fn without_quoted_marks(row: &str) -> Cow<'_, str> {
+    if !row.contains('"') {
+        return row.into();
+    }
+    let mut kept = String::new();
+    let mut is_quoted = false;
+    for c in row.chars() {
+        if c == '"' {
+            // The quote of `5" disk` opens nothing.
+            is_quoted = !is_quoted && !kept.ends_with(char::is_alphanumeric);
+        }
+        if !(is_quoted && "\t;|".contains(c)) {
+            kept.push(c);
+        }
+    }
+    kept.into()
 }
 
 /// A header may hold any mark, but a row of numbers holds only a delimiter and perhaps decimal commas.
@@ -104,8 +146,10 @@ impl<'t> Sniffer<'t> {
     }
 
     fn dialect_of(&mut self, row: &'t str) -> Dialect {
-        let delimiter = delimiter_of(row.trim_matches(' '));
-        Dialect { delimiter, width: self.splitter(delimiter).cells(row).len() }
+        let delimiter = delimiter_of(&without_quoted_marks(row.trim_matches(' ')));
+        let cells = self.splitter(delimiter).cells(row);
+        let begins_with_a_number = cells.first().is_some_and(|cell| number(cell).is_some());
+        Dialect { delimiter, width: cells.len(), begins_with_a_number }
     }
 
     /// Whether the line is wide enough, and mostly numbers.
@@ -115,7 +159,8 @@ impl<'t> Sniffer<'t> {
         let trimmed = cells.iter().map(|cell| cell.trim_matches([REPLACEMENT, ' ']));
         let numbers = trimmed.clone().filter(|cell| number(cell).is_some()).count();
         let filled = trimmed.filter(|cell| !cell.is_empty()).count();
-        !is_remark(line) && cells.len() >= dialect.width && 2 * numbers > filled
+        let is_labelled = dialect.begins_with_a_number && cells.first().is_some_and(|cell| is_word(cell));
+        !is_remark(line) && !is_labelled && cells.len() >= dialect.width && 2 * numbers > filled
     }
 
     /// The dialect of most rows near the end, where no title is.
@@ -125,7 +170,7 @@ impl<'t> Sniffer<'t> {
         let mut votes = Vec::new();
         for span in lines.iter().rev().take(VOTERS) {
             let line = self.line(span);
-            if !is_remark(line) && begins_with_a_number(line) {
+            if !is_remark(line) && begins_with_a_digit(line) {
                 let dialect = self.dialect_of(line);
                 numeric.push(dialect);
                 if dialect.width > 1 && self.is_row(line, dialect) {
@@ -144,8 +189,20 @@ impl<'t> Sniffer<'t> {
 
     fn names_divided_by(&mut self, line: &'t str, delimiter: char) -> Names {
         let bare = line.trim_start_matches(' ').trim_start_matches('#');
-        let cells = self.splitter(delimiter).cells(bare);
-        let names: Vec<String> = cells.iter().map(|name| name.nfc().collect()).collect();
+        let bare = bare.strip_prefix("% ").or(bare.strip_prefix("// ")).unwrap_or(bare);
+        let mut names: Vec<String> = Vec::new();
+        for cell in self.splitter(delimiter).cells(bare) {
+            let name: String = cell.replace('\n', " ").nfc().collect();
+            match names.last_mut() {
+                // The space of `Time (s)` divides nothing.
+                Some(last)
+                    if delimiter == ' ' && name.starts_with(['(', '[']) && !last.ends_with([')', ']']) =>
+                {
+                    *last += &format!(" {name}");
+                }
+                _ => names.push(name),
+            }
+        }
         let wanted = names.iter().filter(|name| (self.is_wanted)(name)).count();
         Names { names, wanted }
     }
@@ -164,34 +221,71 @@ impl<'t> Sniffer<'t> {
         }
     }
 
-    /// The header's position among the lines.
-    fn find_header(&mut self, lines: &[Range<usize>], dialect: Dialect) -> Option<usize> {
-        struct Candidate {
-            width: usize,
-            wanted_per_mille: usize,
-            is_remark: bool,
+    /// Joins to the line at `position` those that its quoted cells run over, unless a row is among them.
+    fn join_quoted_lines(&mut self, lines: &mut Vec<Range<usize>>, position: usize, dialect: Dialect) {
+        let start = lines[position].start;
+        let line = self.line(&lines[position]);
+        if is_remark(line) || line.matches('"').count().is_multiple_of(2) {
+            return;
         }
+        let last = (position + MAX_HEADER_LINES).min(lines.len() - 1);
+        let window = &self.text[start..lines[last].end];
+        let end = start + self.splitter(dialect.delimiter).row_length(window);
+        let after = lines.partition_point(|span| span.start < end);
+        let is_closed = self.text[start..end].matches('"').count().is_multiple_of(2);
+        if is_closed && !lines[position + 1..after].iter().any(|span| self.is_row(self.line(span), dialect)) {
+            lines.drain(position + 1..after);
+            lines[position].end = end;
+        }
+    }
+
+    fn candidate(&mut self, line: &'t str, dialect: Dialect) -> Candidate {
+        let Names { names, wanted } = self.names(line, dialect);
+        let has_words = names.iter().any(|name| !is_blank(name) && number(name).is_none());
+        let is_remark = is_remark(line);
+        Candidate {
+            // A row with blank cells is no header.
+            width: if has_words || wanted > 0 { names.len() } else { 0 },
+            wanted_per_mille: wanted * 1000 / names.len().max(1),
+            is_remark,
+            is_setting: !is_remark
+                && names.first().is_some_and(|name| is_word(name))
+                && names.iter().any(|name| begins_with_a_digit(name)),
+        }
+    }
+
+    /// The header's position among the lines.
+    fn find_header(&mut self, lines: &mut Vec<Range<usize>>, dialect: Dialect) -> Option<usize> {
         let mut preamble = Vec::new();
-        for span in lines.iter().take(MAX_PREAMBLE) {
-            let line = self.line(span);
-            if self.is_row(line, dialect) {
+        // An instrument's settings come before its header, though they may name the same channels.
+        let mut after_settings = 0;
+        while preamble.len() < lines.len().min(MAX_PREAMBLE) {
+            let position = preamble.len();
+            if self.is_row(self.line(&lines[position]), dialect) {
+                after_settings =
+                    preamble.iter().rposition(|line: &Candidate| line.is_setting).map_or(0, |k| k + 1);
                 break;
             }
-            let Names { names, wanted } = self.names(line, dialect);
-            let wanted_per_mille = wanted * 1000 / names.len().max(1);
-            preamble.push(Candidate { width: names.len(), wanted_per_mille, is_remark: is_remark(line) });
+            self.join_quoted_lines(lines, position, dialect);
+            preamble.push(self.candidate(self.line(&lines[position]), dialect));
         }
-        let rank = |line: &Candidate| {
-            (line.wanted_per_mille > 0 && line.width >= dialect.width, line.wanted_per_mille, !line.is_remark)
+        let rank = |&position: &usize| {
+            let line = &preamble[position];
+            let fits = line.wanted_per_mille > 0 && line.width >= dialect.width;
+            let follows_settings =
+                fits && !line.is_remark && after_settings > 0 && position >= after_settings;
+            (follows_settings, fits, line.wanted_per_mille, !line.is_remark)
         };
         // Reversed, so that a tie goes to the earliest line.
-        if let Some((position, best)) = preamble.iter().enumerate().rev().max_by_key(|(_, line)| rank(line))
-            && best.wanted_per_mille > 0
-        {
-            return Some(position);
+        let best = (0..preamble.len()).rev().max_by_key(rank)?;
+        if preamble[best].wanted_per_mille > 0 {
+            return Some(best);
         }
-        let first_wide = preamble.iter().position(|line| !line.is_remark && line.width >= dialect.width);
-        first_wide.or(preamble.iter().rposition(|line| !line.is_remark || line.width == dialect.width))
+        let is_wide = |&k: &usize| !preamble[k].is_remark && preamble[k].width >= dialect.width;
+        let first_wide = (after_settings..preamble.len()).chain(0..after_settings).find(is_wide);
+        let may_be_header =
+            |line: &Candidate| line.width == dialect.width || (!line.is_remark && line.width > 0);
+        first_wide.or(preamble.iter().rposition(may_be_header))
     }
 
     /// Whether a remark names as many wanted columns as the header, but others or in another order.
@@ -209,21 +303,27 @@ impl Layout {
         let dialect = sniffer.find_dialect(&rows);
         let mut header = Vec::new();
         let mut heading = 0..0;
-        if let Some(position) = sniffer.find_header(&rows, dialect) {
+        if let Some(position) = sniffer.find_header(&mut rows, dialect) {
             heading = rows[position].clone();
             header = sniffer.names(sniffer.line(&heading), dialect).names;
             rows.drain(..=position);
         }
-        // One column has no delimiter, so its commas are decimal.
-        let is_single =
-            header.len() == 1 && dialect.delimiter == ',' && !sniffer.line(&heading).contains(',');
+        // One column has no delimiter, so its commas are decimal. But R's `"1",0.5` is a row's name and its number.
+        let has_row_name = rows.first().is_some_and(|span| sniffer.line(span).contains("\","));
+        let is_single = header.len() == 1
+            && dialect.delimiter == ','
+            && !sniffer.line(&heading).contains(',')
+            && !has_row_name;
         let delimiter = if is_single { '\t' } else { dialect.delimiter };
+        let width = if is_single { 1 } else { dialect.width };
 
         let has_quotes = text.contains('"');
         let mut end_of_last_row = 0;
         rows.retain_mut(|span| {
             let line = sniffer.line(span);
-            if span.start < end_of_last_row {
+            // Files that were joined repeat their header.
+            if span.start < end_of_last_row || (line == sniffer.line(&heading) && !begins_with_a_digit(line))
+            {
                 return false;
             }
             if is_remark(line) {
@@ -236,6 +336,6 @@ impl Layout {
             }
             header.len() == 1 || line != LONE_EMPTY_CELL
         });
-        Self { header, heading, rows, delimiter, has_quotes }
+        Self { header, heading, rows, delimiter, width, has_quotes }
     }
 }

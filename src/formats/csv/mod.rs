@@ -1,5 +1,7 @@
 //! Tables of numbers in text.
 
+mod body;
+mod cell;
 mod layout;
 mod read;
 mod split;
@@ -7,6 +9,7 @@ mod split;
 mod tests;
 mod write;
 
+pub use cell::{Stamp, split_unit};
 pub use read::Sheet;
 pub(super) use write::CsvWriter;
 pub use write::reals_to_bytes;

@@ -1,20 +1,28 @@
 //! Reads columns of numbers, as spreadsheets, loggers, pandas and NumPy save them.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::layout::Layout;
-use super::split::{Splitter, number};
+use super::body::Body;
+use super::cell::{Stamp, begins_with_a_digit, is_blank, number};
+use super::layout::{Layout, line_number};
+use super::split::{Row, Splitter};
 use crate::formats::FormatError;
 
 /// The rows that one thread reads at a time.
 const PIECE: usize = 1 << 14;
+/// This many rows from the top show what a column holds.
+const SAMPLE: usize = 100;
 
 /// A text whose header and rows have been found. Cells are read when their columns are asked for.
 pub struct Sheet<'t> {
     text: &'t str,
     layout: Layout,
+    body: Body,
+    /// The last column in which any row has a number. Only a short row makes it worth a search.
+    last_numeric: OnceLock<usize>,
 }
 
 /// A cell's row and column, from 0.
@@ -97,7 +105,19 @@ impl Marks {
 impl<'t> Sheet<'t> {
     /// `is_wanted` knows some of the names that the header is expected to hold, which tells it from a title.
     pub fn new(text: &'t str, is_wanted: impl Fn(&str) -> bool) -> Self {
-        Self { text, layout: Layout::find(text, &is_wanted) }
+        let mut layout = Layout::find(text, &is_wanted);
+        let body = Body::find(text, &mut layout, &is_wanted);
+        Self { text, layout, body, last_numeric: OnceLock::new() }
+    }
+
+    /// What was skipped or guessed.
+    pub fn warnings(&self) -> &[FormatError] {
+        &self.body.warnings
+    }
+
+    /// The column's cell in the row of units.
+    pub fn unit(&self, column: usize) -> Option<&str> {
+        self.body.units.get(column).map(String::as_str)
     }
 
     /// Empty if the file has only numbers.
@@ -117,21 +137,74 @@ impl<'t> Sheet<'t> {
         &self.text[self.row_span(row)]
     }
 
-    /// Whether a cell of the column passes the test, among the first `max_rows`.
-    fn any_cell(&self, column: usize, max_rows: usize, test: impl Fn(&str) -> bool) -> bool {
+    /// Whether a cell of the column passes the test.
+    fn any_cell(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
         let mut splitter = Splitter::new(self.layout.delimiter);
-        let mut rows = 0..self.layout.rows.len().min(max_rows);
-        rows.any(|row| test(cell(&splitter.cells(self.row_text(row)), column)))
+        (0..self.layout.rows.len()).any(|row| test(cell(&splitter.cells(self.row_text(row)), column)))
     }
 
-    /// Whether any row has something in this column.
     pub fn is_used(&self, column: usize) -> bool {
-        self.any_cell(column, usize::MAX, |cell| !cell.is_empty())
+        self.any_cell(column, |cell| !cell.is_empty())
+    }
+
+    pub fn has_numbers(&self, column: usize) -> bool {
+        self.any_cell(column, |cell| number(cell).is_some())
+    }
+
+    /// The numbers that the column has near the top.
+    pub fn first_numbers(&self, column: usize) -> Vec<f64> {
+        let mut splitter = Splitter::new(self.layout.delimiter);
+        let rows = 0..self.layout.rows.len().min(SAMPLE);
+        rows.filter_map(|row| number(cell(&splitter.cells(self.row_text(row)), column))).collect()
     }
 
     /// Whether the column begins with numbers that are not whole, and so do not number the rows.
     pub fn has_fractions(&self, column: usize) -> bool {
-        self.any_cell(column, 100, |cell| number(cell).is_some_and(|value| value.fract() != 0.0))
+        self.first_numbers(column).iter().any(|value| value.fract() != 0.0)
+    }
+
+    /// The column's numbers, with all their digits. Other cells are left out.
+    pub fn stamps(&self, column: usize) -> impl Iterator<Item = Stamp> {
+        let mut splitter = Splitter::new(self.layout.delimiter);
+        (0..self.layout.rows.len())
+            .filter_map(move |row| Stamp::parse(cell(&splitter.cells(self.row_text(row)), column)))
+    }
+
+    /// Leaves out the rows at each end in which one of these columns is blank, unless that is all of them.
+    pub fn trim_blank_ends(&mut self, columns: &[usize]) {
+        let mut splitter = Splitter::new(self.layout.delimiter);
+        let mut is_kept = |&row: &usize| {
+            let text = self.row_text(row);
+            let cells = splitter.cells(text);
+            // A stray quote may have taken in rows, which `check_quotes` must see.
+            text.contains('\n') || columns.iter().all(|&column| !is_blank(cell(&cells, column)))
+        };
+        let rows = 0..self.layout.rows.len();
+        if let Some(first) = rows.clone().find(&mut is_kept)
+            && let Some(last) = rows.rev().find(&mut is_kept)
+        {
+            self.layout.rows.truncate(last + 1);
+            self.layout.rows.drain(..first);
+        }
+    }
+
+    /// The text with blank cells added to make its rows equally wide, if some row is refused for its width.
+    pub fn padded(&self) -> Option<String> {
+        let delimiter = self.layout.delimiter;
+        let mut splitter = Splitter::new(delimiter);
+        let rows = 0..self.layout.rows.len();
+        rows.clone().find(|&row| self.check_width(row, &splitter.split(self.row_text(row))).is_err())?;
+        let widths: Vec<usize> = rows.map(|row| splitter.split(self.row_text(row)).width).collect();
+        let widest = widths.iter().copied().fold(self.header().len(), usize::max);
+        let blank = if delimiter == ' ' { " NaN".to_owned() } else { delimiter.to_string() };
+        let mut text = String::new();
+        let mut copied = 0;
+        for (span, width) in self.layout.rows.iter().zip(widths) {
+            text += &self.text[copied..span.end];
+            text += &blank.repeat(widest - width);
+            copied = span.end;
+        }
+        Some(text + &self.text[copied..])
     }
 
     /// The numbers of the `wanted` columns. `required` is a column of words that no row may leave empty.
@@ -172,8 +245,14 @@ impl<'t> Sheet<'t> {
         let may_have_commas = delimiter != ',' || self.layout.has_quotes;
         for row in rows {
             self.check_quotes(row, wanted, required, &mut splitter, &mut unquoted)?;
-            let cells = splitter.cells(self.row_text(row));
-            self.check_width(row, cells.len())?;
+            let split = splitter.split(self.row_text(row));
+            // A wanted cell that is missing is the plainer fault.
+            if (delimiter == ' ' && split.width > 0)
+                || wanted.iter().all(|&column| column < split.cells.len())
+            {
+                self.check_width(row, &split)?;
+            }
+            let cells = split.cells;
             if let Some(column) = required
                 && cell(&cells, column).is_empty()
             {
@@ -225,15 +304,50 @@ impl<'t> Sheet<'t> {
         Ok(())
     }
 
-    fn check_width(&self, row: usize, cells: usize) -> Result<(), FormatError> {
-        let names = self.header().len();
-        // Between spaces, a missing cell would shift the rest.
-        let is_short = self.layout.delimiter == ' ' && (1..names).contains(&cells);
-        if names > 0 && (cells > names || is_short) {
-            let why = format!("it has {cells} cells, but the header names {names}");
-            return Err(self.error(Address { row, column: cells.min(names) }, &why));
+    fn full_width(&self) -> usize {
+        if self.header().is_empty() { self.body.usual_width } else { self.header().len() }
+    }
+
+    fn last_numeric(&self) -> usize {
+        *self.last_numeric.get_or_init(|| {
+            let mut splitter = Splitter::new(self.layout.delimiter);
+            let rows = 0..self.layout.rows.len();
+            let last_of = |row| splitter.cells(self.row_text(row)).iter().rposition(|c| number(c).is_some());
+            rows.filter_map(last_of).max().unwrap_or(0)
+        })
+    }
+
+    /// A cell too many or too few shifts the others. But loggers leave out a last cell that would hold a note.
+    fn check_width(&self, row: usize, split: &Row) -> Result<(), FormatError> {
+        let cells = &split.cells;
+        let written = split.width;
+        let full = self.full_width();
+        let has_header = !self.header().is_empty();
+        let usual = self.body.usual_width;
+        let has_last_number = || {
+            let last = cell(cells, self.last_numeric());
+            number(last).is_some() || (is_blank(last) && !last.is_empty())
+        };
+        let is_long = cells.len() > full && (has_header || cells[full..].iter().any(|c| number(c).is_some()));
+        // Between spaces, a name of two words would shift the names too.
+        let is_spaced = self.layout.delimiter == ' ' && has_header;
+        let is_short = if is_spaced {
+            written < full
+        } else {
+            written < full.max(usual) && cells.len() < full && !has_last_number()
+        };
+        if !is_long && !is_short {
+            return Ok(());
         }
-        Ok(())
+        let count = if is_long { cells.len() } else { written };
+        let expected = if has_header && count != full {
+            format!("the header names {full}")
+        } else {
+            format!("most rows have {usual}")
+        };
+        let remedy = if is_short { ": write each cell, also an empty one" } else { "" };
+        let why = format!("it has {count} cells, but {expected}{remedy}");
+        Err(self.error(Address { row, column: cells.len().min(full) }, &why))
     }
 
     fn not_a_number(&self, address: Address, cell: &str) -> FormatError {
@@ -241,12 +355,19 @@ impl<'t> Sheet<'t> {
             return self.error(address, "the cell is empty");
         }
         let shown: String = cell.chars().take(40).collect();
-        self.error(address, &format!("expected a number, found {shown:?}"))
+        let is_grouped = number(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], "")).is_some();
+        let remedy = if begins_with_a_digit(cell) && cell.contains(':') {
+            ": save dates and times of day as seconds"
+        } else if is_grouped {
+            ": remove any separators of thousands"
+        } else {
+            ""
+        };
+        self.error(address, &format!("expected a number, found {shown:?}{remedy}"))
     }
 
-    /// From 1, as an editor or a spreadsheet counts.
     fn line_number(&self, row: usize) -> usize {
-        self.text[..self.row_span(row).start].matches('\n').count() + 1
+        line_number(self.text, &self.row_span(row))
     }
 
     fn error(&self, Address { row, column }: Address, why: &str) -> FormatError {

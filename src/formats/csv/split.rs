@@ -11,6 +11,13 @@ pub struct Splitter<'t> {
     delimiter: char,
 }
 
+pub struct Row<'c> {
+    /// As [`Splitter::cells`] gives them.
+    pub cells: Vec<&'c str>,
+    /// How many cells are written, with the empty ones at the end.
+    pub width: usize,
+}
+
 impl<'t> Splitter<'t> {
     pub fn new(delimiter: char) -> Self {
         Self::with(&mut ReaderBuilder::new(), delimiter)
@@ -41,6 +48,10 @@ impl<'t> Splitter<'t> {
 
     /// The cells, trimmed, up to the last that holds anything: spreadsheets pad rows with empty cells.
     pub fn cells(&mut self, row: &'t str) -> Vec<&str> {
+        self.split(row).cells
+    }
+
+    pub fn split(&mut self, row: &'t str) -> Row<'_> {
         self.read_first_row(row);
         let mut cells = Vec::with_capacity(self.record.len());
         for cell in &self.record {
@@ -51,15 +62,10 @@ impl<'t> Splitter<'t> {
                 cells.push(cell);
             }
         }
+        let width = cells.len();
         while cells.last() == Some(&"") {
             cells.pop();
         }
-        cells
+        Row { cells, width }
     }
-}
-
-/// A finite number, which may have a decimal comma or a typographic minus.
-pub fn number(cell: &str) -> Option<f64> {
-    let value: f64 = cell.parse().or_else(|_| cell.replace('−', "-").replace(',', ".").parse()).ok()?;
-    value.is_finite().then_some(value)
 }

@@ -18,3 +18,4 @@ pub mod starts;
 pub mod system;
 pub mod table;
 pub mod tangents;
+pub mod time_column;

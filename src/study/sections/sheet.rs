@@ -1,13 +1,45 @@
 //! A CSV file in a study's terms: its errors have places, and items name its columns.
 
+use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::document::{Item, Place, Source, Value};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::normalize;
 use crate::formats::csv;
 use crate::formats::text::REPLACEMENT;
 use crate::hint::Hint;
+
+/// The first bytes of files that people may take for tables, and what those files are.
+const OTHER_FORMATS: [(&[u8], &str); 12] = [
+    (b"PAR1", "a Parquet file"),
+    (b"PK\x03\x04", "a workbook or an archive"),
+    (b"\xd0\xcf\x11\xe0", "a workbook"),
+    (b"BZh91AY", "compressed with bzip2"),
+    (b"\xfd7zXZ", "compressed with xz"),
+    (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
+    (b"\x93NUMPY", "a NumPy array"),
+    (b"ARROW1", "a Feather file"),
+    (b"\x89HDF", "an HDF5 file"),
+    (b"MATLAB 5.0 MAT-file", "a MAT-file"),
+    (b"MATLAB 7.3 MAT-file", "a MAT-file"),
+    (b"TDSm", "a TDMS file"),
+];
+
+pub fn cannot_use(item: &Item, path: &Path, why: String) -> Error {
+    item.error(format!("cannot use {}: {why}", path.display()))
+}
+
+/// What a file is, if it is known to be no text.
+pub fn other_format(bytes: &[u8]) -> Option<&'static str> {
+    OTHER_FORMATS.iter().find(|(signature, _)| bytes.starts_with(signature)).map(|&(_, kind)| kind)
+}
+
+/// A column's name without its unit, in lower case.
+pub fn stem(name: &str) -> String {
+    csv::split_unit(name).0.to_lowercase()
+}
 
 pub struct Sheet<'s> {
     source: &'s Arc<Source>,
@@ -26,6 +58,12 @@ impl<'s> Sheet<'s> {
 
     pub fn heading(&self) -> Place {
         Place { source: self.source.clone(), span: self.csv.header_span() }
+    }
+
+    /// What was skipped or guessed in finding the rows.
+    pub fn warnings(&self) -> Vec<String> {
+        let place = |span: &Range<usize>| Place { source: self.source.clone(), span: span.clone() };
+        self.csv.warnings().iter().map(|warning| place(&warning.span).describe(&warning.message)).collect()
     }
 
     /// `required` is a column of words that no row may leave empty.
@@ -50,6 +88,12 @@ impl<'s> Sheet<'s> {
         if matches.is_empty() {
             matches.extend((0..header.len()).filter(|&k| header[k].to_lowercase() == wanted.to_lowercase()));
         }
+        if matches.is_empty() {
+            matches.extend((0..header.len()).filter(|&k| csv::split_unit(&header[k]).0 == wanted));
+        }
+        if matches.is_empty() {
+            matches.extend((0..header.len()).filter(|&k| stem(&header[k]) == wanted.to_lowercase()));
+        }
         let why = match matches[..] {
             [only] => return Ok(only),
             [] if header.is_empty() => "has no header: give the column's number, from 1".to_owned(),
@@ -60,24 +104,5 @@ impl<'s> Sheet<'s> {
             _ => format!("has several columns `{wanted}`: give the column's number, from 1"),
         };
         Err(item.error(format!("{} {why}", self.source.name)))
-    }
-
-    /// The column that is called the time, or else the first that has a name: pandas saves row numbers under none.
-    pub fn time_column(&self) -> Result<usize> {
-        let header = self.csv.header();
-        for (position, name) in header.iter().enumerate() {
-            let (word, rest) = name.split_at(name.find(|c: char| !c.is_alphanumeric()).unwrap_or(name.len()));
-            if !["t", "time", "timestamp"].contains(&word.to_lowercase().as_str()) {
-                continue;
-            }
-            // The byte may have been a space before a unit, or a letter of another word.
-            if rest.starts_with(REPLACEMENT) {
-                let why =
-                    format!("cannot tell whether `{name}` is the time: give its column's number as `time`");
-                return Err(self.heading().error(&why));
-            }
-            return Ok(position);
-        }
-        Ok(header.iter().position(|name| !name.is_empty()).unwrap_or(0))
     }
 }

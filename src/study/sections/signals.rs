@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::sheet::Sheet;
-use crate::document::{Files, Item, Value};
+use super::sheet::{Sheet, cannot_use, other_format, stem};
+use super::time_column::{self, TimeColumn};
+use crate::document::{Files, Item, MAX_TEXT_BYTES, Source, Value};
 use crate::error::Result;
 use crate::expr::Interpolation;
+use crate::formats::csv::Stamp;
 use crate::problem::Recording;
 use crate::study::defaults;
 use crate::study::scope::{Scope, Signal, Signals};
 
-const KEYS: [&str; 6] = ["file", "time", "column", "times", "values", "interpolation"];
+const KEYS: [&str; 8] = ["file", "time", "column", "origin", "time_unit", "times", "values", "interpolation"];
 const INTERPOLATIONS: [(&str, Interpolation); 4] = [
     ("held", Interpolation::Held),
     ("linear", Interpolation::Linear),
@@ -18,9 +20,14 @@ const INTERPOLATIONS: [(&str, Interpolation); 4] = [
     ("cubic-from-rest", Interpolation::CubicFromRest),
 ];
 
+/// Times that are this many gaps from 0 lose digits of those gaps in f64.
+const LATE: f64 = 1e6;
+
 struct Samples {
     /// In ascending order.
     times: Vec<f64>,
+    /// From each time to the next.
+    gaps: Vec<f64>,
     values: Vec<f64>,
 }
 
@@ -32,24 +39,28 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<(Signals, Ve
         table.allow(&KEYS)?;
         let interpolation = table.choice_or("interpolation", &INTERPOLATIONS, defaults::INTERPOLATION)?;
         let given = table.exactly_one(&["file", "times"])?;
-        let Samples { times, values } = if given.name == "times" {
+        let Samples { times, gaps, values } = if given.name == "times" {
             listed(scope.with_signals(&signals), table, given)?
         } else {
-            recorded(table, given, files)?
+            recorded(scope, table, given, files)?
         };
         let [first, .., last] = times[..] else {
             return Err(table.error("a signal needs at least two samples"));
         };
         // Two samples that nearly coincide must not make every step that short.
-        let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+        let closest = gaps.iter().copied().fold(f64::INFINITY, f64::min);
         let spacing = closest.max((last - first) / times.len() as f64 / 16.0);
         recordings.push(Recording { name: table.name.clone(), span: [first, last], spacing });
 
-        let value = interpolation.through(scope.graph, &table.name, &times, &values, scope.state.time);
+        let value = interpolation.through(scope.graph, &table.name, &times, &gaps, &values, scope.state.time);
         let is_smooth = !matches!(interpolation, Interpolation::Held | Interpolation::Linear);
         signals.insert(table.name.clone(), Signal { value, is_smooth });
     }
     Ok((signals, recordings))
+}
+
+fn differences(times: &[f64]) -> Vec<f64> {
+    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
 /// The position of the first time that does not follow the one before, and what to say of it.
@@ -69,7 +80,7 @@ fn listed(scope: Scope, table: &Item, time_list: &Item) -> Result<Samples> {
     if times.len() != values.len() {
         return Err(value_list.expected(&format!("a value for each of {} times", times.len())));
     }
-    Ok(Samples { times, values })
+    Ok(Samples { gaps: differences(&times), times, values })
 }
 
 fn numbers(scope: Scope, list: &Item) -> Result<Vec<f64>> {
@@ -81,27 +92,90 @@ fn numbers(scope: Scope, list: &Item) -> Result<Vec<f64>> {
     Ok(numbers)
 }
 
-fn recorded(table: &Item, file: &Item, files: &mut Files) -> Result<Samples> {
-    table.allow(&["file", "time", "column", "interpolation"])?;
+/// Whether a name may be that of a signal's times, or of one of these columns. It tells a header from a title.
+pub fn is_wanted(name: &str, columns: &[&str]) -> bool {
+    let is_named = |column: &&str| [name.to_lowercase(), stem(name)].contains(&column.to_lowercase());
+    columns.iter().any(is_named) || time_column::is_called_time(name)
+}
+
+fn recorded(scope: Scope, table: &Item, file: &Item, files: &mut Files) -> Result<Samples> {
+    table.allow(&["file", "time", "column", "origin", "time_unit", "interpolation"])?;
     let own_name = table.with_value(Value::Text(table.name.clone()));
     let column = table.get("column").unwrap_or(&own_name);
     let time = table.get("time");
-    let wanted =
-        [column, time.unwrap_or(&own_name)].map(|item| item.text().unwrap_or(&table.name).to_lowercase());
-    let source = Arc::new(files.text(file)?);
-    let sheet = Sheet::new(&source, |name| wanted.contains(&name.to_lowercase()));
+    let wanted = [column, time.unwrap_or(&own_name)].map(|item| item.text().unwrap_or(&table.name));
+    let (path, bytes) = files.named(file, MAX_TEXT_BYTES)?;
+    if let Some(kind) = other_format(&bytes) {
+        return Err(cannot_use(file, &path, format!("it is {kind}; save it as CSV")));
+    }
+    let source = Arc::new(Source::decode(&path, &bytes, &mut files.warnings)?);
+    let mut sheet = Sheet::new(&source, |name| is_wanted(name, &wanted));
+    let mut warnings = sheet.warnings();
     let column = sheet.position(column)?;
     let time = match time {
         Some(item) => sheet.position(item)?,
-        None => sheet.time_column()?,
+        None => default_time(&sheet, column, &mut warnings),
     };
     if time == column {
         return Err(table.error("the times and the values would be one column: name the first with `time`"));
     }
-    let [times, values] =
+    // Several signals may share a file.
+    warnings.retain(|warning| !files.warnings.contains(warning));
+    files.warnings.extend(warnings);
+
+    // The file's first time comes before the blank ends go, so that all its columns share one clock.
+    let origin = table.optional("origin", |item| origin(scope, item, sheet.csv.stamps(time).next()))?;
+    sheet.csv.trim_blank_ends(&[time, column]);
+    let [mut times, values] =
         sheet.columns(&[time, column], None)?.try_into().expect("two columns were asked for");
-    if let Some((row, why)) = disorder(&times) {
+    let mut gaps = differences(&times);
+    if origin.is_some() || times.iter().zip(&gaps).all(|(time, gap)| time.abs() > LATE * gap) {
+        let stamps: Vec<Stamp> = sheet.csv.stamps(time).collect();
+        gaps = stamps.windows(2).map(|pair| pair[1].since(pair[0])).collect();
+        if let Some(origin) = origin {
+            times = stamps.iter().map(|stamp| stamp.since(origin)).collect();
+        }
+    }
+    if let Some((row, mut why)) = disorder(&times) {
+        if gaps[row - 1] > 0.0 {
+            why = "f64 cannot tell this time from the one before: count them from 0, as `origin = \"first\"` does".to_owned();
+        }
         return Err(sheet.place(row).error(&why));
     }
-    Ok(Samples { times, values })
+    if let Some(item) = table.get("time_unit") {
+        let unit = scope.fixed(item)?;
+        for time in times.iter_mut().chain(&mut gaps) {
+            *time = in_units(*time, unit);
+        }
+        if !gaps.iter().all(|&gap| gap > 0.0) || !times.iter().all(|time| time.is_finite()) {
+            return Err(item.expected("a positive number, such as 1e-9 for nanoseconds"));
+        }
+    }
+    Ok(Samples { times, gaps, values })
+}
+
+/// The column of times, for a signal that names none. `values` is its own column.
+fn default_time(sheet: &Sheet, values: usize, warnings: &mut Vec<String>) -> usize {
+    let TimeColumn { column, is_guess } = time_column::find(&sheet.csv, values);
+    if is_guess {
+        let number = column + 1;
+        let name = sheet.csv.header().get(column).filter(|name| !name.is_empty());
+        let shown = name.map(|name| format!(", `{name}`,")).unwrap_or_default();
+        let why = format!(
+            "column {number}{shown} is taken for the time: state `time = {number}`, or another column"
+        );
+        warnings.push(sheet.heading().describe(&why));
+    }
+    column
+}
+
+/// The file's time at which t is 0.
+fn origin(scope: Scope, item: &Item, first: Option<Stamp>) -> Result<Stamp> {
+    if item.is_text("first") { Ok(first.unwrap_or(0.0.into())) } else { Ok(scope.fixed(item)?.into()) }
+}
+
+/// 1e-9 is not exact in binary, but 1e9 is. Dividing by that keeps a round time round.
+fn in_units(time: f64, unit: f64) -> f64 {
+    let ticks = unit.recip().round();
+    if ticks.recip() == unit { time / ticks } else { time * unit }
 }

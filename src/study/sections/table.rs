@@ -1,15 +1,15 @@
 //! `ensemble.table`: a row of parameters and starts for each trajectory, from a file or from a program's arrays.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::sheet::Sheet;
+use super::sheet::{Sheet, cannot_use, other_format, stem};
 use crate::document::{Arrays, Document, Files, Item, Literal, NamedColumns, Provenance, Source, Value};
 use crate::error::{Error, Result};
 use crate::expr::normalize;
 use crate::formats::Parquet;
+use crate::formats::csv::split_unit;
 use crate::formats::text::REPLACEMENT;
 use crate::hint::Hint;
 use crate::study::scope::StateNames;
@@ -17,15 +17,6 @@ use crate::study::scope::StateNames;
 const MAX_BYTES: u64 = 1 << 30;
 /// The key under which an entry of `[parameters]` or `[initial]` is given its column's position.
 const COLUMN: &str = "column of the table";
-
-/// The first bytes of files that people may take for tables, and what those files are.
-const OTHER_FORMATS: [(&[u8], &str); 5] = [
-    (b"PK\x03\x04", "a workbook or an archive"),
-    (b"\xd0\xcf\x11\xe0", "a workbook"),
-    (b"\x1f\x8b", "compressed with gzip"),
-    (b"\x93NUMPY", "a NumPy array"),
-    (b"ARROW1", "a Feather file"),
-];
 
 /// A study and its table.
 pub struct Tabled {
@@ -77,8 +68,8 @@ pub fn mark(
 ) -> Result<Vec<Option<String>>> {
     let inputs = InputNames::new(expanded, state)?;
     let header: Vec<String> = columns.iter().map(|(name, _)| normalize(name)).collect();
-    let choices = inputs.choose(&header, |_| true).map_err(Error::Input)?;
-    document.files.warnings.extend(inputs.skipped_start(&header, &choices));
+    let Columns { choices, warnings, .. } = inputs.interpret(&header, |_| true).map_err(Error::Input)?;
+    document.files.warnings.extend(warnings);
     let mut entries = vec![None; columns.len()];
     for Choice { column, input } in choices {
         inputs.restate(&mut document.root, &input, &Arrays::mark(), None)?;
@@ -100,6 +91,14 @@ struct Choice {
     input: InputName,
 }
 
+/// What a header's names mean.
+struct Columns {
+    choices: Vec<Choice>,
+    /// The position of a result table's `status`.
+    status: Option<usize>,
+    warnings: Vec<String>,
+}
+
 /// The chosen columns' values.
 struct Table {
     choices: Vec<Choice>,
@@ -115,17 +114,12 @@ fn from_arrays(inputs: &InputNames, arrays: &Arrays) -> Result<Table> {
     Ok(Table { choices, columns: arrays.values.clone(), warnings: Vec::new() })
 }
 
-fn cannot_use(item: &Item, path: &Path, why: String) -> Error {
-    item.error(format!("cannot use {}: {why}", path.display()))
-}
-
 fn from_file(inputs: &InputNames, item: &Item, files: &mut Files) -> Result<Table> {
     let (path, bytes) = files.named(item, MAX_BYTES)?;
-    if let Some((_, kind)) = OTHER_FORMATS.iter().find(|(signature, _)| bytes.starts_with(signature)) {
-        return Err(cannot_use(item, &path, format!("it is {kind}; save it as CSV or Parquet")));
-    }
     let table = if bytes.starts_with(b"PAR1") {
         from_parquet(inputs, item, bytes).map_err(|why| cannot_use(item, &path, why))?
+    } else if let Some(kind) = other_format(&bytes) {
+        return Err(cannot_use(item, &path, format!("it is {kind}; save it as CSV or Parquet")));
     } else {
         from_csv(inputs, Source::decode(&path, &bytes, &mut files.warnings)?)?
     };
@@ -137,41 +131,42 @@ fn from_file(inputs: &InputNames, item: &Item, files: &mut Files) -> Result<Tabl
 
 fn from_csv(inputs: &InputNames, source: Source) -> Result<Table> {
     let source = Arc::new(source);
-    let sheet = Sheet::new(&source, |name| name == "status" || inputs.find(name).is_some());
+    let sheet = Sheet::new(&source, |name| name == "status" || inputs.spelling(name).is_some());
     let header = sheet.csv.header();
     let heading = sheet.heading();
-    let choices = inputs
-        .choose(header, |k| sheet.csv.is_used(k))
+    let Columns { choices, status, warnings: doubts } = inputs
+        .interpret(header, |k| sheet.csv.has_numbers(k))
         .map_err(|why| heading.error(&format!("row {}: {why}", heading.line())))?;
-    let mut warnings = Vec::new();
+    let mut warnings = sheet.warnings();
     let is_unnamed = |k: usize| header[k].is_empty() || header[k].starts_with("Unnamed: ");
     if let Some(k) = (0..header.len()).find(|&k| is_unnamed(k) && sheet.csv.has_fractions(k)) {
         warnings.push(heading.describe(&format!("column {} has no name, and is skipped", k + 1)));
     }
-    warnings.extend(inputs.skipped_start(header, &choices).map(|why| heading.describe(&why)));
+    let is_input = |k: usize| choices.iter().any(|choice| choice.column == k);
+    let is_text = |k: usize| !sheet.csv.has_numbers(k) && sheet.csv.is_used(k);
+    if status.is_none()
+        && let Some(k) = (0..header.len()).find(|&k| !is_input(k) && !header[k].is_empty() && is_text(k))
+    {
+        warnings.push(heading.describe(&format!(
+            "column {}, `{}`, holds no number, and is skipped",
+            k + 1,
+            header[k]
+        )));
+    }
+    warnings.extend(doubts.iter().map(|why| heading.describe(why)));
     let wanted: Vec<usize> = choices.iter().map(|choice| choice.column).collect();
     // In a result table each row must have a status, which a row of totals lacks.
-    let columns = sheet.columns(&wanted, inputs.status_column(header))?;
+    let columns = sheet.columns(&wanted, status)?;
     Ok(Table { choices, columns: Arc::new(columns), warnings })
 }
 
 fn from_parquet(inputs: &InputNames, item: &Item, bytes: Bytes) -> std::result::Result<Table, String> {
     let parquet = Parquet::new(bytes)?;
     parquet.check_size()?;
-    let mut header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
-    // pandas stores an index of evenly spaced whole numbers as a note, and not as a column.
-    let index =
-        parquet.pandas_range().filter(|(name, _)| inputs.find(name).is_some() && !header.contains(name));
-    header.extend(index.iter().map(|(name, _)| name.clone()));
-    let choices = inputs.choose(&header, |_| true)?;
+    let header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
+    let Columns { choices, warnings, .. } = inputs.interpret(&header, |_| true)?;
     let mut columns = Vec::new();
     for &Choice { column: k, .. } in &choices {
-        if let Some((_, [start, step])) = index
-            && k == parquet.names.len()
-        {
-            columns.push((0..parquet.rows).map(|row| start + row as f64 * step).collect());
-            continue;
-        }
         let column = parquet.numbers(k)?;
         if let Some(row) = column.iter().position(|value| !value.is_finite()) {
             return Err(format!(
@@ -182,7 +177,7 @@ fn from_parquet(inputs: &InputNames, item: &Item, bytes: Bytes) -> std::result::
         }
         columns.push(column);
     }
-    let warnings = inputs.skipped_start(&header, &choices).iter().map(|why| item.describe(why)).collect();
+    let warnings = warnings.iter().map(|why| item.describe(why)).collect();
     Ok(Table { choices, columns: Arc::new(columns), warnings })
 }
 
@@ -214,6 +209,64 @@ impl<'s> InputNames<'s> {
         Some(InputName { section: "initial", name: self.state.components[component].clone() })
     }
 
+    /// The one name of an input that differs from this only in letter case, or by a unit in brackets.
+    fn spelling(&self, name: &str) -> Option<String> {
+        if let Some(exact) = [name, split_unit(name).0].into_iter().find(|name| self.find(name).is_some()) {
+            return Some(exact.to_owned());
+        }
+        let stem = stem(name);
+        let starts = self.state.components.iter().flat_map(|component| {
+            let primed = component.strip_suffix("_dot").map(|coordinate| format!("{coordinate}'"));
+            [component.clone(), format!("{component}_start")].into_iter().chain(primed)
+        });
+        let mut matches =
+            self.parameters.iter().cloned().chain(starts).filter(|known| known.to_lowercase() == stem);
+        let only = matches.next()?;
+        matches.next().is_none().then_some(only)
+    }
+
+    /// The header with the study's spelling of each name, unless another column has that.
+    fn respelt(&self, header: &[String]) -> Vec<String> {
+        let is_result = header.iter().any(|name| stem(name) == "status");
+        let mut names = Vec::new();
+        for name in header {
+            let stem = stem(name);
+            // A run's `t` is never the parameter `T`.
+            let is_of_run = is_result && ["status", "t", "steps", "sample"].contains(&stem.as_str());
+            let spelling = if is_of_run && self.find(name).is_none() {
+                Some(stem)
+            } else {
+                self.spelling(name).or((stem == "index").then_some(stem))
+            };
+            names
+                .push(spelling.filter(|spelling| !header.contains(spelling)).unwrap_or_else(|| name.clone()));
+        }
+        names
+    }
+
+    /// Reads the names as they are written or, if that fails, in any letter case and without their units.
+    fn interpret(
+        &self,
+        written: &[String],
+        has_numbers: impl Fn(usize) -> bool,
+    ) -> std::result::Result<Columns, String> {
+        let header =
+            if self.choose(written, &has_numbers).is_ok() { written.to_vec() } else { self.respelt(written) };
+        let choices = self.choose(&header, &has_numbers)?;
+        let mut guesses = Vec::new();
+        for &Choice { column: k, .. } in &choices {
+            if written[k] != header[k] {
+                guesses.push(format!("`{}` is taken for `{}`", written[k], header[k]));
+            }
+        }
+        let mut warnings = Vec::from_iter(self.skipped_start(&header, &choices));
+        if !guesses.is_empty() {
+            let has_units = written.iter().any(|name| split_unit(name).1.is_some());
+            warnings.push(guesses.join(", ") + if has_units { "; no number is converted" } else { "" });
+        }
+        Ok(Columns { choices, status: self.status_column(&header), warnings })
+    }
+
     /// Whether a name with a byte that is not UTF-8 could be an input's, and so must not be skipped as a result.
     fn may_be_garbled_input(&self, name: &str) -> bool {
         if !name.contains(REPLACEMENT) {
@@ -229,11 +282,11 @@ impl<'s> InputNames<'s> {
         if self.find("status").is_some() { None } else { header.iter().position(|name| name == "status") }
     }
 
-    /// The columns to read. `is_used` says whether a column without a name holds anything.
+    /// The columns to read. `has_numbers` says whether a column holds any, and so could be a misspelt input.
     fn choose(
         &self,
         header: &[String],
-        is_used: impl Fn(usize) -> bool,
+        has_numbers: impl Fn(usize) -> bool,
     ) -> std::result::Result<Vec<Choice>, String> {
         let status = self.status_column(header);
         // As a run writes it, what stands before `status` is an input, and skipping that would change the runs.
@@ -248,9 +301,10 @@ impl<'s> InputNames<'s> {
                 let is_result = may_be_result && (k >= first_result || name == "sample");
                 let is_row_number = name.starts_with("Unnamed: ")
                     || name.starts_with("__index_level_")
+                    || name == "__null_dask_index__"
                     || name == "index"
                     || (name.is_empty() && k == 0);
-                if is_result || is_row_number || (name.is_empty() && !is_used(k)) {
+                if is_result || is_row_number || (self.spelling(name).is_none() && !has_numbers(k)) {
                     continue;
                 }
                 let known = self.parameters.iter().chain(&self.state.components);
