@@ -15,17 +15,8 @@ pub enum Interpolation {
 }
 
 impl Interpolation {
-    /// There must be two samples or more, in ascending order of `knots`. `widths` are the gaps between the
-    /// knots, which a file may state to more digits than late knots have.
-    pub fn through(
-        self,
-        g: &Graph,
-        name: &str,
-        knots: &[f64],
-        widths: &[f64],
-        values: &[f64],
-        x: Expr,
-    ) -> Expr {
+    /// There must be two samples or more, in ascending order of `knots`.
+    pub fn through(self, g: &Graph, name: &str, knots: &[f64], values: &[f64], x: Expr) -> Expr {
         let pieces = if self == Self::Held { knots.len() } else { knots.len() - 1 };
         let starts: Arc<[f64]> = knots[..pieces].into();
         let part = |suffix: &str, value: &dyn Fn(usize) -> f64| {
@@ -41,12 +32,13 @@ impl Interpolation {
         if self == Self::Held {
             return part("", &|k| values[k]);
         }
+        let widths: Vec<f64> = knots.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let chords: Vec<f64> = (0..pieces).map(|k| (values[k + 1] - values[k]) / widths[k]).collect();
         let mut coefficients = vec![part("_c0", &|k| values[k])];
         if self == Self::Linear {
             coefficients.push(part("_c1", &|k| chords[k]));
         } else {
-            let slopes = self.slopes(widths, &chords);
+            let slopes = self.slopes(&widths, &chords);
             coefficients.extend([
                 part("_c1", &|k| slopes[k]),
                 part("_c2", &|k| (3.0 * chords[k] - 2.0 * slopes[k] - slopes[k + 1]) / widths[k]),

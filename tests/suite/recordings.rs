@@ -6,10 +6,11 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::harness::{Outcome, among, assert_close, assert_refused};
+use crate::harness::{ALL, Outcome, among, assert_close, assert_refused};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on ALL, a_run_may_start_at_a_late_stamp);
     enrol!(
         suite,
         plain,
@@ -194,6 +195,21 @@ fn late_stamps_keep_their_digits() {
     let blank = "t,F\n7,\n8,1\n9,1\n";
     assert_refused(&with_log(blank, &["signals.F.origin=first"]), "is recorded from t = 1 to 2");
     assert_refused(&with_log("t,F\n0,1\n2,1\n", &["signals.F.time_unit=-1"]), "a positive number");
+}
+
+fn a_run_may_start_at_a_late_stamp(device: &str) {
+    let values: Vec<f64> = (0..=100).map(|k| (1.1 * f64::from(k)).sin()).collect();
+    let area = values.windows(2).map(|pair| 0.01 * (pair[0] + pair[1]) / 2.0).sum();
+    for (point, zeros, unit) in [(".", "", 1.0), ("", "0000000", 1e-9)] {
+        let stamp = |k: usize| format!("{}{point}{:02}{zeros}", 1_700_000_000 + k / 100, k % 100);
+        let rows: Vec<String> = (0..=100).map(|k| format!("{},{}", stamp(k), values[k])).collect();
+        let log = format!("stamp,F\n{}", rows.join("\n"));
+        let solver = format!("solver = {{ start = {}, until = {} }}", stamp(0), stamp(100));
+        let study = format!("system.rates.y = '{unit}*F'\nsignals.F.file = 'log.csv'\n{solver}");
+        let arguments = ["run", "study.toml", "-o", "out.csv", "--device", device];
+        let outcome = among(&[("study.toml", study), ("log.csv", log)], &arguments).ok();
+        assert_close(&outcome.column("y"), &[area], 1e-10);
+    }
 }
 
 fn gzip_is_unpacked_up_to_a_limit() {

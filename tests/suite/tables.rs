@@ -49,6 +49,7 @@ fn every_dialect_reads_alike() {
         "\"x\"\t\"k\"\n\"soft one\"\t0,5\t1\n\"stiff one\"\t-1,25\t4\n",
         "\"\",\"x\",\"k\"\n\"1\",0.5,1\n\"2\",-1.25,4\n",
         "\"Starts\nof May\"\n\"x\n\",k\n0.5,1\n-1.25,4\n",
+        "x k\n5.0D-01 1.0D+00\n-1.25D+00 4.0D+00\n",
         "x,k\n0.5,1\nx,k\n-1.25,4\n",
     ];
     let packed = gzip(b"x,k\n0.5,1\n-1.25,4\n");
@@ -85,9 +86,10 @@ fn what_is_guessed_or_skipped_is_named() {
         ),
         ("x,k\n0.5,1\n-1.25,4\nTotal,5\n", "row 4: this is taken for a remark"),
         ("X,K\n0.5,1\n-1.25,4\n", "`X` is taken for `x`, `K` is taken for `k`"),
-        ("Index,X_Start [m],k (N/m)\n0,0.5,1\n1,-1.25,4\n", "is taken for `k`; no number is converted"),
+        ("Index,X Start [m],k (N/m)\n0,0.5,1\n1,-1.25,4\n", "is taken for `k`; no number is converted"),
         ("K,X_START,STATUS,T,X\n1,0.5,ok,1,9\n4,-1.25,ok,1,9\n", "`X_START` is taken for `x_start`"),
         ("x k\n1 0.5 1\n2 -1.25 4\n", "taken for a row's name"),
+        ("      x  k\n0  0.50  1\n1 -1.25  4", "taken for a row's name"),
         ("x,k\nsoft,0.5,1\nstiff,-1.25,4\n", "taken for a row's name"),
     ] {
         let outcome = with_table(table.as_bytes(), &[]);
@@ -122,6 +124,7 @@ fn doubtful_cells_name_their_place() {
         ("x,k\n1,2\n3;4\n", "row 3, column `x`: expected a number"),
         ("x,k\n1,5,2\n2,5,3\n", "row 2, column 3: it has 3 cells"),
         ("k,status,t,x_start,x\n1,ok,1,2,3\n1,ok,2,3\n", "row 3, column `x`: it has 4 cells"),
+        ("x\n０．５\n1\n", "row 2, column `x`: expected a number"),
         ("x,K\n1,two\n", "row 2, column `K`: expected a number"),
         ("x,k\n1,\"1,250.5\"\n", "separators of thousands"),
         ("X,x,k\n1,2,3\n", "column 1, `X`, is neither"),

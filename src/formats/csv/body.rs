@@ -177,10 +177,12 @@ impl<'t> Survey<'t, '_> {
     }
 
     /// R's `write.table` begins each row with the row's name, and gives that column no cell in the header.
+    /// So does pandas, between spaces.
     fn find_row_names(&mut self) {
         let names = self.layout.header.len();
         let mut are_quoted = true;
-        let mut are_counted = true;
+        let mut count_from_0 = true;
+        let mut count_from_1 = true;
         let mut are_words = true;
         let mut has_points = false;
         let mut widest = 0;
@@ -190,13 +192,15 @@ impl<'t> Survey<'t, '_> {
             let Some(name) = cells.first() else { return };
             // R quotes no number, which tells its names from a file in which every cell is quoted.
             are_quoted &= line.starts_with('"') && line.matches('"').count() < 2 * cells.len();
-            are_counted &= *name == (row + 1).to_string();
+            count_from_0 &= *name == row.to_string();
+            count_from_1 &= *name == (row + 1).to_string();
             are_words &= is_word(name);
             has_points |= line.contains('.');
             widest = widest.max(cells.len());
         }
         // Under the header `x,k`, the row `1,5,2` may hold a decimal comma.
         let may_be_split = self.layout.delimiter == ',' && !has_points;
+        let are_counted = count_from_0 || count_from_1;
         if names == 0 || widest != names + 1 || !(are_quoted || are_words || (are_counted && !may_be_split)) {
             return;
         }

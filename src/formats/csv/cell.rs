@@ -6,9 +6,11 @@ const MISSING: [&str; 18] = [
     "#N/A", "#NV", "-", "--", "---",
 ];
 
-/// A finite number, which may have a decimal comma or a typographic minus.
+/// A finite number, which may have a decimal comma, a typographic minus, or Fortran's `D` before its exponent.
 pub fn number(cell: &str) -> Option<f64> {
-    let value: f64 = cell.parse().or_else(|_| cell.replace('−', "-").replace(',', ".").parse()).ok()?;
+    let plain = || cell.replace('−', "-").replace(',', ".");
+    let fortran = || plain().replace("D+", "e+").replace("D-", "e-");
+    let value: f64 = cell.parse().or_else(|_| plain().parse()).or_else(|_| fortran().parse()).ok()?;
     value.is_finite().then_some(value)
 }
 
@@ -18,7 +20,7 @@ pub fn is_blank(cell: &str) -> bool {
 
 /// Signs and brackets may come first.
 pub fn begins_with_a_digit(text: &str) -> bool {
-    text.trim_start_matches(|c: char| !c.is_alphanumeric()).starts_with(|c: char| c.is_ascii_digit())
+    text.trim_start_matches(|c: char| !c.is_alphanumeric()).starts_with(char::is_numeric)
 }
 
 /// Whether the cell is text, and neither a damaged number nor what a program writes in place of a number.
@@ -42,7 +44,8 @@ pub fn split_unit(name: &str) -> (&str, Option<&str>) {
 /// A time with all its written digits. An f64 holds a time since 1970 only to 240 ns.
 #[derive(Clone, Copy)]
 pub struct Stamp {
-    whole: i64,
+    /// Within the range of an `i64`, or the sum of two such.
+    whole: i128,
     rest: f64,
 }
 
@@ -51,21 +54,26 @@ impl Stamp {
         let value = number(cell)?;
         let (whole, fraction) = cell.split_once(['.', ',']).unwrap_or((cell, "0"));
         // An exponent is how programs write a float, which has no more digits to give.
-        let Ok(whole) = whole.parse() else { return Some(value.into()) };
+        let Ok(whole) = whole.parse::<i64>() else { return Some(value.into()) };
         if !fraction.bytes().all(|c| c.is_ascii_digit()) {
             return Some(value.into());
         }
-        Some(Self { whole, rest: number(&format!("0.{fraction}"))?.copysign(value) })
+        Some(Self { whole: whole.into(), rest: number(&format!("0.{fraction}"))?.copysign(value) })
+    }
+
+    pub fn plus(self, time: f64) -> Self {
+        let time = Self::from(time);
+        Self { whole: self.whole + time.whole, rest: self.rest + time.rest }
     }
 
     pub fn since(self, earlier: Self) -> f64 {
-        (i128::from(self.whole) - i128::from(earlier.whole)) as f64 + (self.rest - earlier.rest)
+        (self.whole - earlier.whole) as f64 + (self.rest - earlier.rest)
     }
 }
 
 impl From<f64> for Stamp {
     fn from(value: f64) -> Self {
         let whole = value as i64;
-        Self { whole, rest: value - whole as f64 }
+        Self { whole: whole.into(), rest: value - whole as f64 }
     }
 }

@@ -193,7 +193,7 @@ impl<'t> Sheet<'t> {
         let delimiter = self.layout.delimiter;
         let mut splitter = Splitter::new(delimiter);
         let rows = 0..self.layout.rows.len();
-        rows.clone().find(|&row| self.check_width(row, &splitter.split(self.row_text(row))).is_err())?;
+        rows.clone().find(|&row| self.misfit(&splitter.split(self.row_text(row))).is_some())?;
         let widths: Vec<usize> = rows.map(|row| splitter.split(self.row_text(row)).width).collect();
         let widest = widths.iter().copied().fold(self.header().len(), usize::max);
         let blank = if delimiter == ' ' { " NaN".to_owned() } else { delimiter.to_string() };
@@ -288,13 +288,16 @@ impl<'t> Sheet<'t> {
                 && required.is_none_or(|column| !cell(cells, column).is_empty())
         };
         let mut possible_rows = 0;
+        let mut is_any_whole = false;
         for line in text.lines() {
             // The line's other quotes may be sound, or stray too.
-            if is_row(&quoted.cells(line)) || is_row(&unquoted.cells(line)) {
+            let readings = [quoted.split(line), unquoted.split(line)];
+            if readings.iter().any(|split| is_row(&split.cells)) {
                 possible_rows += 1;
+                is_any_whole |= readings.iter().any(|split| self.misfit(split).is_none());
             }
         }
-        if possible_rows > 1 {
+        if possible_rows > 1 && is_any_whole {
             let why = "a quote here takes the rows below into its cell: close it, or remove it";
             return Err(FormatError::new(
                 &self.row_span(row),
@@ -317,8 +320,18 @@ impl<'t> Sheet<'t> {
         })
     }
 
-    /// A cell too many or too few shifts the others. But loggers leave out a last cell that would hold a note.
     fn check_width(&self, row: usize, split: &Row) -> Result<(), FormatError> {
+        match self.misfit(split) {
+            Some(why) => {
+                Err(self.error(Address { row, column: split.cells.len().min(self.full_width()) }, &why))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What is wrong with a row's number of cells, if anything. A cell too many or too few shifts the others, but
+    /// loggers leave out a last cell that would hold a note.
+    fn misfit(&self, split: &Row) -> Option<String> {
         let cells = &split.cells;
         let written = split.width;
         let full = self.full_width();
@@ -337,7 +350,7 @@ impl<'t> Sheet<'t> {
             written < full.max(usual) && cells.len() < full && !has_last_number()
         };
         if !is_long && !is_short {
-            return Ok(());
+            return None;
         }
         let count = if is_long { cells.len() } else { written };
         let expected = if has_header && count != full {
@@ -346,8 +359,7 @@ impl<'t> Sheet<'t> {
             format!("most rows have {usual}")
         };
         let remedy = if is_short { ": write each cell, also an empty one" } else { "" };
-        let why = format!("it has {count} cells, but {expected}{remedy}");
-        Err(self.error(Address { row, column: cells.len().min(full) }, &why))
+        Some(format!("it has {count} cells, but {expected}{remedy}"))
     }
 
     fn not_a_number(&self, address: Address, cell: &str) -> FormatError {

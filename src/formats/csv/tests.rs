@@ -28,6 +28,7 @@ fn dialects_read_alike() {
 fn a_quoted_cell_may_hold_line_ends() {
     for text in [
         "x,k,note\n0.5,1,\"two\n\n# lines\"\n-1.25,4,one\n",
+        "i,x,k,note,a,b,c\n0,0.5,1,\"two\nlines\",7,8,9\n1,-1.25,4,one,7,8,9\n",
         "x,note,k\n0.5,\"two\nlines\",1\n-1.25,one,4\n",
         "note,x,k\none,0.5,1\n\"two\nlines\",-1.25,4",
     ] {

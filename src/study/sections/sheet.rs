@@ -36,9 +36,14 @@ pub fn other_format(bytes: &[u8]) -> Option<&'static str> {
     OTHER_FORMATS.iter().find(|(signature, _)| bytes.starts_with(signature)).map(|&(_, kind)| kind)
 }
 
-/// A column's name without its unit, in lower case.
+/// A name in lower case, with `_` for each space.
+pub fn folded(name: &str) -> String {
+    name.to_lowercase().replace(' ', "_")
+}
+
+/// A column's name, folded and without its unit.
 pub fn stem(name: &str) -> String {
-    csv::split_unit(name).0.to_lowercase()
+    folded(csv::split_unit(name).0)
 }
 
 pub struct Sheet<'s> {
@@ -92,7 +97,7 @@ impl<'s> Sheet<'s> {
             matches.extend((0..header.len()).filter(|&k| csv::split_unit(&header[k]).0 == wanted));
         }
         if matches.is_empty() {
-            matches.extend((0..header.len()).filter(|&k| stem(&header[k]) == wanted.to_lowercase()));
+            matches.extend((0..header.len()).filter(|&k| stem(&header[k]) == folded(&wanted)));
         }
         let why = match matches[..] {
             [only] => return Ok(only),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::sheet::{Sheet, cannot_use, other_format, stem};
+use super::sheet::{Sheet, cannot_use, folded, other_format, stem};
 use super::time_column::{self, TimeColumn};
 use crate::document::{Files, Item, MAX_TEXT_BYTES, Source, Value};
 use crate::error::Result;
@@ -20,14 +20,14 @@ const INTERPOLATIONS: [(&str, Interpolation); 4] = [
     ("cubic-from-rest", Interpolation::CubicFromRest),
 ];
 
-/// Times that are this many gaps from 0 lose digits of those gaps in f64.
-const LATE: f64 = 1e6;
+/// Times that are this many gaps from 0 leave few digits for what happens within a gap.
+const LATE: f64 = 1e4;
 
 struct Samples {
+    /// What the times count from. On a late clock that is about the first sample's time, and otherwise 0.
+    epoch: f64,
     /// In ascending order.
     times: Vec<f64>,
-    /// From each time to the next.
-    gaps: Vec<f64>,
     values: Vec<f64>,
 }
 
@@ -39,7 +39,7 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<(Signals, Ve
         table.allow(&KEYS)?;
         let interpolation = table.choice_or("interpolation", &INTERPOLATIONS, defaults::INTERPOLATION)?;
         let given = table.exactly_one(&["file", "times"])?;
-        let Samples { times, gaps, values } = if given.name == "times" {
+        let Samples { epoch, times, values } = if given.name == "times" {
             listed(scope.with_signals(&signals), table, given)?
         } else {
             recorded(scope, table, given, files)?
@@ -48,25 +48,34 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<(Signals, Ve
             return Err(table.error("a signal needs at least two samples"));
         };
         // Two samples that nearly coincide must not make every step that short.
-        let closest = gaps.iter().copied().fold(f64::INFINITY, f64::min);
+        let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
         let spacing = closest.max((last - first) / times.len() as f64 / 16.0);
-        recordings.push(Recording { name: table.name.clone(), span: [first, last], spacing });
+        recordings.push(Recording { name: table.name.clone(), span: [epoch + first, epoch + last], spacing });
 
-        let value = interpolation.through(scope.graph, &table.name, &times, &gaps, &values, scope.state.time);
+        // `LateStart` keeps the digits of this difference.
+        let time = scope.graph.sub(scope.state.time, scope.graph.number(epoch));
+        let value = interpolation.through(scope.graph, &table.name, &times, &values, time);
         let is_smooth = !matches!(interpolation, Interpolation::Held | Interpolation::Linear);
         signals.insert(table.name.clone(), Signal { value, is_smooth });
     }
     Ok((signals, recordings))
 }
 
-fn differences(times: &[f64]) -> Vec<f64> {
-    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
+/// The first time if the clock is late, and otherwise 0.
+fn epoch_of(times: &[f64]) -> f64 {
+    let [first, .., last] = times[..] else { return 0.0 };
+    let span = last - first;
+    let is_late = first.abs() > span && first.abs() > LATE * span / times.len() as f64;
+    if is_late { first } else { 0.0 }
 }
 
-/// The position of the first time that does not follow the one before, and what to say of it.
-fn disorder(times: &[f64]) -> Option<(usize, String)> {
-    let k = (1..times.len()).find(|&k| times[k] <= times[k - 1])?;
-    Some((k, format!("times must increase, but {} follows {}", times[k], times[k - 1])))
+/// The position of the first time that does not follow the one before.
+fn disorder(times: &[f64]) -> Option<usize> {
+    (1..times.len()).find(|&k| times[k] <= times[k - 1])
+}
+
+fn must_increase(times: &[f64], k: usize) -> String {
+    format!("times must increase, but {} follows {}", times[k], times[k - 1])
 }
 
 fn listed(scope: Scope, table: &Item, time_list: &Item) -> Result<Samples> {
@@ -74,13 +83,14 @@ fn listed(scope: Scope, table: &Item, time_list: &Item) -> Result<Samples> {
     let value_list = table.require("values", "values = [0, 1]")?;
     let times = numbers(scope, time_list)?;
     let values = numbers(scope, value_list)?;
-    if let Some((k, why)) = disorder(&times) {
-        return Err(time_list.array()?[k].error(why));
+    if let Some(k) = disorder(&times) {
+        return Err(time_list.array()?[k].error(must_increase(&times, k)));
     }
     if times.len() != values.len() {
         return Err(value_list.expected(&format!("a value for each of {} times", times.len())));
     }
-    Ok(Samples { gaps: differences(&times), times, values })
+    let epoch = epoch_of(&times);
+    Ok(Samples { epoch, times: times.iter().map(|time| time - epoch).collect(), values })
 }
 
 fn numbers(scope: Scope, list: &Item) -> Result<Vec<f64>> {
@@ -94,7 +104,7 @@ fn numbers(scope: Scope, list: &Item) -> Result<Vec<f64>> {
 
 /// Whether a name may be that of a signal's times, or of one of these columns. It tells a header from a title.
 pub fn is_wanted(name: &str, columns: &[&str]) -> bool {
-    let is_named = |column: &&str| [name.to_lowercase(), stem(name)].contains(&column.to_lowercase());
+    let is_named = |column: &&str| [folded(name), stem(name)].contains(&folded(column));
     columns.iter().any(is_named) || time_column::is_called_time(name)
 }
 
@@ -126,32 +136,29 @@ fn recorded(scope: Scope, table: &Item, file: &Item, files: &mut Files) -> Resul
     // The file's first time comes before the blank ends go, so that all its columns share one clock.
     let origin = table.optional("origin", |item| origin(scope, item, sheet.csv.stamps(time).next()))?;
     sheet.csv.trim_blank_ends(&[time, column]);
-    let [mut times, values] =
+    let [written, values] =
         sheet.columns(&[time, column], None)?.try_into().expect("two columns were asked for");
-    let mut gaps = differences(&times);
-    if origin.is_some() || times.iter().zip(&gaps).all(|(time, gap)| time.abs() > LATE * gap) {
-        let stamps: Vec<Stamp> = sheet.csv.stamps(time).collect();
-        gaps = stamps.windows(2).map(|pair| pair[1].since(pair[0])).collect();
-        if let Some(origin) = origin {
-            times = stamps.iter().map(|stamp| stamp.since(origin)).collect();
-        }
+    // An origin of the study's own may leave the clock late.
+    let offset = origin.map_or(0.0, |origin| origin.since(0.0.into()));
+    let mut epoch = epoch_of(&written.iter().map(|time| time - offset).collect::<Vec<f64>>());
+    let mut times = written.clone();
+    if origin.is_some() || epoch != 0.0 {
+        let zero = origin.unwrap_or(0.0.into()).plus(epoch);
+        times = sheet.csv.stamps(time).map(|stamp| stamp.since(zero)).collect();
     }
-    if let Some((row, mut why)) = disorder(&times) {
-        if gaps[row - 1] > 0.0 {
-            why = "f64 cannot tell this time from the one before: count them from 0, as `origin = \"first\"` does".to_owned();
-        }
-        return Err(sheet.place(row).error(&why));
+    if let Some(row) = disorder(&times) {
+        return Err(sheet.place(row).error(&must_increase(&written, row)));
     }
     if let Some(item) = table.get("time_unit") {
         let unit = scope.fixed(item)?;
-        for time in times.iter_mut().chain(&mut gaps) {
+        for time in times.iter_mut().chain([&mut epoch]) {
             *time = in_units(*time, unit);
         }
-        if !gaps.iter().all(|&gap| gap > 0.0) || !times.iter().all(|time| time.is_finite()) {
+        if disorder(&times).is_some() || !times.iter().all(|time| (epoch + time).is_finite()) {
             return Err(item.expected("a positive number, such as 1e-9 for nanoseconds"));
         }
     }
-    Ok(Samples { times, gaps, values })
+    Ok(Samples { epoch, times, values })
 }
 
 /// The column of times, for a signal that names none. `values` is its own column.

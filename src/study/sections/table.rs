@@ -209,7 +209,7 @@ impl<'s> InputNames<'s> {
         Some(InputName { section: "initial", name: self.state.components[component].clone() })
     }
 
-    /// The one name of an input that differs from this only in letter case, or by a unit in brackets.
+    /// The one name of an input that differs from this only by letter case, spaces for `_`, or a unit in brackets.
     fn spelling(&self, name: &str) -> Option<String> {
         if let Some(exact) = [name, split_unit(name).0].into_iter().find(|name| self.find(name).is_some()) {
             return Some(exact.to_owned());
