@@ -19,6 +19,7 @@ mod events;
 mod faults;
 mod folders;
 mod harness;
+mod impulses;
 mod invariants;
 #[cfg(unix)]
 mod kills;
@@ -36,6 +37,7 @@ mod recordings;
 mod resident;
 mod sensitivity;
 mod shaders;
+mod sizes;
 mod switches;
 mod tables;
 mod typing;
@@ -118,7 +120,9 @@ fn main() -> ExitCode {
         random_systems::enrol,
         recordings::enrol,
         resident::enrol,
+        sizes::enrol,
         switches::enrol,
+        impulses::enrol,
         tables::enrol,
         invariants::enrol,
         methods::enrol,

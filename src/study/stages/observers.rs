@@ -16,7 +16,6 @@ pub struct Observers<'d> {
     pub bare: Problem,
     /// The plant with its twin, if there is one.
     twinned: Option<Plant>,
-    pub warnings: Vec<String>,
 }
 
 impl<'d> Observers<'d> {
@@ -41,7 +40,7 @@ impl<'d> Observers<'d> {
         let output = output::read(scope, root)?;
         problem.save_every = output.save_every;
         problem.path_columns = output.columns;
-        if !problem.has_impacts() {
+        if !problem.has_impacts() && problem.ode.impulses.iter().all(|impulse| impulse.responses.is_none()) {
             for (quantity, drift) in measures::drifts(scope, &dynamics.problem) {
                 problem.conserved.push((quantity, problem.measures.len()));
                 problem.measures.push(drift);
@@ -54,7 +53,7 @@ impl<'d> Observers<'d> {
         problem.freeze_switches(!shifts.is_empty());
         tangents::add(root, &mut problem, &chaos, shifts, stated_measures)?;
         variation::complete(&mut problem);
-        Ok(Self { dynamics, problem, bare, twinned, warnings: Vec::new() })
+        Ok(Self { dynamics, problem, bare, twinned })
     }
 
     pub fn scope(&self) -> Scope<'_> {
