@@ -8,7 +8,7 @@ use crate::formats::csv::Sheet;
 use crate::formats::text::decode;
 
 /// The version of the rules by which text tables are read. Raise it if a file that was read gives other numbers, or
-/// is refused, and have [`Recipe::as_read_by`] undo that.
+/// is refused, and have [`Recipe::migrated_from_reading`] undo that.
 pub const READING: u32 = 2;
 
 /// The version of those rules in a file that states none.
@@ -19,7 +19,7 @@ pub fn first_reading() -> u32 {
 impl Recipe {
     /// Version 1 found a signal's time by another rule, and read rows that were short of cells. This names that
     /// column, and pads those rows. A job that adds to the run must then do the same, or it is refused.
-    pub fn as_read_by(mut self, reading: u32) -> Self {
+    pub fn migrated_from_reading(mut self, reading: u32) -> Self {
         if reading >= READING {
             return self;
         }
