@@ -5,6 +5,7 @@
 #     sbatch --dependency="afterok:$job" --wrap "lagrangia report run"
 #
 # If any job ran out of time, submit the array again: each job goes on from where it stopped.
+# If the nodes' GPUs differ, name a `--precision` that all of them have.
 # The array must be numbered from 0, without gaps.
 #SBATCH --array=0-15
 #SBATCH --gpus=1

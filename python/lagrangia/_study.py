@@ -1,7 +1,6 @@
 """Studies, and models that run them many times."""
 
 import os
-import pathlib
 import tempfile
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import _cluster, _native
 from ._cluster import Device
 from ._equations import Equations
-from ._errors import InputError, RunError, warn
+from ._errors import InputError, warn
 from ._options import Path, options, path, whole
 from ._progress import Bar, Progress
 from ._solution import Solution
@@ -107,8 +106,8 @@ class Study:
             else:
                 _refuse_on_cluster(converge=converge)
                 with tempfile.TemporaryDirectory() as folder:
-                    _cluster.fill(client, self._native, pathlib.Path(folder), False, device, check, listener)
-                    native = _native.Solution.open(folder, options(None))
+                    _cluster.fill(client, self._native, folder, [], False, device, check, listener)
+                    native = _native.Solution.open(folder, options(None).requiring_whole())
         solution = Solution(native)
         self._warn(solution.summary)
         return solution
@@ -124,6 +123,8 @@ class Study:
         shard: tuple[int, int] = (0, 1),
     ) -> Summary:
         """Runs straight into files, so that the ensemble need not fit in memory. Other keywords are `run`'s.
+
+        Unless the program handles SIGTERM and SIGHUP itself, they end it only once a checkpoint is saved.
 
         Args:
             outputs: As for `-o`: names ending in .csv, .parquet, .npz, .json, .png or .svg. A folder that
@@ -141,13 +142,9 @@ class Study:
                 if len(folders) != 1:
                     raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
                 wanted.remove(folders[0])
-                # The report would refuse them only after the work.
-                self._native.check_outputs(wanted)
-                _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
-                native = _native.Summary.report(folders[0], wanted, options(listener))
+                _cluster.fill(client, self._native, folders[0], wanted, True, device, check, listener)
+                native = _native.Summary.report(folders[0], wanted, options(listener).requiring_whole())
         summary = Summary(native)
-        if client is not None and summary["missing"]:
-            raise RunError(f"{folders[0]} lacks parts that workers wrote: they must all see this same folder")
         self._warn(summary)
         return summary
 

@@ -4,6 +4,7 @@
 
 mod results;
 mod studies;
+mod termination;
 mod work;
 
 use pyo3::prelude::*;

@@ -1,5 +1,6 @@
 //! Studies and models.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyList, PyString};
 
 use crate::results::{Solution, Summary};
+use crate::termination::{self, Reprieve};
 use crate::work::{Options, Signals, quietly, raised, wait};
 
 type Columns<'py> = Vec<(String, Bound<'py, PyBytes>)>;
@@ -116,12 +118,26 @@ impl Study {
 
     fn run_to(&self, py: Python<'_>, outputs: Vec<PathBuf>, options: &Options) -> PyResult<Summary> {
         let study = self.0.clone();
-        options.watch(py, move |options| study.run_to(outputs, options)).map(Summary)
+        let plain = options.plain.clone();
+        let run = move |signals: Arc<Signals>| {
+            let _reprieve = Reprieve::begin();
+            let hear = move |share| {
+                if termination::is_requested() { ControlFlow::Break(()) } else { signals.hear(share) }
+            };
+            study.run_to(outputs, &plain.progress(hear))
+        };
+        wait(py, options.progress.as_ref(), run, true).map(Summary)
     }
 
-    fn check_outputs(&self, py: Python<'_>, files: Vec<PathBuf>) -> PyResult<()> {
+    fn start_folder(
+        &self,
+        py: Python<'_>,
+        outputs: Vec<PathBuf>,
+        surveys: Vec<String>,
+        options: &Options,
+    ) -> PyResult<()> {
         let study = self.0.clone();
-        quietly(py, move || study.check_outputs(files))
+        options.watch(py, move |options| study.start_folder(outputs, &surveys, options))
     }
 
     fn compile(&self, options: &Options) -> PyResult<Model> {

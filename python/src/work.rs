@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lagrangia::Error;
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 pyo3::import_exception!(lagrangia._errors, InputError);
@@ -16,6 +17,8 @@ pyo3::import_exception!(lagrangia._errors, DisagreementError);
 pyo3::import_exception!(lagrangia._errors, InternalError);
 
 const POLL: Duration = Duration::from_millis(50);
+/// `timeout` signals the process and then its group, so a Ctrl-C this soon after the first is the same request.
+const REPEAT_WINDOW: Duration = Duration::from_millis(500);
 
 pub fn raised(error: Error) -> PyErr {
     match error {
@@ -77,6 +80,15 @@ impl Options {
         let plain = lagrangia::Options::default().device(device).check(check).converge(converge);
         Self { plain: plain.shard(shard.0, shard.1), progress }
     }
+
+    fn requiring_whole(&self, py: Python<'_>) -> Self {
+        let progress = self.progress.as_ref().map(|progress| progress.clone_ref(py));
+        Self { plain: self.plain.clone().require_whole(true), progress }
+    }
+
+    fn survey(&self, py: Python<'_>) -> PyResult<String> {
+        self.watch(py, lagrangia::Options::survey)
+    }
 }
 
 impl Options {
@@ -103,8 +115,8 @@ pub fn quietly<T: Send + 'static>(
     wait(py, None, |_| work(), true)
 }
 
-/// After an exception the work is told to stop, and awaited, so that it can save what it has. After a second it is
-/// left to stop by itself.
+/// After an exception the work is told to stop, and awaited, so that it can save what it has. After a second Ctrl-C
+/// it is left to stop by itself.
 pub fn wait<T: Send + 'static>(
     py: Python<'_>,
     progress: Option<&Py<PyAny>>,
@@ -117,19 +129,28 @@ pub fn wait<T: Send + 'static>(
     let shared = signals.clone();
     let receiver = Mutex::new(receiver);
     let mut exception = None;
+    let mut stopped_at = Instant::now();
     let thread = std::thread::Builder::new().spawn(move || drop(sender.send(work(shared))));
     let thread = thread.map_err(|why| RunError::new_err(format!("cannot start a thread: {why}")))?;
     loop {
         match py.detach(|| receiver.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(POLL)) {
             Ok(outcome) => return exception.map_or_else(|| outcome.map_err(raised), Err),
             Err(mpsc::RecvTimeoutError::Timeout) if !hears_signals => {}
-            Err(mpsc::RecvTimeoutError::Timeout) if exception.is_some() => py.check_signals()?,
+            Err(mpsc::RecvTimeoutError::Timeout) if exception.is_some() => {
+                if let Err(again) = py.check_signals()
+                    && again.is_instance_of::<PyKeyboardInterrupt>(py)
+                    && stopped_at.elapsed() > REPEAT_WINDOW
+                {
+                    return Err(again);
+                }
+            }
             Err(mpsc::RecvTimeoutError::Timeout) => {
                 let tell = |progress: &Py<PyAny>| {
                     progress.call1(py, (f64::from_bits(signals.share.load(Relaxed)),)).map(drop)
                 };
                 exception = py.check_signals().and_then(|()| progress.map_or(Ok(()), tell)).err();
                 signals.is_stopped.store(exception.is_some(), Relaxed);
+                stopped_at = Instant::now();
             }
             Err(mpsc::RecvTimeoutError::Disconnected) => {
                 let panic = thread.join().err().unwrap_or_else(|| Box::new(()));

@@ -1,7 +1,9 @@
 """A real cluster of two worker processes."""
 
+import json
 import os
 import pathlib
+import shutil
 
 import numpy as np
 import pytest
@@ -39,6 +41,90 @@ def test_each_worker_has_its_own_device(client, rich):
     assert {device["kind"] for device in solution.summary["devices"]} == {"cpu", "reference"}
 
 
+def unlike(worker):
+    """`reference` works in f64 even when asked for f32."""
+    return ["cpu", "reference"][worker.name]
+
+
+@pytest.fixture
+def easy():
+    """The pilot chooses f32 for it. x = k."""
+    return lg.Study(system={"rates": {"x": "k"}}, parameters={"k": lg.grid(0, 1, 64)}, solver={"until": 1})
+
+
+def test_unlike_workers_get_one_precision(client, easy, tmp_path):
+    assert easy.run(client=client, device="cpu").summary["precision"] == "f32"
+    easy.run_to(f"{tmp_path}/run/", client=client, device=unlike)
+    for solution in [easy.run(client=client, device=unlike), lg.Solution.open(tmp_path / "run")]:
+        np.testing.assert_allclose(solution["x"], np.linspace(0, 1, 64), atol=1e-12)
+        assert solution.summary["precision"] == "f64" and solution.check["agrees"]
+        assert {device["kind"] for device in solution.summary["devices"]} == {"cpu", "reference"}
+
+
+def test_a_precision_that_workers_serve_unlike_is_refused_before_the_work(client, easy, tmp_path):
+    with pytest.raises(lg.InputError, match="reference would work in f64"):
+        lg.Study(easy, solver={"precision": "f32"}).run_to(f"{tmp_path}/run/", client=client, device=unlike)
+    assert not list(tmp_path.iterdir())
+    easy.run_to(f"{tmp_path}/run/", device="cpu", shard=(0, 2))
+    with pytest.raises(lg.InputError, match="cannot all serve f32"):
+        easy.run_to(f"{tmp_path}/run/", client=client, device=unlike)
+    assert easy.run_to(f"{tmp_path}/run/", client=client, device="cpu")["trajectories"] == 64
+
+
+def test_only_the_client_runs_the_pilot(client, easy, tmp_path):
+    # With one trajectory there is one shard, which leaves its own summary in the folder.
+    lg.Study(easy, parameters={"k": 1}).run_to(f"{tmp_path}/run/", client=client, device="cpu")
+    of_worker = json.loads((tmp_path / "run/_report.json").read_text())
+    assert of_worker["seconds"]["pilot"] == 0 and of_worker["solver"]["reason"]
+
+
+def test_part_of_an_ensemble_is_never_returned(client, easy, tmp_path, monkeypatch):
+    fill = lg._cluster.fill
+
+    def fill_and_lose_a_part(client, study, folder, *others):
+        fill(client, study, folder, *others)
+        os.remove(f"{folder}/part-00000005.parquet")
+
+    monkeypatch.setattr(lg._cluster, "fill", fill_and_lose_a_part)
+    with pytest.raises(lg.RunError, match="1 of 64 parts are missing"):
+        easy.run(client=client, device="cpu")
+    with pytest.raises(lg.RunError, match="1 of 64 parts are missing"):
+        easy.run_to(f"{tmp_path}/run/", tmp_path / "out.csv", client=client, device="cpu")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_worker_that_does_not_see_the_folder_starts_no_other(client, easy, tmp_path, monkeypatch):
+    def hide_the_folder(_):
+        shutil.rmtree(tmp_path / "run", ignore_errors=True)
+        return "cpu"
+
+    monkeypatch.setattr(lg._cluster, "_PATIENCE", 0)
+    with pytest.raises(lg.RunError, match="does not see the run folder"):
+        lg.Study(easy, parameters={"k": 1}).run_to(f"{tmp_path}/run/", client=client, device=hide_the_folder)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("deaths", [2, 100])
+def test_a_shard_that_dask_gives_up_on_is_tried_again_while_there_is_hope(deaths, easy, tmp_path):
+    def die_in_a_shard(_):
+        graves = list(tmp_path.glob("grave-*"))
+        if (tmp_path / "run").exists() and len(graves) < deaths:
+            (tmp_path / f"grave-{len(graves)}").touch()
+            os._exit(1)
+        return "cpu"
+
+    # Dask then gives a task up at its first death, and not at its fourth.
+    settings = {"scheduler_kwargs": {"allowed_failures": 0}, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster:
+        with Client(cluster, set_as_default=False) as client:
+            if deaths == 2:
+                assert easy.run_to(f"{tmp_path}/run/", client=client, device=die_in_a_shard)["missing"] == []
+                assert len(list(tmp_path.glob("grave-*"))) == 2
+            else:
+                with pytest.raises(lg.RunError, match="workers keep dying"):
+                    easy.run_to(f"{tmp_path}/run/", client=client, device=die_in_a_shard)
+
+
 def test_a_workers_error_keeps_its_type(client, spring):
     with pytest.raises(lg.InputError, match="invalid device"):
         spring.run(client=client, device="tpu")
@@ -50,6 +136,8 @@ def test_outputs_are_refused_before_the_work(client, spring, tmp_path):
     for name, words in [("out.txt", "cannot tell what to write"), ("nowhere/out.csv", "there is no folder")]:
         with pytest.raises(lg.InputError, match=words):
             spring.run_to(f"{tmp_path}/run/", tmp_path / name, client=client)
+    with pytest.raises(lg.InputError, match="put it outside"):
+        spring.run_to(tmp_path, tmp_path / "_manifest.json", client=client)
     assert not list(tmp_path.iterdir())
 
 

@@ -85,6 +85,69 @@ def test_the_command_saves_its_work_on_ctrl_c(spring, tmp_path):
         assert "to resume" in process.stderr.read() and process.wait() == 130
 
 
+SIGNALLED = """
+import os, signal, sys, threading, time
+import lagrangia as lg
+
+study, number, how = lg.Study("s.toml"), int(sys.argv[1]), sys.argv[2]
+folders, begun = ["a/", "b/"] if how == "threads" else ["a/"], set()
+
+def run(folder):
+    study.run_to(folder, device="cpu", progress=lambda share: share > 0 and begun.add(folder))
+    print("the run returned")
+
+def send():
+    while len(begun) < len(folders):
+        time.sleep(0.01)
+    for _ in range(1 if how == "handler" else 2):
+        os.kill(os.getpid(), number)
+        time.sleep(0.001)
+
+signal.signal(number, (lambda *_: sys.exit(7)) if how == "handler" else signal.SIG_DFL)
+threading.Thread(target=send, daemon=True).start()
+if how == "threads":
+    for folder in folders:
+        threading.Thread(target=run, args=[folder]).start()
+else:
+    run(folders[0])
+"""
+
+
+@unix
+@pytest.mark.parametrize(
+    "name, how", [("SIGTERM", "main"), ("SIGHUP", "main"), ("SIGTERM", "threads"), ("SIGTERM", "handler")]
+)
+def test_run_to_saves_a_checkpoint_before_a_signal_ends_the_program(name, how, spring, tmp_path):
+    (tmp_path / "s.toml").write_text(lg.Study(spring, solver=ENDLESS).to_toml())
+    number = int(getattr(signal, name))
+    line = [sys.executable, "-c", SIGNALLED, str(number), how]
+    ended = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("", "")
+    assert ended.returncode == (7 if how == "handler" else -number)
+    for folder in ["a", "b"] if how == "threads" else ["a"]:
+        assert ["+" in file.name for file in (tmp_path / folder / "_work/0-of-1").iterdir()] == [True]
+
+
+@unix
+def test_sigterm_ends_the_program_at_once_after_run_to(tmp_path):
+    program = "import lagrangia, os; lagrangia.Study('pendulum').run_to(device='cpu'); os.kill(os.getpid(), 15)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -signal.SIGTERM
+
+
+@unix
+def test_a_limit_on_file_size_is_an_error(spring, tmp_path):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
+    try:
+        with pytest.raises(lg.RunError, match="cannot write .*out.paths.csv"):
+            lg.Study(spring, output={"save_every": 4e-5}).run_to(tmp_path / "out.csv", device="cpu")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
 @unix
 def test_a_shard_that_another_process_holds_has_its_own_error(spring, tmp_path):
     import fcntl

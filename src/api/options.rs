@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::run::Request;
+use crate::run::{Request, Survey};
 
 type Listener = dyn Fn(f64) -> ControlFlow<()> + Send + Sync;
 
@@ -25,12 +25,20 @@ pub struct Options {
     checks: bool,
     converge: bool,
     shard: [u32; 2],
+    pub(super) must_be_whole: bool,
     listener: Option<Arc<Listener>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { device: "auto".to_owned(), checks: true, converge: false, shard: [0, 1], listener: None }
+        Self {
+            device: "auto".to_owned(),
+            checks: true,
+            converge: false,
+            shard: [0, 1],
+            must_be_whole: false,
+            listener: None,
+        }
     }
 }
 
@@ -61,6 +69,17 @@ impl Options {
         Self { shard: [index, count], ..self }
     }
 
+    /// Whether [`report`](crate::report()) and [`Solution::open`](crate::Solution::open) refuse a run folder that lacks
+    /// parts, and write nothing. By default they warn, and cover the rest.
+    pub fn require_whole(self, must_be_whole: bool) -> Self {
+        Self { must_be_whole, ..self }
+    }
+
+    /// What these devices can serve on this machine, as text to send to [`Study::start_folder`](crate::Study::start_folder).
+    pub fn survey(&self) -> Result<String> {
+        Ok(serde_json::json!(Survey::of(&self.request()?.device)?).to_string())
+    }
+
     /// Hears, often and from any thread, the share of the work that is done. `Break` ends the run with
     /// [`Error::Interrupted`].
     pub fn progress(self, listener: impl Fn(f64) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
@@ -83,6 +102,7 @@ impl Options {
             shard: shard.parse().map_err(|why| refuse("shard", &shard, why))?,
             checks: self.checks,
             converge: self.converge,
+            must_be_whole: self.must_be_whole,
             has_usual_outputs: false,
             ..Request::default()
         })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::builder::Base;
 use super::{Model, Options, Solution, StudyBuilder, Summary};
 use crate::derive::{Format, derivation};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::run::{self, Devices, InMemoryRun, Request, Settled};
 use crate::study;
 
@@ -124,6 +124,42 @@ impl Study {
         let request =
             Request { outputs: outputs.into_iter().map(Into::into).collect(), ..options.request()? };
         Summary::trusted(run::run(&self.0, &request, &|share| options.tell(share))?.summary)
+    }
+
+    /// Starts the run folder among the `outputs`, for several machines to fill as [shards](Options::shard), and integrates
+    /// nothing. The solver settings are chosen here, once, with a precision that all of the machines serve alike.
+    ///
+    /// `surveys` has each machine's [`Options::survey`]. The other outputs are only tested, as by
+    /// [`check_outputs`](Self::check_outputs). A folder that has been started keeps its settings.
+    ///
+    /// ```
+    /// use lagrangia::{Options, Solution, Study};
+    ///
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// # let folder = scratch.path();
+    /// let study = Study::open("pendulum")?;
+    /// let machines = [Options::default().device("cpu"), Options::default().device("reference")];
+    /// study.start_folder([folder], &[machines[0].survey()?, machines[1].survey()?], &Options::default())?;
+    /// for (options, index) in machines.into_iter().zip(0..) {
+    ///     study.run_to([folder], &options.shard(index, 2))?;
+    /// }
+    /// Solution::open(folder, &Options::default().require_whole(true))?;
+    /// # Ok::<(), lagrangia::Error>(())
+    /// ```
+    pub fn start_folder(
+        &self,
+        outputs: impl IntoIterator<Item = impl Into<PathBuf>>,
+        surveys: &[String],
+        options: &Options,
+    ) -> Result<()> {
+        let mut parsed = Vec::new();
+        for survey in surveys {
+            let refuse = |why| Error::Input(format!("this is not what `Options::survey` gives: {why}"));
+            parsed.push(serde_json::from_str(survey).map_err(refuse)?);
+        }
+        let request =
+            Request { outputs: outputs.into_iter().map(Into::into).collect(), ..options.request()? };
+        run::start_folder(&self.0, &request, &parsed, &|share| options.tell(share))
     }
 
     /// Refuses now any of these files that [`run_to`](Self::run_to) or [`report`](crate::report()) would refuse, and

@@ -72,6 +72,11 @@ pub fn report(
     options: &Options,
 ) -> Result<Summary> {
     let outputs = outputs.into_iter().map(Into::into).collect();
-    let request = run::Request { outputs, has_usual_outputs: false, ..run::Request::default() };
+    let request = run::Request {
+        outputs,
+        has_usual_outputs: false,
+        must_be_whole: options.must_be_whole,
+        ..run::Request::default()
+    };
     Summary::trusted(run::report(folder.as_ref(), &[], &request, &|share| options.tell(share))?.summary)
 }

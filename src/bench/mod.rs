@@ -14,6 +14,7 @@ use crate::backend::Progress;
 use crate::backend::gpu::Adapter;
 use crate::ensemble::{Device, DeviceChoice, Engine, Tamper};
 use crate::error::{Error, Result};
+use crate::folder::refuse_file_in_a_folder;
 use crate::formats::PendingFile;
 use crate::lower::lower;
 use crate::output::Format;
@@ -183,6 +184,7 @@ impl Benchmark {
                     path.display()
                 )));
             }
+            refuse_file_in_a_folder(path, None)?;
             match OutputKind::of(path) {
                 Some(OutputKind::Summary) => outputs.push((Contents::Json, PendingFile::create(path)?)),
                 Some(OutputKind::Picture(format)) => {

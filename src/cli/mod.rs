@@ -34,6 +34,7 @@ const INTERRUPTED: u8 = 130;
 
 /// `arguments` begin with the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, tamper: Tamper) -> ExitCode {
+    signals::survive_file_size_limit();
     let parsed = Arguments::command()
         .try_get_matches_from(arguments)
         .and_then(|m| Ok((Arguments::from_arg_matches(&m)?, m)));

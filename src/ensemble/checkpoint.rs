@@ -20,7 +20,7 @@ const MIN_SAVED_WORK: Duration = Duration::from_millis(20);
 const SLOW_WRITE: Duration = Duration::from_secs(1);
 
 pub struct Checkpoints {
-    /// No other process may write there.
+    /// One job's, unless the file system's locks let a second onto the same shard.
     pub folder: PathBuf,
     pub interval: Duration,
 }
@@ -40,8 +40,10 @@ impl Checkpoints {
         for run in indices.runs() {
             hasher.update(bytemuck::bytes_of(&[run.start, run.end]));
         }
-        let path = self.folder.join(format!("{}+{}", indices.at(0), indices.len()));
-        Checkpoint { checkpoints: self, path, key: hasher.finalize() }
+        let key = hasher.finalize();
+        // With the key in the name, a job on another device cannot replace the file between its test and its use.
+        let path = self.folder.join(format!("{}+{}+{key:08x}", indices.at(0), indices.len()));
+        Checkpoint { checkpoints: self, path, key }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,7 +57,8 @@ impl Checkpoints {
 
     /// How many trajectories were saved together with this one as the first.
     pub fn count_from(&self, index: u64) -> Option<u64> {
-        self.names().filter_map(|name| name.strip_prefix(&format!("{index}+"))?.parse().ok()).max()
+        let prefix = format!("{index}+");
+        self.names().filter_map(|name| name.strip_prefix(&prefix)?.split_once('+')?.0.parse().ok()).max()
     }
 
     /// Deletes every checkpoint, once all parts are stored.
@@ -79,7 +82,8 @@ impl Checkpoints {
 impl Checkpoint<'_> {
     /// Whether the file is there, whole, and of this batch.
     fn is_sound(&self) -> bool {
-        self.has_its_checksum().unwrap_or(false)
+        // A second job on the shard may have stored these trajectories, and deleted the file, while it was read.
+        self.has_its_checksum().unwrap_or(false) && self.path.exists()
     }
 
     fn has_its_checksum(&self) -> std::io::Result<bool> {

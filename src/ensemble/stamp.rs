@@ -35,6 +35,11 @@ impl DeviceStamp {
         }
     }
 
+    /// Whether both were made on one model of device, by whatever version.
+    pub fn has_device_of(&self, other: &Self) -> bool {
+        Self { device: self.device.clone(), ..other.clone() }.model() == other.model()
+    }
+
     /// Stamps with the same model get the same bits. The CPU's name is left out, since it counts threads.
     ///
     /// Run folders store this text with each check, so a stored stamp must always give the same text.

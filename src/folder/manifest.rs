@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::draft_of;
 use super::schema::Schema;
+use super::{WORK, draft_of};
 use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
@@ -20,7 +20,7 @@ use crate::study::{REDRAWN_SECTIONS, Settings, Study};
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
 /// Other columns and other numerics need no new format, since the manifest states them.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 const MAX_PART_SIZE: u64 = 1 << 24;
 
 #[derive(Serialize, Deserialize)]
@@ -113,6 +113,20 @@ impl Manifest {
         folder.join(NAME).exists()
     }
 
+    /// Whether the folder is a run folder, sound or not. Other programs have files of this name too.
+    pub(super) fn is_in(folder: &Path) -> bool {
+        let file = folder.join(NAME);
+        let names_parts = || std::fs::read_to_string(&file).is_ok_and(|text| text.contains("\"part_size\""));
+        file.is_file() && (folder.join(WORK).is_dir() || names_parts())
+    }
+
+    /// The extension of every Parquet file but the result table's own parts.
+    ///
+    /// Dask and DuckDB read each `.parquet` file under a folder, at any depth, as rows of one table.
+    pub(super) fn side_extension(&self) -> &'static str {
+        if self.format < 3 { "parquet" } else { "pqt" }
+    }
+
     pub fn read(folder: &Path) -> Result<Self> {
         let refuse = |name: &str, why: &dyn std::fmt::Display| {
             Error::Input(format!("cannot open the run folder {}: {name}: {why}", folder.display()))
@@ -143,9 +157,6 @@ impl Manifest {
     }
 
     pub(super) fn write_if_first(&self, folder: &Path, drafts: &Path) -> Result<()> {
-        if Self::exists(folder) {
-            return Ok(());
-        }
         for bytes in self.contents.values() {
             PendingFile::publish(vec![draft_of(drafts, &folder.join(copy_name(bytes)), bytes)?])?;
         }
@@ -170,14 +181,17 @@ impl Manifest {
 
     /// Refuses a run whose rows would not belong with the folder's.
     pub(super) fn admit(&self, new: &Self, folder: &Path) -> Result<()> {
-        let mut changes = self.changes(&new.recipe());
-        if changes.is_empty() && self.precision != new.precision {
-            changes.push(format!(
-                "its device worked in {}, and this one would work in {}",
-                self.precision, new.precision
-            ));
+        refuse_changes(&self.changes(&new.recipe()), folder)?;
+        if self.precision != new.precision {
+            return Err(Error::Input(format!(
+                "cannot add to {}: its device worked in {}, and this one would work in {}. Use another device, \
+                 or a new folder with a precision that all of its jobs' devices have",
+                folder.display(),
+                self.precision,
+                new.precision
+            )));
         }
-        refuse_changes(&changes, folder)
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 //! The manifest is written once, and parts are judged against it. A sound part is never written again.
 
 mod checks;
+mod guard;
 mod manifest;
 mod part_file;
 mod parts;
@@ -12,16 +13,22 @@ use std::fs::{DirEntry, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use guard::{REPORT, refuse_file_in_a_folder, resolved};
 pub use manifest::Manifest;
 pub use parts::{PartLog, Parts};
 
 use crate::ensemble::{Checkpoints, NUMERICS, Shard};
 use crate::error::{Error, Result};
-use crate::formats::PendingFile;
+use crate::formats::{PendingFile, create_folder};
 use crate::output::ColumnFilter;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use schema::Schema;
+use schema::{SIDE_FOLDERS, Schema};
+
+/// The folder of locks, drafts and checkpoints.
+const WORK: &str = "_work";
+/// A file that is no Parquet file, and sorts before all that are. Its name appears in the reader's error.
+const TRIPWIRE: &str = "_bare-folder/read-only-the-part-files-with-a-glob.parquet";
 
 pub struct Folder {
     pub path: PathBuf,
@@ -46,26 +53,25 @@ struct Workspace {
 
 impl Workspace {
     fn claim(run_folder: &Path, shard: Shard, interval: Duration) -> Result<Self> {
-        let folder = run_folder.join("_work").join(format!("{}-of-{}", shard.index, shard.count));
-        let lock = std::fs::create_dir_all(&folder)
+        let folder = run_folder.join(WORK).join(format!("{}-of-{}", shard.index, shard.count));
+        let lock = create_folder(&folder)
             .and_then(|()| File::create(folder.with_extension("lock")))
-            .map_err(|why| Error::Input(format!("cannot write in {}: {why}", run_folder.display())))?;
+            .map_err(|why| unwritable(run_folder, &why))?;
         match lock.try_lock() {
-            Ok(()) => {
-                // These drafts are from a process that was killed.
-                for draft in entries(&folder).filter(|entry| name_starts_with(entry, &['.'])) {
-                    drop(std::fs::remove_file(draft.path()));
-                }
-            }
+            Ok(()) => PendingFile::remove_abandoned_in(&folder),
             Err(TryLockError::WouldBlock) => {
                 let Shard { index, count } = shard;
                 return Err(Error::ShardBusy { folder: run_folder.to_owned(), index, count });
             }
-            // Some network file systems have no locks. Two jobs then compute the same parts, which wastes only time.
+            // With no locks, as with locks that are local to a node, two jobs compute the same parts. That wastes only time.
             Err(TryLockError::Error(_)) => {}
         }
         Ok(Self { checkpoints: Checkpoints { folder, interval }, _lock: lock })
     }
+}
+
+fn unwritable(run_folder: &Path, why: &std::io::Error) -> Error {
+    Error::Input(format!("cannot write in {}: {why}", run_folder.display()))
 }
 
 /// Nothing, for a folder that cannot be listed.
@@ -80,7 +86,7 @@ fn name_starts_with(entry: &DirEntry, characters: &[char]) -> bool {
 /// Starts a file in a run folder, and makes any folder that it needs.
 fn draft(drafts: &Path, path: &Path) -> Result<PendingFile> {
     if let Some(parent) = path.parent() {
-        std::fs::create_dir_all(parent).map_err(|why| PendingFile::error(path, why))?;
+        create_folder(parent).map_err(|why| PendingFile::error(path, why))?;
     }
     // Work has been done by now, so the failure is the run's, and not the arguments'.
     PendingFile::drafted_in(Some(drafts), path).map_err(|why| Error::Run(why.to_string()))
@@ -130,6 +136,28 @@ impl Folder {
         })
     }
 
+    /// Starts a folder with this manifest, unless it has one. Returns the folder's, which is of the same run.
+    pub fn start(path: &Path, wanted: &Manifest) -> Result<Manifest> {
+        // The manifest is looked for last, since another job may be starting the folder now: its parts come after it.
+        let stranger = entries(path).find(|entry| !name_starts_with(entry, &['_', '.']));
+        if !Manifest::exists(path) {
+            guard::refuse_nested_folder(path)?;
+            if let Some(stranger) = stranger {
+                return Err(Error::Input(format!(
+                    "{} holds {} and is not a run folder: name a new or an empty one",
+                    path.display(),
+                    stranger.file_name().display()
+                )));
+            }
+            let drafts = path.join(WORK);
+            create_folder(&drafts).map_err(|why| unwritable(path, &why))?;
+            wanted.write_if_first(path, &drafts)?;
+        }
+        let manifest = Manifest::read(path)?;
+        manifest.admit(wanted, path)?;
+        Ok(manifest)
+    }
+
     /// Starts a folder, or takes up one that holds the same run, to fill one shard of it.
     pub fn fill(
         path: &Path,
@@ -138,21 +166,8 @@ impl Folder {
         shard: Shard,
         checkpoint_interval: Duration,
     ) -> Result<Self> {
-        // The manifest is looked for last, since another job may be starting the folder now: its parts come after it.
-        if let Some(stranger) = entries(path).find(|entry| !name_starts_with(entry, &['_', '.']))
-            && !Manifest::exists(path)
-        {
-            return Err(Error::Input(format!(
-                "{} holds {} and is not a run folder: name a new or an empty one",
-                path.display(),
-                stranger.file_name().display()
-            )));
-        }
+        let manifest = Self::start(path, wanted)?;
         let workspace = Workspace::claim(path, shard, checkpoint_interval)?;
-        wanted.write_if_first(path, &workspace.checkpoints.folder)?;
-        let manifest = Manifest::read(path)?;
-        manifest.admit(wanted, path)?;
-
         let mut folder = Self { workspace: Some(workspace), ..Self::open(path, manifest, problem)? };
         let manifest = &folder.manifest;
         if let Some(lacking) = folder.schema.unwritable(problem, manifest.paths) {
@@ -171,12 +186,27 @@ impl Folder {
                 manifest.numerics
             ));
         }
+        folder.lay_tripwire()?;
         Ok(folder)
+    }
+
+    /// Before format 3, side tables end in `.parquet`, so Dask and DuckDB would mix them into the rows of the bare
+    /// folder. This makes such a read fail instead. pandas passes over it.
+    fn lay_tripwire(&self) -> Result<()> {
+        let tripwire = self.path.join(TRIPWIRE);
+        let is_needed = self.manifest.side_extension() == "parquet"
+            && SIDE_FOLDERS.iter().any(|name| self.path.join(name).is_dir())
+            && !tripwire.exists();
+        if is_needed {
+            let text = b"This folder holds several tables. Read its rows as FOLDER/part-*\n";
+            PendingFile::publish(vec![draft_of(self.drafts(), &tripwire, text)?])?;
+        }
+        Ok(())
     }
 
     /// Waits until no other job is replacing a damaged part. `None` on a file system without locks.
     fn lock_repairs(&self) -> Option<File> {
-        let file = File::create(self.path.join("_work").join("repairs.lock")).ok()?;
+        let file = File::create(self.path.join(WORK).join("repairs.lock")).ok()?;
         file.lock().ok()?;
         Some(file)
     }
@@ -187,7 +217,7 @@ impl Folder {
 
     /// Starts a file in this folder.
     pub fn draft(&self, path: &Path) -> Result<PendingFile> {
-        draft(self.drafts(), path)
+        if self.workspace.is_some() { draft(self.drafts(), path) } else { PendingFile::create(path) }
     }
 }
 

@@ -1,17 +1,18 @@
 //! Chunks go into a folder's parts, and come back as they were reported.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::Folder;
 use super::part_file::{self, About, Defect, PartFile, Read, StoredColumn};
 use super::schema::{SAMPLES, table_folder};
+use super::{Folder, entries};
 use crate::ensemble::{Archive, Checkpoints, Chunk, DeviceStamp, Selection, StoredPart};
 use crate::error::{Error, Result};
-use crate::formats::{CellKind, Cells, PendingFile};
+use crate::formats::{CellKind, Cells, PendingFile, create_folder};
 use crate::output::{Table, status_words, stopper_words};
 use crate::problem::{Column, Ends, Problem, Rows, Status};
 
@@ -26,7 +27,7 @@ pub struct Parts<'a> {
     selection: &'a Selection,
     /// The tables that both the folder and this pass have, with their columns in the folder. The ends are first.
     tables: Vec<(Table, &'a [StoredColumn])>,
-    has_checkpoints: bool,
+    is_sample: bool,
     log: Mutex<PartLog>,
 }
 
@@ -59,21 +60,30 @@ impl<'a> Parts<'a> {
         for table in Table::all(problem) {
             tables.extend(folder.schema.columns(problem, table).map(|columns| (table, columns)));
         }
-        Self {
-            folder,
-            root,
-            problem,
-            selection,
-            tables,
-            has_checkpoints: sample.is_none(),
-            log: Mutex::default(),
-        }
+        Self { folder, root, problem, selection, tables, is_sample: sample.is_some(), log: Mutex::default() }
     }
 
     /// Whether an earlier job left a part or a checkpoint of this selection.
     pub fn has_earlier_work(&self) -> bool {
-        self.selection.parts().any(|part| self.has(part))
-            || self.checkpoints().is_some_and(|all| !all.is_empty())
+        !self.present().is_empty() || self.checkpoints().is_some_and(|all| !all.is_empty())
+    }
+
+    /// The selection's parts that have a file, sound or not, in order. There can be too many to look for each.
+    pub fn present(&self) -> Vec<u64> {
+        let mut parts = Vec::new();
+        for entry in entries(&self.root) {
+            let path = entry.path();
+            let number = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix("part-")?.parse().ok());
+            if let Some(part) = number
+                && part < self.selection.all_parts()
+                && self.selection.shard.holds(part)
+                && path == self.path(Table::Ends, part)
+            {
+                parts.push(part);
+            }
+        }
+        parts.sort_unstable();
+        parts
     }
 
     /// For a report, which goes on without a part that it cannot read. The log says why.
@@ -90,7 +100,9 @@ impl<'a> Parts<'a> {
     }
 
     fn path(&self, table: Table, part: u64) -> PathBuf {
-        table_folder(&self.root, self.problem, table).join(format!("part-{part:08}.parquet"))
+        let is_result = table == Table::Ends && !self.is_sample;
+        let extension = if is_result { "parquet" } else { self.folder.manifest.side_extension() };
+        table_folder(&self.root, self.problem, table).join(format!("part-{part:08}.{extension}"))
     }
 
     /// `None` if the part is not there.
@@ -113,8 +125,13 @@ impl<'a> Parts<'a> {
         let mut stored = self.read_file(Table::Ends, columns, part, |file| self.ends(file, part))?;
         let Chunk { inputs, ends } = &mut stored.chunk;
         for &(table, columns) in &self.tables[1..] {
-            let rows =
-                self.read_file(table, columns, part, |file| self.rows(file, table, &inputs.indices))?;
+            let rows = self.read_file(table, columns, part, |file| {
+                // Two jobs that race to store a part can each name some of its files.
+                if !file.about.stamp.has_device_of(&stored.stamp) {
+                    return Err(Defect::damaged("it is from another device than the part's results"));
+                }
+                self.rows(file, table, &inputs.indices)
+            })?;
             match table {
                 Table::Hits(k) => ends.events[k].records = rows,
                 _ => ends.paths = rows,
@@ -226,9 +243,10 @@ impl<'a> Parts<'a> {
         let relative = path.strip_prefix(&self.folder.path).expect("a part is in its folder");
         let target = self.folder.path.join(DAMAGED).join(relative);
         // With a number for an extension, no reader of Parquet files takes it for a part.
-        let mut numbered = (1u64..).map(|k| target.with_extension(format!("parquet.{k}")));
+        let mut numbered = (1u64..)
+            .map(|k| PathBuf::from([target.as_os_str(), k.to_string().as_ref()].join(OsStr::new("."))));
         let free = numbered.find(|path| !path.exists()).expect("the numbers do not end");
-        let moved = std::fs::create_dir_all(target.parent().expect("it is in a folder"))
+        let moved = create_folder(target.parent().expect("it is in a folder"))
             .and_then(|()| std::fs::rename(path, &free));
         match moved {
             Err(why) if why.kind() != ErrorKind::NotFound => Err(PendingFile::error(&free, why)),
@@ -277,6 +295,7 @@ impl Archive for Parts<'_> {
             }
         }
         if !self.has(part) {
+            self.folder.lay_tripwire()?;
             PendingFile::publish(files)?;
         }
         self.log().stamps.insert(part, stamp.clone());
@@ -285,6 +304,6 @@ impl Archive for Parts<'_> {
 
     fn checkpoints(&self) -> Option<&Checkpoints> {
         let workspace = self.folder.workspace.as_ref()?;
-        self.has_checkpoints.then_some(&workspace.checkpoints)
+        (!self.is_sample).then_some(&workspace.checkpoints)
     }
 }

@@ -18,6 +18,10 @@ const ENDS: &str = "ends";
 const PATHS: &str = "paths";
 /// The samples behind plots have a folder each in this one, laid out like the run folder itself.
 pub const SAMPLES: &str = "_plots";
+const PATHS_FOLDER: &str = "_paths";
+const HITS_FOLDER: &str = "_hits";
+/// The folders that hold other tables than the result table.
+pub const SIDE_FOLDERS: [&str; 3] = [PATHS_FOLDER, HITS_FOLDER, SAMPLES];
 
 /// Each table's columns, in the order of its files. The paths are listed even if only samples have them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,8 +40,8 @@ fn key(problem: &Problem, table: Table) -> String {
 pub fn table_folder(root: &Path, problem: &Problem, table: Table) -> PathBuf {
     match table {
         Table::Ends => root.to_owned(),
-        Table::Paths => root.join("_paths"),
-        Table::Hits(k) => root.join("_hits").join(&problem.events[k].name),
+        Table::Paths => root.join(PATHS_FOLDER),
+        Table::Hits(k) => root.join(HITS_FOLDER).join(&problem.events[k].name),
     }
 }
 

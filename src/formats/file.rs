@@ -1,12 +1,13 @@
 //! The atomic writer: a file appears under its name only once it is complete.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::drafts;
 use crate::error::{Error, Result};
 
 /// In bytes, on common file systems.
@@ -22,14 +23,52 @@ pub struct PendingFile {
     draft: NamedTempFile,
 }
 
-/// Removes the drafts of one file that killed processes left: those that no one holds a lock on.
-fn remove_abandoned(folder: &Path, prefix: &str) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let is_draft = entry.file_name().to_string_lossy().starts_with(prefix);
-        if is_draft && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
-            drop(std::fs::remove_file(entry.path()));
-        }
+fn folder_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
     }
+}
+
+/// Makes the folder's new names outlast a power cut.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Windows opens no folder, and a user may be allowed to write in one but not to read it.
+    let Ok(handle) = File::open(folder) else { return Ok(()) };
+    let cannot_sync_folders = [ErrorKind::InvalidInput, ErrorKind::Unsupported, ErrorKind::PermissionDenied];
+    match handle.sync_all() {
+        Err(why) if cannot_sync_folders.contains(&why.kind()) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Makes a folder and any missing ones above it, so that they outlast a power cut.
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.is_dir();
+    let missing: Vec<&Path> = path.ancestors().take_while(is_missing).collect();
+    if !missing.is_empty() {
+        std::fs::create_dir_all(path)?;
+    }
+    for folder in missing {
+        sync_folder(folder_of(folder))?;
+    }
+    Ok(())
+}
+
+/// The draft gets the mode and, if the user may give it, the group of the file that it is to replace.
+#[cfg(unix)]
+fn create_draft(path: &Path, replaced: Option<&Metadata>) -> io::Result<File> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+    let Some(replaced) = replaced else { return File::create_new(path) };
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+    drop(fchown(&file, None, Some(replaced.gid())));
+    // Some file systems have no modes.
+    drop(file.set_permissions(replaced.permissions()));
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn create_draft(path: &Path, _: Option<&Metadata>) -> io::Result<File> {
+    File::create_new(path)
 }
 
 impl PendingFile {
@@ -52,35 +91,37 @@ impl PendingFile {
         if target.exists() && !target.is_file() {
             return Err(refuse(&"it is not a regular file"));
         }
-        if target.metadata().is_ok_and(|file| file.permissions().readonly()) {
+        let replaced = target.metadata().ok();
+        if replaced.as_ref().is_some_and(|file| file.permissions().readonly()) {
             return Err(refuse(&"it is read-only"));
         }
         let Some(name) = target.file_name().filter(|name| name.len() <= MAX_NAME_LENGTH) else {
             return Err(refuse(&"its name is too long"));
         };
-        let folder = match target.parent() {
-            Some(parent) if !parent.as_os_str().is_empty() => parent,
-            _ => Path::new("."),
-        };
+        let folder = folder_of(&target);
         if !folder.is_dir() {
             return Err(refuse(&format!("there is no folder {}", folder.display())));
         }
-        let prefix = format!(".lagrangia-{:08x}-", crc32fast::hash(name.as_encoded_bytes()));
+        let prefix = format!("{}{:08x}-", drafts::PREFIX, crc32fast::hash(name.as_encoded_bytes()));
         // Windows' locks would keep the owner's other handles from writing.
         let is_locked = cfg!(unix) && drafts.is_none();
         if is_locked {
-            remove_abandoned(folder, &prefix);
+            drafts::remove_abandoned(folder, &prefix);
         }
-        // Plain creation gives the draft the permissions of any other file that the user makes.
         let draft = tempfile::Builder::new()
-            .prefix(&prefix)
+            .prefix(&(prefix + &drafts::this_owner()))
             .suffix(".part")
-            .make_in(drafts.unwrap_or(folder), |path| File::create_new(path))
+            .make_in(drafts.unwrap_or(folder), |path| create_draft(path, replaced.as_ref()))
             .map_err(|why| refuse(&why))?;
         if is_locked {
             drop(draft.as_file().try_lock());
         }
         Ok(Self { path: path.to_owned(), target, draft })
+    }
+
+    /// For the owner of a folder of drafts, who holds its lock.
+    pub fn remove_abandoned_in(folder: &Path) {
+        drafts::remove_abandoned(folder, drafts::PREFIX);
     }
 
     pub fn error(path: &Path, why: impl Display) -> Error {
@@ -113,8 +154,14 @@ impl PendingFile {
             file.sync()?;
         }
         let mut paths = Vec::new();
-        for Self { path, target, draft } in files {
-            draft.persist(target).map_err(|why| Self::error(&path, why.error))?;
+        let mut files = files.into_iter().peekable();
+        while let Some(Self { path, target, draft }) = files.next() {
+            draft.persist(&target).map_err(|why| Self::error(&path, why.error))?;
+            // A name in one folder must be on the disk before the next in another, for the order to outlast a power cut.
+            let folder = folder_of(&target);
+            if files.peek().is_none_or(|next| folder_of(&next.target) != folder) {
+                sync_folder(folder).map_err(|why| Self::error(&path, why))?;
+            }
             paths.push(path);
         }
         Ok(paths)
@@ -123,10 +170,37 @@ impl PendingFile {
     /// Publishes without clobbering: of several processes that race to write one file, the first wins.
     pub fn publish_if_absent(self) -> Result<()> {
         self.sync()?;
-        match self.draft.persist_noclobber(&self.target) {
-            Err(why) if !self.target.exists() => Err(Self::error(&self.path, why.error)),
-            _ => Ok(()),
+        match std::fs::hard_link(self.draft.path(), &self.target) {
+            Err(why) if why.kind() != ErrorKind::AlreadyExists => self.publish_by_election(),
+            _ => sync_folder(folder_of(&self.target)).map_err(|why| Self::error(&self.path, why)),
         }
+    }
+
+    /// For a file system with no hard links, or none between folders.
+    ///
+    /// No file system renames a folder over one that holds a file. So each writer puts its draft in a folder and renames
+    /// that to one agreed name, and all then publish the winner's contents. A winner that is killed holds nobody up.
+    fn publish_by_election(self) -> Result<()> {
+        const ENTRY: &str = "draft";
+        let Self { path, target, draft } = self;
+        let failed = |why: io::Error| Self::error(&path, why);
+        let drafts = folder_of(draft.path()).to_owned();
+        let name = target.file_name().unwrap_or_default().to_string_lossy();
+        let winner = target.with_file_name(format!(".first-{name}"));
+
+        let candidate = tempfile::Builder::new().tempdir_in(&drafts).map_err(failed)?;
+        draft.persist(candidate.path().join(ENTRY)).map_err(|why| failed(why.error))?;
+        let candidacy = std::fs::rename(candidate.path(), &winner);
+        let contents = std::fs::read(winner.join(ENTRY));
+        // The winner is removed only once the file exists. So if the file is still absent, these were the first contents.
+        if !target.exists() {
+            let contents = contents.map_err(|why| failed(candidacy.err().unwrap_or(why)))?;
+            let mut file = Self::drafted_in(Some(&drafts), &target)?;
+            file.write(&contents)?;
+            Self::publish(vec![file])?;
+        }
+        drop(std::fs::remove_dir_all(winner));
+        Ok(())
     }
 }
 
@@ -175,6 +249,39 @@ mod tests {
         first.publish_if_absent().unwrap();
         second.publish_if_absent().unwrap();
         assert_eq!(std::fs::read_to_string(&path).unwrap(), "first");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn writers_that_race_in_an_election_all_read_one_winner() {
+        for _ in 0..20 {
+            let folder = tempfile::tempdir().unwrap();
+            let path = &folder.path().join("manifest.json");
+            let start = &std::sync::Barrier::new(4);
+            let seen = std::thread::scope(|scope| {
+                let writers = ["a", "b", "c", "d"].map(|text| {
+                    let mut file = PendingFile::drafted_in(Some(folder.path()), path).unwrap();
+                    file.write(text.as_bytes()).unwrap();
+                    scope.spawn(move || {
+                        start.wait();
+                        file.publish_by_election().unwrap();
+                        std::fs::read_to_string(path).unwrap()
+                    })
+                });
+                writers.map(|writer| writer.join().unwrap())
+            });
+            assert!(seen.iter().all(|text| *text == std::fs::read_to_string(path).unwrap()), "{seen:?}");
+        }
+    }
+
+    #[test]
+    fn a_winner_that_was_killed_holds_nobody_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("manifest.json");
+        std::fs::create_dir(folder.path().join(".first-manifest.json")).unwrap();
+        std::fs::write(folder.path().join(".first-manifest.json/draft"), "killed").unwrap();
+        drafted(&path, "second").publish_by_election().unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "killed");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }

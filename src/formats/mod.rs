@@ -3,7 +3,9 @@
 //! Text, CSV, Parquet and URDF are read. CSV, Parquet and npz are written, each into a [`PendingFile`].
 
 pub mod csv;
+mod drafts;
 mod file;
+mod inspect;
 mod npz;
 mod parquet;
 mod table;
@@ -14,7 +16,8 @@ mod xml;
 use std::ops::Range;
 
 pub use self::parquet::{MAX_CELLS, METADATA, Parquet};
-pub use file::PendingFile;
+pub use file::{PendingFile, create_folder};
+pub use inspect::TableHeader;
 pub use table::{CellKind, Cells, TableFormat, Writer};
 
 /// A mistake in a file's text. The caller knows the file's name, and shows the line.

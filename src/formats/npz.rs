@@ -10,7 +10,9 @@ use super::{Cells, PendingFile, Writer};
 use crate::error::Result;
 
 /// No column can have this name.
-const ABOUT: &str = "about.json";
+pub(super) const ABOUT: &str = "about.json";
+/// In bytes, as [`npy_header`] makes it.
+pub(super) const NPY_HEADER_LENGTH: usize = 128;
 
 struct Array {
     name: String,

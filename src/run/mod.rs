@@ -22,8 +22,10 @@ mod search;
 pub mod self_test;
 mod settle;
 mod source;
+mod stale;
 mod stored;
 mod summary;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,12 +38,13 @@ pub use outputs::{OutputKind, beside};
 pub use search::find_trajectory;
 pub use settle::Settled;
 pub use summary::Summary;
+pub use survey::Survey;
 
 use crate::backend::Progress;
 use crate::document::Override;
 use crate::ensemble::{DeviceChoice, Shard, Tamper};
 use crate::error::{Error, Result};
-use crate::folder::{Folder, Manifest};
+use crate::folder::{Folder, Manifest, REPORT, refuse_file_in_a_folder, resolved};
 use crate::study::Study;
 use integration::Integration;
 use outputs::Outputs;
@@ -60,6 +63,8 @@ pub struct Request {
     /// Whether to rerun a sample more tightly, and compare.
     pub converge: bool,
     pub shard: Shard,
+    /// Whether a run folder that is read must have all its parts.
+    pub must_be_whole: bool,
     /// The most trajectories that a device steps at once.
     pub chunk: usize,
     /// The time between a run folder's checkpoints.
@@ -79,6 +84,7 @@ impl Default for Request {
             index: None,
             converge: false,
             shard: Shard::WHOLE,
+            must_be_whole: false,
             chunk: usize::MAX,
             checkpoint: Duration::from_secs(30),
             on_early_warning: |_| {},
@@ -91,6 +97,23 @@ impl Request {
     /// The first output that is a run folder.
     pub fn folder(&self) -> Option<&PathBuf> {
         self.outputs.iter().find(|path| Folder::is_meant(path))
+    }
+
+    /// The run folder, if there is one, and the other outputs, none of which may be among its parts.
+    fn folder_and_files(&self) -> Result<(Option<&PathBuf>, Vec<PathBuf>)> {
+        let (folders, files): (Vec<_>, Vec<_>) = self.outputs.iter().partition(|path| Folder::is_meant(path));
+        let max_folders = if self.index.is_some() { 0 } else { 1 };
+        if folders.len() > max_folders {
+            return Err(Error::Input(format!(
+                "cannot fill {}: a run has at most one folder, and a replay none",
+                folders[0].display()
+            )));
+        }
+        let folder = folders.first().copied();
+        for file in &files {
+            refuse_file_in_a_folder(file, folder.map(PathBuf::as_path))?;
+        }
+        Ok((folder, files.into_iter().cloned().collect()))
     }
 
     fn wants_usual_outputs(&self) -> bool {
@@ -112,20 +135,12 @@ impl Request {
 
 /// Integrates a study into files and a run folder. `progress` hears the share of the work that is done.
 pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<Outcome> {
-    let (folders, mut files): (Vec<_>, Vec<_>) =
-        request.outputs.iter().cloned().partition(|path| Folder::is_meant(path));
-    let max_folders = if request.index.is_some() { 0 } else { 1 };
-    if folders.len() > max_folders {
-        return Err(Error::Input(format!(
-            "cannot fill {}: a run has at most one folder, and a replay none",
-            folders[0].display()
-        )));
-    }
+    let (folder_path, mut files) = request.folder_and_files()?;
     let mut uses = Uses::of(&files);
-    uses.tables |= !folders.is_empty();
+    uses.tables |= folder_path.is_some();
     uses.pictures |= request.wants_usual_outputs();
-    let settled = match folders.first().filter(|path| Manifest::exists(path)) {
-        Some(path) => Settled::as_recorded(study, Manifest::read(path)?.settings_for(study, path)?)?,
+    let settled = match folder_path.filter(|path| Manifest::exists(path)) {
+        Some(path) => as_recorded_in(path, study)?,
         None => Settled::by_pilot(study, &request.device, progress)?,
     };
     let (settled, mut devices) = Devices::for_study(request, settled)?;
@@ -135,7 +150,7 @@ pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<
     }
 
     let mut folder = None;
-    if let Some(path) = folders.first() {
+    if let Some(path) = folder_path {
         // A refusal must leave no folder behind.
         drop(Outputs::open(&plan, &files, None)?);
         let filled = fill_folder(path, &mut plan, &mut devices);
@@ -146,14 +161,36 @@ pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<
         }
         folder = Some(filled?);
         if request.shard == Shard::WHOLE {
-            files.extend(plan.usual_outputs(&path.join("_report")));
+            files.extend(plan.usual_outputs(&path.join(REPORT)));
         }
     }
     let outputs = Outputs::open(&plan, &files, folder.as_ref())?;
     let mut source = Integration::new(&plan.study, &mut devices, folder.as_ref(), progress);
     let mut outcome = plan.execute(&mut source, outputs)?;
-    outcome.written.splice(..0, folders);
+    outcome.written.splice(..0, folder_path.cloned());
     Ok(outcome)
+}
+
+fn as_recorded_in(folder: &Path, study: &Study) -> Result<Settled> {
+    Settled::as_recorded(study, Manifest::read(folder)?.settings_for(study, folder)?)
+}
+
+/// Settles the numerics for the machines that are to fill the request's run folder, and records them in it.
+/// It refuses the request's files as a report would, and integrates nothing.
+pub fn start_folder(study: &Study, request: &Request, surveys: &[Survey], progress: Progress) -> Result<()> {
+    let (Some(path), files) = request.folder_and_files()? else {
+        return Err(Error::Input("the outputs must have a run folder, such as `run/`".to_owned()));
+    };
+    let settled = if Manifest::exists(path) {
+        as_recorded_in(path, study)?
+    } else {
+        Settled::for_machines(study, surveys, progress)?
+    };
+    let precision = survey::served_by_all(surveys, settled.study.problem.solver.precision)?;
+    let plan = Plan::new(settled.study, None, Shard::WHOLE, Uses::TABLES)?;
+    drop(Outputs::open(&plan, &files, None)?);
+    let wanted = Manifest::new(&plan.study, &plan.main.problem, precision, plan.main.selection.part_size);
+    Folder::start(path, &wanted).map(drop)
 }
 
 /// Starts or takes up a run folder, and fits the plan to it.
@@ -175,13 +212,15 @@ fn fill_folder(path: &Path, plan: &mut Plan, devices: &mut Devices) -> Result<Fo
 pub fn report(path: &Path, overrides: &[Override], request: &Request, progress: Progress) -> Result<Outcome> {
     let (folder, mut plan) = stored::open(path, overrides)?;
     let files = if request.wants_usual_outputs() {
-        let stem = PathBuf::from(&plan.study.recipe.name);
+        // A file of any other name in the folder would be taken for a part.
+        let is_inside = resolved(Path::new(".")).starts_with(resolved(path));
+        let stem = if is_inside { path.join(REPORT) } else { PathBuf::from(&plan.study.recipe.name) };
         plan.usual_outputs(&stem)
     } else {
         request.outputs.clone()
     };
     let outputs = Outputs::open(&plan, &files, Some(&folder))?;
-    plan.execute(&mut StoredRun { folder: &folder, progress }, outputs)
+    plan.execute(&mut StoredRun { folder: &folder, must_be_whole: request.must_be_whole, progress }, outputs)
 }
 
 /// Refuses now the files that a run or a report of this study would refuse. It leaves nothing behind.

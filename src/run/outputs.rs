@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::plan::{Plan, Sample};
 use super::source::Sinks;
+use super::stale;
 use super::summary::Summary;
 use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
-use crate::folder::Folder;
+use crate::folder::{Folder, refuse_file_in_a_folder, resolved};
 use crate::formats::{PendingFile, TableFormat};
 use crate::output::{Format, MechanismSink, Picture, TableSink, picture};
 use crate::report::Plot;
@@ -72,15 +73,6 @@ pub fn beside(path: &Path, name: &str) -> PathBuf {
     path.with_extension(format!("{name}.{}", path.extension().unwrap_or_default().to_string_lossy()))
 }
 
-/// A path with links and dots resolved, as far as it exists. Two names of one file give the same.
-fn resolved(path: &Path) -> PathBuf {
-    let in_resolved_folder = || {
-        let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
-        Some(folder.join(path.file_name().unwrap_or_default()))
-    };
-    path.canonicalize().ok().or_else(in_resolved_folder).unwrap_or_else(|| path.to_owned())
-}
-
 /// Creates files, none of which may replace one of the study's or another output, or stand among a folder's parts.
 struct FileGuard<'a> {
     study: &'a Study,
@@ -101,24 +93,25 @@ impl FileGuard<'_> {
         of_its_length.any(|input| std::fs::read(path).is_ok_and(|contents| contents == *input))
     }
 
+    fn is_taken(&self, path: &Path) -> bool {
+        self.taken.contains(&resolved(path)) || self.holds_an_input(path)
+    }
+
     fn create(&mut self, path: &Path) -> Result<PendingFile> {
-        let target = resolved(path);
-        if self.taken.contains(&target) || self.holds_an_input(path) {
+        if self.is_taken(path) {
             return Err(Error::Input(format!(
                 "{} would overwrite the study, one of its files or another output",
                 path.display()
             )));
         }
+        refuse_file_in_a_folder(path, None)?;
+        let target = resolved(path);
         let enclosing = self.folder.filter(|folder| target.starts_with(resolved(&folder.path)));
         self.taken.push(target);
-        let Some(folder) = enclosing else { return PendingFile::create(path) };
-        if !path.file_name().unwrap_or_default().to_string_lossy().starts_with("_report") {
-            return Err(Error::Input(format!(
-                "{} would be taken for a part of the run folder: put it outside",
-                path.display()
-            )));
+        match enclosing {
+            Some(folder) => folder.draft(path),
+            None => PendingFile::create(path),
         }
-        folder.draft(path)
     }
 }
 
@@ -139,6 +132,10 @@ pub struct Outputs<'p> {
     /// A CSV cannot say what made it, so one that has no summary gets a file for that.
     about_files: Vec<PendingFile>,
     summaries: Vec<PendingFile>,
+    /// The result tables' files. An earlier run may have left side tables beside them.
+    table_files: Vec<(PathBuf, TableFormat)>,
+    /// The files there that this run reads or writes, by their resolved paths.
+    in_use: Vec<PathBuf>,
 }
 
 impl<'p> Outputs<'p> {
@@ -156,6 +153,7 @@ impl<'p> Outputs<'p> {
                 OutputKind::Summary => outputs.summaries.push(guard.create(path)?),
                 OutputKind::Table(format) => {
                     outputs.open_tables(plan, path, format, &mut guard)?;
+                    outputs.table_files.push((path.clone(), format));
                     // An about file that an earlier run left must not speak for this table.
                     let about = path.with_extension("about.json");
                     let has_summary = files.contains(&path.with_extension("json"));
@@ -174,7 +172,38 @@ impl<'p> Outputs<'p> {
                 }
             }
         }
+        for (table, format) in &outputs.table_files {
+            for side in stale::side_files(table, *format) {
+                if guard.holds_an_input(&side.path) {
+                    guard.taken.push(resolved(&side.path));
+                }
+            }
+        }
+        outputs.in_use = guard.taken;
         Ok(outputs)
+    }
+
+    /// The side tables that would outlive the result tables that they belong to. A file that only has the name of one
+    /// stays, with a warning.
+    fn stale_tables(&self, warnings: &mut Vec<String>) -> Vec<PathBuf> {
+        let mut stale = Vec::new();
+        for (table, format) in &self.table_files {
+            for side in stale::side_files(table, *format) {
+                if self.in_use.contains(&resolved(&side.path)) {
+                    continue;
+                }
+                if side.is_ours {
+                    stale.push(side.path);
+                } else {
+                    warnings.push(format!(
+                        "{} is not from this run, so it does not belong with {}",
+                        side.path.display(),
+                        table.display()
+                    ));
+                }
+            }
+        }
+        stale
     }
 
     fn open_tables(
@@ -238,6 +267,7 @@ impl<'p> Outputs<'p> {
     /// Finishes every file, and then gives them all their names. The summary is told how long the writing took.
     pub fn publish(self, summary: &mut Summary) -> Result<Vec<PathBuf>> {
         let began = Instant::now();
+        let stale = self.stale_tables(&mut summary.warnings);
         let about = if self.tables.is_empty() { Value::Null } else { about(summary) };
         let mut files = Vec::new();
         for table in self.tables {
@@ -261,6 +291,14 @@ impl<'p> Outputs<'p> {
         for file in self.summaries {
             finish(file, format!("{:#}\n", summary.to_json()).as_bytes())?;
         }
-        PendingFile::publish(files)
+        let written = PendingFile::publish(files)?;
+        for path in stale {
+            if let Err(why) = std::fs::remove_file(&path)
+                && path.exists()
+            {
+                summary.warnings.push(format!("cannot remove an earlier run's {}: {why}", path.display()));
+            }
+        }
+        Ok(written)
     }
 }

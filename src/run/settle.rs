@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::survey::{Survey, served_by_all};
 use crate::backend::Progress;
 use crate::ensemble::{Device, DeviceChoice};
 use crate::error::{Error, Result};
@@ -29,6 +30,28 @@ impl Settled {
         }
         let study = Arc::new(study.settled(settings)?);
         Ok(Self { study, evidence: choice.evidence, seconds: began.elapsed().as_secs_f64() })
+    }
+
+    /// By the pilot, for the devices of several machines. An open precision becomes one that they all serve alike.
+    pub fn for_machines(study: &Study, surveys: &[Survey], progress: Progress) -> Result<Self> {
+        let choice = pilot::choose(study, &|_| progress(0.0))?;
+        let mut settings = choice.settings.clone();
+        if study.left_out.precision {
+            let is_shared = |precision| served_by_all(surveys, precision).is_ok();
+            if settings.precision == Precision::F32 && !is_shared(Precision::F32) {
+                // The tolerance stays the one that the pilot tested.
+                settings.rtol = Some(settings.rtol());
+                settings.precision = Precision::F64;
+                settings.reason += "; f64, because a worker's device has no f32";
+            } else if settings.precision == Precision::F64
+                && surveys.iter().any(|survey| survey.lacks_f64)
+                && is_shared(Precision::F32x2)
+                && choice.fits_f32x2(study)
+            {
+                settings.precision = Precision::F32x2;
+            }
+        }
+        Self::as_recorded(study, settings)
     }
 
     pub fn as_recorded(study: &Study, settings: Settings) -> Result<Self> {

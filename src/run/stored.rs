@@ -37,6 +37,8 @@ pub fn open(path: &Path, overrides: &[Override]) -> Result<(Folder, Plan)> {
 
 pub struct StoredRun<'a> {
     pub folder: &'a Folder,
+    /// Whether a missing part is an error.
+    pub must_be_whole: bool,
     pub progress: Progress<'a>,
 }
 
@@ -47,18 +49,21 @@ impl Source for StoredRun<'_> {
         let parts = Parts::new(self.folder, sample.map(Sample::name), problem, selection);
         // The first and the last of each range of parts.
         let mut missing: Vec<[u64; 2]> = Vec::new();
-        for part in selection.parts() {
+        // All parts before this one have been read, or are listed as missing.
+        let mut next = 0;
+        for part in parts.present() {
             (self.progress)(if pass.is_main() { part as f64 / selection.all_parts() as f64 } else { 1.0 })?;
-            if let Some(chunk) = parts.read_if_possible(part) {
-                for sink in &mut *sinks {
-                    sink.accept(&chunk)?;
-                }
-            } else {
-                match missing.last_mut() {
-                    Some([_, last]) if *last + 1 == part => *last = part,
-                    _ => missing.push([part, part]),
-                }
+            let Some(chunk) = parts.read_if_possible(part) else { continue };
+            for sink in &mut *sinks {
+                sink.accept(&chunk)?;
             }
+            if next < part {
+                missing.push([next, part - 1]);
+            }
+            next = part + 1;
+        }
+        if next < selection.all_parts() {
+            missing.push([next, selection.all_parts() - 1]);
         }
 
         let mut provenance = Provenance::new(self.folder.precision, selection.shard);
@@ -103,6 +108,9 @@ impl StoredRun<'_> {
             listed(missing),
             listed(&provenance.missing)
         ));
+        if self.must_be_whole {
+            return Err(Error::Run(provenance.warnings.join("; ")));
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Run folders, shards and several devices give the results of one plain run.
 
+mod outputs;
 mod parquet_table;
 mod versions;
 
@@ -17,6 +18,8 @@ pub fn enrol(suite: &mut Suite) {
         a_report_redraws_without_the_study
     );
     enrol!(suite, plain, inputs_and_strangers_are_never_overwritten);
+    enrol!(suite, plain, racing_shards_on_unlike_devices_never_mix, a_part_from_two_devices_is_redone);
+    outputs::enrol(suite);
     versions::enrol(suite);
 }
 
@@ -104,7 +107,7 @@ fn damaged_parts_are_named_and_redone() {
         std::fs::write(path, bytes).unwrap();
     };
     edit(part(".", 3), |bytes| bytes.truncate(bytes.len() / 2));
-    edit(part("_paths", 4), Vec::clear);
+    edit("parts/_paths/part-00000004.pqt".to_owned(), Vec::clear);
     // One bit of a start, which Parquet itself would not notice.
     edit(part(".", 9), |bytes| {
         let at = bytes.windows(8).position(|word| word == 0.5f64.to_le_bytes()).unwrap();
@@ -159,6 +162,56 @@ fn jobs_that_mend_together_set_aside_only_damage() {
     assert!(parts.len() > 10 && set_aside == vec![b"damage"; parts.len()]);
     let report = first.then("report parts -o out.csv").ok();
     assert_close(&report.column("x"), &(0..60).map(|k| f64::from(k) / 59.0).collect::<Vec<_>>(), 1e-6);
+}
+
+/// The pilot chooses f32 for it, which `reference` serves in f64.
+const EASY: &str = "system.rates.x = 'k'\nparameters.k = { from = 0, to = 1, points = 64 }\nsolver.until = 1
+    output.save_every = 0.5";
+
+fn racing_shards_on_unlike_devices_never_mix() {
+    let scene = &lagrangia(EASY, &["--version"]);
+    for (round, flags) in ["", "", "", "--precision f64"].into_iter().enumerate() {
+        let line = |shard: usize, device: &str| {
+            format!("run study.toml -o {round}/ --shard {shard}/2 --device {device} {flags}")
+        };
+        let devices = ["cpu", "reference"];
+        let jobs = std::thread::scope(|scope| {
+            [0, 1]
+                .map(|k| scope.spawn(move || scene.then(&line(k, devices[k]))))
+                .map(|job| job.join().unwrap())
+        });
+        let loser = jobs.iter().position(|job| job.status != 0);
+        assert_eq!(loser.is_some(), flags.is_empty());
+        if let Some(k) = loser {
+            assert!(
+                jobs[k].status == 2 && jobs[k].stderr.contains("its device worked in"),
+                "{}",
+                jobs[k].stderr
+            );
+            let half = scene.then(&format!("report {round} -o out.json")).ok();
+            assert!(half.stderr.contains("32 of 64 parts are missing"), "{}", half.stderr);
+            let whole = lagrangia::Options::default().require_whole(true);
+            let table = scene.folder.path().join("half.csv");
+            let refusal = lagrangia::report(scene.folder.path().join(round.to_string()), [&table], &whole);
+            assert!(refusal.unwrap_err().to_string().contains("32 of 64 parts") && !table.exists());
+            scene.then(&line(k, devices[1 - k])).ok();
+        }
+        let report = scene.then(&format!("report {round} -o out.csv -o out.json")).ok();
+        assert_close(&report.column("x"), &(0..64).map(|k| f64::from(k) / 63.0).collect::<Vec<_>>(), 1e-6);
+        assert_eq!(report.summary()["check"]["agrees"], true);
+    }
+}
+
+fn a_part_from_two_devices_is_redone() {
+    let scene = lagrangia(EASY, &["--version"]);
+    let line = |device: &str| format!("run study.toml -o {device}/ --device {device} --precision f64");
+    let paths = ["reference", "cpu"].map(|device| {
+        scene.then(&line(device)).ok();
+        scene.folder.path().join(device).join("_paths/part-00000005.pqt")
+    });
+    std::fs::copy(&paths[0], &paths[1]).unwrap();
+    let mended = scene.then(&line("cpu")).ok();
+    assert!(mended.stderr.contains("from another device") && mended.stderr.contains("computed again"));
 }
 
 fn a_report_redraws_without_the_study() {

@@ -9,12 +9,21 @@ use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, twenty_kills_change_nothing, a_full_disk_keeps_finished_parts);
-    enrol!(suite, plain, a_hang_up_stops_a_run_unless_it_is_ignored);
+    enrol!(suite, plain, a_hang_up_stops_a_run_unless_it_is_ignored, repeated_signals_cost_no_checkpoint);
     enrol!(suite, on KERNELS, long_trajectories_go_on_from_a_checkpoint);
 }
 
 fn start(scene: &Outcome, line: &str) -> Child {
-    product()
+    start_with(product(), scene, line)
+}
+
+pub fn send(child: &Child, signal: libc::c_int) {
+    // SAFETY: the child has not been waited for, so this is still its id.
+    assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
+}
+
+pub fn start_with(mut command: Command, scene: &Outcome, line: &str) -> Child {
+    command
         .args(line.split(' '))
         .current_dir(scene.folder.path())
         .stdout(Stdio::null())
@@ -24,12 +33,12 @@ fn start(scene: &Outcome, line: &str) -> Child {
 }
 
 /// The files of a folder that are not drafts.
-fn count(scene: &Outcome, folder: &str) -> usize {
+pub fn count(scene: &Outcome, folder: &str) -> usize {
     let entries = std::fs::read_dir(scene.folder.path().join(folder)).into_iter().flatten().flatten();
     entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_'])).count()
 }
 
-fn wait_for(condition: impl Fn() -> bool) {
+pub fn wait_for(condition: impl Fn() -> bool) {
     let began = Instant::now();
     while !condition() {
         assert!(began.elapsed() < Duration::from_secs(120), "the run got nowhere");
@@ -37,7 +46,7 @@ fn wait_for(condition: impl Fn() -> bool) {
     }
 }
 
-fn plain_run(study: &str, device: &str) -> Outcome {
+pub fn plain_run(study: &str, device: &str) -> Outcome {
     lagrangia(study, &["run", "study.toml", "-o", "out.csv", "-o", "out.json", "--device", device]).ok()
 }
 
@@ -116,13 +125,40 @@ fn a_hang_up_stops_a_run_unless_it_is_ignored() {
         let mut child = unsafe { command.pre_exec(inherit) }.spawn().unwrap();
         wait_for(|| count(&plain, &format!("{folder}/_work/0-of-1")) > 0);
         while child.try_wait().unwrap().is_none() {
-            // SAFETY: the child has not been waited for, so this is still its id.
-            assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGHUP) }, 0);
+            send(&child, libc::SIGHUP);
             std::thread::sleep(Duration::from_micros(100));
         }
         assert_eq!(child.wait().unwrap().code(), Some(status), "{folder}");
         assert!(!plain.files().iter().any(|name| name.starts_with('.')), "a draft is left");
         assert!(plain.then(&line).ok().results() == expected);
+    }
+}
+
+/// `timeout` signals the process, and then its group.
+fn repeated_signals_cost_no_checkpoint() {
+    let study =
+        format!("{DOUBLE_PENDULUM}[solver]\nmethod = 'rk4'\ndt = 0.01\nuntil = 2e6\nprecision = 'f32'");
+    for (signal, repeats) in [(libc::SIGTERM, usize::MAX), (libc::SIGINT, 2)] {
+        let scene = lagrangia(&study, &["--version"]);
+        let mut child = start(&scene, "run study.toml -o parts/ -o out.csv --device cpu --checkpoint 0.5");
+        wait_for(|| count(&scene, "parts/_work/0-of-1") > 0);
+        for entry in std::fs::read_dir(scene.folder.path().join("parts/_work/0-of-1")).unwrap().flatten() {
+            if entry.file_name().to_string_lossy().contains('+') {
+                std::fs::remove_file(entry.path()).unwrap();
+            }
+        }
+        for _ in 0..repeats {
+            if child.try_wait().unwrap().is_some() {
+                break;
+            }
+            send(&child, signal);
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        let stopped = child.wait_with_output().unwrap();
+        assert_eq!(stopped.status.code(), Some(130));
+        assert!(String::from_utf8(stopped.stderr).unwrap().contains("same command again"));
+        assert_eq!(count(&scene, "parts/_work/0-of-1"), 1);
+        assert_eq!(scene.files(), ["parts"]);
     }
 }
 
@@ -132,7 +168,7 @@ fn a_full_disk_keeps_finished_parts() {
     let (plain, line) = (plain_run(study, "cpu"), "run study.toml -o parts/ --device cpu --chunk 2");
     let (expected, limited) = (plain.results(), || {
         let mut shell = Command::new("sh");
-        shell.args(["-c", "trap '' XFSZ; ulimit -f 64; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_lagrangia")]);
+        shell.args(["-c", "ulimit -f 64; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_lagrangia")]);
         shell
     });
     for name in ["out.csv", "out.parquet", "out.npz"] {

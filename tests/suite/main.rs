@@ -17,6 +17,8 @@ mod defaults;
 mod derive;
 mod events;
 mod faults;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod file_systems;
 mod folders;
 mod harness;
 mod invariants;
@@ -111,6 +113,8 @@ fn main() -> ExitCode {
         derive::enrol,
         events::enrol,
         faults::enrol,
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        file_systems::enrol,
         folders::enrol,
         #[cfg(unix)]
         kills::enrol,

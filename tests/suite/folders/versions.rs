@@ -39,7 +39,7 @@ const FIRST: &str = "part-00000000.parquet";
 const SECOND: &str = "part-00000001.parquet";
 
 /// Every file under a folder, with its bytes.
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in std::fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
@@ -75,7 +75,8 @@ impl Scene {
     fn half(stored: &str) -> Self {
         let scene = Self::whole(stored);
         for path in contents(&scene.path("")).keys() {
-            if path.ends_with(SECOND) || path.file_name().unwrap().to_string_lossy().starts_with("1-of-2") {
+            let name = path.file_name().unwrap().to_string_lossy();
+            if name.starts_with("part-00000001.") || name.starts_with("1-of-2") {
                 std::fs::remove_file(path).unwrap();
             }
         }
@@ -91,6 +92,12 @@ impl Scene {
 
     fn path(&self, within: impl AsRef<Path>) -> PathBuf {
         self.0.folder.path().join("parts").join(within)
+    }
+
+    /// A part's file in a table's folder, with the extension that the folder's format gives it.
+    fn part(&self, table: impl AsRef<Path>, name: &str) -> PathBuf {
+        let path = self.path(table).join(name);
+        if path.exists() { path } else { path.with_extension("pqt") }
     }
 
     fn manifest(&self) -> Value {
@@ -113,10 +120,10 @@ impl Scene {
     fn edit_table(&self, key: &str, change: impl Fn(&mut ParquetTable)) {
         let folder = if key == "ends" { String::new() } else { format!("_{key}") };
         for root in ["", "_plots/bands"] {
-            self.edit_file(&self.path(root).join(&folder).join(FIRST), &change);
+            self.edit_file(&self.part(Path::new(root).join(&folder), FIRST), &change);
         }
         if self.manifest()["format"] != 1 {
-            let columns = listed_columns(&self.path(&folder).join(FIRST));
+            let columns = listed_columns(&self.part(&folder, FIRST));
             self.edit_manifest(|manifest| manifest["tables"][key] = columns);
         }
     }
@@ -126,7 +133,8 @@ impl Scene {
     fn preserving(&self, line: &str) -> Outcome {
         let mut before = contents(&self.path(""));
         before.retain(|path, _| {
-            path.ends_with("_manifest.json") || path.extension() == Some("parquet".as_ref())
+            path.ends_with("_manifest.json")
+                || path.file_name().unwrap().to_string_lossy().starts_with("part-")
         });
         assert!(before.contains_key(&self.path(FIRST)));
         let outcome = self.0.then(line);
@@ -198,8 +206,8 @@ fn the_manifest_lists_the_columns_of_every_table() {
     let scene = Scene::begun();
     let expected = json!({
         "ends": listed_columns(&scene.path(FIRST)),
-        "hits/zero": listed_columns(&scene.path("_hits/zero").join(FIRST)),
-        "paths": listed_columns(&scene.path("_paths").join(FIRST)),
+        "hits/zero": listed_columns(&scene.part("_hits/zero", FIRST)),
+        "paths": listed_columns(&scene.part("_paths", FIRST)),
     });
     assert_eq!(scene.manifest()["tables"], expected);
     scene.edit_manifest(|manifest| manifest["format"] = json!(manifest["format"].as_u64().unwrap() + 1));
@@ -218,8 +226,11 @@ fn new_parts_keep_the_folders_order() {
         }
         assert_whole(&scene.preserving(FINISH));
         assert_whole(&scene.preserving(REPORT));
-        for folder in ["", "_paths", "_hits/zero"].map(|name| scene.path(name)) {
-            assert_eq!(listed_columns(&folder.join(SECOND)), listed_columns(&folder.join(FIRST)));
+        for folder in ["", "_paths", "_hits/zero"] {
+            assert_eq!(
+                listed_columns(&scene.part(folder, SECOND)),
+                listed_columns(&scene.part(folder, FIRST))
+            );
         }
     }
 }
