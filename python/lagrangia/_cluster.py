@@ -7,7 +7,7 @@ import pathlib
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +28,8 @@ _SHARDS_WITHOUT_WORKERS = 32
 # A worker that the scheduler has given up on may still hold its shard's lock for this many seconds, and a
 # network file system may take as long to show a new file.
 _PATIENCE = 60
-# Dask gives a task up when four workers have died under it. It is submitted again, until that has happened this
-# many times with no progress anywhere in between.
+# Dask gives a task up when four workers have died under it. It is submitted again, until that has
+# happened this many times with no progress anywhere in between.
 _MAX_FRUITLESS_TRIES = 3
 
 _Files = dict[str, bytes]
@@ -134,18 +134,20 @@ def _last_saved(folder: pathlib.Path) -> int:
     return latest
 
 
-def _results(
+def _gather(
     client: "distributed.Client",
     submitters: Sequence[Callable[[], "distributed.Future[Any]"]],
     folder: pathlib.Path,
+    take: Callable[[Any], object],
     listener: _Listener,
-) -> Generator[Any, None, None]:
-    """Each task's result, as it comes. A task whose workers die is submitted again while the run advances."""
+) -> None:
+    """Gives each result to `take`. A task whose workers die is submitted again while the run advances."""
     import distributed
 
     pending = {submit(): task for task, submit in enumerate(submitters)}
     # For each task, the run's progress at the start and each time that Dask gave the task up.
-    histories = [[(len(pending), _last_saved(folder))]] * len(pending)
+    at_start = (len(pending), _last_saved(folder))
+    histories = [[at_start] for _ in submitters]
     try:
         while pending:
             with contextlib.suppress(TimeoutError, concurrent.futures.TimeoutError, distributed.TimeoutError):
@@ -161,10 +163,10 @@ def _results(
                             "workers keep dying before they save any work, as they do when they run out of "
                             "memory or of time: see their logs"
                         ) from death
-                    histories[task] = [*histories[task], progress]
+                    histories[task].append(progress)
                     pending[submitters[task]()] = task
                 else:
-                    yield result
+                    take(result)
                 del pending[future]
             if listener is not None:
                 listener(1 - len(pending) / len(submitters))
@@ -181,7 +183,9 @@ def _surveys(
         functools.partial(submit, workers=[worker], allow_other_workers=True) for worker in client.nthreads()
     ]
     waiting = None if listener is None else lambda _: listener(0.0)
-    return list(_results(client, submitters or [submit], folder, waiting))
+    surveys: list[str] = []
+    _gather(client, submitters or [submit], folder, surveys.append, waiting)
+    return surveys
 
 
 def fill(
@@ -219,9 +223,7 @@ def fill(
 
     submitters = [functools.partial(submit, shard) for shard in range(count)]
     try:
-        with contextlib.closing(_results(client, submitters, folder, listener)) as results:
-            for files in results:
-                _write(folder, files)
+        _gather(client, submitters, folder, functools.partial(_write, folder), listener)
     except BaseException:
         distributed.Event(job.stop, client).set()
         raise

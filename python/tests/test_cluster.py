@@ -114,8 +114,10 @@ def test_a_shard_that_dask_gives_up_on_is_tried_again_while_there_is_hope(deaths
         return "cpu"
 
     # Dask then gives a task up at its first death, and not at its fourth.
-    settings = {"scheduler_kwargs": {"allowed_failures": 0}, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster:
+    settings = {"allowed_failures": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=settings
+    ) as cluster:
         with Client(cluster, set_as_default=False) as client:
             if deaths == 2:
                 assert easy.run_to(f"{tmp_path}/run/", client=client, device=die_in_a_shard)["missing"] == []
@@ -167,7 +169,13 @@ def test_a_worker_that_is_killed_midway_costs_nothing(client, has_folder, tmp_pa
 def test_an_interrupted_run_frees_the_workers(client, spring):
     client.wait_for_workers(2)
     solver = {"method": "rk4", "dt": 1e-3, "rtol": None, "atol": None, "until": 1e6}
-    study, calls = lg.Study(spring, solver=solver, initial={"x": lg.grid(0, 1, 4096)}), iter(range(8))
+    study = lg.Study(spring, solver=solver, initial={"x": lg.grid(0, 1, 4096)})
+    scratches = client.run(lambda dask_worker: dask_worker.local_directory).values()
+
+    def give_up_once_all_are_busy(_):
+        if all(any(pathlib.Path(scratch).glob("*/_work")) for scratch in scratches):
+            raise StopIteration
+
     with pytest.raises(StopIteration):
-        study.run(client=client, device="cpu", progress=lambda _: next(calls))
+        study.run(client=client, device="cpu", progress=give_up_once_all_are_busy)
     assert client.submit(abs, -1).result(timeout=120) == 1

@@ -130,7 +130,9 @@ def test_run_to_saves_a_checkpoint_before_a_signal_ends_the_program(name, how, s
 
 @unix
 def test_sigterm_ends_the_program_at_once_after_run_to(tmp_path):
-    program = "import lagrangia, os; lagrangia.Study('pendulum').run_to(device='cpu'); os.kill(os.getpid(), 15)"
+    program = (
+        "import lagrangia, os; lagrangia.Study('pendulum').run_to(device='cpu'); os.kill(os.getpid(), 15)"
+    )
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -signal.SIGTERM
 
 

@@ -8,9 +8,9 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pytest
-from conftest import command
 
 import lagrangia as lg
+from conftest import command
 
 STORED = pathlib.Path(__file__).parents[2] / "tests/folders"
 # The calls of docs/long-runs.md.
@@ -27,7 +27,9 @@ BARE = {
     "dask on arrow": lambda folder: dd.read_parquet(folder, filesystem="arrow").compute()["index"],
     "polars": lambda folder: pl.read_parquet(folder, columns=["index"])["index"],
     "duckdb": lambda folder: duckdb.read_parquet(folder).select("index").df()["index"],
-    "duckdb at any depth": lambda folder: duckdb.read_parquet(f"{folder}/**/*.parquet")["index"].df()["index"],
+    "duckdb at any depth": lambda folder: duckdb.read_parquet(f"{folder}/**/*.parquet")["index"].df()[
+        "index"
+    ],
 }
 
 
@@ -80,7 +82,11 @@ def finished_older(tmp_path_factory):
 
 def assert_tables(read, folder, event):
     solution = lg.Solution.open(folder)
-    for name, table in [("", solution), ("/_paths", solution.paths), (f"/_hits/{event}", solution.hits(event))]:
+    for name, table in [
+        ("", solution),
+        ("/_paths", solution.paths),
+        (f"/_hits/{event}", solution.hits(event)),
+    ]:
         frame = read(f"{folder}{name}")
         assert sorted(frame) == sorted(table) and len(frame) > 0
         for column in table:

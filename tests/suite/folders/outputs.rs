@@ -84,7 +84,8 @@ fn a_file_that_is_not_a_side_table_stays() {
     assert_eq!(edited.files(), ["out.about.json", "out.backup.csv", "out.csv", "out.paths.csv"]);
 
     let input = scene().then(&format!("{FULL} -o out.csv")).ok();
-    let driven = "system.rates.y = 'push(t)'\nsolver.until = 1\nsignals.push = { file = 'out.half.csv', time = 'k', value = 'x' }";
+    let driven = "system.rates.y = 'push'\nsolver = { start = 1, until = 2 }
+        signals.push = { file = 'out.half.csv', time = 'k', column = 'x' }";
     std::fs::write(input.folder.path().join("driven.toml"), driven).unwrap();
     let rerun = input.then("run driven.toml --device cpu -o out.csv").ok();
     assert_eq!(rerun.files(), ["driven.toml", "out.about.json", "out.csv", "out.half.csv"]);
