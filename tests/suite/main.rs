@@ -21,6 +21,7 @@ mod faults;
 mod file_systems;
 mod folders;
 mod harness;
+mod impulses;
 mod invariants;
 #[cfg(unix)]
 mod kills;
@@ -37,6 +38,7 @@ mod random_systems;
 mod resident;
 mod sensitivity;
 mod shaders;
+mod sizes;
 mod switches;
 mod tables;
 mod typing;
@@ -120,7 +122,9 @@ fn main() -> ExitCode {
         kills::enrol,
         random_systems::enrol,
         resident::enrol,
+        sizes::enrol,
         switches::enrol,
+        impulses::enrol,
         tables::enrol,
         invariants::enrol,
         methods::enrol,
