@@ -1,10 +1,10 @@
 """Runs a study's shards on the workers of a Dask cluster."""
 
-import concurrent.futures
 import contextlib
 import functools
 import pathlib
 import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -144,14 +144,22 @@ def _gather(
     """Gives each result to `take`. A task whose workers die is submitted again while the run advances."""
     import distributed
 
-    pending = {submit(): task for task, submit in enumerate(submitters)}
+    # `distributed.wait` serves only the default client.
+    any_done = threading.Event()
+
+    def submit(task: int) -> "distributed.Future[Any]":
+        future = submitters[task]()
+        future.add_done_callback(lambda _: any_done.set())
+        return future
+
+    pending = {submit(task): task for task in range(len(submitters))}
     # For each task, the run's progress at the start and each time that Dask gave the task up.
     at_start = (len(pending), _last_saved(folder))
     histories = [[at_start] for _ in submitters]
     try:
         while pending:
-            with contextlib.suppress(TimeoutError, concurrent.futures.TimeoutError, distributed.TimeoutError):
-                distributed.wait(list(pending), timeout=0.25, return_when="FIRST_COMPLETED")
+            any_done.wait(0.25)
+            any_done.clear()
             for future in [future for future in pending if future.done()]:
                 try:
                     result = future.result()
@@ -164,7 +172,7 @@ def _gather(
                             "memory or of time: see their logs"
                         ) from death
                     histories[task].append(progress)
-                    pending[submitters[task]()] = task
+                    pending[submit(task)] = task
                 else:
                     take(result)
                 del pending[future]

@@ -127,6 +127,16 @@ def test_a_shard_that_dask_gives_up_on_is_tried_again_while_there_is_hope(deaths
                     easy.run_to(f"{tmp_path}/run/", client=client, device=die_in_a_shard)
 
 
+def test_a_run_waits_for_its_first_worker(easy):
+    settings = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=0, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=settings
+    ) as cluster:
+        with Client(cluster, set_as_default=False) as client:
+            solution = easy.run(client=client, device="cpu", progress=lambda _: cluster.scale(1))
+    np.testing.assert_allclose(solution["x"], np.linspace(0, 1, 64), atol=1e-6)
+
+
 def test_a_workers_error_keeps_its_type(client, spring):
     with pytest.raises(lg.InputError, match="invalid device"):
         spring.run(client=client, device="tpu")

@@ -205,7 +205,7 @@ fn a_checkpoint_of_another_study_shard_or_layout_is_passed_over() {
 fn a_damaged_checkpoint_is_passed_over() {
     let folder = tempfile::tempdir().unwrap();
     let checkpoints = stopped_half_way(&folder);
-    let path = folder.path().join("0+4");
+    let path = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
     let sound = std::fs::read(&path).unwrap();
     let mut flipped = sound.clone();
     flipped[sound.len() / 2] ^= 1;

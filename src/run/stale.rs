@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde_json::Value;
-
 use super::beside;
 use crate::formats::{TableFormat, TableHeader};
 
@@ -20,8 +18,6 @@ pub struct SideFile {
 /// The result table that an earlier run wrote.
 struct EarlierTable {
     header: TableHeader,
-    /// The events that have a table of hits.
-    recorded: Vec<String>,
     /// When a CSV's provenance was written, which was after all of its tables.
     finished: Option<SystemTime>,
 }
@@ -33,21 +29,14 @@ fn modified(path: &Path) -> Option<SystemTime> {
 impl EarlierTable {
     fn read(path: &Path, format: TableFormat) -> Option<Self> {
         let header = TableHeader::read(path, format)?;
-        let mut finished = None;
-        let about: Value = match &header.about {
-            Some(text) => serde_json::from_str(text).ok()?,
-            None => {
-                let names = [path.with_extension("about.json"), path.with_extension("json")];
-                let file = names.into_iter().find(|file| file.is_file())?;
-                finished = modified(&file);
-                serde_json::from_slice(&std::fs::read(file).ok()?).ok()?
-            }
-        };
-        let study = about.get("study")?;
-        // An event with columns in the table has a name that is safe in a file's.
-        let events = header.columns.iter().filter_map(|column| column.strip_suffix("_count"));
-        let recorded = events.filter(|&event| study["events"][event].get("record").is_some());
-        Some(Self { recorded: recorded.map(str::to_owned).collect(), header, finished })
+        let provenance = [path.with_extension("about.json"), path.with_extension("json")];
+        Some(Self { header, finished: provenance.iter().find_map(|file| modified(file)) })
+    }
+
+    fn events(&self) -> impl Iterator<Item = &str> {
+        let counted = self.header.columns.iter().filter_map(|column| column.strip_suffix("_count"));
+        // Another program's table can have any text in its header.
+        counted.filter(|name| !name.contains(std::path::is_separator))
     }
 
     /// The first columns of a side table: the inputs, `hit` for hits, `t`, and the state's first component.
@@ -77,7 +66,7 @@ pub fn side_files(table: &Path, format: TableFormat) -> Vec<SideFile> {
     let earlier = EarlierTable::read(table, format);
     let mut names = vec![PATHS];
     if let Some(earlier) = &earlier {
-        names.extend(earlier.recorded.iter().map(String::as_str));
+        names.extend(earlier.events());
     }
     let mut files = Vec::new();
     for name in names {

@@ -75,6 +75,9 @@ fn a_file_that_is_not_a_side_table_stays() {
         assert_stays(&another_run, extension);
     }
 
+    let foreign = among(&[("study.toml", STUDY), ("out.csv", "a/b_count,_count\n1,2\n")], &["--version"]);
+    assert_eq!(foreign.then(&format!("{BARE} -o out.csv")).ok().files(), ["out.about.json", "out.csv"]);
+
     let edited = scene().then(&format!("{FULL} -o out.csv")).ok();
     let path = |name: &str| edited.folder.path().join(name);
     std::fs::copy(path("out.half.csv"), path("out.backup.csv")).unwrap();
