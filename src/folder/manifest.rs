@@ -15,7 +15,7 @@ use crate::formats::PendingFile;
 use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::{REDRAWN_SECTIONS, Settings, Study};
+use crate::study::{READING, REDRAWN_SECTIONS, Settings, Study, first_reading};
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
@@ -30,6 +30,9 @@ pub struct Manifest {
     /// The version of the numerics that the folder was started with. Each part states its own.
     #[serde(default = "first_numerics")]
     pub(super) numerics: u32,
+    /// The version of the rules by which the study's text tables were read.
+    #[serde(default = "first_reading")]
+    reading: u32,
     name: String,
     /// As the devices serve it.
     pub(super) precision: String,
@@ -64,6 +67,7 @@ impl Manifest {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             numerics: NUMERICS,
+            reading: READING,
             name: recipe.name,
             precision: precision.name().to_owned(),
             solver: study.settings.clone(),
@@ -84,7 +88,8 @@ impl Manifest {
         let name =
             Path::new(&self.name).file_name().unwrap_or("study".as_ref()).to_string_lossy().into_owned();
         let recipe = Recipe { name, study: self.study.clone(), files: self.contents.clone() };
-        if self.format == 1 { recipe.migrated_from_format_1() } else { recipe }
+        let recipe = if self.format == 1 { recipe.migrated_from_format_1() } else { recipe };
+        recipe.migrated_from_reading(self.reading)
     }
 
     pub fn settings(&self) -> Settings {
