@@ -1,15 +1,19 @@
 """SymPy expressions as a study's text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import sympy
 from sympy.core.function import AppliedUndef
 
+from ._assumptions import Promises, facts_of
 from ._errors import InputError
 
-_SAME = "sin cos tan sec cot asin acos atan atan2 sinh cosh tanh exp log sign floor".split()
+_SAME = (
+    "sin cos tan sec cot asin acos atan atan2 asec acsc acot sinh cosh tanh asinh acosh atanh asech acsch "
+    "acoth sinc exp log sign floor"
+).split()
 _FUNCTIONS = {getattr(sympy, name): name for name in _SAME} | {
     sympy.csc: "cosec",
     sympy.Abs: "abs",
@@ -19,49 +23,115 @@ _FUNCTIONS = {getattr(sympy, name): name for name in _SAME} | {
     sympy.Max: "max",
 }
 _JOINERS = {sympy.And: " and ", sympy.Or: " or ", sympy.Add: " + "}
-
-
-def _refined(guess: Any, inverse: Any, slope: Any, x: Any) -> Any:
-    """A logarithm loses the digits of a small result, and one of Newton's steps restores them."""
-    # SymPy would write the sinh of a logarithm in the very terms that cancel.
-    return guess - (inverse(guess, evaluate=False) - x) / slope
-
-
 _IN_OTHER_TERMS: dict[type, Callable[..., Any]] = {
-    sympy.asinh: lambda x: _refined(
-        sympy.sign(x, evaluate=False) * sympy.log(sympy.Abs(x, evaluate=False) + sympy.sqrt(x**2 + 1)),
-        sympy.sinh,
-        sympy.sqrt(x**2 + 1),
-        x,
-    ),
-    sympy.acosh: lambda x: sympy.log(x + sympy.sqrt(x**2 - 1)),
-    sympy.atanh: lambda x: _refined(sympy.log((1 + x) / (1 - x)) / 2, sympy.tanh, 1 - x**2, x),
     sympy.sech: lambda x: 1 / sympy.cosh(x),
     sympy.csch: lambda x: 1 / sympy.sinh(x),
     sympy.coth: lambda x: 1 / sympy.tanh(x),
+    sympy.frac: lambda x: x - sympy.floor(x),
     sympy.Heaviside: lambda x, at_zero: sympy.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
+    sympy.KroneckerDelta: lambda i, j: sympy.Piecewise((1, sympy.Eq(i, j)), (0, True)),
+    sympy.SingularityFunction: lambda x, a, n: sympy.Piecewise(((x - a) ** n, x >= a), (0, True)),
+    sympy.UnevaluatedExpr: lambda x: x,
+    sympy.Xor: lambda *conditions: sympy.Xor(*conditions).to_nnf(),
+    sympy.ITE: lambda condition, then, otherwise: (condition & then) | (~condition & otherwise),
+    sympy.Implies: lambda premise, conclusion: ~premise | conclusion,
 }
+# The most terms of a sum, as for one that is typed.
+_MAX_TERMS = 10_000
+
+
+def _is_time(term: Any) -> bool:
+    return bool(term.is_Symbol) and str(term) == "t"
+
+
+def _over_the_reals(term: Any) -> Any:
+    """Unless a symbol is declared real, SymPy writes the slope of `Abs(x)` with `re(x)` and `im(x)`."""
+    parts = (sympy.re, sympy.im, sympy.conjugate)
+    if not term.has(*parts):
+        return term
+    arguments = [_over_the_reals(argument) for argument in term.args]
+    if isinstance(term, parts) and not arguments[0].has(sympy.I):
+        # A root or a logarithm of a real number may be complex.
+        is_real = isinstance(term.args[0], sympy.Symbol | sympy.Indexed | AppliedUndef | sympy.Derivative)
+        if is_real or isinstance(term.args[0], sympy.Subs):
+            return sympy.S.Zero if isinstance(term, sympy.im) else arguments[0]
+    elif isinstance(term, sympy.Derivative):
+        return arguments[0].diff(*term.variable_count)
+    elif isinstance(term, sympy.Subs):
+        return sympy.Subs(*arguments).doit(deep=False)
+    return term.func(*arguments)
+
+
+def _has_idle_impulse(factors: Any) -> bool:
+    """Whether a product holds `u**n * DiracDelta(u)`, which is zero. Slopes of `sign` do."""
+    powers = [factor.as_base_exp() for factor in factors]
+    for impulse in factors:
+        if isinstance(impulse, sympy.DiracDelta):
+            u, order = (*impulse.args, 0)[:2]
+            vanishing = [n for base, n in powers if base in (u, -u, sympy.Abs(u))]
+            # Another factor could have a pole there.
+            has_pole = any(n.is_negative and base.has(*u.free_symbols) for base, n in powers)
+            if not has_pole and (sympy.Add(*vanishing) - order).is_positive:
+                return True
+    return False
 
 
 class _Printer:
     """Knows every kind of term that it prints. SymPy's own would write Euler's number as a user's `E`."""
 
-    def __init__(self, place: str, symbols: dict[str, Any]) -> None:
-        self.place, self.symbols = place, symbols
+    def __init__(self, place: str, symbols: dict[str, Any], functions: Collection[str]) -> None:
+        self.place, self.symbols, self.functions = place, symbols, functions
+        self.promises: Promises = {}
+        # The name for the variable of each enclosing sum or substitution.
+        self.bound: dict[Any, str] = {}
+        self.dummies = 0
 
     def refuse(self, term: Any, why: str) -> InputError:
         return InputError(f"`{self.place}` holds {term}, {why}")
 
-    def name(self, term: Any) -> str:
+    def spelling(self, term: Any) -> str:
         # LaTeX names, such as \theta_{1}, are common.
         name = re.sub(r"[\\{}]", "", term.name)
         if not name.isidentifier() or name == "pi":
             raise self.refuse(term, "whose name a study cannot use")
+        return name
+
+    def promise(self, name: str, term: Any) -> None:
+        facts = self.promises.setdefault(name, {})
+        for fact, holds in facts_of(term).items():
+            if facts.setdefault(fact, holds) != holds:
+                raise self.refuse(term, f"twice, and only one of those symbols is {fact}")
+
+    def name(self, term: Any) -> str:
+        name = self.spelling(term)
         known = self.symbols.setdefault(name, term)
         is_dummy = sympy.Dummy in (type(known), type(term))
         if known.name != term.name or known.is_Symbol != term.is_Symbol or (is_dummy and known != term):
             raise self.refuse(term, f"and {known} would have the same name")
+        self.promise(name, term)
         return name
+
+    def member(self, term: Any) -> str:
+        """`m[1]` is the name `m1`."""
+        family = self.spelling(term.base)
+        if all(index.is_Integer and index >= 0 for index in term.indices):
+            name = family + "_".join(map(str, term.indices))
+            self.symbols.setdefault(name, term)
+            self.promise(name, term)
+            return name
+        self.promise(f"{family}[]", term)
+        return f"{family}[{', '.join(map(self.text, term.indices))}]"
+
+    def dummy(self) -> str:
+        self.dummies += 1
+        return f"_dummy{self.dummies}"
+
+    def within(self, names: dict[Any, str], term: Any) -> str:
+        outer = self.bound
+        self.bound = outer | names
+        text = self.text(term)
+        self.bound = outer
+        return text
 
     def operand(self, term: Any) -> str:
         text = self.text(term)
@@ -72,10 +142,87 @@ class _Printer:
         return f"{name}({', '.join(map(self.text, arguments))})"
 
     def product(self, factors: Any) -> str:
+        if _has_idle_impulse(factors):
+            return "0"
         is_divisor = [factor.is_Pow and factor.exp.is_Number and factor.exp < 0 for factor in factors]
         above = [self.operand(f) for f, divides in zip(factors, is_divisor, strict=True) if not divides]
         below = [self.operand(1 / f) for f, divides in zip(factors, is_divisor, strict=True) if divides]
         return "/".join(["*".join(above) or "1", *below])
+
+    def applied(self, term: Any) -> str:
+        is_of_time = len(term.args) == 1 and _is_time(term.args[0]) and term.args[0] not in self.bound
+        if self.place.startswith("system.coordinates") and not is_of_time:
+            raise self.refuse(term, "but time must be the symbol `t`")
+        is_name = is_of_time and self.spelling(term) not in self.functions
+        return self.name(term) if is_name else self.call(self.spelling(term), term.args)
+
+    def derivative(self, term: Any) -> str:
+        if not all(count.is_Integer for _, count in term.variable_count):
+            raise self.refuse(term, "whose order is not a number")
+        partial = [by for by in term.variables if not _is_time(by) or by in self.bound]
+        primes = "'" * (len(term.variables) - len(partial))
+        if not partial:
+            return self.operand(term.expr) + primes
+        elif isinstance(term.expr, AppliedUndef) and all(by in term.expr.args for by in partial):
+            return self.partial_derivative(term.expr, partial) + primes
+        elif isinstance(term.expr, sympy.sign | sympy.floor | sympy.ceiling):
+            raise self.refuse(term, "which is an impulse: declare the symbols real, or simplify it away")
+        elif (evaluated := term.doit()) != term:
+            return self.operand(_over_the_reals(evaluated))
+        raise self.refuse(term, "which a study cannot express")
+
+    def partial_derivative(self, function: Any, variables: list[Any]) -> str:
+        """Of a function that the study defines, by some of its arguments."""
+        name = self.spelling(function)
+        if name in self.symbols and isinstance(self.symbols[name], AppliedUndef):
+            raise self.refuse(function, f"but `{name}` is a function of time, which must be the symbol `t`")
+        dummies = {variable: self.dummy() for variable in dict.fromkeys(variables)}
+        text = f"{name}({', '.join(dummies.get(each) or self.text(each) for each in function.args)})"
+        for variable in variables:
+            text = f"diff({text}, {dummies[variable]})"
+        for variable, dummy in dummies.items():
+            text = f"Subs({text}, {dummy}, {self.text(variable)})"
+        return text
+
+    def substitution(self, term: Any) -> str:
+        # A time derivative of `x(t)` is not one of a name that is put in its place.
+        if not all(variable.is_Symbol for variable in term.variables):
+            if (evaluated := term.doit()) == term:
+                raise self.refuse(term, "which a study cannot express")
+            return self.operand(evaluated)
+        dummies = {variable: self.dummy() for variable in term.variables}
+        text = self.within(dummies, term.expr)
+        for dummy, value in zip(dummies.values(), term.point, strict=True):
+            text = f"Subs({text}, {dummy}, {self.text(value)})"
+        return text
+
+    def series(self, term: Any) -> str:
+        """SymPy counts a range that runs backwards against the total (Karr's convention)."""
+        *inner, (counter, first, last) = term.limits
+        body = term.func(term.function, *inner) if inner else term.function
+        is_sum = isinstance(term, sympy.Sum)
+        word, joiner, inverse = ("sum", " + ", " - ") if is_sum else ("product", "*", "/")
+        if first.is_infinite or last.is_infinite:
+            raise self.refuse(term, "which has no end: cut it short, or call `.doit()` for a closed form")
+        elif first.is_Integer and last.is_Integer and first <= last < first + _MAX_TERMS:
+            # Written out, a term may use what only SymPy can evaluate, such as a factorial of the counter.
+            terms = (body.subs(counter, k) for k in range(first, last + 1))
+            return joiner.join(map(self.operand, terms))
+        dummy = self.dummy()
+        text = self.within({counter: dummy}, body)
+        low, high = self.operand(first), self.operand(last)
+        forwards = f"{word}({text} for {dummy} in {low}..{high})"
+        if (last - first + 1).is_nonnegative:
+            return forwards
+        return f"{forwards}{inverse}{word}({text} for {dummy} in ({high} + 1)..({low} - 1))"
+
+    def relation(self, term: Any) -> str:
+        left, right = self.text(term.lhs), self.text(term.rhs)
+        if term.rel_op == "==":
+            return f"{left} <= {right} and {left} >= {right}"
+        elif term.rel_op == "!=":
+            return f"{left} < {right} or {left} > {right}"
+        return f"{left} {term.rel_op} {right}"
 
     def text(self, term: Any) -> str:
         kind = type(term)
@@ -87,19 +234,20 @@ class _Printer:
             return str(term)
         elif term.is_Float or term.is_NumberSymbol:
             return repr(float(term))
+        elif term in self.bound:
+            return self.bound[term]
+        elif kind is sympy.Indexed:
+            return self.member(term)
         elif term.is_Symbol:
             return self.name(term)
         elif isinstance(term, AppliedUndef):
-            if self.place.startswith("system.coordinates") and list(map(str, term.args)) != ["t"]:
-                raise self.refuse(term, "but time must be the symbol `t`")
-            is_of_time = [str(argument) for argument in term.args] == ["t"]
-            return self.name(term) if is_of_time else self.call(term.name, term.args)
-        elif kind is sympy.Derivative and all(str(by) == "t" for by in term.variables):
-            return self.operand(term.expr) + "'" * len(term.variables)
-        elif kind is sympy.Derivative and isinstance(term.expr, AppliedUndef):
-            raise self.refuse(term, "but time must be the symbol `t`")
-        elif kind is sympy.Derivative and term.doit() != term:
-            return self.text(term.doit())
+            return self.applied(term)
+        elif kind is sympy.Derivative:
+            return self.derivative(term)
+        elif kind is sympy.Subs:
+            return self.substitution(term)
+        elif kind in (sympy.Sum, sympy.Product):
+            return self.series(term)
         elif kind in _JOINERS:
             return _JOINERS[kind].join(map(self.text if term.is_Add else self.operand, term.args))
         elif term.is_Mul or (term.is_Pow and term.exp.is_Number and term.exp < 0):
@@ -110,28 +258,46 @@ class _Printer:
             return f"{self.operand(term.base)}^{self.operand(term.exp)}"
         elif kind in _FUNCTIONS:
             return self.call(_FUNCTIONS[kind], term.args)
+        elif kind is sympy.DiracDelta or (
+            kind is sympy.SingularityFunction and not term.args[2].is_nonnegative
+        ):
+            raise self.refuse(term, "which is an impulse: give it as an event with `set`")
         elif kind in _IN_OTHER_TERMS:
             return self.text(_IN_OTHER_TERMS[kind](*term.args))
         elif kind is sympy.Not:
             return f"not {self.operand(term.args[0])}"
-        elif term.is_Relational and term.rel_op in ("<", "<=", ">", ">="):
-            return f"{self.text(term.lhs)} {term.rel_op} {self.text(term.rhs)}"
+        elif term.is_Relational:
+            return self.relation(term)
         elif kind is sympy.Piecewise:
             *cases, (otherwise, condition) = term.args
             if condition is not sympy.true:
                 raise self.refuse(term, "which needs a last case whose condition is True")
             opened = "".join(f"if({self.text(when)}, {self.text(value)}, " for value, when in cases)
             return opened + self.text(otherwise) + ")" * len(cases)
+        elif kind is sympy.Integral:
+            raise self.refuse(term, "which a study cannot express: call `.doit()` for a closed form")
         raise self.refuse(term, "which a study cannot express")
 
+    def whole(self, term: Any) -> str:
+        """An equation means what its place needs. As a condition it would be read as 1 or 0."""
+        if self.place.startswith("system.constraints"):
+            # SymPy's mechanics writes a constraint as what must vanish.
+            sides = term.args if isinstance(term, sympy.Eq) else (term, sympy.S.Zero)
+            return " = ".join(map(self.text, sides))
+        elif not isinstance(term, sympy.Eq):
+            return self.text(term)
+        elif self.place.startswith("events.") and self.place.endswith(".crossing"):
+            return f"{self.text(term.lhs)} - {self.operand(term.rhs)}"
+        elif self.place.startswith("events.") and self.place.endswith(".when"):
+            raise self.refuse(term, "which holds only for an instant: give it as `crossing`")
+        raise self.refuse(term, "but an expression is needed here: give one side, such as `.rhs`")
 
-def expression(term: Any, place: str, symbols: dict[str, Any]) -> str | int | float:
-    """Adds the symbols that it meets to `symbols`."""
-    printer = _Printer(place, symbols)
+
+def expression(
+    term: Any, place: str, symbols: dict[str, Any], functions: Collection[str]
+) -> tuple[str | int | float, Promises]:
+    """Also gives what its symbols assume, and adds them to `symbols`. `functions` are the study's own."""
     if term.is_Integer or term.is_Float:
-        return int(term) if term.is_Integer else float(term)
-    elif place.startswith("system.constraints"):
-        # SymPy's mechanics writes a constraint as what must vanish.
-        sides = term.args if isinstance(term, sympy.Eq) else (term, sympy.S.Zero)
-        return " = ".join(map(printer.text, sides))
-    return printer.text(term)
+        return int(term) if term.is_Integer else float(term), {}
+    printer = _Printer(place, symbols, functions)
+    return printer.whole(_over_the_reals(term)), printer.promises

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _cluster, _native
+from ._assumptions import Assumptions
 from ._cluster import Device
 from ._equations import Equations
 from ._errors import InputError, RunError, warn
@@ -41,23 +42,28 @@ class Study:
     def __init__(self, source: "Study | Path | None" = None, /, **sections: Any) -> None:
         known: list[str] = []
         symbols: dict[str, Any] = {}
+        assumptions = Assumptions()
         translator = Translator()
         base: _native.Study | str | None = None
         if isinstance(source, Study):
             base, known, symbols = source._native, source._native.warnings(), source._symbols
+            assumptions = source._assumptions
         elif source is not None:
             base = path(source, "source")
         changes, table = translator.changes(sections)
         stated = [(key, value) for key, value in changes.items() if value is not None or source is not None]
         self._native: _native.Study = _native.Study(base, stated, table)
         self._symbols: dict[str, Any] = symbols | translator.symbols
+        self._assumptions: Assumptions = assumptions.changed(translator.assumptions, translator.places)
+        self._assumptions.check(self._native, starts=False)
         warn(message for message in self._native.warnings() if message not in known)
 
-    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
-        return self._native.to_bytes(), self._symbols
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._native.to_bytes(), self._symbols, self._assumptions
 
-    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._native, self._symbols = _native.Study.from_bytes(state[0]), state[1]
+        self._assumptions = state[2] if len(state) > 2 else Assumptions()
 
     def __repr__(self) -> str:
         return f"<Study of {self.trajectories} trajectories>"
@@ -78,6 +84,7 @@ class Study:
     def _warn(self, summary: Summary) -> None:
         known = self._native.warnings()
         warn(message for message in summary["warnings"] if message not in known)
+        warn(self._assumptions.warnings(self._native, summary["statistics"]))
 
     def run(
         self,
@@ -101,6 +108,7 @@ class Study:
         Raises:
             DisagreementError: The check failed. Failed trajectories only give a `StudyWarning`.
         """
+        self._assumptions.check(self._native, others=False)
         with Bar(progress) as listener:
             if client is None:
                 native = self._native.run(None, options(listener, device, check, converge))
@@ -131,6 +139,7 @@ class Study:
                 `client`, there must be one, at a path that all workers share.
             shard: Run only share `i` of `n`, from 0, as one of several jobs that fill a folder.
         """
+        self._assumptions.check(self._native, others=False)
         wanted = [path(output, "outputs") for output in outputs]
         with Bar(progress) as listener:
             if client is None:
@@ -155,6 +164,7 @@ class Study:
         self, index: int = 0, *, device: str = "auto", converge: bool = False, progress: Progress = True
     ) -> Solution:
         """Reruns the trajectory with this `index`, and saves its path."""
+        self._assumptions.check(self._native, others=False)
         with Bar(progress) as listener:
             chosen = whole(index, "index", self.trajectories)
             solution = Solution(self._native.run(chosen, options(listener, device, converge=converge)))
@@ -201,6 +211,7 @@ class Model:
         columns = Translator().columns(inputs, "inputs")
         with Bar(self._progress) as listener:
             native = self._native.run(columns, bool(check), listener)
+        self._study._assumptions.check(native.study())
         solution, names = Solution(native), tuple(name for name, _ in columns)
         if check or names not in self._seen or native.failures():
             self._seen.add(names)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy
+from sympy.core.function import AppliedUndef
 
 _TOKEN = re.compile(r"(\d+\.?\d*(?:e[-+]?\d+)?)|([^-+*/^<>=(),\s']+)('*)(\(?)")
 _WORDS = ("and", "or", "not")
@@ -23,7 +24,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.And: sympy.And,
     ast.Or: sympy.Or,
 }
-_SAME = "sin cos tan asin acos atan atan2 sinh cosh tanh exp log sqrt sign floor".split()
+_SAME = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp log sqrt sign floor".split()
 _FUNCTIONS = {name: getattr(sympy, name) for name in _SAME} | {
     "abs": sympy.Abs,
     "min": sympy.Min,
@@ -38,11 +39,11 @@ class Reader:
     """`moving` names the functions of time; `symbols` has the user's own object for some names."""
 
     def __init__(self, moving: Iterable[str], symbols: Mapping[str, Any]) -> None:
-        times = (term.args[0] for term in symbols.values() if term.args)
+        times = (term.args[0] for term in symbols.values() if isinstance(term, AppliedUndef))
         self.time = next(times, symbols.get("t", sympy.Symbol("t")))
         self.known = {**symbols, "t": self.time, "pi": sympy.pi}
         for name in moving:
-            if name not in symbols or not symbols[name].args:
+            if not isinstance(symbols.get(name), AppliedUndef):
                 self.known[name] = sympy.Function(name)(self.time)
 
     def read(self, text: str) -> Any:

@@ -1,5 +1,6 @@
 """Python's, NumPy's, pandas' and SymPy's values go in; the plain ones that a study holds come out."""
 
+import datetime
 import numbers
 import os
 import reprlib
@@ -9,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ._assumptions import Assumptions, Promises
 from ._errors import InputError
 
 Columns = list[tuple[str, bytes]]
 _DEEPEST = 32
 # A product of SymPy's matrices gives these as a matrix of one entry.
 _SCALARS = ("lagrangian", "kinetic", "potential", "dissipation")
+_TIMES = (np.timedelta64, np.datetime64, datetime.timedelta, datetime.date)
 
 
 def _is_sympy(value: object) -> bool:
@@ -26,10 +29,37 @@ def _has_items(value: object) -> bool:
     return callable(getattr(value, "items", None))
 
 
+def _in_seconds(array: Any) -> Any:
+    """NumPy would give the count of a duration's ticks, which are often nanoseconds."""
+    if array.dtype.kind == "M":
+        raise TypeError("dates are not numbers, so subtract a starting time to make durations of them")
+    elif np.datetime_data(array.dtype)[0] in ("Y", "M", "generic"):
+        raise TypeError(f"{array.dtype} has no length in seconds")
+    return array / np.timedelta64(1, "s")
+
+
+def _time_in_seconds(value: Any) -> float:
+    if isinstance(value, datetime.date):
+        value = np.datetime64(0, "s")
+    elif isinstance(value, datetime.timedelta):
+        # pandas' own kind has nanoseconds, which `total_seconds` drops.
+        value = value.to_timedelta64() if hasattr(value, "to_timedelta64") else np.timedelta64(value)
+    return float(_in_seconds(np.asarray(value)))
+
+
+def _without_times(array: Any) -> Any:
+    if array.dtype.kind in "mM":
+        return _in_seconds(array)
+    elif array.dtype.kind == "O" and any(issubclass(kind, _TIMES) for kind in set(map(type, array.flat))):
+        cells = [_time_in_seconds(cell) if isinstance(cell, _TIMES) else cell for cell in array.flat]
+        return np.array(cells, object).reshape(array.shape)
+    return array
+
+
 def rows(value: Any, place: str) -> bytes:
     """One number, or a one-dimensional array of them. The engine refuses any that is not finite."""
     try:
-        array = np.asarray(value)
+        array = _without_times(np.asarray(value))
         if value is None or array.dtype.kind not in "fiubO":
             raise TypeError(f"it is {reprlib.repr(value)}")
         elif np.ma.isMaskedArray(value) and value.mask.any():
@@ -50,12 +80,24 @@ class Translator:
 
     def __init__(self) -> None:
         self.symbols: dict[str, Any] = {}
+        self.assumptions = Assumptions()
+        # The places that `changes` sets or removes.
+        self.places: set[str] = set()
+        # The names that `[define]` gives arguments.
+        self._functions: set[str] = set()
+
+    def _expression(self, value: Any, place: str) -> tuple[str | int | float, Promises]:
+        from ._from_sympy import expression
+
+        return expression(value, place, self.symbols, self._functions)
 
     def name(self, key: object, place: str) -> str:
         if isinstance(key, str):
             return key
         elif _is_sympy(key):
-            return str(self.plain(key, place))
+            name, promises = self._expression(key, place)
+            self.assumptions.keys[f"{place}.{name}"] = promises
+            return str(name)
         raise InputError(f"`{place}` has the key {key!r}: expected a string or a SymPy symbol")
 
     def plain(self, value: Any, place: str, depth: int = 0) -> Any:
@@ -64,9 +106,10 @@ class Translator:
         elif isinstance(value, str | bool):
             return value
         elif _is_sympy(value) and not value.is_Matrix and not isinstance(value, Iterable):
-            from ._from_sympy import expression
-
-            return expression(value, place, self.symbols)
+            text, self.assumptions.formulas[place] = self._expression(value, place)
+            return text
+        elif isinstance(value, _TIMES):
+            return float(np.frombuffer(rows(value, place))[0])
         elif isinstance(value, numbers.Integral):
             return int(value) if int(value).bit_length() < 1000 else float("inf")
         elif isinstance(value, numbers.Real):
@@ -76,6 +119,8 @@ class Translator:
         elif isinstance(value, Mapping):
             named = ((self.name(key, place), entry) for key, entry in value.items() if entry is not None)
             return {key: self.plain(entry, f"{place}.{key}", depth + 1) for key, entry in named}
+        elif getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M"):
+            return np.frombuffer(rows(value, place)).reshape(np.shape(value)).tolist()
         elif hasattr(value, "tolist"):
             # SymPy's vectors are matrices of one column.
             is_vector = getattr(value, "is_Matrix", False) and 1 in value.shape
@@ -87,7 +132,10 @@ class Translator:
     def columns(self, table: Any, place: str) -> Columns:
         if not _has_items(table):
             raise InputError(f"`{place}` must be a DataFrame or a dict, and is a {type(table).__name__}")
-        elif hasattr(table, "columns") and any(getattr(table.index, "names", [])):
+        elif hasattr(table, "columns") and hasattr(table, "compute"):
+            # Dask's index does not list its names.
+            table = table.compute()
+        if hasattr(table, "columns") and any(getattr(table.index, "names", [])):
             table = table.reset_index()
         named = [(self.name(key, place), column) for key, column in table.items()]
         # The engine knows a result table by its `status`, and skips its results.
@@ -123,7 +171,12 @@ class Translator:
             else:
                 is_scalar = getattr(value, "shape", None) == (1, 1) and path[-1] in _SCALARS
                 changes[key] = self.plain(value[0, 0] if is_scalar else value, place)
+            if key in changes:
+                self.places.add(place)
 
+        if isinstance(sections.get("define"), Mapping):
+            signatures = (self.name(key, "define").partition("(") for key in sections["define"])
+            self._functions = {name.strip() for name, bracket, _ in signatures if bracket}
         for section, entries in sections.items():
             add([section], entries)
         return changes, table

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod inputs;
 mod results;
 mod studies;
 mod work;
@@ -17,6 +18,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
+        inputs::{input_names, input_values},
         results::{Memory, Solution, Summary},
         studies::{Model, Study},
         work::Options,

@@ -1,5 +1,7 @@
 """SymPy in and out, against SymPy's own mechanics."""
 
+import pickle
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -11,6 +13,9 @@ from conftest import TIGHT, command
 t = dynamicsymbols._t
 x, a, b = dynamicsymbols(r"x \theta_{1} theta2")
 E, lam, g = sp.symbols("E lambda g", positive=True)
+i, N = sp.symbols("i N", integer=True)
+u, v = sp.symbols("u v")
+f, h = sp.symbols("f h", cls=sp.Function)
 
 
 def test_equations_come_back_as_sympy_derives_them():
@@ -39,6 +44,14 @@ def test_equations_come_back_as_sympy_derives_them():
         sp.atan2(x, -E) + sp.csc(x) + sp.cot(x) + sp.log(x, 3) + sp.exp(-x),
         2 * sp.asinh(x) ** 2 + sp.atanh(x) / sp.acosh(E) + sp.sech(x) + sp.Heaviside(x - 1) + sp.Heaviside(x),
         sp.Derivative(sp.sin(E * x), E),
+        sp.acot(-x) + sp.asec(E) + sp.acsc(-E) + sp.acoth(-E) + sp.asech(x) + sp.acsch(-x) + sp.frac(-x),
+        sp.sinc(x) + sp.sinc(E - 2) + sp.sinc(x).diff(x),
+        sp.real_root(-x, 3) + sp.real_root(x - 1, 5) + sp.real_root(x, 2) + sp.cbrt(x),
+        sp.Piecewise((1, sp.Eq(E, 3)), (2, sp.Eq(E, 2) & sp.Ne(x, 1)), (4, True)) + sp.KroneckerDelta(E, 2),
+        sp.Piecewise((1, sp.Xor(x > 0, E > 1)), (2, sp.ITE(x > 0, E > 1, E < 1)), (4, True)),
+        sp.SingularityFunction(x, 0.1, 2) + sp.SingularityFunction(x, 1, 0) + sp.conjugate(x) * sp.re(x),
+        2 * sp.Sum((-x) ** i / sp.factorial(i), (i, 0, 6)) / sp.Product(x + i, (i, 1, 3)),
+        sp.Sum(i * N * x, (i, 1, N), (N, 1, 3)) - sp.Sum(x**i, (i, 4, 1)),
     ],
 )
 def test_expressions_keep_their_value(term):
@@ -79,7 +92,19 @@ def test_constraints_velocities_and_columns_by_symbol():
 
 @pytest.mark.parametrize(
     "term",
-    [sp.I * x, sp.gamma(x), sp.oo, sp.Piecewise((1, x > 0)), sp.Symbol("a b"), sp.Dummy("x"), sp.Symbol("x")],
+    [
+        sp.I * x,
+        sp.DiracDelta(x),
+        sp.Eq(x, 1),
+        sp.Sum(x**i, (i, 0, sp.oo)),
+        sp.im(sp.I * sp.gamma(x)),
+        sp.gamma(x),
+        sp.oo,
+        sp.Piecewise((1, x > 0)),
+        sp.Symbol("a b"),
+        sp.Dummy("x"),
+        sp.Symbol("x"),
+    ],
 )
 def test_what_a_study_cannot_express_is_refused(term):
     with pytest.raises(lg.InputError, match="`system.potential` holds"):
@@ -106,3 +131,170 @@ def test_every_bundled_system_of_modest_size_converts():
         found = equations.to_sympy()
         assert len(found.equations) == len(equations.to_dict()["coordinates"]) == found.mass_matrix.rows
         assert "$$" in equations._repr_markdown_()
+
+
+def at(values, term, **sections):
+    """A term's value with `x` at each of these, and moving at a speed of 2."""
+    sections = {"initial": {x: values, x.diff(): 2}, "measure": {"m": term}, **sections}
+    study = lg.Study(
+        system={"coordinates": [x], "kinetic": x.diff() ** 2}, solver={"until": 0, **TIGHT}, **sections
+    )
+    return study.run()["m"]
+
+
+@pytest.mark.parametrize(
+    "term, expected",
+    [
+        (sp.Abs(x).diff(x), [-1, 0, 1]),
+        (sp.Abs(x).diff(t), [-2, 0, 2]),
+        (sp.Abs(2 * x - 1).diff(x), [-2, -2, 2]),
+        ((sp.Abs(x) ** 3).diff(x), [-12, 0, 27]),
+        (sp.Abs(x.diff() - 3).diff(x.diff()), [-1, -1, -1]),
+        (sp.Derivative(sp.Abs(x), x), [-1, 0, 1]),
+        ((x**2 * sp.Heaviside(x)).diff(x), [0, 0, 6]),
+        (sp.Max(x, 1).diff(x), [0, 0, 1]),
+        (sp.sinc(x).diff(x, 2) * sp.KroneckerDelta(x, 0), [0, -1 / 3, 0]),
+    ],
+)
+def test_slopes_at_corners(term, expected):
+    np.testing.assert_allclose(at([-2, 0, 3], term), expected, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        f(x).diff(t),
+        f(x).diff(x, 2),
+        f(2 * x + 1).diff(t),
+        f(f(x)).diff(x),
+        f(t + 1).diff(t) + f(t).diff(t) + f(t),
+        h(x, x).diff(x),
+        h(x, t).diff(t),
+        h(x, x.diff()).diff(x).diff(x.diff()),
+        sp.Derivative(h(x, t), t),
+        sp.Subs(f(u).diff(u), u, 0),
+    ],
+)
+def test_derivatives_of_a_studys_own_functions(term):
+    bodies = {f: sp.Lambda(u, sp.sin(u + 1) + u**3), h: sp.Lambda((u, v), u**2 * sp.exp(v) + v)}
+    found = at([0.3], term, define={f(u): bodies[f](u), h(u, v): bodies[h](u, v)})
+    expected = term.subs(bodies).doit().subs(x.diff(), 2).subs(x, 0.3).subs(t, 0)
+    assert found[0] == pytest.approx(float(expected), rel=1e-14)
+
+
+def test_a_bead_on_a_wire_whose_shape_is_defined_apart():
+    L = (x.diff() ** 2 + f(x).diff(t) ** 2) / 2 - f(x)
+    ends = []
+    for lagrangian, define in [(L, {f(u): sp.cosh(u)}), (L.subs(f(x), sp.cosh(x)).doit(), {})]:
+        system = {"coordinates": [x], "lagrangian": lagrangian}
+        study = lg.Study(system=system, define=define, initial={x: 1}, solver={"until": 2, **TIGHT})
+        ends.append(study.run()[x][0])
+    assert ends[0] == pytest.approx(ends[1], rel=1e-10)
+
+
+@pytest.mark.parametrize("count", [3, 0, -2])
+def test_sums_run_over_a_parameter_and_a_family(count):
+    m = sp.IndexedBase("m")
+    term = sp.Sum(i * m[i**2 + 1], (i, 1, N)) * sp.Product(i + 2, (i, 1, N)) + m[2]
+    members = {m[k**2 + 1]: k + 1 for k in {1, *range(1, count + 1), *range(count + 1, 1)}}
+    found = at([0], term, parameters={N: count} | members)
+    assert found[0] == pytest.approx(float(term.subs(N, count).doit().subs(members)))
+
+
+def test_an_equation_is_a_crossing_and_a_case():
+    rate = sp.Piecewise((1, sp.Eq(x, 0)), (x / sp.tan(x), True))
+    study = lg.Study(
+        system={"rates": {x: rate}},
+        events={"there": {"crossing": sp.Eq(2 * x, x + 0.5), "stop": True}},
+        solver={"until": 1, **TIGHT},
+    )
+    assert study.run()["t"][0] == pytest.approx(float(sp.Integral(sp.tan(u) / u, (u, 0, 0.5))), rel=1e-9)
+    with pytest.raises(lg.InputError, match="give it as `crossing`"):
+        lg.Study(study, events={"here": {"when": sp.Eq(x, 1)}})
+
+
+def assuming(value=2, **assumptions):
+    k = sp.Symbol("k", **assumptions)
+    return lg.Study(
+        system={"rates": {x: sp.sqrt(k**2)}}, parameters={"k": value}, solver={"until": 1, **TIGHT}
+    )
+
+
+@pytest.mark.parametrize(
+    "fact, holds, right, wrong",
+    [
+        ("positive", True, 1e-300, 0),
+        ("positive", False, 0, 1),
+        ("nonnegative", True, 0, -4),
+        ("negative", True, -1, 4),
+        ("nonpositive", True, 0, 4),
+        ("nonzero", True, -1, 0),
+        ("integer", True, "0.1*3*10", 2.5),
+        ("even", True, -2, 3),
+        ("odd", True, -3, 2),
+        ("prime", True, 7, 9),
+    ],
+)
+def test_a_value_must_keep_its_symbols_promise(fact, holds, right, wrong):
+    assert assuming(right, **{fact: holds}).trajectories == 1
+    declared = fact if holds else f"not {fact}"
+    with pytest.raises(lg.InputError, match=f"`k` is {wrong},.*`system.rates.x` is declared {declared},"):
+        assuming(wrong, **{fact: holds})
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"parameters": {"k": -4}},
+        {"parameters": {sp.Symbol("k"): -4}},
+        {"parameters": {"k": [1, -4, 2]}},
+        {"parameters": {"k": lg.values([1, -4, 2])}},
+        {"parameters": {"k": lg.grid(1, 0, 10**9)}},
+        {"parameters": {"k": lg.normal(1, 1)}, "ensemble": {"samples": 100}},
+        {"parameters": {"k": lg.normal(6, 1)}, "ensemble": {"samples": 10**11}},
+        {"parameters": {"k": "(c - 1)^2 - 0.1", "c": lg.values([0, 1, 2])}},
+        {"parameters": {"k": None}, "define": {"k": -4}},
+        {"parameters": {"k": None, "c": lg.grid(0, 2, 3)}, "define": {"k": "1 - c"}},
+        {"ensemble": {"table": {"k": [1, -4]}}},
+    ],
+)
+def test_no_way_of_giving_a_value_breaks_a_promise(sections):
+    study = pickle.loads(pickle.dumps(assuming(positive=True)))
+    with pytest.raises(lg.InputError, match="`k` .* is declared positive"):
+        lg.Study(study, **sections)
+
+
+def test_promises_bind_files_models_and_families(tmp_path):
+    study = assuming(positive=True)
+    (tmp_path / "table.csv").write_text("k\n1\n-4\n")
+    with pytest.raises(lg.InputError, match="`k` takes the value -4"):
+        lg.Study(study, ensemble={"table": tmp_path / "table.csv"})
+    model = study.compile()
+    assert model(k=3)[x][0] == pytest.approx(3)
+    with pytest.raises(lg.InputError, match="`k` is -4"):
+        model(k=-4)
+    m = sp.IndexedBase("m", positive=True)
+    with pytest.raises(lg.InputError, match="`m2` is -1"):
+        at([0], sp.Sum(m[i], (i, 1, N)), parameters={N: 2, "m1": 1, "m2": -1})
+
+
+def test_promises_that_are_kept_or_withdrawn_refuse_nothing():
+    study = assuming(positive=True)
+    for draw, samples in [(lg.normal(1, 0.25), 20), (lg.normal(1, 0.1), 10**9), (lg.uniform(0, 1), 10**9)]:
+        assert lg.Study(study, parameters={"k": draw}, ensemble={"samples": samples}).trajectories == samples
+    plain = lg.Study(study, system={"rates": {"x": "abs(k)"}}, parameters={"k": -4})
+    assert plain.run()[x][0] == pytest.approx(4)
+
+
+def test_a_positive_coordinate():
+    y = dynamicsymbols("y", positive=True)
+    system = {"coordinates": [y], "lagrangian": y.diff() ** 2 / 2 - sp.Abs(y)}
+    study = lg.Study(system=system, solver={"until": 1, **TIGHT})
+    assert study.equations().to_sympy().potential == y
+    with pytest.raises(lg.InputError, match="`y_start` is 0"):
+        study.run()
+    with pytest.raises(lg.InputError, match="`y_start` takes the value -1"):
+        lg.Study(study, initial={"y": lg.values([1, -1])})
+    assert study.compile()(y=1)[y][0] == pytest.approx(0.5)
+    with pytest.warns(lg.StudyWarning, match="`y` ends at -0.25, but its symbol"):
+        lg.Study(study, initial={"y": 0.25}).run()

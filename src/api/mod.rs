@@ -1,6 +1,7 @@
 //! The public interface. Nothing else in the crate can be named from outside.
 
 mod builder;
+mod inputs;
 mod model;
 mod options;
 mod solution;

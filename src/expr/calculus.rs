@@ -143,6 +143,11 @@ impl Graph {
             Unary::Sinh => g.mul(g.unary(Unary::Cosh, a), da),
             Unary::Cosh => g.mul(g.unary(Unary::Sinh, a), da),
             Unary::Tanh => g.mul(g.sub(one, g.power(e, 2)), da),
+            Unary::Asinh => g.div(da, g.binary(Binary::Hypot, one, a)),
+            Unary::Acosh => {
+                g.div(da, g.mul(g.unary(Unary::Sqrt, g.sub(a, one)), g.unary(Unary::Sqrt, g.add(a, one))))
+            }
+            Unary::Atanh => g.div(da, g.mul(g.sub(one, a), g.add(one, a))),
             // Gompertz's curve has vanished long before its exponent overflows.
             Unary::Exp
                 if g.factors(a)

@@ -1,14 +1,22 @@
 //! The built-in functions, under each name that people paste them by.
 
-use std::f64::consts::{LOG2_E, LOG10_E, TAU};
+use std::f64::consts::{LOG2_E, LOG10_E, PI, TAU};
 
 use super::{Binary, Expr, Graph, Unary};
 
-const ALIASES: [(&str, &str); 23] = [
+const ALIASES: [(&str, &str); 31] = [
     ("arcsin", "asin"),
     ("arccos", "acos"),
     ("arctan", "atan"),
     ("arctan2", "atan2"),
+    ("arcsinh", "asinh"),
+    ("arccosh", "acosh"),
+    ("arctanh", "atanh"),
+    ("arsinh", "asinh"),
+    ("arcosh", "acosh"),
+    ("artanh", "atanh"),
+    ("Heaviside", "heaviside"),
+    ("cosech", "csch"),
     ("ln", "log"),
     ("Abs", "abs"),
     ("fabs", "abs"),
@@ -30,10 +38,13 @@ const ALIASES: [(&str, &str); 23] = [
     ("csc", "cosec"),
 ];
 
+/// NumPy's `sinc` is `sin(πx)/(πx)`, so this one name keeps its prefix.
+pub const NUMPY_SINC: &str = "np.sinc";
+
 type Formula = fn(&Graph, &[Expr]) -> Expr;
 
 /// Functions that are not a single operator, and how many arguments each takes.
-const COMPOSITES: [(&str, usize, Formula); 13] = [
+const COMPOSITES: [(&str, usize, Formula); 24] = [
     ("clamp", 3, |g, x| g.binary(Binary::Min, g.binary(Binary::Max, x[0], x[1]), x[2])),
     ("wrap", 1, |g, x| {
         // Subtracting whole turns leaves an angle that is already in range untouched.
@@ -49,9 +60,29 @@ const COMPOSITES: [(&str, usize, Formula); 13] = [
     ("sec", 1, |g, x| g.power(g.unary(Unary::Cos, x[0]), -1)),
     ("cosec", 1, |g, x| g.power(g.unary(Unary::Sin, x[0]), -1)),
     ("cot", 1, |g, x| g.div(g.unary(Unary::Cos, x[0]), g.unary(Unary::Sin, x[0]))),
+    ("sech", 1, |g, x| g.power(g.unary(Unary::Cosh, x[0]), -1)),
+    ("csch", 1, |g, x| g.power(g.unary(Unary::Sinh, x[0]), -1)),
+    ("coth", 1, |g, x| g.power(g.unary(Unary::Tanh, x[0]), -1)),
+    ("asec", 1, |g, x| g.unary(Unary::Acos, g.power(x[0], -1))),
+    ("acsc", 1, |g, x| g.unary(Unary::Asin, g.power(x[0], -1))),
+    ("acot", 1, |g, x| {
+        // This is atan(1/x), but has a value and a slope at zero.
+        let side = g.select(g.binary(Binary::Less, x[0], g.number(0.0)), g.number(-1.0), g.number(1.0));
+        g.binary(Binary::Atan2, side, g.mul(side, x[0]))
+    }),
+    ("asech", 1, |g, x| g.unary(Unary::Acosh, g.power(x[0], -1))),
+    ("acsch", 1, |g, x| g.unary(Unary::Asinh, g.power(x[0], -1))),
+    ("acoth", 1, |g, x| g.unary(Unary::Atanh, g.power(x[0], -1))),
+    ("sinc", 1, |g, x| sinc(g, x[0])),
+    ("heaviside", 1, |g, x| g.scale(0.5, g.add(g.number(1.0), g.unary(Unary::Sign, x[0])))),
     ("radians", 1, |g, x| g.scale(1f64.to_radians(), x[0])),
     ("degrees", 1, |g, x| g.scale(1f64.to_degrees(), x[0])),
 ];
+
+/// The limit at zero is found later, as for any quotient, but numbers are folded at once.
+fn sinc(g: &Graph, x: Expr) -> Expr {
+    if g.is_zero(x) { g.number(1.0) } else { g.div(g.unary(Unary::Sin, x), x) }
+}
 
 #[derive(Clone, Copy)]
 pub enum BuiltIn {
@@ -60,6 +91,7 @@ pub enum BuiltIn {
     Composite(usize, Formula),
     If,
     Diff,
+    Subs,
 }
 
 impl BuiltIn {
@@ -67,10 +99,17 @@ impl BuiltIn {
         let unary = Unary::FUNCTIONS.map(|op| (op.name(), Self::Unary(op)));
         let binary = Binary::FUNCTIONS.map(|op| (op.name(), Self::Binary(op)));
         let composite = COMPOSITES.map(|(name, count, formula)| (name, Self::Composite(count, formula)));
-        unary.into_iter().chain(binary).chain([("if", Self::If), ("diff", Self::Diff)]).chain(composite)
+        unary
+            .into_iter()
+            .chain(binary)
+            .chain([("if", Self::If), ("diff", Self::Diff), ("Subs", Self::Subs)])
+            .chain(composite)
     }
 
     pub fn named(typed: &str) -> Option<Self> {
+        if typed == NUMPY_SINC {
+            return Some(Self::Composite(1, |g, x| sinc(g, g.scale(PI, x[0]))));
+        }
         let name = ALIASES.iter().find(|(alias, _)| *alias == typed).map_or(typed, |(_, name)| name);
         Self::all().find(|(known, _)| *known == name).map(|(_, function)| function)
     }
@@ -81,7 +120,7 @@ impl BuiltIn {
             Self::Unary(_) => (1, false),
             Self::Binary(op) => (2, matches!(op, Binary::Min | Binary::Max | Binary::Hypot)),
             Self::Composite(count, _) => (count, false),
-            Self::If => (3, false),
+            Self::If | Self::Subs => (3, false),
             Self::Diff => (2, true),
         }
     }

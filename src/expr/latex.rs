@@ -97,6 +97,7 @@ fn at_least(text: Text, needed: Binding) -> String {
 fn function(name: &str) -> String {
     match name {
         "asin" | "acos" | "atan" => format!("\\arc{}", &name[1..]),
+        "asinh" | "acosh" | "atanh" => format!("\\operatorname{{ar{}}}", &name[1..]),
         "log" => "\\ln".to_owned(),
         "sin" | "cos" | "tan" | "sinh" | "cosh" | "tanh" | "exp" | "min" | "max" => format!("\\{name}"),
         _ => format!("\\operatorname{{{name}}}"),

@@ -16,6 +16,9 @@ pub enum Unary {
     Sinh,
     Cosh,
     Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
     Exp,
     Log,
     Sqrt,
@@ -63,9 +66,12 @@ pub const HASH_ROUNDS: [(u32, u32); 3] = [(16, 0x7feb_352d), (15, 0x846c_a68b), 
 
 impl Unary {
     /// The operators that are typed as `name(x)`.
-    pub const FUNCTIONS: [Unary; 15] = {
+    pub const FUNCTIONS: [Unary; 18] = {
         use Unary::*;
-        [Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Exp, Log, Sqrt, Abs, Sign, Floor]
+        [
+            Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Exp, Log, Sqrt, Abs,
+            Sign, Floor,
+        ]
     };
 
     pub fn name(self) -> &'static str {
@@ -80,6 +86,9 @@ impl Unary {
             Unary::Sinh => "sinh",
             Unary::Cosh => "cosh",
             Unary::Tanh => "tanh",
+            Unary::Asinh => "asinh",
+            Unary::Acosh => "acosh",
+            Unary::Atanh => "atanh",
             Unary::Exp => "exp",
             Unary::Log => "log",
             Unary::Sqrt => "sqrt",
@@ -107,6 +116,11 @@ impl Unary {
             Unary::Sinh => x.sinh(),
             Unary::Cosh => x.cosh(),
             Unary::Tanh => x.tanh(),
+            // The standard library's lose digits near 1 and -1, and overflow early.
+            Unary::Asinh => libm::asinh(x),
+            Unary::Acosh if x < 1.0 => f64::NAN,
+            Unary::Acosh => libm::acosh(x),
+            Unary::Atanh => libm::atanh(x),
             Unary::Exp => x.exp(),
             Unary::Log => x.ln(),
             Unary::Sqrt => x.sqrt(),

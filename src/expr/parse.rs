@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::functions::NUMPY_SINC;
 use super::lex::{TextError, Token, tokens};
 use super::{Binary, Unary};
 
@@ -358,6 +359,8 @@ impl Parser<'_> {
     /// A name, with its indices or arguments.
     fn named(&mut self) -> Result<Form, TextError> {
         let start = self.span().start;
+        let so_far = &self.text[..self.span().end];
+        let is_numpy_sinc = so_far.ends_with(NUMPY_SINC) || so_far.ends_with("numpy.sinc");
         let name = self.name()?;
         // As pages print it: sin²(x).
         if let [(Token::Superscript(2.0), span), (Token::Mark("("), opening), ..] = &self.tokens[self.next..]
@@ -385,6 +388,7 @@ impl Parser<'_> {
             Some((_, op)) if arguments.len() == 1 && self.take("for") => {
                 Form::Series(op, arguments.remove(0).into(), self.counters()?)
             }
+            _ if is_numpy_sinc => Form::Call(NUMPY_SINC.to_owned(), arguments),
             _ => Form::Call(name, arguments),
         };
         self.close(&opening, ")").map(|()| form)

@@ -14,9 +14,9 @@ pub enum Series {
     Sin,
     /// `cos(x)` for `z = x²`, and `cosh(x)` for `z = -x²`.
     Cos,
-    /// `atan(x)/x` for `z = x²`.
+    /// `atan(x)/x` for `z = x²`, and `atanh(x)/x` for `z = -x²`.
     Atan,
-    /// `asin(x)/x` for `z = x²`.
+    /// `asin(x)/x` for `z = x²`, and `asinh(x)/x` for `z = -x²`.
     Asin,
 }
 

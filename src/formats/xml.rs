@@ -1,6 +1,7 @@
 //! XML as a tree of elements that know their spans. It is as lenient as robot software is about
 //! namespaces and prologs, expands no entity and opens no other file.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use quick_xml::Reader;
@@ -15,6 +16,8 @@ pub struct Element {
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
+    /// Whether anything but white space and other elements stands between its tags.
+    pub has_text: bool,
     /// The bytes of its opening tag.
     pub span: Range<usize>,
 }
@@ -33,7 +36,7 @@ impl Element {
             };
             attributes.push((attribute.key.as_ref().to_owned(), value));
         }
-        Ok(Self { name, attributes, children: Vec::new(), span })
+        Ok(Self { name, attributes, children: Vec::new(), has_text: false, span })
     }
 
     pub fn error(&self, message: impl Into<String>) -> FormatError {
@@ -48,14 +51,18 @@ impl Element {
         self.children.iter().filter(move |child| child.name == name)
     }
 
-    /// The child of that name, which there may be only one of.
-    pub fn child(&self, name: &str) -> Result<Option<&Element>, FormatError> {
-        let mut found = self.children.iter().filter(|child| child.name == name);
-        let first = found.next();
-        match found.next() {
-            Some(second) => Err(second.error(format!("<{}> has a second <{name}>: remove one", self.name))),
-            None => Ok(first),
-        }
+    /// The first child of that name.
+    pub fn child(&self, name: &str) -> Option<&Element> {
+        self.children.iter().find(|child| child.name == name)
+    }
+
+    /// Whether the two have the same attributes, in any order, and the same children.
+    pub fn repeats(&self, other: &Element) -> bool {
+        let [ours, theirs] = [self, other].map(|element| BTreeSet::from_iter(&element.attributes));
+        self.name == other.name
+            && ours == theirs
+            && self.children.len() == other.children.len()
+            && self.children.iter().zip(&other.children).all(|(a, b)| a.repeats(b))
     }
 
     /// The first element, from this one down, that passes the test.
@@ -67,6 +74,7 @@ impl Element {
 /// The top element. `expected` is its name, for the message if there is none.
 pub fn parse(text: &str, expected: &str) -> Result<Element, FormatError> {
     let mut reader = Reader::from_str(text);
+    reader.config_mut().allow_dangling_amp = true;
     let mut open: Vec<Element> = Vec::new();
     let mut root = None;
     loop {
@@ -87,6 +95,12 @@ pub fn parse(text: &str, expected: &str) -> Result<Element, FormatError> {
             }
             Event::Empty(tag) => Some(Element::new(&tag, span)?),
             Event::End(_) => open.pop(),
+            Event::Text(_) if !text[span.clone()].trim().is_empty() => {
+                if let Some(parent) = open.last_mut() {
+                    parent.has_text = true;
+                }
+                None
+            }
             Event::DocType(_) if text[span.clone()].contains("<!ENTITY") => {
                 let why = "<!DOCTYPE> declares entities, which are not expanded: write their text in place";
                 return Err(FormatError::new(&span, why));

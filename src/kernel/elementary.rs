@@ -198,6 +198,34 @@ pub fn log(x: Term) -> Term {
     value
 }
 
+/// `log(1 + y)` for `y >= 0`, accurate near zero too.
+fn log_one_plus(y: Term) -> Term {
+    let series = odd_series(y / (y + 2.0), &AREA_TANGENT, y.builder().precision());
+    y.lt(SQRT_2 - 1.0).select(series * 2.0, log(y + 1.0))
+}
+
+/// `log(x + sqrt(x² ± 1))`, given that argument less 1. Where a square could overflow, this is `log(x) + ln 2`.
+fn hyperbolic_angle<'b>(x: Term<'b>, excess: Term<'b>) -> Term<'b> {
+    let is_large = x.gt(1e9);
+    log_one_plus(is_large.select(x - 1.0, excess)) + is_large.select(x.like(LN_2), 0.0)
+}
+
+pub fn asinh(x: Term) -> Term {
+    let size = x.abs();
+    x.sign() * hyperbolic_angle(size, size + x * x / (1.0 + (1.0 + x * x).sqrt()))
+}
+
+pub fn acosh(x: Term) -> Term {
+    // A driver could turn `(x - 1)(x + 1)` into `x² - 1`, which cancels.
+    let gap = (x - 1.0).opaque();
+    x.ge(1.0).select(hyperbolic_angle(x, gap + (gap * (x + 1.0)).sqrt()), f64::NAN)
+}
+
+pub fn atanh(x: Term) -> Term {
+    let size = x.abs();
+    size.lt(1.0).select(x.sign() * 0.5 * log_one_plus(size * 2.0 / (1.0 - size)), f64::NAN)
+}
+
 pub fn pow<'b>(base: Term<'b>, exponent: Term<'b>) -> Term<'b> {
     if let Some(base) = base.known().filter(|&base| base > 0.0) {
         return exp(exponent * base.ln());

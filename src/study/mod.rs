@@ -30,7 +30,7 @@ use crate::document::{
     Arrays, Document, Files, Item, NamedColumns, Origin, Override, Packed, Recipe, file_label,
 };
 use crate::error::{Error, Result};
-use crate::expr::with_large_stack;
+use crate::expr::{Expr, with_large_stack};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::Report;
@@ -63,6 +63,8 @@ pub struct Study {
     pub problem: Problem,
     /// The same without its measures, tangent vectors and twin.
     pub bare: Problem,
+    /// See [`Reading::definitions`].
+    pub definitions: Arc<[(String, Expr)]>,
     pub report: Report,
     pub warnings: Vec<String>,
     pub left_out: LeftOut,
@@ -100,7 +102,7 @@ impl Study {
     fn from_document(mut document: Document, given: GivenColumns) -> Result<Self> {
         let table_entries = stages::mark_columns(&mut document, &given.table)?;
         let arrays = marked_arrays(&document.root, given, &table_entries)?;
-        let Reading { problem, bare, report, warnings, tabled_root } =
+        let Reading { problem, bare, report, warnings, tabled_root, definitions } =
             stages::read(&mut document, arrays.as_ref())?;
         let Document { name, root, files, .. } = document;
         Ok(Self {
@@ -114,6 +116,7 @@ impl Study {
             table_entries,
             problem,
             bare,
+            definitions: definitions.into(),
             report,
             warnings,
         })
@@ -125,9 +128,9 @@ impl Study {
         let columns = self.problem.ensemble.table.clone();
         let tabled = Tabled { root: Item::clone(&self.tabled_root), columns, warnings: Vec::new() };
         let mut files = Files { contents: self.recipe.files.clone(), ..Files::default() };
-        let Reading { problem, bare, report, .. } =
+        let Reading { problem, bare, report, definitions, .. } =
             with_large_stack(|| stages::read_in(precision, &self.root, tabled, &mut files))?;
-        Ok(Self { problem, bare, report, settings: None, ..self.clone() })
+        Ok(Self { problem, bare, definitions: definitions.into(), report, settings: None, ..self.clone() })
     }
 
     /// The study with values for the keys that it leaves out.

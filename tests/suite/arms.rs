@@ -29,6 +29,8 @@ pub fn enrol(suite: &mut Suite) {
         a_loop_closes_by_a_constraint
     );
     enrol!(suite, plain, a_urdf_is_read_as_saved, modifiers_change_the_arm, bad_urdfs_are_named);
+    enrol!(suite, plain, what_urdfdom_ignores_is_named, a_quaternion_turns_as_its_angles_do);
+    enrol!(suite, plain, a_mimic_of_a_fixed_joint_is_held);
 }
 
 fn triple(random: &mut Rng) -> [f64; 3] {
@@ -245,16 +247,97 @@ fn a_urdf_is_read_as_saved() {
         ROD.replace("</robot>", "<gazebo><sensor:camera file='a&b $(find x)'/></gazebo></robot>")
     );
     let undeclared = ROD.replace("<link name=\"base\"/>", "").replace("base", "world");
-    for urdf in [ROD.into(), utf16, cluttered.into_bytes(), undeclared.into_bytes()] {
+    let idle = ROD
+        .replace("<axis", "<limit upper='1' effort='3' lower='-1'/><axis rpy='0 0.0 -0'")
+        .replace("</robot>", "<gazebo>R&D, nuts & bolts; &</gazebo></robot>");
+    for urdf in [ROD.into(), utf16, cluttered.into_bytes(), undeclared.into_bytes(), idle.into_bytes()] {
         let (values, messages) = at_start(urdf, "");
         assert_close(&values, &[0.6, 9.81 * 0.5f64.sin(), -0.005 - 0.25 * 1f64.tanh()], 1e-14);
         assert_eq!(messages.matches("not simulated: joint limits").count(), 1, "{messages}");
+        assert!(!messages.contains("ignored"), "{messages}");
     }
     assert!(
         at_start(ROD.replace("izz=\"0.01\"", "izz=\"1\""), "")
             .1
             .contains("arm.urdf:5:56: <link> `rod-1`, <inertia>: this inertia is unphysical")
     );
+}
+
+fn what_urdfdom_ignores_is_named() {
+    let expected = at_start(ROD, "").0;
+    let mass = "<inertial><mass value='9'/></inertial>";
+    for (before, extra, words) in [
+        (
+            "<inertial>",
+            "<origin xyz='0 0 1'/>",
+            "arm.urdf:5:5: <origin> in <link> is ignored: <origin> belongs directly in <inertial> or <joint>",
+        ),
+        ("<inertial>", "<mass value='9'/><mass value='8'/>", "in <inertial> (here, and 1 more like it)"),
+        ("<inertial>", "<inertia ixx='9'/>", "<inertia> in <link> is ignored"),
+        ("<inertial>", "<intertial/>", "did you mean `inertial`?"),
+        ("<inertial>", &format!("<visual><origin/>{mass}</visual>"), "<inertial> in <visual> is ignored"),
+        ("</link>", mass, "this <inertial> is ignored: only the first in a <link> counts"),
+        ("</link>", "<joint name='more'/>", "<joint> belongs directly in <robot>"),
+        ("</inertial>", "<geometry/>", "not simulated: joint limits, <geometry>"),
+        ("</robot>", mass, "<inertial> in <robot> is ignored"),
+        ("</robot>", "<Joint name='more'/>", "did you mean `joint`?"),
+        ("</joint>", "<orgin xyz='0 0 1'/>", "did you mean `origin`?"),
+        ("</joint>", "<origin>0 0 1</origin>", "the text in <origin> is ignored"),
+        ("</joint>", "<origin><rpy>1 0 0</rpy></origin>", "`rpy` is an attribute of <origin>"),
+        ("</joint>", "<limit effort='9'/>", "only the first in a <joint> counts"),
+        ("</joint>", "<dynamics damping='9'/>", "this <dynamics> is ignored"),
+        ("</joint>", "<axis xyz='1 0 0'/>", "this <axis> is ignored"),
+        ("</joint>", "<damping value='9'/>", "`damping` is an attribute of <dynamics>"),
+        ("xyz=\"0 1 0", "rpy='1 0 0' ", "the attribute `rpy` of <axis> is ignored"),
+        ("type=", "xyz='0 0 1' ", "the attribute `xyz` of <joint> is ignored"),
+        ("lower=", "damping='9' ", "the attribute `damping` of <limit> is ignored"),
+        ("lower=", "velocty='9' ", "did you mean `velocity`?"),
+    ] {
+        let (values, messages) = at_start(ROD.replace(before, &format!("{extra}{before}")), "");
+        assert_eq!(values, expected, "{extra}");
+        assert!(messages.contains(words), "{extra}: {messages}");
+    }
+}
+
+fn a_quaternion_turns_as_its_angles_do() {
+    use std::f64::consts::FRAC_PI_2;
+    let turned = |attribute: &str| {
+        ROD.replace("<robot", "<robot version='1.1'")
+            .replace("iyy=\"0.1\"", "iyy='0.095' ixy='0.001'")
+            .replace("<origin", &format!("<origin {attribute}"))
+            .replace("<axis", &format!("<origin {attribute}/><axis"))
+    };
+    for [roll, pitch, yaw] in
+        [[0.3, -0.7, 2.0], [-3.0, 2.0, 0.1], [0.4, FRAC_PI_2, 1.0], [0.4, 1e-9 - FRAC_PI_2, 1.0]]
+    {
+        let unit = nalgebra::UnitQuaternion::from_euler_angles(roll, pitch, yaw);
+        let expected = at_start(turned(&format!("rpy='{roll} {pitch} {yaw}'")), "gravity = [1, 2, 3]").0;
+        for length in [1.0, -3.0] {
+            let [x, y, z, w] = [unit.i, unit.j, unit.k, unit.w].map(|part| part * length);
+            let found = at_start(turned(&format!("quat_xyzw='{x} {y} {z} {w}'")), "gravity = [1, 2, 3]").0;
+            assert_close(&found, &expected, 1e-13);
+        }
+    }
+    for (attribute, words) in [
+        ("quat_xyzw='0 0 0 1' rpy='0 0 0'", "not both"),
+        ("quat_xyzw='0 0 0 0'", "zero is no rotation"),
+        ("quat_xyzw='0 0 1'", "four numbers"),
+    ] {
+        assert_refused(
+            &with_urdf(turned(attribute), "[solver]\nuntil = 1", &["derive", "study.toml"]),
+            words,
+        );
+    }
+}
+
+fn a_mimic_of_a_fixed_joint_is_held() {
+    let more = "<joint name='weld' type='fixed'><parent link='rod-1'/><child link='plate'/></joint><link name='plate'/>
+        <joint name='tip' type='prismatic'><parent link='plate'/><child link='bob'/><axis xyz='0 0 -1'/>
+        <mimic joint='weld' multiplier='5' offset='2'/></joint>
+        <link name='bob'><inertial><mass value='1'/></inertial></link></robot>";
+    let (values, messages) = at_start(ROD.replace("</robot>", more), "");
+    assert_close(&values[..2], &[4.6, 3.0 * 9.81 * 0.5f64.sin()], 1e-14);
+    assert!(messages.contains("mimics the fixed joint `weld`, so it is held at its offset"), "{messages}");
 }
 
 fn modifiers_change_the_arm() {
@@ -298,6 +381,8 @@ fn bad_urdfs_are_named() {
         ("revolute", "floating".to_owned(), "is floating, which is not supported: make it fixed"),
         ("<origin xyz", "<origin xzy".to_owned(), "<origin> has no attribute `xzy`"),
         ("<axis xyz=\"0 1 0\"/>", "<axis>0 1 0</axis>".to_owned(), "<axis> needs xyz"),
+        ("<origin xyz", "<origin quat_xyzw='0 0 1 1' xyz".to_owned(), "needs <robot version=\"1.1\">"),
+        ("<origin xyz", "<orign xyz".to_owned(), "not <orign>"),
         ("revolute", "planar".to_owned(), "is planar"),
         ("0 1 0", "0 0 0".to_owned(), "<axis> xyz: the axis is zero"),
         ("value=\"2\"", "value=\"-2\"".to_owned(), "<link> `rod-1`, <mass> value: a mass cannot be negative"),

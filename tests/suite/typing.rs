@@ -1,6 +1,6 @@
 //! What people type: families, functions, `use`, pasted text, and mistakes in each.
 
-use crate::harness::{TIGHT, among, assert_close, assert_refused, attempt, derived, flat, run};
+use crate::harness::{ALL, TIGHT, among, assert_close, assert_refused, attempt, derived, flat, run};
 use crate::{Suite, enrol};
 
 const SPRINGS: &str = "[system]\ncoordinates = ['x[1..N]']\nparticles = [{ for = 'i in 1..N', mass = 'm[i]', position = ['x[i]'] }]
@@ -12,6 +12,8 @@ const SPRINGS: &str = "[system]\ncoordinates = ['x[1..N]']\nparticles = [{ for =
 pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, families_are_written_out, pasted_forms_mean_the_same, a_study_builds_on_another);
     enrol!(suite, plain, mistakes_point_inside, limits_refuse_at_once, bodies_are_checked);
+    enrol!(suite, on ALL, inverse_hyperbolic_functions_keep_their_digits, sinc_and_its_like_are_smooth_at_zero);
+    enrol!(suite, plain, a_studys_own_names_come_first, subs_differentiates_by_an_argument);
 }
 
 fn families_are_written_out() {
@@ -49,6 +51,11 @@ fn pasted_forms_mean_the_same() {
         ("log(np.e) + np.power(2, 3) + √(16) + log10(100)", 15.0),
         ("sec(θ₁)^2 - 1/cot(θ₁)^2 + np.deg2rad(180)/π", 2.0),
         ("product(i + j for i in 1..2, j in i..2) + sum(i for i in 1..0)", 24.0),
+        ("sech(θ₁)^2 + 1/coth(θ₁)^2 + csch(θ₁)*sinh(θ₁) + np.arcsinh(sinh(θ₁))", 2.5),
+        ("sin(acsc(2)) + cos(asec(2)) + cosh(asech(θ₁)) + sinh(acsch(θ₁)) + tanh(acoth(2))", 5.5),
+        ("acot(2*θ₁)/pi + 10*acot(-2*θ₁)/pi + 100*acot(θ₁ - 0.5)/pi", 47.75),
+        ("pi*np.sinc(θ₁) + numpy.sinc(1) + sp.sinc(θ₁)/sin(θ₁) + sinc(0)", 5.0),
+        ("Heaviside(θ₁) + 2*heaviside(-θ₁) + 4*heaviside(0)", 3.0),
         ("drive(2*t + 3) + (drive(t)*θ₁)' + gate(θ₁ > 0)", 9.0 + 7.0),
     ];
     let measures: String =
@@ -60,6 +67,86 @@ fn pasted_forms_mean_the_same() {
     let outcome = run(&study, "cpu", &[]);
     let got: Vec<f64> = (0..forms.len()).map(|k| outcome.column(&format!("m{k}"))[0]).collect();
     assert_close(&got, &forms.map(|(_, value)| value), 1e-13);
+}
+
+/// Each of the `terms` at each of the `values` of `x`, which moves at unit speed.
+fn tabulated(device: &str, precision: &str, values: &[f64], terms: &[&str]) -> Vec<Vec<f64>> {
+    let mut study = format!(
+        "[system]\ncoordinates = ['x']\nkinetic = \"x'^2\"\n[initial]\nx = {{ values = {values:?} }}\nx_dot = 1
+        [solver]\nmethod = 'rk4'\ndt = 1\nuntil = 0\nprecision = '{precision}'\n[measure]\n"
+    );
+    for (k, term) in terms.iter().enumerate() {
+        study += &format!("m{k} = \"{term}\"\n");
+    }
+    let outcome = run(&study, device, &[]);
+    (0..terms.len()).map(|k| outcome.column(&format!("m{k}"))).collect()
+}
+
+fn inverse_hyperbolic_functions_keep_their_digits(device: &str) {
+    type Formula = fn(f64) -> f64;
+    // Each value is exact in f32.
+    let tiny = 2f64.powi(-60);
+    let huge = 2f64.powi(100);
+    let gap = 2f64.powi(-22);
+    let cases: [(&str, &[f64], Formula, Formula); 3] = [
+        ("asinh", &[-huge, -2e9, -5e8, -3.0, -tiny, 0.25, 0.375, huge], libm::asinh, |x| {
+            x.hypot(1.0).recip()
+        }),
+        ("acosh", &[1.0 + gap, 1.0625, 1.125, 3.0, 5e8, 2e9, huge], libm::acosh, |x| {
+            (x * x - 1.0).sqrt().recip()
+        }),
+        ("atanh", &[gap - 1.0, -0.5, -tiny, 0.125, 0.25, 1.0 - gap], libm::atanh, |x| (1.0 - x * x).recip()),
+    ];
+    for (precision, tolerance) in [("f32", 1e-6), ("f64", 1e-14)] {
+        for (name, values, function, slope) in cases {
+            let found =
+                tabulated(device, precision, values, &[&format!("{name}(x)"), &format!("{name}(x)'")]);
+            for (k, &x) in values.iter().enumerate() {
+                assert_close(&[found[0][k] / function(x), found[1][k] / slope(x)], &[1.0, 1.0], tolerance);
+            }
+        }
+    }
+    let outside = tabulated(device, "f64", &[-2e9, -2.0, -1.0001], &["acosh(x)", "atanh(x)", "acosh(-1/x)"]);
+    assert!(outside.concat().iter().all(|value| value.is_nan()), "{outside:?}");
+}
+
+fn sinc_and_its_like_are_smooth_at_zero(device: &str) {
+    let terms = ["sinc(x)", "sinc(x)'", "asinh(x)/x", "(x - asinh(x))/x^3", "(atanh(x) - x)/x^3"];
+    let found = tabulated(device, "f64", &[0.0, -1e-9, 0.5, 0.75], &terms);
+    for (k, x) in [0.0, -1e-9].into_iter().enumerate() {
+        let values: Vec<f64> = found.iter().map(|column| column[k]).collect();
+        assert_close(&values, &[1.0, -x / 3.0, 1.0, 1.0 / 6.0, 1.0 / 3.0], 1e-14);
+    }
+    for (k, x) in [(2, 0.5f64), (3, 0.75)] {
+        let values: Vec<f64> = found.iter().map(|column| column[k]).collect();
+        let sinc = x.sin() / x;
+        let cube = x.powi(3);
+        let expected =
+            [sinc, (x.cos() - sinc) / x, x.asinh() / x, (x - x.asinh()) / cube, (x.atanh() - x) / cube];
+        assert_close(&values, &expected, 1e-13);
+    }
+}
+
+fn a_studys_own_names_come_first() {
+    let study = format!(
+        "[system]\nrates = {{ acosh = 0 }}\n[parameters]\nsech = 2\n[define]\n'sinc(u)' = '3*u'\n'asinh(u, v)' = 'u - v'
+        heaviside = 5\n[initial]\nacosh = 7\n[measure]\nm = 'sech + sinc(1) + np.sinc(1) + asinh(4, 3) + heaviside(t) + acosh(t)'{TIGHT}0"
+    );
+    assert_eq!(run(&study, "cpu", &[]).column("m"), [21.0]);
+}
+
+fn subs_differentiates_by_an_argument() {
+    let terms =
+        ["Subs(diff(u^4*x, u, 2), u, x + 1)", "Subs(diff(u^3, u), u, x)'", "Subs(diff(sinc(u), u, u), u, 0)"];
+    assert_close(&tabulated("cpu", "f64", &[2.0], &terms).concat(), &[216.0, 12.0, -1.0 / 3.0], 1e-14);
+    for (term, words) in [
+        ("diff(x^2, x)", "by `t`, or by the variable of a `Subs`"),
+        ("Subs(x^2, x, 1)", "a name that the study does not use"),
+        ("Subs(diff(u*t, u, t, t), u, 1)", "by one variable"),
+    ] {
+        let study = format!("[system]\nrates = {{ x = '{term}' }}{TIGHT}1");
+        assert_refused(&attempt(&study, "cpu", &[]), words);
+    }
 }
 
 fn a_study_builds_on_another() {

@@ -200,6 +200,16 @@ pub const EXPONENTIALS: &[Case] = &[
     Case::new("sinh(x)", &[UpTo(40.0)], |x| elementary::sinh(x[0]), |x, _| x[0].sinh()).within(FUNCTION),
     Case::new("cosh(x)", &[UpTo(40.0)], |x| elementary::cosh(x[0]), |x, _| x[0].cosh()).within(FUNCTION),
     Case::new("tanh(x)", &[UpTo(100.0)], |x| elementary::tanh(x[0]), |x, _| x[0].tanh()).within(FUNCTION),
+    Case::new("asinh(x)", &[Real], |x| elementary::asinh(x[0]), |x, _| libm::asinh(x[0])).within(FUNCTION),
+    Case::new(
+        "acosh(max(x, 1))",
+        &[Wide],
+        |x| elementary::acosh(x[0].lt(1.0).select(x[0].like(1.0), x[0])),
+        |x, _| libm::acosh(x[0].max(1.0)),
+    )
+    .within(FUNCTION),
+    Case::new("atanh(x)", &[UpTo(0.9)], |x| elementary::atanh(x[0]), |x, _| libm::atanh(x[0]))
+        .within(FUNCTION),
     Case::new("1/cosh(x)", &[UpTo(40.0)], |x| elementary::sech(x[0]), |x, _| x[0].cosh().recip())
         .within(FUNCTION),
     Case::new(

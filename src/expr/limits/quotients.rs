@@ -286,8 +286,8 @@ fn closed_form(g: &Graph, tail: Tail, z: Expr) -> Expr {
         Series::Log => g.div(g.unary(Unary::Log, g.add(g.number(1.0), z)), z),
         Series::Sin => over_x(if is_hyperbolic { Unary::Sinh } else { Unary::Sin }),
         Series::Cos => g.unary(if is_hyperbolic { Unary::Cosh } else { Unary::Cos }, x),
-        Series::Atan => over_x(Unary::Atan),
-        Series::Asin => over_x(Unary::Asin),
+        Series::Atan => over_x(if is_hyperbolic { Unary::Atanh } else { Unary::Atan }),
+        Series::Asin => over_x(if is_hyperbolic { Unary::Asinh } else { Unary::Asin }),
     };
     let drop_term = |rest, n| g.div(g.sub(rest, g.number(tail.series.coefficient(n))), z);
     (0..usize::from(tail.dropped)).fold(whole, drop_term)

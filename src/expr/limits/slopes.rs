@@ -141,7 +141,7 @@ impl<'s> Slopes<'s> {
         let a0 = self.at_spot(a)?;
         let e0 = self.at_spot(e)?;
         let square = g.power(change, 2);
-        let z = if matches!(op, Sinh | Cosh | Tanh) { g.neg(square) } else { square };
+        let z = if matches!(op, Sinh | Cosh | Tanh | Asinh | Atanh) { g.neg(square) } else { square };
         // sin(x)/x and (cos(x) - 1)/x, or their hyperbolic twins.
         let sine = self.tail(Series::Sin, 0, z);
         let cosine = g.mul(if z == square { change } else { g.neg(change) }, self.tail(Series::Cos, 1, z));
@@ -161,8 +161,8 @@ impl<'s> Slopes<'s> {
             }
             Tan if !self.vanishes(g.unary(Cos, a)) => g.div(sine, g.mul(g.unary(Cos, a), g.unary(Cos, a0))),
             Tanh => g.div(sine, g.mul(g.unary(Cosh, a), g.unary(Cosh, a0))),
-            Atan if g.is_zero(a0) => self.tail(Series::Atan, 0, square),
-            Asin if g.is_zero(a0) => self.tail(Series::Asin, 0, square),
+            Atan | Atanh if g.is_zero(a0) => self.tail(Series::Atan, 0, z),
+            Asin | Asinh if g.is_zero(a0) => self.tail(Series::Asin, 0, z),
             Tail(tail) if g.is_zero(a0) && tail.dropped < self::Tail::MAX_DROPPED => {
                 self.tail(tail.series, tail.dropped + 1, a)
             }

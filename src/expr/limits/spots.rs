@@ -49,7 +49,7 @@ fn candidates(space: &Workspace, factor: Expr, numerator: Expr) -> Vec<Expr> {
     for (e, node) in parts {
         match node {
             Node::Symbol(_) => found.push(e),
-            Node::Unary(Exp | Sin | Cos | Tan | Sinh | Cosh | Tanh | Asin | Atan, a) => {
+            Node::Unary(Exp | Sin | Cos | Tan | Sinh | Cosh | Tanh | Asin | Atan | Asinh | Atanh, a) => {
                 found.extend(g.factors(a))
             }
             Node::Unary(Log, a) => found.push(less_one(a)),

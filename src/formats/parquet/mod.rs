@@ -1,5 +1,7 @@
 //! Parquet files with flat columns.
 
+mod notes;
+mod numbers;
 mod pages;
 mod read;
 #[cfg(test)]

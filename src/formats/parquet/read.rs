@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, ConvertedType, LogicalType, Type};
+use parquet::basic::{Compression, Type};
 use parquet::column::page::PageReader;
 use parquet::column::reader::{get_column_reader, get_typed_column_reader};
-use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, FloatType, Int32Type, Int64Type};
+use parquet::data_type::{ByteArrayType, DataType};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
 
+use super::notes::RangeIndex;
 use super::zstd::ZstdPages;
 use crate::error::contained;
 use crate::formats::CellKind;
@@ -26,7 +27,9 @@ const BATCH: usize = 1 << 14;
 pub struct Parquet {
     bytes: Arc<Bytes>,
     footer: ParquetMetaData,
+    /// The stored columns, and then pandas' range index if it has a name of its own.
     pub names: Vec<String>,
+    range_index: Option<RangeIndex>,
     pub rows: usize,
 }
 
@@ -44,7 +47,13 @@ impl Parquet {
         let names: Vec<String> =
             file.schema_descr().columns().iter().map(|column| column.path().string()).collect();
         let rows = usize::try_from(file.num_rows()).unwrap_or(usize::MAX);
-        Ok(Self { bytes: Arc::new(bytes), footer, names, rows })
+        let mut file = Self { bytes: Arc::new(bytes), footer, names, range_index: None, rows };
+        let index = file.metadata("pandas").and_then(RangeIndex::named_in);
+        if let Some(index) = index.filter(|index| !file.names.contains(&index.name)) {
+            file.names.push(index.name.clone());
+            file.range_index = Some(index);
+        }
+        Ok(file)
     }
 
     /// Call this before reading a column.
@@ -60,35 +69,9 @@ impl Parquet {
         entries.iter().find(|entry| entry.key == key)?.value.as_deref()
     }
 
-    /// pandas stores an index of evenly spaced whole numbers only as its name, its start and its step.
-    pub fn pandas_range(&self) -> Option<(String, [f64; 2])> {
-        let pandas: serde_json::Value = serde_json::from_str(self.metadata("pandas")?).ok()?;
-        let range = &pandas["index_columns"][0];
-        Some((range["name"].as_str()?.to_owned(), [range["start"].as_f64()?, range["step"].as_f64()?]))
-    }
-
-    /// An empty cell is NaN.
-    pub fn numbers(&self, column: usize) -> Result<Vec<f64>, String> {
-        use ConvertedType::*;
-        let schema = self.schema(column);
-        let is_unsigned = matches!(schema.converted_type(), UINT_8 | UINT_16 | UINT_32 | UINT_64);
-        let is_plain = matches!(schema.logical_type_ref(), None | Some(LogicalType::Integer(_)))
-            && (is_unsigned || matches!(schema.converted_type(), NONE | INT_8 | INT_16 | INT_32 | INT_64))
-            && schema.path().parts().len() == 1
-            && schema.max_rep_level() == 0;
-        let refusal = || format!("column `{}` does not hold plain numbers", self.names[column]);
-        let empty = f64::NAN;
-        match schema.physical_type() {
-            _ if !is_plain => Err(refusal()),
-            Type::DOUBLE => self.read::<DoubleType, _>(column, empty, |&x| x),
-            Type::FLOAT => self.read::<FloatType, _>(column, empty, |&x| x.into()),
-            Type::BOOLEAN => self.read::<BoolType, _>(column, empty, |&x| x.into()),
-            Type::INT32 if is_unsigned => self.read::<Int32Type, _>(column, empty, |&x| (x as u32).into()),
-            Type::INT32 => self.read::<Int32Type, _>(column, empty, |&x| x.into()),
-            Type::INT64 if is_unsigned => self.read::<Int64Type, _>(column, empty, |&x| x as u64 as f64),
-            Type::INT64 => self.read::<Int64Type, _>(column, empty, |&x| x as f64),
-            _ => Err(refusal()),
-        }
+    /// The range that stands for this column, if it is not stored.
+    pub(super) fn range_index(&self, column: usize) -> Option<&RangeIndex> {
+        self.range_index.as_ref().filter(|_| column + 1 == self.names.len())
     }
 
     /// Each cell's position in a list of the column's words, and that list. An empty cell is "", which is first.
@@ -109,6 +92,9 @@ impl Parquet {
 
     /// The kind of cells that are written as a column of this type.
     pub fn kind(&self, column: usize) -> CellKind {
+        if self.range_index(column).is_some() {
+            return CellKind::Whole;
+        }
         match self.schema(column).physical_type() {
             Type::BYTE_ARRAY => CellKind::Label,
             Type::INT32 | Type::INT64 => CellKind::Whole,
@@ -116,7 +102,7 @@ impl Parquet {
         }
     }
 
-    fn schema(&self, column: usize) -> ColumnDescPtr {
+    pub(super) fn schema(&self, column: usize) -> ColumnDescPtr {
         self.footer.file_metadata().schema_descr().column(column)
     }
 
@@ -129,12 +115,20 @@ impl Parquet {
         })
     }
 
-    fn read<T: DataType, V: Copy>(
+    pub(super) fn read<T: DataType, V: Copy>(
         &self,
         column: usize,
         empty: V,
         mut convert: impl FnMut(&T::T) -> V,
     ) -> Result<Vec<V>, String> {
+        let is_lzo = |group: &RowGroupMetaData| {
+            group.columns().get(column).is_some_and(|chunk| chunk.compression() == Compression::LZO)
+        };
+        if self.footer.row_groups().iter().any(is_lzo) {
+            return Err(
+                "it is compressed with LZO: save it with snappy, gzip, Brotli, LZ4 or zstd".to_owned()
+            );
+        }
         let mut cells = Vec::new();
         // A definition level for each cell, if some may be empty, and a value for each that is not.
         let mut levels = Vec::new();

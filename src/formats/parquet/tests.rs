@@ -37,7 +37,7 @@ fn zstd_pages_of_both_versions_are_read() {
             assert_eq!(unsigned[row], Some(4294967295.0 - row as f64));
             assert_eq!(codes[row], row as u32 % 3);
         }
-        assert!(file.numbers(3).unwrap_err().contains("`word` does not hold plain numbers"));
+        assert!(file.numbers(3).unwrap_err().contains("`word` holds text"));
     }
 }
 

@@ -148,4 +148,9 @@ impl Symbols {
     pub fn is_used(&self, name: &str) -> bool {
         self.memo.used.borrow().contains(name)
     }
+
+    /// The definitions that expressions have used so far.
+    pub fn resolved_definitions(&self) -> Vec<(String, Expr)> {
+        self.memo.definitions.borrow().iter().map(|(name, value)| (name.clone(), value.expr)).collect()
+    }
 }

@@ -158,20 +158,10 @@ fn from_csv(inputs: &InputNames, source: Source) -> Result<Table> {
 fn from_parquet(inputs: &InputNames, item: &Item, bytes: Bytes) -> std::result::Result<Table, String> {
     let parquet = Parquet::new(bytes)?;
     parquet.check_size()?;
-    let mut header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
-    // pandas stores an index of evenly spaced whole numbers as a note, and not as a column.
-    let index =
-        parquet.pandas_range().filter(|(name, _)| inputs.find(name).is_some() && !header.contains(name));
-    header.extend(index.iter().map(|(name, _)| name.clone()));
+    let header: Vec<String> = parquet.names.iter().map(|name| normalize(name.trim())).collect();
     let choices = inputs.choose(&header, |_| true)?;
     let mut columns = Vec::new();
     for &Choice { column: k, .. } in &choices {
-        if let Some((_, [start, step])) = index
-            && k == parquet.names.len()
-        {
-            columns.push((0..parquet.rows).map(|row| start + row as f64 * step).collect());
-            continue;
-        }
         let column = parquet.numbers(k)?;
         if let Some(row) = column.iter().position(|value| !value.is_finite()) {
             return Err(format!(
@@ -248,6 +238,7 @@ impl<'s> InputNames<'s> {
                 let is_result = may_be_result && (k >= first_result || name == "sample");
                 let is_row_number = name.starts_with("Unnamed: ")
                     || name.starts_with("__index_level_")
+                    || name == "__null_dask_index__"
                     || name == "index"
                     || (name.is_empty() && k == 0);
                 if is_result || is_row_number || (name.is_empty() && !is_used(k)) {

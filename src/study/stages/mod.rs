@@ -26,6 +26,7 @@ use super::consistency;
 use super::sections::table::Tabled;
 use crate::document::{Arrays, Document, Files, Item, Provenance};
 use crate::error::{Error, Result};
+use crate::expr::Expr;
 use crate::hint::Hint;
 use crate::precision::Precision;
 use crate::problem::Problem;
@@ -47,6 +48,8 @@ pub struct Reading {
     pub warnings: Vec<String>,
     /// The study with its families expanded, and with references to the columns of its table.
     pub tabled_root: Item,
+    /// The entries of `[define]` that are used and have no arguments, in the problem's graph.
+    pub definitions: Vec<(String, Expr)>,
 }
 
 /// The files that the study names are added to the document's.
@@ -83,7 +86,8 @@ fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Readi
         &dynamics.warnings,
     ]
     .concat();
-    Ok(Reading { problem, bare, report, warnings, tabled_root: declarations.root.clone() })
+    let definitions = declarations.symbols.resolved_definitions();
+    Ok(Reading { problem, bare, report, warnings, tabled_root: declarations.root.clone(), definitions })
 }
 
 fn unused_samples(problem: &Problem, root: &Item) -> Option<String> {

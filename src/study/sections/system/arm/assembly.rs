@@ -152,9 +152,15 @@ impl Reader<'_> {
     }
 
     /// Follows the chain of joints that a part mimics.
-    fn coupling(&self, part: &Part) -> Result<Coupling> {
+    fn coupling(&mut self, part: &Part) -> Result<Coupling> {
         let scope = self.scope;
         let g = scope.graph;
+        if let Some(leader) = part.leader.map(|k| &self.robot.parts[k])
+            && leader.kind == Kind::Fixed
+        {
+            let why = format!("this mimics the fixed joint `{}`, so it is held at its offset", leader.name);
+            self.warnings.push(part.entry.describe(&why));
+        }
         let mut part = part;
         let mut ratio = g.number(1.0);
         let mut offset = g.number(0.0);

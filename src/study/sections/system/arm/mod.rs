@@ -167,7 +167,8 @@ impl Robot {
             };
             let leader = entry.optional("mimic", |mimic| self.leader(mimic))?;
             self.parts[k].parent = parent;
-            self.parts[k].leader = leader;
+            // A fixed joint follows nothing, so a chain of mimics ends there.
+            self.parts[k].leader = leader.filter(|_| self.parts[k].kind != Kind::Fixed);
         }
         let in_loop = "is in a loop of joints: remove one, and close the loop with `constraints`";
         let depths = self.chain_lengths(|part| part.parent, in_loop)?;
@@ -179,11 +180,7 @@ impl Robot {
 
     fn leader(&self, mimic: &Item) -> Result<usize> {
         let item = mimic.allow(&["joint", "multiplier", "offset"])?.require("joint", "joint = \"finger\"")?;
-        let leader = self.joint(item.text()?, item)?;
-        if self.parts[leader].kind == Kind::Fixed {
-            return Err(item.error("that joint is fixed: make this one fixed too"));
-        }
-        Ok(leader)
+        self.joint(item.text()?, item)
     }
 
     /// For each part, how many times `next` can be followed from it.

@@ -31,6 +31,9 @@ pub fn read(source: Source, warnings: &mut Vec<String>) -> Result<(String, Vec<I
         }
         entries.push(translator.entry(joint)?);
     }
+    for warning in &robot.warnings {
+        warnings.push(translator.place(&warning.span).describe(&warning.message));
+    }
     if !robot.unread.is_empty() {
         let file = &translator.source.name;
         warnings.push(format!("{file} holds things that are not simulated: {}", robot.unread.join(", ")));

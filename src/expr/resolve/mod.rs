@@ -1,12 +1,14 @@
 //! A syntax tree and the names in scope go in; an expression in the graph comes out.
 
+mod derivatives;
+
 use std::cell::Cell;
 use std::f64::consts::PI;
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::functions::BuiltIn;
+use super::functions::{BuiltIn, NUMPY_SINC};
 use super::parse::{Counter, Form, Syntax};
 use super::{Binary, Expr, ExprMap, ExprSet, Graph, TextError, Unary, normalize};
 use crate::hint::Hint;
@@ -111,13 +113,23 @@ pub struct Resolver<'a> {
     /// The user's functions that are being written out, outermost first.
     calls: Vec<String>,
     depth: Cell<usize>,
+    /// The symbols that enclosing calls of `Subs` have made.
+    dummies: Vec<Expr>,
     /// False while a function is written out for the second time.
     seeks_limits: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(graph: &'a Graph, scope: &'a dyn Scope, bindings: Bindings) -> Self {
-        Self { graph, scope, bindings, calls: Vec::new(), depth: Cell::new(0), seeks_limits: true }
+        Self {
+            graph,
+            scope,
+            bindings,
+            calls: Vec::new(),
+            depth: Cell::new(0),
+            dummies: Vec::new(),
+            seeks_limits: true,
+        }
     }
 
     /// A resolver for each combination of the counters' values, with those values.
@@ -177,13 +189,20 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
+    /// Counts terms against the limit of the whole scope.
+    fn spend(&self, terms: usize, span: &Range<usize>) -> Result<(), TextError> {
         let work = self.scope.work();
-        let depth = self.depth.get();
-        if work.replace(work.get() + 1) >= MAX_WORK {
+        work.set(work.get() + terms);
+        if work.get() > MAX_WORK {
             let why = format!("written out, the expressions have more than {MAX_WORK} terms");
-            return Err(TextError::new(&syntax.span, why));
+            return Err(TextError::new(span, why));
         }
+        Ok(())
+    }
+
+    pub fn any(&self, syntax: &Syntax) -> Result<Typed, TextError> {
+        self.spend(1, &syntax.span)?;
+        let depth = self.depth.get();
         if depth >= DEEPEST_CALLS && !self.calls.is_empty() {
             let why =
                 format!("with its functions written out, this is nested more than {DEEPEST_CALLS} deep");
@@ -304,14 +323,16 @@ impl<'a> Resolver<'a> {
                 || TextError::new(span, format!("`{name}` takes {count} argument{plural}, not {given}"));
             (given == count || (given > count && takes_more)).then_some(()).ok_or_else(why)
         };
-        if let Some(function) = self.scope.function(name) {
+        // The study's own names come before the built-in ones.
+        let own = if name == NUMPY_SINC { "sinc" } else { name };
+        if let Some(function) = self.scope.function(own) {
             require((function.parameters.len(), false))?;
-            return self.write_out(name, function, arguments, span);
+            return self.write_out(own, function, arguments, span);
         }
         let moves = |name: &str| self.moves(name);
         let of_time = matches!(arguments, [only] if self.is_time(only));
-        if of_time && (moves(name) || velocity_spelling(name, moves).is_some()) {
-            return self.name(name, span);
+        if of_time && (moves(own) || velocity_spelling(own, moves).is_some()) {
+            return self.name(own, span);
         }
         let Some(function) = BuiltIn::named(name) else { return self.probe(name, arguments, span) };
         require(function.arguments())?;
@@ -324,22 +345,8 @@ impl<'a> Resolver<'a> {
             }
             BuiltIn::Composite(_, formula) => formula(g, &self.numbers(arguments)?),
             BuiltIn::If => self.choice(arguments)?,
-            BuiltIn::Diff => {
-                let order = match &arguments[1..] {
-                    by if by.iter().all(|variable| self.is_time(variable)) => by.len() as i64,
-                    [variable, order] if self.is_time(variable) => self.whole(order)?,
-                    _ => {
-                        return Err(TextError::new(
-                            &arguments[1].span,
-                            format!("`{name}` differentiates by `t` only"),
-                        ));
-                    }
-                };
-                if !(1..=4).contains(&order) {
-                    return Err(TextError::new(span, "the order of a derivative is from 1 to 4"));
-                }
-                return self.rate_of(&arguments[0], order, span);
-            }
+            BuiltIn::Diff => self.derivative(name, arguments, span)?,
+            BuiltIn::Subs => self.substitution(arguments)?,
         }))
     }
 
@@ -373,7 +380,8 @@ impl<'a> Resolver<'a> {
         }
         let values = arguments.iter().map(|argument| self.any(argument)).collect::<Result<Vec<_>, _>>()?;
         let bindings = function.parameters.iter().cloned().zip(values).collect();
-        let inner = Self { bindings, calls, depth: self.depth.clone(), ..*self };
+        let inner =
+            Self { bindings, calls, depth: self.depth.clone(), dummies: self.dummies.clone(), ..*self };
         let value = inner
             .any(&function.body)
             .map_err(|error| TextError { inside: error.inside.or(Some(name.to_owned())), ..error })?;

@@ -1,6 +1,8 @@
 //! A URDF's links and joints as plain data. Whether they form a tree is for the caller to judge.
 
-use std::collections::BTreeSet;
+mod layout;
+
+use std::f64::consts::FRAC_PI_2;
 use std::ops::Range;
 
 use super::FormatError;
@@ -10,11 +12,6 @@ use super::xml::{self, Element};
 type Result<T> = std::result::Result<T, FormatError>;
 
 const XACRO: &str = "is unexpanded xacro: run `xacro FILE > robot.urdf`, and name that file";
-/// The elements that are read, or that change nothing about the motion.
-const HARMLESS: [&str; 12] = [
-    "link", "joint", "material", "visual", "inertial", "origin", "parent", "child", "axis", "dynamics",
-    "mimic", "limit",
-];
 
 /// A value, and the bytes of the tag that holds it.
 #[derive(Debug)]
@@ -31,6 +28,8 @@ pub struct Robot {
     pub joints: Vec<Joint>,
     /// The kinds of thing in the file that could affect the motion and are not read, such as `<collision>`.
     pub unread: Vec<String>,
+    /// What is ignored because it is misplaced, misspelt or repeated.
+    pub warnings: Vec<FormatError>,
 }
 
 #[derive(Debug)]
@@ -49,6 +48,7 @@ pub struct Inertial {
 #[derive(Debug)]
 pub struct Origin {
     pub xyz: Option<Spanned<[f64; 3]>>,
+    /// Also where the file gives a quaternion.
     pub rpy: Option<Spanned<[f64; 3]>>,
 }
 
@@ -90,55 +90,14 @@ pub fn parse(text: &str) -> Result<Robot> {
         let name = &robot.name;
         return Err(robot.error(format!("a URDF's top element is <robot>, not <{name}>: convert it to URDF")));
     }
-    check_spelling(&robot)?;
+    let layout::Findings { unread, warnings } = layout::inspect(&robot)?;
     Ok(Robot {
         span: robot.span.clone(),
         links: robot.all("link").map(link).collect::<Result<_>>()?,
         joints: robot.all("joint").map(joint).collect::<Result<_>>()?,
-        unread: unread(&robot),
+        unread,
+        warnings,
     })
-}
-
-/// Where a missing attribute has a default, a misspelt one would silently change the robot.
-fn check_spelling(robot: &Element) -> Result<()> {
-    for inertial in robot.all("link").flat_map(|link| link.all("inertial")) {
-        for part in &inertial.children {
-            if !["origin", "mass", "inertia"].contains(&part.name.as_str()) {
-                let why = format!("<inertial> holds <origin>, <mass> and <inertia>, not <{}>", part.name);
-                return Err(part.error(why));
-            }
-            check_attributes(part)?;
-        }
-    }
-    for joint in robot.all("joint") {
-        let moves = joint.attribute("type") != Some("fixed");
-        for part in &joint.children {
-            if moves || part.name == "origin" {
-                check_attributes(part)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn check_attributes(element: &Element) -> Result<()> {
-    let known: &[&str] = match element.name.as_str() {
-        "origin" => &["xyz", "rpy"],
-        "axis" => {
-            required(element, "xyz")?;
-            &["xyz"]
-        }
-        "inertia" => &["ixx", "ixy", "ixz", "iyy", "iyz", "izz"],
-        "mimic" => &["joint", "multiplier", "offset"],
-        _ => return Ok(()),
-    };
-    for (name, _) in &element.attributes {
-        if !known.contains(&name.as_str()) {
-            let why = format!("<{}> has no attribute `{name}`: expected {}", element.name, known.join(", "));
-            return Err(element.error(why));
-        }
-    }
-    Ok(())
 }
 
 fn required<'e>(element: &'e Element, attribute: &str) -> Result<&'e str> {
@@ -169,10 +128,10 @@ fn numbers<const N: usize>(owner: &str, element: &Element, attribute: &str) -> R
     if let Some(Ok(value)) = values.map(<[f64; N]>::try_from) {
         return Ok(Spanned { value, span: element.span.clone() });
     }
-    let wanted = if N == 1 {
-        "a number such as 0.5"
-    } else {
-        "three numbers with spaces between, such as \"0 0 0.5\""
+    let wanted = match N {
+        1 => "a number such as 0.5",
+        3 => "three numbers with spaces between, such as \"0 0 0.5\"",
+        _ => "four numbers with spaces between, such as \"0 0 0 1\"",
     };
     let tag = &element.name;
     Err(element.error(format!("{owner}, <{tag}> {attribute}: expected {wanted}, found \"{written}\"")))
@@ -197,23 +156,43 @@ fn optional<T>(
 }
 
 fn origin(owner: &str, parent: &Element) -> Result<Origin> {
-    let origin = parent.child("origin")?;
-    Ok(Origin {
-        xyz: optional(numbers, owner, origin, "xyz")?,
-        rpy: optional(numbers, owner, origin, "rpy")?,
-    })
+    let origin = parent.child("origin");
+    let mut rpy = optional(numbers, owner, origin, "rpy")?;
+    if let Some(Spanned { value, span }) = optional(numbers, owner, origin, "quat_xyzw")? {
+        if rpy.is_some() {
+            return Err(FormatError::new(
+                &span,
+                format!("{owner}, <origin>: give rpy or quat_xyzw, not both"),
+            ));
+        }
+        if value == [0.0; 4] {
+            let why =
+                format!("{owner}, <origin> quat_xyzw: zero is no rotation; for none, write \"0 0 0 1\"");
+            return Err(FormatError::new(&span, why));
+        }
+        rpy = Some(Spanned { value: roll_pitch_yaw(value), span });
+    }
+    Ok(Origin { xyz: optional(numbers, owner, origin, "xyz")?, rpy })
+}
+
+/// Of a quaternion of any length. Half sums and differences stay accurate at gimbal lock, where the usual formulas read 0/0.
+fn roll_pitch_yaw([x, y, z, w]: [f64; 4]) -> [f64; 3] {
+    let half_sum = libm::atan2(z + x, w - y);
+    let half_difference = libm::atan2(z - x, w + y);
+    let pitch = 2.0 * libm::atan2(libm::hypot(z - x, w + y), libm::hypot(z + x, w - y)) - FRAC_PI_2;
+    [half_sum - half_difference, pitch, half_sum + half_difference]
 }
 
 fn link(link: &Element) -> Result<Link> {
     let name = name(link, "name")?;
     let owner = format!("<link> `{}`", name.value);
-    let Some(inertial) = link.child("inertial")? else { return Ok(Link { name, inertial: None }) };
-    let Some(mass) = inertial.child("mass")? else {
+    let Some(inertial) = link.child("inertial") else { return Ok(Link { name, inertial: None }) };
+    let Some(mass) = inertial.child("mass") else {
         return Err(inertial.error(format!("{owner}: <inertial> needs <mass value=\"...\"/>")));
     };
     let mass = number(&owner, mass, "value")?;
     let origin = origin(&owner, inertial)?;
-    let inertia = inertial.child("inertia")?.map(|tensor| inertia(&owner, tensor)).transpose()?;
+    let inertia = inertial.child("inertia").map(|tensor| inertia(&owner, tensor)).transpose()?;
     Ok(Link { name, inertial: Some(Inertial { origin, mass, inertia }) })
 }
 
@@ -234,7 +213,7 @@ fn inertia(owner: &str, tensor: &Element) -> Result<Spanned<[[f64; 3]; 3]>> {
 fn joint(joint: &Element) -> Result<Joint> {
     let own_name = name(joint, "name")?;
     let owner = format!("<joint> `{}`", own_name.value);
-    let end = |tag: &str| match joint.child(tag)? {
+    let end = |tag: &str| match joint.child(tag) {
         Some(end) => name(end, "link"),
         None => Err(joint.error(format!("{owner} needs <{tag} link=\"...\"/>"))),
     };
@@ -248,14 +227,14 @@ fn joint(joint: &Element) -> Result<Joint> {
 
 fn motion(owner: &str, joint: &Element) -> Result<Motion> {
     let is_unlimited = |effort: &str| effort.trim().parse() == Ok(f64::INFINITY);
-    let dynamics = joint.child("dynamics")?;
-    let limit = joint.child("limit")?.filter(|limit| !limit.attribute("effort").is_some_and(is_unlimited));
+    let dynamics = joint.child("dynamics");
+    let limit = joint.child("limit").filter(|limit| !limit.attribute("effort").is_some_and(is_unlimited));
     Ok(Motion {
-        axis: optional(numbers, owner, joint.child("axis")?, "xyz")?,
+        axis: joint.child("axis").map(|axis| numbers(owner, axis, "xyz")).transpose()?,
         damping: optional(number, owner, dynamics, "damping")?,
         friction: optional(number, owner, dynamics, "friction")?,
         effort: optional(number, owner, limit, "effort")?,
-        mimic: joint.child("mimic")?.map(|element| mimic(owner, element)).transpose()?,
+        mimic: joint.child("mimic").map(|element| mimic(owner, element)).transpose()?,
     })
 }
 
@@ -265,26 +244,6 @@ fn mimic(owner: &str, mimic: &Element) -> Result<Mimic> {
         offset: optional(number, owner, Some(mimic), "offset")?,
         joint: name(mimic, "joint")?,
     })
-}
-
-fn unread(robot: &Element) -> Vec<String> {
-    let parts = robot.all("link").chain(robot.all("joint")).flat_map(|part| &part.children);
-    let mut kinds = BTreeSet::new();
-    for element in robot.children.iter().chain(parts) {
-        let tag = element.name.as_str();
-        if !HARMLESS.contains(&tag) {
-            kinds.insert(format!("<{tag}>"));
-        }
-        for (attribute, _) in &element.attributes {
-            if tag == "limit" && ["lower", "upper", "velocity"].contains(&attribute.as_str()) {
-                kinds.insert("joint limits".to_owned());
-            } else if tag == "dynamics" && attribute != "damping" && attribute != "friction" {
-                kinds.insert(format!("<dynamics {attribute}>"));
-            }
-        }
-    }
-    // Reversed, the joint limits come first.
-    kinds.into_iter().rev().collect()
 }
 
 #[cfg(test)]

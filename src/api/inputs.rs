@@ -1,0 +1,106 @@
+//! The values that a study gives its inputs, before it is run.
+
+use super::Study;
+use crate::error::{Error, Result};
+use crate::expr::{Expr, Graph, normalize};
+use crate::hint::Hint;
+use crate::sampling::{Ensemble, Source, spread};
+
+/// The most values that are worked out for one input, unless the ensemble's table has more rows.
+const MAX_VALUES: usize = 1 << 20;
+/// The trajectories whose inputs are in memory at a time.
+const BATCH: usize = 1 << 16;
+/// The chance that any of an input's draws lies beyond the value that stands for its tail.
+const TAIL_RISK: f64 = 0.01;
+
+impl Study {
+    /// The names of its parameters, its starts (as `x_start`), and the definitions that use only those.
+    pub fn input_names(&self) -> Vec<String> {
+        self.named_inputs().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The values that one of [`input_names`](Self::input_names) takes over the ensemble, in no set order.
+    ///
+    /// Where it takes more than about a million, these are a sample with the ends of its axis, or with the tails of its
+    /// distribution as far as the draws may reach. A column of the table is always whole.
+    ///
+    /// ```
+    /// use lagrangia::{Study, Value};
+    ///
+    /// let fall = Study::builder().coordinates(["y"]).lagrangian("y'^2/2 - g*y").until(1);
+    /// let study = fall.parameter("g", Value::rows(vec![1.0, 2.0])).initial("y", "3*g").build()?;
+    /// assert_eq!(study.input_values("y_start")?, [3.0, 6.0]);
+    /// # Ok::<(), lagrangia::Error>(())
+    /// ```
+    pub fn input_values(&self, name: &str) -> Result<Vec<f64>> {
+        let name = normalize(name);
+        let inputs = self.named_inputs();
+        let Some(&(_, input)) = inputs.iter().find(|(known, _)| *known == name) else {
+            let hint = Hint::nearest(&name, inputs.iter().map(|(known, _)| known));
+            return Err(Error::Input(format!("the study has no input `{name}`{hint}")));
+        };
+        let problem = &self.0.problem;
+        Ok(values(&problem.graph, &problem.ensemble, input))
+    }
+
+    fn named_inputs(&self) -> Vec<(String, Expr)> {
+        let g = &self.0.problem.graph;
+        let ensemble = &self.0.problem.ensemble;
+        let mut symbols: Vec<Expr> =
+            ensemble.fixed.keys().chain(ensemble.unshifted.keys()).copied().collect();
+        symbols.extend(ensemble.shown().iter().map(|input| input.symbol));
+        symbols.sort_unstable();
+        symbols.dedup();
+        let mut inputs: Vec<_> =
+            symbols.iter().filter_map(|&symbol| Some((g.name(symbol)?, symbol))).collect();
+        let roots: Vec<Expr> = self.0.definitions.iter().map(|&(_, value)| value).collect();
+        let others = g.symbols_in(&roots).into_iter().filter(|symbol| symbols.binary_search(symbol).is_err());
+        let moving = g.dependents(&roots, &others.collect());
+        inputs.extend(self.0.definitions.iter().filter(|(_, value)| !moving.contains(value)).cloned());
+        inputs
+    }
+}
+
+fn values(g: &Graph, ensemble: &Ensemble, input: Expr) -> Vec<f64> {
+    if let Some(value) = ensemble.fixed.get(&input).and_then(|&number| g.value(number)) {
+        return vec![value];
+    }
+    let source = ensemble.varied.iter().find(|varied| varied.symbol == input).map(|varied| &varied.source);
+    if let Some(&Source::Column(k)) = source {
+        return ensemble.table[k].clone();
+    }
+    let most = MAX_VALUES.max(ensemble.table_rows() as usize);
+    let mut values = Vec::new();
+    let representatives = ensemble.representatives(g, &[input]);
+    let indices = if representatives.size_hint().0 <= most {
+        representatives.collect()
+    } else {
+        if let Some(Source::Draw(distribution)) = source {
+            let tail = TAIL_RISK / ensemble.draws() as f64;
+            values = vec![0.0; 2];
+            distribution.quantiles(&[tail, 1.0 - tail], &mut values);
+        }
+        let total = ensemble.trajectories();
+        [vec![0, total - 1], spread(total, most)].concat()
+    };
+    let ensemble = narrowed(g, ensemble, input);
+    for batch in indices.chunks(BATCH) {
+        values.extend(ensemble.evaluate(g, input, &ensemble.inputs(g, batch.to_vec())));
+    }
+    values
+}
+
+/// The ensemble without the varied inputs that this one does not need.
+fn narrowed(g: &Graph, ensemble: &Ensemble, input: Expr) -> Ensemble {
+    let mut needed = g.symbols_in(&[input]);
+    for varied in &ensemble.varied {
+        if let Source::Derived(formula) = varied.source
+            && needed.contains(&varied.symbol)
+        {
+            needed.extend(g.symbols_in(&[formula]));
+        }
+    }
+    let mut narrowed = ensemble.clone();
+    narrowed.varied.retain(|varied| needed.contains(&varied.symbol));
+    narrowed
+}
