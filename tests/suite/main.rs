@@ -33,6 +33,7 @@ mod platforms;
 mod plots;
 mod precision;
 mod random_systems;
+mod recordings;
 mod resident;
 mod sensitivity;
 mod shaders;
@@ -117,6 +118,7 @@ fn main() -> ExitCode {
         #[cfg(unix)]
         kills::enrol,
         random_systems::enrol,
+        recordings::enrol,
         resident::enrol,
         sizes::enrol,
         switches::enrol,
