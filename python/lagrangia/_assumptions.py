@@ -28,8 +28,8 @@ def _is_multiple(values: Values, of: int) -> Any:
 def _is_prime(values: Values) -> Any:
     from sympy import isprime
 
-    primes = [whole for whole in np.unique(np.round(values)) if np.isfinite(whole) and isprime(int(whole))]
-    return _is_multiple(values, 1) & np.isin(np.round(values), primes)
+    wholes = np.where(_is_multiple(values, 1) & (values > 1), np.round(values), 0)
+    return np.isin(wholes, [whole for whole in np.unique(wholes) if isprime(int(whole))])
 
 
 _SIGNS: dict[str, Callable[[Values], Any]] = {

@@ -34,8 +34,17 @@ _IN_OTHER_TERMS: dict[type, Callable[..., Any]] = {
     sympy.UnevaluatedExpr: lambda x: x,
     sympy.Xor: lambda *conditions: sympy.Xor(*conditions).to_nnf(),
     sympy.ITE: lambda condition, then, otherwise: (condition & then) | (~condition & otherwise),
+    sympy.Contains: lambda x, where: where.as_relational(x),
     sympy.Implies: lambda premise, conclusion: ~premise | conclusion,
 }
+# Of a real number.
+_PARTS: dict[type, Callable[..., Any]] = {
+    sympy.re: lambda x: x,
+    sympy.im: lambda x: sympy.S.Zero,
+    sympy.conjugate: lambda x: x,
+    sympy.arg: lambda x: sympy.Piecewise((sympy.pi, x < 0), (0, True)),
+}
+_PARTLY_COMPLEX = [getattr(sympy, name) for name in "log asin acos asec acsc acosh atanh acoth asech".split()]
 # The most terms of a sum, as for one that is typed.
 _MAX_TERMS = 10_000
 
@@ -44,17 +53,25 @@ def _is_time(term: Any) -> bool:
     return bool(term.is_Symbol) and str(term) == "t"
 
 
+def _is_real(term: Any) -> bool:
+    """For all real values of its symbols. A root or a logarithm of a real number may be complex."""
+    roots = (power for power in term.atoms(sympy.Pow) if not power.exp.is_integer)
+    has_root = any(not (root.base.is_nonnegative or isinstance(root.base, sympy.Abs)) for root in roots)
+    return not has_root and not term.has(sympy.I, *_PARTLY_COMPLEX)
+
+
 def _over_the_reals(term: Any) -> Any:
     """Unless a symbol is declared real, SymPy writes the slope of `Abs(x)` with `re(x)` and `im(x)`."""
-    parts = (sympy.re, sympy.im, sympy.conjugate)
-    if not term.has(*parts):
+    if not term.has(*_PARTS) and not any(map(_is_slope_of_sign, term.atoms(sympy.Derivative))):
         return term
     arguments = [_over_the_reals(argument) for argument in term.args]
-    if isinstance(term, parts) and not arguments[0].has(sympy.I):
-        # A root or a logarithm of a real number may be complex.
-        is_real = isinstance(term.args[0], sympy.Symbol | sympy.Indexed | AppliedUndef | sympy.Derivative)
-        if is_real or isinstance(term.args[0], sympy.Subs):
-            return sympy.S.Zero if isinstance(term, sympy.im) else arguments[0]
+    if type(term) in _PARTS and _is_real(arguments[0]):
+        return _PARTS[type(term)](arguments[0])
+    elif _is_slope_of_sign(term):
+        u = _over_the_reals(term.expr.args[0])
+        first, *rest = term.variables
+        slope = 2 * sympy.DiracDelta(u) * _over_the_reals(u.diff(first))
+        return _over_the_reals(slope.diff(*rest)) if rest else slope
     elif isinstance(term, sympy.Derivative):
         return arguments[0].diff(*term.variable_count)
     elif isinstance(term, sympy.Subs):
@@ -62,16 +79,23 @@ def _over_the_reals(term: Any) -> Any:
     return term.func(*arguments)
 
 
+def _is_slope_of_sign(term: Any) -> bool:
+    """By time, it is the engine's to take."""
+    is_slope = isinstance(term, sympy.Derivative) and isinstance(term.expr, sympy.sign)
+    return is_slope and not any(map(_is_time, term.variables))
+
+
 def _has_idle_impulse(factors: Any) -> bool:
     """Whether a product holds `u**n * DiracDelta(u)`, which is zero. Slopes of `sign` do."""
     powers = [factor.as_base_exp() for factor in factors]
     for impulse in factors:
         if isinstance(impulse, sympy.DiracDelta):
-            u, order = (*impulse.args, 0)[:2]
-            vanishing = [n for base, n in powers if base in (u, -u, sympy.Abs(u))]
-            # Another factor could have a pole there.
-            has_pole = any(n.is_negative and base.has(*u.free_symbols) for base, n in powers)
-            if not has_pole and (sympy.Add(*vanishing) - order).is_positive:
+            u, order = (*impulse.args, sympy.S.Zero)[:2]
+            zeros = (u, -u, sympy.Abs(u))
+            exponent = sympy.Add(*(n for base, n in powers if base in zeros))
+            # Another divisor could vanish there too.
+            divisors = [base for base, n in powers if n.is_negative and base not in zeros]
+            if (exponent - order).is_positive and not any(base.has(*u.free_symbols) for base in divisors):
                 return True
     return False
 
@@ -144,6 +168,10 @@ class _Printer:
     def product(self, factors: Any) -> str:
         if _has_idle_impulse(factors):
             return "0"
+        for k, factor in enumerate(factors):
+            if factor.is_Add and factor.has(sympy.DiracDelta):
+                others = sympy.Mul(*factors[:k], *factors[k + 1 :])
+                return self.operand(sympy.Add(*(others * part for part in factor.args)))
         is_divisor = [factor.is_Pow and factor.exp.is_Number and factor.exp < 0 for factor in factors]
         above = [self.operand(f) for f, divides in zip(factors, is_divisor, strict=True) if not divides]
         below = [self.operand(1 / f) for f, divides in zip(factors, is_divisor, strict=True) if divides]
@@ -165,8 +193,6 @@ class _Printer:
             return self.operand(term.expr) + primes
         elif isinstance(term.expr, AppliedUndef) and all(by in term.expr.args for by in partial):
             return self.partial_derivative(term.expr, partial) + primes
-        elif isinstance(term.expr, sympy.sign | sympy.floor | sympy.ceiling):
-            raise self.refuse(term, "which is an impulse: declare the symbols real, or simplify it away")
         elif (evaluated := term.doit()) != term:
             return self.operand(_over_the_reals(evaluated))
         raise self.refuse(term, "which a study cannot express")
@@ -217,6 +243,10 @@ class _Printer:
         return f"{forwards}{inverse}{word}({text} for {dummy} in ({high} + 1)..({low} - 1))"
 
     def relation(self, term: Any) -> str:
+        infinite = [side for side in term.args if side in (sympy.oo, -sympy.oo)]
+        if len(infinite) == 1:
+            # `integrate` writes `k < oo` of a symbol that is not declared finite.
+            return self.text(term.func(*(side if side in infinite else 0 for side in term.args)))
         left, right = self.text(term.lhs), self.text(term.rhs)
         if term.rel_op == "==":
             return f"{left} <= {right} and {left} >= {right}"
@@ -261,7 +291,9 @@ class _Printer:
         elif kind is sympy.DiracDelta or (
             kind is sympy.SingularityFunction and not term.args[2].is_nonnegative
         ):
-            raise self.refuse(term, "which is an impulse: give it as an event with `set`")
+            raise self.refuse(term, "which is an impulse: leave it as `Derivative(step, t)`, or use an event")
+        elif kind is sympy.Contains and not isinstance(term.args[1], sympy.Interval):
+            raise self.refuse(term, "which a study cannot express")
         elif kind in _IN_OTHER_TERMS:
             return self.text(_IN_OTHER_TERMS[kind](*term.args))
         elif kind is sympy.Not:

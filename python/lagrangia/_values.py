@@ -47,9 +47,9 @@ def _time_in_seconds(value: Any) -> float:
     return float(_in_seconds(np.asarray(value)))
 
 
-def _without_times(array: Any) -> Any:
+def _without_times(array: "np.ndarray[Any, Any]") -> "np.ndarray[Any, Any]":
     if array.dtype.kind in "mM":
-        return _in_seconds(array)
+        return np.asarray(_in_seconds(array))
     elif array.dtype.kind == "O" and any(issubclass(kind, _TIMES) for kind in set(map(type, array.flat))):
         cells = [_time_in_seconds(cell) if isinstance(cell, _TIMES) else cell for cell in array.flat]
         return np.array(cells, object).reshape(array.shape)

@@ -20,6 +20,7 @@ mod stages;
 mod changes;
 
 mod migration;
+mod parquet_migration;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

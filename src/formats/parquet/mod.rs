@@ -1,5 +1,6 @@
 //! Parquet files with flat columns.
 
+mod migration;
 mod notes;
 mod numbers;
 mod pages;

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use polars_arrow_format::ipc::planus::{self, ReadAsRoot};
 use polars_arrow_format::ipc::{FieldRef, MessageHeaderRef, MessageRef, TimeUnit, TypeRef};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// pandas' `RangeIndex`, which is stored as these numbers and not as a column.
 pub struct RangeIndex {
@@ -27,18 +27,33 @@ impl RangeIndex {
         })
     }
 
-    /// Arrow keeps the note as it is when it slices, filters or joins tables, so only the length shows that it is stale.
-    pub fn values(&self, rows: usize) -> Result<Vec<f64>, String> {
+    /// The metadata for this index with another length.
+    pub fn note_for(&self, rows: usize) -> String {
+        let stop = self.start.saturating_add(self.step.saturating_mul(rows as i64));
+        let range = json!({ "name": self.name, "start": self.start, "stop": stop, "step": self.step });
+        json!({ "index_columns": [range] }).to_string()
+    }
+
+    fn length(&self) -> i128 {
         let [start, stop, step] = [self.start, self.stop, self.step].map(i128::from);
-        let length = ((stop - start + step - step.signum()) / step).max(0);
-        if length != rows as i128 {
+        ((stop - start + step - step.signum()) / step).max(0)
+    }
+
+    /// Arrow keeps the note as it is when it slices, filters or joins tables, so only the length shows that it is stale.
+    pub fn has_length(&self, rows: usize) -> bool {
+        self.length() == rows as i128
+    }
+
+    pub fn values(&self, rows: usize) -> Result<Vec<f64>, String> {
+        if !self.has_length(rows) {
             return Err(format!(
-                "the index `{}` is recorded only as a range of {length} values, but the table has {rows} rows, so it \
+                "the index `{}` is recorded only as a range of {} values, but the table has {rows} rows, so it \
                  was cut or joined afterwards: call `reset_index()` on the data frame before converting it",
-                self.name
+                self.name,
+                self.length()
             ));
         }
-        Ok((0..length).map(|row| (start + row * step) as f64).collect())
+        Ok((0..rows).map(|row| self.start as f64 + row as f64 * self.step as f64).collect())
     }
 }
 

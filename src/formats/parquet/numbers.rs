@@ -132,7 +132,8 @@ impl Parquet {
         })
     }
 
-    fn count(&self, column: usize) -> Option<Count> {
+    /// `None` if the file's record of it cannot be read.
+    pub(super) fn count(&self, column: usize) -> Option<Count> {
         let name = &self.names[column];
         if !matches!(self.schema(column).physical_type(), Type::INT32 | Type::INT64) {
             Some(Count::Plain)

@@ -25,8 +25,8 @@ const BATCH: usize = 1 << 14;
 
 /// A file in memory. Each error is a cause, which the caller puts after the file's name.
 pub struct Parquet {
-    bytes: Arc<Bytes>,
-    footer: ParquetMetaData,
+    pub(super) bytes: Arc<Bytes>,
+    pub(super) footer: ParquetMetaData,
     /// The stored columns, and then pandas' range index if it has a name of its own.
     pub names: Vec<String>,
     range_index: Option<RangeIndex>,

@@ -1,5 +1,6 @@
-"""Writes the files that `../tests.rs` reads. Run it in this folder."""
+"""Writes the files that the unit tests read. Run it in this folder."""
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -25,3 +26,7 @@ for version in [1, 2]:
         write_statistics=False,
         store_schema=False,
     )
+
+durations = pd.to_timedelta([0, 500, 1500, 2500], unit="ms").as_unit("ms")
+frame = pd.DataFrame({"x": durations}, index=pd.RangeIndex(10, 50, 10, name="k"))
+pq.write_table(pa.Table.from_pandas(frame).slice(2), "sliced.parquet")
