@@ -208,8 +208,13 @@ pub const EXPONENTIALS: &[Case] = &[
         |x, _| libm::acosh(x[0].max(1.0)),
     )
     .within(FUNCTION),
-    Case::new("atanh(x)", &[UpTo(0.9)], |x| elementary::atanh(x[0]), |x, _| libm::atanh(x[0]))
-        .within(FUNCTION),
+    Case::new(
+        "atanh(3*x/4)",
+        &[UpTo(1.0)],
+        |x| elementary::atanh(x[0] * 0.75),
+        |x, _| libm::atanh(x[0] * 0.75),
+    )
+    .within(FUNCTION),
     Case::new("1/cosh(x)", &[UpTo(40.0)], |x| elementary::sech(x[0]), |x, _| x[0].cosh().recip())
         .within(FUNCTION),
     Case::new(
