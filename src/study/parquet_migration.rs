@@ -41,7 +41,7 @@ mod tests {
             let recipe = Recipe { name: "s".to_owned(), study, files };
             let read = |recipe| Study::read(&Origin::Recipe(recipe), &[], GivenColumns::default());
             assert!(read(recipe.clone()).is_err());
-            assert_eq!(*read(recipe.as_read_by(1)).unwrap().problem.ensemble.table, columns);
+            assert_eq!(*read(recipe.migrated_from_reading(1)).unwrap().problem.ensemble.table, columns);
         }
     }
 }
