@@ -79,7 +79,7 @@ class Solution(Table):
 
     @property
     def check(self) -> Mapping[str, Any]:
-        """`agrees` (`None` if unchecked), the `horizon` up to which rows are right, and columns' `errors`."""
+        """`agrees` (`None` if unchecked), the `horizon` up to which rows are right, and their `errors`."""
         return dict(self.summary["check"])
 
     @property

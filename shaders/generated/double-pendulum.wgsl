@@ -84,9 +84,9 @@ fn flip_surface(theta1: real, theta2: real) -> FlipSurface {
 // What happens between steps: periods, conditions that hold, the end.
 fn settle() {
     let v1 = flip_surface(now_theta1, now_theta2);
-    let v2 = flip_side;
-    flip_side = v1.side;
-    if (v2 < v1.side) & running {
+    let v2 = flip_side < v1.side;
+    flip_side = select(flip_side, v1.side, v2);
+    if v2 & running {
         let v3 = flip_count + 1;
         flip_count = v3;
         flip_last_tick = now_tick;

@@ -36,6 +36,10 @@ impl Mirror<'_> {
                 let is_outside = g.and(self.is_past(a), g.less(g.number(1.0), g.abs(a)));
                 g.unary(op, g.select(is_outside, g.sub(g.scale(2.0, g.unary(Unary::Sign, a)), a), a))
             }
+            Node::Unary(Unary::Acosh, a) => {
+                let is_outside = g.and(self.is_past(a), g.less(a, g.number(1.0)));
+                g.unary(Unary::Acosh, g.select(is_outside, g.sub(g.number(2.0), a), a))
+            }
             _ => e,
         }
     }
@@ -51,8 +55,8 @@ impl Mirror<'_> {
 }
 
 fn is_partial(node: Node) -> bool {
-    use Unary::{Acos, Asin, Log, Sqrt};
-    matches!(node, Node::Unary(Sqrt | Log | Asin | Acos, _) | Node::Binary(Binary::Pow, ..))
+    use Unary::{Acos, Acosh, Asin, Log, Sqrt};
+    matches!(node, Node::Unary(Sqrt | Log | Asin | Acos | Acosh, _) | Node::Binary(Binary::Pow, ..))
 }
 
 impl Ode {

@@ -73,7 +73,13 @@ impl Terms {
                 Node::Unary(Unary::Neg | Unary::Abs, _) => size(a),
                 Node::Unary(Unary::Sqrt, _) if value(i) > 0.0 => size(a) / value(i),
                 Node::Unary(
-                    Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh | Unary::Atan | Unary::Log,
+                    Unary::Sin
+                    | Unary::Cos
+                    | Unary::Tan
+                    | Unary::Tanh
+                    | Unary::Atan
+                    | Unary::Asinh
+                    | Unary::Log,
                     _,
                 ) => size(a).min(1.0),
                 Node::Binary(Binary::Add | Binary::Sub | Binary::Hypot, ..) => size(a).max(size(b)),
