@@ -2,8 +2,8 @@
 
     python benches/costs.py [BINARY] [WORD ...]
 
-Words choose cases by their names. `lg.values` is measured if the package is installed. A case is stopped at 8 GB or
-after 10 minutes of CPU time.
+Words choose cases by their names. `lg.values` is measured if the package is installed. A case is
+stopped at 8 GB or after 10 minutes of CPU time.
 """
 
 import importlib.util
@@ -29,7 +29,8 @@ began = time.perf_counter()
 study = lg.Study(system={"rates": {"x": "-x"}}, initial={"x": lg.values(numbers)}, solver={"until": 0.001})
 built = time.perf_counter()
 study.run(device="cpu", progress=False)
-print(f"lg.values of a million numbers: {built - began:.2f} s to build, {time.perf_counter() - built:.2f} s to run")
+ended = time.perf_counter()
+print(f"lg.values of a million numbers: {built - began:.2f} s to build, {ended - built:.2f} s to run")
 """
 
 Study = Iterator[str]
@@ -51,14 +52,22 @@ def inline_list() -> Study:
 
 
 def inline_signal() -> Study:
-    yield OSCILLATOR + "forces = { x = 'F' }\n" + FIXED + starts(8) + "[solver]\nuntil = 1\n[signals.F]\ntimes = "
+    yield (
+        OSCILLATOR
+        + "forces = { x = 'F' }\n"
+        + FIXED
+        + starts(8)
+        + "[solver]\nuntil = 1\n[signals.F]\ntimes = "
+    )
     yield from array(range(MILLION // 2))
     yield "\nvalues = "
     yield from array(k * 0.618033988749895 % 1 for k in range(MILLION // 2))
 
 
 def path(solver: str) -> Study:
-    yield OSCILLATOR + FIXED + starts(16) + f"[solver]\nuntil = 4000\n{solver}\n[output]\nsave_every = 0.001\n"
+    yield (
+        OSCILLATOR + FIXED + starts(16) + f"[solver]\nuntil = 4000\n{solver}\n[output]\nsave_every = 0.001\n"
+    )
     yield "[[plot]]\nkind = 'path'\ny = 'x'\n"
 
 
@@ -104,7 +113,16 @@ def measure(binary: str, study: Study, picture: str) -> str:
     # A child's peak memory starts at this process's, so the study is never held whole.
     with open("study.toml", "w") as file:
         file.writelines(study)
-    line = [binary, "run", "study.toml", "--device", "cpu", "-o", "out.json", *(["-o", picture] if picture else [])]
+    line = [
+        binary,
+        "run",
+        "study.toml",
+        "--device",
+        "cpu",
+        "-o",
+        "out.json",
+        *(["-o", picture] if picture else []),
+    ]
     began = time.perf_counter()
     with (
         open("stderr.txt", "w") as stderr,
@@ -112,7 +130,8 @@ def measure(binary: str, study: Study, picture: str) -> str:
     ):
         _, status, usage = os.wait4(process.pid, 0)
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    cost = f"{time.perf_counter() - began:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB"
+    cpu = usage.ru_utime + usage.ru_stime
+    cost = f"{time.perf_counter() - began:.2f} s, {cpu:.2f} s of CPU, {megabytes:.0f} MB"
     if status != 0:
         return f"FAILED after {cost}: {Path('stderr.txt').read_text()[:100].strip()}"
     with open("out.json") as summary:

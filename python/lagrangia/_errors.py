@@ -6,12 +6,13 @@ import sys
 import warnings
 from collections.abc import Iterable
 
-# Control characters but the line feed, and those that reorder or break a line. `src/terminal.rs` has the same.
+# Control characters but the line feed, and those that reorder or break a line.
+# `src/terminal.rs` has the same.
 _COMMANDS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """The text with whatever a terminal would obey spelt out. Messages quote files that anyone may have written."""
+    """The text with whatever a terminal would obey spelt out. Messages quote files from anywhere."""
     return _COMMANDS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

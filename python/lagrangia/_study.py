@@ -1,15 +1,15 @@
 """Studies, and models that run them many times."""
 
 import os
-import pathlib
 import tempfile
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _cluster, _native
+from ._assumptions import Assumptions
 from ._cluster import Device
 from ._equations import Equations
-from ._errors import InputError, RunError, warn
+from ._errors import InputError, warn
 from ._options import Path, options, path, whole
 from ._progress import Bar, Progress
 from ._solution import Solution
@@ -41,23 +41,28 @@ class Study:
     def __init__(self, source: "Study | Path | None" = None, /, **sections: Any) -> None:
         known: list[str] = []
         symbols: dict[str, Any] = {}
+        assumptions = Assumptions()
         translator = Translator()
         base: _native.Study | str | None = None
         if isinstance(source, Study):
             base, known, symbols = source._native, source._native.warnings(), source._symbols
+            assumptions = source._assumptions
         elif source is not None:
             base = path(source, "source")
         changes, table = translator.changes(sections)
         stated = [(key, value) for key, value in changes.items() if value is not None or source is not None]
         self._native: _native.Study = _native.Study(base, stated, table)
         self._symbols: dict[str, Any] = symbols | translator.symbols
+        self._assumptions: Assumptions = assumptions.changed(translator.assumptions, translator.places)
+        self._assumptions.check(self._native, starts=False)
         warn(message for message in self._native.warnings() if message not in known)
 
-    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
-        return self._native.to_bytes(), self._symbols
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._native.to_bytes(), self._symbols, self._assumptions
 
-    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._native, self._symbols = _native.Study.from_bytes(state[0]), state[1]
+        self._assumptions = state[2] if len(state) > 2 else Assumptions()
 
     def __repr__(self) -> str:
         return f"<Study of {self.trajectories} trajectories>"
@@ -78,6 +83,7 @@ class Study:
     def _warn(self, summary: Summary) -> None:
         known = self._native.warnings()
         warn(message for message in summary["warnings"] if message not in known)
+        warn(self._assumptions.warnings(self._native, summary["statistics"]))
 
     def run(
         self,
@@ -101,14 +107,15 @@ class Study:
         Raises:
             DisagreementError: The check failed. Failed trajectories only give a `StudyWarning`.
         """
+        self._assumptions.check(self._native, others=False)
         with Bar(progress) as listener:
             if client is None:
                 native = self._native.run(None, options(listener, device, check, converge))
             else:
                 _refuse_on_cluster(converge=converge)
                 with tempfile.TemporaryDirectory() as folder:
-                    _cluster.fill(client, self._native, pathlib.Path(folder), False, device, check, listener)
-                    native = _native.Solution.open(folder, options(None))
+                    _cluster.fill(client, self._native, folder, [], False, device, check, listener)
+                    native = _native.Solution.open(folder, options(None).requiring_whole())
         solution = Solution(native)
         self._warn(solution.summary)
         return solution
@@ -125,12 +132,15 @@ class Study:
     ) -> Summary:
         """Runs straight into files, so that the ensemble need not fit in memory. Other keywords are `run`'s.
 
+        Unless the program handles SIGTERM and SIGHUP itself, they end it only once a checkpoint is saved.
+
         Args:
             outputs: As for `-o`: names ending in .csv, .parquet, .npz, .json, .png or .svg. A folder that
                 exists, or a string ending in /, is a run folder, which the same call resumes. With a
                 `client`, there must be one, at a path that all workers share.
             shard: Run only share `i` of `n`, from 0, as one of several jobs that fill a folder.
         """
+        self._assumptions.check(self._native, others=False)
         wanted = [path(output, "outputs") for output in outputs]
         with Bar(progress) as listener:
             if client is None:
@@ -141,13 +151,9 @@ class Study:
                 if len(folders) != 1:
                     raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
                 wanted.remove(folders[0])
-                # The report would refuse them only after the work.
-                self._native.check_outputs(wanted)
-                _cluster.fill(client, self._native, pathlib.Path(folders[0]), True, device, check, listener)
-                native = _native.Summary.report(folders[0], wanted, options(listener))
+                _cluster.fill(client, self._native, folders[0], wanted, True, device, check, listener)
+                native = _native.Summary.report(folders[0], wanted, options(listener).requiring_whole())
         summary = Summary(native)
-        if client is not None and summary["missing"]:
-            raise RunError(f"{folders[0]} lacks parts that workers wrote: they must all see this same folder")
         self._warn(summary)
         return summary
 
@@ -155,6 +161,7 @@ class Study:
         self, index: int = 0, *, device: str = "auto", converge: bool = False, progress: Progress = True
     ) -> Solution:
         """Reruns the trajectory with this `index`, and saves its path."""
+        self._assumptions.check(self._native, others=False)
         with Bar(progress) as listener:
             chosen = whole(index, "index", self.trajectories)
             solution = Solution(self._native.run(chosen, options(listener, device, converge=converge)))
@@ -201,6 +208,7 @@ class Model:
         columns = Translator().columns(inputs, "inputs")
         with Bar(self._progress) as listener:
             native = self._native.run(columns, bool(check), listener)
+        self._study._assumptions.check(native.study())
         solution, names = Solution(native), tuple(name for name, _ in columns)
         if check or names not in self._seen or native.failures():
             self._seen.add(names)

@@ -2,8 +2,10 @@
 
 #![deny(unsafe_code)]
 
+mod inputs;
 mod results;
 mod studies;
+mod termination;
 mod work;
 
 use pyo3::prelude::*;
@@ -17,6 +19,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
+        inputs::{input_names, input_values},
         results::{Memory, Solution, Summary},
         studies::{Model, Study},
         work::Options,

@@ -26,7 +26,9 @@ def test_a_warning_spells_them_out(tmp_path):
         lg.Study(tmp_path / "study.toml")
 
 
-@pytest.mark.parametrize("make", [np.asarray, list, tuple, lambda numbers: np.float32(numbers), lambda _: range(1, 301)])
+@pytest.mark.parametrize(
+    "make", [np.asarray, list, tuple, lambda numbers: np.float32(numbers), lambda _: range(1, 301)]
+)
 def test_a_long_list_of_any_kind_is_an_axis(spring, make):
     numbers = np.arange(1.0, 301)
     solution = lg.Study(spring, initial={"x": lg.values(make(numbers))}).run(device="cpu")

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::draft_of;
 use super::schema::Schema;
+use super::{WORK, draft_of};
 use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
@@ -15,12 +15,12 @@ use crate::formats::PendingFile;
 use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::{REDRAWN_SECTIONS, Settings, Study};
+use crate::study::{READING, REDRAWN_SECTIONS, Settings, Study, first_reading};
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
 /// Other columns and other numerics need no new format, since the manifest states them.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 const MAX_PART_SIZE: u64 = 1 << 24;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Manifest {
     /// The version of the numerics that the folder was started with. Each part states its own.
     #[serde(default = "first_numerics")]
     pub(super) numerics: u32,
+    /// The version of the rules by which the study's text tables were read.
+    #[serde(default = "first_reading")]
+    reading: u32,
     name: String,
     /// As the devices serve it.
     pub(super) precision: String,
@@ -64,6 +67,7 @@ impl Manifest {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             numerics: NUMERICS,
+            reading: READING,
             name: recipe.name,
             precision: precision.name().to_owned(),
             solver: study.settings.clone(),
@@ -84,7 +88,8 @@ impl Manifest {
         let name =
             Path::new(&self.name).file_name().unwrap_or("study".as_ref()).to_string_lossy().into_owned();
         let recipe = Recipe { name, study: self.study.clone(), files: self.contents.clone() };
-        if self.format == 1 { recipe.migrated_from_format_1() } else { recipe }
+        let recipe = if self.format == 1 { recipe.migrated_from_format_1() } else { recipe };
+        recipe.migrated_from_reading(self.reading)
     }
 
     pub fn settings(&self) -> Settings {
@@ -111,6 +116,20 @@ impl Manifest {
 
     pub fn exists(folder: &Path) -> bool {
         folder.join(NAME).exists()
+    }
+
+    /// Whether the folder is a run folder, sound or not. Other programs have files of this name too.
+    pub(super) fn is_in(folder: &Path) -> bool {
+        let file = folder.join(NAME);
+        let names_parts = || std::fs::read_to_string(&file).is_ok_and(|text| text.contains("\"part_size\""));
+        file.is_file() && (folder.join(WORK).is_dir() || names_parts())
+    }
+
+    /// The extension of every Parquet file but the result table's own parts.
+    ///
+    /// Dask and DuckDB read each `.parquet` file under a folder, at any depth, as rows of one table.
+    pub(super) fn side_extension(&self) -> &'static str {
+        if self.format < 3 { "parquet" } else { "pqt" }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -143,9 +162,6 @@ impl Manifest {
     }
 
     pub(super) fn write_if_first(&self, folder: &Path, drafts: &Path) -> Result<()> {
-        if Self::exists(folder) {
-            return Ok(());
-        }
         for bytes in self.contents.values() {
             PendingFile::publish(vec![draft_of(drafts, &folder.join(copy_name(bytes)), bytes)?])?;
         }
@@ -170,14 +186,17 @@ impl Manifest {
 
     /// Refuses a run whose rows would not belong with the folder's.
     pub(super) fn admit(&self, new: &Self, folder: &Path) -> Result<()> {
-        let mut changes = self.changes(&new.recipe());
-        if changes.is_empty() && self.precision != new.precision {
-            changes.push(format!(
-                "its device worked in {}, and this one would work in {}",
-                self.precision, new.precision
-            ));
+        refuse_changes(&self.changes(&new.recipe()), folder)?;
+        if self.precision != new.precision {
+            return Err(Error::Input(format!(
+                "cannot add to {}: its device worked in {}, and this one would work in {}. Use another device, \
+                 or a new folder with a precision that all of its jobs' devices have",
+                folder.display(),
+                self.precision,
+                new.precision
+            )));
         }
-        refuse_changes(&changes, folder)
+        Ok(())
     }
 }
 

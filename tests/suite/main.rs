@@ -19,6 +19,8 @@ mod derive;
 mod escapes;
 mod events;
 mod faults;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod file_systems;
 mod folders;
 mod harness;
 mod impulses;
@@ -35,6 +37,7 @@ mod platforms;
 mod plots;
 mod precision;
 mod random_systems;
+mod recordings;
 mod resident;
 mod sensitivity;
 mod shaders;
@@ -118,10 +121,13 @@ fn main() -> ExitCode {
         escapes::enrol,
         events::enrol,
         faults::enrol,
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        file_systems::enrol,
         folders::enrol,
         #[cfg(unix)]
         kills::enrol,
         random_systems::enrol,
+        recordings::enrol,
         resident::enrol,
         sizes::enrol,
         switches::enrol,

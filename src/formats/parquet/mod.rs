@@ -1,5 +1,8 @@
 //! Parquet files with flat columns.
 
+mod migration;
+mod notes;
+mod numbers;
 mod pages;
 mod read;
 #[cfg(test)]

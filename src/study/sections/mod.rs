@@ -19,3 +19,4 @@ pub mod starts;
 pub mod system;
 pub mod table;
 pub mod tangents;
+pub mod time_column;
