@@ -236,7 +236,7 @@ fn is_off(baseline: &Baseline, growth: &Growth, trajectory: &Compared, c: usize)
     let Compared { position, lane, witness } = *trajectory;
     let exact = &baseline.trial.lanes[position];
     let exceeds = |error: f64, row: usize| {
-        error.min(1.0) > horizon::TOLERANCE + 4.0 * SEED_ERROR * growth.at(position, row)
+        error.min(1.0) > horizon::TOLERANCE + 2.0 * SEED_ERROR * growth.at(position, row)
     };
     if witness.status.has_failed() || exact.status.has_failed() {
         return false;

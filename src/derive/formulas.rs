@@ -124,8 +124,8 @@ impl Formulas {
                 .map(|(m, c)| [m, c.value])
                 .collect(),
             cyclic: folded.cyclic(g),
-            conserved_momenta: folded.conserved_momenta(g),
-            conserves_energy: folded.conserves_energy(g),
+            conserved_momenta: if problem.ode.is_kicked() { Vec::new() } else { folded.conserved_momenta(g) },
+            conserves_energy: !problem.ode.is_kicked() && folded.conserves_energy(g),
             kinetic,
             potential,
             lagrangian,

@@ -38,6 +38,19 @@ fn listed(names: &[String], positions: &[usize]) -> String {
     if chosen.is_empty() { "none".to_owned() } else { chosen.join(", ") }
 }
 
+/// What the equations leave out: the impulse in the rate of each expression that may jump.
+pub fn impulses(problem: &Problem) -> Option<Section> {
+    let acting = problem.ode.impulses.iter().filter(|impulse| impulse.responses.is_some());
+    let mut lines: Vec<Line> = acting.map(|impulse| defined("u", impulse.jumping)).collect();
+    if lines.is_empty() {
+        return None;
+    }
+    let note =
+        "The equations hold the rate of each u. Where u jumps, that adds an impulse, which they do not show.";
+    lines.insert(0, Line::Note(note.to_owned()));
+    Some(("Impulses", lines))
+}
+
 pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
     let g = &*problem.graph;
     let system = problem.ode.system();

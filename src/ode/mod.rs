@@ -95,6 +95,11 @@ impl Ode {
         &self.starts
     }
 
+    /// Whether an impulse can change the state.
+    pub fn is_kicked(&self) -> bool {
+        self.impulses.iter().any(|impulse| impulse.responses.is_some())
+    }
+
     pub fn set_start(&mut self, component: usize, start: Expr) {
         self.starts[component] = start;
     }

@@ -133,6 +133,21 @@ impl Baseline {
         Ok(baseline)
     }
 
+    /// Whether a column measures, from an `after`, only components that die away throughout the sample. Their tolerances
+    /// fall with them. Any other motion settles into rounding, which must not become its scale.
+    fn measures_a_decay(&self, column: Column) -> bool {
+        let Column::Measure(k) = column else { return false };
+        if self.problem.measures[k].after.is_none() {
+            return false;
+        }
+        let used = self.problem.graph.symbols_in(&[self.problem.measures[k].expr]);
+        let components = self.problem.ode.own_components();
+        let mut watched = (0..components.len()).filter(|&k| used.contains(&components[k]));
+        watched.all(|k| {
+            self.scales.iter().all(|scales| scales.late_sizes[k].is_finite() || scales.magnitudes[k] == 0.0)
+        })
+    }
+
     fn scale_columns(&mut self) {
         let mut columns = ColumnScales::new(&self.problem);
         let mut scales_of = |part: Part| -> Vec<Vec<f64>> {
@@ -140,13 +155,12 @@ impl Baseline {
             lanes.map(|(lane, scales)| columns.of(&self.problem, lane, scales, part)).collect()
         };
         let mut all = scales_of(Part::Whole);
-        let has_window =
-            |column: Column| matches!(column, Column::Measure(k) if self.problem.measures[k].after.is_some());
         let mut ceilings = vec![f64::INFINITY; self.columns.len()];
-        if self.columns.iter().copied().any(has_window) {
-            // Where a sweep has both motions that last and motions that die away, the first set the scale.
+        let decaying: Vec<usize> =
+            (0..self.columns.len()).filter(|&c| self.measures_a_decay(self.columns[c])).collect();
+        if !decaying.is_empty() {
             let late = scales_of(Part::Window);
-            for c in (0..self.columns.len()).filter(|&c| has_window(self.columns[c])) {
+            for c in decaying {
                 ceilings[c] = late.iter().map(|scales| scales[c]).fold(0.0, f64::max);
             }
         }

@@ -9,7 +9,7 @@ use crate::problem::{Column, HostFormula, Problem, Reduction};
 const NOISE: f64 = 1e-11;
 /// How many rows of a path each measure is evaluated at.
 const MEASURED_ROWS: usize = 12;
-/// A difference that has settled before a measure's `after`, such as a tracking error, is held to this share of its terms.
+/// From an `after`, a difference such as `1 - cos(x)` is held to at least this share of its terms.
 const SETTLED: f64 = 0.01;
 
 /// The part of a path that gives a measure its scale.

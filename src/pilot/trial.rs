@@ -59,9 +59,10 @@ impl Lane {
         matches!(self.status, Status::Finished | Status::Stopped)
     }
 
-    /// Whether it has stalled because its steps vanished, as at a singularity, and not by chatter or a limit.
-    pub fn has_vanished(&self) -> bool {
-        self.status == Status::Stalled && self.end().proposal < 16.0 * control::MIN_STEP * self.end().elapsed
+    /// Whether it has diverged, or its steps have vanished as at a singularity. Chatter and limits are neither.
+    pub fn has_broken_down(&self) -> bool {
+        let has_vanished = self.end().proposal < 16.0 * control::MIN_STEP * self.end().elapsed;
+        self.status == Status::Diverged || (self.status == Status::Stalled && has_vanished)
     }
 
     /// The state at each row of the path.
@@ -131,7 +132,7 @@ impl Limit<'_> {
                 Limit::Following { leader, factor } => {
                     let lane = &leader.lanes[first + k];
                     let longest = leader.lanes.iter().map(|lane| lane.attempts).fold(0.0, f64::max);
-                    let lead = if lane.has_vanished() { 1.01 } else { 1.0 };
+                    let lead = if lane.has_broken_down() { 1.01 } else { 1.0 };
                     let is_level = !lane.has_succeeded() && now.elapsed >= lead * lane.end().elapsed;
                     // Steps that vanish for the leader vanish for the follower.
                     let factor =

@@ -9,7 +9,7 @@ use crate::problem::{Column, Measure, Problem, Status};
 /// A setting is right if every result is within this share of its scale.
 pub const TOLERANCE: f64 = 1e-3;
 /// In chaos, a right setting's errors are those of a start that is this share of its scale away.
-pub const SEED_ERROR: f64 = 5e-4;
+pub const SEED_ERROR: f64 = 1e-3;
 
 /// The errors that a right setting may have, as shares of their scales.
 #[derive(Clone, Copy)]
@@ -151,7 +151,7 @@ fn of_lane(baseline: &Baseline, position: usize, lane: &Lane, allowance: Allowan
                 worst[c].note(error, allowed(usize::MAX));
             }
             // Rounding has carried the trial over a singularity or a spike, or it crawls there.
-            Column::Status if allowance.is_narrow && exact.has_vanished() && !lane.status.has_failed() => {
+            Column::Status if allowance.is_narrow && exact.has_broken_down() && !lane.status.has_failed() => {
                 worst[c].note(f64::INFINITY, allowed(lane.rows().len()));
             }
             _ if !exact.has_succeeded() => {}

@@ -176,7 +176,7 @@ impl Problem {
         let g = &*self.graph;
         let modes: ExprMap<Expr> =
             self.ode.modes().into_iter().filter_map(|mode| Some((mode, *changes.get(&mode)?))).collect();
-        for (component, shift) in self.with_twin(self.impulse_shifts(&modes)) {
+        for (component, shift) in self.with_twin(self.impulse_shifts(changes)) {
             let moved = changes.entry(component).or_insert(component);
             *moved = g.add(*moved, shift);
         }

@@ -32,7 +32,7 @@ impl Reference<'_> {
     }
 
     pub(super) fn shortest_step(&self) -> f64 {
-        MIN_STEP * self.age()
+        (MIN_STEP * self.age()).max(self.precision.smallest())
     }
 
     pub(super) fn first_step(&mut self) -> f64 {

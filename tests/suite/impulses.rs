@@ -1,6 +1,6 @@
 //! The time derivative of a jump is an impulse. Every expected value is a closed form.
 
-use crate::harness::{ALL, assert_close, attempt, run};
+use crate::harness::{ALL, assert_close, attempt, lagrangia, run};
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -13,6 +13,7 @@ pub fn enrol(suite: &mut Suite) {
         what_is_continuous_has_no_impulse,
         an_impulse_with_no_finite_effect_gives_no_number
     );
+    enrol!(suite, plain, derive_says_what_its_equations_leave_out);
 }
 
 /// A mass of 2 that a damper of 3 ties to a base. The text goes on in `[solver]`.
@@ -47,6 +48,8 @@ fn a_filter_feels_each_jump(device: &str) {
         ("floor(t)'", String::new(), since(1.0) + since(2.0)),
         ("(mod(t, 2) < 1)'", String::new(), since(2.0) - since(1.0)),
         ("mod(t, 2)'", String::new(), 1.0 - since(0.0) - 2.0 * since(2.0)),
+        ("mod(pi*t, 2*pi)'/pi", String::new(), 1.0 - since(0.0) - 2.0 * since(2.0)),
+        ("clamp((t > 1)', -3, 3) + tanh((t > 2)') + 1", String::new(), 1.0 - since(0.0)),
         ("abs(t - 1)''", String::new(), 2.0 * since(1.0)),
         ("u'", format!("{samples}interpolation = 'held'"), since(1.0) + 2.0 * since(2.0)),
         ("u''", samples.to_owned(), since(1.0) - 2.0 * since(2.0)),
@@ -67,12 +70,13 @@ fn impulses_reach_derivatives_and_twins(device: &str) {
 
 fn what_is_continuous_has_no_impulse(device: &str) {
     let smooth = 1.0 - (-2.5f64).exp();
-    for input in ["wrap(3*t)'/3", "atan2(sin(3*t), cos(3*t))'/3", "mod(3*t, 2*pi)'/3"] {
+    for input in ["wrap(3*t)'/3", "atan2(sin(3*t), cos(3*t))'/3"] {
         assert_close(&run(&filter(input), device, &[]).column("y"), &[smooth], 1e-5);
     }
     // A free particle stays where it is, so its coordinate undoes the shift of its frame.
     for (shift, last) in [
         ("if(t > 1, sin(5*(t - 1)), 0)", 10f64.sin()),
+        ("if(t < 1, (1 - cos(3.14159*t))/2, 1)", 1.0),
         ("if(t < 1.1, 1 - 3*(t/1.1)^2 + 2*(t/1.1)^3, 0)", -1.0),
     ] {
         let study = format!(
@@ -87,10 +91,20 @@ fn what_is_continuous_has_no_impulse(device: &str) {
 fn an_impulse_with_no_finite_effect_gives_no_number(device: &str) {
     let teleported = "[system]\ncoordinates = ['x']\nparticles = [{ mass = 1, position = ['x + (t > 1)'] }]\n[solver]\nuntil = 2";
     let discharged = filter("-y*(1 + (t > 1))'/(1 + (t > 1)) + 1");
-    for study in [teleported.to_owned(), filter("(t > 1)'^2"), filter("(t > 1)''"), discharged] {
+    let staged = "[system]\ncoordinates = ['x']\nlagrangian = \"m*x'^2/2\"\nforces = { x = \"m'*x'\" }
+        [define]\nm = 'if(t < 1, 10, 1)'\n[initial]\nx_dot = 1\n[solver]\nuntil = 2";
+    for study in
+        [teleported.to_owned(), staged.to_owned(), filter("(t > 1)'^2"), filter("(t > 1)''"), discharged]
+    {
         let outcome = attempt(&study, device, &[]);
         assert_eq!(outcome.statuses(), ["diverged"], "{study}");
         assert_close(&outcome.column("t"), &[1.0], 1e-5);
         assert!(outcome.stderr.contains("short ramp"), "{}", outcome.stderr);
     }
+}
+
+fn derive_says_what_its_equations_leave_out() {
+    let printed = |base: &str| lagrangia(on_a_base(base), &["derive", "study.toml"]).ok().stdout;
+    assert!(printed("height*(t > when)").contains("adds an impulse"));
+    assert!(!printed("height*sin(when*t)").contains("impulse"));
 }

@@ -74,6 +74,10 @@ fn a_decay_is_followed_as_far_as_it_is_measured() {
     // An error that has settled is no reason to widen.
     let settled = flow("x = '1 - x'", "", 30.0) + "[measure]\nerror = { max = 'abs(x - 1)', after = 20 }";
     assert_eq!(run(&settled, "cpu", &[]).summary()["precision"], "f32");
+    let at_rest =
+        flow("x = 'v', v = '1 - x - v'", "", 100.0) + "[measure]\nspeed = { rms = 'v', after = 80 }";
+    let summary = run(&at_rest, "cpu", &[]).summary();
+    assert_eq!((&summary["precision"], &summary["warnings"]), (&"f32".into(), &serde_json::json!([])));
 }
 
 fn faint_motions_are_right() {

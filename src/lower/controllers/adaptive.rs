@@ -65,7 +65,7 @@ impl<'b> AdaptiveSteps<'b> {
     }
 
     fn shortest(&self) -> Term<'b> {
-        self.clock.age() * MIN_STEP
+        (self.clock.age() * MIN_STEP).max(self.b.precision().smallest())
     }
 
     /// For problems with narrow features: the step below which they need not be resolved.

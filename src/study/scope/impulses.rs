@@ -64,11 +64,11 @@ impl Scope<'_> {
             continuous.insert(signal.value);
             continuous.extend(signal.is_smooth.then(|| g.partial(signal.value, time)));
         }
-        let is_turn = |e: Expr| g.value(e) == Some(TAU);
+        let is_turn = |e: Expr| self.known_value(e) == Some(TAU);
         let components = self.state.components();
         let comes_round = |node: Node| match node {
             Node::Binary(Binary::Atan2, ..) => true,
-            Node::Binary(Binary::Mod, a, period) => is_turn(period) || g.depends_on(&[a], &components),
+            Node::Binary(Binary::Mod, a, period) => is_turn(period) && g.depends_on(&[a], &components),
             Node::Binary(Binary::Mul, factor, a) => {
                 is_turn(factor) && matches!(g.node(a), Node::Unary(Unary::Floor, _))
             }

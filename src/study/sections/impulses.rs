@@ -3,9 +3,33 @@
 use super::system::{self, Robot};
 use crate::document::Item;
 use crate::error::Result;
-use crate::expr::Expr;
+use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
 use crate::ode::Impulse;
 use crate::study::scope::Scope;
+
+/// `roots` with zeros for the impulses inside saturating functions. A bounded force passes on no impulse.
+fn unsaturated(g: &Graph, roots: &[Expr], zeros: &ExprMap<Expr>) -> Vec<Expr> {
+    let impulsive = g.dependents(roots, &zeros.keys().copied().collect());
+    // `max(a, low)` has `Max` for its bound, if just one of its operands holds an impulse.
+    let one_sided = |e: Expr| match g.node(e) {
+        Node::Binary(op @ (Binary::Min | Binary::Max), a, b)
+            if impulsive.contains(&a) != impulsive.contains(&b) =>
+        {
+            Some((op, if impulsive.contains(&a) { a } else { b }))
+        }
+        _ => None,
+    };
+    let mut bounded = ExprMap::default();
+    for (e, _) in g.reachable(roots).into_iter().filter(|(e, _)| impulsive.contains(e)) {
+        let is_clamp =
+            one_sided(e).is_some_and(|(outer, inner)| one_sided(inner).is_some_and(|(op, _)| op != outer));
+        let saturates = matches!(g.node(e), Node::Unary(Unary::Tanh | Unary::Atan | Unary::Sign, _));
+        if is_clamp || saturates {
+            bounded.insert(e, g.substitute(e, zeros));
+        }
+    }
+    g.substitute_all(roots, &bounded)
+}
 
 /// Reads the system once more, with a symbol for each impulse, unless it has none.
 pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Vec<Impulse>> {
@@ -18,6 +42,8 @@ pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Vec<Imp
     let mut ensemble = scope.ensemble.clone();
     ensemble.fixed.extend(zeros.clone());
     let mut system = system::read(scope.with_ensemble(&ensemble).with_impulses(), table, robot)?.system;
+    system.forces = unsaturated(g, &system.forces, &zeros);
+    system.rates = unsaturated(g, &system.rates, &zeros);
     let mut differentiated: Vec<Expr> = system.differentiated_mut().into_iter().map(|e| *e).collect();
     let applied = [&system.forces[..], &system.rates].concat();
     let positions = vec![g.number(0.0); system.state.coordinates.len()];

@@ -40,7 +40,7 @@ impl<'d> Observers<'d> {
         let output = output::read(scope, root)?;
         problem.save_every = output.save_every;
         problem.path_columns = output.columns;
-        if !problem.has_impacts() && problem.ode.impulses.iter().all(|impulse| impulse.responses.is_none()) {
+        if !problem.has_impacts() && !problem.ode.is_kicked() {
             for (quantity, drift) in measures::drifts(scope, &dynamics.problem) {
                 problem.conserved.push((quantity, problem.measures.len()));
                 problem.measures.push(drift);
