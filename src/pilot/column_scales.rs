@@ -7,8 +7,9 @@ use crate::problem::{Column, HostFormula, Problem, Reduction};
 
 /// What is less than this share of its terms is noise: rounding, and the truncation errors of the tightest run.
 const NOISE: f64 = 1e-11;
-/// How many rows of a path each measure is evaluated at.
+/// How many rows of a path, and how many snapshots, each measure is evaluated at.
 const MEASURED_ROWS: usize = 12;
+const MEASURED_SNAPSHOTS: usize = 6;
 /// From an `after`, a difference such as `1 - cos(x)` is held to at least this share of its terms.
 const SETTLED: f64 = 0.01;
 
@@ -63,12 +64,14 @@ impl ColumnScales {
     fn of_measures(&mut self, problem: &Problem, lane: &Lane, scales: &Scales, part: Part) -> Vec<f64> {
         let stride = lane.rows().len().div_ceil(MEASURED_ROWS).max(1);
         let rows = lane.rows().enumerate().step_by(stride).map(|(row, state)| (lane.elapsed_at(row), state));
-        let last =
-            lane.snapshots.iter().rev().take(4).map(|snapshot| (snapshot.elapsed, &snapshot.state[..]));
+        // Snapshots are dense early on, so they show a transient that is over before the second row.
+        let early = lane.snapshots.iter().step_by(lane.snapshots.len().div_ceil(MEASURED_SNAPSHOTS));
+        let snapshots = early.chain(lane.snapshots.iter().rev().take(4));
+        let snapshots = snapshots.map(|snapshot| (snapshot.elapsed, &snapshot.state[..]));
         let mut magnitudes = vec![0.0f64; problem.measures.len()];
         let mut terms = magnitudes.clone();
         let mut kinetic = magnitudes.clone();
-        for (elapsed, state) in rows.chain(last) {
+        for (elapsed, state) in rows.chain(snapshots) {
             let mut at = point(problem, lane.schedule.time(elapsed), state, &lane.inputs, &lane.measures);
             let sizes = self.measures.sizes(&at, &scales.noise_levels);
             for (k, value) in self.measures.latest().enumerate().filter(|(_, value)| value.is_finite()) {
