@@ -2,7 +2,7 @@
 //! and meanwhile moves under the other side's flow. The saltation matrix accounts for that delay.
 
 use super::copies::{Component, add_component, along};
-use crate::expr::{Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node};
+use crate::expr::{Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 use crate::ode::StateCopy;
 use crate::problem::{Event, Problem, Stepping, Trigger, margin_of};
 
@@ -99,6 +99,9 @@ impl Saltation<'_> {
             };
         }
         delay = self.delay_if_on(margin, gap, along, delay);
+        if event.stop.is_some() && event.set.is_empty() {
+            delay = g.select(self.comes_to_rest(margin, gap), g.number(f64::NAN), delay);
+        }
 
         // A condition that holds when its `after` comes fires then, however near its surface is.
         let opening = event.after.unwrap_or(solver.start);
@@ -106,6 +109,23 @@ impl Saltation<'_> {
             g.scale(8.0 * solver.precision.rounding(), g.add(g.abs(opening), g.abs(solver.start)));
         let is_after_opening = g.less(tolerance, g.abs(g.sub(self.problem.ode.time(), opening)));
         g.select(is_after_opening, delay, zero)
+    }
+
+    /// Whether a root in the equations brings the margin to rest on its surface, as in a tank that has drained. The
+    /// delay is then 0/0, and the steps' errors are all that is left of it.
+    fn comes_to_rest(&self, margin: Expr, gap: Expr) -> Expr {
+        let g = &*self.problem.graph;
+        let moving = self.problem.ode.moving(g);
+        let rate = g.derivative(margin, self.flow);
+        let is_root =
+            |part: Expr| matches!(g.node(part), Node::Unary(Unary::Sqrt, _) | Node::Binary(Binary::Pow, ..));
+        let can_jump = g.switches(&[margin], &moving).iter().any(|&(_, node)| g.is_jump(node))
+            || self.problem.events.iter().any(|event| event.is_impact() && event.flip().is_none());
+        if can_jump || !g.dependents(&[rate], &moving).into_iter().any(is_root) {
+            return g.number(0.0);
+        }
+        let braking = g.abs(g.mul(gap, g.derivative(rate, self.flow)));
+        g.any([g.not(g.is_nonzero(rate)), g.less(g.scale(0.1, g.power(rate, 2)), braking)])
     }
 
     /// The delay of a margin whose `gap` from its surface is within rounding, and `otherwise` elsewhere.

@@ -96,6 +96,10 @@ fn roots_are_followed_to_the_edge_of_their_domain(device: &str) {
         let tank =
             flow("-0.4*sqrt(y)", 2.25) + &format!("until = 10\n[events.empty]\n{trigger}\nstop = true");
         expect(&run(&tank, device, &[F64]), &[("t", 7.5)], 1e-3);
+        let differentiated = format!("{tank}\n[sensitivity]\nderivatives = ['y_start']");
+        assert!(run(&differentiated, device, &[F64]).column("d_t_d_y_start")[0].is_nan());
+        let nearly_empty = differentiated.replace("'y'", "'y - 1e-6'").replace("<= 0", "<= 1e-6");
+        expect(&run(&nearly_empty, device, &[F64]), &[("d_t_d_y_start", 2.5 / 1.5)], 1e-5);
     }
     // A root of a negative number that no boundary explains is still a failure.
     let beyond = flow("-1 + if(t > 0.5, 1e-3*sqrt(y), 0)", 1.0) + "until = 2";
