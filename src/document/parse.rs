@@ -48,6 +48,11 @@ fn number(parsed: &DeValue) -> Option<f64> {
     number.is_finite().then_some(number)
 }
 
+/// A signal's `origin` may be a stamp with more digits than an f64 holds. As text it keeps them, in run folders too.
+fn is_long_origin(key: &str, digits: &str) -> bool {
+    key.starts_with("signals.") && key.ends_with(".origin") && digits.len() > f64::DIGITS as usize
+}
+
 /// `None` unless the array is long, and holds only finite numbers.
 fn numbers(array: &[Spanned<DeValue>]) -> Option<Numbers> {
     if array.len() < MIN_NUMBERS {
@@ -69,6 +74,12 @@ fn convert(
     let value = match parsed.get_ref() {
         DeValue::Boolean(truth) => Value::Bool(*truth),
         DeValue::String(text) => Value::Text(text.to_string()),
+        DeValue::Integer(whole) if whole.radix() == 10 && is_long_origin(&key, whole.as_str()) => {
+            Value::Text(whole.as_str().to_owned())
+        }
+        DeValue::Float(float) if is_long_origin(&key, float.as_str()) => {
+            Value::Text(float.as_str().to_owned())
+        }
         DeValue::Integer(_) | DeValue::Float(_) => match number(parsed.get_ref()) {
             Some(number) => Value::Number(number),
             None => return Err(place.error(&format!("{key}: expected a finite number"))),

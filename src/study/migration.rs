@@ -24,6 +24,7 @@ impl Recipe {
             return self;
         }
         self = super::parquet_migration::as_first_read(self);
+        self = super::text_migration::as_first_read(self);
         if let Some(file) = self.study["ensemble"]["table"].as_str()
             && let Some(bytes) = self.files.get_mut(&file_label("ensemble.table", file))
             && !bytes.starts_with(b"PAR1")

@@ -16,6 +16,7 @@ mod resolution;
 mod consistency;
 
 mod stages;
+mod text_migration;
 
 mod changes;
 

@@ -50,7 +50,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub(super) fn parse(cell: &str) -> Option<Self> {
+    pub fn parse(cell: &str) -> Option<Self> {
         let value = number(cell)?;
         let (whole, fraction) = cell.split_once(['.', ',']).unwrap_or((cell, "0"));
         // An exponent is how programs write a float, which has no more digits to give.

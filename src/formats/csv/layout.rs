@@ -14,6 +14,8 @@ use crate::formats::text::REPLACEMENT;
 const MAX_PREAMBLE: usize = 1000;
 /// Quoted line breaks may spread a header over this many lines.
 const MAX_HEADER_LINES: usize = 100;
+/// Campbell's loggers write two rows below the names, and some oscilloscopes three.
+pub const MAX_UNIT_ROWS: usize = 3;
 /// This many lines from the end vote on the dialect.
 const VOTERS: usize = 100;
 /// How pandas writes an empty cell that is alone in its row.
@@ -26,11 +28,23 @@ pub struct Layout {
     pub heading: Range<usize>,
     /// The bytes of each row. [`Body`](super::body::Body) then takes out the units and the closing remarks.
     pub rows: Vec<Range<usize>>,
+    /// The lines below the header that begin with a remark's mark.
+    pub remarks: Vec<Range<usize>>,
+    pub earlier_table: Option<EarlierTable>,
+    /// The lines above the header that hold only numbers.
+    pub numbers_above: Vec<Range<usize>>,
     pub delimiter: char,
     /// How many cells most rows fill.
     pub width: usize,
     /// Most files have none, and their rows need not be searched one by one.
     pub has_quotes: bool,
+}
+
+/// A line above the header that names wanted columns too, and has numbers under those names.
+pub struct EarlierTable {
+    pub heading: Range<usize>,
+    /// How many wanted columns it names.
+    pub wanted: usize,
 }
 
 /// A way of dividing lines, and the number of cells that it gives a row.
@@ -79,6 +93,12 @@ fn is_remark(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '"']);
     let is_marked = ["sep=", "% ", "%%", "// "].iter().any(|mark| line.starts_with(mark));
     (line.starts_with('#') && !is_spreadsheet_error(line)) || is_marked
+}
+
+/// What follows the mark of a remark.
+pub fn without_mark(line: &str) -> &str {
+    let bare = line.trim_start_matches(' ').trim_start_matches('#');
+    bare.strip_prefix("% ").or(bare.strip_prefix("// ")).unwrap_or(bare)
 }
 
 /// Whether the line holds more than spaces and delimiters.
@@ -188,10 +208,8 @@ impl<'t> Sniffer<'t> {
     }
 
     fn names_divided_by(&mut self, line: &'t str, delimiter: char) -> Names {
-        let bare = line.trim_start_matches(' ').trim_start_matches('#');
-        let bare = bare.strip_prefix("% ").or(bare.strip_prefix("// ")).unwrap_or(bare);
         let mut names: Vec<String> = Vec::new();
-        for cell in self.splitter(delimiter).cells(bare) {
+        for cell in self.splitter(delimiter).cells(without_mark(line)) {
             let name: String = cell.replace('\n', " ").nfc().collect();
             match names.last_mut() {
                 // The space of `Time (s)` divides nothing.
@@ -288,6 +306,33 @@ impl<'t> Sniffer<'t> {
         first_wide.or(preamble.iter().rposition(may_be_header))
     }
 
+    /// The lines above the header are titles or settings, unless this finds a table among them.
+    fn find_earlier_table(&mut self, preamble: &[Range<usize>]) -> Option<EarlierTable> {
+        for (position, heading) in preamble.iter().enumerate() {
+            for row in preamble[position + 1..].iter().take(MAX_UNIT_ROWS + 1) {
+                let row = self.line(row);
+                let delimiter = self.dialect_of(row).delimiter;
+                let Names { names, wanted } = self.names_divided_by(self.line(heading), delimiter);
+                let is_wanted = self.is_wanted;
+                let cells = self.splitter(delimiter).cells(row);
+                let has_numbers = names.iter().zip(&cells).all(|(name, cell)| {
+                    !begins_with_a_digit(name) && (!is_wanted(name) || number(cell).is_some())
+                });
+                // With one column, a comma is decimal.
+                let is_as_wide = cells.len() == names.len() || (names.len() == 1 && number(row).is_some());
+                if wanted > 0 && has_numbers && is_as_wide && !is_remark(row) {
+                    return Some(EarlierTable { heading: heading.clone(), wanted });
+                }
+            }
+        }
+        None
+    }
+
+    fn has_only_numbers(&mut self, line: &'t str) -> bool {
+        let delimiter = self.dialect_of(line).delimiter;
+        self.splitter(delimiter).cells(line).iter().all(|cell| number(cell).is_some())
+    }
+
     /// Whether a remark names as many wanted columns as the header, but others or in another order.
     fn is_other_header(&mut self, remark: &'t str, header: &[String], dialect: Dialect) -> bool {
         let Names { names, wanted } = self.names(remark, dialect);
@@ -303,11 +348,15 @@ impl Layout {
         let dialect = sniffer.find_dialect(&rows);
         let mut header = Vec::new();
         let mut heading = 0..0;
+        let mut preamble = Vec::new();
         if let Some(position) = sniffer.find_header(&mut rows, dialect) {
             heading = rows[position].clone();
             header = sniffer.names(sniffer.line(&heading), dialect).names;
-            rows.drain(..=position);
+            preamble = rows.drain(..=position).take(position).collect();
         }
+        let earlier_table = sniffer.find_earlier_table(&preamble);
+        let mut numbers_above = preamble;
+        numbers_above.retain(|span| sniffer.has_only_numbers(sniffer.line(span)));
         // One column has no delimiter, so its commas are decimal. But R's `"1",0.5` is a row's name and its number.
         let has_row_name = rows.first().is_some_and(|span| sniffer.line(span).contains("\","));
         let is_single = header.len() == 1
@@ -319,6 +368,7 @@ impl Layout {
 
         let has_quotes = text.contains('"');
         let mut end_of_last_row = 0;
+        let mut remarks = Vec::new();
         rows.retain_mut(|span| {
             let line = sniffer.line(span);
             // Files that were joined repeat their header.
@@ -328,7 +378,11 @@ impl Layout {
             }
             if is_remark(line) {
                 // Files that were joined may order their columns differently. As a row, the second header is refused.
-                return sniffer.is_other_header(line, &header, dialect);
+                let is_header = sniffer.is_other_header(line, &header, dialect);
+                if !is_header {
+                    remarks.push(span.clone());
+                }
+                return is_header;
             }
             if has_quotes && line.contains('"') {
                 span.end = span.start + sniffer.splitter(delimiter).row_length(&text[span.start..]);
@@ -336,6 +390,6 @@ impl Layout {
             }
             header.len() == 1 || line != LONE_EMPTY_CELL
         });
-        Self { header, heading, rows, delimiter, width, has_quotes }
+        Self { header, heading, rows, remarks, earlier_table, numbers_above, delimiter, width, has_quotes }
     }
 }

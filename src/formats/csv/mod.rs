@@ -5,10 +5,13 @@ mod cell;
 mod layout;
 mod read;
 mod split;
+mod summary;
 #[cfg(test)]
 mod tests;
+mod units;
 mod write;
 
+pub use body::Sampling;
 pub use cell::{Stamp, split_unit};
 pub use read::Sheet;
 pub(super) use write::CsvWriter;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::body::Body;
+use super::body::{Body, Sampling};
 use super::cell::{Stamp, begins_with_a_digit, is_blank, number};
 use super::layout::{Layout, line_number};
 use super::split::{Row, Splitter};
@@ -115,6 +115,16 @@ impl<'t> Sheet<'t> {
         &self.body.warnings
     }
 
+    /// A skipped line that may have been a row, for a caller that needs every row.
+    pub fn doubt(&self) -> Option<&FormatError> {
+        self.body.doubt.as_ref()
+    }
+
+    /// The clock that the file states, if its first column only counts samples.
+    pub fn sampling(&self) -> Option<Sampling> {
+        self.body.sampling
+    }
+
     /// The column's cell in the row of units.
     pub fn unit(&self, column: usize) -> Option<&str> {
         self.body.units.get(column).map(String::as_str)
@@ -141,10 +151,6 @@ impl<'t> Sheet<'t> {
     fn any_cell(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
         let mut splitter = Splitter::new(self.layout.delimiter);
         (0..self.layout.rows.len()).any(|row| test(cell(&splitter.cells(self.row_text(row)), column)))
-    }
-
-    pub fn is_used(&self, column: usize) -> bool {
-        self.any_cell(column, |cell| !cell.is_empty())
     }
 
     pub fn has_numbers(&self, column: usize) -> bool {
@@ -207,8 +213,34 @@ impl<'t> Sheet<'t> {
         Some(text + &self.text[copied..])
     }
 
+    /// The text without any earlier table, rows that begin with `#`, and labels of summaries, if it has some.
+    pub fn without_doubtful_lines(&self) -> Option<String> {
+        let earlier =
+            self.layout.earlier_table.iter().map(|table| table.heading.start..self.layout.heading.start);
+        let mut edits: Vec<(Range<usize>, &str)> = earlier.map(|span| (span, "")).collect();
+        edits.extend(self.body.marked_rows.iter().map(|span| (span.clone(), "#")));
+        edits.extend(self.body.summary_labels.iter().map(|span| (span.clone(), "row")));
+        if edits.is_empty() {
+            return None;
+        }
+        edits.sort_by_key(|(span, _)| span.start);
+        let mut text = String::new();
+        let mut copied = 0;
+        for (span, replacement) in edits {
+            if span.start >= copied {
+                text += &self.text[copied..span.start];
+                text += replacement;
+                copied = span.end;
+            }
+        }
+        Some(text + &self.text[copied..])
+    }
+
     /// The numbers of the `wanted` columns. `required` is a column of words that no row may leave empty.
     pub fn columns(&self, wanted: &[usize], required: Option<usize>) -> Result<Vec<Vec<f64>>, FormatError> {
+        if let Some(error) = &self.body.refusal {
+            return Err(FormatError::new(&error.span, error.message.clone()));
+        }
         let rows = self.layout.rows.len();
         // All are collected, so that the error is that of the first bad row.
         let pieces: Vec<Result<Piece, FormatError>> = (0..rows)
@@ -298,7 +330,12 @@ impl<'t> Sheet<'t> {
             }
         }
         if possible_rows > 1 && is_any_whole {
-            let why = "a quote here takes the rows below into its cell: close it, or remove it";
+            let why = if text.matches('"').count().is_multiple_of(2) {
+                "a quote here opens a cell whose next lines look like rows: \
+                 if they are rows, remove the quotes, and if they are a note, join them into one line"
+            } else {
+                "a quote here takes the rows below into its cell: close it, or remove it"
+            };
             return Err(FormatError::new(
                 &self.row_span(row),
                 format!("row {}: {why}", self.line_number(row)),

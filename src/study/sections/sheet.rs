@@ -71,6 +71,12 @@ impl<'s> Sheet<'s> {
         self.csv.warnings().iter().map(|warning| place(&warning.span).describe(&warning.message)).collect()
     }
 
+    /// A skipped line that may have been a row.
+    pub fn doubt(&self) -> Option<Error> {
+        let doubt = self.csv.doubt()?;
+        Some(Place { source: self.source.clone(), span: doubt.span.clone() }.error(&doubt.message))
+    }
+
     /// `required` is a column of words that no row may leave empty.
     pub fn columns(&self, wanted: &[usize], required: Option<usize>) -> Result<Vec<Vec<f64>>> {
         self.csv.columns(wanted, required).map_err(|error| self.source.located(error))
@@ -91,10 +97,10 @@ impl<'s> Sheet<'s> {
         let header = self.csv.header();
         let mut matches: Vec<usize> = (0..header.len()).filter(|&k| header[k] == wanted).collect();
         if matches.is_empty() {
-            matches.extend((0..header.len()).filter(|&k| header[k].to_lowercase() == wanted.to_lowercase()));
+            matches.extend((0..header.len()).filter(|&k| csv::split_unit(&header[k]).0 == wanted));
         }
         if matches.is_empty() {
-            matches.extend((0..header.len()).filter(|&k| csv::split_unit(&header[k]).0 == wanted));
+            matches.extend((0..header.len()).filter(|&k| header[k].to_lowercase() == wanted.to_lowercase()));
         }
         if matches.is_empty() {
             matches.extend((0..header.len()).filter(|&k| stem(&header[k]) == folded(&wanted)));
@@ -109,5 +115,35 @@ impl<'s> Sheet<'s> {
             _ => format!("has several columns `{wanted}`: give the column's number, from 1"),
         };
         Err(item.error(format!("{} {why}", self.source.name)))
+    }
+
+    /// The column's name, if that tells it from all others.
+    pub fn unique_name(&self, column: usize) -> Option<&String> {
+        let header = self.csv.header();
+        let name = header.get(column).filter(|name| !name.is_empty())?;
+        (header.iter().filter(|&other| other == name).count() == 1).then_some(name)
+    }
+
+    /// A warning that names the column which `item` was taken for, if it may have meant another.
+    pub fn other_meaning(&self, item: &Item, column: usize) -> Option<String> {
+        let header = self.csv.header();
+        let name = self.unique_name(column)?;
+        let number = (column + 1).to_string();
+        let why = if let Value::Text(wanted) = &item.value {
+            // As `F/N` and `F_x` begin with `F`.
+            let begins_so = |name: &&String| {
+                name.strip_prefix(wanted.as_str())
+                    .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+            };
+            let rival = header.iter().find(begins_so).filter(|_| !begins_so(&name))?;
+            format!("`{name}` is taken for `{wanted}`, and not `{rival}`")
+        } else if header[0].is_empty() && !self.csv.has_fractions(0) {
+            format!("column {number} is `{name}`, since the rows' names count as column 1")
+        } else if *name != number && header.contains(&number) {
+            format!("column {number} is `{name}`, and not the one called `{number}`")
+        } else {
+            return None;
+        };
+        Some(self.heading().describe(&format!("{why}: state the column's name as it is written, in quotes")))
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::sheet::{Sheet, cannot_use, folded, other_format, stem};
-use super::time_column::{self, TimeColumn};
+use super::time_column::{self, Fraction, TimeColumn};
 use crate::document::{Files, Item, MAX_TEXT_BYTES, Source, Value};
 use crate::error::Result;
 use crate::expr::Interpolation;
-use crate::formats::csv::Stamp;
+use crate::formats::csv::{Sampling, Stamp};
 use crate::problem::Recording;
 use crate::study::defaults;
 use crate::study::scope::{Scope, Signal, Signals};
@@ -22,6 +22,10 @@ const INTERPOLATIONS: [(&str, Interpolation); 4] = [
 
 /// Times that are this many gaps from 0 leave few digits for what happens within a gap.
 const LATE: f64 = 1e4;
+
+/// The seconds since 1970 of the years 2001 to 2096.
+const PRESENT: std::ops::Range<f64> = 1e9..4e9;
+const SMALL_UNITS: [(&str, f64); 3] = [("milliseconds", 1e-3), ("microseconds", 1e-6), ("nanoseconds", 1e-9)];
 
 struct Samples {
     /// What the times count from. On a late clock that is about the first sample's time, and otherwise 0.
@@ -118,30 +122,64 @@ fn recorded(scope: Scope, table: &Item, file: &Item, files: &mut Files) -> Resul
     let source = Arc::new(Source::decode(&path, &bytes, &mut files.warnings)?);
     let mut sheet = Sheet::new(&source, |name| is_wanted(name, &wanted));
     let mut warnings = sheet.warnings();
-    let column = sheet.position(column)?;
+    let mut position = |item: &Item| -> Result<usize> {
+        let position = sheet.position(item)?;
+        warnings.extend(sheet.other_meaning(item, position));
+        Ok(position)
+    };
+    let column = position(column)?;
     let time = match time {
-        Some(item) => sheet.position(item)?,
+        Some(item) => position(item)?,
         None => default_time(&sheet, column, &mut warnings),
     };
     if time == column {
         return Err(table.error("the times and the values would be one column: name the first with `time`"));
     }
+    if let Some(Sampling { start, increment }) = sheet.csv.sampling()
+        && table.get("time_unit").is_none()
+    {
+        let origin =
+            if start == 0.0 { String::new() } else { format!(" and `origin = {}`", -start / increment) };
+        let why = format!(
+            "its first column counts samples: for seconds, state `time_unit = {increment:e}`{origin}"
+        );
+        return Err(cannot_use(file, &path, why));
+    }
+    let fraction = fraction(&sheet, time, column, &mut warnings);
+
+    // The file's first time comes before the blank ends go, so that all its columns share one clock.
+    let first = stamps(&sheet, time, fraction.as_ref()).next().unwrap_or(0.0.into());
+    let origin = table.optional("origin", |item| origin(scope, item, first, &mut warnings))?;
+    let is_present = |&&(_, unit): &&(&str, f64)| PRESENT.contains(&(first.since(0.0.into()) * unit));
+    if origin.is_some()
+        && table.get("time_unit").is_none()
+        && let Some((name, unit)) = SMALL_UNITS.iter().find(is_present)
+    {
+        warnings.push(table.describe(&format!(
+            "the times look like {name} since 1970, so t counts {name}: \
+             state `time_unit = {unit:e}` for seconds, or `time_unit = 1`"
+        )));
+    }
     // Several signals may share a file.
     warnings.retain(|warning| !files.warnings.contains(warning));
     files.warnings.extend(warnings);
 
-    // The file's first time comes before the blank ends go, so that all its columns share one clock.
-    let origin = table.optional("origin", |item| origin(scope, item, sheet.csv.stamps(time).next()))?;
-    sheet.csv.trim_blank_ends(&[time, column]);
-    let [written, values] =
-        sheet.columns(&[time, column], None)?.try_into().expect("two columns were asked for");
+    let mut wanted = vec![time, column];
+    wanted.extend(fraction.as_ref().map(|fraction| fraction.column));
+    sheet.csv.trim_blank_ends(&wanted);
+    let mut columns = sheet.columns(&wanted, None)?.into_iter();
+    let mut written = columns.next().expect("the times were asked for");
+    let values = columns.next().expect("the values were asked for");
+    if fraction.is_some() {
+        written = stamps(&sheet, time, fraction.as_ref()).map(|stamp| stamp.since(0.0.into())).collect();
+    }
     // An origin of the study's own may leave the clock late.
     let offset = origin.map_or(0.0, |origin| origin.since(0.0.into()));
     let mut epoch = epoch_of(&written.iter().map(|time| time - offset).collect::<Vec<f64>>());
     let mut times = written.clone();
     if origin.is_some() || epoch != 0.0 {
         let zero = origin.unwrap_or(0.0.into()).plus(epoch);
-        times = sheet.csv.stamps(time).map(|stamp| stamp.since(zero)).collect();
+        times = stamps(&sheet, time, fraction.as_ref()).map(|stamp| stamp.since(zero)).collect();
     }
     if let Some(row) = disorder(&times) {
         return Err(sheet.place(row).error(&must_increase(&written, row)));
@@ -160,22 +198,67 @@ fn recorded(scope: Scope, table: &Item, file: &Item, files: &mut Files) -> Resul
 
 /// The column of times, for a signal that names none. `values` is its own column.
 fn default_time(sheet: &Sheet, values: usize, warnings: &mut Vec<String>) -> usize {
-    let TimeColumn { column, is_guess } = time_column::find(&sheet.csv, values);
+    let TimeColumn { column, is_guess, rival } = time_column::find(&sheet.csv, values);
     if is_guess {
         let number = column + 1;
         let name = sheet.csv.header().get(column).filter(|name| !name.is_empty());
         let shown = name.map(|name| format!(", `{name}`,")).unwrap_or_default();
+        let rival =
+            rival.map(|k| format!(", though `{}` may be meant", sheet.csv.header()[k])).unwrap_or_default();
+        let stated = sheet.unique_name(column).map_or(number.to_string(), |name| format!("{name:?}"));
         let why = format!(
-            "column {number}{shown} is taken for the time: state `time = {number}`, or another column"
+            "column {number}{shown} is taken for the time{rival}: state `time = {stated}`, or another column"
         );
         warnings.push(sheet.heading().describe(&why));
     }
     column
 }
 
-/// The file's time at which t is 0.
-fn origin(scope: Scope, item: &Item, first: Option<Stamp>) -> Result<Stamp> {
-    if item.is_text("first") { Ok(first.unwrap_or(0.0.into())) } else { Ok(scope.fixed(item)?.into()) }
+/// The second column of a split stamp. Two columns that each hold the whole time are no such pair.
+fn fraction(sheet: &Sheet, time: usize, values: usize, warnings: &mut Vec<String>) -> Option<Fraction> {
+    let header = sheet.csv.header();
+    let fraction = time_column::fraction_of(header, time).filter(|fraction| fraction.column != values)?;
+    let numbers = |column| sheet.csv.stamps(column).map(|stamp| stamp.since(0.0.into()));
+    let is_split = numbers(time).all(|seconds| seconds.fract() == 0.0)
+        && sheet.csv.has_numbers(fraction.column)
+        && numbers(fraction.column).all(|ticks| (0.0..fraction.ticks_per_second).contains(&ticks));
+    if is_split && !header[time].contains("stamp") {
+        let why = format!("`{}` and `{}` are added up for the time", header[time], header[fraction.column]);
+        warnings.push(sheet.heading().describe(&why));
+    }
+    is_split.then_some(fraction)
+}
+
+/// The times, with all their digits.
+fn stamps(sheet: &Sheet, time: usize, fraction: Option<&Fraction>) -> impl Iterator<Item = Stamp> {
+    let mut rests = fraction.map(|&Fraction { column, ticks_per_second }| {
+        sheet.csv.stamps(column).map(move |ticks| ticks.since(0.0.into()) / ticks_per_second)
+    });
+    sheet
+        .csv
+        .stamps(time)
+        .map(move |stamp| stamp.plus(rests.as_mut().and_then(Iterator::next).unwrap_or(0.0)))
+}
+
+/// The file's time at which t is 0, with the digits that were written for it.
+fn origin(scope: Scope, item: &Item, first: Stamp, warnings: &mut Vec<String>) -> Result<Stamp> {
+    if item.is_text("first") {
+        return Ok(first);
+    }
+    if let Value::Text(text) = &item.value
+        && text.trim().parse::<f64>().is_ok()
+        && let Some(stamp) = Stamp::parse(text.trim())
+    {
+        return Ok(stamp);
+    }
+    // The shortest digits that give this f64 are those that were written, if those were few.
+    let value = scope.fixed(item)?;
+    let digits = value.abs().to_string();
+    if value.abs() >= PRESENT.start && digits.replace('.', "").trim_matches('0').len() > f64::DIGITS as usize
+    {
+        warnings.push(item.describe(&format!("this is rounded to {value}: give all its digits as a string")));
+    }
+    Ok(Stamp::parse(&value.to_string()).unwrap_or(value.into()))
 }
 
 /// 1e-9 is not exact in binary, but 1e9 is. Dividing by that keeps a round time round.

@@ -137,21 +137,25 @@ fn from_csv(inputs: &InputNames, source: Source) -> Result<Table> {
     let Columns { choices, status, warnings: doubts } = inputs
         .interpret(header, |k| sheet.csv.has_numbers(k))
         .map_err(|why| heading.error(&format!("row {}: {why}", heading.line())))?;
+    if let Some(doubt) = sheet.doubt() {
+        return Err(doubt);
+    }
     let mut warnings = sheet.warnings();
     let is_unnamed = |k: usize| header[k].is_empty() || header[k].starts_with("Unnamed: ");
     if let Some(k) = (0..header.len()).find(|&k| is_unnamed(k) && sheet.csv.has_fractions(k)) {
         warnings.push(heading.describe(&format!("column {} has no name, and is skipped", k + 1)));
     }
     let is_input = |k: usize| choices.iter().any(|choice| choice.column == k);
-    let is_text = |k: usize| !sheet.csv.has_numbers(k) && sheet.csv.is_used(k);
-    if status.is_none()
-        && let Some(k) = (0..header.len()).find(|&k| !is_input(k) && !header[k].is_empty() && is_text(k))
-    {
-        warnings.push(heading.describe(&format!(
-            "column {}, `{}`, holds no number, and is skipped",
-            k + 1,
-            header[k]
-        )));
+    let is_skipped = |&k: &usize| !is_input(k) && !is_unnamed(k) && !sheet.csv.has_numbers(k);
+    if status.is_none() {
+        let skipped: Vec<String> = (0..header.len())
+            .filter(is_skipped)
+            .map(|k| format!("column {}, `{}`,", k + 1, header[k]))
+            .collect();
+        let verbs = if skipped.len() == 1 { "holds no number, and is" } else { "hold no number, and are" };
+        if !skipped.is_empty() {
+            warnings.push(heading.describe(&format!("{} {verbs} skipped", skipped.join(" and "))));
+        }
     }
     warnings.extend(doubts.iter().map(|why| heading.describe(why)));
     let wanted: Vec<usize> = choices.iter().map(|choice| choice.column).collect();

@@ -52,10 +52,26 @@ const SHORT_UNITS: [&str; 7] = ["s", "us", "ns", "min", "h", "hr", "d"];
 const COUNTERS: [&str; 12] =
     ["#", "n", "i", "no", "no.", "id", "index", "row", "scan", "sample", "frame", "step"];
 
+/// How the names of a split stamp's two columns end, with the second's ticks in a second.
+const WHOLE_SECONDS: [&str; 3] = ["sec", "secs", "seconds"];
+const FRACTIONS: [(&[&str], f64); 3] = [
+    (&["nanosec", "nanosecs", "nsec", "nsecs", "nanos", "nanoseconds"], 1e9),
+    (&["microsec", "usec", "usecs", "micros", "microseconds"], 1e6),
+    (&["millisec", "msec", "msecs", "millis", "milliseconds"], 1e3),
+];
+
+/// The column that holds the rest of a stamp, beside its whole seconds.
+pub struct Fraction {
+    pub column: usize,
+    pub ticks_per_second: f64,
+}
+
 pub struct TimeColumn {
     pub column: usize,
     /// Whether another column could be meant.
     pub is_guess: bool,
+    /// Another column that means time.
+    pub rival: Option<usize>,
 }
 
 /// The cells of only this many columns are looked at, since a file may have a time beside each of its channels.
@@ -90,16 +106,36 @@ fn is_unit(word: &str) -> bool {
     LONG_UNITS.contains(&word) || SHORT_UNITS.contains(&word)
 }
 
+fn is_unit_of_time(unit: &str) -> bool {
+    let unit = unit.trim_matches(['(', ')', '[', ']']);
+    // `S` and `H` are siemens and henries.
+    SHORT_UNITS.contains(&unit) || LONG_UNITS.contains(&unit.to_lowercase().as_str())
+}
+
+/// ROS writes `header.stamp.nanosec` beside `header.stamp.sec`, and C programs `tv_usec` beside `tv_sec`.
+pub fn fraction_of(header: &[String], seconds: usize) -> Option<Fraction> {
+    let name = words(header.get(seconds)?);
+    let (_, prefix) = name.split_last().filter(|(last, _)| WHOLE_SECONDS.contains(&last.as_str()))?;
+    for column in [seconds + 1, seconds.wrapping_sub(1)] {
+        let other = header.get(column).map(|name| words(name)).unwrap_or_default();
+        let Some(ending) = other.strip_prefix(prefix).map(<[String]>::concat) else { continue };
+        if let Some(&(_, ticks_per_second)) =
+            FRACTIONS.iter().find(|(names, _)| names.contains(&ending.as_str()))
+        {
+            return Some(Fraction { column, ticks_per_second });
+        }
+    }
+    None
+}
+
 /// `unit` is the column's cell in a row of units.
 fn meaning(name: &str, unit: Option<&str>) -> Option<Meaning> {
     if name == "t" || name == "time" {
         return Some(Meaning::Exact);
     }
-    let unit = split_unit(name).1.or(unit).unwrap_or("").trim_matches(['(', ')', '[', ']']);
-    // `S` and `H` are siemens and henries.
-    let has_time_unit = SHORT_UNITS.contains(&unit) || LONG_UNITS.contains(&unit.to_lowercase().as_str());
+    let has_time_unit = split_unit(name).1.or(unit).is_some_and(is_unit_of_time);
     let words = words(name);
-    let (first, rest) = words.split_first()?;
+    let Some((first, rest)) = words.split_first() else { return has_time_unit.then_some(Meaning::Mention) };
     let is_time_word = |word: &String| TIME_WORDS.contains(&word.as_str());
     // A bare `T` is as often a temperature.
     let is_symbol = first == "t" && (!rest.is_empty() || has_time_unit || name.ends_with('t'));
@@ -118,12 +154,18 @@ pub fn is_called_time(name: &str) -> bool {
     meaning(name, None).is_some_and(|meaning| meaning <= Meaning::Time)
 }
 
-/// The columns whose names mean time, from the plainest.
+/// The columns whose names mean time: those of numbers from the plainest, and then the others.
 fn candidates(sheet: &Sheet, values: usize) -> Vec<(Meaning, usize)> {
     let header = sheet.header();
     let mut named = Vec::new();
+    let fractions: Vec<Option<usize>> =
+        (0..header.len()).map(|k| fraction_of(header, k).map(|fraction| fraction.column)).collect();
     for (column, name) in header.iter().enumerate() {
-        if let Some(meaning) = meaning(name, sheet.unit(column))
+        let is_fraction = fractions.iter().skip(column.saturating_sub(1)).take(3).any(|&k| k == Some(column));
+        let meaning =
+            if fractions[column].is_some() { Some(Meaning::Time) } else { meaning(name, sheet.unit(column)) };
+        if let Some(meaning) = meaning
+            && !is_fraction
             && (column != values || meaning == Meaning::Exact)
         {
             named.push((meaning, column));
@@ -142,7 +184,7 @@ fn candidates(sheet: &Sheet, values: usize) -> Vec<(Meaning, usize)> {
     }
     // A column of times of day is refused, which is better than taking a counter in its place.
     others.retain(|&(meaning, _)| meaning != Meaning::Mention);
-    if numeric.is_empty() { others } else { numeric }
+    [numeric, others].concat()
 }
 
 /// The first column, after any row numbers of pandas or R.
@@ -162,13 +204,12 @@ pub fn find(sheet: &Sheet, values: usize) -> TimeColumn {
         let is_counter = header.get(first).is_some_and(|name| COUNTERS.contains(&stem(name).as_str()));
         let capital = header.iter().position(|name| name == "T").filter(|&column| column != values);
         let column = capital.filter(|_| is_counter || first == values).unwrap_or(first);
-        return TimeColumn { column, is_guess: true };
+        return TimeColumn { column, is_guess: true, rival: None };
     };
-    let is_guess = match candidates.get(1) {
-        Some(&(rival, _)) => meaning != Meaning::Exact || rival == Meaning::Exact,
-        None => meaning != Meaning::Exact && column != first,
-    };
+    let rival = candidates.iter().map(|&(_, other)| other).find(|&other| header[other] != header[column]);
+    let has_other_unit = sheet.unit(column).is_some_and(|unit| !unit.is_empty() && !is_unit_of_time(unit));
+    let is_guess = candidates.len() > 1 || has_other_unit || (meaning != Meaning::Exact && column != first);
     // Under `Time,A,Time,B`, each channel has its own times.
     let own = header.iter().take(values).rposition(|name| *name == header[column]);
-    TimeColumn { column: own.unwrap_or(column), is_guess }
+    TimeColumn { column: own.unwrap_or(column), is_guess, rival }
 }

@@ -1,0 +1,69 @@
+//! Rewrites a stored study's text tables, so that today's rules find the rows and columns that the first rules found.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::sections::{signals, time_column};
+use crate::document::{Recipe, file_label};
+use crate::formats::csv::{Sheet, split_unit};
+use crate::formats::text::decode;
+
+/// The first rules skipped every line that began with `#`, and any table above the header. They read totals as rows,
+/// took whole seconds without their nanoseconds, and knew no name with a unit.
+pub fn as_first_read(mut recipe: Recipe) -> Recipe {
+    // The names of the inputs are not known yet, but the study mentions each.
+    let study = recipe.study.to_string();
+    if let Some(file) = recipe.study["ensemble"]["table"].as_str()
+        && let Some(bytes) = recipe.files.get_mut(&file_label("ensemble.table", file))
+        && !bytes.starts_with(b"PAR1")
+    {
+        let is_mentioned = |name: &str| {
+            let name = name.trim_end_matches("_start").trim_end_matches("_dot").trim_end_matches('\'');
+            name.starts_with(char::is_alphabetic) && study.split('"').any(|text| text == name)
+        };
+        restore_rows(bytes, |name| name == "status" || is_mentioned(name));
+    }
+    for (name, signal) in recipe.study.get_mut("signals").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        let Some(file) = signal["file"].as_str() else { continue };
+        let Some(bytes) = recipe.files.get_mut(&file_label(&format!("signals.{name}.file"), file)) else {
+            continue;
+        };
+        let names = ["column", "time"].map(|key| signal[key].as_str().unwrap_or(name).to_owned());
+        let is_wanted = |name: &str| signals::is_wanted(name, &[&names[0], &names[1]]);
+        restore_rows(bytes, is_wanted);
+        let mut text = decode(bytes).to_string();
+        let sheet = Sheet::new(&text, is_wanted);
+        let header = sheet.header().to_vec();
+        let heading = sheet.header_span();
+        for (key, wanted) in ["column", "time"].into_iter().zip(&names) {
+            let is_named = signal[key].is_string() || (key == "column" && signal[key].is_null());
+            if is_named
+                && !header.contains(wanted)
+                && header.iter().any(|name| split_unit(name).0 == wanted)
+                && let Some(k) = header.iter().position(|name| name.to_lowercase() == wanted.to_lowercase())
+            {
+                signal[key] = header[k].as_str().into();
+            }
+        }
+        // Either column of a split stamp may be named, so only one that is not gets another name.
+        let fractions = (0..header.len()).filter_map(|k| time_column::fraction_of(&header, k));
+        for fraction in
+            fractions.map(|fraction| &header[fraction.column]).filter(|name| !names.contains(name))
+        {
+            if let Some(at) = text[heading.clone()].rfind(fraction.as_str()) {
+                let start = heading.start + at;
+                text.replace_range(start..start + fraction.len(), &"_".repeat(fraction.len()));
+                *bytes = text.clone().into();
+            }
+        }
+    }
+    recipe
+}
+
+fn restore_rows(bytes: &mut Bytes, is_wanted: impl Fn(&str) -> bool) {
+    let text = decode(bytes);
+    if let Some(plain) = Sheet::new(&text, is_wanted).without_doubtful_lines() {
+        *bytes = plain.into();
+    }
+}
