@@ -16,7 +16,8 @@ from . import _native
 from ._errors import InputError
 
 Values = NDArray[np.float64]
-# By each symbol's name, whether each fact holds of it. A family's name ends in `[]`.
+# By each symbol's name, whether each fact holds of it. A family's name ends in `[]`. A name that ends in `()`
+# has no facts, and is that of a built-in function which the study must not define.
 Promises = dict[str, dict[str, bool]]
 
 
@@ -70,6 +71,19 @@ def _first_broken(facts: Mapping[str, bool], values: Values) -> tuple[str, float
     return None
 
 
+def _check_time(place: str, facts: Mapping[str, bool], ends: Values) -> None:
+    """Time passes through every value between its `ends`. The one instant 0 changes no motion."""
+    for fact, holds in facts.items():
+        if holds and fact not in _SIGNS:
+            raise InputError(f"the symbol `t` in `{place}` is declared {fact}, but time is continuous")
+    if broken := _first_broken({fact: facts[fact] for fact in facts if fact in _SIGNS}, ends[ends != 0]):
+        fact, value = broken
+        raise InputError(
+            f"the run reaches t = {value:.15g}, but the symbol `t` in `{place}` is declared {fact}, and "
+            "SymPy simplifies on that promise: move `start` or `until`, or declare it `real=True` alone"
+        )
+
+
 @dataclass
 class Assumptions:
     """By place in the study, so that a formula that is replaced takes its assumptions with it."""
@@ -85,6 +99,14 @@ class Assumptions:
 
         kept = {place: promises for place, promises in self.formulas.items() if is_kept(place)}
         return Assumptions(kept | new.formulas, self.keys | new.keys)
+
+    def replaced_function(self, own: Collection[str]) -> tuple[str, str] | None:
+        """One of the study's `own` functions that a formula means as SymPy's, and that formula's place."""
+        for place, promises in self.formulas.items():
+            for name in own:
+                if f"{name}()" in promises:
+                    return name, place
+        return None
 
     def _inputs(self, study: _native.Study) -> Iterator[tuple[str, str, dict[str, bool]]]:
         """Each input that something is assumed of, once for each set of facts and with their place."""
@@ -112,6 +134,9 @@ class Assumptions:
             if not (others or is_start):
                 continue
             values = np.frombuffer(_native.input_values(study, name))
+            if name == "t":
+                _check_time(place, facts, values)
+                continue
             is_wanted = starts if is_start and values.size == 1 and values[0] == 0 else others
             if is_wanted and (broken := _first_broken(facts, values)):
                 fact, value = broken

@@ -1,7 +1,7 @@
 """SymPy expressions as a study's text."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import sympy
@@ -45,8 +45,13 @@ _PARTS: dict[type, Callable[..., Any]] = {
     sympy.arg: lambda x: sympy.Piecewise((sympy.pi, x < 0), (0, True)),
 }
 _PARTLY_COMPLEX = [getattr(sympy, name) for name in "log asin acos asec acsc acosh atanh acoth asech".split()]
-# The most terms of a sum, as for one that is typed.
+# What can hold one value for a while, though its arguments move.
+_STEPS = (sympy.floor, sympy.ceiling, sympy.sign, sympy.Heaviside, sympy.Piecewise, sympy.Min, sympy.Max)
+# The most terms of a sum with those inside it, as for one that is typed.
 _MAX_TERMS = 10_000
+
+# For each of the study's own functions, its key and its value in `define` if they are at hand.
+Functions = Mapping[str, tuple[Any, Any] | None]
 
 
 def _is_time(term: Any) -> bool:
@@ -100,15 +105,33 @@ def _has_idle_impulse(factors: Any) -> bool:
     return False
 
 
+def _is_proved(facts: Mapping[str, bool], definition: tuple[Any, Any] | None) -> bool:
+    """Whether SymPy can tell that a function keeps these assumptions for all real arguments."""
+    if definition is None or not isinstance(definition[1], sympy.Expr):
+        return False
+    key, value = definition
+    if isinstance(key, str):
+        arguments = set(re.findall(r"\w+", key.partition("(")[2]))
+    else:
+        arguments = {str(argument) for argument in key.args}
+    free = [symbol for symbol in value.free_symbols if str(symbol) in arguments or not symbol.is_real]
+    known = facts_of(value.subs({symbol: sympy.Dummy(real=True) for symbol in free}))
+    return facts.items() <= known.items()
+
+
 class _Printer:
     """Knows every kind of term that it prints. SymPy's own would write Euler's number as a user's `E`."""
 
-    def __init__(self, place: str, symbols: dict[str, Any], functions: Collection[str]) -> None:
-        self.place, self.symbols, self.functions = place, symbols, functions
+    def __init__(
+        self, place: str, symbols: dict[str, Any], functions: Functions, moving: Collection[str]
+    ) -> None:
+        self.place, self.symbols, self.functions, self.moving = place, symbols, functions, moving
         self.promises: Promises = {}
         # The name for the variable of each enclosing sum or substitution.
         self.bound: dict[Any, str] = {}
         self.dummies = 0
+        # How many times the enclosing sums write out the present term.
+        self.repeats = 1
 
     def refuse(self, term: Any, why: str) -> InputError:
         return InputError(f"`{self.place}` holds {term}, {why}")
@@ -165,6 +188,13 @@ class _Printer:
     def call(self, name: str, arguments: Any) -> str:
         return f"{name}({', '.join(map(self.text, arguments))})"
 
+    def built_in(self, name: str) -> str:
+        """A function of the study's own would take the plain name."""
+        if name in self.functions or name in self.moving:
+            return f"builtin.{name}"
+        self.promises.setdefault(f"{name}()", {})
+        return name
+
     def product(self, factors: Any) -> str:
         if _has_idle_impulse(factors):
             return "0"
@@ -181,8 +211,23 @@ class _Printer:
         is_of_time = len(term.args) == 1 and _is_time(term.args[0]) and term.args[0] not in self.bound
         if self.place.startswith("system.coordinates") and not is_of_time:
             raise self.refuse(term, "but time must be the symbol `t`")
-        is_name = is_of_time and self.spelling(term) not in self.functions
-        return self.name(term) if is_name else self.call(self.spelling(term), term.args)
+        name = self.spelling(term)
+        if is_of_time and name not in self.functions:
+            self.promise("t", term.args[0])
+            return self.name(term)
+        self.require_kept_promise(term)
+        return self.call(name, term.args)
+
+    def require_kept_promise(self, function: Any) -> None:
+        facts = facts_of(function)
+        is_key = self.place == "define"
+        if facts and not is_key and not _is_proved(facts, self.functions.get(self.spelling(function))):
+            fact, holds = next(iter(facts.items()))
+            raise self.refuse(
+                function,
+                f"which is declared {fact if holds else f'not {fact}'}. SymPy simplifies on that promise, "
+                "and cannot prove it from the definition: declare the function `real=True` alone",
+            )
 
     def derivative(self, term: Any) -> str:
         if not all(count.is_Integer for _, count in term.variable_count):
@@ -201,13 +246,18 @@ class _Printer:
         """Of a function that the study defines, by some of its arguments."""
         name = self.spelling(function)
         if name in self.symbols and isinstance(self.symbols[name], AppliedUndef):
-            raise self.refuse(function, f"but `{name}` is a function of time, which must be the symbol `t`")
+            # The arguments may be SymPy's own dummies, which mean nothing to the user.
+            raise self.refuse(
+                f"a derivative of `{name}` at another argument than `t`",
+                f"but `{name}` is a function of time alone: define it with another symbol, as `{name}(u)`",
+            )
+        self.require_kept_promise(function)
         dummies = {variable: self.dummy() for variable in dict.fromkeys(variables)}
         text = f"{name}({', '.join(dummies.get(each) or self.text(each) for each in function.args)})"
         for variable in variables:
-            text = f"diff({text}, {dummies[variable]})"
+            text = f"{self.built_in('diff')}({text}, {dummies[variable]})"
         for variable, dummy in dummies.items():
-            text = f"Subs({text}, {dummy}, {self.text(variable)})"
+            text = f"{self.built_in('Subs')}({text}, {dummy}, {self.text(variable)})"
         return text
 
     def substitution(self, term: Any) -> str:
@@ -219,7 +269,7 @@ class _Printer:
         dummies = {variable: self.dummy() for variable in term.variables}
         text = self.within(dummies, term.expr)
         for dummy, value in zip(dummies.values(), term.point, strict=True):
-            text = f"Subs({text}, {dummy}, {self.text(value)})"
+            text = f"{self.built_in('Subs')}({text}, {dummy}, {self.text(value)})"
         return text
 
     def series(self, term: Any) -> str:
@@ -230,10 +280,13 @@ class _Printer:
         word, joiner, inverse = ("sum", " + ", " - ") if is_sum else ("product", "*", "/")
         if first.is_infinite or last.is_infinite:
             raise self.refuse(term, "which has no end: cut it short, or call `.doit()` for a closed form")
-        elif first.is_Integer and last.is_Integer and first <= last < first + _MAX_TERMS:
+        elif first.is_Integer and last.is_Integer and 0 <= last - first < _MAX_TERMS // self.repeats:
             # Written out, a term may use what only SymPy can evaluate, such as a factorial of the counter.
-            terms = (body.subs(counter, k) for k in range(first, last + 1))
-            return joiner.join(map(self.operand, terms))
+            counts = range(first, last + 1)
+            self.repeats *= len(counts)
+            terms = [self.operand(body.subs(counter, k)) for k in counts]
+            self.repeats //= len(counts)
+            return joiner.join(terms)
         dummy = self.dummy()
         text = self.within({counter: dummy}, body)
         low, high = self.operand(first), self.operand(last)
@@ -283,11 +336,11 @@ class _Printer:
         elif term.is_Mul or (term.is_Pow and term.exp.is_Number and term.exp < 0):
             return self.product(term.args if term.is_Mul else [term])
         elif term.is_Pow and term.exp is sympy.S.Half:
-            return self.call("sqrt", [term.base])
+            return self.call(self.built_in("sqrt"), [term.base])
         elif term.is_Pow:
             return f"{self.operand(term.base)}^{self.operand(term.exp)}"
         elif kind in _FUNCTIONS:
-            return self.call(_FUNCTIONS[kind], term.args)
+            return self.call(self.built_in(_FUNCTIONS[kind]), term.args)
         elif kind is sympy.DiracDelta or (
             kind is sympy.SingularityFunction and not term.args[2].is_nonnegative
         ):
@@ -310,8 +363,13 @@ class _Printer:
             raise self.refuse(term, "which a study cannot express: call `.doit()` for a closed form")
         raise self.refuse(term, "which a study cannot express")
 
+    def is_instant(self, equation: Any) -> bool:
+        """Whether an equation's sides move past each other without a pause."""
+        names = (re.sub(r"[\\{}]", "", str(symbol)) for symbol in equation.free_symbols)
+        return not equation.has(*_STEPS) and any(name == "t" or name in self.moving for name in names)
+
     def whole(self, term: Any) -> str:
-        """An equation means what its place needs. As a condition it would be read as 1 or 0."""
+        """An equation means what its place needs. As a condition it is 1 or 0."""
         if self.place.startswith("system.constraints"):
             # SymPy's mechanics writes a constraint as what must vanish.
             sides = term.args if isinstance(term, sympy.Eq) else (term, sympy.S.Zero)
@@ -321,15 +379,22 @@ class _Printer:
         elif self.place.startswith("events.") and self.place.endswith(".crossing"):
             return f"{self.text(term.lhs)} - {self.operand(term.rhs)}"
         elif self.place.startswith("events.") and self.place.endswith(".when"):
-            raise self.refuse(term, "which holds only for an instant: give it as `crossing`")
+            if self.is_instant(term):
+                raise self.refuse(term, "which holds only for an instant: give it as `crossing`")
+            return self.text(term)
+        section, _, entry = self.place.partition(".")
+        # `b: Eq(b, k**2)` is meant to define `b`.
+        is_own = self.text(term.lhs) == entry
+        if section in ("define", "measure") and not is_own and not self.is_instant(term):
+            return self.text(term)
         raise self.refuse(term, "but an expression is needed here: give one side, such as `.rhs`")
 
 
 def expression(
-    term: Any, place: str, symbols: dict[str, Any], functions: Collection[str]
+    term: Any, place: str, symbols: dict[str, Any], functions: Functions, moving: Collection[str]
 ) -> tuple[str | int | float, Promises]:
-    """Also gives what its symbols assume, and adds them to `symbols`. `functions` are the study's own."""
+    """Also gives what its symbols assume, and adds them to `symbols`. `moving` names changing states."""
     if term.is_Integer or term.is_Float:
         return int(term) if term.is_Integer else float(term), {}
-    printer = _Printer(place, symbols, functions)
+    printer = _Printer(place, symbols, functions, moving)
     return printer.whole(_over_the_reals(term)), printer.promises

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _cluster, _native
@@ -18,6 +18,15 @@ from ._values import Translator
 
 if TYPE_CHECKING:
     import distributed
+
+
+def _built(
+    base: _native.Study | str | None, sections: Mapping[str, Any], functions: Collection[str]
+) -> tuple[_native.Study, Translator]:
+    translator = Translator(functions)
+    changes, table = translator.changes(sections)
+    stated = [(key, value) for key, value in changes.items() if value is not None or base is not None]
+    return _native.Study(base, stated, table), translator
 
 
 class Study:
@@ -42,20 +51,38 @@ class Study:
         known: list[str] = []
         symbols: dict[str, Any] = {}
         assumptions = Assumptions()
-        translator = Translator()
         base: _native.Study | str | None = None
         if isinstance(source, Study):
             base, known, symbols = source._native, source._native.warnings(), source._symbols
             assumptions = source._assumptions
         elif source is not None:
             base = path(source, "source")
-        changes, table = translator.changes(sections)
-        stated = [(key, value) for key, value in changes.items() if value is not None or source is not None]
-        self._native: _native.Study = _native.Study(base, stated, table)
+        native, translator = _built(base, sections, [])
+        if translator.assumptions.replaced_function(native.function_names()):
+            # Only now is it known what the source defines.
+            native, translator = _built(base, sections, native.function_names())
+        self._native: _native.Study = native
         self._symbols: dict[str, Any] = symbols | translator.symbols
         self._assumptions: Assumptions = assumptions.changed(translator.assumptions, translator.places)
+        if replaced := self._assumptions.replaced_function(native.function_names()):
+            name, place = replaced
+            raise InputError(
+                f"the study's own `{name}` would replace SymPy's in `{place}`: give that formula again in "
+                "this call, or rename the function"
+            )
         self._assumptions.check(self._native, starts=False)
         warn(message for message in self._native.warnings() if message not in known)
+
+    @staticmethod
+    def from_folder(folder: Path) -> "Study":
+        """The study that a run folder stores, with its copies of the study's files.
+
+        `run_to(folder)` then finishes the run, even if this version refuses what an earlier one read.
+        """
+        study = Study.__new__(Study)
+        study._native = _native.Study.from_folder(path(folder, "folder"))
+        study._symbols, study._assumptions = {}, Assumptions()
+        return study
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._native.to_bytes(), self._symbols, self._assumptions
@@ -115,7 +142,7 @@ class Study:
                 _refuse_on_cluster(converge=converge)
                 with tempfile.TemporaryDirectory() as folder:
                     _cluster.fill(client, self._native, folder, [], False, device, check, listener)
-                    native = _native.Solution.open(folder, options(None).requiring_whole())
+                    native = _native.Solution.open(folder, options(None, check=check).requiring_whole())
         solution = Solution(native)
         self._warn(solution.summary)
         return solution
@@ -152,7 +179,8 @@ class Study:
                     raise InputError('with a `client`, `outputs` must have one run folder, such as "run/"')
                 wanted.remove(folders[0])
                 _cluster.fill(client, self._native, folders[0], wanted, True, device, check, listener)
-                native = _native.Summary.report(folders[0], wanted, options(listener).requiring_whole())
+                whole_folder = options(listener, check=check).requiring_whole()
+                native = _native.Summary.report(folders[0], wanted, whole_folder)
         summary = Summary(native)
         self._warn(summary)
         return summary

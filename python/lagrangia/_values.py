@@ -78,18 +78,20 @@ def rows(value: Any, place: str) -> bytes:
 class Translator:
     """Also remembers the SymPy object behind each name, so that equations can come back in the user's own."""
 
-    def __init__(self) -> None:
+    def __init__(self, functions: Iterable[str] = ()) -> None:
         self.symbols: dict[str, Any] = {}
         self.assumptions = Assumptions()
         # The places that `changes` sets or removes.
         self.places: set[str] = set()
-        # The names that `[define]` gives arguments.
-        self._functions: set[str] = set()
+        # For each name that `[define]` gives arguments, its key and its value if `changes` sets it.
+        self._functions: dict[str, tuple[Any, Any] | None] = dict.fromkeys(functions)
+        # The coordinates and states that change continuously.
+        self._moving: set[str] = set()
 
     def _expression(self, value: Any, place: str) -> tuple[str | int | float, Promises]:
         from ._from_sympy import expression
 
-        return expression(value, place, self.symbols, self._functions)
+        return expression(value, place, self.symbols, self._functions, self._moving)
 
     def name(self, key: object, place: str) -> str:
         if isinstance(key, str):
@@ -145,6 +147,18 @@ class Translator:
         words = ("status", "stopped_by") if is_result else ()
         return [(name, rows(0 if name in words else column, name)) for name, column in named]
 
+    def _note_names(self, sections: Mapping[str, Any]) -> None:
+        """How a formula is written depends on names that other sections declare."""
+        define, system = sections.get("define"), sections.get("system")
+        for key, value in define.items() if isinstance(define, Mapping) else ():
+            name, bracket, _ = self.name(key, "define").partition("(")
+            if bracket and value is not None:
+                self._functions[name.strip()] = key, value
+        if isinstance(system, Mapping) and isinstance(system.get("rates"), Mapping):
+            for key, rate in system["rates"].items():
+                if not (isinstance(rate, numbers.Real | str) and str(rate) in ("0", "0.0")):
+                    self._moving.add(self.name(key, "system.rates"))
+
     def changes(self, sections: Mapping[str, Any]) -> tuple[dict[str, object], Columns]:
         """Each key that is set, or removed by `None`, and any table that is given as values."""
         changes: dict[str, object] = {}
@@ -171,14 +185,12 @@ class Translator:
             elif is_input and "[" not in path[1] and _is_array(value):
                 changes[key] = rows(value, place)
             else:
-                is_scalar = getattr(value, "shape", None) == (1, 1) and path[-1] in _SCALARS
+                is_scalar = path[-1] in _SCALARS and _is_matrix_of_one(value)
                 changes[key] = self.plain(value[0, 0] if is_scalar else value, place)
             if key in changes:
                 self.places.add(place)
 
-        if isinstance(sections.get("define"), Mapping):
-            signatures = (self.name(key, "define").partition("(") for key in sections["define"])
-            self._functions = {name.strip() for name, bracket, _ in signatures if bracket}
+        self._note_names(sections)
         for section, entries in sections.items():
             add([section], entries)
         return changes, table
@@ -188,6 +200,12 @@ def _are_plain_numbers(values: list[Any] | tuple[Any, ...] | range) -> bool:
     """Whether the engine takes them as they are, which saves looking at each of a million in turn."""
     kinds = set(map(type, values))
     return kinds <= {float, np.float64} or (kinds <= {float, int} and max(map(abs, values)) < 1e300)
+
+
+def _is_matrix_of_one(value: Any) -> bool:
+    # SymPy's `Indexed` raises an error of its own for a shape that it lacks.
+    is_array = value.is_Matrix if _is_sympy(value) else hasattr(value, "shape")
+    return bool(is_array and value.shape == (1, 1))
 
 
 def _holds_words(column: Any) -> bool:

@@ -83,6 +83,11 @@ impl Study {
         quietly(py, move || lagrangia::Study::from_bytes(&bytes)).map(Self)
     }
 
+    #[staticmethod]
+    fn from_folder(py: Python<'_>, folder: PathBuf) -> PyResult<Self> {
+        quietly(py, || lagrangia::Study::from_folder(folder)).map(Self)
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
         self.0.to_bytes()
     }
@@ -93,6 +98,10 @@ impl Study {
 
     fn trajectories(&self) -> u64 {
         self.0.trajectories()
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        self.0.function_names()
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -41,6 +41,14 @@ def test_each_worker_has_its_own_device(client, rich):
     assert {device["kind"] for device in solution.summary["devices"]} == {"cpu", "reference"}
 
 
+def test_no_check_is_missed_where_none_was_wanted(client, easy, tmp_path):
+    summaries = [
+        easy.run(client=client, device="cpu", check=False).summary,
+        easy.run_to(f"{tmp_path}/run/", client=client, device="cpu", check=False),
+    ]
+    assert [summary["warnings"] for summary in summaries] == [[], []]
+
+
 def unlike(worker):
     """`reference` works in f64 even when asked for f32."""
     return ["cpu", "reference"][worker.name]

@@ -147,3 +147,12 @@ def test_doubts_are_warnings_at_the_callers_line(spring):
     with pytest.warns(lg.StudyWarning, match="`k` is not used") as heard:
         lg.Study(spring, system={"lagrangian": "x'^2"}).run()
     assert [warning.filename for warning in heard] == [__file__]
+
+
+def test_the_study_that_a_folder_stores_finishes_it(tmp_path):
+    stored = Path(__file__).parents[2] / "tests/folders/first-reading/periods"
+    folder = shutil.copytree(stored, tmp_path / "run")
+    with pytest.warns(lg.StudyWarning) as warnings:
+        lg.Study.from_folder(folder).run_to(folder, tmp_path / "o.npz", device="cpu")
+    assert any("keeps an earlier version's reading" in str(warning.message) for warning in warnings)
+    np.testing.assert_allclose(np.load(tmp_path / "o.npz")["x"], [18262, 18263, 18264, 18265])

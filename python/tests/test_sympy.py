@@ -306,3 +306,79 @@ def test_a_positive_coordinate():
     assert study.compile()(y=1)[y][0] == pytest.approx(0.5)
     with pytest.warns(lg.StudyWarning, match="`y` ends at -0.25, but its symbol"):
         lg.Study(study, initial={"y": 0.25}).run()
+
+
+def end_of(rate, source=None, **sections):
+    sections = {"solver": {"until": 1, **TIGHT}, **sections}
+    return lg.Study(source, system={"rates": {v: rate}}, **sections).run()["v"][0]
+
+
+def test_a_studys_own_function_never_replaces_sympys(tmp_path):
+    assert end_of("asinh(1)", define={"asinh(u)": sp.asinh(u)}) == pytest.approx(np.arcsinh(1))
+    own = {"sinc(u)": "sin(pi*u)/(pi*u)", "sqrt(u)": "7", "diff(u, w)": "u - w", f(u): u**2}
+    term = sp.sinc(E) + sp.sqrt(E) + f(E).diff(E)
+    expected = pytest.approx(2 * np.sin(0.5) + np.sqrt(0.5) + 1)
+    assert end_of(term, define=own, parameters={E: 0.5}) == expected
+
+    base = lg.Study(system={"rates": {v: "sinc(E)"}}, define=own, parameters={E: 0.5}, solver={"until": 1})
+    (tmp_path / "base.toml").write_text(base.to_toml())
+    for source in [base, tmp_path / "base.toml"]:
+        assert end_of(term, source) == expected
+
+    plain = lg.Study(system={"rates": {v: sp.sinc(E)}}, parameters={E: 0.5}, solver={"until": 1})
+    assert 'v = "sinc(E)"' in plain.to_toml()
+    with pytest.raises(lg.InputError, match="own `sinc` would replace SymPy's in `system.rates.v`"):
+        lg.Study(plain, define=own)
+    assert end_of(term, plain, define=own) == expected
+
+
+def test_time_keeps_the_assumptions_of_its_symbol():
+    later = sp.Symbol("t", positive=True)
+    assert end_of(sp.sqrt(later**2)) == pytest.approx(0.5)
+    for solver in [{"start": -1, "until": 0}, {"until": -1}]:
+        with pytest.raises(lg.InputError, match="reaches t = -1"):
+            end_of(sp.sqrt(later**2), solver=solver)
+    q = sp.Function("q")(later)
+    with pytest.raises(lg.InputError, match="reaches t = -1"):
+        lg.Study(system={"rates": {q: sp.sign(later)}}, solver={"start": -1, "until": 1})
+    with pytest.raises(lg.InputError, match="time is continuous"):
+        end_of(sp.Symbol("t", integer=True))
+
+
+def test_signals_and_functions_keep_their_assumptions():
+    assert end_of(sp.sqrt(E**2), signals={"E": {"times": [0, 1], "values": [4, 2]}}) == pytest.approx(3)
+    with pytest.raises(lg.InputError, match="`E` takes the value -4"):
+        end_of(sp.sqrt(E**2), signals={"E": {"times": [0, 1], "values": [4, -4]}})
+    height = sp.Function("height", positive=True)
+    assert end_of(abs(height(-2)), define={height(u): 1 + u**2}) == pytest.approx(5)
+    for define in [{height(u): u}, {height(E): E}, {"height(E)": E}, {"height(u)": "u"}]:
+        with pytest.raises(lg.InputError, match="declared positive"):
+            end_of(abs(height(-2)), define=define)
+
+
+def test_a_member_of_a_family_is_a_whole_formula():
+    m = sp.IndexedBase("m", positive=True)
+    assert end_of(m[1], parameters={m[1]: 3}, measure={"y": m[1]}) == pytest.approx(3)
+
+
+def test_a_function_of_time_at_another_time_names_no_dummy():
+    with pytest.raises(lg.InputError, match=r"define it with another symbol, as `f\(u\)`") as refusal:
+        end_of(f(2 * t).diff(t), define={f(t): t**2})
+    assert "xi" not in str(refusal.value)
+    assert end_of(f(2 * t).diff(t), define={f(u): u**2}) == pytest.approx(4)
+
+
+def test_an_equation_that_lasts_is_a_condition():
+    assert end_of("2*b", define={"b": sp.Eq(E, 1)}, parameters={E: 1}) == pytest.approx(2)
+    assert end_of(1, events={"e": {"when": sp.Eq(sp.floor(2 * v), 1), "stop": True}}) == pytest.approx(0.5)
+    with pytest.raises(lg.InputError, match="give it as `crossing`"):
+        end_of(1, events={"e": {"when": sp.Eq(v, 0.5)}})
+    with pytest.raises(lg.InputError, match="give one side"):
+        end_of(u, define={u: sp.Eq(u, E**2)}, parameters={E: 1})
+
+
+def test_nested_sums_are_not_written_out_without_bound():
+    assert end_of(sp.Sum(i * N, (i, 1, 3), (N, 1, 4))) == pytest.approx(60)
+    j = sp.Symbol("j", integer=True)
+    with pytest.raises(lg.InputError):
+        end_of(sp.Sum(sp.sin(i * v + j * N), (i, 1, 9000), (j, 1, 9000), (N, 1, 20)))

@@ -14,15 +14,19 @@ const BATCH: usize = 1 << 16;
 const TAIL_RISK: f64 = 0.01;
 
 impl Study {
-    /// The names of its parameters, its starts (as `x_start`), and the definitions that use only those.
+    /// The names of its parameters, its starts (as `x_start`), the definitions that use only those, its signals, and `t`.
     pub fn input_names(&self) -> Vec<String> {
-        self.named_inputs().into_iter().map(|(name, _)| name).collect()
+        let mut names: Vec<String> = self.named_inputs().into_iter().map(|(name, _)| name).collect();
+        names.extend(self.0.signal_values.iter().map(|(name, _)| name.clone()));
+        names.push("t".to_owned());
+        names
     }
 
     /// The values that one of [`input_names`](Self::input_names) takes over the ensemble, in no set order.
     ///
     /// Where it takes more than about a million, these are a sample with the ends of its axis, or with the tails of its
-    /// distribution as far as the draws may reach. A column of the table is always whole.
+    /// distribution as far as the draws may reach. A column of the table is always whole. A signal gives
+    /// its samples, and `t` gives the values of `solver.start` and `solver.until`.
     ///
     /// ```
     /// use lagrangia::{Study, Value};
@@ -34,13 +38,26 @@ impl Study {
     /// ```
     pub fn input_values(&self, name: &str) -> Result<Vec<f64>> {
         let name = normalize(name);
+        let problem = &self.0.problem;
+        let values_of = |input| values(&problem.graph, &problem.ensemble, input);
+        if name == "t" {
+            return Ok([problem.solver.start, problem.solver.until].map(values_of).concat());
+        }
+        if let Some((_, samples)) = self.0.signal_values.iter().find(|(known, _)| *known == name) {
+            return Ok(samples.clone());
+        }
         let inputs = self.named_inputs();
         let Some(&(_, input)) = inputs.iter().find(|(known, _)| *known == name) else {
-            let hint = Hint::nearest(&name, inputs.iter().map(|(known, _)| known));
+            let hint = Hint::nearest(&name, &self.input_names());
             return Err(Error::Input(format!("the study has no input `{name}`{hint}")));
         };
-        let problem = &self.0.problem;
-        Ok(values(&problem.graph, &problem.ensemble, input))
+        Ok(values_of(input))
+    }
+
+    /// The names of the functions in its `[define]`, each of which replaces a built-in function of that name.
+    pub fn function_names(&self) -> Vec<String> {
+        let keys = self.0.recipe.study["define"].as_object().into_iter().flat_map(|entries| entries.keys());
+        keys.filter_map(|key| Some(key.split_once('(')?.0.trim().to_owned())).collect()
     }
 
     fn named_inputs(&self) -> Vec<(String, Expr)> {

@@ -22,7 +22,7 @@ type Listener = dyn Fn(f64) -> ControlFlow<()> + Send + Sync;
 #[must_use]
 pub struct Options {
     device: String,
-    checks: bool,
+    pub(super) checks: bool,
     converge: bool,
     shard: [u32; 2],
     pub(super) must_be_whole: bool,

@@ -1,6 +1,6 @@
 //! A study that has been read and found sound.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::builder::Base;
@@ -41,6 +41,12 @@ impl Study {
     /// Reads a study file or, if there is no such file, the bundled study of that name.
     pub fn open(study: impl Into<PathBuf>) -> Result<Self> {
         StudyBuilder::open(study).build()
+    }
+
+    /// The study that a run folder stores, with its copies of the study's files. [`run_to`](Self::run_to) that folder
+    /// finishes the run, even if those files are gone, or if this version refuses what an earlier one read.
+    pub fn from_folder(folder: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Arc::new(run::study_in(folder.as_ref())?)))
     }
 
     /// Starts another study from this one.

@@ -77,6 +77,7 @@ pub fn report(
         outputs,
         has_usual_outputs: false,
         must_be_whole: options.must_be_whole,
+        checks: options.checks,
         ..run::Request::default()
     };
     Summary::trusted(run::report(folder.as_ref(), &[], &request, &|share| options.tell(share))?.summary)

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args, Parser, Subcommand};
 
-use crate::document::Override;
+use crate::document::{Origin, Override};
 use crate::ensemble::{DeviceChoice, Shard};
 use crate::error::Result;
+use crate::run;
 use crate::study::Study;
 
 #[derive(Parser)]
@@ -159,9 +160,13 @@ fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
 
 impl Changes {
     pub fn load(&self, study: &Path, precision: Option<&String>, matches: &ArgMatches) -> Result<Study> {
+        Study::load(study, &self.with_precision(precision, matches))
+    }
+
+    fn with_precision(&self, precision: Option<&String>, matches: &ArgMatches) -> Vec<Override> {
         let mut overrides = self.overrides(matches);
         overrides.extend(precision.map(|precision| Override::Set(format!("solver.precision={precision}"))));
-        Study::load(study, &overrides)
+        overrides
     }
 
     /// In the order typed, which only the subcommand's `matches` know.
@@ -178,5 +183,10 @@ impl Changes {
 impl StudyArguments {
     pub fn load(&self, matches: &ArgMatches) -> Result<Study> {
         self.changes.load(&self.study, self.precision.as_ref(), matches)
+    }
+
+    pub fn load_for(&self, outputs: &[PathBuf], matches: &ArgMatches) -> Result<Study> {
+        let overrides = self.changes.with_precision(self.precision.as_ref(), matches);
+        run::read_for(outputs, &Origin::Named(self.study.clone()), &overrides)
     }
 }

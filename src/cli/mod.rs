@@ -104,7 +104,7 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
         Command::Run { run, shard, chunk, checkpoint } => {
             let chunk = chunk.map_or(usize::MAX, |chunk| chunk as usize);
             integrate(
-                run.study.load(matches)?,
+                run.study.load_for(&run.outputs, matches)?,
                 run,
                 Request { shard, chunk, checkpoint, tamper, ..Request::default() },
             )

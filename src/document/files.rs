@@ -10,6 +10,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::{Item, Source, bundled};
 use crate::error::{Error, Result};
+use crate::formats::text::decode;
 
 pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 /// A study may list a million numbers with all their digits.
@@ -20,12 +21,28 @@ const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
 pub struct Files {
     /// By [`file_label`]. They are unpacked, since gzip gives other bytes each time that it packs a file.
     pub contents: BTreeMap<String, Bytes>,
-    /// Whether there are no files but those.
+    /// By [`file_label`]. A file that one matches is read in its rewritten form.
+    pub rewrites: BTreeMap<String, Rewrite>,
+    /// Whether there are no files but the `contents`.
     pub is_closed: bool,
     /// Everything that was read from the disk.
     pub paths: Vec<PathBuf>,
     /// What was doubtful in reading them.
     pub warnings: Vec<String>,
+}
+
+/// A stored file, and the form in which today's rules read it as an earlier version did.
+#[derive(Clone)]
+pub struct Rewrite {
+    pub original: Bytes,
+    pub rewritten: Bytes,
+}
+
+impl Rewrite {
+    /// A file that was recoded may come as it was, or saved anew as UTF-8.
+    fn matches(&self, bytes: &[u8]) -> bool {
+        *bytes == self.original || decode(bytes) == decode(&self.rewritten)
+    }
 }
 
 /// What a file is stored under: the key that names it, and the name as it is written there.
@@ -89,8 +106,20 @@ impl Files {
         let label = file_label(&item.key, item.text()?);
         let path = item.path()?;
         if !self.contents.contains_key(&label) {
+            if !self.is_closed && path.is_dir() {
+                return Err(item.error(format!(
+                    "{} is a folder: name one file. If it holds a table in Parquet parts, as Dask writes, join them \
+                     with pandas.read_parquet(folder).to_parquet(file)",
+                    path.display()
+                )));
+            }
             let bytes = self.read(&path, limit).map_err(|error| item.error(error.to_string()))?;
             self.contents.insert(label.clone(), bytes);
+        }
+        if let Some(rewrite) = self.rewrites.get(&label)
+            && rewrite.matches(&self.contents[&label])
+        {
+            self.contents.insert(label.clone(), rewrite.rewritten.clone());
         }
         Ok((path, self.contents[&label].clone()))
     }

@@ -26,7 +26,7 @@ pub use arrays::{ARRAY_MARK, Arrays, NamedColumns};
 pub use bundled::{BUNDLED, bundled};
 pub use constants::{Constants, constant};
 pub use families::{Expanded, expand_families};
-pub use files::{Files, MAX_TEXT_BYTES, file_label};
+pub use files::{Files, MAX_TEXT_BYTES, Rewrite, file_label};
 pub use item::{Item, Provenance, Value, joined};
 pub use literal::Literal;
 pub use overrides::{Override, key_parts};

@@ -41,6 +41,9 @@ const ALIASES: [(&str, &str); 31] = [
 /// NumPy's `sinc` is `sin(πx)/(πx)`, so this one name keeps its prefix.
 pub const NUMPY_SINC: &str = "np.sinc";
 
+/// `builtin.sin` is the built-in function, even where the study has a `sin` of its own.
+pub const BUILT_IN_PREFIX: &str = "builtin.";
+
 type Formula = fn(&Graph, &[Expr]) -> Expr;
 
 /// Functions that are not a single operator, and how many arguments each takes.
@@ -110,6 +113,7 @@ impl BuiltIn {
         if typed == NUMPY_SINC {
             return Some(Self::Composite(1, |g, x| sinc(g, g.scale(PI, x[0]))));
         }
+        let typed = typed.strip_prefix(BUILT_IN_PREFIX).unwrap_or(typed);
         let name = ALIASES.iter().find(|(alias, _)| *alias == typed).map_or(typed, |(_, name)| name);
         Self::all().find(|(known, _)| *known == name).map(|(_, function)| function)
     }

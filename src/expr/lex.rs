@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::functions::{BUILT_IN_PREFIX, BuiltIn};
+
 /// A mistake, and the bytes of the expression's text where it is.
 #[derive(Clone, Debug)]
 pub struct TextError {
@@ -129,6 +131,12 @@ fn next_token(rest: &str, first: char) -> Result<(Token, usize), (usize, String)
             Ok(_) => Err((length, format!("`{digits}` is too large a number"))),
             Err(_) => Err((length, format!("`{digits}` is not a number"))),
         };
+    }
+    if let Some(name) = rest.strip_prefix(BUILT_IN_PREFIX).filter(|name| name.starts_with(starts_name)) {
+        let end = BUILT_IN_PREFIX.len() + run(name, continues_name);
+        if BuiltIn::named(&rest[..end]).is_some() {
+            return Ok((Token::Name(rest[..end].to_owned()), end));
+        }
     }
     if starts_name(first) {
         let prefix = MODULE_PREFIXES

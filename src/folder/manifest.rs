@@ -12,10 +12,9 @@ use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
-use crate::formats::text::decode;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::{READING, REDRAWN_SECTIONS, Settings, Study, first_reading};
+use crate::study::{EarlierReading, READING, REDRAWN_SECTIONS, Settings, Study, first_reading};
 
 const NAME: &str = "_manifest.json";
 /// Raise it with any change that would make an older version misjudge a part: that version then refuses the folder.
@@ -83,23 +82,38 @@ impl Manifest {
         }
     }
 
-    pub fn recipe(&self) -> Recipe {
+    fn stored_recipe(&self) -> Recipe {
         // The name goes into the names of files.
         let name =
             Path::new(&self.name).file_name().unwrap_or("study".as_ref()).to_string_lossy().into_owned();
-        let recipe = Recipe { name, study: self.study.clone(), files: self.contents.clone() };
+        Recipe { name, study: self.study.clone(), files: self.contents.clone() }
+    }
+
+    /// In the form that gives, by today's rules, the rows that the run began with.
+    pub fn recipe(&self) -> Recipe {
+        let recipe = self.stored_recipe();
         let recipe = if self.format == 1 { recipe.migrated_from_format_1() } else { recipe };
         recipe.migrated_from_reading(self.reading)
+    }
+
+    pub fn earlier_reading(&self) -> EarlierReading {
+        if self.reading >= READING {
+            return EarlierReading::default();
+        }
+        EarlierReading::between(&self.stored_recipe(), &self.recipe())
     }
 
     pub fn settings(&self) -> Settings {
         self.solver.clone().unwrap_or_else(|| Settings::of_stored(&self.study))
     }
 
-    /// The settings for a job that adds to the folder. Another study is refused.
-    pub fn settings_for(&self, study: &Study, folder: &Path) -> Result<Settings> {
+    /// The study of a job that adds to the folder, read and settled as the folder's was. Another study is refused.
+    pub fn adopt(&self, study: &Study, folder: &Path) -> Result<Study> {
+        let reading = self.earlier_reading();
+        let read_again = (!reading.is_like_todays()).then(|| reading.read_again(study)).transpose()?;
+        let study = read_again.as_ref().unwrap_or(study);
         refuse_changes(&self.changes(&study.whole_recipe()), folder)?;
-        Ok(self.settings())
+        study.settled(self.settings())
     }
 
     /// Tells this run's parts and checks from those of another that were copied in or left behind.
@@ -170,18 +184,7 @@ impl Manifest {
     }
 
     fn changes(&self, new: &Recipe) -> Vec<String> {
-        let mut stored = self.recipe();
-        for (label, migrated) in &mut stored.files {
-            // A file that the migration has recoded may come as it was, or saved anew as UTF-8.
-            let original = &self.contents[label];
-            if let Some(bytes) = new.files.get(label)
-                && migrated != original
-                && (bytes == original || decode(bytes) == decode(migrated))
-            {
-                *migrated = bytes.clone();
-            }
-        }
-        stored.changes_under(&self.settings(), new)
+        self.recipe().changes_under(&self.settings(), new)
     }
 
     /// Refuses a run whose rows would not belong with the folder's.

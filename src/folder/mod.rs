@@ -123,7 +123,15 @@ impl Folder {
             None => Schema::of_parts(path, digest, problem),
         };
         let columns = schema.filter(problem).map_err(refuse)?;
-        let warnings = schema.differences(problem, manifest.paths);
+        let mut warnings = schema.differences(problem, manifest.paths);
+        let read_otherwise = manifest.earlier_reading().differences();
+        if !read_otherwise.is_empty() {
+            warnings.push(format!(
+                "{} keeps an earlier version's reading of {}; a new folder would get today's",
+                path.display(),
+                read_otherwise.join(", and of ")
+            ));
+        }
         Ok(Self {
             path: path.to_owned(),
             manifest,

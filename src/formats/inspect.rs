@@ -1,17 +1,51 @@
-//! What a table on the disk says of itself, without a look at its rows.
+//! What a table on the disk says of itself, and whether it is as it was written.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use parquet::file::metadata::ParquetMetaDataReader;
+use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 
-use super::{METADATA, TableFormat, npz};
-use crate::error::contained;
+use super::{METADATA, PendingFile, TableFormat, npz};
+use crate::error::{Result, contained};
 
 /// In bytes. A file that is no table may have no line break.
 const MAX_HEADER: u64 = 1 << 24;
+
+/// Tells a file from an edited one.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    bytes: u64,
+    crc32: u32,
+}
+
+impl Fingerprint {
+    fn of(mut file: File) -> io::Result<Self> {
+        file.rewind()?;
+        let mut hasher = crc32fast::Hasher::new();
+        let mut buffer = vec![0; 1 << 16];
+        let mut bytes = 0;
+        loop {
+            let count = file.read(&mut buffer)?;
+            if count == 0 {
+                return Ok(Self { bytes, crc32: hasher.finalize() });
+            }
+            hasher.update(&buffer[..count]);
+            bytes += count as u64;
+        }
+    }
+
+    pub fn of_draft(file: &PendingFile) -> Result<Self> {
+        Self::of(file.handle()?).map_err(|why| PendingFile::error(&file.path, why))
+    }
+
+    pub fn matches(self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|file| file.len() == self.bytes)
+            && File::open(path).and_then(Self::of).is_ok_and(|found| found == self)
+    }
+}
 
 pub struct TableHeader {
     pub columns: Vec<String>,

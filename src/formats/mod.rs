@@ -17,7 +17,7 @@ use std::ops::Range;
 
 pub use self::parquet::{MAX_CELLS, METADATA, Parquet};
 pub use file::{PendingFile, create_folder};
-pub use inspect::TableHeader;
+pub use inspect::{Fingerprint, TableHeader};
 pub use table::{CellKind, Cells, TableFormat, Writer};
 
 /// A mistake in a file's text. The caller knows the file's name, and shows the line.

@@ -138,7 +138,7 @@ impl Settings<'_> {
                 let models = provenance.stamps.iter().map(DeviceStamp::model).collect();
                 folder.store_check(selection.shard, models, check.clone())?;
             }
-            provenance.add_parts(pass, folder, parts.into_log());
+            provenance.add_parts(pass, folder, parts.into_log(), self.checks);
         }
         Ok(provenance)
     }

@@ -87,7 +87,7 @@ impl InMemoryRun {
     /// Loads a run folder, with those of its samples that are whole.
     pub fn open(path: &Path, request: Request, progress: Progress) -> Result<Self> {
         let (folder, plan) = stored::open(path, &[])?;
-        let mut source = StoredRun { folder: &folder, must_be_whole: request.must_be_whole, progress };
+        let mut source = StoredRun { folder: &folder, request: &request, progress };
         let mut rows = with_room(&plan.main)?;
         let provenance = plan.feed(&mut source, Sinks::only(None, &mut rows))?;
         let mut samples = HashMap::new();

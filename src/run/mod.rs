@@ -42,7 +42,7 @@ pub use summary::Summary;
 pub use survey::Survey;
 
 use crate::backend::Progress;
-use crate::document::Override;
+use crate::document::{Origin, Override};
 use crate::ensemble::{DeviceChoice, Shard, Tamper};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest, REPORT, refuse_file_in_a_folder, resolved};
@@ -173,7 +173,24 @@ pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<
 }
 
 fn as_recorded_in(folder: &Path, study: &Study) -> Result<Settled> {
-    Settled::as_recorded(study, Manifest::read(folder)?.settings_for(study, folder)?)
+    let study = Manifest::read(folder)?.adopt(study, folder)?;
+    Ok(Settled { study: Arc::new(study), evidence: None, seconds: 0.0 })
+}
+
+/// Reads a study for a run with these outputs. A run folder among them may have read its files by earlier rules.
+pub fn read_for(outputs: &[PathBuf], origin: &Origin, overrides: &[Override]) -> Result<Study> {
+    match outputs.iter().find(|path| Manifest::exists(path)) {
+        Some(folder) => Manifest::read(folder)?.earlier_reading().read(origin, overrides),
+        None => Study::read(origin, overrides, Default::default()),
+    }
+}
+
+/// The study that a run folder stores.
+pub fn study_in(folder: &Path) -> Result<Study> {
+    let manifest = Manifest::read(folder)?;
+    let mut study = Study::read(&Origin::Recipe(manifest.recipe()), &[], Default::default())?;
+    study.warnings = manifest.warnings;
+    Ok(study)
 }
 
 /// Settles the numerics for the machines that are to fill the request's run folder, and records them in it.
@@ -209,7 +226,7 @@ fn fill_folder(path: &Path, plan: &mut Plan, devices: &mut Devices) -> Result<Fo
     Ok(folder)
 }
 
-/// Summarises, exports and draws what a run folder holds. Of the request, only the outputs matter.
+/// Summarises, exports and draws what a run folder holds. The request's devices and shard do not matter.
 pub fn report(path: &Path, overrides: &[Override], request: &Request, progress: Progress) -> Result<Outcome> {
     let (folder, mut plan) = stored::open(path, overrides)?;
     let files = if request.wants_usual_outputs() {
@@ -221,7 +238,7 @@ pub fn report(path: &Path, overrides: &[Override], request: &Request, progress: 
         request.outputs.clone()
     };
     let outputs = Outputs::open(&plan, &files, Some(&folder))?;
-    plan.execute(&mut StoredRun { folder: &folder, must_be_whole: request.must_be_whole, progress }, outputs)
+    plan.execute(&mut StoredRun { folder: &folder, request, progress }, outputs)
 }
 
 /// Refuses now the files that a run or a report of this study would refuse. It leaves nothing behind.

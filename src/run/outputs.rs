@@ -1,20 +1,21 @@
 //! Where a run's results go. Files are opened before the work and published after it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::pictures::Pictures;
 use super::plan::Plan;
 use super::source::Sinks;
-use super::stale;
+use super::stale::{self, SideTables};
 use super::summary::Summary;
 use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::folder::{Folder, refuse_file_in_a_folder, resolved};
-use crate::formats::{PendingFile, TableFormat};
-use crate::output::{Format, MechanismSink, TableSink, picture};
+use crate::formats::{Fingerprint, PendingFile, TableFormat};
+use crate::output::{Format, MechanismSink, Table, TableSink, picture};
 use crate::study::Study;
 
 /// The part of the summary that says what made a table. The table carries it, or is accompanied by it.
@@ -115,18 +116,60 @@ impl FileGuard<'_> {
     }
 }
 
+/// A result table, and the tables of paths and hits beside it.
+struct TableSet<'p> {
+    path: PathBuf,
+    format: TableFormat,
+    ends: TableSink<'p>,
+    /// Each with its name.
+    sides: Vec<(&'p str, TableSink<'p>)>,
+    /// A CSV cannot say what made it, so one that has no summary gets a file for that.
+    about_file: Option<PendingFile>,
+}
+
+impl<'p> TableSet<'p> {
+    fn open(plan: &'p Plan, path: &Path, format: TableFormat, guard: &mut FileGuard) -> Result<Self> {
+        let problem = &plan.main.problem;
+        let ends = TableSink::new(problem, &plan.columns, Table::Ends, format, guard.create(path)?)?;
+        let mut sides = Vec::new();
+        for table in plan.columns.tables(problem) {
+            if let Some(name) = table.name(problem) {
+                let file = guard.create(&beside(path, name))?;
+                sides.push((name, TableSink::new(problem, &plan.columns, table, format, file)?));
+            }
+        }
+        Ok(Self { path: path.to_owned(), format, ends, sides, about_file: None })
+    }
+
+    /// Adds its files to `files`, ready to be published.
+    fn finish(self, mut about: Value, files: &mut Vec<PendingFile>) -> Result<SideTables> {
+        let mut record = SideTables::default();
+        let first = files.len();
+        for (name, side) in self.sides {
+            let file = side.finish(&about.to_string())?;
+            record.side_tables.insert(name.to_owned(), Fingerprint::of_draft(&file)?);
+            files.push(file);
+        }
+        if !record.side_tables.is_empty() {
+            about["side_tables"] = json!(record.side_tables);
+        }
+        files.insert(first, self.ends.finish(&about.to_string())?);
+        if let Some(mut file) = self.about_file {
+            file.write(format!("{about:#}\n").as_bytes())?;
+            files.push(file);
+        }
+        Ok(record)
+    }
+}
+
 #[derive(Default)]
 pub struct Outputs<'p> {
     /// Gets every row.
     memory: Option<&'p mut Chunk>,
-    tables: Vec<TableSink<'p>>,
+    tables: Vec<TableSet<'p>>,
     pub(super) pictures: Pictures<'p>,
-    /// A CSV cannot say what made it, so one that has no summary gets a file for that.
-    about_files: Vec<PendingFile>,
     summaries: Vec<PendingFile>,
-    /// The result tables' files. An earlier run may have left side tables beside them.
-    table_files: Vec<(PathBuf, TableFormat)>,
-    /// The files there that this run reads or writes, by their resolved paths.
+    /// The files that this run reads or writes, by their resolved paths.
     in_use: Vec<PathBuf>,
 }
 
@@ -144,14 +187,14 @@ impl<'p> Outputs<'p> {
             match OutputKind::require(path)? {
                 OutputKind::Summary => outputs.summaries.push(guard.create(path)?),
                 OutputKind::Table(format) => {
-                    outputs.open_tables(plan, path, format, &mut guard)?;
-                    outputs.table_files.push((path.clone(), format));
+                    let mut tables = TableSet::open(plan, path, format, &mut guard)?;
                     // An about file that an earlier run left must not speak for this table.
                     let about = path.with_extension("about.json");
                     let has_summary = files.contains(&path.with_extension("json"));
                     if format == TableFormat::Csv && (!has_summary || about.is_file()) {
-                        outputs.about_files.push(guard.create(&about)?);
+                        tables.about_file = Some(guard.create(&about)?);
                     }
+                    outputs.tables.push(tables);
                 }
                 OutputKind::Picture(format) => outputs.open_pictures(plan, path, format, &mut guard)?,
                 OutputKind::Animation if plan.replayed.is_none() => {
@@ -164,7 +207,7 @@ impl<'p> Outputs<'p> {
                 }
             }
         }
-        for (table, format) in &outputs.table_files {
+        for TableSet { path: table, format, .. } in &outputs.tables {
             for side in stale::side_files(table, *format) {
                 if guard.holds_an_input(&side.path) {
                     guard.taken.push(resolved(&side.path));
@@ -179,12 +222,12 @@ impl<'p> Outputs<'p> {
     /// stays, with a warning.
     fn stale_tables(&self, warnings: &mut Vec<String>) -> Vec<PathBuf> {
         let mut stale = Vec::new();
-        for (table, format) in &self.table_files {
+        for TableSet { path: table, format, .. } in &self.tables {
             for side in stale::side_files(table, *format) {
                 if self.in_use.contains(&resolved(&side.path)) {
                     continue;
                 }
-                if side.is_ours {
+                if side.is_disposable() {
                     stale.push(side.path);
                 } else {
                     warnings.push(format!(
@@ -196,24 +239,6 @@ impl<'p> Outputs<'p> {
             }
         }
         stale
-    }
-
-    fn open_tables(
-        &mut self,
-        plan: &'p Plan,
-        path: &Path,
-        format: TableFormat,
-        guard: &mut FileGuard,
-    ) -> Result<()> {
-        let problem = &plan.main.problem;
-        for table in plan.columns.tables(problem) {
-            let file = match table.name(problem) {
-                Some(name) => guard.create(&beside(path, name))?,
-                None => guard.create(path)?,
-            };
-            self.tables.push(TableSink::new(problem, &plan.columns, table, format, file)?);
-        }
-        Ok(())
     }
 
     fn open_pictures(
@@ -244,8 +269,11 @@ impl<'p> Outputs<'p> {
         if let Some(rows) = &mut self.memory {
             sinks.of(None).push(&mut **rows);
         }
-        for table in &mut self.tables {
-            sinks.of(None).push(table);
+        for tables in &mut self.tables {
+            sinks.of(None).push(&mut tables.ends);
+            for (_, side) in &mut tables.sides {
+                sinks.of(None).push(side);
+            }
         }
         self.pictures.add_sinks(&mut sinks);
         sinks
@@ -257,20 +285,19 @@ impl<'p> Outputs<'p> {
         let stale = self.stale_tables(&mut summary.warnings);
         let about = if self.tables.is_empty() { Value::Null } else { about(summary) };
         let mut files = Vec::new();
-        for table in self.tables {
-            files.push(table.finish(&about.to_string())?);
-        }
-        let mut finish = |mut file: PendingFile, bytes: &[u8]| -> Result<()> {
-            file.write(bytes)?;
-            files.push(file);
-            Ok(())
-        };
-        for file in self.about_files {
-            finish(file, format!("{about:#}\n").as_bytes())?;
+        // By the path of the summary that would be a CSV's provenance.
+        let mut records = HashMap::new();
+        for tables in self.tables {
+            let summary_path =
+                (tables.format == TableFormat::Csv).then(|| tables.path.with_extension("json"));
+            let record = tables.finish(about.clone(), &mut files)?;
+            records.extend(summary_path.map(|path| (path, record)));
         }
         summary.provenance.seconds.write += began.elapsed().as_secs_f64();
-        for file in self.summaries {
-            finish(file, (summary.to_json_text() + "\n").as_bytes())?;
+        for mut file in self.summaries {
+            let record = records.remove(&file.path).unwrap_or_default();
+            file.write((summary.to_json_text_with(&record) + "\n").as_bytes())?;
+            files.push(file);
         }
         let written = PendingFile::publish(files)?;
         for path in stale {

@@ -79,7 +79,7 @@ impl Provenance {
     }
 
     /// Adds what a folder knows of the parts that a pass read or wrote.
-    pub(super) fn add_parts(&mut self, pass: &Pass, folder: &Folder, log: PartLog) {
+    pub(super) fn add_parts(&mut self, pass: &Pass, folder: &Folder, log: PartLog, wants_check: bool) {
         let mut models: Vec<String> = self.stamps.iter().map(DeviceStamp::model).collect();
         for stamp in log.stamps.values() {
             let model = stamp.model();
@@ -104,17 +104,17 @@ impl Provenance {
         }
         if pass.is_main() {
             self.warnings.extend(mixed_numerics(&log));
-            self.add_stored_checks(pass, folder, &log);
+            self.add_stored_checks(pass, folder, &log, wants_check);
         }
     }
 
-    fn add_stored_checks(&mut self, pass: &Pass, folder: &Folder, log: &PartLog) {
+    fn add_stored_checks(&mut self, pass: &Pass, folder: &Folder, log: &PartLog, wants_check: bool) {
         let mut records = folder.check_records();
         records.retain(|record| log.stamps.iter().any(|(&part, stamp)| record.covers(part, stamp)));
         let is_checked = |part: u64, stamp| records.iter().any(|record| record.covers(part, stamp));
         let unchecked = log.stamps.iter().filter(|&(&part, stamp)| !is_checked(part, stamp)).count();
-        if unchecked > 0 {
-            self.is_partly_checked = true;
+        self.is_partly_checked |= unchecked > 0;
+        if unchecked > 0 && wants_check {
             self.warnings.push(format!(
                 "{unchecked} parts are unchecked: the job that made them must run to its end, with its version of \
                  lagrangia and on its kind of device"

@@ -1,79 +1,64 @@
 //! Finds the tables of paths and hits that an earlier run left beside a table which is about to be replaced.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
 
 use super::beside;
-use crate::formats::{TableFormat, TableHeader};
+use crate::formats::{Fingerprint, TableFormat, TableHeader};
 
-const PATHS: &str = "paths";
+/// The part of a result table's provenance that lists the tables which were written with it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SideTables {
+    /// By `paths`, or by the event's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub side_tables: BTreeMap<String, Fingerprint>,
+}
+
+impl SideTables {
+    fn recorded_for(table: &Path, header: &TableHeader) -> Option<Self> {
+        if let Some(about) = &header.about {
+            return serde_json::from_str(about).ok();
+        }
+        let files = [table.with_extension("about.json"), table.with_extension("json")];
+        let file = File::open(files.iter().find(|file| file.is_file())?).ok()?;
+        serde_json::from_reader(BufReader::new(file)).ok()
+    }
+}
 
 /// A file with the name of one of the earlier table's side tables.
 pub struct SideFile {
     pub path: PathBuf,
-    /// Whether it is that side table, as the earlier run wrote it.
-    pub is_ours: bool,
+    recorded: Option<Fingerprint>,
 }
 
-/// The result table that an earlier run wrote.
-struct EarlierTable {
-    header: TableHeader,
-    /// When a CSV's provenance was written, which was after all of its tables.
-    finished: Option<SystemTime>,
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().ok()?.modified().ok()
-}
-
-impl EarlierTable {
-    fn read(path: &Path, format: TableFormat) -> Option<Self> {
-        let header = TableHeader::read(path, format)?;
-        let provenance = [path.with_extension("about.json"), path.with_extension("json")];
-        Some(Self { header, finished: provenance.iter().find_map(|file| modified(file)) })
-    }
-
-    fn events(&self) -> impl Iterator<Item = &str> {
-        let counted = self.header.columns.iter().filter_map(|column| column.strip_suffix("_count"));
-        // Another program's table can have any text in its header.
-        counted.filter(|name| !name.contains(std::path::is_separator))
-    }
-
-    /// The first columns of a side table: the inputs, `hit` for hits, `t`, and the state's first component.
-    fn leading_columns(&self, name: &str) -> Option<Vec<String>> {
-        let columns = &self.header.columns;
-        let position = |wanted: &str| columns.iter().position(|column| column == wanted);
-        let mut leading = columns[..position("status")?].to_vec();
-        if name != PATHS {
-            leading.push("hit".to_owned());
-        }
-        leading.push("t".to_owned());
-        leading.push(columns.get(position("steps")? + 1)?.clone());
-        Some(leading)
-    }
-
-    fn has_side_table(&self, name: &str, path: &Path, format: TableFormat) -> bool {
-        let Some(side) = TableHeader::read(path, format) else { return false };
-        let is_edited = format == TableFormat::Csv && modified(path) > self.finished;
-        side.about == self.header.about
-            && self.leading_columns(name).is_some_and(|leading| side.columns.starts_with(&leading))
-            && !is_edited
-            && !path.is_symlink()
+impl SideFile {
+    /// Whether it is that side table as the earlier run wrote it, and the user has not protected it.
+    pub fn is_disposable(&self) -> bool {
+        self.path.symlink_metadata().is_ok_and(|file| file.is_file() && !file.permissions().readonly())
+            && self.recorded.is_some_and(|fingerprint| fingerprint.matches(&self.path))
     }
 }
 
 pub fn side_files(table: &Path, format: TableFormat) -> Vec<SideFile> {
-    let earlier = EarlierTable::read(table, format);
-    let mut names = vec![PATHS];
-    if let Some(earlier) = &earlier {
-        names.extend(earlier.events());
-    }
+    let header = TableHeader::read(table, format);
+    let recorded = header.as_ref().and_then(|header| SideTables::recorded_for(table, header));
+    let recorded = recorded.unwrap_or_default().side_tables;
+    let mut names = BTreeSet::from(["paths"]);
+    names.extend(recorded.keys().map(String::as_str));
+    // Earlier versions recorded none.
+    let columns = header.iter().flat_map(|header| &header.columns);
+    names.extend(columns.filter_map(|column| column.strip_suffix("_count")));
+    // Another program's files can have any text in them.
+    names.retain(|name| !name.contains(std::path::is_separator));
     let mut files = Vec::new();
     for name in names {
         let path = beside(table, name);
         if path.is_file() {
-            let is_ours = earlier.as_ref().is_some_and(|earlier| earlier.has_side_table(name, &path, format));
-            files.push(SideFile { path, is_ours });
+            files.push(SideFile { path, recorded: recorded.get(name).copied() });
         }
     }
     files

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::Request;
 use super::plan::{Pass, Plan, Sample, Uses};
 use super::provenance::Provenance;
 use super::source::Source;
@@ -37,8 +38,8 @@ pub fn open(path: &Path, overrides: &[Override]) -> Result<(Folder, Plan)> {
 
 pub struct StoredRun<'a> {
     pub folder: &'a Folder,
-    /// Whether a missing part is an error.
-    pub must_be_whole: bool,
+    /// Says whether a missing part is an error, and whether a check is wanted.
+    pub request: &'a Request,
     pub progress: Progress<'a>,
 }
 
@@ -69,7 +70,7 @@ impl Source for StoredRun<'_> {
         let mut provenance = Provenance::new(self.folder.precision, selection.shard);
         provenance.is_resumed = true;
         provenance.seconds.write = began.elapsed().as_secs_f64();
-        provenance.add_parts(pass, self.folder, parts.into_log());
+        provenance.add_parts(pass, self.folder, parts.into_log(), self.request.checks);
         if !missing.is_empty() {
             self.note_missing(pass, &missing, &mut provenance)?;
         }
@@ -108,7 +109,7 @@ impl StoredRun<'_> {
             listed(missing),
             listed(&provenance.missing)
         ));
-        if self.must_be_whole {
+        if self.request.must_be_whole {
             return Err(Error::Run(provenance.warnings.join("; ")));
         }
         Ok(())

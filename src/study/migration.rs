@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::sections::{signals, time_column};
 use crate::document::{Recipe, file_label};
-use crate::formats::csv::Sheet;
+use crate::formats::csv::{Sheet, split_unit};
 use crate::formats::text::decode;
 
 /// The version of the rules by which text tables are read. Raise it if a file that was read gives other numbers, or
@@ -17,8 +17,8 @@ pub fn first_reading() -> u32 {
 }
 
 impl Recipe {
-    /// Version 1 found a signal's time by another rule, and read rows that were short of cells. This names that
-    /// column, and pads those rows. A job that adds to the run must then do the same, or it is refused.
+    /// Version 1 found a signal's columns by other rules, and read rows that were short of cells. This numbers those
+    /// columns, and pads those rows. [`EarlierReading`](super::EarlierReading) does the same for a job that adds to the run.
     pub fn migrated_from_reading(mut self, reading: u32) -> Self {
         if reading >= READING {
             return self;
@@ -45,12 +45,23 @@ impl Recipe {
                 continue;
             };
             let text = decode(bytes);
-            let wanted = ["column", "time"].map(|key| signal[key].as_str().unwrap_or(name));
-            let sheet = Sheet::new(&text, |name| signals::is_wanted(name, &wanted));
-            let earlier = first_time_column(sheet.header());
-            let named =
-                sheet.header().iter().position(|name| name.to_lowercase() == wanted[0].to_lowercase());
+            let wanted = ["column", "time"].map(|key| signal[key].as_str().unwrap_or(name).trim().to_owned());
+            let sheet = Sheet::new(&text, |name| signals::is_wanted(name, &[&wanted[0], &wanted[1]]));
+            let header = sheet.header();
+            let earlier = first_time_column(header);
+            let named = first_named_column(header, &wanted[0]);
             let values = signal["column"].as_f64().map(|number| number.max(1.0) as usize - 1).or(named);
+            for (key, wanted) in ["column", "time"].into_iter().zip(&wanted) {
+                let is_by_name = signal[key].is_string() || (key == "column" && signal[key].is_null());
+                let has_rival =
+                    !header.contains(wanted) && header.iter().any(|name| split_unit(name).0 == wanted);
+                if is_by_name
+                    && has_rival
+                    && let Some(column) = first_named_column(header, wanted)
+                {
+                    signal[key] = (column + 1).into();
+                }
+            }
             if signal["time"].is_null()
                 && values.is_some_and(|k| time_column::find(&sheet, k).column != earlier)
             {
@@ -62,6 +73,12 @@ impl Recipe {
         }
         self
     }
+}
+
+/// The column with this name, or else with it in any letter case. A unit in brackets was part of the name.
+fn first_named_column(header: &[String], wanted: &str) -> Option<usize> {
+    let exact = header.iter().position(|name| name == wanted);
+    exact.or(header.iter().position(|name| name.to_lowercase() == wanted.to_lowercase()))
 }
 
 /// The first column whose name begins with one of three words in any letter case, or else the first that has a name.

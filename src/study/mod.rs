@@ -19,6 +19,7 @@ mod stages;
 
 mod changes;
 
+mod earlier_reading;
 mod migration;
 mod parquet_migration;
 
@@ -26,6 +27,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use defaults::atol as default_atol;
+pub use earlier_reading::EarlierReading;
 pub use migration::{READING, first_reading};
 pub use resolution::{precision_warnings, why_table_unresolved, why_unresolved};
 pub use settings::{LeftOut, Settings};
@@ -69,6 +71,8 @@ pub struct Study {
     pub bare: Problem,
     /// See [`Reading::definitions`].
     pub definitions: Arc<[(String, Expr)]>,
+    /// See [`Reading::signal_values`].
+    pub signal_values: Arc<NamedColumns>,
     pub report: Report,
     pub warnings: Vec<String>,
     pub left_out: LeftOut,
@@ -106,7 +110,7 @@ impl Study {
     fn from_document(mut document: Document, given: GivenColumns) -> Result<Self> {
         let table_entries = stages::mark_columns(&mut document, &given.table)?;
         let arrays = marked_arrays(&document.root, given, &table_entries)?;
-        let Reading { problem, bare, report, warnings, tabled_root, definitions } =
+        let Reading { problem, bare, report, warnings, tabled_root, definitions, signal_values } =
             stages::read(&mut document, arrays.as_ref())?;
         let Document { name, root, files, .. } = document;
         Ok(Self {
@@ -121,6 +125,7 @@ impl Study {
             problem,
             bare,
             definitions: definitions.into(),
+            signal_values: Arc::new(signal_values),
             report,
             warnings,
         })
@@ -157,10 +162,13 @@ impl Study {
             return Err(Error::Input("`system.use` cannot change once a study has been read".to_owned()));
         }
         given.marked.splice(..0, self.columns());
+        with_large_stack(|| Self::from_document(self.document().overridden(overrides)?, given))
+    }
+
+    fn document(&self) -> Document {
         let files =
             Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
-        let document = Document::new(self.recipe.name.clone(), Item::clone(&self.root), files);
-        with_large_stack(|| Self::from_document(document.overridden(overrides)?, given))
+        Document::new(self.recipe.name.clone(), Item::clone(&self.root), files)
     }
 
     /// The study with other rows. It must have come from `base.changed` with a table of the same column names.

@@ -1,28 +1,30 @@
 //! Makes a stored study's Parquet table give the rows that its run began with.
 
-use super::{GivenColumns, Study};
-use crate::document::{Origin, Recipe, file_label};
+use super::stages;
+use crate::document::{Document, Origin, Recipe, file_label};
+use crate::expr::with_large_stack;
 use crate::formats::Parquet;
 
-/// Version 1 of the rules ignored a range index unless it named an input, and only reading the study shows whether it does.
-pub fn as_first_read(recipe: Recipe) -> Recipe {
+/// Version 1 of the rules ignored a range index unless it had the exact name of an input.
+pub fn as_first_read(mut recipe: Recipe) -> Recipe {
     let Some(file) = recipe.study["ensemble"]["table"].as_str() else { return recipe };
     let label = file_label("ensemble.table", file);
     let Some(Ok(table)) = recipe.files.get(&label).cloned().map(Parquet::new) else { return recipe };
-    let Some(without_index) = table.as_first_read(false) else { return recipe };
-    let mut migrated = recipe;
-    if let Some(with_index) = table.as_first_read(true) {
-        migrated.files.insert(label.clone(), with_index);
+    let is_input = |name: &str| {
+        let origin = Origin::Recipe(recipe.clone());
+        // A study that cannot be read is refused later, with its cause.
+        with_large_stack(|| stages::is_input(&Document::open(&origin, &[])?, name)).unwrap_or(false)
+    };
+    if let Some(rewritten) = table.as_first_read(is_input) {
+        recipe.files.insert(label, rewritten);
     }
-    if Study::read(&Origin::Recipe(migrated.clone()), &[], GivenColumns::default()).is_err() {
-        migrated.files.insert(label, without_index);
-    }
-    migrated
+    recipe
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::study::{GivenColumns, Study};
 
     /// The last two rows of a frame with the index `k` = 10, 20, 30, 40, and with durations in milliseconds as `x`.
     const SLICED: &[u8] = include_bytes!("../formats/parquet/samples/sliced.parquet");

@@ -2,6 +2,7 @@
 
 mod outputs;
 mod parquet_table;
+mod readings;
 mod versions;
 
 use crate::harness::{DOUBLE_PENDULUM, KERNELS, Outcome, among, assert_close, lagrangia};
@@ -20,6 +21,7 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, inputs_and_strangers_are_never_overwritten);
     enrol!(suite, plain, racing_shards_on_unlike_devices_never_mix, a_part_from_two_devices_is_redone);
     outputs::enrol(suite);
+    readings::enrol(suite);
     versions::enrol(suite);
 }
 

@@ -231,17 +231,24 @@ fn an_earlier_folder_keeps_its_reading() {
     assert_close(&scene.then("report parts -o out.csv").ok().column("y"), &[7.0], 1e-5);
 
     let finish = "run study.toml --device cpu -o parts/ -o out.csv";
-    let refused = scene.then(finish);
-    assert!(refused.status == 2 && refused.stderr.contains("signals.F.time was 1"), "{}", refused.stderr);
-    let finished = scene.then(&format!("{finish} --set signals.F.time=1")).ok();
-    assert_close(&finished.column("y"), &[7.0, 14.0], 1e-5);
+    let changed = scene.then(&format!("{finish} --set signals.F.time=2"));
+    assert!(changed.status == 2 && changed.stderr.contains("signals.F.time was 1"), "{}", changed.stderr);
+    for line in [finish.to_owned(), format!("{finish} --set signals.F.time=1")] {
+        let finished = scene.then(&line).ok();
+        assert_close(&finished.column("y"), &[7.0, 14.0], 1e-5);
+        assert!(
+            finished.stderr.contains("earlier version's reading of `signals.F.time`"),
+            "{}",
+            finished.stderr
+        );
+    }
 
     let anew = "run study.toml --device cpu -o new/";
     scene.then(&format!("{anew} --shard 0/2")).ok();
     assert_close(&scene.then(&format!("{anew} -o out.csv")).ok().column("y"), &[10.0, 20.0], 1e-5);
 }
 
-fn copy_folder(from: &Path, to: &Path) {
+pub fn copy_folder(from: &Path, to: &Path) {
     std::fs::create_dir(to).unwrap();
     for entry in std::fs::read_dir(from).unwrap() {
         let path = entry.unwrap().path();

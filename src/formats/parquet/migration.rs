@@ -8,9 +8,10 @@ use super::notes::Count;
 
 impl Parquet {
     /// Version 1 read a count without its unit, and ran a range index on for as many rows as there were. `None` if
-    /// that changes nothing. Without `keeps_index`, a range index is dropped.
-    pub fn as_first_read(&self, keeps_index: bool) -> Option<Bytes> {
+    /// that changes nothing. A range index is dropped unless its name `is_input`.
+    pub fn as_first_read(&self, is_input: impl FnOnce(&str) -> bool) -> Option<Bytes> {
         let index = self.names.len().checked_sub(1).and_then(|last| self.range_index(last));
+        let keeps_index = index.is_some_and(|index| is_input(&index.name));
         let stored = self.names.len() - usize::from(index.is_some());
         let has_units = (0..stored).any(|column| !matches!(self.count(column), Some(Count::Plain)));
         if !has_units && index.is_none_or(|index| keeps_index && index.has_length(self.rows)) {

@@ -7,6 +7,7 @@ use super::Summary;
 use crate::analysis::{ColumnStatistics, PERCENTILES, SobolSums};
 use crate::check::{Check, Convergence, Horizon};
 use crate::problem::Status;
+use crate::run::stale::SideTables;
 
 /// JSON's readers take whole numbers only up to 64 bits.
 fn large_count(count: u128) -> Value {
@@ -57,13 +58,20 @@ impl Summary {
 
     /// The same as text. It does not copy the study, which may list a million numbers.
     pub fn to_json_text(&self) -> String {
+        self.to_json_text_with(&SideTables::default())
+    }
+
+    /// As the provenance of a CSV file.
+    pub(in crate::run) fn to_json_text_with(&self, side_tables: &SideTables) -> String {
         #[derive(Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]
             findings: Value,
+            #[serde(flatten)]
+            side_tables: &'a SideTables,
             study: &'a Value,
         }
-        let whole = Whole { findings: self.findings(), study: &self.recipe.study };
+        let whole = Whole { findings: self.findings(), side_tables, study: &self.recipe.study };
         serde_json::to_string_pretty(&whole).expect("all keys are strings")
     }
 

@@ -31,10 +31,19 @@ struct Samples {
     values: Vec<f64>,
 }
 
-/// Each signal as expressions see it, and as the solver must know it.
-pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<(Signals, Vec<Recording>)> {
+pub struct ReadSignals {
+    /// As expressions see them.
+    pub signals: Signals,
+    /// As the solver must know them.
+    pub recordings: Vec<Recording>,
+    /// Of each one's samples.
+    pub values: Vec<(String, Vec<f64>)>,
+}
+
+pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<ReadSignals> {
     let mut signals = Signals::new();
     let mut recordings = Vec::new();
+    let mut all_values = Vec::new();
     for table in root.section("signals")? {
         table.allow(&KEYS)?;
         let interpolation = table.choice_or("interpolation", &INTERPOLATIONS, defaults::INTERPOLATION)?;
@@ -57,8 +66,9 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<(Signals, Ve
         let value = interpolation.through(scope.graph, &table.name, &times, &values, time);
         let is_smooth = !matches!(interpolation, Interpolation::Held | Interpolation::Linear);
         signals.insert(table.name.clone(), Signal { value, is_smooth });
+        all_values.push((table.name.clone(), values));
     }
-    Ok((signals, recordings))
+    Ok(ReadSignals { signals, recordings, values: all_values })
 }
 
 /// The first time if the clock is late, and otherwise 0.

@@ -78,6 +78,10 @@ pub fn mark(
     Ok(entries)
 }
 
+pub fn is_input(expanded: &Item, state: &StateNames, name: &str) -> Result<bool> {
+    Ok(InputNames::new(expanded, state)?.find(name).is_some())
+}
+
 /// An entry of `[parameters]` or `[initial]`.
 #[derive(PartialEq)]
 struct InputName {

@@ -72,11 +72,22 @@ pub fn mark_columns(document: &mut Document, columns: &NamedColumns) -> Result<V
     if columns.is_empty() {
         return Ok(Vec::new());
     }
+    let (expanded, names) = expanded_with_names(document)?;
+    table::mark(document, &expanded, &names, columns)
+}
+
+/// Whether this is the exact name of a parameter or a start.
+pub fn is_input(document: &Document, name: &str) -> Result<bool> {
+    let (expanded, names) = expanded_with_names(document)?;
+    table::is_input(&expanded, &names, name)
+}
+
+fn expanded_with_names(document: &Document) -> Result<(Item, StateNames)> {
     let expanded = expand_families(document.root.allow(&super::sections())?)?.root;
     // `Declarations::read` reads the arm's file again, and gives its warnings then.
     let robot = Robot::read(system::table(&expanded)?, &mut document.files.clone())?;
     let symbols = Symbols::declare(&expanded, state_names(&expanded, robot.as_ref())?)?;
-    table::mark(document, &expanded, &symbols.state_names, columns)
+    Ok((expanded, symbols.state_names))
 }
 
 fn state_names(root: &Item, robot: Option<&Robot>) -> Result<StateNames> {

@@ -17,14 +17,14 @@ mod inputs;
 mod observers;
 pub mod report;
 
-pub use declarations::{Declarations, mark_columns};
+pub use declarations::{Declarations, is_input, mark_columns};
 pub use dynamics::Dynamics;
 pub use inputs::Inputs;
 pub use observers::Observers;
 
 use super::consistency;
 use super::sections::table::Tabled;
-use crate::document::{Arrays, Document, Files, Item, Provenance};
+use crate::document::{Arrays, Document, Files, Item, NamedColumns, Provenance};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::hint::Hint;
@@ -50,6 +50,8 @@ pub struct Reading {
     pub tabled_root: Item,
     /// The entries of `[define]` that are used and have no arguments, in the problem's graph.
     pub definitions: Vec<(String, Expr)>,
+    /// The values of each signal's samples.
+    pub signal_values: NamedColumns,
 }
 
 /// The files that the study names are added to the document's.
@@ -86,7 +88,9 @@ fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Readi
     ]
     .concat();
     let definitions = declarations.symbols.resolved_definitions();
-    Ok(Reading { problem, bare, report, warnings, tabled_root: declarations.root.clone(), definitions })
+    let tabled_root = declarations.root.clone();
+    let signal_values = inputs.signal_values.clone();
+    Ok(Reading { problem, bare, report, warnings, tabled_root, definitions, signal_values })
 }
 
 fn unused_samples(problem: &Problem, root: &Item) -> Option<String> {

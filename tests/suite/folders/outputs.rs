@@ -1,7 +1,6 @@
 //! An output replaces only what it should, and leaves nothing that could be taken for its own.
 
 use std::fs::File;
-use std::time::{Duration, SystemTime};
 
 use super::versions::contents;
 use crate::harness::{Outcome, among, assert_close, product};
@@ -81,10 +80,28 @@ fn a_file_that_is_not_a_side_table_stays() {
     let edited = scene().then(&format!("{FULL} -o out.csv")).ok();
     let path = |name: &str| edited.folder.path().join(name);
     std::fs::copy(path("out.half.csv"), path("out.backup.csv")).unwrap();
-    let later = SystemTime::now() + Duration::from_secs(5);
-    File::options().write(true).open(path("out.paths.csv")).unwrap().set_modified(later).unwrap();
+    std::fs::write(path("out.paths.csv"), edited.read("out.paths.csv") + "1,2,3,4\n").unwrap();
+    assert_stays(&edited, "csv");
     assert_stays(&edited, "csv");
     assert_eq!(edited.files(), ["out.about.json", "out.backup.csv", "out.csv", "out.paths.csv"]);
+
+    for extension in ["csv", "parquet", "npz"] {
+        // As `cp -p` restores another run's table: the same columns, and an old time.
+        let restored = scene().then(&format!("{FULL} -o out.{extension}")).ok();
+        let path = restored.folder.path().join(format!("out.paths.{extension}"));
+        let written = path.metadata().unwrap().modified().unwrap();
+        restored.then(&format!("{FULL} -o other.{extension} --set initial.x=1 --unset events")).ok();
+        std::fs::rename(path.with_file_name(format!("other.paths.{extension}")), &path).unwrap();
+        File::options().write(true).open(&path).unwrap().set_modified(written).unwrap();
+        assert_stays(&restored, extension);
+
+        let protected = scene().then(&format!("{FULL} -o out.{extension}")).ok();
+        let path = protected.folder.path().join(format!("out.paths.{extension}"));
+        let mut permissions = path.metadata().unwrap().permissions();
+        permissions.set_readonly(true);
+        std::fs::set_permissions(&path, permissions).unwrap();
+        assert_stays(&protected, extension);
+    }
 
     let input = scene().then(&format!("{FULL} -o out.csv")).ok();
     let driven = "system.rates.y = 'push'\nsolver = { start = 1, until = 2 }
