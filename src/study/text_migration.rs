@@ -1,15 +1,14 @@
 //! Rewrites a stored study's text tables, so that today's rules find the rows and columns that the first rules found.
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use super::sections::{signals, time_column};
 use crate::document::{Recipe, file_label};
-use crate::formats::csv::{Sheet, split_unit};
+use crate::formats::csv::Sheet;
 use crate::formats::text::decode;
 
 /// The first rules skipped every line that began with `#`, and any table above the header. They read totals as rows,
-/// took whole seconds without their nanoseconds, and knew no name with a unit.
+/// and took whole seconds without their nanoseconds.
 pub fn as_first_read(mut recipe: Recipe) -> Recipe {
     // The names of the inputs are not known yet, but the study mentions each.
     let study = recipe.study.to_string();
@@ -23,8 +22,7 @@ pub fn as_first_read(mut recipe: Recipe) -> Recipe {
         };
         restore_rows(bytes, |name| name == "status" || is_mentioned(name));
     }
-    for (name, signal) in recipe.study.get_mut("signals").and_then(Value::as_object_mut).into_iter().flatten()
-    {
+    for (name, signal) in recipe.study["signals"].as_object().into_iter().flatten() {
         let Some(file) = signal["file"].as_str() else { continue };
         let Some(bytes) = recipe.files.get_mut(&file_label(&format!("signals.{name}.file"), file)) else {
             continue;
@@ -36,17 +34,7 @@ pub fn as_first_read(mut recipe: Recipe) -> Recipe {
         let sheet = Sheet::new(&text, is_wanted);
         let header = sheet.header().to_vec();
         let heading = sheet.header_span();
-        for (key, wanted) in ["column", "time"].into_iter().zip(&names) {
-            let is_named = signal[key].is_string() || (key == "column" && signal[key].is_null());
-            if is_named
-                && !header.contains(wanted)
-                && header.iter().any(|name| split_unit(name).0 == wanted)
-                && let Some(k) = header.iter().position(|name| name.to_lowercase() == wanted.to_lowercase())
-            {
-                signal[key] = header[k].as_str().into();
-            }
-        }
-        // Either column of a split stamp may be named, so only one that is not gets another name.
+        // Under another name, a column of nanoseconds is added to nothing.
         let fractions = (0..header.len()).filter_map(|k| time_column::fraction_of(&header, k));
         for fraction in
             fractions.map(|fraction| &header[fraction.column]).filter(|name| !names.contains(name))

@@ -15,6 +15,9 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         the_time_is_found_by_its_name,
+        no_column_is_mistaken_in_silence,
+        a_split_stamp_is_added_up,
+        an_origin_keeps_its_digits,
         instruments_files_are_read,
         a_short_row_shifts_no_value,
         what_is_skipped_is_named,
@@ -52,7 +55,7 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 fn the_time_is_found_by_its_name() {
     let second = |names: &str| format!("{names},F\n0,0,1\n1,0.5,2.5\n2,2,1\n");
-    for names in ["T,t", "Time,time", "Seconds,t", "t_amb,time", ",Zeit [s]", "Unnamed: 0,TIME"] {
+    for names in ["T,t", "t_amb,time", ",Zeit [s]", "Unnamed: 0,TIME"] {
         assert_read(&second(names), &[], "");
     }
     for name in [
@@ -84,6 +87,71 @@ fn the_time_is_found_by_its_name() {
     assert_read("n,x,F\n,s,N\n0,0,1\n1,0.5,2.5\n2,2,1\n", &[], "`x`, is taken");
     assert_refused(&with_log("Scan,Time,F\n0,9:00:00,1\n2,9:00:04,1\n", &[]), "times of day as seconds");
     assert_refused(&with_log("Scan,Seconds,F\n0,0,1\n1,0,2\n2,2,1\n", &[]), "times must increase");
+}
+
+fn no_column_is_mistaken_in_silence() {
+    let second = |names: &str| format!("{names}\n0,0,1\n1,0.5,2.5\n2,2,1\n");
+    for rival in ["Time", "Time (s)", "Seconds", "sim_time"] {
+        assert_read(&second(&format!("{rival},t,F")), &[], &format!("though `{rival}` may be meant"));
+    }
+    assert_read(&second("X,t,F\ns,degC,N"), &[], "though `X` may be meant");
+    assert_read(&second("n,t,F\n-,degC,N"), &[], "`t`, is taken for the time");
+    for units in ["#,s,N", "# -, s, N", "count,[s],[N]", "number,clock,force\n-,s,N"] {
+        assert_read(&second(&format!("Scan,X,F\n{units}")), &[], "`X`, is taken for the time");
+    }
+    assert_read(&second("T,t (s),F"), &["signals.F.time=t"], "");
+    assert_read("t,f,F (N)\n0,50,1\n0.5,50,2.5\n2,50,1\n", &[], "");
+    assert_read("t,F/N,f\n0,50,1\n0.5,50,2.5\n2,50,1\n", &[], "`f` is taken for `F`, and not `F/N`");
+    let from_r = "\"t\" \"G\" \"H\"\n\"1\" 0 1 9\n\"2\" 0.5 2.5 9\n\"3\" 2 1 9\n";
+    assert_read(from_r, &["signals.F.column=3"], "column 3 is `G`, since the rows' names count");
+    assert_read(from_r, &["signals.F.column=G"], "");
+    assert_read("t,1,2\n0,1,9\n0.5,2.5,9\n2,1,9\n", &["signals.F.column=2"], "not the one called `2`");
+
+    assert_read("tag,t,F\na,0,1\n#2,0.5,2.5\na,2,1\n", &[], "");
+    assert_read(
+        "tag,t,F\na,0,1\nb,0.5,2.5\nc,2,1\nTotal,2.5,4.5\n",
+        &[],
+        "row 5: this is taken for a remark",
+    );
+    assert_refused(&with_log("t,F\n0,1\n1,1\nt,F,G\n0,1,1\n2,1,1\n", &["signals.F.time=t"]), "row ");
+}
+
+fn a_split_stamp_is_added_up() {
+    let log = |names: &str, half: u64| {
+        format!("{names},F\n1700000000,{half},1\n1700000001,0,2.5\n1700000002,{half},1\n")
+    };
+    let first = "signals.F.origin=first";
+    let ros = log("header.stamp.sec,header.stamp.nanosec", 500_000_000);
+    assert_read(&ros, &[first], "");
+    assert_read(&ros, &["signals.F.origin=1700000000.5", "signals.F.time=header.stamp.sec"], "");
+    assert_read(&log("header.stamp.secs,header.stamp.nsecs", 500_000_000), &[first], "");
+    assert_read(&log("tv_sec,tv_usec", 500_000), &[first], "`tv_sec` and `tv_usec` are added up");
+    assert_read("sec,nanosec,F\n0,0,1\n0,500000000,2.5\n2,0,1\n", &[], "are added up");
+    // Each of these columns holds the whole time.
+    assert_read("time_sec,time_usec,F\n0,0,1\n0.5,500000,2.5\n2,2000000,1\n", &[], "");
+    assert_refused(&with_log("sec,nanosec,F\n0,0,1\n1,,2.5\n2,0,1\n", &[]), "row 3, column `nanosec`");
+}
+
+fn an_origin_keeps_its_digits() {
+    let nanoseconds = "t,F\n1700000000123456789,1\n1700000000623456789,2.5\n1700000002123456789,1\n";
+    let unit = "signals.F.time_unit=1e-9";
+    for origin in ["1700000000123456789", "'1700000000123456789'", "1_700_000_000_123_456_789"] {
+        assert_read(nanoseconds, &[&format!("signals.F.origin={origin}"), unit], "");
+    }
+    let seconds =
+        |rest: &str| format!("t,F\n1700000000.1{rest},1\n1700000000.6{rest},2.5\n1700000002.1{rest},1\n");
+    assert_read(&seconds("23456789"), &["signals.F.origin=1700000000.123456789"], "");
+    assert_read(&seconds(""), &["signals.F.origin=1700000000.1"], "");
+    let rounded =
+        with_log(nanoseconds, &["signals.F.origin=1.700000000223456789e18", unit, "solver.until=1"]);
+    assert!(rounded.stderr.contains("give all its digits as a string"), "{}", rounded.stderr);
+    let unscaled = with_log(nanoseconds, &["signals.F.origin=first"]);
+    assert!(unscaled.stderr.contains("state `time_unit = 1e-9`"), "{}", unscaled.stderr);
+
+    let scene = with_log(nanoseconds, &["signals.F.origin=first", unit]);
+    let run = format!("run study.toml --device cpu --set {unit} --set signals.F.origin=1700000000123456789");
+    scene.then(&format!("{run} -o parts/")).ok();
+    assert_close(&scene.then("report parts -o out.csv").ok().column("y"), &[AREA], 1e-9);
 }
 
 fn instruments_files_are_read() {
@@ -121,7 +189,10 @@ fn instruments_files_are_read() {
     assert_read(tds, &["signals.F.time=4", "signals.F.column=5"], "");
     // Rigol's first column counts samples, and its second row holds their rate.
     let rigol = "X,F,Start,Increment,\nSequence,Volt,0,1e-3\n0,1,\n1,2,\n2,1,\n";
-    assert_refused(&with_log(rigol, &[]), "row 2");
+    assert_refused(&with_log(rigol, &[]), "counts samples: for seconds, state `time_unit = 1e-3`");
+    let early = "X,F,Start,Increment,\nSequence,Volt,-0.5,0.5\n0,9,\n1,1,\n2,2.5,\n5,1,\n";
+    assert_refused(&with_log(early, &[]), "`time_unit = 5e-1` and `origin = 1`");
+    assert_read(early, &["signals.F.time_unit=5e-1", "signals.F.origin=1"], "row of units");
     assert_refused(&with_log("t,F\n0,\n0.5,2.5\n2,1\n", &[]), "is recorded from t = 0.5 to 2");
     assert_refused(&with_log("t,F\n0,\n2,\n", &[]), "row 2, column `F`: the cell is empty");
     assert_refused(&with_log("PK\x03\x04", &[]), "it is a workbook");

@@ -11,6 +11,7 @@ pub fn enrol(suite: &mut Suite) {
         every_dialect_reads_alike,
         what_is_guessed_or_skipped_is_named,
         doubtful_cells_name_their_place,
+        no_row_vanishes_or_appears,
         rows_combine_with_axes_and_samples,
         a_stray_byte_is_refused_only_where_it_matters,
         results_feed_back
@@ -157,6 +158,65 @@ fn doubtful_cells_name_their_place() {
         with_table(close_rows, &["--precision", "f32"]).stderr.contains("rows 1 and 2 of the table differ")
     );
     assert!(with_table(close_rows, &[]).stdout.contains(": rows 1 and 2 of the table differ"));
+}
+
+fn no_row_vanishes_or_appears() {
+    for (table, warning) in [
+        ("run,k\nref,1\n#2,3\nlast,5\n", ""),
+        ("run;k\n#1;1\n#2;3\n#3;5\n", ""),
+        ("run k\n#1 1\nref 3\n#3 5\n", ""),
+        ("colour,k\n#ff0000,1\n#00ff00,3\n#0000ff,5\n", ""),
+        ("run,k\nref,1\n\"#b\",3\nlast,5\n", ""),
+        ("run,k\na,1\n# b,2\nc,3\nd,5\n", "row 3: this row is marked as a remark"),
+        (
+            "x,k\n0,1\n#0,2\n0,3\n% 0,4\n0,5\n",
+            "row 3: this row is marked as a remark, and is skipped, with 1",
+        ),
+        ("name,k\na,1\nb,3\nc,5\nTotal,9\n", "row 5: this is taken for a remark"),
+        (",k\na,1\nb,3\nc,5\nGrand Total:,9\n", "row 5: this is taken for a remark"),
+        ("k,note\n1,\n3,\n5,\n9,TOTAL\n", "row 5: this is taken for a remark"),
+        ("name,k\na,1\nb,3\nc,5\nSum,9\nMean,3\nMin,1\nMax,5\n", "the last 4 rows are taken"),
+        ("case,k\nmin,1\nmean,3\nmax,5\n", ""),
+        ("case,k\nlow,1\nnominal,3\nmax,5\n", ""),
+        ("k,status,t,event\n1,stopped,1,total\n3,finished,1,\n5,stopped,1,total\n", ""),
+        ("7\n8\nx,k\n0,1\n0,3\n0,5\n", "row 1: the numbers above the header"),
+        ("x,k\nplace,stiffness\nmm,kN/m\n0,1\n0,3\n0,5\n", "row 3: this is taken for a row of units"),
+        ("x,k\n[furlong],[stone]\n0,1\n0,3\n0,5\n", "row 2: this is taken for a row of units"),
+        ("k,xx\n1,\n3,\n5,\n", "column 2, `xx`, holds no number"),
+        ("a,k,b\nu,1,\nv,3,\nw,5,\n", "column 1, `a`, and column 3, `b`, hold no number"),
+    ] {
+        let outcome = with_table(table.as_bytes(), &[]);
+        let stderr = &outcome.stderr;
+        assert!(outcome.status == 0 && stderr.contains(warning), "{table}: {stderr}");
+        assert!(!warning.is_empty() || !stderr.contains(": row "), "{table}: {stderr}");
+        assert_eq!(outcome.column("k"), [1.0, 3.0, 5.0], "{table}");
+    }
+    for (table, words) in [
+        ("run,k\na,1\n#b,3\nc,5\n", "row 3: this may be a row or a remark"),
+        ("run,k\na,1\n#2,ERR\nc,5\n", "row 3, column `k`: expected a number"),
+        ("run,k\na,1\n#2,\nc,5\n", "row 3, column `k`: the cell is empty"),
+        ("name,k\na,1\nb,3\nSubtotal,4\nc,5\n", "row 4: this row is labelled `Subtotal`"),
+        ("name,k\nTotal,4\na,1\nb,3\n", "row 2: this row is labelled `Total`"),
+        ("name k\na 1\nsum 1\nb 3\n", "row 3: this row is labelled `sum`"),
+        ("k\n1\n3\n\nk,x\n5,6\n7,8\n", "row 1: a table begins here, and another at row 5"),
+        ("k\nN/m\n0,5\n\nk;x\n5;6\n7;8\n", "row 1: a table begins here"),
+        ("# k\n1\n# k x\n5 6\n7 8\n", "row 1: a table begins here"),
+        ("name,k\na,1\nname,k,x\nb,5,6\n", "row 1: a table begins here"),
+        ("x,k\npi,pi/2\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\nERR,ERR\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\n?,?\n1,2\n", "row 2, column `x`: expected a number"),
+        ("x,k\ndefault,default\n1,2\n", "row 2: this row has neither numbers nor known units"),
+        ("x,k\nm,N/m\nlow,low\n1,2\n", "row 3: this row has neither numbers nor known units"),
+        ("x,k\n1,2\nERR,ERR\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\n?,?\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\nhigh,high\n", "row 3, column `x`: expected a number"),
+        ("x,k\n1,2\nErr:502,\n", "row 3, column `x`: expected a number"),
+        ("x,k,note\n1,2,a\n3,4,b\nx0,2\n", "row 4, column `x`: expected a number"),
+        ("k\n1\n2\npi\n", "row 4, column `k`: expected a number"),
+        ("x,k,note\n1,2,a\n3,4,\"c\n5,6,d\"\n", "if they are a note, join them into one line"),
+    ] {
+        assert_refused(&with_table(table.as_bytes(), &[]), words);
+    }
 }
 
 fn rows_combine_with_axes_and_samples() {

@@ -172,10 +172,16 @@ impl<'t> Survey<'t, '_> {
         let min_width = self.is_numeric.iter().rposition(|&is_numeric| is_numeric).map_or(2, |last| last + 1);
         let max_width = self.layout.header.len().max(self.is_numeric.len());
         let labels = usize::from(self.is_numeric.first() != Some(&true));
+        // Such a row must be refused if it is damaged, and not skipped.
+        let is_numbered = labels == 1
+            && line
+                .strip_prefix('#')
+                .and_then(|rest| rest.split_once(self.layout.delimiter))
+                .is_some_and(|(label, _)| self.layout.delimiter != ' ' && label.parse::<u64>().is_ok());
         let is_row = (min_width..=max_width).contains(&cells.len())
             && cells[labels..].iter().any(|cell| number(cell).is_some())
             && self.in_numeric_columns(&cells).all(|cell| number(cell).is_some() || is_blank(cell));
-        is_row.then_some(cells)
+        (is_row || is_numbered).then_some(cells)
     }
 
     /// Where rows begin with labels, `#2,3` is a row, `# b,3` is a remark, and `#b,3` may be either.

@@ -256,16 +256,16 @@ fn origin(scope: Scope, item: &Item, first: Stamp, warnings: &mut Vec<String>) -
         return Ok(first);
     }
     if let Value::Text(text) = &item.value
-        && text.trim().parse::<f64>().is_ok()
+        && text.trim().chars().all(|c| c.is_ascii_digit() || "+-.".contains(c))
         && let Some(stamp) = Stamp::parse(text.trim())
     {
         return Ok(stamp);
     }
     // The shortest digits that give this f64 are those that were written, if those were few.
     let value = scope.fixed(item)?;
-    let digits = value.abs().to_string();
-    if value.abs() >= PRESENT.start && digits.replace('.', "").trim_matches('0').len() > f64::DIGITS as usize
-    {
+    let digits = value.abs().to_string().replace('.', "").trim_matches('0').len();
+    let is_exact = value.fract() == 0.0 && value.abs() < 2f64.powi(f64::MANTISSA_DIGITS as i32);
+    if value.abs() >= PRESENT.start && digits > f64::DIGITS as usize && !is_exact {
         warnings.push(item.describe(&format!("this is rounded to {value}: give all its digits as a string")));
     }
     Ok(Stamp::parse(&value.to_string()).unwrap_or(value.into()))
