@@ -4,6 +4,7 @@ import doctest
 import pathlib
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 
@@ -150,7 +151,7 @@ def test_doubts_are_warnings_at_the_callers_line(spring):
 
 
 def test_the_study_that_a_folder_stores_finishes_it(tmp_path):
-    stored = Path(__file__).parents[2] / "tests/folders/first-reading/periods"
+    stored = pathlib.Path(__file__).parents[2] / "tests/folders/first-reading/periods"
     folder = shutil.copytree(stored, tmp_path / "run")
     with pytest.warns(lg.StudyWarning) as warnings:
         lg.Study.from_folder(folder).run_to(folder, tmp_path / "o.npz", device="cpu")
