@@ -113,7 +113,10 @@ fn no_column_is_mistaken_in_silence() {
         &[],
         "row 5: this is taken for a remark",
     );
-    assert_refused(&with_log("t,F\n0,1\n1,1\nt,F,G\n0,1,1\n2,1,1\n", &["signals.F.time=t"]), "row ");
+    assert_refused(
+        &with_log("t,F\n0,1\n1,1\nt,F,G\n0,1,1\n1,1,1\n2,1,1\n", &[]),
+        "row 1: a table begins here",
+    );
 }
 
 fn a_split_stamp_is_added_up() {
@@ -307,11 +310,7 @@ fn an_earlier_folder_keeps_its_reading() {
     for line in [finish.to_owned(), format!("{finish} --set signals.F.time=1")] {
         let finished = scene.then(&line).ok();
         assert_close(&finished.column("y"), &[7.0, 14.0], 1e-5);
-        assert!(
-            finished.stderr.contains("earlier version's reading of `signals.F.time`"),
-            "{}",
-            finished.stderr
-        );
+        assert!(finished.stderr.contains("`signals.F.time`, which is column 1"), "{}", finished.stderr);
     }
 
     let anew = "run study.toml --device cpu -o new/";

@@ -1,7 +1,7 @@
 //! How a table in text is laid out: what divides its cells, which line is its header, and where its rows are.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
@@ -312,8 +312,10 @@ impl<'t> Sniffer<'t> {
             for row in preamble[position + 1..].iter().take(MAX_UNIT_ROWS + 1) {
                 let row = self.line(row);
                 let delimiter = self.dialect_of(row).delimiter;
-                let Names { names, wanted } = self.names_divided_by(self.line(heading), delimiter);
+                let names = self.names_divided_by(self.line(heading), delimiter).names;
                 let is_wanted = self.is_wanted;
+                // LabVIEW's settings repeat `Time` for each channel.
+                let wanted = names.iter().filter(|name| is_wanted(name)).collect::<BTreeSet<_>>().len();
                 let cells = self.splitter(delimiter).cells(row);
                 let has_numbers = names.iter().zip(&cells).all(|(name, cell)| {
                     !begins_with_a_digit(name) && (!is_wanted(name) || number(cell).is_some())

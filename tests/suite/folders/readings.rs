@@ -15,7 +15,7 @@ pub fn enrol(suite: &mut Suite) {
 
 /// Each folder in `tests/folders/first-reading`, whether today's rules read its study, and the `x` that the build
 /// which began it gives.
-const STORED: [(&str, bool, [f64; 4]); 7] = [
+const STORED: [(&str, bool, [f64; 4]); 10] = [
     ("durations", true, [1000.0, 2000.0, 3000.0, 4000.0]),
     ("capital-index", true, [1.0, 2.0, 3.0, 4.0]),
     ("other-index", false, [1.0, 2.0, 3.0, 4.0]),
@@ -23,6 +23,9 @@ const STORED: [(&str, bool, [f64; 4]); 7] = [
     ("short-row", false, [2.0, 3.0, 4.0, 5.0]),
     ("counter", true, [6.0, 7.0, 8.0, 9.0]),
     ("letter-case", true, [100.0, 101.0, 102.0, 103.0]),
+    ("split-stamp", true, [6.0, 7.0, 8.0, 9.0]),
+    ("marked-row", false, [4.0, 5.0, 6.0, 7.0]),
+    ("two-tables", false, [1.0, 2.0, 3.0, 4.0]),
 ];
 const FINISH: &str = "run study.toml --device cpu -o parts/ -o out.csv";
 
