@@ -201,10 +201,32 @@ impl<'t> Sniffer<'t> {
         // A tie goes to the earliest line, since a footer or a cut comes last.
         let winner = votes.iter().max_by_key(|&dialect| votes.iter().filter(|&vote| vote == dialect).count());
         let wide = numeric.iter().find(|dialect| dialect.width > 1);
-        match winner.or(wide).or(numeric.first()) {
+        let found = match winner.or(wide).or(numeric.first()) {
             Some(&dialect) => dialect,
             None => self.dialect_of(lines.last().map_or("", |span| self.line(span))),
+        };
+        // Below rows that begin with labels, a closing remark must not decide.
+        let has_lone_number = numeric.iter().any(|dialect| dialect.width == 1);
+        if found.delimiter == ' ' && votes.is_empty() && !has_lone_number {
+            return self.labelled_dialect(lines).filter(|dialect| dialect.delimiter != ' ').unwrap_or(found);
         }
+        found
+    }
+
+    /// The dialect of the last two neighbouring lines that share one, and hold numbers.
+    fn labelled_dialect(&mut self, lines: &[Range<usize>]) -> Option<Dialect> {
+        let mut below = None;
+        for span in lines.iter().rev().take(VOTERS) {
+            let line = self.line(span);
+            let dialect = self.dialect_of(line);
+            let cells = self.splitter(dialect.delimiter).cells(line);
+            let own = cells.iter().any(|cell| number(cell).is_some()).then_some(dialect);
+            if own.is_some() && own == below {
+                return own;
+            }
+            below = own;
+        }
+        None
     }
 
     fn names_divided_by(&mut self, line: &'t str, delimiter: char) -> Names {
@@ -307,7 +329,7 @@ impl<'t> Sniffer<'t> {
     }
 
     /// The lines above the header are titles or settings, unless this finds a table among them.
-    fn find_earlier_table(&mut self, preamble: &[Range<usize>]) -> Option<EarlierTable> {
+    fn find_earlier_table(&mut self, preamble: &[Range<usize>], dialect: Dialect) -> Option<EarlierTable> {
         for (position, heading) in preamble.iter().enumerate() {
             for row in preamble[position + 1..].iter().take(MAX_UNIT_ROWS + 1) {
                 let row = self.line(row);
@@ -322,7 +344,9 @@ impl<'t> Sniffer<'t> {
                 });
                 // With one column, a comma is decimal.
                 let is_as_wide = cells.len() == names.len() || (names.len() == 1 && number(row).is_some());
-                if wanted > 0 && has_numbers && is_as_wide && !is_remark(row) {
+                // As `Sweep of k` is, above `Run number 3`.
+                let is_prose = delimiter == ' ' && dialect.delimiter != ' ' && 2 * wanted < names.len();
+                if wanted > 0 && has_numbers && is_as_wide && !is_prose && !is_remark(row) {
                     return Some(EarlierTable { heading: heading.clone(), wanted });
                 }
             }
@@ -356,7 +380,7 @@ impl Layout {
             header = sniffer.names(sniffer.line(&heading), dialect).names;
             preamble = rows.drain(..=position).take(position).collect();
         }
-        let earlier_table = sniffer.find_earlier_table(&preamble);
+        let earlier_table = sniffer.find_earlier_table(&preamble, dialect);
         let mut numbers_above = preamble;
         numbers_above.retain(|span| sniffer.has_only_numbers(sniffer.line(span)));
         // One column has no delimiter, so its commas are decimal. But R's `"1",0.5` is a row's name and its number.

@@ -5,6 +5,8 @@ use super::cell::split_unit;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Summary {
     Total,
+    /// `Total of all runs`, but also `total failure`.
+    PerhapsTotal,
     Mean,
     Min,
     Max,
@@ -49,7 +51,9 @@ impl Summary {
         }
         let found =
             LABELS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(label)));
-        found.map(|&(summary, _)| summary)
+        let first_word = label.split([' ', '_']).next().unwrap_or("");
+        let begins_so = ["total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first_word));
+        found.map(|&(summary, _)| summary).or(begins_so.then_some(Self::PerhapsTotal))
     }
 
     /// Whether `value` could sum up these numbers in this way. If not, `min` or `mean` is the name of a case.
@@ -59,6 +63,8 @@ impl Summary {
         match self {
             Self::Total => true,
             _ if numbers.len() < 2 => false,
+            // The file may hold the total with few digits.
+            Self::PerhapsTotal => (numbers.iter().sum::<f64>() - value).abs() <= 1e-2 * value.abs(),
             Self::Mean => (min..=max).contains(&value),
             Self::Min => value == min,
             Self::Max => value == max,
