@@ -48,7 +48,7 @@ impl Study {
         }
         let inputs = self.named_inputs();
         let Some(&(_, input)) = inputs.iter().find(|(known, _)| *known == name) else {
-            let hint = Hint::nearest(&name, &self.input_names());
+            let hint = Hint::nearest(&name, self.input_names());
             return Err(Error::Input(format!("the study has no input `{name}`{hint}")));
         };
         Ok(values_of(input))

@@ -236,11 +236,7 @@ fn an_earlier_folder_keeps_its_reading() {
     for line in [finish.to_owned(), format!("{finish} --set signals.F.time=1")] {
         let finished = scene.then(&line).ok();
         assert_close(&finished.column("y"), &[7.0, 14.0], 1e-5);
-        assert!(
-            finished.stderr.contains("earlier version's reading of `signals.F.time`"),
-            "{}",
-            finished.stderr
-        );
+        assert!(finished.stderr.contains("`signals.F.time`, which is column 1"), "{}", finished.stderr);
     }
 
     let anew = "run study.toml --device cpu -o new/";
