@@ -17,6 +17,19 @@ pub struct Report {
     pub skeleton: Vec<Landmark>,
 }
 
+impl Report {
+    pub const RARE: &str = "rare";
+
+    /// The names of the tables that searches make.
+    pub fn finding_names(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        if self.rare.is_some() {
+            names.push(Self::RARE);
+        }
+        names
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Colormap {
     Viridis,

@@ -7,6 +7,7 @@ use super::table::position;
 use super::{Options, Study, Summary, Table, Value};
 use crate::error::{Error, Result};
 use crate::output;
+use crate::report::Report;
 use crate::run::InMemoryRun;
 
 /// The format of a picture.
@@ -44,7 +45,7 @@ pub struct Solution {
     run: InMemoryRun,
     /// Each is made when it is first asked for.
     tables: Vec<(output::Table, OnceLock<Table>)>,
-    rare: Option<Table>,
+    findings: Vec<(&'static str, Table)>,
     cells: OnceLock<Table>,
 }
 
@@ -58,11 +59,12 @@ impl Solution {
     pub(super) fn trusted(run: InMemoryRun) -> Result<Self> {
         run.provenance.require_agreement()?;
         let tables = run.plan.columns.tables(&run.plan.main.problem);
-        let rare = run.provenance.rare.as_ref().map(|estimate| Table::of_rare(&run, &estimate.rows));
+        let found = |name| Some((name, Table::of_finding(&run, run.provenance.finding(name)?)));
+        let findings = run.plan.finding_names().into_iter().filter_map(found).collect();
         Ok(Self {
             tables: tables.into_iter().map(|table| (table, OnceLock::new())).collect(),
             cells: OnceLock::new(),
-            rare,
+            findings,
             run,
         })
     }
@@ -126,12 +128,13 @@ impl Solution {
     /// Trajectories that met the condition of `[rare]`, with the columns of [`ends`](Self::ends). The summary has its
     /// probability, as `rare.probability`.
     pub fn rare(&self) -> Result<&Table> {
-        self.rare.as_ref().ok_or_else(|| {
-            Error::Input(
-                "no rare event was searched for: set `rare.when`, and run the whole study or its first shard"
-                    .to_owned(),
-            )
-        })
+        self.finding(Report::RARE, "no rare event was searched for: set `rare.when`")
+    }
+
+    /// `lack` says why there may be no such table.
+    fn finding(&self, name: &str, lack: &str) -> Result<&Table> {
+        let found = self.findings.iter().find(|(known, _)| *known == name).map(|(_, table)| table);
+        found.ok_or_else(|| Error::Input(format!("{lack}, and run the whole study or its first shard")))
     }
 
     /// The names of the study's plots.

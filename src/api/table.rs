@@ -67,7 +67,7 @@ impl Table {
         }
     }
 
-    pub(super) fn of_rare(run: &InMemoryRun, rows: &output::RareRows) -> Self {
+    pub(super) fn of_finding(run: &InMemoryRun, rows: &output::Finding) -> Self {
         Self {
             chunk: run.rows.clone(),
             names: rows.header(),

@@ -4,6 +4,7 @@
 
 mod checks;
 mod discrete;
+mod findings;
 mod guard;
 mod manifest;
 mod part_file;

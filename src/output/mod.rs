@@ -6,6 +6,7 @@ mod chart;
 mod curve;
 mod figure;
 mod filter;
+mod finding;
 mod histogram;
 mod map;
 mod mechanism;
@@ -19,9 +20,10 @@ mod table;
 pub use cells::{CellSink, CellTable};
 pub use figure::Format;
 pub use filter::ColumnFilter;
+pub use finding::{Finding, Findings};
 pub use mechanism::MechanismSink;
 pub use paths::MAX_PATHS_DRAWN;
-pub use rare::RareRows;
+pub use rare::rare_rows;
 pub use table::{Table, TableSink, status_words, stopper_words};
 
 use crate::analysis::SobolSums;
@@ -38,7 +40,10 @@ use map::MapChart;
 /// A sink that draws what it has gathered.
 pub trait Picture: Sink {
     /// Hears, before it is drawn, which trajectories met a rare condition.
-    fn add_rare(&mut self, _when: &str, _rows: &RareRows) {}
+    fn add_rare(&mut self, _when: &str, _rows: &Finding) {}
+
+    /// Hears, before it is drawn, what the run's other searches found.
+    fn add_findings(&mut self, _findings: &Findings) {}
 
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8>;
 }

@@ -1,7 +1,7 @@
 //! Gathers points for scatter plots, sections and bifurcation diagrams.
 
 use super::figure::{Format, Line, Lines, PALETTE};
-use super::{Picture, RareRows, axes, joined, left_out};
+use super::{Finding, Picture, axes, joined, left_out};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Column, Problem};
@@ -91,7 +91,7 @@ impl Sink for PointSink<'_> {
 }
 
 impl Picture for PointSink<'_> {
-    fn add_rare(&mut self, when: &str, rows: &RareRows) {
+    fn add_rare(&mut self, when: &str, rows: &Finding) {
         let PlotKind::Scatter { x, y } = self.kind else { return };
         let points = rows.numbers(&x.0).into_iter().zip(rows.numbers(&y.0));
         let apart: Vec<(f64, f64)> = points.flat_map(|point| [point, (f64::NAN, f64::NAN)]).collect();

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::backend::Progress;
 use crate::ensemble::Engine;
 use crate::error::Result;
-use crate::output::RareRows;
+use crate::output::{Finding, rare_rows};
 use crate::precision::Precision;
 use crate::problem::{Problem, Rare};
 use crate::study::LeftOut;
@@ -42,7 +42,7 @@ pub struct Estimate {
     /// Whether a tighter run meets the condition where the search did. `None` if there could be none.
     pub tail_agrees: Option<bool>,
     pub warnings: Vec<String>,
-    pub rows: RareRows,
+    pub rows: Finding,
 }
 
 /// Opens an engine on the run's device, or on the CPU if that lacks the problem's precision.
@@ -54,7 +54,7 @@ struct Attempt {
     spent: Spent,
     precision: Precision,
     tail: TailCheck,
-    rows: RareRows,
+    rows: Finding,
     /// The faults that the device got over.
     faults: Vec<String>,
 }
@@ -63,7 +63,7 @@ impl Attempt {
     fn run(problem: &Problem, rare: &Rare, engine: &mut Engine, progress: Progress) -> Result<Self> {
         let mut trials = Trials::new(problem, rare, engine, progress);
         let search = Search::run(&mut trials)?;
-        let rows = RareRows::new(problem, &trials.integrate(&search.examples)?);
+        let rows = rare_rows(problem, &trials.integrate(&search.examples)?);
         let mut spent = trials.spent;
         let done = trials.done;
         let tail = TailCheck::run(problem, rare, &search, &|_| progress(done))?;

@@ -27,9 +27,7 @@ impl Plan {
         let sample_fault = self.feed_samples(source, sinks, &mut provenance).err();
         let mut summary = Summary::new(self, tally, provenance);
         let mut pictures = std::mem::take(&mut outputs.pictures);
-        if let Some(estimate) = &summary.provenance.rare {
-            pictures.add_rare(estimate);
-        }
+        pictures.add_findings(&summary.provenance);
         let mut written = outputs.publish(&mut summary)?;
         if let Some(cause) = sample_fault {
             pictures.abandon(cause);

@@ -126,9 +126,7 @@ impl InMemoryRun {
         let plot = &self.plan.report.plots[plot];
         let mut picture = picture(&self.plan.main.problem, &self.plan.columns, plot)?;
         self.plan.feed(&mut &*self, Sinks::only(Sample::for_plot(plot), &mut *picture))?;
-        if let Some(estimate) = &self.provenance.rare {
-            picture.add_rare(&estimate.when, &estimate.rows);
-        }
+        self.provenance.show_in(&mut *picture);
         Ok(picture.draw(plot, format))
     }
 

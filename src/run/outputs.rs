@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::pictures::Pictures;
 use super::plan::Plan;
+use super::provenance::Provenance;
 use super::source::Sinks;
 use super::stale::{self, SideTables};
 use super::summary::Summary;
@@ -15,7 +16,8 @@ use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::folder::{Folder, refuse_file_in_a_folder, resolved};
 use crate::formats::{Fingerprint, PendingFile, TableFormat};
-use crate::output::{CellSink, CellTable, Format, MechanismSink, RareRows, Table, TableSink, picture};
+use crate::output::{CellSink, CellTable, Format, MechanismSink, Table, TableSink, picture};
+use crate::report::Report;
 use crate::study::Study;
 
 /// The part of the summary that says what made a table. The table carries it, or is accompanied by it.
@@ -125,6 +127,27 @@ fn is_for_cells_alone(plan: &Plan, path: &Path) -> bool {
     plan.report.has_cells && path.with_extension("").extension().is_some_and(|name| name == CellTable::NAME)
 }
 
+/// The file for a table that a search makes.
+struct FindingFile {
+    name: &'static str,
+    format: TableFormat,
+    file: PendingFile,
+}
+
+impl FindingFile {
+    /// The table that a name such as `out.orbits.csv` asks for, with no result table. Rare rows are a result table's.
+    fn wanted_alone(plan: &Plan, path: &Path) -> Option<&'static str> {
+        let inner = path.with_extension("");
+        let is_named = |&name: &&str| name != Report::RARE && inner.extension() == Some(name.as_ref());
+        plan.finding_names().into_iter().find(is_named)
+    }
+
+    fn write(self, provenance: &Provenance, about: &Value) -> Result<PendingFile> {
+        let table = provenance.finding(self.name).expect("the other files have been given up");
+        table.write(self.format, self.file, &about.to_string())
+    }
+}
+
 /// A result table, and the tables of paths, hits and cells beside it.
 struct TableSet<'p> {
     path: PathBuf,
@@ -132,7 +155,7 @@ struct TableSet<'p> {
     ends: TableSink<'p>,
     /// Each with its name.
     sides: Vec<(&'p str, TableSink<'p>)>,
-    rare_file: Option<PendingFile>,
+    findings: Vec<FindingFile>,
     cells: Option<CellSink>,
     /// A CSV cannot say what made it, so one that has no summary gets a file for that.
     about_file: Option<PendingFile>,
@@ -149,19 +172,22 @@ impl<'p> TableSet<'p> {
                 sides.push((name, TableSink::new(problem, &plan.columns, table, format, file)?));
             }
         }
-        let rare_file = plan.has_rare().then(|| guard.create(&beside(path, RareRows::NAME))).transpose()?;
+        let mut findings = Vec::new();
+        for name in plan.finding_names() {
+            findings.push(FindingFile { name, format, file: guard.create(&beside(path, name))? });
+        }
         let mut cells = None;
         if plan.report.has_cells {
             cells = Some(open_cells(plan, &beside(path, CellTable::NAME), format, guard)?);
         }
-        Ok(Self { path: path.to_owned(), format, ends, sides, rare_file, cells, about_file: None })
+        Ok(Self { path: path.to_owned(), format, ends, sides, findings, cells, about_file: None })
     }
 
     /// Adds its files to `files`, ready to be published.
     fn finish(
         self,
         mut about: Value,
-        rare: Option<&RareRows>,
+        provenance: &Provenance,
         files: &mut Vec<PendingFile>,
     ) -> Result<SideTables> {
         let mut record = SideTables::default();
@@ -171,9 +197,10 @@ impl<'p> TableSet<'p> {
             record.side_tables.insert(name.to_owned(), Fingerprint::of_draft(&file)?);
             files.push(file);
         }
-        if let (Some(file), Some(rows)) = (self.rare_file, rare) {
-            let file = rows.write(self.format, file, &about.to_string())?;
-            record.side_tables.insert(RareRows::NAME.to_owned(), Fingerprint::of_draft(&file)?);
+        for finding in self.findings {
+            let name = finding.name.to_owned();
+            let file = finding.write(provenance, &about)?;
+            record.side_tables.insert(name, Fingerprint::of_draft(&file)?);
             files.push(file);
         }
         if let Some(cells) = self.cells {
@@ -200,6 +227,8 @@ pub struct Outputs<'p> {
     tables: Vec<TableSet<'p>>,
     /// The tables of cells that have no result table beside them.
     cells: Vec<CellSink>,
+    /// The same for what searches find.
+    findings: Vec<FindingFile>,
     pub(super) pictures: Pictures<'p>,
     summaries: Vec<PendingFile>,
     /// The files that this run reads or writes, by their resolved paths.
@@ -223,6 +252,10 @@ impl<'p> Outputs<'p> {
                     outputs.cells.push(open_cells(plan, path, format, &mut guard)?);
                 }
                 OutputKind::Table(format) => {
+                    if let Some(name) = FindingFile::wanted_alone(plan, path) {
+                        outputs.findings.push(FindingFile { name, format, file: guard.create(path)? });
+                        continue;
+                    }
                     let mut tables = TableSet::open(plan, path, format, &mut guard)?;
                     // An about file that an earlier run left must not speak for this table.
                     let about = path.with_extension("about.json");
@@ -324,28 +357,30 @@ impl<'p> Outputs<'p> {
     /// Finishes every file but the pictures, and then gives them all their names. The summary is told how long the writing took.
     pub fn publish(mut self, summary: &mut Summary) -> Result<Vec<PathBuf>> {
         let began = Instant::now();
-        let rare = summary.provenance.rare.clone();
-        for tables in &mut self.tables {
-            // A run folder may not have its estimate yet.
-            if let Some(unused) = tables.rare_file.take_if(|_| rare.is_none()) {
-                self.in_use.retain(|path| *path != resolved(&unused.path));
+        let beside_tables = self.tables.iter_mut().map(|tables| &mut tables.findings);
+        for findings in beside_tables.chain([&mut self.findings]) {
+            // A run folder's searches may not have been made yet.
+            for unused in findings.extract_if(.., |file| summary.provenance.finding(file.name).is_none()) {
+                self.in_use.retain(|path| *path != resolved(&unused.file.path));
             }
         }
         let stale = self.stale_tables(&mut summary.warnings);
-        let about =
-            if self.tables.is_empty() && self.cells.is_empty() { Value::Null } else { about(summary) };
+        let has_tables = !(self.tables.is_empty() && self.cells.is_empty() && self.findings.is_empty());
+        let about = if has_tables { about(summary) } else { Value::Null };
         let mut files = Vec::new();
         // By the path of the summary that would be a CSV's provenance.
         let mut records = HashMap::new();
         for tables in self.tables {
             let summary_path =
                 (tables.format == TableFormat::Csv).then(|| tables.path.with_extension("json"));
-            let record =
-                tables.finish(about.clone(), rare.as_ref().map(|estimate| &estimate.rows), &mut files)?;
+            let record = tables.finish(about.clone(), &summary.provenance, &mut files)?;
             records.extend(summary_path.map(|path| (path, record)));
         }
         for cells in self.cells {
             files.push(cells.finish(&about.to_string())?);
+        }
+        for finding in self.findings {
+            files.push(finding.write(&summary.provenance, &about)?);
         }
         summary.provenance.seconds.write += began.elapsed().as_secs_f64();
         for mut file in self.summaries {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::plan::Sample;
+use super::provenance::Provenance;
 use super::source::Sinks;
 use crate::error::{Error, Result, contained};
 use crate::formats::PendingFile;
 use crate::output::{Format, MechanismSink, Picture};
-use crate::rare::Estimate;
 use crate::report::Plot;
 
 enum Drawing<'p> {
@@ -69,10 +69,10 @@ impl<'p> Pictures<'p> {
         }
     }
 
-    pub fn add_rare(&mut self, estimate: &Estimate) {
+    pub fn add_findings(&mut self, provenance: &Provenance) {
         for (drawing, _) in &mut self.pending {
             if let Drawing::Plot { picture, .. } = drawing {
-                picture.add_rare(&estimate.when, &estimate.rows);
+                provenance.show_in(&mut **picture);
             }
         }
     }

@@ -158,7 +158,7 @@ impl Plan {
         Self { study, report, replayed: self.replayed, main, columns: self.columns.clone(), warnings }
     }
 
-    /// The summary, the plots, the cells and a replay's table. Nobody asked for a picture by name, so one that cannot be drawn
+    /// The summary, the plots, the cells, what searches find, and a replay's table. Nobody asked for a picture by name, so one that cannot be drawn
     /// is dropped with a warning.
     pub fn usual_outputs(&mut self, stem: &Path) -> Vec<PathBuf> {
         for plot in std::mem::take(&mut self.report.plots) {
@@ -176,6 +176,9 @@ impl Plan {
         if self.report.has_cells {
             files.push(named("cells.csv"));
         }
+        for name in self.finding_names().into_iter().filter(|&name| name != Report::RARE) {
+            files.push(named(&format!("{name}.csv")));
+        }
         if self.replayed.is_some() {
             files.push(named("csv"));
         }
@@ -185,6 +188,11 @@ impl Plan {
     /// Whether the results include a rare event's. Shards do not share its search, which is the first one's.
     pub fn has_rare(&self) -> bool {
         self.report.rare.is_some() && self.main.selection.shard.index == 0
+    }
+
+    /// The tables that this run's searches make. Shards do not share a search, which is the first one's.
+    pub fn finding_names(&self) -> Vec<&'static str> {
+        if self.main.selection.shard.index == 0 { self.report.finding_names() } else { Vec::new() }
     }
 
     /// Whether the main pass has exactly the paths that a plot of paths shows.

@@ -8,8 +8,10 @@ use crate::check::{Check, Convergence};
 use crate::ensemble::{DeviceStamp, Shard};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, PartLog};
+use crate::output::{Finding, Findings, Picture};
 use crate::precision::Precision;
 use crate::rare::Estimate;
+use crate::report::Report;
 
 /// The most damaged parts that warnings name.
 const MAX_NAMED_PARTS: usize = 3;
@@ -37,6 +39,8 @@ pub struct Provenance {
     pub convergence: Option<Convergence>,
     /// What the search for a rare event found, if there was one.
     pub rare: Option<Arc<Estimate>>,
+    /// What the other searches found.
+    pub findings: Arc<Findings>,
     /// Whether some of the steps were taken before, so that `seconds` gives no speed.
     pub is_resumed: bool,
     pub seconds: Seconds,
@@ -57,6 +61,7 @@ impl Provenance {
             is_partly_checked: false,
             convergence: None,
             rare: None,
+            findings: Arc::default(),
             is_resumed: false,
             seconds: Seconds::default(),
             shard,
@@ -64,6 +69,26 @@ impl Provenance {
             missing: Vec::new(),
             warnings: Vec::new(),
         }
+    }
+
+    /// One of the tables of [`Report::finding_names`], if its search has been made.
+    pub fn finding(&self, name: &str) -> Option<&Finding> {
+        match &self.rare {
+            Some(estimate) if name == Report::RARE => Some(&estimate.rows),
+            _ => self.findings.get(name),
+        }
+    }
+
+    pub fn add_findings(&mut self, findings: Findings) {
+        Arc::make_mut(&mut self.findings).merge(findings);
+    }
+
+    /// Tells a picture what the searches found.
+    pub(super) fn show_in(&self, picture: &mut dyn Picture) {
+        if let Some(estimate) = &self.rare {
+            picture.add_rare(&estimate.when, &estimate.rows);
+        }
+        picture.add_findings(&self.findings);
     }
 
     /// An error if the check found that a device disagrees with the reference.
@@ -113,6 +138,9 @@ impl Provenance {
             self.warnings.extend(mixed_numerics(&log));
             self.add_stored_checks(pass, folder, &log, wants_check);
             self.rare = folder.stored_rare().filter(|_| pass.selection.shard.index == 0).map(Arc::new);
+            if pass.selection.shard.index == 0 {
+                self.add_findings(folder.stored_findings());
+            }
         }
     }
 

@@ -48,6 +48,7 @@ pub fn all(
     warn_of_measures(problem, tally, statistics, &mut warnings);
     warn_of_accuracy(plan, drifts, provenance, &mut warnings);
     warn_of_solver(plan, tally, provenance, &mut warnings);
+    warnings.extend(provenance.findings.warnings.iter().cloned());
     match &provenance.rare {
         Some(estimate) => warnings.extend(estimate.warnings.iter().cloned()),
         None if plan.has_rare() => warnings.push(
