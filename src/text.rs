@@ -6,6 +6,7 @@ use crate::check::{Convergence, Horizon};
 use crate::document::BUNDLED;
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
+use crate::problem::methods::Method;
 use crate::problem::{Column, Status};
 use crate::run::Summary;
 use crate::terminal::{printable, width};
@@ -73,6 +74,9 @@ fn horizon(horizon: Option<Horizon>, summary: &Summary) -> String {
         }
         Some(Horizon::AtLeast(t)) => {
             format!("at least t = {}: {stay} within 1% of a tight run as far as that got", brief(t))
+        }
+        Some(Horizon::Ends(t)) if summary.solver.method == Method::Map.name() => {
+            format!("t = {}: {stay} within 1% of a run with other roundings that long, and no longer", brief(t))
         }
         Some(Horizon::Ends(t)) => format!(
             "t = {}: {stay} within 1% of a tight run that long, and no longer; a smaller step or tolerance{remedy} extends it",

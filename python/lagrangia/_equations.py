@@ -25,6 +25,8 @@ class SymbolicEquations:
     """What each contact keeps at 0 or above. The equations leave out the contacts' forces."""
     rates: dict[Any, Any]
     """The time derivative of each first-order state."""
+    map: dict[Any, Any]
+    """The next value of each component of an iterated map."""
     lagrangian: Any
     kinetic: Any
     potential: Any
@@ -65,7 +67,8 @@ class Equations:
         from ._to_sympy import Reader
 
         text = self.to_dict()
-        reader = Reader([*text["coordinates"], *text["rates"]], self._symbols)
+        iterated = text.get("map", {})
+        reader = Reader([*text["coordinates"], *text["rates"], *iterated], self._symbols)
         for name, formula in text["intermediates"].items():
             reader.known[name] = reader.read(formula)
         matrices = ["momenta", "mass_matrix", "coriolis_matrix", "gravity", "remainder", "forces"]
@@ -78,6 +81,7 @@ class Equations:
             },
             gaps=[reader.read(gap) for gap in text["gaps"]],
             rates={reader.known[name]: reader.read(rate) for name, rate in text["rates"].items()},
+            map={reader.known[name]: reader.read(value) for name, value in iterated.items()},
             **{name: reader.read(text[name]) for name in ["lagrangian", "kinetic", "potential"]},
             **{name: reader.matrix(text[name]) for name in matrices},
         )

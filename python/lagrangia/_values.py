@@ -181,6 +181,8 @@ class Translator:
             for key, rate in system["rates"].items():
                 if not (isinstance(rate, numbers.Real | str) and str(rate) in ("0", "0.0")):
                     self._moving.add(self.name(key, "system.rates"))
+        if isinstance(system, Mapping) and isinstance(system.get("map"), Mapping):
+            self._moving.update(self.name(key, "system.map") for key in system["map"])
         if isinstance(noise := sections.get("noise"), Mapping):
             self._moving.update(self.name(key, "noise") for key in noise)
 

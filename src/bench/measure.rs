@@ -82,7 +82,9 @@ fn median_error(problem: &Problem, sample: &Chunk, deadline: Instant, progress: 
     let Chunk { inputs, ends } = sample;
     let mut tight = Problem { measures: Vec::new(), postprocessing: Default::default(), ..problem.clone() };
     tight.solver.method = problem.solver.method.for_tight_run();
-    tight.solver.stepping = Stepping::Adaptive { rtol: 1e-13, atol: 1e-17, max_dt: None };
+    if !problem.is_map() {
+        tight.solver.stepping = Stepping::Adaptive { rtol: 1e-13, atol: 1e-17, max_dt: None };
+    }
     tight.solver.max_steps = None;
     let in_time = |done| if Instant::now() > deadline { Err(Error::Interrupted) } else { progress(done) };
     let exact = Engine::new(&tight, &Device::Reference).ok()?.integrate(&tight, inputs, &in_time).ok()?;

@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::cycles::{self, FalseCycles};
 use super::horizon::{self, Compared, Horizon};
 use crate::backend::Progress;
-use crate::ensemble::Witness;
+use crate::ensemble::{Device, Witness};
 use crate::error::Result;
 use crate::pilot::{
     Baseline, Basis, Evidence, Growth, Limit, MIN_OPERATIONS, OnStiffness, SEED_ERROR, STEP_FACTOR, Subject,
@@ -45,6 +46,8 @@ pub struct Accuracy {
     /// Whether the sample proved stiff under an explicit method, where no pilot had looked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_slowed_by_stiffness: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub false_cycles: Option<FalseCycles>,
 }
 
 impl Accuracy {
@@ -62,6 +65,7 @@ impl Accuracy {
             }
         }
         self.is_slowed_by_stiffness |= other.is_slowed_by_stiffness;
+        self.false_cycles = self.false_cycles.take().or(other.false_cycles);
         for name in other.inaccurate {
             if !self.inaccurate.contains(&name) {
                 self.inaccurate.push(name);
@@ -74,6 +78,8 @@ impl Accuracy {
 pub struct Assessment<'a> {
     /// It has been settled.
     pub study: &'a Study,
+    /// One of those that made the rows.
+    pub device: &'a Device,
     /// As the devices serve it.
     pub precision: Precision,
     pub witnesses: &'a [Witness],
@@ -103,6 +109,13 @@ impl Assessment<'_> {
             horizon: Some(self.horizon(&baseline, &sample, &mut narrow)?),
             drift_scales: drift_scales(&baseline),
             is_slowed_by_stiffness,
+            false_cycles: cycles::find(
+                self.study,
+                self.device,
+                self.precision,
+                self.witnesses,
+                self.progress,
+            )?,
             ..Accuracy::default()
         };
         if baseline.span == 1.0 {

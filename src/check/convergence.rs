@@ -21,12 +21,17 @@ pub struct Convergence {
     pub columns: Vec<Comparison>,
 }
 
-/// The same problem in f64, with a quarter of the step or with tighter tolerances. Noise keeps its paths.
+/// The same problem in f64, with a quarter of the step or with tighter tolerances. Noise keeps its paths, and a map
+/// gets other roundings.
 pub fn tightened(problem: &Problem) -> Problem {
     let quarter = |dt| problem.graph.scale(0.25, dt);
     let mut tight = Problem { save_every: None, ..problem.clone() };
+    tight.solver.precision = Precision::F64;
+    if problem.is_map() {
+        tight.dither_iterates();
+        return tight;
+    }
     let solver = &mut tight.solver;
-    solver.precision = Precision::F64;
     let max_steps = solver.max_steps.or(solver.is_adaptive().then_some(control::DEFAULT_MAX_STEPS));
     match solver.stepping {
         Stepping::Fixed { .. } => solver.halve_step(&problem.graph, 2),

@@ -9,6 +9,7 @@ mod accuracy;
 mod agreement;
 mod comparison;
 mod convergence;
+mod cycles;
 mod horizon;
 mod rerun;
 
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use accuracy::{Accuracy, Assessment};
 pub use convergence::{Convergence, converge, tightened};
+pub use cycles::FalseCycles;
 pub use horizon::Horizon;
 
 use crate::backend::Progress;

@@ -54,6 +54,10 @@ pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Lineariz
         "intermediates": printer.intermediates.iter().map(|(name, text)| (name.clone(), json!(text))).collect::<Map<_, _>>(),
         "at_start": at_start(problem, f),
     });
+    if problem.is_map() {
+        document["map"] = std::mem::replace(&mut document["rates"], json!({}));
+        document["conserves_energy"] = false.into();
+    }
     if let Some(found) = linearization {
         document["linearization"] = small_motions(&names, problem.ode.layout(), found);
     }

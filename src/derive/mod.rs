@@ -2,6 +2,7 @@
 
 mod formulas;
 mod json;
+mod map;
 mod outline;
 mod render;
 mod state_space;
@@ -14,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::problem::Problem;
 use crate::study::Study;
 use formulas::{Formulas, shown_system};
+use map::FixedPoint;
 
 /// The form in which equations are written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,13 +65,18 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
     let g = &*problem.graph;
     let small_motions =
         || shown_system(problem).with(g, &problem.ensemble.fixed).linearize(g, &problem.at_start(0));
-    let linearization = linearize.then(small_motions).transpose();
-    let linearization = linearization.map_err(|why| {
+    let refusal = |why: &str| {
         let point = outline::point_taken(problem).map_or(String::new(), |point| format!(" ({point})"));
         Error::Input(format!("cannot linearize: {why}{point}"))
-    })?;
+    };
+    let linearization = (linearize && !problem.is_map()).then(small_motions).transpose().map_err(refusal)?;
+    let fixed_point =
+        (linearize && problem.is_map()).then(|| FixedPoint::find(problem)).transpose().map_err(refusal)?;
     if format == Format::Json {
         let mut document = json::document(problem, &formulas, linearization.as_ref());
+        if let Some(found) = &fixed_point {
+            document["linearization"] = found.to_json(problem);
+        }
         if linearize {
             let inputs = outline::first_inputs(problem).into_iter();
             document["linearization"]["inputs"] =
@@ -77,6 +84,11 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
             document["linearization"]["index"] = 0.into();
         }
         return Ok(format!("{document:#}\n"));
+    }
+    if problem.is_map() {
+        let mut sections = map::sections(problem);
+        sections.extend(fixed_point.map(|found| found.sections(problem)).unwrap_or_default());
+        return Ok(render::render(g, &study.recipe.name, &sections, format));
     }
     let mut sections = outline::mechanics(problem, &formulas);
     sections.extend(outline::contacts(problem));

@@ -170,7 +170,7 @@ pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
 }
 
 /// Six significant digits.
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) {
         (rounded + 0.0).to_string()

@@ -12,6 +12,7 @@ const TOUCHING: f64 = 1e-6;
 const AGREEMENT: f64 = 1e-12;
 
 /// The equations near a point: `y' ≈ rates + A (y - state) + B (u - u₀)`, for the state y and the inputs u.
+/// For a map, the next iterate stands in place of y'.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StateSpace {

@@ -186,6 +186,10 @@ impl Engine {
         Ok(())
     }
 
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// Of one step; zero for the reference.
     pub fn flops_per_step(&self) -> usize {
         self.lowered.as_ref().map_or(0, |lowered| lowered.kernel.flops_per_step())

@@ -177,11 +177,12 @@ impl<'b> Clock<'b> {
         let events = &problem.events;
         let has_openings = problem.measures.iter().any(|measure| measure.after.is_some())
             || events.iter().any(|event| event.after.is_some());
-        let has_interruptions = problem.has_impacts()
-            || has_openings
-            || events.iter().any(|event| matches!(event.trigger, Trigger::Every(_)));
+        let has_periods = events.iter().any(|event| matches!(event.trigger, Trigger::Every(_)));
+        let can_stop = events.iter().any(|event| event.stop.is_some());
+        // All that happens to a map happens at an iterate.
+        let has_interruptions = !problem.is_map() && (problem.has_impacts() || has_openings || has_periods);
         let is_adaptive = problem.solver.is_adaptive();
-        let leaves_grid = is_adaptive || has_interruptions || events.iter().any(|event| event.stop.is_some());
+        let leaves_grid = is_adaptive || has_interruptions || (can_stop && !problem.is_map());
         let now = if leaves_grid {
             CarriedInstant::new(registry, "now")
         } else {
@@ -204,7 +205,9 @@ impl<'b> Clock<'b> {
             registry.host_value("stride", Type::Int, |s| Ticks::of(s).stride)
         };
         let precision = registry.b.precision();
-        let tie = if has_openings {
+        let tie = if problem.is_map() {
+            HostValue::Constant(registry.b.real(0.0))
+        } else if has_openings {
             registry.host_value("tie", Type::Real, move |s| s.tie(precision) * f64::from(MAX_STEPS))
         } else {
             HostValue::Constant(registry.b.real(precision.tie() * f64::from(MAX_STEPS)))

@@ -11,6 +11,7 @@ mod formulas;
 mod host;
 mod integrator;
 mod lifecycle;
+mod map_loop;
 mod measures;
 mod modes;
 mod noise;
@@ -32,14 +33,15 @@ use crate::error::{Error, Result};
 use crate::expr::Batch;
 use crate::kernel::{Builder, Kernel};
 use crate::precision::Precision;
-use crate::problem::{Ends, Problem, Watchlist};
+use crate::problem::{Column, Ends, Problem, Watchlist};
 use crate::sampling::Inputs;
 use clock::Clock;
-use events::Events;
+use events::{Events, IterateEvents};
 use formulas::{Formulas, Winding};
 use host::{HostConversions, Memory};
 use integrator::Integrator;
 use lifecycle::Lifecycle;
+use map_loop::MapLoop;
 use measures::Measures;
 use modes::Modes;
 use noise::NoisePaths;
@@ -119,25 +121,39 @@ pub fn lower(problem: &Problem, precision: Precision) -> Result<Lowered> {
     let rhs = RightHandSide::new(&registry, &formulas, &state, &measures, &equations);
     let watchlist = Watchlist::new(problem);
     let events = Events::new(&registry, &lifecycle, &clock, &formulas, &state, &measures, &watchlist);
-    let integrator = Integrator {
-        stepper: steppers::for_method(&registry, &lifecycle, &rhs, &equations)?,
-        controller: controllers::for_solver(&registry, &lifecycle, &clock, &rhs, &events),
-        clock: &clock,
-        rhs: &rhs,
-        noise: noise.as_ref(),
+    let mut phases = if problem.is_map() {
+        registry.output(Column::Steps, |results| results.elapsed());
+        let map_loop = MapLoop {
+            lifecycle: &lifecycle,
+            clock: &clock,
+            rhs: &rhs,
+            noise: noise.as_ref(),
+            events: IterateEvents::new(&registry, &events),
+            saver: Saver::new(&registry, &clock, &state),
+            projector: Projector::new(&registry, &lifecycle, &formulas, &state, &equations),
+        };
+        map_loop.phases()
+    } else {
+        let integrator = Integrator {
+            stepper: steppers::for_method(&registry, &lifecycle, &rhs, &equations)?,
+            controller: controllers::for_solver(&registry, &lifecycle, &clock, &rhs, &events),
+            clock: &clock,
+            rhs: &rhs,
+            noise: noise.as_ref(),
+        };
+        let time_loop = TimeLoop {
+            b: &builder,
+            lifecycle: &lifecycle,
+            clock: &clock,
+            state: &state,
+            measures: &measures,
+            events: &events,
+            integrator,
+            saver: Saver::new(&registry, &clock, &state),
+            projector: Projector::new(&registry, &lifecycle, &formulas, &state, &equations),
+        };
+        time_loop.phases()
     };
-    let time_loop = TimeLoop {
-        b: &builder,
-        lifecycle: &lifecycle,
-        clock: &clock,
-        state: &state,
-        measures: &measures,
-        events: &events,
-        integrator,
-        saver: Saver::new(&registry, &clock, &state),
-        projector: Projector::new(&registry, &lifecycle, &formulas, &state, &equations),
-    };
-    let mut phases = time_loop.phases();
     phases.insert(0, formulas.hoisting());
     let mut batch = None;
     if let (Some((position, locate)), Some(shared)) = (formulas.share_batch(), problem.graph.batch()) {

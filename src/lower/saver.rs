@@ -50,6 +50,15 @@ impl<'b> Saver<'b> {
         self.times.next.set(1);
     }
 
+    /// For a map: saves the present iterate, if a row is due at it.
+    pub fn save_iterate(&self) {
+        let row = self.times.upcoming();
+        self.b.when(row.is_pending & row.instant.tick.le(self.clock.now.get().tick), || {
+            self.table.write(self.times.next.get(), &self.state.row(&self.state.current()));
+            self.times.next.set(self.times.next.get() + 1);
+        });
+    }
+
     /// Gives a row that was saved just now what a controller's sample has made of its held components.
     pub fn renew_held(&self) {
         if self.held.is_empty() {

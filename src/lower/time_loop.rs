@@ -56,8 +56,7 @@ impl<'b> TimeLoop<'b> {
             }
             self.lifecycle.suspend();
         });
-        let report = b.procedure("report", "Tells the host how far the trajectory is.", || self.report());
-        vec![begin, integrate, report]
+        vec![begin, integrate, define_report(b, self.lifecycle, self.clock, self.state, self.measures)]
     }
 
     /// Whether nothing is watched, saved, integrated or corrected along the way.
@@ -194,13 +193,21 @@ impl<'b> TimeLoop<'b> {
             reached,
         }
     }
+}
 
-    fn report(&self) {
-        let b = self.b;
-        let progress = (self.clock.progress().min(1.0) * f64::from(Layout::ENDED - 1)).floor().to_int();
-        b.progress().set(self.lifecycle.is_running().select(progress, Layout::ENDED));
-        b.when(!self.lifecycle.is_running(), || {
-            self.measures.observe_end(&Point { base: self.clock.final_instant(), ..self.state.here() });
+/// The procedure that ends a dispatch.
+pub fn define_report<'b>(
+    b: &'b Builder,
+    lifecycle: &Lifecycle<'b>,
+    clock: &Clock<'b>,
+    state: &State<'b>,
+    measures: &Measures<'b>,
+) -> FunctionId {
+    b.procedure("report", "Tells the host how far the trajectory is.", || {
+        let progress = (clock.progress().min(1.0) * f64::from(Layout::ENDED - 1)).floor().to_int();
+        b.progress().set(lifecycle.is_running().select(progress, Layout::ENDED));
+        b.when(!lifecycle.is_running(), || {
+            measures.observe_end(&Point { base: clock.final_instant(), ..state.here() });
         });
-    }
+    })
 }

@@ -15,6 +15,8 @@ pub struct State {
     pub user_modes: Vec<Expr>,
     /// The white noises that forces and rates may hold. They join `first_order` only once a problem has been put together.
     pub white_noises: Vec<Expr>,
+    /// Whether time counts the iterations of a map. Each of the system's `rates` is then the state's next value.
+    pub is_iterated: bool,
 }
 
 impl State {
@@ -26,6 +28,7 @@ impl State {
             first_order: first_order.iter().map(|name| g.symbol(name)).collect(),
             user_modes: Vec::new(),
             white_noises: Vec::new(),
+            is_iterated: false,
         }
     }
 
@@ -51,6 +54,11 @@ impl State {
         self.components().into_iter().chain([self.time]).chain(self.white_noises.iter().copied()).collect()
     }
 
+    /// The rate of a first-order state that stands still.
+    pub fn resting_rate(&self, g: &Graph, symbol: Expr) -> Expr {
+        if self.is_iterated { symbol } else { g.number(0.0) }
+    }
+
     /// The rates that are known without any equation of motion.
     pub fn kinematics(&self, g: &Graph) -> ExprMap<Expr> {
         let pairs = self.coordinates.iter().copied().zip(self.velocities.iter().copied());
@@ -70,7 +78,7 @@ pub struct System {
     pub forces: Vec<Expr>,
     /// Which of the `constraints` follow from others.
     pub redundancy: Redundancy,
-    /// The time derivative of each first-order state.
+    /// The time derivative of each first-order state or, in a map, its next value.
     pub rates: Vec<Expr>,
     pub constraints: Vec<Constraint>,
     /// They act only once they have been made into `laws`.
@@ -94,7 +102,7 @@ impl System {
     pub fn empty(g: &Graph, state: State) -> Self {
         let zero = g.number(0.0);
         let forces = vec![zero; state.coordinates.len()];
-        let rates = vec![zero; state.first_order.len()];
+        let rates = state.first_order.iter().map(|&symbol| state.resting_rate(g, symbol)).collect();
         Self {
             state,
             kinetic: zero,

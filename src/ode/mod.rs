@@ -180,7 +180,7 @@ impl Ode {
         let state = &self.system.state;
         let mut moving = state.moving();
         for (symbol, &rate) in state.first_order.iter().zip(&self.system.rates) {
-            if g.is_zero(rate) {
+            if rate == state.resting_rate(g, *symbol) {
                 moving.remove(symbol);
             }
         }
@@ -232,8 +232,12 @@ impl Ode {
         &self.system.rates[..self.layout.first_order_position(self.layout.own)]
     }
 
-    /// The vector field: the time derivative of time and of each own component, by symbol.
+    /// The vector field: the time derivative of time and of each own component, by symbol. A map has none, since
+    /// nothing happens between its iterates.
     pub fn flow(&self, g: &Graph) -> ExprMap<Expr> {
+        if self.system.state.is_iterated {
+            return ExprMap::default();
+        }
         let velocities = &self.system.state.velocities;
         let motion = self.motion(g);
         let rates =
@@ -244,7 +248,7 @@ impl Ode {
     /// Adds a component that stands still until it is given a rate, and returns its position.
     pub fn add_component(&mut self, g: &Graph, symbol: Expr, start: Expr) -> usize {
         self.system.state.first_order.push(symbol);
-        self.system.rates.push(g.number(0.0));
+        self.system.rates.push(self.system.state.resting_rate(g, symbol));
         self.starts.push(start);
         self.layout.len += 1;
         self.layout.len - 1

@@ -202,7 +202,8 @@ impl Sink for BandSink<'_> {
             let mut trace = tracer.along(chunk, trajectory);
             match &mut self.stage {
                 Stage::Saved => {
-                    let is_resolved = tracer.resolves(chunk, trajectory, &trace);
+                    // A map has no curve between its iterates to resolve.
+                    let is_resolved = self.problem.is_map() || tracer.resolves(chunk, trajectory, &trace);
                     self.need.add(tracer.need(chunk, trajectory, &trace));
                     self.members.push(Member {
                         index: chunk.inputs.indices[trajectory],

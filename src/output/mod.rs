@@ -8,6 +8,7 @@ mod figure;
 mod filter;
 mod finding;
 mod histogram;
+mod iterates;
 mod map;
 mod mechanism;
 mod paths;

@@ -1,8 +1,9 @@
 //! Gathers expressions along some trajectories' paths, to be drawn against one another.
 
 use super::figure::{Format, Line, Lines, MAX_UNTHINNED, thinned};
+use super::iterates::Iterates;
 use super::resolution::{Refinement, Tracer};
-use super::{Picture, axes};
+use super::{Picture, axes, joined};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
 use crate::problem::Problem;
@@ -20,11 +21,15 @@ pub struct PathSink<'p> {
     log: [bool; 2],
     lines: Vec<Line>,
     refinement: Refinement,
+    /// For a map, in place of the refinement.
+    iterates: Option<Iterates>,
 }
 
 impl<'p> PathSink<'p> {
     pub fn new(problem: &'p Problem, plot: &'p PathPlot, log: [bool; 2]) -> Self {
-        Self { problem, plot, log, lines: Vec::new(), refinement: Refinement::default() }
+        let paths = problem.ensemble.trajectories().min(MAX_PATHS_DRAWN as u64) as usize * plot.y.len();
+        let iterates = problem.is_map().then(|| Iterates::new(problem, paths));
+        Self { problem, plot, log, lines: Vec::new(), refinement: Refinement::default(), iterates }
     }
 }
 
@@ -34,6 +39,7 @@ impl Picture for PathSink<'_> {
         let all = self.problem.ensemble.trajectories();
         let names: Vec<&str> = self.plot.y.iter().map(|y| y.name.as_str()).collect();
         let note = (drawn < all).then(|| format!("{drawn} of {all} trajectories"));
+        let note = joined([note, self.iterates.as_ref().and_then(Iterates::caption)]);
         Lines {
             lines: std::mem::take(&mut self.lines),
             note,
@@ -68,11 +74,14 @@ impl Sink for PathSink<'_> {
             );
             label.extend(status.has_failed().then(|| status.name().to_owned()));
             let mut trace = tracer.along(chunk, trajectory);
-            self.refinement.note(&mut tracer, chunk, trajectory, &trace);
+            match &mut self.iterates {
+                Some(iterates) => iterates.note(self.problem, chunk, trajectory),
+                None => self.refinement.note(&mut tracer, chunk, trajectory, &trace),
+            }
             // Even a rerun's rows can be periods apart, and a line to the end would then cut across the orbit.
             let rows = trace.times.len();
             let is_strobed = rows > MAX_UNTHINNED && ends.steps[trajectory] > rows as f64;
-            if !status.has_failed() && !is_strobed {
+            if !status.has_failed() && !is_strobed && self.iterates.is_none() {
                 tracer.add_end(chunk, trajectory, &mut trace);
             }
             for (y, values) in self.plot.y.iter().zip(&trace.values[1..]) {
@@ -82,15 +91,21 @@ impl Sink for PathSink<'_> {
                     .into_iter()
                     .chain(label.clone())
                     .collect();
-                self.lines
-                    .push(Line { label: parts.join(", "), points: thinned(points, self.log, max_points) });
+                let points = match &self.iterates {
+                    Some(iterates) => iterates.dots(points),
+                    None => thinned(points, self.log, max_points),
+                };
+                self.lines.push(Line { label: parts.join(", "), points });
             }
         }
         Ok(())
     }
 
     fn rerun(&mut self) -> Option<Rerun> {
-        let rerun = self.refinement.take(self.problem)?;
+        let rerun = match &mut self.iterates {
+            Some(iterates) => iterates.rerun()?,
+            None => self.refinement.take(self.problem)?,
+        };
         self.lines.clear();
         Some(rerun)
     }

@@ -40,7 +40,7 @@ pub enum Basis {
     /// With the study's fixed step, so that only rounding differs.
     SameSteps,
     /// By the most accurate method, or by the stiff one if the study has that, with this `rtol`. With noise, by shorter
-    /// steps on the same paths.
+    /// steps on the same paths. For a map, with other roundings.
     Tight(f64),
 }
 
@@ -126,7 +126,7 @@ impl Baseline {
     fn rtol_for(&self, basis: Basis) -> Option<f64> {
         let Basis::Tight(rtol) = basis else { return None };
         let solver = &self.subject.problem.solver;
-        if !self.subject.problem.noise.is_empty() {
+        if !self.subject.problem.noise.is_empty() || self.subject.problem.is_map() {
             return None;
         }
         Some(match solver.stepping {
@@ -244,7 +244,9 @@ impl Baseline {
 
     fn run(&mut self, terms: &mut Terms, limit: Limit, progress: Progress) -> Result<()> {
         let mut problem = self.subject.traced(self.subject.problem.clone(), self.span);
-        if !problem.noise.is_empty() && self.basis != Basis::SameSteps {
+        if problem.is_map() {
+            problem.dither_iterates();
+        } else if !problem.noise.is_empty() && self.basis != Basis::SameSteps {
             let inputs = self.subject.inputs(&problem);
             let schedules = Scheduler::new(&problem).of_rows(&inputs, 0..inputs.len());
             problem.refine_noise(schedules.iter().map(|s| s.steps_to(s.duration)).fold(0.0, f64::max));

@@ -42,6 +42,7 @@ fn is_planar(baseline: &Baseline) -> bool {
     let problem = &baseline.problem;
     let g = &*problem.graph;
     if baseline.subject.bare.has_impacts()
+        || problem.is_map()
         || !problem.noise.is_empty()
         || problem.ode.layout().own().len() > MAX_PLANAR_COMPONENTS
     {

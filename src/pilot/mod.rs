@@ -76,13 +76,16 @@ impl Choice {
     pub fn fits_f32x2(&self, study: &Study) -> bool {
         Precision::F32x2.reaches(self.settings.rtol())
             && why_unresolved(&study.problem, Precision::F32x2).is_none()
-            && self.evidence.as_ref().is_some_and(|evidence| limits::fits_f32x2(&evidence.baseline))
+            && (study.problem.is_map()
+                || self.evidence.as_ref().is_some_and(|evidence| limits::fits_f32x2(&evidence.baseline)))
     }
 }
 
 /// `progress` hears nothing of use, but can interrupt.
 pub fn choose(study: &Study, progress: Progress) -> Result<Choice> {
-    if !study.problem.solver.method.is_stiff() {
+    if study.problem.is_map() {
+        Ok(for_map(study))
+    } else if !study.problem.solver.method.is_stiff() {
         choose_on(study, None, progress)
     } else if study.left_out.method {
         // A compiled model's study has been settled before, for other inputs.
@@ -90,6 +93,16 @@ pub fn choose(study: &Study, progress: Progress) -> Result<Choice> {
     } else {
         choose_with_stiff_method(study, None, stiffness::unstable_rate(study, progress)?, progress)
     }
+}
+
+/// A map has only its precision to choose, and no sample could show f32 to be safe: a false cycle may catch any trajectory.
+fn for_map(study: &Study) -> Choice {
+    let mut settings = Settings::plain(study.problem.solver.precision, Method::Map.name());
+    if study.left_out.precision {
+        settings.precision = Precision::F64;
+        settings.reason = "in f32 a chaotic map soon falls onto a false cycle".to_owned();
+    }
+    Choice { settings, evidence: None }
 }
 
 /// Without a sample, it takes the usual one and looks for outliers.

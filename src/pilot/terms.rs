@@ -171,6 +171,12 @@ pub fn rates(problem: &Problem) -> Vec<Expr> {
         &motion.first_order_rates(ode.first_order_rates()),
     ]
     .concat();
+    if problem.is_map() {
+        // The change in one iteration.
+        for (next, component) in rates.iter_mut().zip(ode.components()) {
+            *next = g.sub(*next, component);
+        }
+    }
     let integrals = problem.measures.iter().filter(|measure| measure.reduction.is_integral());
     rates.extend(integrals.map(|measure| problem.fold(measure.expr)));
     let rates = g.substitute_all(&rates, &problem.ode.modes_from_state(g));

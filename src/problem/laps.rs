@@ -41,6 +41,11 @@ impl Problem {
         laps
     }
 
+    /// Whether `e` holds a `wrap`, a `mod` or an `atan2` of something that changes.
+    pub fn can_come_round(&self, e: Expr) -> bool {
+        !self.laps(e, false).is_empty()
+    }
+
     /// How near a lap's boundary its `Turns`, or its `y`, is at that boundary.
     fn lap_tolerance(&self, lap: &Lap) -> Expr {
         let g = &*self.graph;

@@ -10,6 +10,7 @@ mod features;
 mod grid;
 mod impacts;
 mod impulses;
+mod iterated;
 mod laps;
 mod late_start;
 mod laws;
@@ -170,8 +171,8 @@ impl Problem {
             ..self.solver.clone()
         };
         let postprocessing = Postprocessing::default();
-        // Noise is defined on the study's steps, so only their rounding can be made less.
-        let solver = if self.noise.is_empty() { solver } else { self.solver.clone() };
+        // Noise and maps are defined on the study's steps, so only their rounding can be made less.
+        let solver = if self.noise.is_empty() && !self.is_map() { solver } else { self.solver.clone() };
         Self { solver, postprocessing, measures: Vec::new(), save_every: None, ..self.clone() }
     }
 
@@ -236,6 +237,9 @@ impl Problem {
     /// Times this close to `time` differ from it only by rounding.
     pub fn time_tolerance(&self, time: Expr) -> Expr {
         let g = &*self.graph;
+        if self.is_map() {
+            return g.number(1e-9);
+        }
         g.scale(8.0 * self.solver.precision.rounding(), g.add(g.abs(self.solver.start), g.abs(time)))
     }
 

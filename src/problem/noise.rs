@@ -49,6 +49,7 @@ impl WhiteNoise {
         match method {
             _ if self.is_multiplicative => 0.0,
             Method::Explicit(tableau) => tableau.area_weight(),
+            Method::Map => 0.0,
             Method::Symplectic(_) | Method::Rosenbrock(_) => unreachable!("these are refused with noise"),
         }
     }
@@ -103,6 +104,12 @@ impl Problem {
         let zero = g.number(0.0);
         for k in 0..self.noise.sources.len() {
             let symbol = self.noise.sources[k].symbol;
+            if self.is_map() {
+                // Its noise is one number for each iteration. It makes nothing rough, and its slope stays zero.
+                self.noise.sources[k].position = self.ode.add_component(g, symbol, zero);
+                self.ode.add_component(g, g.symbol("no_slope"), zero);
+                continue;
+            }
             let motion = self.ode.motion(g);
             let mut system = self.ode.system().clone();
             system.rates = motion.first_order_rates(&system.rates);

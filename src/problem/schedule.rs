@@ -185,28 +185,40 @@ impl<'p> Scheduler<'p> {
         let mut schedule = self.stepping()?;
         for measure in &problem.measures {
             let after = self.elapsed_to(&schedule, &format!("measure.{}", measure.name), measure.after)?;
-            schedule.measures_after.push(after);
+            schedule.measures_after.push(self.in_whole_iterations(after));
         }
         for event in &problem.events {
             let after = self.elapsed_to(&schedule, &format!("events.{}.after", event.name), event.after)?;
             let mut periods = Periods::default();
             if let Trigger::Every(period) = event.trigger {
                 let key = event.period_key();
-                periods = schedule.periods(&key, self.value(&key, period)?, after)?;
+                periods =
+                    schedule.periods(&key, self.in_whole_iterations(self.value(&key, period)?), after)?;
                 let is_last_at_end =
                     periods.last > 0 && schedule.nth(&periods, periods.last) == schedule.duration;
                 if is_last_at_end && !event.role.fires_at_end() {
                     periods.last -= 1;
                 }
             }
-            schedule.events_after.push(after);
+            schedule.events_after.push(self.in_whole_iterations(after));
             schedule.periods.push(periods);
         }
         if let Some(interval) = problem.save_every {
             let key = "output.save_every";
-            schedule.saves = Periods { first: 0, ..schedule.periods(key, self.value(key, interval)?, 0.0)? };
+            let interval = self.in_whole_iterations(self.value(key, interval)?);
+            schedule.saves = Periods { first: 0, ..schedule.periods(key, interval, 0.0)? };
         }
         Ok(schedule)
+    }
+
+    /// For a map, a time rounded up to an iterate. A study's own counts are whole, but not the shares of them that the check
+    /// and the plots take.
+    fn in_whole_iterations(&self, time: f64) -> f64 {
+        match snapped(time).ceil() {
+            _ if !self.problem.is_map() => time,
+            whole if time > 0.0 && whole == 0.0 => 1.0,
+            whole => whole,
+        }
     }
 
     /// One of the times, for the inputs that were evaluated last. `key` is where the study gives it.
@@ -234,8 +246,8 @@ impl<'p> Scheduler<'p> {
     /// A schedule with its span and its step, and nothing else.
     fn stepping(&self) -> Result<Schedule, Fault> {
         let solver = &self.problem.solver;
-        let start = self.value("solver.start", solver.start)?;
-        let until = self.value("solver.until", solver.until)?;
+        let start = self.in_whole_iterations(self.value("solver.start", solver.start)?);
+        let until = self.in_whole_iterations(self.value("solver.until", solver.until)?);
         let length = (until - start).abs();
         require(length.is_finite(), "solver.until", "is too far from the start".to_owned())?;
         for Recording { name, span: [first, last], .. } in &self.problem.recordings {

@@ -45,6 +45,9 @@ fn freeze_extreme(g: &Graph, freezer: &mut Freezer, e: Expr, is_differentiated: 
 impl Problem {
     /// Must come after the events and the measures, and before any tangent vector. A twin's rates must then be made again.
     pub fn freeze_switches(&mut self, has_derivatives: bool) {
+        if self.is_map() {
+            return;
+        }
         let g = &*self.graph.clone();
         let gates: Vec<Option<Expr>> = self.measures.iter().map(|measure| self.gate(measure)).collect();
         let mut freezer = Freezer::new(g, &self.ode, &self.ensemble.fixed);

@@ -146,8 +146,9 @@ impl Watchlist {
     pub fn new(problem: &Problem) -> Self {
         let g = &*problem.graph;
         let slopes = Slopes::new(problem);
-        let surfaces: Vec<Surface> =
-            (0..problem.events.len()).filter_map(|k| surface(problem, k, &slopes)).collect();
+        // A map has no path between its iterates to search.
+        let searched = if problem.is_map() { 0 } else { problem.events.len() };
+        let surfaces: Vec<Surface> = (0..searched).filter_map(|k| surface(problem, k, &slopes)).collect();
         let measures = problem.measures.iter().enumerate().filter(|(_, m)| m.reduction.is_extreme());
         let mut extremes: Vec<_> = measures.map(|(k, m)| (k, slopes.watch(problem.fold(m.expr)))).collect();
         for (_, watched) in

@@ -55,6 +55,8 @@ pub(super) struct Formulas {
     /// How far kicks move the rough components.
     pub shifts: usize,
     surfaces: Vec<usize>,
+    /// For a map, each event's side.
+    pub sides: Vec<Option<usize>>,
     guards: Vec<usize>,
     /// The new components, then the new modes, and for a flip its indicators.
     impacts: Vec<usize>,
@@ -183,6 +185,7 @@ impl Model {
             bridges: add(&of_bridges, no_side),
             shifts: add(&shifts, no_side),
             surfaces: Vec::new(),
+            sides: Vec::new(),
             guards: Vec::new(),
             impacts: Vec::new(),
         };
@@ -200,6 +203,9 @@ impl Model {
         }
         let mut changed_modes = Vec::new();
         for event in &problem.events {
+            if problem.is_map() {
+                formulas.sides.push(problem.side_of_iterate(event).map(|side| add(&[side], no_side)));
+            }
             formulas.guards.push(add(&fold(vec![event.guard.unwrap_or(g.number(1.0))]), no_side));
             let (positions, modes): (Vec<usize>, Vec<Expr>) = problem.mode_changes(event).into_iter().unzip();
             let mut outputs: Vec<Expr> = event.set.iter().map(|&(_, e)| e).chain(modes).collect();

@@ -10,6 +10,7 @@ mod dense;
 mod equations;
 mod events;
 mod explicit;
+mod iterates;
 mod laws;
 mod motion;
 mod noise;
@@ -177,6 +178,9 @@ impl<'p> Reference<'p> {
         self.now.state = self.model.perturbed(&self.now.state);
         self.now.modes = self.model.starting_modes(self.time(0.0), &self.now.state);
         self.adopt_modes();
+        if self.problem.is_map() {
+            return self.begin_iterating();
+        }
         if self.problem.save_every.is_some() {
             self.save_row(&self.now.state.clone());
         }
@@ -203,6 +207,9 @@ impl<'p> Reference<'p> {
             return;
         }
         self.renew_noise();
+        if self.problem.is_map() {
+            return self.iterate();
+        }
         let whole = self.plan_step(limit);
         let plan = self.split(whole);
         let step = self.step(plan.length);

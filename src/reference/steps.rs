@@ -128,6 +128,7 @@ impl Reference<'_> {
             Method::Explicit(tableau) => explicit::step(self, tableau, &mut step),
             Method::Symplectic(method) => collocation::step(self, method, &step),
             Method::Rosenbrock(method) => rosenbrock::step(self, method, &mut step),
+            Method::Map => self.next_iterate(&step.origin),
         };
         match outcome {
             Ok(result) if result.iter().all(|y| y.is_finite()) => step.result = result,
@@ -141,7 +142,7 @@ impl Reference<'_> {
     pub(super) fn error_estimate(&self, step: &Step) -> Option<ErrorEstimate> {
         match self.problem.solver.method {
             Method::Explicit(tableau) => explicit::error_estimate(tableau, step),
-            Method::Symplectic(_) => None,
+            Method::Symplectic(_) | Method::Map => None,
             Method::Rosenbrock(_) => rosenbrock::error_estimate(step),
         }
     }
@@ -153,6 +154,7 @@ impl Reference<'_> {
                 Method::Explicit(tableau) => explicit::interpolate(self, tableau, step),
                 Method::Symplectic(method) => collocation::interpolate(self, method, step),
                 Method::Rosenbrock(method) => rosenbrock::interpolate(self, method, step),
+                Method::Map => unreachable!("nothing lies between two iterates"),
             };
             if outcome.is_err() {
                 step.terms = vec![vec![f64::NAN; step.origin.len()]];

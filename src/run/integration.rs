@@ -188,6 +188,7 @@ impl Settings<'_> {
             let least = if is_replay { REPLAY_OPERATIONS } else { MIN_OPERATIONS };
             let assessment = Assessment {
                 study: self.study,
+                device: engines[0].device(),
                 precision: engines[0].precision,
                 witnesses: &job.witnesses,
                 operations: least.max(HORIZON_SHARE * steps * engines[0].flops_per_step() as f64),

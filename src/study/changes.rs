@@ -6,7 +6,7 @@ use super::{COLUMN_SECTIONS, REDRAWN_SECTIONS, Settings, defaults};
 use crate::document::{Literal, Recipe, joined, to_inline_toml};
 
 /// Beside [`COLUMN_SECTIONS`], the tables whose order is that of axes, components or columns.
-const ORDERED: [&str; 3] = ["initial", "rates", "columns"];
+const ORDERED: [&str; 4] = ["initial", "rates", "map", "columns"];
 /// How many characters of a value a message shows.
 const MAX_SHOWN: usize = 100;
 

@@ -29,6 +29,8 @@ pub const SAMPLER: Sampler = Sampler::Random;
 // [solver]. The pilot starts from these, and never chooses looser ones.
 pub const METHOD: Method = Method::DEFAULT;
 pub const PRECISION: Precision = Precision::F32;
+/// In f32 a chaotic map falls onto a false cycle within some thousand iterations.
+pub const MAP_PRECISION: Precision = Precision::F64;
 pub const START: f64 = 0.0;
 pub const NOISE_METHOD: Method = Method::FOR_NOISE[0];
 pub const CALCULUS: Calculus = Calculus::Stratonovich;

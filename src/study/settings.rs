@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::defaults;
+use super::sections::map;
 use crate::document::Item;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
@@ -29,14 +30,15 @@ impl LeftOut {
 
     pub(super) fn of(root: &Item) -> Self {
         let lacks = |key: &str| root.get("solver").and_then(|table| table.get(key)).is_none();
-        let is_adaptive = lacks("dt");
+        let is_flow = !map::is_stated(root);
+        let is_adaptive = is_flow && lacks("dt");
         Self {
             precision: lacks("precision"),
             method: is_adaptive && lacks("method"),
             rtol: is_adaptive && lacks("rtol"),
             atol: is_adaptive && lacks("atol"),
             max_steps: is_adaptive && lacks("max_steps"),
-            angles: lacks("angles"),
+            angles: is_flow && lacks("angles"),
         }
     }
 }
@@ -118,7 +120,7 @@ impl Settings {
 
     /// Sets all that is left out but the precision, which a study has to be read in.
     pub fn apply(&self, left_out: LeftOut, solver: &mut Solver, components: usize) -> Result<()> {
-        let method = Method::ALL.into_iter().find(|method| method.name() == self.method);
+        let method = Method::ALL.into_iter().chain([Method::Map]).find(|method| method.name() == self.method);
         let method = method.filter(|method| !left_out.method || method.error_power().is_some());
         let is_sound = self.angles.iter().all(|&k| k < components)
             && self.angles.is_sorted_by(|a, b| a < b)

@@ -110,9 +110,18 @@ impl Indicators<'_> {
         let has_begun = g.binary(Binary::Less, problem.time_tolerance(problem.solver.until), self.duration);
         let mean = g.select(has_begun, g.div(growth_integral.symbol, self.duration), g.scale(0.5, growth));
         let direction = problem.direction();
-        problem.ode.set_rate(growth_integral.position, g.mul(direction, growth));
-        problem.ode.set_rate(megno_integral.position, g.mul(direction, g.scale(2.0, g.sub(growth, mean))));
-        let megno = g.div(megno_integral.symbol, self.duration);
+        let mut growth_rate = g.mul(direction, growth);
+        let mut megno_rate = g.mul(direction, g.scale(2.0, g.sub(growth, mean)));
+        let mut total = megno_integral.symbol;
+        if problem.is_map() {
+            // The integrals are sums, and MEGNO's includes the last iterate.
+            growth_rate = g.add(growth_integral.symbol, growth_rate);
+            megno_rate = g.add(megno_integral.symbol, megno_rate);
+            total = megno_rate;
+        }
+        problem.ode.set_rate(growth_integral.position, growth_rate);
+        problem.ode.set_rate(megno_integral.position, megno_rate);
+        let megno = g.div(total, self.duration);
         self.add_column("megno", g.select(survives, megno, g.number(f64::NAN)));
     }
 
@@ -123,7 +132,10 @@ impl Indicators<'_> {
         let dimension = self.tangents.dimension();
         let vectors =
             self.tangents.add_generic_vectors(chaos.gali.unwrap_or(0).max(2 * usize::from(chaos.sali)));
-        for (vector, orthogonal) in vectors.iter().zip(self.orthogonalised(&vectors)) {
+        for (vector, mut orthogonal) in vectors.iter().zip(self.orthogonalised(&vectors)) {
+            if self.tangents.problem.is_map() {
+                orthogonal = self.tangents.unless_collapsed(vector, orthogonal);
+            }
             let factor = self.tangents.rescaling(vector.unscaled_square(g)).factor;
             let survives = has_direction(g, g.dot(&orthogonal[..dimension], &orthogonal));
             let is_renewed = g.binary(Binary::And, self.tangents.in_transient, survives);

@@ -163,7 +163,11 @@ impl Derivatives<'_> {
         let smooth =
             self.add_hidden_measure(measure, Reduction::Integral, g.derivative(measure.expr, &self.along));
         let mut begins = self.problem.solver.start;
-        if let Some(after) = measure.after {
+        if let Some(mut after) = measure.after {
+            if self.problem.is_map() {
+                // The first iterate that counts, as the schedule has it.
+                after = g.neg(g.unary(Unary::Floor, g.sub(g.number(1e-9), after)));
+            }
             let is_later = g.binary(Binary::Less, g.number(0.0), g.mul(self.direction, g.sub(after, begins)));
             begins = g.select(is_later, after, begins);
         }

@@ -21,7 +21,9 @@ pub struct InheritedDelay {
 impl InheritedDelay {
     /// `None` if no impact that can be late could fire another event.
     pub fn add(problem: &mut Problem, input_changes: &ExprMap<Expr>) -> Option<Self> {
-        if problem.ode.laws().is_empty() && !impacts_can_fire_events(problem, input_changes) {
+        if problem.is_map()
+            || (problem.ode.laws().is_empty() && !impacts_can_fire_events(problem, input_changes))
+        {
             return None;
         }
         let g = &*problem.graph.clone();
@@ -79,6 +81,8 @@ impl Saltation<'_> {
         let solver = &self.problem.solver;
         let zero = g.number(0.0);
         let (margin, gap) = match event.trigger {
+            // A near enough neighbour hits at the same iterate.
+            _ if self.problem.is_map() => return zero,
             Trigger::Every(period) => return self.delay_of_period(period, along),
             Trigger::Switch(_) => return self.delay_of_flip(along),
             Trigger::Jump(_) => return self.inherited.map_or(zero, |inherited| inherited.value),
@@ -202,8 +206,8 @@ impl Saltation<'_> {
         let along = along(ode, tangent);
         let delay = self.delay(event, &along);
         let state_after = self.problem.after_event(event, &own);
-        let flow_after =
-            self.problem.after_event(event, &own.iter().map(|part| self.flow[part]).collect::<Vec<_>>());
+        let rates: Vec<Expr> = own.iter().map(|&part| g.derivative(part, self.flow)).collect();
+        let flow_after = self.problem.after_event(event, &rates);
         let mapped_tangent = g.derivatives(&state_after, &along);
         let mapped_flow = g.derivatives(&state_after, self.flow);
 

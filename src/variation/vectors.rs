@@ -9,6 +9,7 @@ use super::copies::{Component, add_component, add_copy};
 use super::saltation::{InheritedDelay, add_jumps};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
 use crate::ode::{CopyKind, StateCopy};
+use crate::precision::Precision;
 use crate::problem::Problem;
 
 /// The part along a mode that no longer acts is doubled for as long as the vector shrinks. It stops here, where its
@@ -17,6 +18,8 @@ const MAX_MODE_PART: f64 = 1e18;
 
 /// A vector of length 1 that one step leaves within this many rounding errors of zero has collapsed.
 const COLLAPSED: f64 = 64.0;
+/// A map's vector has collapsed if Gram-Schmidt leaves this many rounding errors of its own length.
+const COLLAPSED_BY_MAP: f64 = 8.0;
 
 pub struct TangentVector {
     /// The position of its first component in the state.
@@ -42,11 +45,11 @@ pub struct Rescaling {
 }
 
 impl Rescaling {
-    /// For vectors with this squared length.
-    fn new(g: &Graph, square: Expr) -> Self {
+    /// For vectors with this squared length. The exponent is one of `levels`, which ascend, with either sign; or else 0.
+    fn new(g: &Graph, square: Expr, levels: &[i32]) -> Self {
         let mut exponent = g.number(0.0);
         let mut factor = g.number(1.0);
-        for level in [-4i32, 4, -16, 16] {
+        for level in levels.iter().flat_map(|&level| [-level, level]) {
             let bound = g.number(4f64.powi(level));
             let is_past = if level > 0 {
                 g.binary(Binary::Less, bound, square)
@@ -200,15 +203,21 @@ impl<'a> Tangents<'a> {
         starts.iter().map(|start| self.add_vector(start)).collect()
     }
 
-    /// `orthogonal` is a vector after Gram-Schmidt. Sticking and lasting contact leave some vectors only their rounding
-    /// errors, whose growth would pass for an exponent. Such a vector is zero, or during the transient starts afresh.
+    /// `orthogonal` is a vector after Gram-Schmidt. Sticking, lasting contact and a map's singular Jacobian leave some
+    /// vectors only their rounding errors, whose growth would pass for an exponent. Such a vector is zero, or during
+    /// the transient starts afresh.
     pub fn unless_collapsed(&mut self, vector: &TangentVector, orthogonal: Vec<Expr>) -> Vec<Expr> {
         let g = self.g;
-        if self.problem.ode.laws().is_empty() {
+        let precision = self.problem.solver.precision;
+        let least = if self.problem.is_map() {
+            let noise = (COLLAPSED_BY_MAP * precision.rounding()).powi(2);
+            g.add(g.scale(noise, vector.unscaled_square(g)), g.number(precision.smallest()))
+        } else if self.problem.ode.laws().is_empty() {
             return orthogonal;
-        }
-        let noise = (COLLAPSED * self.problem.solver.precision.rounding()).powi(2);
-        let least = g.scale(noise, g.binary(Binary::Max, vector.unscaled_square(g), g.number(1.0)));
+        } else {
+            let noise = (COLLAPSED * precision.rounding()).powi(2);
+            g.scale(noise, g.binary(Binary::Max, vector.unscaled_square(g), g.number(1.0)))
+        };
         let has_collapsed = g.less(g.dot(&orthogonal[..vector.symbols.len()], &orthogonal), least);
         let mut parts = Vec::new();
         for (k, part) in orthogonal.into_iter().enumerate() {
@@ -235,10 +244,16 @@ impl<'a> Tangents<'a> {
     /// For vectors with this squared length. One that lies wholly along the user's modes for a while keeps its scale.
     pub fn rescaling(&self, square: Expr) -> Rescaling {
         let g = self.g;
+        // Step control keeps a flow's vectors from changing much in one step, but nothing does a map's.
+        let levels: &[i32] = match self.problem.solver.precision {
+            _ if !self.problem.is_map() => &[4, 16],
+            Precision::F64 => &[4, 16, 32, 64, 128],
+            Precision::F32 | Precision::F32x2 => &[4, 16, 32],
+        };
         if self.dimension() == self.parts() {
-            return Rescaling::new(g, square);
+            return Rescaling::new(g, square, levels);
         }
-        Rescaling::new(g, g.select(g.is_nonzero(square), square, g.number(1.0)))
+        Rescaling::new(g, g.select(g.is_nonzero(square), square, g.number(1.0)), levels)
     }
 
     /// A new component that is set to `in_transient` after each step of the transient, and is then left alone.

@@ -35,6 +35,7 @@ mod limits;
 mod links;
 mod machine_code;
 mod manual;
+mod maps;
 mod methods;
 mod modes;
 mod monte_carlo;
@@ -122,6 +123,7 @@ fn main() -> ExitCode {
         links::enrol,
         machine_code::enrol,
         manual::enrol,
+        maps::enrol,
         modes::enrol,
         monte_carlo::enrol,
         noise::enrol,

@@ -3,11 +3,13 @@
 mod active_set;
 mod bridges;
 mod hits;
+mod iterates;
 mod readings;
 mod scan;
 mod surfaces;
 
 pub use bridges::StepBridges;
+pub use iterates::IterateEvents;
 pub use scan::{Scanner, StepEnd};
 pub use surfaces::Surfaces;
 

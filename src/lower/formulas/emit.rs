@@ -9,6 +9,8 @@ use crate::kernel::{Builder, Term, elementary};
 pub struct Emitter<'b> {
     b: &'b Builder,
     g: &'b Graph,
+    /// Whether to divide by a constant whose reciprocal is rounded. A map's `floor(x/49)` needs that.
+    divides_exactly: bool,
     staircases: Staircases,
     pub entries: Entries<'b>,
     /// A constant that the precision cannot hold, if one has turned up.
@@ -24,10 +26,11 @@ struct Emitted<'b> {
 }
 
 impl<'b> Emitter<'b> {
-    pub fn new(b: &'b Builder, g: &'b Graph) -> Self {
+    pub fn new(b: &'b Builder, g: &'b Graph, divides_exactly: bool) -> Self {
         Self {
             b,
             g,
+            divides_exactly,
             staircases: Staircases::default(),
             entries: Entries::default(),
             unrepresentable: Cell::new(None),
@@ -74,6 +77,9 @@ impl<'b> Emitter<'b> {
                 sin / cos
             }
             Node::Unary(op, a) => unary(op, terms[&a]),
+            Node::Binary(Binary::Div, a, b) if self.divides_exactly && !is_power_of_two(terms[&b]) => {
+                terms[&a] / terms[&b]
+            }
             Node::Binary(op, a, b) => binary(op, terms[&a], terms[&b]),
         }
     }
@@ -94,6 +100,10 @@ impl<'b> Emitter<'b> {
             }
         })
     }
+}
+
+fn is_power_of_two(term: Term) -> bool {
+    term.known().is_some_and(|value| value.abs() == value.abs().log2().round().exp2())
 }
 
 fn unary(op: Unary, x: Term) -> Term {

@@ -116,7 +116,8 @@ impl<'b> Formulas<'b> {
         let problem = registry.problem;
         let late_start = LateStart::new(problem);
         let mut clocks = Vec::new();
-        if b.precision() == Precision::F32 {
+        // A phase is only near its value, and a map's `mod(t, 3)` must be exact.
+        if b.precision() == Precision::F32 && !problem.is_map() {
             clocks.push(problem.ode.time());
             clocks.extend(late_start.map(|late| late.since_start));
         }
@@ -126,7 +127,7 @@ impl<'b> Formulas<'b> {
             clock,
             modes,
             late_start,
-            emitter: Emitter::new(b, &problem.graph),
+            emitter: Emitter::new(b, &problem.graph, problem.is_map()),
             inputs: problem.ensemble.symbols().into_iter().collect(),
             periodic: RefCell::new(Periodic { clocks, windings: windings.to_vec(), phases: Vec::new() }),
             phases: RefCell::default(),

@@ -57,7 +57,7 @@ impl<'p> Simplified<'p> {
         // A sum of squares measures how nearly its terms cancel. Multiplied out, it would lose half of its digits there.
         for (measure, &typed) in measures.iter_mut().zip(&typed) {
             let [least, greatest] = g.range(typed);
-            if least >= 0.0 || greatest <= 0.0 {
+            if least >= 0.0 || greatest <= 0.0 || problem.is_map() {
                 *measure = typed;
             }
         }

@@ -90,6 +90,7 @@ pub fn for_method<'b>(
         Method::Rosenbrock(method) => {
             Box::new(rosenbrock::LinearlyImplicit::new(registry, lifecycle, rhs, equations, method)?)
         }
+        Method::Map => unreachable!("a map has a loop of its own"),
     })
 }
 

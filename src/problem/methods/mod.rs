@@ -117,6 +117,8 @@ pub enum Method {
     Explicit(&'static Tableau),
     Symplectic(&'static Collocation),
     Rosenbrock(&'static Rosenbrock),
+    /// No method at all: the system is a map, and each step is one iteration.
+    Map,
 }
 
 impl Method {
@@ -145,7 +147,7 @@ impl Method {
 
     /// The method for a tight run of what this one runs.
     pub fn for_tight_run(self) -> Method {
-        if self.is_stiff() { self } else { Method::MOST_ACCURATE }
+        if matches!(self, Method::Rosenbrock(_) | Method::Map) { self } else { Method::MOST_ACCURATE }
     }
 
     pub fn name(self) -> &'static str {
@@ -153,6 +155,7 @@ impl Method {
             Method::Explicit(tableau) => tableau.name,
             Method::Symplectic(collocation) => collocation.name,
             Method::Rosenbrock(method) => method.name,
+            Method::Map => "map",
         }
     }
 
@@ -161,6 +164,7 @@ impl Method {
             Method::Explicit(tableau) => tableau.pieces,
             Method::Symplectic(collocation) => collocation.pieces,
             Method::Rosenbrock(method) => method.pieces,
+            Method::Map => 1,
         }
     }
 
@@ -168,7 +172,7 @@ impl Method {
     pub fn error_power(self) -> Option<u32> {
         match self {
             Method::Explicit(tableau) => tableau.estimate.as_ref().map(|estimate| estimate.power),
-            Method::Symplectic(_) => None,
+            Method::Symplectic(_) | Method::Map => None,
             Method::Rosenbrock(method) => Some(method.error_power),
         }
     }

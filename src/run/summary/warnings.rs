@@ -2,6 +2,7 @@
 
 use super::Drift;
 use crate::analysis::{ColumnStatistics, Tally};
+use crate::check::FalseCycles;
 use crate::precision::Precision;
 use crate::problem::methods::Method;
 use crate::problem::{CellColumns, Column, Measure, Problem, Reduction, Status};
@@ -91,6 +92,11 @@ fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>
         let Some(first) = tally.first(status) else { continue };
         let cause = match status {
             Status::Infeasible => problem.why_infeasible(first),
+            Status::Diverged if problem.is_map() => Some(
+                "the next iterate overflowed or left a function's domain; end them first with an event, as in when = \"abs(x) > 1e6\""
+                    .to_owned(),
+            ),
+            Status::Stalled if problem.is_map() => Some("`max_steps` is less than the iterations".to_owned()),
             Status::Diverged if !problem.ode.impulses.is_empty() => Some(
                 "the state overflowed, or something jumped whose rate the equations need; replace the jump by a short ramp"
                     .to_owned(),
@@ -113,11 +119,12 @@ fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>
         let solver = &problem.solver;
         // Stiffness uses up adaptive steps, and makes fixed ones unstable.
         let is_symptom = status == Status::Stalled || (status == Status::Diverged && !solver.is_adaptive());
-        let if_stiff = if is_symptom && !solver.method.is_stiff() && problem.noise.is_empty() {
-            format!("; if the equations are stiff, use method = \"{}\"", Method::STIFF.name())
-        } else {
-            String::new()
-        };
+        let if_stiff =
+            if is_symptom && !solver.method.is_stiff() && problem.noise.is_empty() && !problem.is_map() {
+                format!("; if the equations are stiff, use method = \"{}\"", Method::STIFF.name())
+            } else {
+                String::new()
+            };
         warnings.push(format!(
             "{} of {} trajectories ended as {}, the first at index {first}: {}{if_stiff}",
             tally.count(status),
@@ -164,6 +171,10 @@ fn warn_of_measures(
             let has_window = problem.measures[k].reduction != Reduction::End;
             let other_cause = match problem.column_formula(k) {
                 Some(_) => ", or a column that it uses is empty",
+                None if problem.is_map() && column.name.starts_with("lyapunov_") => {
+                    ", as it is minus infinity once an iterate has a singular Jacobian: at a superstable point, or at a start \
+                     that `chaos.after` could leave out"
+                }
                 None if has_window => ", or they ended before it began",
                 None => "",
             };
@@ -179,10 +190,12 @@ fn warn_of_measures(
 fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warnings: &mut Vec<String>) {
     let left_out = plan.study.left_out;
     let mut remedies = Vec::new();
-    if !plan.main.problem.solver.is_adaptive() {
+    if plan.main.problem.solver.is_adaptive() {
+        if !left_out.rtol || !left_out.atol {
+            remedies.push("lower or leave out `rtol` and `atol`");
+        }
+    } else if !plan.main.problem.is_map() {
         remedies.push("lower `dt`");
-    } else if !left_out.rtol || !left_out.atol {
-        remedies.push("lower or leave out `rtol` and `atol`");
     }
     if provenance.precision != Precision::F64 && (!left_out.precision || remedies.is_empty()) {
         remedies.push(if left_out.precision { "use `--precision f64`" } else { "leave out `precision`" });
@@ -190,10 +203,12 @@ fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warn
     let remedy =
         if remedies.is_empty() { "no setting mends this".to_owned() } else { remedies.join(", or ") };
     let Some(check) = &provenance.check else { return };
-    if !check.accuracy.inaccurate.is_empty() {
+    if let Some(cycles) = &check.accuracy.false_cycles {
+        warnings.push(of_false_cycles(cycles, provenance.precision));
+    } else if !check.accuracy.inaccurate.is_empty() {
         let names: Vec<String> = check.accuracy.inaccurate.iter().map(|name| format!("`{name}`")).collect();
         let names = names.join(", ");
-        warnings.push(if plan.main.problem.noise.is_empty() {
+        warnings.push(if plan.main.problem.noise.is_empty() || plan.main.problem.is_map() {
             format!("a tighter run differs by over 1% in {names}: {remedy}")
         } else {
             format!(
@@ -210,6 +225,24 @@ fn warn_of_accuracy(plan: &Plan, drifts: &[Drift], provenance: &Provenance, warn
             ));
         }
     }
+}
+
+fn of_false_cycles(
+    FalseCycles { count, sampled, index, length }: &FalseCycles,
+    precision: Precision,
+) -> String {
+    let cycle =
+        if *length == 1 { "a fixed point".to_owned() } else { format!("a cycle of {length} iterations") };
+    let remedy = if precision == Precision::F64 {
+        "a slope of 2 shifts every binary digit out within 53 iterations, so write one such as 1.9999999999; otherwise take fewer iterations, or add a little noise"
+    } else {
+        "use `--precision f64`"
+    };
+    format!(
+        "in {count} of {sampled} sampled trajectories, rounding in {} has put the map on a false, unstable cycle (at index {index}, \
+         {cycle}), so their ends, measures and exponents are that cycle's and not the map's: {remedy}",
+        precision.name()
+    )
 }
 
 fn warn_of_solver(plan: &Plan, tally: &Tally, provenance: &Provenance, warnings: &mut Vec<String>) {

@@ -123,7 +123,10 @@ impl<'a> Scope<'a> {
     pub fn states_without_rates(&self) -> Vec<Expr> {
         let rates = self.plant.map_or(&[][..], |plant| &plant.system.rates);
         let states = self.state.first_order.iter().zip(rates);
-        states.filter(|&(_, &rate)| self.graph.is_zero(rate)).map(|(&state, _)| state).collect()
+        states
+            .filter(|&(&state, &rate)| rate == self.state.resting_rate(self.graph, state))
+            .map(|(&state, _)| state)
+            .collect()
     }
 
     /// Gives each state component its start, and the time `start`.

@@ -18,6 +18,9 @@ impl Scope<'_> {
 
     pub(super) fn refuse_white_noise(&self, item: &Item, e: Expr) -> Result<()> {
         match self.white_noise_in(e) {
+            Some(name) if self.state.is_iterated => Err(item.error(format!(
+                "the noise `{name}` is for `system.map` alone: to read it here, keep it in a component of the map"
+            ))),
             Some(name) => Err(item.error(format!(
                 "this depends on the white noise `{name}`, which has no value at an instant, and so is for forces and rates \
                  alone: {REMEDY}"
@@ -30,6 +33,10 @@ impl Scope<'_> {
     pub fn load(&self, item: &Item) -> Result<Expr> {
         let g = self.graph;
         let e = self.observed(self.typed(item)?.as_number(g), false);
+        if self.state.is_iterated {
+            // A map's noise is a number for each iteration, so any function of it has a meaning.
+            return self.finite_load(item, e);
+        }
         let noisy = g.dependents(&[e], &self.state.white_noises.iter().copied().collect());
         let is_linear = |node: Node| match node {
             Node::Symbol(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => {

@@ -183,6 +183,9 @@ impl expr::Scope for Attempt<'_> {
 
     fn time_derivative(&self, e: Expr) -> std::result::Result<Expr, String> {
         let Scope { graph: g, state, plant, .. } = self.scope;
+        if state.is_iterated {
+            return Err("a map has no time derivatives, since `t` counts its iterations".to_owned());
+        }
         let mut rates = match plant {
             Some(plant) => plant.system.flow(g),
             None => state.kinematics(g),

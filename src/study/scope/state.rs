@@ -33,6 +33,8 @@ pub struct StateNames {
     pub components: Vec<String>,
     /// They change along a trajectory too, but are no part of the state that a study sees.
     pub white_noises: Vec<Declared>,
+    /// Whether the system is a map.
+    pub is_iterated: bool,
 }
 
 impl StateNames {
@@ -42,7 +44,15 @@ impl StateNames {
         let mut components: Vec<String> = coordinates.iter().map(|q| q.name.clone()).collect();
         components.extend(coordinates.iter().map(|q| format!("{}_dot", q.name)));
         components.extend(first_order.iter().map(|state| state.name.clone()));
-        Self { coordinates, first_order, user_modes, longest_delay: 0, components, white_noises: Vec::new() }
+        Self {
+            coordinates,
+            first_order,
+            user_modes,
+            longest_delay: 0,
+            components,
+            white_noises: Vec::new(),
+            is_iterated: false,
+        }
     }
 
     fn coordinate(&self, name: &str) -> Option<usize> {

@@ -128,6 +128,7 @@ impl Symbols {
         let mut state =
             State::new(&graph, &names_of(&state_names.coordinates), &names_of(&state_names.first_order));
         state.user_modes = state.first_order[state.first_order.len() - state_names.user_modes..].to_vec();
+        state.is_iterated = state_names.is_iterated;
         state.white_noises = state_names.white_noises.iter().map(|noise| graph.symbol(&noise.name)).collect();
         let named = state.coordinates.iter().chain(&state.first_order).chain(&state.white_noises);
         for &symbol in named.chain([&state.time]) {

@@ -8,6 +8,9 @@ use crate::problem::{Problem, Relays, Requirement, Saturation};
 
 /// `None` if the problem has no force law. A twin would need an active set of its own, so beside one, friction does not stick.
 pub fn add(root: &Item, problem: &mut Problem, saturations: &[Saturation]) -> Result<Option<Relays>> {
+    if problem.is_map() {
+        return Ok(None);
+    }
     let has_contacts = !problem.ode.system().inequalities.is_empty();
     if let Some(twin) = root.get("chaos").and_then(|chaos| chaos.get("twin")) {
         if has_contacts {

@@ -68,6 +68,9 @@ pub fn along_the_way(scope: Scope, item: &Item) -> Result<Measure> {
 
 /// The name of each quantity that the motion conserves, with a measure of how far it ends from its starting value.
 pub fn drifts(scope: Scope, problem: &Problem) -> Vec<(String, Measure)> {
+    if problem.is_map() {
+        return Vec::new();
+    }
     let g = scope.graph;
     let system = problem.ode.system();
     let folded = problem.folded_system();

@@ -11,6 +11,7 @@ pub mod events;
 pub mod impulses;
 pub mod inputs;
 pub mod laws;
+pub mod map;
 pub mod measures;
 pub mod noise;
 pub mod output;

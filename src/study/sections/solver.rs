@@ -38,6 +38,9 @@ pub fn table(root: &Item) -> Result<&Item> {
 
 /// With `precision`, the section is read as if it named that one.
 pub fn read(scope: Scope, table: &Item, precision: Option<Precision>, is_noisy: bool) -> Result<Solver> {
+    if scope.state.is_iterated {
+        return for_map(scope, table, precision);
+    }
     let default = if is_noisy { defaults::NOISE_METHOD } else { defaults::METHOD };
     let method = table.choice_or("method", &Method::ALL.map(|m| (m.name(), m)), default)?;
     if is_noisy {
@@ -54,6 +57,27 @@ pub fn read(scope: Scope, table: &Item, precision: Option<Precision>, is_noisy: 
     }
     angles.sort_unstable();
     angles.dedup();
+    Ok(Solver { angles, ..with_times(scope, table, method, stepping, precision)? })
+}
+
+fn for_map(scope: Scope, table: &Item, precision: Option<Precision>) -> Result<Solver> {
+    let precision = match precision {
+        Some(precision) => precision,
+        None => {
+            table.choice_or("precision", &Precision::ALL.map(|p| (p.name(), p)), defaults::MAP_PRECISION)?
+        }
+    };
+    with_times(scope, table, Method::Map, Stepping::Fixed { dt: scope.graph.number(1.0) }, precision)
+}
+
+/// Reads `start`, `until` and `max_steps`.
+fn with_times(
+    scope: Scope,
+    table: &Item,
+    method: Method,
+    stepping: Stepping,
+    precision: Precision,
+) -> Result<Solver> {
     let start = start_time(scope, Some(table))?;
     let until = scope.constant(table.require("until", "until = 10")?)?;
     let max_steps = table.optional("max_steps", |item| scope.count(item, 1, 1 << 62))?;
@@ -66,7 +90,7 @@ pub fn read(scope: Scope, table: &Item, precision: Option<Precision>, is_noisy: 
         until,
         precision,
         max_steps,
-        angles,
+        angles: Vec::new(),
         scales: Vec::new(),
         unstable_rate: None,
         halvings: 0,

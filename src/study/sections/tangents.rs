@@ -40,7 +40,13 @@ pub fn add(
         if twins > 0 {
             return Err(item.error("there are no derivatives beside a twin"));
         }
-        let slopes = g.derivatives(&times, &problem.ensemble.clone().slopes(g, *shift));
+        let changes = problem.ensemble.clone().slopes(g, *shift);
+        if problem.is_map()
+            && problem.iteration_counts().iter().any(|(_, e)| !g.is_zero(g.derivative(*e, &changes)))
+        {
+            return Err(item.error("there are no derivatives by an input that counts a map's iterations"));
+        }
+        let slopes = g.derivatives(&times, &changes);
         if slopes.iter().any(|&slope| !g.is_zero(slope)) {
             let why = "there are no derivatives by an input that moves `start` or an `after`";
             return Err(item.error(why));

@@ -10,7 +10,7 @@ use crate::precision::Precision;
 use crate::study::scope::{MAX_COMPONENTS, Scope, StateNames, Symbols};
 use crate::study::sections::controller::ControllerStates;
 use crate::study::sections::system::{self, Robot};
-use crate::study::sections::{noise, table};
+use crate::study::sections::{map, noise, table};
 
 pub const SECTIONS: &[&str] = &["system", "define", "noise"];
 
@@ -117,6 +117,7 @@ fn read_robot(root: &mut Item, files: &mut Files) -> Result<Option<Robot>> {
 
 fn state_names(root: &Item, robot: Option<&Robot>, longest_delay: usize) -> Result<StateNames> {
     let table = system::table(root)?;
+    map::refuse_flow_keys(root)?;
     let coordinates = system::coordinates(table, robot)?;
     let mut first_order = system::first_order_states(table)?;
     let of_controller = ControllerStates::read(root, longest_delay)?.all();
@@ -127,11 +128,13 @@ fn state_names(root: &Item, robot: Option<&Robot>, longest_delay: usize) -> Resu
     first_order.extend(of_controller);
     first_order.extend(noise::coloured_noises(root)?);
     let mut names = StateNames::new(coordinates, first_order, system::user_modes(table)?);
+    names.is_iterated = map::is_stated(root);
     names.longest_delay = longest_delay;
     names.white_noises = noise::white_noises(root)?;
     match names.components.len() {
         0 if robot.is_some() => Err(table.error("the arm has no joint that is free to move")),
-        0 => Err(table.error("expected `coordinates`, as in coordinates = [\"x\"], or first-order `rates`")),
+        0 => Err(table
+            .error("expected `coordinates`, as in coordinates = [\"x\"], first-order `rates`, or a `map`")),
         n if n > MAX_COMPONENTS => {
             Err(table.error(format!("the state has {n} components{share}; the most is {MAX_COMPONENTS}")))
         }

@@ -25,7 +25,7 @@ use crate::study::scope::{Declared, Frames, Scope};
 use arm::Assembly;
 use masses::Masses;
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "use",
     "coordinates",
     "modes",
@@ -40,6 +40,7 @@ const KEYS: [&str; 16] = [
     "dissipation",
     "temperature",
     "rates",
+    "map",
     "urdf",
     "joints",
 ];
@@ -70,8 +71,13 @@ pub fn coordinates(table: &Item, robot: Option<&Robot>) -> Result<Vec<Declared>>
     Ok(coordinates)
 }
 
+/// The entries of `rates`, or those of `map`.
+pub fn first_order_entries(table: &Item) -> Result<&[Item]> {
+    table.section(if table.get("map").is_some() { "map" } else { "rates" })
+}
+
 pub fn first_order_states(table: &Item) -> Result<Vec<Declared>> {
-    Ok(table.section("rates")?.iter().map(|item| Declared::new(item.name.clone(), item)).collect())
+    Ok(first_order_entries(table)?.iter().map(|item| Declared::new(item.name.clone(), item)).collect())
 }
 
 pub fn user_modes(table: &Item) -> Result<Vec<Declared>> {
@@ -204,7 +210,7 @@ fn add_forces_and_rates(scope: Scope, table: &Item, system: &mut System) -> Resu
             system.forces.get_mut(k).ok_or_else(|| item.error("a generalized force acts on a coordinate"))?;
         *force = scope.graph.add(*force, scope.load(item)?);
     }
-    for (rate, item) in system.rates.iter_mut().zip(table.section("rates")?) {
+    for (rate, item) in system.rates.iter_mut().zip(first_order_entries(table)?) {
         *rate = scope.load(item)?;
     }
     Ok(())
