@@ -78,6 +78,10 @@ mod backend;
 
 mod ensemble;
 
+mod flow;
+
+mod continuation;
+
 mod pilot;
 
 mod check;
@@ -87,6 +91,8 @@ mod analysis;
 mod output;
 
 mod rare;
+
+mod orbits;
 
 mod folder;
 

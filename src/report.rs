@@ -11,6 +11,7 @@ pub struct Report {
     /// The columns whose Sobol indices are wanted.
     pub sobol: Vec<Field>,
     pub rare: Option<Rare>,
+    pub orbits: Option<OrbitSearch>,
     /// Whether a table with a row for each cell is wanted.
     pub has_cells: bool,
     /// The points that an animation shows.
@@ -19,6 +20,10 @@ pub struct Report {
 
 impl Report {
     pub const RARE: &str = "rare";
+    pub const ORBITS: &str = "orbits";
+    pub const ORBIT_HITS: &str = "orbit_hits";
+    pub const BRANCHES: &str = "branches";
+    pub const BIFURCATIONS: &str = "bifurcations";
 
     /// The names of the tables that searches make.
     pub fn finding_names(&self) -> Vec<&'static str> {
@@ -26,8 +31,31 @@ impl Report {
         if self.rare.is_some() {
             names.push(Self::RARE);
         }
+        if let Some(search) = &self.orbits {
+            names.extend([Self::ORBITS, Self::ORBIT_HITS]);
+            if search.follow.is_some() {
+                names.extend([Self::BRANCHES, Self::BIFURCATIONS]);
+            }
+        }
         names
     }
+}
+
+/// A parameter along which solutions are continued.
+#[derive(Clone, Debug)]
+pub struct Follow {
+    pub name: String,
+    /// In ascending order.
+    pub range: [f64; 2],
+}
+
+#[derive(Clone, Debug)]
+pub struct OrbitSearch {
+    /// The position of the event whose return map is searched.
+    pub event: usize,
+    /// The most hits in one period.
+    pub up_to: usize,
+    pub follow: Option<Follow>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

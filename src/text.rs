@@ -8,6 +8,7 @@ use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
 use crate::problem::{Column, Status};
+use crate::report::Report;
 use crate::run::Summary;
 use crate::terminal::{printable, width};
 
@@ -89,9 +90,15 @@ pub fn summary(summary: &Summary) -> String {
     let facts: Vec<Vec<String>> =
         facts(summary).into_iter().map(|(label, fact)| vec![label.to_owned(), fact]).collect();
     let mut text = aligned(&facts);
-    for table in
-        [statistics(summary), probabilities(summary), rare(summary), indices(summary), convergence(summary)]
-    {
+    for table in [
+        statistics(summary),
+        probabilities(summary),
+        rare(summary),
+        orbits(summary),
+        bifurcations(summary),
+        indices(summary),
+        convergence(summary),
+    ] {
         let has_rows = table.len() > 1;
         if has_rows {
             text += &format!("\n{}", aligned(&table));
@@ -238,6 +245,40 @@ fn rare(summary: &Summary) -> Vec<Vec<String>> {
         ]
     });
     headed(&["rare event", "probability", "95% interval", "trajectories"], rows)
+}
+
+/// How many orbits there are of each number of hits.
+fn orbits(summary: &Summary) -> Vec<Vec<String>> {
+    let rows = summary.orbit_counts().into_iter().map(|count| {
+        let [shortest, longest] =
+            count.periods.map(|period| format!("{period:.6e}").parse().unwrap_or(period));
+        let periods = if shortest == longest {
+            format!("{shortest:?}")
+        } else {
+            format!("{shortest:?} to {longest:?}")
+        };
+        vec![count.hits.to_string(), count.orbits.to_string(), count.stable.to_string(), periods]
+    });
+    headed(&["hits", "orbits", "stable", "periods"], rows)
+}
+
+fn bifurcations(summary: &Summary) -> Vec<Vec<String>> {
+    const MAX_ROWS: usize = 24;
+    let (Some(table), Some(name)) = (summary.provenance.finding(Report::BIFURCATIONS), &summary.followed)
+    else {
+        return Vec::new();
+    };
+    let kinds = table.words("kind");
+    let cells = kinds.iter().zip(table.numbers(name)).zip(table.numbers("hits")).take(MAX_ROWS);
+    let rows = cells.map(|((kind, value), hits)| {
+        vec![
+            kind.to_string(),
+            format!("{:?}", format!("{value:.7e}").parse().unwrap_or(value)),
+            hits.to_string(),
+        ]
+    });
+    let more = (kinds.len() > MAX_ROWS).then(|| vec![format!("and {} more", kinds.len() - MAX_ROWS)]);
+    headed(&["bifurcation", name, "hits"], rows.chain(more))
 }
 
 fn indices(summary: &Summary) -> Vec<Vec<String>> {

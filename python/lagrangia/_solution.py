@@ -93,6 +93,26 @@ class Solution(Table):
         return Table(self._native, "rare")
 
     @property
+    def orbits(self) -> Table:
+        """A row for each periodic orbit that `orbits` found, with its period and its multipliers."""
+        return Table(self._native, "orbits")
+
+    @property
+    def orbit_hits(self) -> Table:
+        """A row for each hit of each of those orbits."""
+        return Table(self._native, "orbit_hits")
+
+    @property
+    def branches(self) -> Table:
+        """A row for each point of the branches along which `orbits.follow` continued them."""
+        return Table(self._native, "branches")
+
+    @property
+    def bifurcations(self) -> Table:
+        """A row for each bifurcation on those branches."""
+        return Table(self._native, "bifurcations")
+
+    @property
     def cells(self) -> Table:
         """A row for each cell, with `x_mean`, `x_sd` and `x_error`. The study must set `output.cells`."""
         return Table(self._native, "cells")

@@ -56,13 +56,17 @@ impl Memory {
     }
 }
 
-/// `"ends"`, `"paths"`, `"cells"`, `"rare"`, or `"hits"` and an event.
+/// The name of the method that gives a table and, for `"hits"`, the event.
 type Which = (String, String);
 
 fn table<'s>(solution: &'s lagrangia::Solution, (kind, event): &Which) -> lagrangia::Result<&'s Table> {
     match kind.as_str() {
         "paths" => solution.paths(),
         "rare" => solution.rare(),
+        "orbits" => solution.orbits(),
+        "orbit_hits" => solution.orbit_hits(),
+        "branches" => solution.branches(),
+        "bifurcations" => solution.bifurcations(),
         "cells" => solution.cells(),
         "hits" => solution.hits(event),
         _ => Ok(solution.ends()),

@@ -10,6 +10,9 @@ use crate::output;
 use crate::report::Report;
 use crate::run::InMemoryRun;
 
+const NO_ORBITS: &str = "no orbits were sought: set `orbits.event` and `orbits.up_to`";
+const NO_BRANCHES: &str = "no orbits were followed: set `orbits.follow`";
+
 /// The format of a picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -129,6 +132,26 @@ impl Solution {
     /// probability, as `rare.probability`.
     pub fn rare(&self) -> Result<&Table> {
         self.finding(Report::RARE, "no rare event was searched for: set `rare.when`")
+    }
+
+    /// A row for each periodic orbit that `[orbits]` found: its hits, its period, its state at one hit and its multipliers.
+    pub fn orbits(&self) -> Result<&Table> {
+        self.finding(Report::ORBITS, NO_ORBITS)
+    }
+
+    /// A row for each hit of each of those orbits.
+    pub fn orbit_hits(&self) -> Result<&Table> {
+        self.finding(Report::ORBIT_HITS, NO_ORBITS)
+    }
+
+    /// A row for each point of the branches along which `orbits.follow` continued them.
+    pub fn branches(&self) -> Result<&Table> {
+        self.finding(Report::BRANCHES, NO_BRANCHES)
+    }
+
+    /// A row for each bifurcation on those branches.
+    pub fn bifurcations(&self) -> Result<&Table> {
+        self.finding(Report::BIFURCATIONS, NO_BRANCHES)
     }
 
     /// `lack` says why there may be no such table.

@@ -20,6 +20,7 @@ mod polynomial;
 mod print;
 mod range;
 mod resolve;
+mod shifts;
 mod simplify;
 mod spline;
 mod stack;
@@ -43,6 +44,7 @@ pub use parse::{
 };
 pub use print::{Notation, Printer};
 pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, velocity_spelling};
+pub use shifts::is_whole_periods;
 pub use simplify::Simplifier;
 pub use spline::Interpolation;
 pub use stack::with_large_stack;

@@ -24,6 +24,7 @@ mod schedule;
 mod solver;
 mod surface;
 mod switches;
+mod symmetry;
 mod time_rounding;
 mod watchlist;
 
@@ -51,6 +52,7 @@ pub use schedule::{MAX_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, margin_of, margins};
 pub use switches::flips;
+pub use symmetry::{Symmetries, Topology};
 pub use watchlist::{Watched, Watchlist};
 
 use crate::expr::{Expr, ExprMap, Graph, Unary};

@@ -42,8 +42,15 @@ impl Postprocessing {
 
 impl Problem {
     pub fn add_host_column(&mut self, name: String, formula: HostFormula, after: Option<Expr>) {
-        // At a stop on a switch's boundary, the state alone does not tell which branch the trajectory was on.
-        let used = self.graph.symbols_in(&formula.expressions());
+        self.keep_last_modes(&formula.expressions());
+        self.postprocessing.formulas.push((self.measures.len(), formula));
+        self.measures.push(Measure { after, ..Measure::new(name, Reduction::End, self.graph.number(0.0)) });
+    }
+
+    /// Lets the host evaluate `roots` at the end. At a stop on a switch's boundary, the state alone does not tell which
+    /// branch the trajectory was on.
+    pub fn keep_last_modes(&mut self, roots: &[Expr]) {
+        let used = self.graph.symbols_in(roots);
         for mode in self.ode.modes().into_iter().filter(|mode| used.contains(mode)) {
             if self.postprocessing.measure_symbols.iter().all(|&(_, symbol)| symbol != mode) {
                 self.postprocessing.measure_symbols.push((self.measures.len(), mode));
@@ -53,8 +60,6 @@ impl Problem {
                 });
             }
         }
-        self.postprocessing.formulas.push((self.measures.len(), formula));
-        self.measures.push(Measure { after, ..Measure::new(name, Reduction::End, self.graph.number(0.0)) });
     }
 
     /// A symbol by which a host formula can read a measure's result.
@@ -64,18 +69,27 @@ impl Problem {
         symbol
     }
 
+    /// What the host's formulas can read: the time, the state, the inputs and the symbols of measures.
+    pub fn end_symbols(&self) -> Vec<Expr> {
+        let mut symbols = [vec![self.ode.time()], self.ode.components(), self.ensemble.symbols()].concat();
+        symbols.extend(self.postprocessing.measure_symbols.iter().map(|&(_, symbol)| symbol));
+        symbols
+    }
+
+    /// The values of [`Self::end_symbols`].
+    pub fn end_columns<'a>(&self, inputs: &'a Inputs, ends: &'a Ends) -> Vec<&'a [f64]> {
+        let measures = self.postprocessing.measure_symbols.iter().map(|&(k, _)| &ends.measures[k]);
+        let columns = [&ends.time].into_iter().chain(&ends.state).chain(&inputs.columns).chain(measures);
+        columns.map(Vec::as_slice).collect()
+    }
+
     /// Fills in the host's columns.
     pub fn postprocess(&self, inputs: &Inputs, ends: &mut Ends) {
-        let measure_symbols = &self.postprocessing.measure_symbols;
-        let mut symbols = [vec![self.ode.time()], self.ode.components(), self.ensemble.symbols()].concat();
-        symbols.extend(measure_symbols.iter().map(|&(_, symbol)| symbol));
+        let symbols = self.end_symbols();
         for (measure, formula) in &self.postprocessing.formulas {
             let roots = self.graph.substitute_all(&formula.expressions(), &self.ensemble.fixed);
             let mut evaluator = Evaluator::new(&self.graph, &symbols, &roots);
-            let mut columns = vec![&ends.time];
-            columns.extend(&ends.state);
-            columns.extend(&inputs.columns);
-            columns.extend(measure_symbols.iter().map(|&(k, _)| &ends.measures[k]));
+            let columns = self.end_columns(inputs, ends);
 
             let mut results = Vec::with_capacity(inputs.len());
             for row in 0..inputs.len() {

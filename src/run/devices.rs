@@ -54,6 +54,10 @@ impl Devices {
         Ok((settled.study, Self { evidence: settled.evidence, pilot_seconds: settled.seconds, ..devices }))
     }
 
+    pub(super) fn first(&self) -> &Device {
+        &self.devices[0]
+    }
+
     /// Whether there are engines that serve this problem with no new kernel.
     pub(super) fn is_compiled_for(&self, problem: &Problem) -> bool {
         let paths_fit = match (path_rows(problem), self.path_rows) {

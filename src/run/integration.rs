@@ -12,6 +12,7 @@ use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, Sink};
 use crate::error::Result;
 use crate::folder::{Folder, Parts};
 use crate::pilot::{Evidence, MIN_OPERATIONS};
+use crate::report::Report;
 use crate::study::Study;
 
 /// A job that fills a folder follows the check's sample for at most this long. Otherwise a few very long trajectories,
@@ -72,7 +73,9 @@ impl Source for Integration<'_> {
         let evidence = self.devices.evidence.take();
         let is_searching = replayed.is_none() && pass.selection.shard.index == 0;
         let condition = settings.study.report.rare.as_ref().filter(|_| is_searching);
-        let ensemble_share = if condition.is_some() { rare::ENSEMBLE_SHARE } else { 1.0 };
+        let orbit_search = settings.study.report.orbits.as_ref().filter(|_| is_searching);
+        let ensemble_share =
+            if condition.is_some() || orbit_search.is_some() { rare::ENSEMBLE_SHARE } else { 1.0 };
         let of_ensemble = |share: f64| (settings.progress)(ensemble_share * share);
         let finished = |_| of_ensemble(1.0);
         let engines = self.devices.engines(&pass.problem)?;
@@ -95,6 +98,16 @@ impl Source for Integration<'_> {
             }
             provenance.rare = Some(estimate.into());
             provenance.seconds.rare = Some(began.elapsed().as_secs_f64());
+        }
+        if let Some(search) = orbit_search.filter(|_| provenance.finding(Report::ORBITS).is_none()) {
+            let began = Instant::now();
+            let of_search = |share: f64| (settings.progress)(ensemble_share + (1.0 - ensemble_share) * share);
+            provenance.add_findings(self.devices.find_orbits(settings.study, search, &of_search)?);
+            of_search(1.0)?;
+            if let Some(folder) = settings.folder {
+                folder.store_findings(&provenance.findings)?;
+            }
+            provenance.seconds.orbits = Some(began.elapsed().as_secs_f64());
         }
         Ok(provenance)
     }

@@ -15,6 +15,7 @@ mod devices;
 mod execute;
 mod integration;
 mod memory;
+mod orbits;
 mod outputs;
 mod pictures;
 mod plan;

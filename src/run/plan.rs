@@ -341,6 +341,7 @@ fn report_for(study: &Study, replayed: Option<u64>) -> Report {
     if replayed.is_some() {
         report.sobol.clear();
         report.rare = None;
+        report.orbits = None;
         report.has_cells = false;
         report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
         if report.plots.is_empty() {

@@ -25,6 +25,8 @@ pub struct Seconds {
     pub check: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rare: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub orbits: Option<f64>,
     pub write: f64,
 }
 

@@ -7,6 +7,7 @@ use crate::document::Item;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::problem::{Problem, Recording, Scheduler};
+use crate::report::Report;
 
 /// The most numbers that one trajectory may save and record: 128 MiB in f64, which every GPU can bind.
 const MAX_KEPT_NUMBERS: usize = 1 << 24;
@@ -39,6 +40,15 @@ fn check_names(problem: &Problem, root: &Item) -> Result<()> {
         files.push("paths".to_owned());
     }
     files.extend(root.get("rare").map(|table| table.name.clone()));
+    if let Some(table) = root.get("orbits") {
+        let followed = table.get("follow").map(|_| [Report::BRANCHES, Report::BIFURCATIONS]);
+        files.extend(
+            [Report::ORBITS, Report::ORBIT_HITS]
+                .into_iter()
+                .chain(followed.into_iter().flatten())
+                .map(String::from),
+        );
+    }
     check_distinct(root, "files", files)
 }
 

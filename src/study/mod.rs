@@ -20,6 +20,7 @@ mod text_migration;
 
 mod changes;
 mod found;
+mod open_motion;
 mod operating_point;
 mod rows;
 
@@ -33,6 +34,7 @@ use std::sync::Arc;
 pub use defaults::atol as default_atol;
 pub use earlier_reading::EarlierReading;
 pub use migration::{READING, first_reading};
+pub use open_motion::{Followed, OpenMotion};
 pub use operating_point::OperatingPoint;
 pub use resolution::{precision_warnings, why_table_unresolved, why_unresolved};
 pub use rows::Rows;
@@ -135,7 +137,7 @@ impl Study {
         let is_marked =
             |label: &str| batched_signals.iter().any(|signal| Sequences::label(&signal.name) == label);
         files.contents.retain(|label, _| !Sequences::is_label(label) || is_marked(label));
-        Ok(Self {
+        let study = Self {
             recipe: Arc::new(Recipe { name, study: root.to_literal().to_json(), files: files.contents }),
             left_out: LeftOut::of(&root),
             settings: None,
@@ -152,7 +154,11 @@ impl Study {
             batched_signals,
             report,
             warnings,
-        })
+        };
+        if let Some(search) = &study.report.orbits {
+            sections::orbits::check(&study, &study.tabled_root, search)?;
+        }
+        Ok(study)
     }
 
     /// The study as naming this precision would make it, with a graph of its own. Some expressions hold the

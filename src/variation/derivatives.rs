@@ -9,32 +9,58 @@ use crate::problem::{HostFormula, Measure, Problem, Reduction};
 
 /// `inputs` has each input's name and the symbol that shifts it. `measures` has the positions of those to differentiate.
 pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measures: &[usize]) {
-    let g = &*problem.graph.clone();
-    let flow = &problem.ode.flow(g);
-    let direction = problem.direction();
+    let flow = problem.ode.flow(&problem.graph);
     for (input, shift) in inputs {
-        let input_changes = problem.ensemble.slopes(g, *shift);
-        let starts = g.derivatives(&problem.ode.starts()[problem.ode.layout().own()], &input_changes);
-        let kind = CopyKind::Tangent { input_changes: input_changes.clone() };
-        let tangent = add_copy(problem, &format!("by_{input}"), &starts, kind);
-        if !problem.ode.system().redundancy.groups.is_empty() {
-            Tangents::new(problem, g, g.number(0.0), 0).keep_on_constraints(&tangent, &input_changes);
-        }
-        let along = along(&problem.ode, &tangent);
-        let inherited = InheritedDelay::add(problem, &input_changes);
-        let saltation = Saltation { problem, flow, inherited };
-        let hit_delays: Vec<Expr> =
-            problem.events.iter().map(|event| saltation.delay(event, &along)).collect();
-        let end_delays = end_delays(problem, g.derivative(problem.solver.until, &input_changes), &hit_delays);
-
-        let mut derivatives =
-            Derivatives { problem, g, flow, direction, input, along, inherited, hit_delays, end_delays };
-        derivatives.add_for_state();
-        for &k in measures {
-            derivatives.add_for_measure(k);
-        }
-        add_jumps(problem, flow, &tangent, inherited);
+        add_tangent(problem, &flow, input, *shift, |derivatives| {
+            derivatives.add_for_state();
+            for &k in measures {
+                derivatives.add_for_measure(k);
+            }
+        });
     }
+}
+
+/// The derivatives of the final state by each of `shifts` in turn, for the host to evaluate. They make no columns.
+/// `stop` is the event at which the trajectory ends, if it does not reach `until`.
+pub fn add_end_derivatives(problem: &mut Problem, shifts: &[Expr], stop: Option<usize>) -> Vec<Expr> {
+    let flow = problem.ode.flow(&problem.graph);
+    let components = problem.ode.own_components();
+    let mut all = Vec::new();
+    for (k, &shift) in shifts.iter().enumerate() {
+        add_tangent(problem, &flow, &k.to_string(), shift, |derivatives| {
+            let delay = derivatives.end_delays[stop.map_or(0, |event| event + 1)];
+            all.extend(components.iter().map(|&component| derivatives.delayed(component, delay)));
+        });
+    }
+    problem.keep_last_modes(&all);
+    all
+}
+
+/// Adds the tangent vector of one input, and lets `read` make derivatives from it.
+fn add_tangent(
+    problem: &mut Problem,
+    flow: &ExprMap<Expr>,
+    input: &str,
+    shift: Expr,
+    read: impl FnOnce(&mut Derivatives),
+) {
+    let g = &*problem.graph.clone();
+    let direction = problem.direction();
+    let input_changes = problem.ensemble.slopes(g, shift);
+    let starts = g.derivatives(&problem.ode.starts()[problem.ode.layout().own()], &input_changes);
+    let kind = CopyKind::Tangent { input_changes: input_changes.clone() };
+    let tangent = add_copy(problem, &format!("by_{input}"), &starts, kind);
+    if !problem.ode.system().redundancy.groups.is_empty() {
+        Tangents::new(problem, g, g.number(0.0), 0).keep_on_constraints(&tangent, &input_changes);
+    }
+    let along = along(&problem.ode, &tangent);
+    let inherited = InheritedDelay::add(problem, &input_changes);
+    let saltation = Saltation { problem, flow, inherited };
+    let hit_delays: Vec<Expr> = problem.events.iter().map(|event| saltation.delay(event, &along)).collect();
+    let end_delays = end_delays(problem, g.derivative(problem.solver.until, &input_changes), &hit_delays);
+
+    read(&mut Derivatives { problem, g, flow, direction, input, along, inherited, hit_delays, end_delays });
+    add_jumps(problem, flow, &tangent, inherited);
 }
 
 /// How much later the neighbour ends: if it reaches `until`, and then if each event stops it.

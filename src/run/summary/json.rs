@@ -8,6 +8,7 @@ use crate::analysis::{ColumnStatistics, PERCENTILES, SobolSums};
 use crate::check::{Check, Convergence, Horizon};
 use crate::problem::Status;
 use crate::rare::Estimate;
+use crate::report::Report;
 use crate::run::stale::SideTables;
 
 /// JSON's readers take whole numbers only up to 64 bits.
@@ -118,6 +119,7 @@ impl Summary {
             "events": self.events_json(),
             "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
             "rare": provenance.rare.as_deref().map(rare),
+            "orbits": provenance.finding(Report::ORBITS).map(|_| self.orbit_counts()),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
         })

@@ -4,6 +4,7 @@ mod choice;
 mod json;
 mod warnings;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use choice::SolverChoice;
@@ -14,6 +15,7 @@ use crate::analysis::{ColumnStatistics, Series, Tally, interval};
 use crate::document::Recipe;
 use crate::error::{Error, Result};
 use crate::problem::Column;
+use crate::report::Report;
 
 /// The share of the trajectories that met an event.
 pub struct EventShare {
@@ -34,6 +36,16 @@ pub struct Drift {
     pub relative: Option<f64>,
 }
 
+/// The periodic orbits that have one number of hits.
+#[derive(serde::Serialize)]
+pub struct OrbitCount {
+    pub hits: usize,
+    pub orbits: usize,
+    pub stable: usize,
+    /// The shortest and the longest.
+    pub periods: [f64; 2],
+}
+
 pub struct Summary {
     pub provenance: Provenance,
     seed: u64,
@@ -44,6 +56,8 @@ pub struct Summary {
     pub events: Vec<EventShare>,
     /// Whether the trajectories are draws from one distribution, so that errors of sampling mean something.
     pub is_sample: bool,
+    /// The parameter that orbits were followed along.
+    pub followed: Option<String>,
     pub warnings: Vec<String>,
     /// Why some pictures were not written. All other files were.
     pub(super) picture_fault: Option<Error>,
@@ -87,9 +101,31 @@ impl Summary {
             drifts,
             events,
             is_sample,
+            followed: plan
+                .report
+                .orbits
+                .as_ref()
+                .and_then(|search| Some(search.follow.as_ref()?.name.clone())),
             picture_fault: None,
             recipe: plan.study.recipe.clone(),
         }
+    }
+
+    /// In rising order of the hits.
+    pub fn orbit_counts(&self) -> Vec<OrbitCount> {
+        let Some(table) = self.provenance.finding(Report::ORBITS) else { return Vec::new() };
+        let mut counts = BTreeMap::new();
+        for ((hits, period), stable) in
+            table.numbers("hits").into_iter().zip(table.numbers("period")).zip(table.numbers("stable"))
+        {
+            let hits = hits as usize;
+            let count =
+                counts.entry(hits).or_insert(OrbitCount { hits, orbits: 0, stable: 0, periods: [period; 2] });
+            count.orbits += 1;
+            count.stable += stable as usize;
+            count.periods = [count.periods[0].min(period), count.periods[1].max(period)];
+        }
+        counts.into_values().collect()
     }
 
     /// Fails if a picture that was asked for has not been written.

@@ -6,6 +6,7 @@ use crate::check::FalseCycles;
 use crate::precision::Precision;
 use crate::problem::methods::Method;
 use crate::problem::{CellColumns, Column, Measure, Problem, Reduction, Status};
+use crate::report::Report;
 use crate::run::plan::Plan;
 use crate::run::provenance::Provenance;
 use crate::study::precision_warnings;
@@ -50,6 +51,11 @@ pub fn all(
     warn_of_accuracy(plan, drifts, provenance, &mut warnings);
     warn_of_solver(plan, tally, provenance, &mut warnings);
     warnings.extend(provenance.findings.warnings.iter().cloned());
+    if plan.finding_names().contains(&Report::ORBITS) && provenance.finding(Report::ORBITS).is_none() {
+        warnings.push(
+            "the run folder has no orbits yet: the job of shard 0 finds them, once that shard's parts are done".to_owned(),
+        );
+    }
     match &provenance.rare {
         Some(estimate) => warnings.extend(estimate.warnings.iter().cloned()),
         None if plan.has_rare() => warnings.push(

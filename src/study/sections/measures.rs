@@ -66,29 +66,33 @@ pub fn along_the_way(scope: Scope, item: &Item) -> Result<Measure> {
     Ok(Measure { after, ..Measure::new(name, kind.reduction, expr) })
 }
 
-/// The name of each quantity that the motion conserves, with a measure of how far it ends from its starting value.
-pub fn drifts(scope: Scope, problem: &Problem) -> Vec<(String, Measure)> {
+/// Each quantity that the motion conserves, with its name.
+pub fn conserved_quantities(scope: Scope, problem: &Problem) -> Vec<(String, Expr)> {
     if problem.is_map() {
         return Vec::new();
     }
     let g = scope.graph;
     let system = problem.ode.system();
     let folded = problem.folded_system();
+    let mut quantities = Vec::new();
+    if folded.conserves_energy(g) {
+        quantities.push(("energy".to_owned(), system.energy(g)));
+    }
+    for k in folded.conserved_momenta(g) {
+        let momentum = g.partial(system.lagrangian, system.state.velocities[k]);
+        quantities.push((format!("momentum_{}", scope.state_names().coordinates[k].name), momentum));
+    }
+    quantities
+}
+
+/// The name of each such quantity, with a measure of how far it ends from its starting value.
+pub fn drifts(scope: Scope, problem: &Problem) -> Vec<(String, Measure)> {
+    let g = scope.graph;
     let at_start = scope.at_start(problem.ode.starts(), problem.solver.start);
-    let drift = |name: String, quantity: Expr| {
+    let drift = |(name, quantity): (String, Expr)| {
         let expr = g.unary(Unary::Abs, g.sub(quantity, g.substitute(quantity, &at_start)));
         let measure = Measure::new(format!("{name}_drift"), Reduction::End, expr);
         (name, measure)
     };
-    let energy = folded.conserves_energy(g).then(|| system.energy(g));
-    let cyclic_coordinates = folded.conserved_momenta(g);
-    let mut drifts = Vec::new();
-    if let Some(energy) = energy {
-        drifts.push(drift("energy".to_owned(), energy));
-    }
-    for k in cyclic_coordinates {
-        let momentum = g.partial(system.lagrangian, system.state.velocities[k]);
-        drifts.push(drift(format!("momentum_{}", scope.state_names().coordinates[k].name), momentum));
-    }
-    drifts
+    conserved_quantities(scope, problem).into_iter().map(drift).collect()
 }

@@ -14,6 +14,7 @@ pub mod laws;
 pub mod map;
 pub mod measures;
 pub mod noise;
+pub mod orbits;
 pub mod output;
 pub mod plots;
 pub mod rare;

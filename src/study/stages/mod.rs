@@ -81,7 +81,7 @@ pub fn read_in(precision: Precision, written: &Item, tabled: Tabled, files: &mut
 }
 
 /// The size of the state follows from a controller's longest delay, and that from the inputs. So those are read once without it.
-fn with_delay(declarations: Declarations, files: &mut Files) -> Result<Declarations> {
+pub fn with_delay(declarations: Declarations, files: &mut Files) -> Result<Declarations> {
     let root = &declarations.root;
     let Some(delay) = root.get("controller").and_then(|table| table.get("delay")) else {
         return Ok(declarations);

@@ -3,9 +3,9 @@
 use super::Observers;
 use crate::error::Result;
 use crate::report::Report;
-use crate::study::sections::{output, plots, rare, sensitivity};
+use crate::study::sections::{orbits, output, plots, rare, sensitivity};
 
-pub const SECTIONS: &[&str] = &["plot", "rare"];
+pub const SECTIONS: &[&str] = &["plot", "rare", "orbits"];
 
 pub fn read(observers: &Observers) -> Result<Report> {
     let root = &observers.dynamics.inputs.declarations.root;
@@ -17,5 +17,6 @@ pub fn read(observers: &Observers) -> Result<Report> {
     let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells)?;
     let rare =
         rare::read(observers.scope(), root, &observers.problem, |item| observers.condition_on_results(item))?;
-    Ok(Report { plots, sobol, has_cells, rare, skeleton: observers.dynamics.skeleton.clone() })
+    let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
+    Ok(Report { orbits, plots, sobol, has_cells, rare, skeleton: observers.dynamics.skeleton.clone() })
 }
