@@ -93,9 +93,17 @@ fn matches(got: &Value, want: &Value, tolerance: f64) -> bool {
         Value::Number(wanted) => {
             wanted.as_f64().is_some_and(|wanted| (number - wanted).abs() <= tolerance * wanted.abs().max(1.0))
         }
+        Value::Object(rule) if rule.contains_key("has") => got.as_array().is_some_and(|got| {
+            let is_there = |want: &Value| got.iter().any(|g| matches(g, want, tolerance));
+            rule["has"].as_array().unwrap().iter().all(is_there)
+                && rule.get("all").is_none_or(|all| got.iter().all(|g| matches(g, all, tolerance)))
+        }),
         Value::Object(rule) if rule.contains_key("all") => got
             .as_array()
             .is_some_and(|got| !got.is_empty() && got.iter().all(|g| matches(g, &rule["all"], tolerance))),
+        Value::Object(rule) if rule.contains_key("count") => {
+            got.as_array().is_some_and(|got| rule["count"] == got.len())
+        }
         Value::Object(rule) if rule.contains_key("says") => {
             got.to_string().contains(rule["says"].as_str().unwrap())
         }

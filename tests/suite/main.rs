@@ -7,6 +7,7 @@ mod api;
 mod arms;
 mod bench;
 mod bodies;
+mod branches;
 mod cases;
 mod cells;
 mod chaos;
@@ -40,6 +41,7 @@ mod methods;
 mod modes;
 mod monte_carlo;
 mod noise;
+mod orbits;
 mod pictures;
 mod pid;
 mod platforms;
@@ -116,6 +118,7 @@ fn main() -> ExitCode {
         arms::enrol,
         bench::enrol,
         bodies::enrol,
+        branches::enrol,
         cases::enrol,
         chaos::enrol,
         check::enrol,
@@ -127,6 +130,7 @@ fn main() -> ExitCode {
         modes::enrol,
         monte_carlo::enrol,
         noise::enrol,
+        orbits::enrol,
         platforms::enrol,
         plots::enrol,
         sensitivity::enrol,

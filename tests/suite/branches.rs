@@ -1,0 +1,118 @@
+//! `orbits.follow`, against closed forms and published values.
+
+use crate::harness::{ALL, Outcome, assert_close, run};
+use crate::orbits::{HOPF, LOGISTIC, assert_warns, orbits, pendulum_period};
+use crate::{Suite, enrol};
+
+pub fn enrol(suite: &mut Suite) {
+    enrol!(suite, on ALL, the_logistic_map_doubles);
+    enrol!(
+        suite,
+        plain,
+        a_sweep_gives_each_branch_once,
+        a_closed_branch_has_two_folds,
+        a_pitchfork_is_found_from_its_side
+    );
+    enrol!(
+        suite,
+        plain,
+        a_torus_is_born,
+        the_energy_is_followed,
+        a_cycle_ends_at_its_hopf_point,
+        a_corner_is_said
+    );
+}
+
+/// Strogatz, Nonlinear Dynamics and Chaos, section 10.2, and OEIS A086181 and A091517.
+const DOUBLINGS: [f64; 4] = [3.0, 3.449_489_742_783_178, 3.544_090_359_551_923, 3.564_407_266_095_433];
+
+#[track_caller]
+fn assert_bifurcations(outcome: &Outcome, name: &str, kinds: &[&str], values: &[f64]) {
+    assert_eq!(
+        outcome.table("out.bifurcations.csv")["kind"],
+        kinds,
+        "{}",
+        outcome.read("out.bifurcations.csv")
+    );
+    assert_close(&outcome.numbers("out.bifurcations.csv", name), values, 1e-8);
+}
+
+fn branch_count(outcome: &Outcome) -> f64 {
+    outcome.numbers("out.branches.csv", "branch").into_iter().fold(0.0, f64::max)
+}
+
+fn with_map(map: &str, settings: &[&str]) -> Outcome {
+    run(&LOGISTIC.replace("r*x*(1 - x)", map), "cpu", &[&["orbits.up_to=1"], settings].concat())
+}
+
+fn the_logistic_map_doubles(device: &str) {
+    let outcome = run(LOGISTIC, device, &["r=2", "orbits.up_to=8", "orbits.follow={ r = [0.5, 3.568] }"]);
+    let kinds = ["branch", "doubling", "doubling", "doubling", "doubling"];
+    assert_bifurcations(&outcome, "r", &kinds, &[&[1.0], &DOUBLINGS[..]].concat());
+    assert_eq!(outcome.numbers("out.bifurcations.csv", "hits"), [1.0, 1.0, 2.0, 4.0, 8.0]);
+    assert_eq!(branch_count(&outcome), 5.0);
+    assert!(!outcome.stderr.contains("branches"), "{}", outcome.stderr);
+}
+
+fn a_sweep_gives_each_branch_once() {
+    let sweep = "r={ from = 3.56, to = 2.9, points = 12 }";
+    let outcome = run(LOGISTIC, "cpu", &[sweep, "orbits.up_to=4", "orbits.follow={ r = [2.9, 3.56] }"]);
+    assert_bifurcations(&outcome, "r", &["doubling"; 3], &DOUBLINGS[..3]);
+    assert_eq!(branch_count(&outcome), 4.0);
+}
+
+/// The fixed points lie on the circle x² + r² = 1.
+fn a_closed_branch_has_two_folds() {
+    let outcome = with_map("x - (x^2 + r^2 - 1)/4", &["r=0.1", "orbits.follow={ r = [-2, 2] }"]);
+    assert_bifurcations(&outcome, "r", &["fold", "fold"], &[-1.0, 1.0]);
+    assert_eq!(branch_count(&outcome), 1.0);
+    let [x, r, stable] = ["x", "r", "stable"].map(|column| outcome.numbers("out.branches.csv", column));
+    for k in 0..x.len() {
+        assert!(
+            (x[k].hypot(r[k]) - 1.0).abs() < 1e-10
+                && (x[k].abs() < 1e-4 || (stable[k] == 1.0) == (x[k] > 0.0))
+        );
+    }
+}
+
+/// Only x = √(r - 1) is seeded.
+fn a_pitchfork_is_found_from_its_side() {
+    let outcome = with_map("r*x - x^3", &["r=1.25", "initial.x=0.5", "orbits.follow={ r = [0.5, 1.5] }"]);
+    assert_eq!(orbits(&outcome, "x"), [0.5]);
+    assert_bifurcations(&outcome, "r", &["branch"], &[1.0]);
+    assert_eq!(branch_count(&outcome), 2.0);
+    assert!(outcome.numbers("out.branches.csv", "x").iter().any(|x| (x + 0.5f64.sqrt()).abs() < 1e-10));
+}
+
+/// The delayed logistic map (Kuznetsov, Elements of Applied Bifurcation Theory, example 4.2).
+fn a_torus_is_born() {
+    let outcome = with_map("r*x*(1 - y)', y = 'x", &["r=1.8", "orbits.follow={ r = [1.5, 2.2] }"]);
+    assert_bifurcations(&outcome, "r", &["torus"], &[2.0]);
+}
+
+fn the_energy_is_followed() {
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 + cos(x)\"\n[parameters]\nE = 0
+        [initial]\nx = 1.5\nx_dot = { energy = 'E' }\n[solver]\nuntil = 20
+        [events.bottom]\ncrossing = 'x'\ndirection = 'up'\n[orbits]\nevent = 'bottom'\nup_to = 1\nfollow = { E = [-0.9, 0.9] }\n";
+    let outcome = run(study, "cpu", &[]);
+    let energies = outcome.numbers("out.branches.csv", "E");
+    let periods: Vec<f64> = energies.iter().map(|energy| pendulum_period((-energy).acos())).collect();
+    assert_close(&outcome.numbers("out.branches.csv", "period"), &periods, 1e-9);
+    assert_eq!([energies[0], energies[energies.len() - 1]], [-0.9, 0.9]);
+}
+
+fn a_cycle_ends_at_its_hopf_point() {
+    let outcome = run(HOPF, "cpu", &["orbits.follow={ mu = [-1, 1] }"]);
+    assert_warns(&outcome, "Hopf point");
+    let squares: Vec<f64> = outcome.numbers("out.branches.csv", "x").iter().map(|x| x * x).collect();
+    assert_close(&squares, &outcome.numbers("out.branches.csv", "mu"), 1e-6);
+    assert_bifurcations(&outcome, "mu", &[], &[]);
+}
+
+/// As r passes 0 the fixed point crosses the kink, and its multiplier jumps from 1/2 to -2.
+fn a_corner_is_said() {
+    let outcome = with_map("r + if(x < 0, x/2, -2*x)", &["r=-0.5", "orbits.follow={ r = [-1, 1] }"]);
+    assert_warns(&outcome, "by a jump");
+    assert_bifurcations(&outcome, "r", &[], &[]);
+    assert!(outcome.numbers("out.branches.csv", "x").iter().any(|x| (x - 1.0 / 3.0).abs() < 1e-10));
+}
