@@ -14,11 +14,13 @@ class SymbolicEquations:
     """The equations as SymPy objects, in which coordinates are functions of `t`, as `dynamicsymbols` are.
 
     Without constraints, `mass_matrix * q'' + coriolis_matrix * q' + gravity + remainder = forces`.
+    What the system does not have is `None`: typed `equations` have only `mass_matrix * q'' = forces`, and a
+    Hamiltonian has `hamiltonian`, `momenta` and `forces`.
     """
 
     coordinates: list[Any]
     equations: list[Any]
-    """Lagrange's equation for each coordinate, as an `Eq`."""
+    """Each as an `Eq`: Lagrange's, Hamilton's for the coordinates and then the momenta, or the typed ones."""
     constraints: dict[Any, Any]
     """Each multiplier's constraint, as an `Eq`."""
     gaps: list[Any]
@@ -36,6 +38,7 @@ class SymbolicEquations:
     gravity: Any
     remainder: Any
     forces: Any
+    hamiltonian: Any = None
 
 
 class Equations:
@@ -68,20 +71,22 @@ class Equations:
 
         text = self.to_dict()
         iterated = text.get("map", {})
-        reader = Reader([*text["coordinates"], *text["rates"], *iterated], self._symbols)
+        momenta = text["momenta"] if "hamiltonian" in text else []
+        reader = Reader([*text["coordinates"], *momenta, *text["rates"], *iterated], self._symbols)
         for name, formula in text["intermediates"].items():
             reader.known[name] = reader.read(formula)
         matrices = ["momenta", "mass_matrix", "coriolis_matrix", "gravity", "remainder", "forces"]
+        scalars = ["lagrangian", "kinetic", "potential", "hamiltonian"]
         return SymbolicEquations(
             coordinates=[reader.known[name] for name in text["coordinates"]],
             equations=[reader.equation(equation) for equation in text["equations"]],
             constraints={
                 reader.read(entry["multiplier"]): reader.equation(entry["equation"])
-                for entry in text["constraints"]
+                for entry in text.get("constraints", [])
             },
-            gaps=[reader.read(gap) for gap in text["gaps"]],
+            gaps=[reader.read(gap) for gap in text.get("gaps", [])],
             rates={reader.known[name]: reader.read(rate) for name, rate in text["rates"].items()},
             map={reader.known[name]: reader.read(value) for name, value in iterated.items()},
-            **{name: reader.read(text[name]) for name in ["lagrangian", "kinetic", "potential"]},
-            **{name: reader.matrix(text[name]) for name in matrices},
+            **{name: reader.read(text[name]) if name in text else None for name in scalars},
+            **{name: reader.matrix(text[name]) if name in text else None for name in matrices},
         )

@@ -209,7 +209,7 @@ class _Printer:
 
     def applied(self, term: Any) -> str:
         is_of_time = len(term.args) == 1 and _is_time(term.args[0]) and term.args[0] not in self.bound
-        if self.place.startswith("system.coordinates") and not is_of_time:
+        if self.place.startswith(("system.coordinates", "system.momenta")) and not is_of_time:
             raise self.refuse(term, "but time must be the symbol `t`")
         name = self.spelling(term)
         if is_of_time and name not in self.functions:
@@ -379,6 +379,8 @@ class _Printer:
             return " = ".join(map(self.text, sides))
         elif not isinstance(term, sympy.Eq):
             return self.text(term)
+        elif self.place.startswith("system.equations"):
+            return " = ".join(map(self.text, term.args))
         elif self.place.startswith("events.") and self.place.endswith(".crossing"):
             return f"{self.text(term.lhs)} - {self.operand(term.rhs)}"
         elif self.place.startswith("events.") and self.place.endswith(".when"):

@@ -80,6 +80,17 @@ impl StudyBuilder {
         self.set("system.lagrangian", expression)
     }
 
+    /// Sets H, and names each coordinate's momentum.
+    pub fn hamiltonian(self, expression: &str, momenta: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let momenta = Value::from_iter(momenta.into_iter().map(Into::<String>::into));
+        self.set("system.hamiltonian", expression).set("system.momenta", momenta)
+    }
+
+    /// Sets the equations of motion, such as `x'' + x = 0`: one for each coordinate.
+    pub fn equations(self, equations: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set("system.equations", Value::from_iter(equations.into_iter().map(Into::<String>::into)))
+    }
+
     /// Gives a parameter a value, an axis, a distribution or rows.
     pub fn parameter(self, name: &str, value: impl Into<Value>) -> Self {
         self.set(&format!("parameters.{name}"), value)

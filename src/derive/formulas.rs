@@ -1,6 +1,6 @@
 //! Every formula that a derivation shows, each in its most readable form. Parameters stay symbols.
 
-use crate::expr::{Expr, Graph, Simplifier};
+use crate::expr::{Expr, ExprSet, Graph, Simplifier};
 use crate::mechanics::{ConstraintJacobian, System, coriolis_matrix};
 use crate::problem::Problem;
 
@@ -33,14 +33,18 @@ pub struct Formulas {
     pub conserves_energy: bool,
 }
 
-struct Tidier<'g> {
+pub struct Tidier<'g> {
     graph: &'g Graph,
     /// `None` leaves formulas as they are.
     simplifier: Option<Simplifier<'g>>,
 }
 
-impl Tidier<'_> {
-    fn one(&mut self, e: Expr) -> Expr {
+impl<'g> Tidier<'g> {
+    pub fn new(graph: &'g Graph, moving: &ExprSet) -> Self {
+        Self { graph, simplifier: Some(Simplifier::new(graph, moving)) }
+    }
+
+    pub fn one(&mut self, e: Expr) -> Expr {
         let e = self.graph.as_typed(&[e])[0];
         let Some(simplifier) = &mut self.simplifier else { return e };
         let readable = simplifier.readable(e);
@@ -48,7 +52,7 @@ impl Tidier<'_> {
         if size(readable) <= size(e).max(ALWAYS_READABLE) { readable } else { e }
     }
 
-    fn all(&mut self, parts: &[Expr]) -> Vec<Expr> {
+    pub fn all(&mut self, parts: &[Expr]) -> Vec<Expr> {
         parts.iter().map(|&e| self.one(e)).collect()
     }
 }

@@ -5,10 +5,9 @@ use serde_json::{Map, Value, json};
 use super::formulas::{Formulas, mode_names, shown_system};
 use crate::expr::{Expr, Notation, Printer};
 use crate::mechanics::{Linearization, Stability};
-use crate::ode::StateLayout;
 use crate::problem::Problem;
 
-pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Linearization>) -> Value {
+pub fn document(problem: &Problem, f: &Formulas) -> Value {
     let g = &*problem.graph;
     let system = shown_system(problem);
     let names = system.state.names(g);
@@ -58,9 +57,6 @@ pub fn document(problem: &Problem, f: &Formulas, linearization: Option<&Lineariz
         document["map"] = std::mem::replace(&mut document["rates"], json!({}));
         document["conserves_energy"] = false.into();
     }
-    if let Some(found) = linearization {
-        document["linearization"] = small_motions(&names, problem.ode.layout(), found);
-    }
     document
 }
 
@@ -95,7 +91,9 @@ fn at_start(problem: &Problem, f: &Formulas) -> Value {
     })
 }
 
-fn small_motions(names: &[String], layout: StateLayout, found: &Linearization) -> Value {
+pub fn small_motions(problem: &Problem, found: &Linearization) -> Value {
+    let names = shown_system(problem).state.names(&problem.graph);
+    let layout = problem.ode.paired_layout();
     let by_name = |values: Vec<f64>| {
         names[layout.coordinates()]
             .iter()

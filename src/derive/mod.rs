@@ -6,6 +6,7 @@ mod map;
 mod outline;
 mod render;
 mod state_space;
+mod stated;
 
 use serde_json::Map;
 
@@ -16,6 +17,7 @@ use crate::problem::Problem;
 use crate::study::Study;
 use formulas::{Formulas, shown_system};
 use map::FixedPoint;
+use stated::Stated;
 
 /// The form in which equations are written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +52,7 @@ impl std::str::FromStr for Format {
 /// With `linearize`, also the small motions about the equilibrium nearest the first trajectory's start.
 pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<String> {
     let problem = &Problem { ode: study.bare.ode.as_typed().clone(), ..study.bare.clone() };
-    let formulas = Formulas::new(problem);
+    let stated = Stated::new(problem);
     if linearize && !problem.ode.system().inequalities.is_empty() {
         let remedy = "write those that touch as equations, and leave out the others";
         return Err(Error::Input(format!(
@@ -73,7 +75,13 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
     let fixed_point =
         (linearize && problem.is_map()).then(|| FixedPoint::find(problem)).transpose().map_err(refusal)?;
     if format == Format::Json {
-        let mut document = json::document(problem, &formulas, linearization.as_ref());
+        let mut document = match stated {
+            Some(stated) => stated.document(problem),
+            None => json::document(problem, &Formulas::new(problem)),
+        };
+        if let Some(found) = &linearization {
+            document["linearization"] = json::small_motions(problem, found);
+        }
         if let Some(found) = &fixed_point {
             document["linearization"] = found.to_json(problem);
         }
@@ -90,7 +98,10 @@ pub fn derivation(study: &Study, format: Format, linearize: bool) -> Result<Stri
         sections.extend(fixed_point.map(|found| found.sections(problem)).unwrap_or_default());
         return Ok(render::render(g, &study.recipe.name, &sections, format));
     }
-    let mut sections = outline::mechanics(problem, &formulas);
+    let mut sections = match stated {
+        Some(stated) => stated.sections(problem),
+        None => outline::mechanics(problem, &Formulas::new(problem)),
+    };
     sections.extend(outline::contacts(problem));
     sections.extend(outline::impulses(problem));
     sections.extend(outline::noise(problem));

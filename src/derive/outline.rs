@@ -29,11 +29,11 @@ fn label(text: &str, latex: &str) -> Side {
     Side::Label(text.to_owned(), latex.to_owned())
 }
 
-fn defined(name: &str, e: Expr) -> Line {
+pub fn defined(name: &str, e: Expr) -> Line {
     Line::Equation(None, label(name, &latex_name(name)), Side::Formula(e))
 }
 
-fn listed(names: &[String], positions: &[usize]) -> String {
+pub fn listed(names: &[String], positions: &[usize]) -> String {
     let chosen: Vec<&str> = positions.iter().map(|&k| names[k].as_str()).collect();
     if chosen.is_empty() { "none".to_owned() } else { chosen.join(", ") }
 }
@@ -74,19 +74,24 @@ pub fn contacts(problem: &Problem) -> Option<Section> {
         .then(|| ("Contacts", [Line::Note(note.to_owned())].into_iter().chain(gaps).collect()))
 }
 
+/// The rates of the states that follow the coordinates and their velocities or momenta; and the study's own modes.
+pub fn first_order_and_modes(problem: &Problem) -> [Section; 2] {
+    let system = shown_system(problem);
+    let names = system.state.names(&problem.graph);
+    let first = problem.ode.paired_layout().first_order().start;
+    let rates = &system.rates[problem.ode.layout().first_order_position(first)..];
+    let rates = names[first..].iter().zip(rates).map(|(z, &rate)| defined(&format!("{z}'"), rate));
+    let modes = mode_names(problem);
+    let note = Line::Note(format!("Constant between events: {}", modes.join(", ")));
+    [("First-order states", rates.collect()), ("Modes", Vec::from_iter((!modes.is_empty()).then_some(note)))]
+}
+
 pub fn mechanics(problem: &Problem, f: &Formulas) -> Vec<Section> {
     let g = &*problem.graph;
     let system = shown_system(problem);
     let names = system.state.names(g);
     let n = f.mass.len();
-    let rates = names[problem.ode.layout().first_order().start..]
-        .iter()
-        .zip(&system.rates)
-        .map(|(z, &rate)| defined(&format!("{z}'"), rate));
-    let first_order = ("First-order states", rates.collect());
-    let modes = mode_names(problem);
-    let note = Line::Note(format!("Constant between events: {}", modes.join(", ")));
-    let modes = ("Modes", Vec::from_iter((!modes.is_empty()).then_some(note)));
+    let [first_order, modes] = first_order_and_modes(problem);
     if n == 0 {
         return vec![first_order, modes];
     }
@@ -196,10 +201,11 @@ pub fn point_taken(problem: &Problem) -> Option<String> {
 
 pub fn small_motions(problem: &Problem, found: &Linearization) -> Vec<Section> {
     let names = shown_system(problem).state.names(&problem.graph);
-    let layout = problem.ode.layout();
+    let layout = problem.ode.paired_layout();
+    let has_momenta = problem.ode.system().hamiltonian().is_some();
     let is_shown = |&k: &usize| {
         if layout.velocities().contains(&k) {
-            found.ignorable.contains(&(k - layout.velocities().start))
+            has_momenta || found.ignorable.contains(&(k - layout.velocities().start))
         } else {
             !found.ignorable.contains(&k)
         }

@@ -52,7 +52,7 @@ impl Expander {
                 return Err(item.error(format!("written out, the study has more than {MAX_MEMBERS} values")));
             }
         }
-        if ["system.coordinates", "system.modes"].contains(&item.key.as_str())
+        if ["system.coordinates", "system.momenta", "system.modes"].contains(&item.key.as_str())
             && matches!(item.value, Value::Text(_))
         {
             item.value = Value::Array(self.array_entry(item.clone())?);
@@ -147,10 +147,10 @@ impl Expander {
         Ok(members)
     }
 
-    /// What one entry of an array stands for: a family of coordinates or modes, a table with `for`, or itself.
+    /// What one entry of an array stands for: a family of coordinates, momenta or modes, a table with `for`, or itself.
     fn array_entry(&self, mut entry: Item) -> Result<Vec<Item>> {
         if let Value::Text(family) = &entry.value
-            && (entry.name == "coordinates" || entry.name == "modes")
+            && ["coordinates", "momenta", "modes"].contains(&entry.name.as_str())
             && family.contains('[')
         {
             let copies = self.named_copies(&entry, family).map_err(|error| entry.located(&error))?;

@@ -47,6 +47,18 @@ impl Graph {
         changing.iter().all(linear).then(|| self.partial(e, symbol))
     }
 
+    /// The oldest part of `e` that is not linear in `symbols`, if there is one. A choice may be between linear parts.
+    pub fn nonlinear_part(&self, e: Expr, symbols: &[Expr]) -> Option<Expr> {
+        let changing = self.dependents(&[e], &symbols.iter().copied().collect());
+        let is_linear = |part: Expr| match self.node(part) {
+            Node::Symbol(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => true,
+            Node::Binary(Binary::Mul, a, b) => !(changing.contains(&a) && changing.contains(&b)),
+            Node::Binary(Binary::Div, _, other) | Node::Select(other, ..) => !changing.contains(&other),
+            _ => false,
+        };
+        changing.iter().copied().filter(|&part| !is_linear(part)).min()
+    }
+
     /// The sum of `|x de/dx|` over `symbols`: how far relative changes in them move `e`.
     pub fn sensitivity(&self, e: Expr, symbols: &[Expr]) -> Expr {
         let used = self.symbols_in(&[e]).into_iter().filter(|symbol| symbols.contains(symbol));

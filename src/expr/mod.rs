@@ -39,7 +39,7 @@ pub use latex::{latex_name, latex_text};
 pub use lex::{TextError, as_name, is_name, normalize};
 pub use operator::{Binary, Unary};
 pub use parse::{
-    Counter, Relation, Relations, Syntax, parse, parse_counters, parse_family, parse_relations,
+    Counter, Equation, Relation, Relations, Syntax, parse, parse_counters, parse_equation, parse_family, parse_relations,
     parse_signature,
 };
 pub use print::{Notation, Printer};

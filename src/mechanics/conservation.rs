@@ -1,7 +1,7 @@
 //! What a system conserves.
 
-use super::System;
 use super::constraints::ConstraintJacobian;
+use super::{Formulation, System};
 use crate::expr::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary, rounding_bounds};
 
 const TRIALS: usize = 24;
@@ -9,6 +9,11 @@ const TRIALS: usize = 24;
 impl System {
     /// Whether the energy function is constant along every motion.
     pub fn conserves_energy(&self, g: &Graph) -> bool {
+        match &self.formulation {
+            Formulation::Lagrangian => {}
+            Formulation::Hamiltonian(hamiltonian) => return hamiltonian.is_conserved(g, self),
+            Formulation::Equations(_) => return false,
+        }
         let state = &self.state;
         let mut explicit = self.flow(g);
         explicit.retain(|symbol, _| !state.coordinates.contains(symbol));
@@ -29,10 +34,15 @@ impl System {
 
     /// The coordinates that neither the Lagrangian nor a constraint depends on.
     pub fn cyclic(&self, g: &Graph) -> Vec<usize> {
-        (0..self.forces.len()).filter(|&i| self.is_cyclic(g, i)).collect()
+        (0..self.generalized_coordinates().len()).filter(|&i| self.is_cyclic(g, i)).collect()
     }
 
     fn is_cyclic(&self, g: &Graph, coordinate: usize) -> bool {
+        match &self.formulation {
+            Formulation::Lagrangian => {}
+            Formulation::Hamiltonian(h) => return self.ignores(g, h.value, h.coordinates[coordinate]),
+            Formulation::Equations(_) => return false,
+        }
         // An arm's potential is far smaller than its kinetic energy, and usually settles the matter.
         let mut holders = self
             .constraints
@@ -55,15 +65,19 @@ impl System {
         for friction in self.inequalities.iter().filter_map(|inequality| inequality.friction) {
             rows.push(self.state.velocities.iter().map(|&v| g.partial(friction.slip, v)).collect());
         }
-        let is_left_alone =
-            |&i: &usize| rows.iter().chain([&self.forces]).all(|row| self.vanishes(g, row[i]));
-        (0..self.forces.len()).filter(is_left_alone).filter(|&i| self.is_cyclic(g, i)).collect()
+        let forces = self.hamiltonian().map_or(&self.forces, |hamiltonian| &hamiltonian.forces);
+        let is_left_alone = |&i: &usize| rows.iter().chain([forces]).all(|row| self.vanishes(g, row[i]));
+        (0..forces.len()).filter(is_left_alone).filter(|&i| self.is_cyclic(g, i)).collect()
     }
 
-    /// Whether the motion derives from the Lagrangian alone, or with forces that depend only on time.
+    /// Whether the motion derives from the Lagrangian or the Hamiltonian alone, or with forces that depend only on time.
     pub fn is_hamiltonian(&self, g: &Graph) -> bool {
         let components = self.state.components().into_iter().collect();
-        self.rates.is_empty() && g.dependents(&self.forces, &components).is_empty()
+        let (forces, canonical) = match self.hamiltonian() {
+            Some(hamiltonian) => (&hamiltonian.forces, 2 * hamiltonian.momenta.len()),
+            None => (&self.forces, 0),
+        };
+        self.rates.len() == canonical && g.dependents(forces, &components).is_empty()
     }
 
     /// Whether `e` is zero everywhere: at random points, or else by the identities.

@@ -20,6 +20,7 @@ pub struct Boundary {
 }
 
 pub struct Corner {
+    /// Or a Hamiltonian's momenta.
     pub velocities: Vec<Expr>,
     /// Whether the motion stays on the side that it came from.
     pub is_reflected: Expr,

@@ -30,9 +30,10 @@ impl Flow {
         let rates = [&state.velocities[..], &motion.accelerations, &system.rates].concat();
         let mut ignorable = system.conserved_momenta(g);
         // A force elsewhere, such as a controller's, may still depend on a cyclic coordinate.
-        ignorable
-            .retain(|&i| g.partials(&rates, state.coordinates[i]).into_iter().all(|e| system.vanishes(g, e)));
-        let momenta: Vec<Expr> = ignorable.iter().map(|&i| equations.momenta[i]).collect();
+        let coordinates = system.generalized_coordinates();
+        ignorable.retain(|&i| g.partials(&rates, coordinates[i]).into_iter().all(|e| system.vanishes(g, e)));
+        let momentum = |&i: &usize| system.hamiltonian().map_or_else(|| equations.momenta[i], |h| h.momenta[i]);
+        let momenta: Vec<Expr> = ignorable.iter().map(momentum).collect();
         let changes = momenta
             .iter()
             .zip(g.values_at(&momenta, |s| start[&s]))
@@ -75,9 +76,11 @@ impl Flow {
     /// The state at the nearest equilibrium that the searches find.
     pub fn equilibrium(&self, g: &Graph, system: &System, start: &ExprMap<f64>) -> Option<DVector<f64>> {
         let components = system.state.components();
-        let n = system.state.coordinates.len();
+        let n = system.generalized_coordinates().len();
         let is_velocity = |k: usize| (n..2 * n).contains(&k);
-        let rests = |k: usize| is_velocity(k) && !self.ignorable.contains(&(k - n));
+        // A Hamiltonian's momenta need not vanish at rest.
+        let is_canonical = system.hamiltonian().is_some();
+        let rests = |k: usize| is_velocity(k) && !is_canonical && !self.ignorable.contains(&(k - n));
         let free: Vec<usize> =
             (0..components.len()).filter(|k| !self.ignorable.contains(k) && !rests(*k)).collect();
         let mut state =
@@ -87,7 +90,12 @@ impl Flow {
 
         let at_rest =
             (0..components.len()).filter(|&k| rests(k)).map(|k| (components[k], g.number(0.0))).collect();
-        let rates = self.with_springs(g, &system.state.coordinates, &known);
+        let mut rates = self.with_springs(g, &system.state.coordinates, &known);
+        if is_canonical {
+            for &coordinate in &self.ignorable {
+                rates[coordinate] = g.number(0.0);
+            }
+        }
         let mut roots = g.substitute_all(&[&rates[..], &self.invariants].concat(), &at_rest);
         // What is zero but for rounding would look, once scaled, like any other equation.
         roots.retain(|&root| !system.vanishes(g, root));

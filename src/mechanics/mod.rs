@@ -6,9 +6,12 @@ mod conservation;
 mod constraints;
 mod controller;
 mod corner;
+mod elimination;
 mod equations;
 mod equilibrium;
 mod factorise;
+mod formulation;
+mod hamiltonian;
 mod laws;
 mod manipulator;
 mod modes;
@@ -27,8 +30,11 @@ pub use bodies::Particle;
 pub use constraints::{Constraint, ConstraintJacobian, KktSolver, Motion, Projection};
 pub use controller::{Actuator, ControlLaw, Sampler, SensorNoise, TrackingError, integrand};
 pub use corner::{Boundary, Corner};
+pub use elimination::solve_linear;
 pub use equations::Equations;
 pub use factorise::{Factors, Pivot};
+pub use formulation::{Formulation, TypedEquations};
+pub use hamiltonian::Hamiltonian;
 pub use laws::{
     ForceLaw, ForceLaws, Friction, Inequality, LawForces, LawJacobian, LawKind, LawSolver, LineOfAction,
     MAX_CORRECTION, Solution, mode, slip_sign,

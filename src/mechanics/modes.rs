@@ -44,7 +44,7 @@ impl System {
     /// `start` has the value of every symbol.
     pub fn linearize(&self, g: &Graph, start: &ExprMap<f64>) -> Result<Linearization, &'static str> {
         let components = self.state.components();
-        let n = self.state.coordinates.len();
+        let n = self.generalized_coordinates().len();
         let flow = Flow::new(g, self, start);
         if !flow.rates.iter().chain(&flow.invariants).all(|&e| self.ignores(g, e, self.state.time)) {
             return Err(
@@ -69,7 +69,8 @@ impl System {
                 let mut motion = basis.map(Complex::from) * vector;
                 if rate.norm_sqr() > 0.0 {
                     for &i in &flow.ignorable {
-                        motion[i] = motion[n + i] / rate;
+                        let velocity: Complex<f64> = (0..size).map(|k| motion[k] * jacobian[(i, k)]).sum();
+                        motion[i] = velocity / rate;
                     }
                 }
                 let shown = (0..n).chain(2 * n..size).map(|k| motion[k]);

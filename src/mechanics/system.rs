@@ -1,6 +1,6 @@
 //! A mechanical system as the user stated it. Parameters are still symbols.
 
-use super::{Constraint, ForceLaws, Inequality, Redundancy, Tree};
+use super::{Constraint, ForceLaws, Formulation, Inequality, Redundancy, Tree};
 use crate::expr::{Expr, ExprMap, ExprSet, Graph};
 
 /// The symbols that change along a trajectory.
@@ -70,6 +70,7 @@ impl State {
 #[derive(Clone, Debug)]
 pub struct System {
     pub state: State,
+    pub formulation: Formulation,
     /// With `potential`, splits `lagrangian` for display and for the probes of the same names.
     pub kinetic: Expr,
     pub potential: Expr,
@@ -105,6 +106,7 @@ impl System {
         let rates = state.first_order.iter().map(|&symbol| state.resting_rate(g, symbol)).collect();
         Self {
             state,
+            formulation: Formulation::Lagrangian,
             kinetic: zero,
             potential: zero,
             lagrangian: zero,
@@ -173,8 +175,19 @@ impl System {
         self.state.velocities.iter().map(|&v| g.partial(self.lagrangian, v)).collect()
     }
 
-    /// The energy function, `sum of q' dL/dq' - L`.
+    /// The momentum of the generalized coordinate at this position.
+    pub fn momentum(&self, g: &Graph, coordinate: usize) -> Expr {
+        match self.hamiltonian() {
+            Some(hamiltonian) => hamiltonian.momenta[coordinate],
+            None => g.partial(self.lagrangian, self.state.velocities[coordinate]),
+        }
+    }
+
+    /// The Hamiltonian, or the energy function `sum of q' dL/dq' - L`.
     pub fn energy(&self, g: &Graph) -> Expr {
+        if let Some(hamiltonian) = self.hamiltonian() {
+            return hamiltonian.value;
+        }
         let scaling = self.state.velocities.iter().map(|&v| (v, v)).collect();
         g.sub(g.derivative(self.lagrangian, &scaling), self.lagrangian)
     }
@@ -198,6 +211,10 @@ impl System {
             inequalities,
             laws,
             state: self.state.clone(),
+            formulation: match &self.formulation {
+                Formulation::Hamiltonian(hamiltonian) => Formulation::Hamiltonian(hamiltonian.with(g, values)),
+                other => other.clone(),
+            },
             kinetic: g.substitute(self.kinetic, values),
             potential: g.substitute(self.potential, values),
             lagrangian: g.substitute(self.lagrangian, values),
@@ -219,6 +236,9 @@ impl System {
         all.extend(self.arm.as_mut().map(|arm| &mut arm.other_lagrangian));
         all.extend(self.constraints.iter_mut().map(|constraint| &mut constraint.value));
         all.extend(self.laws.arguments_mut());
+        if let Formulation::Hamiltonian(hamiltonian) = &mut self.formulation {
+            all.push(&mut hamiltonian.value);
+        }
         all
     }
 }

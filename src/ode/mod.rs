@@ -94,6 +94,11 @@ impl Ode {
         self.layout
     }
 
+    /// The same, but that a Hamiltonian's coordinates count as coordinates, and its momenta as their velocities.
+    pub fn paired_layout(&self) -> StateLayout {
+        StateLayout { coordinates: self.system.generalized_coordinates().len(), ..self.layout }
+    }
+
     pub fn starts(&self) -> &[Expr] {
         &self.starts
     }
@@ -164,6 +169,7 @@ impl Ode {
         let system = &self.system;
         let mut sources = vec![system.arm.as_ref().map_or(system.lagrangian, |arm| arm.other_lagrangian)];
         sources.extend(system.constraints.iter().map(|constraint| constraint.value));
+        sources.extend(system.hamiltonian().map(|hamiltonian| hamiltonian.value));
         sources.extend(&system.forces);
         sources.extend(self.own_first_order_rates());
         sources.extend(system.laws.all.iter().map(|law| law.argument));

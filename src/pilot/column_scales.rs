@@ -108,10 +108,10 @@ impl ColumnScales {
         if problem.conserved.is_empty() {
             return;
         }
-        for k in problem.ode.layout().velocities() {
+        for k in problem.ode.paired_layout().velocities() {
             at[1 + k] = 0.0;
             // Momenta can cancel between bodies, so their partial sums count too.
-            if k + 1 < problem.ode.layout().velocities().end
+            if k + 1 < problem.ode.paired_layout().velocities().end
                 && problem.conserved.iter().all(|(name, _)| name == "energy")
             {
                 continue;

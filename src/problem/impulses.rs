@@ -30,7 +30,7 @@ fn size_of_all_terms(g: &Graph, e: Expr) -> Expr {
 
 impl Problem {
     /// Whether these changes alter `e` by more than the rounding of a precision. The time of the flip has its rounding too.
-    fn has_jumped(&self, e: Expr, changes: &ExprMap<Expr>, precision: Precision) -> Expr {
+    pub(super) fn has_jumped(&self, e: Expr, changes: &ExprMap<Expr>, precision: Precision) -> Expr {
         let g = &*self.graph;
         let speed = g.abs(g.derivative(e, &self.ode.system().state.kinematics(g)));
         let time = g.add(g.abs(self.ode.time()), g.abs(self.solver.start));

@@ -154,7 +154,7 @@ fn holds_on_surface(g: &Graph, event: &Event) -> bool {
 /// That takes a clock or a projection. A surface that its own event rebounds from is tracked by [`Contact`](super::Contact).
 fn can_tie_with_a_step(problem: &Problem, event: &Event, margin: Expr) -> bool {
     let g = &*problem.graph;
-    let layout = problem.ode.layout();
+    let layout = problem.ode.paired_layout();
     let components = problem.ode.components();
     let changed_by = |event: &Event| -> Vec<Expr> { event.set.iter().map(|&(k, _)| components[k]).collect() };
     let mut struck = changed_by(event);

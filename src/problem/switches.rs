@@ -52,7 +52,7 @@ impl Problem {
         let gates: Vec<Option<Expr>> = self.measures.iter().map(|measure| self.gate(measure)).collect();
         let mut freezer = Freezer::new(g, &self.ode, &self.ensemble.fixed);
         freezer.freeze_system(&mut self.ode);
-        let has_corners = freezer.has_corners && !self.ode.layout().coordinates().is_empty();
+        let has_corners = freezer.has_corners && !self.ode.paired_layout().coordinates().is_empty();
         let has_extremes = self.measures.iter().any(|measure| measure.reduction.is_extreme());
         let mut watched = Vec::new();
         for (measure, gate) in self.measures.iter_mut().zip(gates) {
@@ -166,7 +166,7 @@ impl Problem {
     /// The new velocities and modes at a flip that may be a corner of the Lagrangian.
     fn changes_at_corner(&self, corner: Corner) -> ExprMap<Expr> {
         let g = &*self.graph;
-        let velocities = self.ode.system().state.velocities.iter().copied().zip(corner.velocities);
+        let velocities = self.ode.system().conjugates().iter().copied().zip(corner.velocities);
         let mut changes = self.with_twin(velocities.filter(|(old, new)| old != new).collect());
         changes.extend(self.modes_at_exits());
         let reflected =
@@ -237,30 +237,41 @@ impl Problem {
     fn corner(&self, beyond: &ExprMap<Expr>) -> Corner {
         let g = &*self.graph;
         let system = self.ode.system();
-        let state = &system.state;
+        let coordinates = system.generalized_coordinates();
+        let conjugates = system.conjugates();
         let flow = system.flow(g);
         let mut boundary = Boundary {
-            gradient: vec![g.number(0.0); state.coordinates.len()],
+            gradient: vec![g.number(0.0); coordinates.len()],
             rate: g.number(1.0),
             outward: g.number(1.0),
         };
         let mut is_crossed = g.number(0.0);
+        let mut of_conjugates = Vec::new();
         for switch in self.own_switches() {
             let argument = switch.argument();
             let is_this = self.is_crossed(switch);
-            if g.depends_on(&[argument], &state.coordinates) && !g.depends_on(&[argument], &state.velocities)
-            {
+            if g.depends_on(&[argument], conjugates) {
+                of_conjugates.push(is_this);
+            } else if g.depends_on(&[argument], coordinates) {
                 let rate = g.derivative(argument, &flow);
                 boundary.outward = g.select(is_this, g.mul(switch.exit, self.direction()), boundary.outward);
                 boundary.rate = g.select(is_this, rate, boundary.rate);
-                for (part, &coordinate) in boundary.gradient.iter_mut().zip(&state.coordinates) {
+                for (part, &coordinate) in boundary.gradient.iter_mut().zip(coordinates) {
                     *part = g.select(is_this, g.partial(argument, coordinate), *part);
                 }
             }
             is_crossed = g.any([is_crossed, is_this]);
         }
-        let corner = Corner::new(g, system, self.ode.equations(g), beyond, &boundary);
-        let velocities = corner.velocities.iter().zip(&state.velocities);
+        let corner = if let Some(hamiltonian) = system.hamiltonian() {
+            is_crossed = g.and(is_crossed, self.has_jumped(hamiltonian.value, beyond, self.solver.precision));
+            let mut corner = hamiltonian.corner(g, beyond, &boundary);
+            // A step at some momentum would move the coordinates at once.
+            corner.velocities[0] = g.select(g.any(of_conjugates), g.number(f64::NAN), corner.velocities[0]);
+            corner
+        } else {
+            Corner::new(g, system, self.ode.equations(g), beyond, &boundary)
+        };
+        let velocities = corner.velocities.iter().zip(conjugates);
         Corner {
             velocities: velocities.map(|(&new, &old)| g.select(is_crossed, new, old)).collect(),
             is_reflected: g.and(is_crossed, corner.is_reflected),
@@ -270,7 +281,7 @@ impl Problem {
     /// Whether a flip with these changes turns a switch's argument round. That of a position never turns at once.
     fn slides(&self, changes: &ExprMap<Expr>) -> Expr {
         let g = &*self.graph;
-        let driven = &self.ode.own_components()[self.ode.layout().coordinates().end..];
+        let driven = &self.ode.own_components()[self.ode.paired_layout().coordinates().end..];
         let mut conditions = Vec::new();
         for switch in self.own_switches().filter(|switch| switch.can_jump) {
             if g.depends_on(&[switch.argument()], driven) {

@@ -89,11 +89,15 @@ impl<'a> Opened<'a> {
             let value = g.substitute(*value, &values);
             inputs.push(OpenInput { name: name.clone(), shift: *shift, value, bend: Some(*bend) });
         }
-        for (force, coordinate) in system.forces.iter_mut().zip(&declarations.symbols.state_names.coordinates)
-        {
+        // In typed equations, a force has no place of its own.
+        let coordinates = match system.typed_equations() {
+            Some(_) => &[],
+            None => declarations.symbols.state_names.generalized_coordinates(),
+        };
+        for (k, coordinate) in coordinates.iter().enumerate() {
             let name = format!("force({})", coordinate.name);
             let shift = g.symbol(&name);
-            *force = g.add(*force, shift);
+            system.add_force(g, k, shift);
             point.insert(shift, 0.0);
             inputs.push(OpenInput { name, shift, value: shift, bend: None });
         }
@@ -120,7 +124,7 @@ impl<'a> Opened<'a> {
     fn input_names(&self) -> Vec<String> {
         let sections =
             ["parameters", "signals"].map(|key| self.declarations.root.section(key).unwrap_or_default());
-        let forces = self.state_names().coordinates.iter().map(|q| format!("force({})", q.name));
+        let forces = self.all.inputs.iter().map(|input| input.name.clone()).filter(|name| name.starts_with("force("));
         sections.into_iter().flatten().map(|item| item.name.clone()).chain(forces).collect()
     }
 

@@ -167,8 +167,8 @@ impl Problem {
         let g = &*self.graph;
         let system = self.ode.system();
         let moving = self.ode.moving(g);
-        let driven: ExprSet =
-            system.state.velocities.iter().chain(&system.state.first_order).copied().collect();
+        let coordinates = system.generalized_coordinates().len();
+        let driven: ExprSet = system.state.components().into_iter().skip(coordinates).collect();
         let mut roots = [&system.forces[..], &system.rates].concat();
         if g.switches(&roots, &driven).is_empty() {
             return (Relays::default(), None);

@@ -268,7 +268,9 @@ fn warn_of_solver(plan: &Plan, tally: &Tally, provenance: &Provenance, warnings:
     if let Method::Symplectic(method) = problem.solver.method
         && let Some(why) = why_not_symplectic(&plan.study.bare)
     {
-        warnings.push(format!("{why}, so {} is not symplectic here", method.name));
+        let is_typed = problem.ode.system().typed_equations().is_some();
+        let verb = if is_typed { "may not be" } else { "is not" };
+        warnings.push(format!("{why}, so {} {verb} symplectic here", method.name));
     }
 }
 
@@ -280,9 +282,13 @@ fn why_not_symplectic(bare: &Problem) -> Option<&'static str> {
         Some("contacts change the state")
     } else if !bare.ode.system().constraints.is_empty() {
         Some("constraints are held by projection")
-    } else if !bare.folded_system().is_hamiltonian(&bare.graph) {
-        Some("the system has forces or rates outside its Lagrangian")
-    } else {
+    } else if bare.folded_system().is_hamiltonian(&bare.graph) {
         None
+    } else if bare.ode.system().hamiltonian().is_some() {
+        Some("the system has forces or rates outside its Hamiltonian")
+    } else if bare.ode.system().typed_equations().is_some() {
+        Some("`equations` have no Lagrangian")
+    } else {
+        Some("the system has forces or rates outside its Lagrangian")
     }
 }

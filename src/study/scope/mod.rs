@@ -47,6 +47,8 @@ pub struct Scope<'a> {
     frames: &'a Frames,
     /// A system with all its energies, though perhaps not yet with its forces.
     energies: Option<&'a System>,
+    /// While `equations` are read, a symbol for each coordinate's acceleration.
+    accelerations: &'a [Expr],
     reads_hit_counts: bool,
     plant: Option<&'a Plant>,
     results: Option<&'a ResultNames>,
@@ -69,6 +71,7 @@ impl<'a> Scope<'a> {
             constants,
             frames: &NO_FRAMES,
             energies: None,
+            accelerations: &[],
             reads_hit_counts: false,
             plant: None,
             results: None,
@@ -98,6 +101,11 @@ impl<'a> Scope<'a> {
     /// Adds `energy()`, `momentum(x)` and all else that follows from the Lagrangian alone.
     pub fn with_energies(self, system: &'a System) -> Self {
         Self { energies: Some(system), ..self }
+    }
+
+    /// Adds the accelerations as unknowns.
+    pub fn with_accelerations(self, accelerations: &'a [Expr]) -> Self {
+        Self { accelerations, ..self }
     }
 
     /// Adds `bounce_count` and the like.

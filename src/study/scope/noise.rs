@@ -3,7 +3,7 @@
 use super::Scope;
 use crate::document::Item;
 use crate::error::Result;
-use crate::expr::{Binary, Expr, Node, Unary};
+use crate::expr::Expr;
 
 const REMEDY: &str = "a noise with a correlation time, as in { time = 0.01 }, may stand anywhere";
 
@@ -31,22 +31,16 @@ impl Scope<'_> {
 
     /// A force, a torque or a rate.
     pub fn load(&self, item: &Item) -> Result<Expr> {
-        let g = self.graph;
-        let e = self.observed(self.typed(item)?.as_number(g), false);
+        self.checked_load(item, self.observed(self.typed(item)?.as_number(self.graph), false))
+    }
+
+    /// The same for an expression that has been made from the item.
+    pub fn checked_load(&self, item: &Item, e: Expr) -> Result<Expr> {
         if self.state.is_iterated {
             // A map's noise is a number for each iteration, so any function of it has a meaning.
             return self.finite_load(item, e);
         }
-        let noisy = g.dependents(&[e], &self.state.white_noises.iter().copied().collect());
-        let is_linear = |node: Node| match node {
-            Node::Symbol(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => {
-                true
-            }
-            Node::Binary(Binary::Mul, a, b) => !(noisy.contains(&a) && noisy.contains(&b)),
-            Node::Binary(Binary::Div, _, other) | Node::Select(other, ..) => !noisy.contains(&other),
-            _ => false,
-        };
-        if let Some(&part) = noisy.iter().filter(|&&part| !is_linear(g.node(part))).min() {
+        if let Some(part) = self.graph.nonlinear_part(e, &self.state.white_noises) {
             let name = self.white_noise_in(part).unwrap_or_default();
             return Err(item.error(format!(
                 "the white noise `{name}` must enter linearly, and not in a power, a function, a condition or a product of \

@@ -124,9 +124,9 @@ const PROBES: [(&str, FirstArgument, Read); 18] = [
     ("twin", Expression, twin),
     ("separation", Expression, separation),
     ("energy", Expression, |call| Ok(call.whole_system()?.energy(call.scope.graph))),
-    ("lagrangian", Expression, |call| Ok(call.whole_system()?.lagrangian)),
-    ("kinetic", Expression, |call| Ok(call.whole_system()?.kinetic)),
-    ("potential", Expression, |call| Ok(call.whole_system()?.potential)),
+    ("lagrangian", Expression, lagrangian),
+    ("kinetic", Expression, |call| Ok(call.split_system()?.kinetic)),
+    ("potential", Expression, |call| Ok(call.split_system()?.potential)),
     ("momentum", Label, momentum),
     ("multiplier", Expression, multiplier),
     ("target", Label, target),
@@ -184,8 +184,12 @@ fn separation(call: &Call) -> Probed {
 }
 
 fn momentum(call: &Call) -> Probed {
-    let system = call.energies()?;
-    Ok(call.scope.graph.partial(system.lagrangian, system.state.velocities[call.coordinate()?]))
+    Ok(call.energies()?.momentum(call.scope.graph, call.coordinate()?))
+}
+
+fn lagrangian(call: &Call) -> Probed {
+    let system = call.whole_system()?;
+    Ok(system.hamiltonian().map_or(system.lagrangian, |hamiltonian| hamiltonian.lagrangian(call.scope.graph)))
 }
 
 fn multiplier(call: &Call) -> Probed {
@@ -243,7 +247,7 @@ impl Call<'_> {
 
     fn mechanical_plant(&self) -> Probed<&Plant> {
         let plant = self.plant()?;
-        if plant.system.state.coordinates.is_empty() {
+        if plant.system.generalized_coordinates().is_empty() {
             return Err(format!("`{}()` needs a system with coordinates", self.name));
         }
         Ok(plant)
@@ -259,7 +263,10 @@ impl Call<'_> {
                 self.name
             ));
         };
-        if system.state.coordinates.is_empty() {
+        if system.typed_equations().is_some() {
+            return Err(format!("`equations` have no Lagrangian, and so no `{}()`: write out its formula", self.name));
+        }
+        if system.generalized_coordinates().is_empty() {
             return Err(format!("`{}()` needs a system with coordinates", self.name));
         }
         Ok(system)
@@ -274,9 +281,18 @@ impl Call<'_> {
         Ok(system)
     }
 
+    /// For the kinetic or the potential energy.
+    fn split_system(&self) -> Probed<&System> {
+        let system = self.whole_system()?;
+        if system.hamiltonian().is_some() {
+            return Err(format!("a Hamiltonian has no `{}()`: name that part of it in [define]", self.name));
+        }
+        Ok(system)
+    }
+
     /// The position of the coordinate that is the only argument.
     fn coordinate(&self) -> Probed<usize> {
-        match self.scope.state_names().coordinates.iter().position(|q| q.name == self.label) {
+        match self.scope.state_names().generalized_coordinates().iter().position(|q| q.name == self.label) {
             Some(k) if self.arguments.is_empty() => Ok(k),
             _ => Err(format!("`{}` takes the name of a coordinate", self.name)),
         }

@@ -198,10 +198,26 @@ impl expr::Scope for Attempt<'_> {
         if let Some(plant) = plant.filter(|plant| !plant.system.laws.is_empty()) {
             rates.extend(plant.motion(g).laws.rates.iter().map(|&(k, rate)| (state.first_order[k], rate)));
         }
+        let Scope { accelerations, energies, .. } = self.scope;
+        rates.extend(state.velocities.iter().copied().zip(accelerations.iter().copied()));
+        let pairs = self.scope.state_names().canonical_pairs;
+        if let Some(system) = energies.filter(|_| plant.is_none()) {
+            rates.extend(state.first_order.iter().copied().zip(system.rates[..pairs].iter().copied()));
+        }
         let components = state.components();
-        for symbol in g.symbols_in(&[e]) {
-            if components.contains(&symbol) && !rates.contains_key(&symbol) {
-                return Err(format!("`{}'` {}", g.name(symbol).unwrap_or_default(), probes::NOT_YET));
+        for symbol in g.symbols_in(&[e]).into_iter().filter(|symbol| !rates.contains_key(symbol)) {
+            let name = || g.name(symbol).unwrap_or_default();
+            if accelerations.contains(&symbol) {
+                let remedy = "make the acceleration a state of its own in `rates`";
+                return Err(format!("`equations` are of second order, so they cannot hold `{}'`: {remedy}", name()));
+            } else if state.first_order[..pairs].contains(&symbol) {
+                return Err(format!(
+                    "`{}'` follows from the Hamiltonian, so it is for forces, rates, measures, events and saved columns: \
+                     write this with the momenta",
+                    name()
+                ));
+            } else if components.contains(&symbol) {
+                return Err(format!("`{}'` {}", name(), probes::NOT_YET));
             }
         }
         let rate = g.derivative(e, &rates);

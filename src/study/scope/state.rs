@@ -25,7 +25,9 @@ impl Declared {
 pub struct StateNames {
     pub coordinates: Vec<Declared>,
     pub first_order: Vec<Declared>,
-    /// How many of those, the last, are the study's own modes.
+    /// With a Hamiltonian, those begin with this many coordinates and as many momenta, and `coordinates` is empty.
+    pub canonical_pairs: usize,
+    /// How many of them, the last, are the study's own modes.
     pub user_modes: usize,
     /// How many of them each coordinate that a controller drives has for its delayed demands.
     pub longest_delay: usize,
@@ -44,15 +46,12 @@ impl StateNames {
         let mut components: Vec<String> = coordinates.iter().map(|q| q.name.clone()).collect();
         components.extend(coordinates.iter().map(|q| format!("{}_dot", q.name)));
         components.extend(first_order.iter().map(|state| state.name.clone()));
-        Self {
-            coordinates,
-            first_order,
-            user_modes,
-            longest_delay: 0,
-            components,
-            white_noises: Vec::new(),
-            is_iterated: false,
-        }
+        Self { coordinates, first_order, canonical_pairs: 0, user_modes, longest_delay: 0, components, white_noises: Vec::new(), is_iterated: false }
+    }
+
+    /// The coordinates of a Lagrangian or of a Hamiltonian.
+    pub fn generalized_coordinates(&self) -> &[Declared] {
+        if self.canonical_pairs == 0 { &self.coordinates } else { &self.first_order[..self.canonical_pairs] }
     }
 
     fn coordinate(&self, name: &str) -> Option<usize> {

@@ -190,12 +190,13 @@ impl Symbols {
     pub fn restore_hit_counts(&self, earlier: BTreeMap<String, Expr>) {
         let mut added = self.memo.hit_counts.replace(earlier);
         added.retain(|event, _| !self.memo.hit_counts.borrow().contains_key(event));
-        let added: Vec<Expr> = added.into_values().collect();
-        if !added.is_empty() {
-            self.memo
-                .definitions
-                .borrow_mut()
-                .retain(|_, value| !self.graph.depends_on(&[value.expr], &added));
+        self.forget_definitions_with(&added.into_values().collect::<Vec<Expr>>());
+    }
+
+    /// Has the definitions that hold any of these symbols resolved again when they are next used.
+    pub fn forget_definitions_with(&self, symbols: &[Expr]) {
+        if !symbols.is_empty() {
+            self.memo.definitions.borrow_mut().retain(|_, value| !self.graph.depends_on(&[value.expr], symbols));
         }
     }
 

@@ -79,8 +79,8 @@ pub fn conserved_quantities(scope: Scope, problem: &Problem) -> Vec<(String, Exp
         quantities.push(("energy".to_owned(), system.energy(g)));
     }
     for k in folded.conserved_momenta(g) {
-        let momentum = g.partial(system.lagrangian, system.state.velocities[k]);
-        quantities.push((format!("momentum_{}", scope.state_names().coordinates[k].name), momentum));
+        let name = &scope.state_names().generalized_coordinates()[k].name;
+        quantities.push((format!("momentum_{name}"), system.momentum(g, k)));
     }
     quantities
 }

@@ -285,7 +285,7 @@ pub fn check_tangents(root: &Item, problem: &Problem, has_derivatives: bool) -> 
         }
     }
     let layout = problem.ode.layout();
-    let rates = system::table(root)?.section("rates")?.len();
+    let rates = system::first_order_states(system::table(root)?)?.len();
     let stated = &components[..layout.velocities().end + rates];
     if !problem.ode.laws().is_empty() && stated.iter().any(|&component| noise.is_rough(g, component)) {
         let item = cause(root).unwrap_or(root);

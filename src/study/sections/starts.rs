@@ -29,8 +29,14 @@ pub fn velocity_from_energy(
     let Some((k, item)) = values.by_energy else { return Ok(None) };
     let g = scope.graph;
     item.allow(&["energy", "root"])?;
-    if !scope.state.velocities.contains(&scope.state.components()[k]) {
-        return Err(item.error("an `energy` sets a velocity, as in x_dot = { energy = 1 }"));
+    if system.typed_equations().is_some() {
+        return Err(item.error("`equations` have no energy to start from: give the velocity's formula"));
+    }
+    if !system.conjugates().contains(&scope.state.components()[k]) {
+        return Err(item.error(match system.hamiltonian() {
+            Some(_) => "an `energy` sets a momentum, as in p = { energy = 1 }",
+            None => "an `energy` sets a velocity, as in x_dot = { energy = 1 }",
+        }));
     }
     let wanted = item.require("energy", "energy = 1")?;
     if wanted.is_table() {

@@ -108,6 +108,7 @@ fn expanded_with_names(document: &Document) -> Result<(Item, StateNames)> {
 
 /// The study's arm, if it has one. What its links draw is added to the study's parameters.
 fn read_robot(root: &mut Item, files: &mut Files) -> Result<Option<Robot>> {
+    system::refuse_mixtures(root, system::table(root)?)?;
     let robot = Robot::read(system::table(root)?, files)?;
     if let Some(robot) = &robot {
         robot.declare_draws(root)?;
@@ -129,6 +130,7 @@ fn state_names(root: &Item, robot: Option<&Robot>, longest_delay: usize) -> Resu
     first_order.extend(noise::coloured_noises(root)?);
     let mut names = StateNames::new(coordinates, first_order, system::user_modes(table)?);
     names.is_iterated = map::is_stated(root);
+    names.canonical_pairs = system::canonical_pairs(table);
     names.longest_delay = longest_delay;
     names.white_noises = noise::white_noises(root)?;
     match names.components.len() {

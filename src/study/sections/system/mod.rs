@@ -4,6 +4,9 @@ mod arm;
 mod bodies;
 mod constraints;
 mod energies;
+mod equations;
+mod formulation;
+mod hamiltonian;
 mod inequalities;
 mod inertia;
 mod masses;
@@ -12,6 +15,8 @@ mod redundancy;
 pub use arm::Robot;
 pub use bodies::quaternion_starts;
 pub use constraints::constraint_name;
+pub use formulation::refuse_mixtures;
+pub use hamiltonian::canonical_pairs;
 pub use redundancy::check_derivatives;
 
 use crate::document::Item;
@@ -25,11 +30,14 @@ use crate::study::scope::{Declared, Frames, Scope};
 use arm::Assembly;
 use masses::Masses;
 
-const KEYS: [&str; 17] = [
+const KEYS: &[&str] = &[
     "use",
     "coordinates",
     "modes",
     "lagrangian",
+    "hamiltonian",
+    "momenta",
+    "equations",
     "kinetic",
     "potential",
     "gravity",
@@ -56,11 +64,14 @@ const TERMS: [(&str, AddTerm); 4] = [
 ];
 
 pub fn table(root: &Item) -> Result<&Item> {
-    root.require("system", "[system]")?.allow(&[&KEYS[..], &arm::MODIFIERS].concat())
+    root.require("system", "[system]")?.allow(&[KEYS, &arm::MODIFIERS].concat())
 }
 
-/// An arm's free joints, then `coordinates`, then the bodies' quaternions.
+/// An arm's free joints, then `coordinates`, then the bodies' quaternions. A Hamiltonian's are first-order states.
 pub fn coordinates(table: &Item, robot: Option<&Robot>) -> Result<Vec<Declared>> {
+    if table.get("hamiltonian").is_some() {
+        return Ok(Vec::new());
+    }
     let mut coordinates = robot.map(Robot::coordinates).unwrap_or_default();
     for item in table.list("coordinates") {
         coordinates.push(Declared::new(normalize(item.text()?.trim()), item));
@@ -76,8 +87,11 @@ pub fn first_order_entries(table: &Item) -> Result<&[Item]> {
     table.section(if table.get("map").is_some() { "map" } else { "rates" })
 }
 
+/// A Hamiltonian's coordinates and momenta, and then the entries of `rates` or `map`.
 pub fn first_order_states(table: &Item) -> Result<Vec<Declared>> {
-    Ok(first_order_entries(table)?.iter().map(|item| Declared::new(item.name.clone(), item)).collect())
+    let mut states = hamiltonian::states(table)?;
+    states.extend(first_order_entries(table)?.iter().map(|item| Declared::new(item.name.clone(), item)));
+    Ok(states)
 }
 
 pub fn user_modes(table: &Item) -> Result<Vec<Declared>> {
@@ -100,7 +114,21 @@ pub struct Mechanism {
 }
 
 pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Mechanism> {
-    energies::offering(scope, table, |scope, table| read_with(scope, table, robot, &|_, term| term))
+    let system = if let Some(item) = table.get("hamiltonian") {
+        hamiltonian::read(scope, table, item)?
+    } else if let Some(item) = table.get("equations") {
+        equations::read(scope, table, item)?
+    } else {
+        return energies::offering(scope, table, |scope, table| read_with(scope, table, robot, &|_, term| term));
+    };
+    Ok(Mechanism {
+        system,
+        stated_constraints: 0,
+        frames: Frames::new(),
+        skeleton: Vec::new(),
+        requirements: Vec::new(),
+        warnings: Vec::new(),
+    })
 }
 
 /// The same with other energies: `change` gets the key and the expression of `potential`, `lagrangian` and their like.
@@ -206,11 +234,13 @@ fn add_terms(
 
 fn add_forces_and_rates(scope: Scope, table: &Item, system: &mut System) -> Result<()> {
     for (k, item) in scope.state_names().by_component(table.section("forces")?)? {
-        let force =
-            system.forces.get_mut(k).ok_or_else(|| item.error("a generalized force acts on a coordinate"))?;
-        *force = scope.graph.add(*force, scope.load(item)?);
+        if k >= system.generalized_coordinates().len() {
+            return Err(item.error("a generalized force acts on a coordinate"));
+        }
+        system.add_force(scope.graph, k, scope.load(item)?);
     }
-    for (rate, item) in system.rates.iter_mut().zip(first_order_entries(table)?) {
+    let canonical = 2 * scope.state_names().canonical_pairs;
+    for (rate, item) in system.rates[canonical..].iter_mut().zip(first_order_entries(table)?) {
         *rate = scope.load(item)?;
     }
     Ok(())
