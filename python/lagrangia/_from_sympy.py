@@ -12,7 +12,7 @@ from ._errors import InputError
 
 _SAME = (
     "sin cos tan sec cot asin acos atan atan2 asec acsc acot sinh cosh tanh asinh acosh atanh asech acsch "
-    "acoth sinc exp log sign floor"
+    "acoth sinc exp log sign floor erf erfc besselj"
 ).split()
 _FUNCTIONS = {getattr(sympy, name): name for name in _SAME} | {
     sympy.csc: "cosec",

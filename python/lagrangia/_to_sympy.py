@@ -25,7 +25,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Or: sympy.Or,
 }
 _SAME = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp log sqrt sign floor".split()
-_FUNCTIONS = {name: getattr(sympy, name) for name in _SAME} | {
+_SPECIAL = ["erf", "erfc", "besselj"]
+_FUNCTIONS = {name: getattr(sympy, name) for name in _SAME + _SPECIAL} | {
     "abs": sympy.Abs,
     "min": sympy.Min,
     "max": sympy.Max,

@@ -402,3 +402,22 @@ def test_nested_sums_are_not_written_out_without_bound():
     j = sp.Symbol("j", integer=True)
     with pytest.raises(lg.InputError):
         end_of(sp.Sum(sp.sin(i * v + j * N), (i, 1, 9000), (j, 1, 9000), (N, 1, 20)))
+
+
+def test_a_hamiltonian_goes_both_ways() -> None:
+    q, p = sp.Function("q")(t), sp.Function("p")(t)
+    H = p**2 / 2 - sp.besselj(0, q) + sp.erf(q) * sp.erfc(q)
+    study = lg.Study(system={"coordinates": [q], "momenta": [p], "hamiltonian": H}, solver={"until": 1})
+    found = study.equations().to_sympy()
+    assert found.hamiltonian == H and found.lagrangian is None
+    assert [equation.lhs for equation in found.equations] == [q.diff(t), p.diff(t)]
+    for equation, rate in zip(found.equations, [H.diff(p), -H.diff(q)], strict=True):
+        assert abs((equation.rhs - rate).subs({q: 0.7, p: 0.3}).evalf()) < 1e-13
+
+
+def test_equations_of_motion_go_both_ways() -> None:
+    typed = sp.Eq(2 * x.diff(t, 2), -8 * x)
+    study = lg.Study(system={"coordinates": [x], "equations": [typed]}, initial={x: 1}, solver={"until": 1})
+    found = study.equations().to_sympy()
+    assert found.equations == [typed] and found.mass_matrix == sp.Matrix([[2]])
+    np.testing.assert_allclose(study.run(device="cpu")[x], [np.cos(2)], atol=1e-4)

@@ -31,7 +31,9 @@ impl Stated {
         let system = shown_system(problem);
         match &system.formulation {
             Formulation::Lagrangian => None,
-            Formulation::Hamiltonian(hamiltonian) => Some(Self::of_hamiltonian(problem, &system, hamiltonian)),
+            Formulation::Hamiltonian(hamiltonian) => {
+                Some(Self::of_hamiltonian(problem, &system, hamiltonian))
+            }
             Formulation::Equations(typed) => Some(Self::of_equations(g, &system, typed)),
         }
     }
@@ -63,7 +65,9 @@ impl Stated {
         let zero = g.number(0.0);
         let mut solved = Vec::new();
         if typed.mass.iter().all(|row| row.iter().filter(|&&entry| entry != zero).count() == 1) {
-            solved.extend(typed.accelerations.iter().zip(&system.forces).map(|(&a, &value)| [a, tidier.one(value)]));
+            solved.extend(
+                typed.accelerations.iter().zip(&system.forces).map(|(&a, &value)| [a, tidier.one(value)]),
+            );
         }
         let mut tidy_entry = |&entry: &Expr| if entry == zero { zero } else { tidier.one(entry) };
         let mass = typed.mass.iter().map(|row| row.iter().map(&mut tidy_entry).collect()).collect();
@@ -84,13 +88,16 @@ impl Stated {
         let names = self.system.state.names(&problem.graph);
         let n = self.forces.len();
         let lines = |equations: &[[Expr; 2]]| -> Vec<Line> {
-            let line = |&[left, right]: &[Expr; 2]| Line::Equation(None, Side::Formula(left), Side::Formula(right));
+            let line =
+                |&[left, right]: &[Expr; 2]| Line::Equation(None, Side::Formula(left), Side::Formula(right));
             equations.iter().map(line).collect()
         };
-        let mut facts = vec![format!("Coordinates: {}", names[..n].join(", ")), format!("Degrees of freedom: {n}")];
+        let mut facts =
+            vec![format!("Coordinates: {}", names[..n].join(", ")), format!("Degrees of freedom: {n}")];
         let mut sections = Vec::new();
         if let Some(hamiltonian) = self.hamiltonian {
-            let mut conserved: Vec<String> = self.conserved_momenta.iter().map(|&k| names[n + k].clone()).collect();
+            let mut conserved: Vec<String> =
+                self.conserved_momenta.iter().map(|&k| names[n + k].clone()).collect();
             conserved.splice(..0, self.conserves_energy.then(|| "H".to_owned()));
             let verdict = match self.conserves_energy {
                 true if problem.has_impacts() => "conserved between impacts",
@@ -100,7 +107,10 @@ impl Stated {
             facts.insert(1, format!("Momenta: {}", names[n..2 * n].join(", ")));
             facts.push(format!("Cyclic coordinates: {}", listed(&names, &self.cyclic)));
             facts.push(format!("Energy is {verdict}"));
-            facts.push(format!("Constants of the motion: {}", listed(&conserved, &Vec::from_iter(0..conserved.len()))));
+            facts.push(format!(
+                "Constants of the motion: {}",
+                listed(&conserved, &Vec::from_iter(0..conserved.len()))
+            ));
             sections.push(("Hamiltonian", vec![defined("H", hamiltonian)]));
             sections.push(("Hamilton's equations", lines(&self.equations)));
         } else {
@@ -132,7 +142,9 @@ impl Stated {
         let texts = |parts: &[Expr]| parts.iter().map(|&e| printer.text(e)).collect::<Vec<_>>();
         let chosen = |positions: &[usize]| positions.iter().map(|&k| &names[k]).collect::<Vec<_>>();
         let point = problem.at_start(0);
-        let values = |parts: &[Expr]| g.values_at(parts, |symbol| point[&symbol]).iter().map(|x| x + 0.0).collect::<Vec<_>>();
+        let values = |parts: &[Expr]| {
+            g.values_at(parts, |symbol| point[&symbol]).iter().map(|x| x + 0.0).collect::<Vec<_>>()
+        };
         let mut document = json!({
             "coordinates": names[..n],
             "degrees_of_freedom": n,

@@ -30,6 +30,11 @@ impl Constants {
         constants
     }
 
+    /// The entry of `[parameters]` or `[define]` with this name.
+    pub fn item(&self, name: &str) -> Option<&Item> {
+        self.items.get(name)
+    }
+
     pub fn value(&self, name: &str) -> Option<f64> {
         let item = self.items.get(name)?;
         if let Some(&known) = self.values.borrow().get(name) {

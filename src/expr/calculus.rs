@@ -1,5 +1,7 @@
 //! Derivatives, by forward accumulation over the graph.
 
+use std::f64::consts::FRAC_2_SQRT_PI;
+
 use super::cusps::{Cusps, resting_factors};
 use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
@@ -51,7 +53,9 @@ impl Graph {
     pub fn nonlinear_part(&self, e: Expr, symbols: &[Expr]) -> Option<Expr> {
         let changing = self.dependents(&[e], &symbols.iter().copied().collect());
         let is_linear = |part: Expr| match self.node(part) {
-            Node::Symbol(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => true,
+            Node::Symbol(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub, ..) => {
+                true
+            }
             Node::Binary(Binary::Mul, a, b) => !(changing.contains(&a) && changing.contains(&b)),
             Node::Binary(Binary::Div, _, other) | Node::Select(other, ..) => !changing.contains(&other),
             _ => false,
@@ -172,7 +176,16 @@ impl Graph {
             Unary::Exp => g.mul(e, da),
             Unary::Log => g.div(da, a),
             Unary::Sqrt => g.div(g.scale(0.5, da), e),
-
+            Unary::Erf | Unary::Erfc => {
+                let rise = g.mul(g.scale(FRAC_2_SQRT_PI, g.unary(Unary::Exp, g.neg(g.power(a, 2)))), da);
+                if op == Unary::Erf { rise } else { g.neg(rise) }
+            }
+            Unary::Bessel(0) => g.neg(g.mul(g.unary(Unary::Bessel(1), a), da)),
+            Unary::Bessel(order) => {
+                let difference =
+                    g.sub(g.unary(Unary::Bessel(order - 1), a), g.unary(Unary::Bessel(order + 1), a));
+                g.mul(g.scale(0.5, difference), da)
+            }
             Unary::Sech => g.neg(g.mul(g.mul(e, g.unary(Unary::Tanh, a)), da)),
             Unary::Csch => g.neg(g.mul(g.div(e, g.unary(Unary::Tanh, a)), da)),
             Unary::Tail(tail) => g.mul(g.unary(Unary::Tail(tail.differentiated()), a), da),

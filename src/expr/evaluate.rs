@@ -152,7 +152,7 @@ impl Evaluator {
     /// The largest angle whose sine, cosine or tangent the latest evaluation took.
     pub fn largest_angle(&self) -> f64 {
         self.instructions.iter().fold(0.0, |largest, instruction| match *instruction {
-            Instruction::Unary(Unary::Sin | Unary::Cos | Unary::Tan, a) => {
+            Instruction::Unary(Unary::Sin | Unary::Cos | Unary::Tan | Unary::Bessel(_), a) => {
                 self.values[a as usize].abs().max(largest)
             }
             _ => largest,

@@ -92,6 +92,7 @@ pub enum BuiltIn {
     Unary(Unary),
     Binary(Binary),
     Composite(usize, Formula),
+    Bessel,
     If,
     Diff,
     Subs,
@@ -105,7 +106,7 @@ impl BuiltIn {
         unary
             .into_iter()
             .chain(binary)
-            .chain([("if", Self::If), ("diff", Self::Diff), ("Subs", Self::Subs)])
+            .chain([("besselj", Self::Bessel), ("if", Self::If), ("diff", Self::Diff), ("Subs", Self::Subs)])
             .chain(composite)
     }
 
@@ -124,6 +125,7 @@ impl BuiltIn {
             Self::Unary(_) => (1, false),
             Self::Binary(op) => (2, matches!(op, Binary::Min | Binary::Max | Binary::Hypot)),
             Self::Composite(count, _) => (count, false),
+            Self::Bessel => (2, false),
             Self::If | Self::Subs => (3, false),
             Self::Diff => (2, true),
         }

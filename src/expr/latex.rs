@@ -123,6 +123,7 @@ pub(super) fn describe(graph: &Graph, e: Expr, node: Node, text: &mut dyn FnMut(
         Node::Unary(Unary::Sqrt, a) => Text(format!("\\sqrt{{{}}}", text(a).0), Atom),
         Node::Unary(Unary::Abs, a) => Text(format!("\\lvert {} \\rvert", text(a).0), Atom),
         Node::Unary(Unary::Floor, a) => Text(format!("\\lfloor {} \\rfloor", text(a).0), Atom),
+        Node::Unary(Unary::Bessel(order), a) => Text(format!("J_{{{order}}}{}", bracketed(&text(a).0)), Atom),
         Node::Unary(op, a) => Text(function(op.name()) + &bracketed(&text(a).0), Atom),
         Node::Lookup(index, a) => {
             Text(latex_name(&graph.staircase(index).name) + &bracketed(&text(a).0), Atom)

@@ -39,8 +39,8 @@ pub use latex::{latex_name, latex_text};
 pub use lex::{TextError, as_name, is_name, normalize};
 pub use operator::{Binary, Unary};
 pub use parse::{
-    Counter, Equation, Relation, Relations, Syntax, parse, parse_counters, parse_equation, parse_family, parse_relations,
-    parse_signature,
+    Counter, Equation, Relation, Relations, Syntax, parse, parse_counters, parse_equation, parse_family,
+    parse_relations, parse_signature,
 };
 pub use print::{Notation, Printer};
 pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, velocity_spelling};
@@ -48,7 +48,7 @@ pub use shifts::is_whole_periods;
 pub use simplify::Simplifier;
 pub use spline::Interpolation;
 pub use stack::with_large_stack;
-pub use staircase::Staircase;
+pub use staircase::{Piece, Smoothness, Staircase};
 pub use switch::Branching;
 pub use tail::{Series, Tail};
 

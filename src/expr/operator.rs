@@ -25,6 +25,10 @@ pub enum Unary {
     Abs,
     Sign,
     Floor,
+    Erf,
+    Erfc,
+    /// The Bessel function of the first kind, of this order.
+    Bessel(u16),
     Not,
     /// `1/cosh(x)` and `1/sinh(x)`, whose slopes do not overflow.
     Sech,
@@ -62,11 +66,11 @@ pub enum Binary {
 
 impl Unary {
     /// The operators that are typed as `name(x)`.
-    pub const FUNCTIONS: [Unary; 18] = {
+    pub const FUNCTIONS: [Unary; 20] = {
         use Unary::*;
         [
             Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Exp, Log, Sqrt, Abs,
-            Sign, Floor,
+            Sign, Floor, Erf, Erfc,
         ]
     };
 
@@ -91,6 +95,9 @@ impl Unary {
             Unary::Abs => "abs",
             Unary::Sign => "sign",
             Unary::Floor => "floor",
+            Unary::Erf => "erf",
+            Unary::Erfc => "erfc",
+            Unary::Bessel(_) => "besselj",
             Unary::Not => "not",
             Unary::Sech => "sech",
             Unary::Csch => "csch",
@@ -124,6 +131,9 @@ impl Unary {
             Unary::Sign if x == 0.0 => 0.0,
             Unary::Sign => x.signum(),
             Unary::Floor => x.floor(),
+            Unary::Erf => libm::erf(x),
+            Unary::Erfc => libm::erfc(x),
+            Unary::Bessel(order) => libm::jn(order.into(), x),
             Unary::Not => f64::from(x == 0.0),
             Unary::Sech => x.cosh().recip(),
             Unary::Csch => x.sinh().recip(),

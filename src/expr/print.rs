@@ -128,6 +128,7 @@ fn describe(graph: &Graph, e: Expr, node: Node, text: &mut dyn FnMut(Expr) -> Te
         Node::Symbol(_) => Text(graph.name(e).unwrap_or_default(), Atom),
         Node::Unary(Unary::Neg, a) => Text(format!("-{}", text(a).at_least(Product)), Sum),
         Node::Unary(Unary::Not, a) => Text(format!("not {}", text(a).at_least(Not)), Not),
+        Node::Unary(Unary::Bessel(order), a) => Text(format!("besselj({order}, {})", text(a).0), Atom),
         Node::Unary(op, a) => Text(format!("{}({})", op.name(), text(a).0), Atom),
         Node::Lookup(index, a) => Text(format!("{}({})", graph.staircase(index).name, text(a).0), Atom),
         Node::Entry(offset, _, step) => {

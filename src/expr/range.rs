@@ -15,7 +15,9 @@ fn hull(values: [f64; 4]) -> [f64; 2] {
 fn of_arithmetic(node: Node, known: &ExprMap<[f64; 2]>) -> [f64; 2] {
     match node {
         Node::Number(bits) => [f64::from_bits(bits); 2],
-        Node::Unary(Unary::Sin | Unary::Cos, _) => [-1.0, 1.0],
+        Node::Unary(Unary::Sin | Unary::Cos | Unary::Bessel(_), _) => [-1.0, 1.0],
+        Node::Unary(Unary::Erf, a) => known[&a].map(libm::erf),
+        Node::Unary(Unary::Erfc, a) => [known[&a][1], known[&a][0]].map(libm::erfc),
         Node::Unary(Unary::Neg, a) => [-known[&a][1], -known[&a][0]],
         Node::Power(a, n) => {
             let [low, high] = known[&a];

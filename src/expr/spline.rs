@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Expr, Graph, Staircase};
+use super::{Expr, Graph, Piece, Staircase};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Interpolation {
@@ -61,9 +61,11 @@ impl Interpolation {
         self.coefficients(knots, values, &mut all);
         let mut coefficients = Vec::new();
         for (suffix, values) in self.suffixes().iter().zip(all.chunks(pieces)) {
+            let piece =
+                Piece::Coefficient { smoothness: (self.suffixes().len() - 1 - coefficients.len()) as u8 };
             let name = format!("{name}{suffix}");
             coefficients
-                .push(g.lookup(Staircase { name, knots: starts.clone(), values: values.to_vec() }, x));
+                .push(g.lookup(Staircase { name, piece, knots: starts.clone(), values: values.to_vec() }, x));
         }
         polynomial(g, name, starts, coefficients, x)
     }
@@ -82,7 +84,10 @@ impl Interpolation {
         let pieces = self.pieces(knots.len());
         let starts: Arc<[f64]> = knots[..pieces].into();
         let values = (0..pieces).map(|k| k as f64).collect();
-        let step = g.lookup(Staircase { name: format!("{name}_piece"), knots: starts.clone(), values }, x);
+        let step = g.lookup(
+            Staircase { name: format!("{name}_piece"), piece: Piece::Other, knots: starts.clone(), values },
+            x,
+        );
         let entry = |k: usize| g.entry((offset + k * pieces) as u32, row, step);
         polynomial(g, name, starts, (0..self.suffixes().len()).map(entry).collect(), x)
     }
@@ -130,7 +135,12 @@ fn polynomial(g: &Graph, name: &str, starts: Arc<[f64]>, coefficients: Vec<Expr>
     if let [constant] = coefficients[..] {
         return constant;
     }
-    let start = Staircase { name: format!("{name}_knot"), values: starts.to_vec(), knots: starts };
+    let start = Staircase {
+        name: format!("{name}_knot"),
+        piece: Piece::Knot,
+        values: starts.to_vec(),
+        knots: starts,
+    };
     let offset = g.sub(x, g.lookup(start, x));
     coefficients.into_iter().rfold(g.number(0.0), |sum, coefficient| g.add(coefficient, g.mul(offset, sum)))
 }

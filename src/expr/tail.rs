@@ -18,14 +18,26 @@ pub enum Series {
     Atan,
     /// `asin(x)/x` for `z = x²`, and `asinh(x)/x` for `z = -x²`.
     Asin,
+    /// `erf(x)/x` for `z = x²`, less a constant factor.
+    Erf,
+    /// `besselj(n, x)/xⁿ` for `z = x²`, less a constant factor.
+    Bessel(u8),
 }
 
 impl Series {
+    /// Past this order, f32 could not hold a Bessel function's first coefficient.
+    pub const MAX_BESSEL_ORDER: u16 = 24;
+
+    /// The first coefficient of a Bessel function, `1/(2ⁿ n!)`.
+    pub fn bessel_factor(order: u16) -> f64 {
+        (1..=order).map(|k| 2.0 * f64::from(k)).product::<f64>().recip()
+    }
+
     /// The largest `|z|` that the series serves. Beyond it, the closed form keeps enough digits.
     pub fn reach(self) -> f64 {
         match self {
-            Self::Exp => 1.0,
-            Self::Sin | Self::Cos => 2.25,
+            Self::Exp | Self::Erf => 1.0,
+            Self::Sin | Self::Cos | Self::Bessel(_) => 2.25,
             Self::Log | Self::Atan | Self::Asin => 0.3125,
         }
     }
@@ -33,8 +45,8 @@ impl Series {
     /// The terms that f64 needs within the reach, for a second derivative too.
     fn terms(self) -> usize {
         match self {
-            Self::Exp => 20,
-            Self::Sin | Self::Cos => 12,
+            Self::Exp | Self::Erf => 20,
+            Self::Sin | Self::Cos | Self::Bessel(_) => 12,
             Self::Log | Self::Atan | Self::Asin => 40,
         }
     }
@@ -52,6 +64,8 @@ impl Series {
                 Self::Cos => -c[k - 1] / (2.0 * n * (2.0 * n - 1.0)),
                 Self::Atan => sign / (2.0 * n + 1.0),
                 Self::Asin => c[k - 1] * (2.0 * n - 1.0) * (2.0 * n - 1.0) / (2.0 * n * (2.0 * n + 1.0)),
+                Self::Erf => -c[k - 1] * (2.0 * n - 1.0) / (n * (2.0 * n + 1.0)),
+                Self::Bessel(order) => -c[k - 1] / (4.0 * n * (n + order as f64)),
             };
             k += 1;
         }
@@ -59,12 +73,29 @@ impl Series {
     }
 
     pub fn coefficient(self, n: usize) -> f64 {
-        use Series::*;
-        static TABLES: [[f64; COEFFICIENTS]; 6] =
-            [Exp.table(), Log.table(), Sin.table(), Cos.table(), Atan.table(), Asin.table()];
-        TABLES[self as usize].get(n).copied().unwrap_or(0.0)
+        let table: &[f64; COEFFICIENTS] = match self {
+            Self::Exp => const { &Self::Exp.table() },
+            Self::Log => const { &Self::Log.table() },
+            Self::Sin => const { &Self::Sin.table() },
+            Self::Cos => const { &Self::Cos.table() },
+            Self::Atan => const { &Self::Atan.table() },
+            Self::Asin => const { &Self::Asin.table() },
+            Self::Erf => const { &Self::Erf.table() },
+            Self::Bessel(order) => &BESSEL_TABLES[usize::from(order)],
+        };
+        table.get(n).copied().unwrap_or(0.0)
     }
 }
+
+static BESSEL_TABLES: [[f64; COEFFICIENTS]; Series::MAX_BESSEL_ORDER as usize + 1] = {
+    let mut tables = [[0.0; COEFFICIENTS]; Series::MAX_BESSEL_ORDER as usize + 1];
+    let mut order = 0;
+    while order < tables.len() {
+        tables[order] = Series::Bessel(order as u8).table();
+        order += 1;
+    }
+    tables
+};
 
 /// A derivative of `c[k] + c[k + 1] z + ...`, where `k` terms of a series `c` are dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -64,7 +64,7 @@ impl Graph {
     }
 
     fn vanishes_within(&self, e: Expr, zeros: &[Expr], visits: &mut usize) -> bool {
-        use Unary::{Abs, Asin, Asinh, Atan, Atanh, Neg, Sin, Sinh, Tan, Tanh};
+        use Unary::{Abs, Asin, Asinh, Atan, Atanh, Bessel, Erf, Neg, Sin, Sinh, Tan, Tanh};
         if zeros.contains(&e) || self.is_zero(e) {
             return true;
         } else if *visits == 0 {
@@ -74,7 +74,10 @@ impl Graph {
         let mut vanishes = |part| self.vanishes_within(part, zeros, visits);
         let is_mirrored = |a, b| zeros.iter().any(|&zero| self.node(zero) == Node::Binary(Binary::Sub, b, a));
         match self.node(e) {
-            Node::Unary(Neg | Abs | Sin | Tan | Sinh | Tanh | Asin | Atan | Asinh | Atanh, a)
+            Node::Unary(
+                Neg | Abs | Sin | Tan | Sinh | Tanh | Asin | Atan | Asinh | Atanh | Erf | Bessel(1..),
+                a,
+            )
             | Node::Power(a, _) => vanishes(a),
             Node::Binary(Binary::Mul, a, b) => vanishes(a) || vanishes(b),
             Node::Binary(Binary::Div, a, b) => vanishes(a) && !vanishes(b),

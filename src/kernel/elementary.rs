@@ -62,7 +62,7 @@ fn reduced<A: Arithmetic>(x: A, count: A, unit: f64, rest: f64, precision: Preci
 
 /// `c[0] + z (c[1] + z (...))`
 #[inline(always)]
-fn horner<A: Arithmetic>(z: A, coefficients: &[f64]) -> A {
+pub(super) fn horner<A: Arithmetic>(z: A, coefficients: &[f64]) -> A {
     let mut sum = z.constant(coefficients[coefficients.len() - 1]);
     for k in (0..coefficients.len() - 1).rev() {
         sum = z.times_plus(sum, z.constant(coefficients[k]));
@@ -88,7 +88,7 @@ pub fn half_turn_sin_cos<A: Arithmetic>(x: A, precision: Precision) -> [A; 2] {
 }
 
 /// Calls a library function, which is defined on first use.
-fn call<'b, const A: usize, const R: usize>(
+pub(super) fn call<'b, const A: usize, const R: usize>(
     name: &'static str,
     purpose: &'static str,
     arguments: [Term<'b>; A],

@@ -12,6 +12,7 @@ mod pressure;
 pub mod random;
 mod reroll;
 mod series;
+pub mod special;
 mod term;
 
 pub use arrange::arranged_for_shaders;

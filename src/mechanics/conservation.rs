@@ -101,8 +101,9 @@ impl System {
             return false;
         }
         // Random points may all miss the one piece, pulse or smoothed step where it is not zero.
-        let can_hide =
-            |(_, node): &(Expr, Node)| matches!(node, Node::Unary(Unary::Exp | Unary::Tanh | Unary::Cosh, _));
+        let can_hide = |(_, node): &(Expr, Node)| {
+            matches!(node, Node::Unary(Unary::Exp | Unary::Tanh | Unary::Cosh | Unary::Erf | Unary::Erfc, _))
+        };
         let is_shown = is_seen
             && !g.reachable(&[e]).iter().any(can_hide)
             && !is_piecewise(g, e, &symbols.iter().copied().collect());

@@ -59,7 +59,8 @@ impl Row {
             let a = then.entry(g, column);
             let b = otherwise.entry(g, column);
             let value = g.select(condition, a.value, b.value);
-            entries.insert(column, Entry { value, subtracted: g.select(condition, a.subtracted, b.subtracted) });
+            entries
+                .insert(column, Entry { value, subtracted: g.select(condition, a.subtracted, b.subtracted) });
         }
         Self {
             entries,
@@ -111,7 +112,8 @@ pub fn solve_linear(
         let mut pivot = value;
         let mut is_lost = g.number(0.0);
         if !g.is_zero(subtracted) {
-            is_lost = g.below(magnitude(g, value), g.scale(Pivot::ROUNDING_ERRORS * f64::EPSILON, subtracted));
+            is_lost =
+                g.below(magnitude(g, value), g.scale(Pivot::ROUNDING_ERRORS * f64::EPSILON, subtracted));
             pivot = g.select(is_lost, g.number(0.0), value);
         }
         if known(is_lost) == Some(1.0) || vanishes(value) {

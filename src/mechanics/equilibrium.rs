@@ -32,7 +32,8 @@ impl Flow {
         // A force elsewhere, such as a controller's, may still depend on a cyclic coordinate.
         let coordinates = system.generalized_coordinates();
         ignorable.retain(|&i| g.partials(&rates, coordinates[i]).into_iter().all(|e| system.vanishes(g, e)));
-        let momentum = |&i: &usize| system.hamiltonian().map_or_else(|| equations.momenta[i], |h| h.momenta[i]);
+        let momentum =
+            |&i: &usize| system.hamiltonian().map_or_else(|| equations.momenta[i], |h| h.momenta[i]);
         let momenta: Vec<Expr> = ignorable.iter().map(momentum).collect();
         let changes = momenta
             .iter()

@@ -212,7 +212,9 @@ impl System {
             laws,
             state: self.state.clone(),
             formulation: match &self.formulation {
-                Formulation::Hamiltonian(hamiltonian) => Formulation::Hamiltonian(hamiltonian.with(g, values)),
+                Formulation::Hamiltonian(hamiltonian) => {
+                    Formulation::Hamiltonian(hamiltonian.with(g, values))
+                }
                 other => other.clone(),
             },
             kinetic: g.substitute(self.kinetic, values),

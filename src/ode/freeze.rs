@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use super::uses::note_uses;
 use super::{Ode, Switch};
-use crate::expr::{Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node, Staircase, Unary};
+use crate::expr::{
+    Binary, Branching, Expr, ExprMap, ExprSet, Graph, Node, Piece, Smoothness, Staircase, Unary,
+};
 
 pub struct Freezer<'a> {
     g: &'a Graph,
+    time: Expr,
     moving: ExprSet,
     /// The values of the fixed inputs.
     fixed: &'a ExprMap<Expr>,
@@ -37,6 +40,7 @@ impl<'a> Freezer<'a> {
     pub fn new(g: &'a Graph, ode: &Ode, fixed: &'a ExprMap<Expr>) -> Self {
         Self {
             g,
+            time: ode.time(),
             moving: ode.moving(g),
             fixed,
             switches: Vec::new(),
@@ -56,10 +60,14 @@ impl<'a> Freezer<'a> {
         let Some(mut to_twin) = ode.to_twin() else { return };
         for own in self.switches.clone() {
             let argument = g.substitute(own.argument(), &to_twin);
-            // Staircases are functions of time, so a twin holds nothing of its own.
             if argument != own.argument() {
                 let twin = self.switch(own.branching.of(argument), own.can_jump);
-                for (own, twin) in [(own.mode, twin.mode), (own.exit, twin.exit)] {
+                for &(_, lookup) in own.held.iter().skip(twin.held.len()) {
+                    let Node::Lookup(index, _) = g.node(lookup) else { unreachable!("a mode is a symbol") };
+                    let staircase = g.staircase(index);
+                    hold(g, twin, &staircase.name, staircase.values.clone());
+                }
+                for (own, twin) in own.symbols().zip(twin.symbols()).chain([(own.exit, twin.exit)]) {
                     to_twin.insert(own, twin);
                     ode.twin_modes.insert(own, twin);
                 }
@@ -75,6 +83,7 @@ impl<'a> Freezer<'a> {
     fn freeze_all(&mut self, roots: &[Expr], is_differentiated: bool) -> Vec<Expr> {
         let g = self.g;
         let mut new = ExprMap::<Expr>::default();
+        let mut smoothness = None;
         for (e, node) in g.reachable(roots) {
             // An even power of `abs` is smooth, and keeps its curvature at zero only without a mode.
             if let Node::Power(base, n) = node
@@ -92,12 +101,27 @@ impl<'a> Freezer<'a> {
                 && let Some(branching) = g.branching(rebuilt)
                 && self.moves(branching.argument())
             {
-                self.has_corners |= is_differentiated && g.is_jump(node);
-                frozen = self.branch(frozen, branching, is_differentiated || g.is_jump(node));
+                // The order of the first derivative that may jump. A motion can rest on a table's knot, where the
+                // rounding errors of a smooth function must not count as jumps.
+                let order = if self.is_table_of_state(node) {
+                    smoothness.get_or_insert_with(|| Smoothness::new(g, roots)).at(g, node)
+                } else {
+                    u8::from(!g.is_jump(node))
+                };
+                self.has_corners |= is_differentiated && order == 0;
+                frozen = self.branch(frozen, branching, order <= u8::from(is_differentiated));
             }
             new.insert(e, frozen);
         }
         roots.iter().map(|root| new[root]).collect()
+    }
+
+    fn is_table_of_state(&self, node: Node) -> bool {
+        let Node::Lookup(_, argument) = node else { return false };
+        self.g
+            .symbols_in(&[argument])
+            .iter()
+            .any(|symbol| *symbol != self.time && self.moving.contains(symbol))
     }
 
     fn moves(&self, e: Expr) -> bool {
@@ -125,7 +149,7 @@ impl<'a> Freezer<'a> {
                 g.scale(factor, switch.mode)
             }
             Branching::Floor(_) => self.switch(branching, can_jump).mode,
-            Branching::Step(staircase, _) => return self.held(e, staircase, branching),
+            Branching::Step(staircase, _) => return self.held(e, staircase, branching, can_jump),
         };
         match node {
             Node::Unary(Unary::Abs | Unary::Sqrt, _) => g.mul(mode, branching.argument()),
@@ -163,13 +187,14 @@ impl<'a> Freezer<'a> {
     }
 
     /// The symbol that holds the lookup `e`.
-    fn held(&mut self, e: Expr, staircase: u32, branching: Branching) -> Expr {
+    fn held(&mut self, e: Expr, staircase: u32, branching: Branching, can_jump: bool) -> Expr {
         if let Some(&symbol) = self.lookups.get(&e) {
+            self.switch(branching, can_jump);
             return symbol;
         }
         let g = self.g;
         let staircase = g.staircase(staircase);
-        let symbol = hold(g, self.switch(branching, true), &staircase.name, staircase.values.clone());
+        let symbol = hold(g, self.switch(branching, can_jump), &staircase.name, staircase.values.clone());
         self.lookups.insert(e, symbol);
         symbol
     }
@@ -230,8 +255,9 @@ fn new_switch(g: &Graph, branching: Branching) -> Switch {
     if let Branching::Step(staircase, argument) = branching {
         let knots = g.staircase(staircase).knots.clone();
         let values = (0..knots.len()).map(|k| k as f64).collect();
+        let piece = if g.staircase(staircase).piece == Piece::Range { Piece::Range } else { Piece::Other };
         let numbers =
-            g.lookup(Staircase { name: "sample".to_owned(), knots: knots.clone(), values }, argument);
+            g.lookup(Staircase { name: "sample".to_owned(), piece, knots: knots.clone(), values }, argument);
         switch.branching =
             g.branching(g.node(numbers)).expect("the argument moves, so the lookup is not folded");
         hold(g, &mut switch, "lower_knot", knots.to_vec());
@@ -248,6 +274,9 @@ fn hold(g: &Graph, switch: &mut Switch, name: &str, values: Vec<f64>) -> Expr {
         _ => (0..values.len()).map(|k| k as f64 - 0.5).collect(),
     };
     let symbol = g.symbol(name);
-    switch.held.push((symbol, g.lookup(Staircase { name: name.to_owned(), knots, values }, switch.mode)));
+    switch.held.push((
+        symbol,
+        g.lookup(Staircase { name: name.to_owned(), piece: Piece::Other, knots, values }, switch.mode),
+    ));
     symbol
 }

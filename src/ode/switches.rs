@@ -4,7 +4,7 @@
 //! the mode flips.
 
 use super::Ode;
-use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
+use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Piece, Unary};
 
 /// Every precision holds a mode up to this size.
 const MAX_WHOLE_PART: f64 = 1e30;
@@ -75,12 +75,22 @@ impl Switch {
         }
     }
 
-    /// How far the argument is from the nearest boundary, with its sign. Staircases are never searched for grazes.
+    /// How far the argument is from the nearest boundary, with its sign.
     pub fn gap(&self, g: &Graph) -> Expr {
         match self.branching {
             Branching::Floor(argument) => g.sub(argument, g.nearest(argument)),
-            Branching::Sign(argument) | Branching::Step(_, argument) => argument,
+            Branching::Sign(argument) => argument,
+            Branching::Step(_, argument) => {
+                let [past_lower, past_upper] = [0, 1].map(|knot| g.sub(argument, self.held[knot].0));
+                g.select(g.below(past_lower, g.neg(past_upper)), past_lower, past_upper)
+            }
         }
+    }
+
+    /// The name of the table, if this switch is at that table's ends.
+    pub fn bounded_table(&self, g: &Graph) -> Option<String> {
+        let Branching::Step(numbers, _) = self.branching else { return None };
+        g.name(self.held.last()?.0).filter(|_| g.staircase(numbers).piece == Piece::Range)
     }
 
     /// The mode after a flip. The argument may be a rounding error short of the boundary.

@@ -127,6 +127,8 @@ impl Terms {
                     | Unary::Tanh
                     | Unary::Atan
                     | Unary::Asinh
+                    | Unary::Erf
+                    | Unary::Bessel(_)
                     | Unary::Log,
                     _,
                 ) => size(a).min(1.0),

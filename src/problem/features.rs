@@ -33,7 +33,15 @@ const MIN_SHARP_POWER: f64 = 8.0;
 fn saturating_argument(node: Node) -> Option<Expr> {
     match node {
         Node::Unary(
-            Unary::Exp | Unary::Tanh | Unary::Atan | Unary::Sinh | Unary::Cosh | Unary::Sech | Unary::Csch,
+            Unary::Exp
+            | Unary::Tanh
+            | Unary::Atan
+            | Unary::Sinh
+            | Unary::Cosh
+            | Unary::Sech
+            | Unary::Csch
+            | Unary::Erf
+            | Unary::Erfc,
             a,
         ) => Some(a),
         _ => None,
@@ -68,7 +76,7 @@ impl Features<'_> {
     fn add_angles(&mut self, e: Expr, sharpness: f64) {
         let g = self.g;
         for (part, node) in g.reachable(&[e]) {
-            if let Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, angle) = node
+            if let Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan | Unary::Bessel(_), angle) = node
                 && self.changing.contains(&part)
                 && (self.seen_angles.insert(angle) || sharpness > 1.0)
             {

@@ -17,9 +17,10 @@ fn size_of_all_terms(g: &Graph, e: Expr) -> Expr {
             Node::Binary(Binary::Div, a, b) => g.div(sizes[&a], g.abs(b)),
             Node::Power(a, n) => g.mul(sizes[&a], g.abs(g.power(a, n - 1))),
             Node::Unary(Unary::Neg, a) => sizes[&a],
-            Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh, a) => {
-                g.add(g.abs(part), sizes[&a])
-            }
+            Node::Unary(
+                Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh | Unary::Erf | Unary::Bessel(_),
+                a,
+            ) => g.add(g.abs(part), sizes[&a]),
             Node::Select(condition, a, b) => g.select(condition, sizes[&a], sizes[&b]),
             _ => g.abs(part),
         };

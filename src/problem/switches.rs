@@ -249,7 +249,13 @@ impl Problem {
         let mut of_conjugates = Vec::new();
         for switch in self.own_switches() {
             let argument = switch.argument();
-            let is_this = self.is_crossed(switch);
+            let mut is_this = self.is_crossed(switch);
+            // Another corner of the Lagrangian must not make one of the rounding errors at a table's knot.
+            if matches!(switch.branching, Branching::Step(..))
+                && g.depends_on(&[argument], &system.state.coordinates)
+            {
+                is_this = g.and(is_this, self.has_jumped(system.lagrangian, beyond, self.solver.precision));
+            }
             if g.depends_on(&[argument], conjugates) {
                 of_conjugates.push(is_this);
             } else if g.depends_on(&[argument], coordinates) {

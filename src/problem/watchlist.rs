@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 
 use super::surface::{Surface, surface};
 use super::{Bridges, Problem, margins};
-use crate::expr::{Binary, Branching, Expr, ExprMap, Graph, Node, Unary};
+use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
 use crate::ode::CopyKind;
 
 /// A quantity and its rate of change along the slopes.
@@ -114,7 +114,7 @@ pub struct Watchlist {
 /// The angles inside `roots`. With `with_laps`, `floor` and `mod` count as turns.
 fn angles_in(g: &Graph, roots: &[Expr], with_laps: bool) -> Vec<Expr> {
     let angle = |(_, node): (Expr, Node)| match node {
-        Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, angle) => Some(angle),
+        Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan | Unary::Bessel(_), angle) => Some(angle),
         Node::Unary(Unary::Floor, turns) if with_laps => Some(g.scale(TAU, turns)),
         Node::Binary(Binary::Mod, a, b) if with_laps => Some(g.scale(TAU, g.div(a, b))),
         _ => None,
@@ -246,7 +246,7 @@ fn watch_switches(problem: &Problem, slopes: &Slopes, law_exits: &[Expr]) -> (Ve
             has_exit = g.any([has_exit, is_leaving]);
         }
         let is_steady = is_timed && !g.depends_on(&[rate], &[time]);
-        if !is_steady && !matches!(switch.branching, Branching::Step(..)) {
+        if !is_steady {
             gaps.push(Watched { value: problem.fold(switch.gap(g)), rate });
         }
     }

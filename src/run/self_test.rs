@@ -26,6 +26,8 @@ const TESTS: &[Test] = &[
     ("inverse trigonometry", |subject| subject.compare(cases::INVERSE_TRIGONOMETRY)),
     ("exponentials", |subject| subject.compare(cases::EXPONENTIALS)),
     ("powers", |subject| subject.compare(cases::POWERS)),
+    ("error functions", |subject| subject.compare(cases::ERROR_FUNCTIONS)),
+    ("Bessel functions", |subject| subject.compare(cases::BESSEL_FUNCTIONS)),
     ("a checked run", checked_run),
 ];
 

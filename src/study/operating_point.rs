@@ -124,7 +124,8 @@ impl<'a> Opened<'a> {
     fn input_names(&self) -> Vec<String> {
         let sections =
             ["parameters", "signals"].map(|key| self.declarations.root.section(key).unwrap_or_default());
-        let forces = self.all.inputs.iter().map(|input| input.name.clone()).filter(|name| name.starts_with("force("));
+        let forces =
+            self.all.inputs.iter().map(|input| input.name.clone()).filter(|name| name.starts_with("force("));
         sections.into_iter().flatten().map(|item| item.name.clone()).chain(forces).collect()
     }
 

@@ -20,6 +20,7 @@ mod control;
 mod costs;
 mod defaults;
 mod derive;
+mod equations;
 mod escapes;
 mod events;
 mod faults;
@@ -27,6 +28,8 @@ mod faults;
 mod file_systems;
 mod folders;
 mod friction;
+mod functions;
+mod hamiltonians;
 mod harness;
 mod impulses;
 mod invariants;
@@ -145,6 +148,9 @@ fn main() -> ExitCode {
         costs::enrol,
         defaults::enrol,
         derive::enrol,
+        equations::enrol,
+        functions::enrol,
+        hamiltonians::enrol,
         escapes::enrol,
         events::enrol,
         faults::enrol,

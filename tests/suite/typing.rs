@@ -140,7 +140,7 @@ fn subs_differentiates_by_an_argument() {
         ["Subs(diff(u^4*x, u, 2), u, x + 1)", "Subs(diff(u^3, u), u, x)'", "Subs(diff(sinc(u), u, u), u, 0)"];
     assert_close(&tabulated("cpu", "f64", &[2.0], &terms).concat(), &[216.0, 12.0, -1.0 / 3.0], 1e-14);
     for (term, words) in [
-        ("diff(x^2, x)", "by `t`, or by the variable of a `Subs`"),
+        ("diff(x^2, 2*x)", "differentiates by a component of the state"),
         ("Subs(x^2, x, 1)", "a name that the study does not use"),
         ("Subs(diff(u*t, u, t, t), u, 1)", "by one variable"),
     ] {

@@ -3,7 +3,7 @@
 use super::Case;
 use super::operands::Domain::*;
 use crate::expr::{Series, Tail};
-use crate::kernel::{Limit, Term, elementary};
+use crate::kernel::{Limit, Term, elementary, special};
 use crate::precision::Precision;
 
 fn finite(value: f64, precision: Precision) -> f64 {
@@ -273,4 +273,44 @@ pub const POWERS: &[Case] = &[
 /// A power is `exp(y log x)`, which magnifies the rounding of its argument by that argument's size.
 fn power_scale(x: &[f64]) -> f64 {
     x[0].abs().powf(x[1]) * (1.0 + (x[1] * x[0].abs().ln()).abs())
+}
+
+pub const ERROR_FUNCTIONS: &[Case] = &[
+    Case::new("erf(x)", &[UpTo(7.0)], |x| special::erf(x[0]), |x, _| libm::erf(x[0])).within(FUNCTION),
+    Case::new("erf(x)", &[Real], |x| special::erf(x[0]), |x, _| libm::erf(x[0])).within(FUNCTION),
+    // Further out, the low part of an f32x2 underflows.
+    Case::new("erfc(x)", &[UpTo(7.0)], |x| special::erfc(x[0]), |x, _| libm::erfc(x[0]))
+        .within(2.0 * FUNCTION),
+    Case::new(
+        "is_finite(erf(x))",
+        &[Special],
+        |x| special::erf(x[0]).is_finite(),
+        |x, _| (!x[0].is_nan()).into(),
+    ),
+];
+
+pub const BESSEL_FUNCTIONS: &[Case] = &[
+    Case::new("besselj(0, x)", &[UpTo(30.0)], |x| special::bessel(0, x[0]), |x, _| libm::j0(x[0]))
+        .within(FUNCTION)
+        .relative_to(|x| bessel_scale(0, x[0])),
+    Case::new("besselj(1, x)", &[Angle], |x| special::bessel(1, x[0]), |x, _| libm::j1(x[0]))
+        .within(FUNCTION)
+        .relative_to(|x| bessel_scale(1, x[0])),
+    Case::new("besselj(3, x)", &[UpTo(30.0)], |x| special::bessel(3, x[0]), |x, _| libm::jn(3, x[0]))
+        .within(FUNCTION)
+        .relative_to(|x| bessel_scale(3, x[0])),
+    Case::new(
+        "besselj(40, x + 48)",
+        &[UpTo(32.0)],
+        |x| special::bessel(40, x[0] + 48.0),
+        |x, _| libm::jn(40, x[0] + 48.0),
+    )
+    .within(FUNCTION)
+    .relative_to(|x| bessel_scale(40, x[0] + 48.0)),
+];
+
+/// The function's size, and how far a relative change of its argument moves it.
+fn bessel_scale(order: i32, x: f64) -> f64 {
+    let slope = 0.5 * (libm::jn(order - 1, x) - libm::jn(order + 1, x));
+    libm::jn(order, x).abs() + (x * slope).abs()
 }

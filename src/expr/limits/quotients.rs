@@ -288,6 +288,11 @@ fn closed_form(g: &Graph, tail: Tail, z: Expr) -> Expr {
         Series::Cos => g.unary(if is_hyperbolic { Unary::Cosh } else { Unary::Cos }, x),
         Series::Atan => over_x(if is_hyperbolic { Unary::Atanh } else { Unary::Atan }),
         Series::Asin => over_x(if is_hyperbolic { Unary::Asinh } else { Unary::Asin }),
+        Series::Erf => g.scale(std::f64::consts::FRAC_2_SQRT_PI.recip(), over_x(Unary::Erf)),
+        Series::Bessel(order) => {
+            let leading = g.scale(Series::bessel_factor(order.into()), g.power(x, order.into()));
+            g.div(g.unary(Unary::Bessel(order.into()), x), leading)
+        }
     };
     let drop_term = |rest, n| g.div(g.sub(rest, g.number(tail.series.coefficient(n))), z);
     (0..usize::from(tail.dropped)).fold(whole, drop_term)

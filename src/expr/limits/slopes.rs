@@ -1,6 +1,8 @@
 //! Slope arithmetic: the divided difference `(f(ε) - f(0))/ε` of an expression, as an exact formula in which nothing
 //! cancels as ε tends to zero (Krawczyk and Neumaier, "Interval slopes for rational functions", 1985).
 
+use std::f64::consts::FRAC_2_SQRT_PI;
+
 use super::Workspace;
 use super::zero_test::ZeroTest;
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Series, Tail, Unary};
@@ -163,6 +165,13 @@ impl<'s> Slopes<'s> {
             Tanh => g.div(sine, g.mul(g.unary(Cosh, a), g.unary(Cosh, a0))),
             Atan | Atanh if g.is_zero(a0) => self.tail(Series::Atan, 0, z),
             Asin | Asinh if g.is_zero(a0) => self.tail(Series::Asin, 0, z),
+            Erf if g.is_zero(a0) => g.scale(FRAC_2_SQRT_PI, self.tail(Series::Erf, 0, z)),
+            Erfc if g.is_zero(a0) => g.scale(-FRAC_2_SQRT_PI, self.tail(Series::Erf, 0, z)),
+            Bessel(0) if g.is_zero(a0) => g.mul(change, self.tail(Series::Bessel(0), 1, z)),
+            Bessel(order @ ..=Series::MAX_BESSEL_ORDER) if g.is_zero(a0) => {
+                let leading = g.scale(Series::bessel_factor(order), g.power(change, i32::from(order) - 1));
+                g.mul(leading, self.tail(Series::Bessel(order as u8), 0, z))
+            }
             Tail(tail) if g.is_zero(a0) && tail.dropped < self::Tail::MAX_DROPPED => {
                 self.tail(tail.series, tail.dropped + 1, a)
             }

@@ -49,9 +49,11 @@ fn candidates(space: &Workspace, factor: Expr, numerator: Expr) -> Vec<Expr> {
     for (e, node) in parts {
         match node {
             Node::Symbol(_) => found.push(e),
-            Node::Unary(Exp | Sin | Cos | Tan | Sinh | Cosh | Tanh | Asin | Atan | Asinh | Atanh, a) => {
-                found.extend(g.factors(a))
-            }
+            Node::Unary(
+                Exp | Sin | Cos | Tan | Sinh | Cosh | Tanh | Asin | Atan | Asinh | Atanh | Erf | Erfc
+                | Bessel(_),
+                a,
+            ) => found.extend(g.factors(a)),
             Node::Unary(Log, a) => found.push(less_one(a)),
             Node::Binary(Binary::Sub, a, b) => found
                 .extend(equal_arguments(g, a, b).or_else(|| equal_arguments(g, b, a)).unwrap_or_default()),

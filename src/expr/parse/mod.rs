@@ -30,6 +30,8 @@ pub(super) enum Form {
     Series(Binary, Box<Syntax>, Vec<Counter>),
     /// A time derivative.
     Prime(Box<Syntax>),
+    /// `f'(x)`: a function, the number of primes, and the arguments.
+    Slope(String, i64, Vec<Syntax>),
     Unary(Unary, Box<Syntax>),
     /// Operators applied from left to right. A flat list keeps long sums shallow.
     Chain(Box<Syntax>, Vec<(Binary, Syntax)>),
@@ -40,6 +42,15 @@ pub(super) enum Form {
 impl Syntax {
     pub fn number(value: f64) -> Self {
         Self { span: 0..0, form: Form::Number(value) }
+    }
+
+    /// The name that this is, and the number of primes after it.
+    fn primed_name(&self) -> Option<(String, i64)> {
+        match &self.form {
+            Form::Name(name) => Some((name.clone(), 0)),
+            Form::Prime(inner) => inner.primed_name().map(|(name, primes)| (name, primes + 1)),
+            _ => None,
+        }
     }
 }
 
@@ -287,6 +298,15 @@ impl Parser<'_> {
                         && self.text[self.span().start..].starts_with("(t)") =>
                 {
                     self.next += 3;
+                    continue;
+                }
+                Token::Mark("(") => {
+                    let Some((name, primes @ 1..)) = operand.primed_name() else { break };
+                    self.descend()?;
+                    let opening = self.span();
+                    self.next += 1;
+                    let arguments = self.arguments(&opening, ")")?;
+                    operand = self.since(start, Form::Slope(name, primes, arguments));
                     continue;
                 }
                 _ => break,

@@ -77,6 +77,9 @@ pub fn parse_equation(text: &str) -> Result<Equation, TextError> {
         if matches!(p.peek(), Token::Mark("=" | "<" | "<=" | ">" | ">=")) {
             return Err(p.error("an equation of motion has one `=`, and any comparison goes in brackets"));
         }
-        Ok(Equation { sides: [left, right], counters: if p.take("for") { p.counters()? } else { Vec::new() } })
+        Ok(Equation {
+            sides: [left, right],
+            counters: if p.take("for") { p.counters()? } else { Vec::new() },
+        })
     })
 }

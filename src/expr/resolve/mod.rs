@@ -1,6 +1,7 @@
 //! A syntax tree and the names in scope go in; an expression in the graph comes out.
 
 mod derivatives;
+mod special;
 
 use std::cell::Cell;
 use std::f64::consts::PI;
@@ -66,6 +67,21 @@ pub trait Scope {
     fn moves(&self, name: &str) -> bool;
     fn time_derivative(&self, _: Expr) -> Result<Expr, String> {
         Err("nothing moves here".to_owned())
+    }
+    /// Whether `diff` can differentiate by this: a component of the state, a parameter or the time.
+    fn is_variable(&self, _: Expr) -> bool {
+        false
+    }
+    /// The partial derivative by such a variable, or by a symbol that the resolver has made.
+    fn partial(&self, _: Expr, _variable: Expr) -> Result<Expr, String> {
+        Err("nothing varies here".to_owned())
+    }
+    /// Whether the name is a signal's, which can be read at any argument.
+    fn has_table(&self, _name: &str) -> bool {
+        false
+    }
+    fn table(&self, name: &str, _argument: Expr) -> Result<Expr, String> {
+        Err(format!("`{name}` is not available here"))
     }
     fn function(&self, _name: &str) -> Option<&Function> {
         None
@@ -234,6 +250,7 @@ impl<'a> Resolver<'a> {
             }
             Form::Call(name, arguments) => self.call(name, arguments, span)?,
             Form::Prime(inner) => self.rate_of(inner, 1, span)?,
+            Form::Slope(name, order, arguments) => Typed::number(self.slope(name, *order, arguments, span)?),
             Form::Unary(Unary::Not, a) => Typed::condition(g.unary(Unary::Not, self.condition(a)?)),
             Form::Unary(op, a) => Typed::number(g.unary(*op, self.number(a)?)),
             Form::Chain(first, rest) => {
@@ -341,6 +358,11 @@ impl<'a> Resolver<'a> {
         if of_time && (moves(own) || velocity_spelling(own, moves).is_some()) {
             return self.name(own, span);
         }
+        if self.names_table(name, arguments) {
+            require((1, false))?;
+            let value = self.scope.table(name, self.number(&arguments[0])?);
+            return value.map(Typed::number).map_err(|why| TextError::new(span, why));
+        }
         let Some(function) = BuiltIn::named(name) else { return self.probe(name, arguments, span) };
         require(function.arguments())?;
         let g = self.graph;
@@ -351,6 +373,7 @@ impl<'a> Resolver<'a> {
                 values[1..].iter().fold(values[0], |total, &value| g.binary(op, total, value))
             }
             BuiltIn::Composite(_, formula) => formula(g, &self.numbers(arguments)?),
+            BuiltIn::Bessel => self.bessel(arguments)?,
             BuiltIn::If => self.choice(arguments)?,
             BuiltIn::Diff => self.derivative(name, arguments, span)?,
             BuiltIn::Subs => self.substitution(arguments)?,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::data::{Entries, Staircases, hash};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Node, Unary};
-use crate::kernel::{Builder, Term, elementary};
+use crate::kernel::{Builder, Term, elementary, special};
 
 pub struct Emitter<'b> {
     b: &'b Builder,
@@ -125,6 +125,9 @@ fn unary(op: Unary, x: Term) -> Term {
         Unary::Abs => x.abs(),
         Unary::Sign => x.sign(),
         Unary::Floor => x.floor(),
+        Unary::Erf => special::erf(x),
+        Unary::Erfc => special::erfc(x),
+        Unary::Bessel(order) => special::bessel(order, x),
         Unary::Sech => elementary::sech(x),
         Unary::Csch => elementary::csch(x),
         Unary::Tail(tail) => elementary::tail(tail, x),

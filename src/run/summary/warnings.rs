@@ -1,5 +1,7 @@
 //! What a user should be told about a run.
 
+use std::collections::BTreeSet;
+
 use super::Drift;
 use crate::analysis::{ColumnStatistics, Tally};
 use crate::check::FalseCycles;
@@ -94,6 +96,9 @@ fn remedy(status: Status, is_adaptive: bool) -> &'static str {
 }
 
 fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>) {
+    let switches = problem.ode.switches.iter();
+    let tables: BTreeSet<String> =
+        switches.filter_map(|switch| switch.bounded_table(&problem.graph)).collect();
     for status in Status::ENDS.into_iter().filter(|status| status.has_failed()) {
         let Some(first) = tally.first(status) else { continue };
         let cause = match status {
@@ -103,6 +108,11 @@ fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>
                     .to_owned(),
             ),
             Status::Stalled if problem.is_map() => Some("`max_steps` is less than the iterations".to_owned()),
+            Status::Diverged if !tables.is_empty() => Some(format!(
+                "an argument left the table of `{}`, or else {}",
+                Vec::from_iter(tables.iter().cloned()).join("` or `"),
+                remedy(status, problem.solver.is_adaptive())
+            )),
             Status::Diverged if !problem.ode.impulses.is_empty() => Some(
                 "the state overflowed, or something jumped whose rate the equations need; replace the jump by a short ramp"
                     .to_owned(),

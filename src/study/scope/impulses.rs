@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Scope;
-use crate::expr::{Binary, Expr, ExprMap, ExprSet, Node, Unary};
+use crate::expr::{Binary, Expr, ExprMap, ExprSet, Node, Smoothness, Unary};
 
 /// An expression that may jump, and whose time derivative a study takes.
 #[derive(Clone, Copy)]
@@ -54,6 +54,20 @@ impl Scope<'_> {
         symbol
     }
 
+    /// The lookups in `e` that read a signal at another argument than the time, and at whose knots `e` does not jump.
+    fn continuous_lookups(&self, e: Expr) -> Vec<Expr> {
+        let g = self.graph;
+        let values: Vec<Expr> = self.signals.values().map(|signal| signal.value).collect();
+        let of_time: ExprSet = g.reachable(&values).into_iter().map(|(part, _)| part).collect();
+        let mut lookups = g.reachable(&[e]);
+        lookups.retain(|(part, node)| matches!(node, Node::Lookup(..)) && !of_time.contains(part));
+        if lookups.is_empty() {
+            return Vec::new();
+        }
+        let smoothness = Smoothness::new(g, &[e]);
+        lookups.into_iter().filter(|&(_, node)| smoothness.at(g, node) > 0).map(|(part, _)| part).collect()
+    }
+
     /// An angle that comes round has not jumped, and neither has an interpolated signal at its samples.
     fn may_jump(&self, e: Expr, moving: &ExprSet) -> bool {
         let g = self.graph;
@@ -65,8 +79,9 @@ impl Scope<'_> {
             .filter(|signal| !matches!(g.node(signal.value), Node::Lookup(..) | Node::Entry(..)))
         {
             continuous.insert(signal.value);
-            continuous.extend(signal.is_smooth.then(|| g.partial(signal.value, time)));
+            continuous.extend(signal.is_smooth().then(|| g.partial(signal.value, time)));
         }
+        continuous.extend(self.continuous_lookups(e));
         let is_turn = |e: Expr| self.known_value(e) == Some(TAU);
         let components = self.state.components();
         let comes_round = |node: Node| match node {
@@ -79,7 +94,9 @@ impl Scope<'_> {
         };
         let is_closed = |part: Expr, node: Node| continuous.contains(&part) || comes_round(node);
         let changing = g.dependents(&[e], moving);
-        let parts = g.reachable_through(&[e], |part, node| if is_closed(part, node) { 0 } else { 3 });
+        // The argument of a table may still jump.
+        let is_opaque = |part: Expr, node: Node| is_closed(part, node) && !matches!(node, Node::Lookup(..));
+        let parts = g.reachable_through(&[e], |part, node| if is_opaque(part, node) { 0 } else { 3 });
         parts
             .into_iter()
             .any(|(part, node)| g.is_jump(node) && !is_closed(part, node) && changing.contains(&part))

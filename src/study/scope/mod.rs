@@ -2,17 +2,19 @@
 
 mod impulses;
 mod noise;
+mod partials;
 mod probes;
 mod resolve;
 mod results;
+mod signal;
 mod state;
 mod symbols;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 pub use probes::{Frame, Frames, Plant};
 pub use results::ResultNames;
+pub use signal::{Signal, Signals};
 pub use state::{Declared, MAX_COMPONENTS, StateNames};
 pub use symbols::{Symbols, check_name};
 
@@ -22,15 +24,6 @@ use crate::expr::{Expr, ExprMap, ExprSet, Graph, Typed};
 use crate::mechanics::{State, System};
 use crate::problem::Requirement;
 use crate::sampling::Ensemble;
-
-/// A recorded function of time.
-pub struct Signal {
-    pub value: Expr,
-    /// Whether it has an acceleration.
-    pub is_smooth: bool,
-}
-
-pub type Signals = BTreeMap<String, Signal>;
 
 /// A view of what has been read so far, which each stage gives to its readers. It never changes: a stage that has
 /// read more makes a wider scope, with the `with_` methods.

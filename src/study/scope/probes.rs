@@ -150,6 +150,11 @@ pub(super) fn takes_label(name: &str) -> Option<bool> {
     PROBES.iter().find(|(known, ..)| *known == name).map(|&(_, first, _)| first == Label)
 }
 
+/// Whether this is a probe that a call with arguments means, even beside a signal of its name.
+pub(super) fn takes_arguments(name: &str) -> bool {
+    takes_label(name) == Some(true) || ["twin", "multiplier"].contains(&name)
+}
+
 pub(super) fn call(scope: Scope, name: &str, label: &str, arguments: &[Expr]) -> Probed {
     match PROBES.iter().find(|(known, ..)| *known == name) {
         Some((.., read)) => read(&Call { scope, name, label, arguments }),
@@ -264,7 +269,10 @@ impl Call<'_> {
             ));
         };
         if system.typed_equations().is_some() {
-            return Err(format!("`equations` have no Lagrangian, and so no `{}()`: write out its formula", self.name));
+            return Err(format!(
+                "`equations` have no Lagrangian, and so no `{}()`: write out its formula",
+                self.name
+            ));
         }
         if system.generalized_coordinates().is_empty() {
             return Err(format!("`{}()` needs a system with coordinates", self.name));

@@ -209,7 +209,10 @@ impl expr::Scope for Attempt<'_> {
             let name = || g.name(symbol).unwrap_or_default();
             if accelerations.contains(&symbol) {
                 let remedy = "make the acceleration a state of its own in `rates`";
-                return Err(format!("`equations` are of second order, so they cannot hold `{}'`: {remedy}", name()));
+                return Err(format!(
+                    "`equations` are of second order, so they cannot hold `{}'`: {remedy}",
+                    name()
+                ));
             } else if state.first_order[..pairs].contains(&symbol) {
                 return Err(format!(
                     "`{}'` follows from the Hamiltonian, so it is for forces, rates, measures, events and saved columns: \
@@ -224,6 +227,22 @@ impl expr::Scope for Attempt<'_> {
         let rate = if g.depends_on(&[e], &state.velocities) { self.noted_as_derived(rate) } else { rate };
         // What follows from the equations of motion cannot enter them.
         Ok(if plant.is_some() { rate } else { g.add(rate, self.scope.impulses_of(e, &state.moving())) })
+    }
+
+    fn is_variable(&self, e: Expr) -> bool {
+        self.scope.is_variable(e)
+    }
+
+    fn partial(&self, e: Expr, variable: Expr) -> std::result::Result<Expr, String> {
+        self.scope.partial(e, variable)
+    }
+
+    fn has_table(&self, name: &str) -> bool {
+        self.scope.signals.contains_key(name) && !probes::takes_arguments(name)
+    }
+
+    fn table(&self, name: &str, argument: Expr) -> std::result::Result<Expr, String> {
+        self.scope.signals[name].at(self.scope.graph, name, self.scope.state.time, argument)
     }
 
     fn function(&self, name: &str) -> Option<&Function> {

@@ -47,6 +47,8 @@ pub(super) struct Memo {
     pub results: RefCell<BTreeMap<String, Expr>>,
     /// Whether an expression has asked for `energy()` or the like before that was known.
     pub lacks_energies: Cell<bool>,
+    /// The computed parameters that a `diff` is following, outermost first.
+    pub followed: RefCell<Vec<Expr>>,
     /// The terms resolved so far, which have one limit for the whole study.
     pub work: Cell<usize>,
 }
@@ -196,7 +198,10 @@ impl Symbols {
     /// Has the definitions that hold any of these symbols resolved again when they are next used.
     pub fn forget_definitions_with(&self, symbols: &[Expr]) {
         if !symbols.is_empty() {
-            self.memo.definitions.borrow_mut().retain(|_, value| !self.graph.depends_on(&[value.expr], symbols));
+            self.memo
+                .definitions
+                .borrow_mut()
+                .retain(|_, value| !self.graph.depends_on(&[value.expr], symbols));
         }
     }
 

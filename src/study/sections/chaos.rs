@@ -34,7 +34,8 @@ pub fn read(scope: Scope, root: &Item, problem: &Problem) -> Result<Chaos> {
     let Some(table) = table(root)? else { return Ok(Chaos::default()) };
     let g = scope.graph;
     // A controller's applied demands and the user's modes are no directions of the motion.
-    let of_plant = 2 * scope.state.coordinates.len() + system::first_order_states(system::table(root)?)?.len();
+    let of_plant =
+        2 * scope.state.coordinates.len() + system::first_order_states(system::table(root)?)?.len();
     let free = of_plant + ControllerStates::read(root, scope.state_names().longest_delay)?.memory();
     let is_sampled = problem.events.iter().any(|event| event.role.holds_samples());
     let remembered = if is_sampled { of_plant..free } else { 0..0 };

@@ -23,7 +23,10 @@ fn unsaturated(g: &Graph, roots: &[Expr], zeros: &ExprMap<Expr>) -> Vec<Expr> {
     for (e, _) in g.reachable(roots).into_iter().filter(|(e, _)| impulsive.contains(e)) {
         let is_clamp =
             one_sided(e).is_some_and(|(outer, inner)| one_sided(inner).is_some_and(|(op, _)| op != outer));
-        let saturates = matches!(g.node(e), Node::Unary(Unary::Tanh | Unary::Atan | Unary::Sign, _));
+        let saturates = matches!(
+            g.node(e),
+            Node::Unary(Unary::Tanh | Unary::Atan | Unary::Erf | Unary::Erfc | Unary::Sign, _)
+        );
         if is_clamp || saturates {
             bounded.insert(e, g.substitute(e, zeros));
         }

@@ -1,4 +1,4 @@
-//! `[signals]`: recorded values or waypoints, as functions of time.
+//! `[signals]`: recorded values or waypoints, as functions of time or of any other argument.
 
 use std::sync::Arc;
 
@@ -88,10 +88,24 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<ReadSignals>
             all_values.push((name, values));
             value
         };
-        let is_smooth = !matches!(interpolation, Interpolation::Held | Interpolation::Linear);
-        signals.insert(table.name.clone(), Signal { value, is_smooth });
+        let parameters = parameters_in_samples(scope.with_signals(&signals), table)?;
+        signals
+            .insert(table.name.clone(), Signal::new(value, interpolation, parameters, epoch, [first, last]));
     }
     Ok(ReadSignals { signals, recordings, values: all_values, batched, row })
+}
+
+/// The parameters that a signal's listed samples use.
+fn parameters_in_samples(scope: Scope, table: &Item) -> Result<Vec<Expr>> {
+    let samples = formulas_in_samples(table).map(|item| scope.constant(item)).collect::<Result<Vec<_>>>()?;
+    Ok(scope.graph.symbols_in(&samples))
+}
+
+fn formulas_in_samples(table: &Item) -> impl Iterator<Item = &Item> {
+    // A long list of plain numbers is not made into items.
+    let lists = [table.get("times"), table.get("values")].into_iter().flatten();
+    let samples = lists.filter(|list| matches!(list.value, Value::Array(_))).flat_map(Item::one_or_many);
+    samples.filter(|item| matches!(item.value, Value::Text(_)))
 }
 
 /// A signal's `values`, if they stand for a program's sequences.
@@ -144,9 +158,7 @@ pub fn refuse_shifted_samples(scope: Scope, root: &Item, values: &InputValues) -
         return Ok(());
     }
     let g = scope.graph;
-    let lists = root.section("signals")?.iter().flat_map(|table| [table.get("times"), table.get("values")]);
-    let samples = lists.flatten().flat_map(|list| list.array().unwrap_or_default());
-    for item in samples.filter(|item| matches!(item.value, Value::Text(_))) {
+    for item in root.section("signals")?.iter().flat_map(formulas_in_samples) {
         let used = g.symbols_in(&[scope.constant(item)?]);
         let formulas: Vec<Expr> = used.iter().filter_map(|symbol| values.of.get(symbol).copied()).collect();
         if let Some((name, _)) = values.shifts.iter().find(|(_, shift)| g.depends_on(&formulas, &[*shift])) {

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::expr::{Expr, ExprMap};
 use crate::mechanics::{Actuator, ControlLaw, Sampler, SensorNoise, System, TrackingError, integrand};
 use crate::problem::{Event, Measure, Reduction, Requirement, Role, Saturation, Solver, Trigger};
-use crate::study::scope::Scope;
+use crate::study::scope::{Scope, Signal};
 use states::integral_name;
 
 const KEYS: [&str; 12] = [
@@ -75,9 +75,11 @@ pub fn starts<'d>(scope: Scope, root: &'d Item, initial: &[(usize, &Item)]) -> R
                 "inverse dynamics needs a `target` for every coordinate, and `{name}` has none"
             )));
         };
-        let is_rough =
-            |part: Expr| scope.signals.values().any(|signal| signal.value == part && !signal.is_smooth);
-        if g.reachable(&[target]).iter().any(|&(part, _)| is_rough(part)) {
+        let parts = g.reachable(&[target]);
+        let is_read = |signal: &Signal| {
+            signal.is_table_in(g, target) || parts.iter().any(|&(part, _)| part == signal.value)
+        };
+        if scope.signals.values().any(|signal| !signal.is_smooth() && is_read(signal)) {
             return Err(item.error(
                 "inverse dynamics needs accelerations, so give this signal interpolation = \"cubic\"",
             ));

@@ -44,7 +44,9 @@ pub(super) fn read(scope: Scope, table: &Item, list: &Item) -> Result<System> {
     let vanishes = |e: Expr| system.vanishes(g, scope.ensemble.fold(g, e));
     system.forces = solve_linear(g, &typed.mass, &typed.force, known, vanishes).map_err(|k| {
         let name = &names[k].name;
-        list.error(format!("these do not determine `{name}''`: the matrix of the accelerations' factors is singular"))
+        list.error(format!(
+            "these do not determine `{name}''`: the matrix of the accelerations' factors is singular"
+        ))
     })?;
     system.lagrangian = g.scale(0.5, g.dot(&scope.state.velocities, &scope.state.velocities));
     system.formulation = Formulation::Equations(Arc::new(typed));
@@ -86,7 +88,9 @@ fn add_equation(scope: Scope, item: &Item, sides: [Expr; 2], typed: &mut TypedEq
         }
     }
     if at_rest.is_empty() {
-        return Err(item.error("this holds no acceleration, such as x'': an equation of first order goes in `rates`"));
+        return Err(
+            item.error("this holds no acceleration, such as x'': an equation of first order goes in `rates`")
+        );
     }
     let force = g.substitute(g.sub(sides[1], sides[0]), &at_rest);
     typed.force.push(scope.checked_load(item, scope.with_limits(force))?);

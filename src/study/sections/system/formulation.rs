@@ -28,7 +28,9 @@ pub fn refuse_mixtures(root: &Item, table: &Item) -> Result<()> {
         let is_foreign = |other: &&Item| other.name != whole && !companions.contains(&other.name.as_str());
         if let Some(other) = table.entries()?.iter().find(is_foreign).or(root.get("controller")) {
             let name = &other.name;
-            return Err(other.key_error(format!("`{name}` cannot stand beside `{whole}`: {}", remedy(whole, name))));
+            return Err(
+                other.key_error(format!("`{name}` cannot stand beside `{whole}`: {}", remedy(whole, name)))
+            );
         }
         if table.list("coordinates").is_empty() {
             return Err(item.error("this needs `coordinates`, as in coordinates = [\"x\"]"));

@@ -119,7 +119,9 @@ pub fn read(scope: Scope, table: &Item, robot: Option<&Robot>) -> Result<Mechani
     } else if let Some(item) = table.get("equations") {
         equations::read(scope, table, item)?
     } else {
-        return energies::offering(scope, table, |scope, table| read_with(scope, table, robot, &|_, term| term));
+        return energies::offering(scope, table, |scope, table| {
+            read_with(scope, table, robot, &|_, term| term)
+        });
     };
     Ok(Mechanism {
         system,
