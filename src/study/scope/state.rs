@@ -46,7 +46,16 @@ impl StateNames {
         let mut components: Vec<String> = coordinates.iter().map(|q| q.name.clone()).collect();
         components.extend(coordinates.iter().map(|q| format!("{}_dot", q.name)));
         components.extend(first_order.iter().map(|state| state.name.clone()));
-        Self { coordinates, first_order, canonical_pairs: 0, user_modes, longest_delay: 0, components, white_noises: Vec::new(), is_iterated: false }
+        Self {
+            coordinates,
+            first_order,
+            canonical_pairs: 0,
+            user_modes,
+            longest_delay: 0,
+            components,
+            white_noises: Vec::new(),
+            is_iterated: false,
+        }
     }
 
     /// The coordinates of a Lagrangian or of a Hamiltonian.
