@@ -62,7 +62,8 @@ impl<'p> Symmetries<'p> {
         roots.extend(system.constraints.iter().map(|constraint| Root::plain(constraint.value)));
         roots.extend(system.laws.all.iter().map(|law| Root::plain(law.argument)));
         // A step in the potential makes no force but at its edge.
-        let switches = g.switches(&[system.lagrangian], &ode.moving(g));
+        let energy = system.hamiltonian().map_or(system.lagrangian, |hamiltonian| hamiltonian.value);
+        let switches = g.switches(&[energy], &ode.moving(g));
         roots.extend(switches.into_iter().filter(|&(_, node)| g.is_jump(node)).map(|(e, _)| Root::plain(e)));
         for event in &problem.events {
             match event.trigger {
