@@ -8,21 +8,32 @@ import numpy as np
 Input = dict[str, Any]
 
 
-def grid(start: Any, stop: Any, points: int, *, log: bool = False, endpoint: bool = True) -> Input:
-    """An axis of the grid, like `numpy.linspace` or, with `log`, `numpy.geomspace`."""
+def grid(
+    start: Any, stop: Any, points: int, *, log: bool = False, endpoint: bool = True, carry: bool = False
+) -> Input:
+    """An axis of the grid, like `numpy.linspace` or, with `log`, `numpy.geomspace`.
+
+    With `carry`, each point starts in the state in which the one before ended.
+    """
     axis = {"from": start, "to": stop, "points": points}
     if log:
         axis["log"] = True
     if not endpoint:
         axis["endpoint"] = False
+    if carry:
+        axis["carry"] = True
     return axis
 
 
-def values(values: Iterable[Any]) -> Input:
-    """An axis of the grid with these values. Axes multiply, whereas bare arrays pair up as rows."""
+def values(values: Iterable[Any], *, carry: bool = False) -> Input:
+    """An axis of the grid with these values. Axes multiply, whereas bare arrays pair up as rows.
+
+    With `carry`, each point starts in the state in which the one before ended.
+    """
+    carried: Input = {"carry": True} if carry else {}
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
-        return {"values": values.tolist()}
-    return {"values": list(values) if isinstance(values, Iterable) else values}
+        return {"values": values.tolist()} | carried
+    return {"values": list(values) if isinstance(values, Iterable) else values} | carried
 
 
 def _given(**keys: Any) -> Input:

@@ -131,10 +131,7 @@ impl WidestPairs {
         let accurate = Problem { solver, save_every: None, ..self.problem.clone() };
         let mut indices: Vec<u64> = self.pairs.iter().flat_map(|pair| [pair.index, pair.index + 1]).collect();
         indices.sort_unstable();
-        let inputs = accurate.inputs(indices);
-        let ends =
-            Engine::new(&accurate, &Device::Cpu).ok()?.integrate(&accurate, &inputs, &|_| Ok(())).ok()?;
-        let chunk = Chunk { inputs, ends };
+        let chunk = Engine::new(&accurate, &Device::Cpu).ok()?.rows(&accurate, &indices, &|_| Ok(())).ok()?;
         let value = |index: u64| {
             let row = chunk.inputs.indices.binary_search(&index).ok()?;
             let value = self.column.values(&chunk.inputs, &chunk.ends)[row];

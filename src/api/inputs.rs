@@ -116,7 +116,7 @@ fn values(g: &Graph, ensemble: &Ensemble, input: Expr) -> Vec<f64> {
 fn narrowed(g: &Graph, ensemble: &Ensemble, input: Expr) -> Ensemble {
     let mut needed = g.symbols_in(&[input]);
     for varied in &ensemble.varied {
-        if let Source::Derived(formula) = varied.source
+        if let Source::Derived(formula) | Source::Carried { first: formula, .. } = varied.source
             && needed.contains(&varied.symbol)
         {
             needed.extend(g.symbols_in(&[formula]));

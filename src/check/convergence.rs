@@ -2,7 +2,7 @@
 
 use super::comparison::Comparison;
 use crate::backend::Progress;
-use crate::ensemble::{Device, Engine, MAX_WITNESSES};
+use crate::ensemble::{Chunk, Device, Engine, MAX_WITNESSES};
 use crate::error::{Error, Result};
 use crate::pilot::{Baseline, Basis, Limit, MIN_OPERATIONS, Subject};
 use crate::precision::Precision;
@@ -68,8 +68,7 @@ fn integrate_columns(
 ) -> Result<Vec<Vec<f64>>> {
     let mut values = vec![Vec::new(); columns.len()];
     for batch in indices.chunks(engine.capacity) {
-        let inputs = problem.inputs(batch.to_vec());
-        let ends = engine.integrate(problem, &inputs, progress)?;
+        let Chunk { inputs, ends } = engine.rows(problem, batch, progress)?;
         for (values, (_, column)) in values.iter_mut().zip(columns) {
             for (&value, status) in column.values(&inputs, &ends).iter().zip(&ends.status) {
                 values.push(if status.has_failed() { f64::NAN } else { value });

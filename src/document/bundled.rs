@@ -38,6 +38,8 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "poincare",
     "henon-heiles",
     "driven-pendulum",
+    "duffing-hysteresis",
+    "standard-map",
     "magnetic-pendulum",
     "kapitza",
     "oregonator",

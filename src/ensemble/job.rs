@@ -100,6 +100,10 @@ impl Job<'_> {
             Consumer { problem: self.problem, sampled: &sampled, sinks, outcome: JobOutcome::default() };
         let serial_chunk = self.serial_chunk(engines, capacity);
         let made = match (engines, serial_chunk) {
+            // A chunk goes on from those before it, so one engine makes them all in turn.
+            (engines, _) if self.problem.ensemble.carry.is_some() => {
+                self.run_on_threads(&mut engines[..1], false, &demand, &mut consumer)?
+            }
             ([engine], Some(size)) => self.run_inline(engine, &demand, size, &mut consumer)?,
             // Nothing can overlap, and threads would only add to the cost of a small run.
             ([engine], None) if is_one_chunk && is_one_piece => {
@@ -127,6 +131,7 @@ impl Job<'_> {
     fn wanted_by(&self, sinks: &mut [&mut dyn Sink], sampled: &[u64]) -> Wanted {
         let blanks: Option<Vec<_>> = sinks.iter_mut().map(|sink| sink.statistics().cloned()).collect();
         if self.archive.is_none()
+            && self.problem.ensemble.carry.is_none()
             && let Some(blanks) = blanks
             && let Some(statistics) = WantedStatistics::new(self.problem, blanks, sampled.to_vec())
         {
@@ -225,6 +230,7 @@ impl Job<'_> {
         if let &[only] = parts
             && let Some(stored) = archive.load(only)?
         {
+            demand.frontier.note(self.problem, &stored.chunk);
             return send(StampedPiece::stored(stored));
         }
         let part_size = self.selection.part_size as usize;

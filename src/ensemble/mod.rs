@@ -1,6 +1,7 @@
 //! Cuts an ensemble into chunks, shares them among devices, and hands them to the sinks in order.
 //! It never holds the whole ensemble.
 
+mod chains;
 mod checkpoint;
 mod device;
 mod engine;

@@ -102,7 +102,8 @@ impl<'a, Parts: Iterator<Item = u64> + Send> Queue<'a, Parts> {
             taken.extend(parts.take(count as usize - 1));
         } else if !job.is_stored(first) {
             let part_size = job.selection.part_size;
-            let fitting = engine.chunk_size(&self.demand.wanted) as u64 / part_size;
+            let fitting = engine.rows_for_chains(job.problem, engine.chunk_size(&self.demand.wanted)) as u64
+                / part_size;
             let max_parts = fitting.min(self.fair_share.div_ceil(part_size)) as usize;
             while taken.len() < max_parts
                 && let Some(part) = parts.next_if(|&part| !job.is_stored(part))

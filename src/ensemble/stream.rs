@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::Chunk;
+use super::chains::{Frontier, Sweep};
 use super::engine::{Engine, Watch, checkpoint_key, timed};
 use super::resident::{Reduction, ResidentBatch, WantedStatistics};
 use crate::backend::gpu::GpuProgram;
@@ -33,13 +34,15 @@ pub enum Wanted {
 pub struct Demand<'a> {
     pub problem: &'a Problem,
     pub wanted: Wanted,
+    /// Empty unless an axis is carried.
+    pub frontier: Frontier,
     /// Built by the first engine that needs them. The engines of a job share one kernel, and so one layout.
     conversions: OnceLock<DeviceConversions>,
 }
 
 impl<'a> Demand<'a> {
     pub fn new(problem: &'a Problem, wanted: Wanted) -> Self {
-        Self { problem, wanted, conversions: OnceLock::new() }
+        Self { problem, wanted, frontier: Frontier::default(), conversions: OnceLock::new() }
     }
 
     fn conversions(&self, engine: &Engine) -> &DeviceConversions {
@@ -123,7 +126,7 @@ impl Engine {
     /// If the device fails at that, the host does their work from then on.
     pub(super) fn warm_up(&mut self, demand: &Demand, trajectories: u64) -> Result<()> {
         let largest_chunk = trajectories.min(self.chunk_size(&demand.wanted) as u64) as usize;
-        if self.is_warm || !self.is_resident(largest_chunk) {
+        if self.is_warm || demand.problem.ensemble.carry.is_some() || !self.is_resident(largest_chunk) {
             return Ok(());
         }
         self.is_warm = true;
@@ -159,6 +162,12 @@ impl Engine {
         watch: &Watch,
         deliver: &mut dyn FnMut(Piece) -> Result<()>,
     ) -> Result<()> {
+        if let (Some(_), &Wanted::Rows { part_size }) = (&demand.problem.ensemble.carry, &demand.wanted) {
+            let Demand { problem, frontier, .. } = demand;
+            let sweep =
+                Sweep { problem, indices: &indices.to_vec(), frontier, part_size, progress: watch.progress };
+            return self.sweep(&sweep, &mut |chunk| deliver(Piece::Rows(Box::new(chunk))));
+        }
         if !self.is_resident(indices.len()) {
             let inputs = demand.problem.inputs(indices.to_vec());
             let ends = self.trace(demand.problem, &inputs, watch)?.ends;

@@ -184,6 +184,7 @@ impl<'a> Parts<'a> {
                 }
             }
         }
+        problem.ensemble.follow_starts(&problem.graph, &mut inputs);
         let has_all_columns = self.folder.columns.omits_nothing();
         Ok(StoredPart { chunk: Chunk { inputs, ends }, stamp: file.about.stamp.clone(), has_all_columns })
     }

@@ -60,7 +60,8 @@ pub fn fitted(rung: &Settings, study: &Study, baseline: &Baseline) -> Settings {
     let mut settings = rung.clone();
     if study.left_out.angles && study.problem.kept_numbers() < MAX_KEPT_NUMBERS {
         let matters = study.problem.solver.is_adaptive() || rung.precision == Precision::F32;
-        let winds = |k: &usize| matters && baseline.magnitude(*k) > WINDING * baseline.span;
+        let points = study.problem.ensemble.chain_length() as f64;
+        let winds = |k: &usize| matters && points * baseline.magnitude(*k) > WINDING * baseline.span;
         settings.angles = baseline.angles.periodic.iter().copied().filter(winds).collect();
     }
     if study.left_out.atol {

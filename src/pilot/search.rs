@@ -164,7 +164,8 @@ impl<'a> Pilot<'a> {
     fn allowance<'s>(&'s self, growth: Option<&'s Growth>) -> Allowance<'s> {
         let tolerance = if self.is_small() { TOLERANCE / SMALL_ENSEMBLE_MARGIN } else { TOLERANCE };
         Allowance {
-            tolerance,
+            // Along a carried axis, the errors of all points can add up.
+            tolerance: tolerance / self.study.problem.ensemble.chain_length() as f64,
             span: self.baseline.span,
             growth,
             is_narrow: false,

@@ -262,6 +262,7 @@ fn listed(problem: &Problem, indices: &[u64]) -> Ensemble {
     let mut ensemble = problem.ensemble.clone();
     ensemble.table = Arc::new(problem.inputs(indices.to_vec()).columns);
     ensemble.axes.clear();
+    ensemble.carry = None;
     ensemble.samples = ensemble.samples.map(|_| 1);
     ensemble.design = Design::default();
     for (k, input) in ensemble.varied.iter_mut().enumerate() {

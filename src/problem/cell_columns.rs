@@ -40,7 +40,7 @@ impl CellColumns {
         let drawn = varied.iter().filter(|input| matches!(input.source, Source::Draw(_)));
         let drawn: Vec<Expr> = drawn.map(|input| input.symbol).collect();
         let is_swept = |k: usize| match varied[k].source {
-            Source::Draw(_) => false,
+            Source::Draw(_) | Source::Carried { .. } => false,
             Source::Derived(e) => !problem.graph.depends_on(&[e], &drawn),
             _ => true,
         };

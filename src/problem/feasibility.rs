@@ -39,6 +39,12 @@ impl Problem {
     }
 
     pub fn why_infeasible(&self, index: u64) -> Option<String> {
+        if let Some(carry) = &self.ensemble.carry
+            && self.ensemble.span_of_axis(carry.axis).map(&[index], |point| point)[0] > 0
+        {
+            let why = "the state that `carry` takes over violates a constraint or a contact at the time `start`, or an input is out of range";
+            return Some(why.to_owned());
+        }
         let point = self.ensemble.point(&self.graph, index);
         let complaint = |requirement: &Requirement| {
             let values = self.graph.values_at(&[requirement.margin, requirement.quantity], |s| point[&s]);

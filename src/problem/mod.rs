@@ -44,7 +44,7 @@ pub use laws::{
     redundant_slack, slack,
 };
 pub use noise::Noise;
-pub use outcome::{Contact, Ends, Hits, Rows, Snapshot, Status};
+pub use outcome::{Contact, Ends, HitTimes, Hits, Rows, Snapshot, Status};
 pub use postprocess::{HostFormula, Postprocessing};
 pub use rare::{Clause, Guide, MAX_ALTERNATIVES, Rare};
 pub use rare_parts::WrittenMeasure;

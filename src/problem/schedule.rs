@@ -143,6 +143,11 @@ impl<'p> Scheduler<'p> {
         Self { problem, times, evaluator }
     }
 
+    /// Every time and interval that the problem states.
+    pub fn times(&self) -> &[Expr] {
+        &self.times
+    }
+
     /// Whether all trajectories have the same schedule.
     pub fn is_uniform(&self) -> bool {
         self.times.iter().all(|&time| self.problem.graph.value(self.problem.fold(time)).is_some())

@@ -1,5 +1,6 @@
 //! Devices as a source: they integrate a pass, or the parts of it that a folder lacks, and are then checked.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use super::plan::{Pass, Sample};
@@ -179,7 +180,7 @@ impl Settings<'_> {
         pass: &Pass,
         engines: &mut [Engine],
         job: JobOutcome,
-        evidence: Option<Evidence>,
+        mut evidence: Option<Evidence>,
     ) -> Result<Option<Check>> {
         let is_replay = pass.is_main() && pass.selection.is_listed();
         let run_seconds = if is_replay { job.seconds.max(REPLAY_SECONDS) } else { job.seconds };
@@ -190,9 +191,18 @@ impl Settings<'_> {
         };
         let budget = Budget { run_seconds, rerun_limit: rerun_seconds.map(Duration::from_secs_f64) };
         let finished = |_| (self.progress)(1.0);
+        // Along a carried axis, each point of the sample is judged from the start that it had. The pilot's had others.
+        let mut problem = Cow::Borrowed(&pass.problem);
+        let mut study = Cow::Borrowed(self.study);
+        if problem.ensemble.carry.is_some() {
+            let starts = job.witnesses.iter().map(|witness| (witness.index, witness.inputs.clone()));
+            problem.to_mut().ensemble.know_starts(starts);
+            study.to_mut().problem.ensemble.carry.clone_from(&problem.ensemble.carry);
+            evidence = None;
+        }
         let mut checks = Vec::new();
         for engine in &mut *engines {
-            checks.push(check::check(&pass.problem, engine, &job.witnesses, budget, &finished)?);
+            checks.push(check::check(&problem, engine, &job.witnesses, budget, &finished)?);
         }
         checks[0].add_disagreement(job.disagreement);
         if pass.is_main() {
@@ -200,7 +210,7 @@ impl Settings<'_> {
             let steps = attempts / job.witnesses.len() as f64 * pass.selection.count() as f64;
             let least = if is_replay { REPLAY_OPERATIONS } else { MIN_OPERATIONS };
             let assessment = Assessment {
-                study: self.study,
+                study: &study,
                 device: engines[0].device(),
                 precision: engines[0].precision,
                 witnesses: &job.witnesses,

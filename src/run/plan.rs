@@ -251,13 +251,19 @@ impl Plan {
     ) -> Result<()> {
         let mut problem = without_paths(&self.main.problem);
         let g = &*self.main.problem.graph;
-        let solver = &mut problem.solver;
-        solver.precision = provenance.precision;
+        let finished = |_| progress(1.0);
+        let device = device_of(provenance);
+        problem.solver.precision = provenance.precision;
+        if rerun.share < 1.0 && problem.ensemble.carry.is_some() {
+            // Shortened points would hand on other states.
+            let inputs = Engine::new(&problem, &device)?.rows(&problem, &rerun.indices, &finished)?.inputs;
+            problem.ensemble.know_starts((0..inputs.len()).map(|row| (inputs.indices[row], inputs.row(row))));
+        }
         if rerun.share < 1.0 {
+            let solver = &mut problem.solver;
             solver.until = g.add(solver.start, g.scale(rerun.share, g.sub(solver.until, solver.start)));
         }
         let problem = with_paths(&problem, rerun.intervals);
-        let finished = |_| progress(1.0);
         let integrate = |device: Device, indices: &[u64], sinks: &mut [&mut dyn Sink]| {
             let selection = Selection::new(&problem, Some(indices.to_vec()));
             let job = Job {
@@ -270,7 +276,6 @@ impl Plan {
             job.run(&mut [Engine::new(&problem, &device)?], sinks).map(drop)
         };
 
-        let device = device_of(provenance);
         let is_gpu = matches!(device, Device::Gpu(_));
         let mut delivered = Delivered(0);
         let mut counted: Vec<&mut dyn Sink> = vec![&mut delivered];

@@ -71,7 +71,9 @@ pub fn find_trajectory(problem: &Problem, wanted: &[String]) -> Result<(u64, Str
         let name = normalize(name.trim());
         let value = constant(value).map_err(refuse)?;
         let position_of = |name: &str| unstated.iter().position(|known| *known == name);
-        let Some(position) = position_of(&name).or(position_of(&format!("{name}_start"))) else {
+        let Some(position) =
+            ["", "_start", "_first"].iter().find_map(|suffix| position_of(&format!("{name}{suffix}")))
+        else {
             return Err(refuse(format!("expected each of these once: {all}")));
         };
         let name = unstated.remove(position);

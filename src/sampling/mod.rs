@@ -1,6 +1,7 @@
 //! A trajectory's index goes in; its inputs come out, in f64.
 
 mod axis;
+mod carry;
 mod design;
 mod normal;
 mod random;
@@ -8,6 +9,7 @@ mod scores;
 mod span;
 
 pub use axis::{Axis, Spacing};
+pub use carry::Carry;
 pub use design::{Design, Sampler};
 pub use random::{Distribution, Shape};
 pub use scores::{Found, Points};
@@ -33,6 +35,14 @@ pub enum Source {
     Derived(Expr),
     /// Zero. It is added to an input that is differentiated by, so that all that follows from that does too.
     Shift,
+    /// The start of a state component along a [`Carry`]. It is `first`, an expression like a derived one, where nothing is
+    /// carried over.
+    Carried {
+        component: usize,
+        first: Expr,
+    },
+    /// The number of the point along an axis.
+    Point(usize),
 }
 
 /// A parameter or starting value that differs between trajectories.
@@ -57,6 +67,7 @@ pub struct Ensemble {
     pub design: Design,
     /// What stands in place of the draws, in the replay of a trajectory that a search found.
     pub found: Option<Arc<Found>>,
+    pub carry: Option<Carry>,
     pub varied: Vec<Varied>,
     /// The number that each other input's symbol stands for.
     pub fixed: ExprMap<Expr>,
@@ -118,7 +129,8 @@ impl Ensemble {
     pub fn span(&self, g: &Graph, roots: &[Expr]) -> Span {
         let used = g.symbols_in(roots);
         let span = |input: &Varied| match input.source {
-            Source::Axis(k) => self.span_of_axis(k),
+            Source::Axis(k) | Source::Point(k) => self.span_of_axis(k),
+            Source::Carried { .. } => Span { stride: 1, period: self.trajectories() },
             Source::Column(_) => self.span_of_table(),
             Source::Draw(_) => Span { stride: 1, period: self.draws() },
             Source::Derived(e) => self.span(g, &[e]),
@@ -166,10 +178,12 @@ impl Ensemble {
         g.substitute(e, &self.fixed)
     }
 
+    /// Along a [`Carry`], the starts are those of `[initial]` unless the true ones are known. `Engine::rows` finds them.
     pub fn inputs(&self, g: &Graph, indices: Vec<u64>) -> Inputs {
         let mut columns: Vec<Vec<f64>> = self.varied.iter().map(|_| vec![0.0; indices.len()]).collect();
         blocks::fill(columns.iter_mut().map(Vec::as_mut_slice), |rows, block| {
             self.fill_independent(&indices[rows.clone()], block);
+            self.fill_carried(g, &indices[rows.clone()], block);
             self.fill_derived(g, block, rows.len());
         });
         Inputs { indices, columns }
@@ -207,7 +221,8 @@ impl Ensemble {
                         }
                     }
                 },
-                Source::Derived(_) | Source::Shift => {}
+                Source::Point(k) => self.span_of_axis(k).write(indices, column, |point| point as f64),
+                Source::Derived(_) | Source::Shift | Source::Carried { .. } => {}
             }
         }
     }
@@ -242,7 +257,8 @@ impl Ensemble {
         symbol
     }
 
-    /// A new input that results do not list: a number between 0 and 1, drawn for each sample whatever the sampler.
+    /// A new input that results do not list: a number between 0 and 1, drawn for each sample whatever the sampler, and
+    /// for each point of a [`Carry`].
     pub fn draw_key(&mut self, g: &Graph, name: &str) -> Expr {
         let symbol = g.symbol(name);
         self.varied.push(Varied {
@@ -251,7 +267,7 @@ impl Ensemble {
             source: Source::Draw(Distribution::UNIT),
             is_shown: false,
         });
-        symbol
+        self.renewed_along_chain(g, name, symbol)
     }
 
     /// The same as a whole number below 2²³.
@@ -339,7 +355,9 @@ impl Ensemble {
     pub fn representatives(&self, g: &Graph, roots: &[Expr]) -> impl Iterator<Item = u64> + use<> {
         let mut used = g.symbols_in(roots);
         for input in &self.varied {
-            if let (Source::Derived(e), true) = (&input.source, used.contains(&input.symbol)) {
+            if let (Source::Derived(e) | Source::Carried { first: e, .. }, true) =
+                (&input.source, used.contains(&input.symbol))
+            {
                 used.extend(g.symbols_in(&[*e]));
             }
         }

@@ -2,7 +2,7 @@
 
 use super::LeftOut;
 use super::resolution::unresolved_signal;
-use super::sections::{map, rare};
+use super::sections::{carry, map, rare};
 use crate::document::Item;
 use crate::error::{Error, Result};
 use crate::precision::Precision;
@@ -16,6 +16,7 @@ pub fn check(problem: &Problem, root: &Item) -> Result<()> {
     check_names(problem, root)?;
     check_signals(problem, root)?;
     root.optional("rare", |table| rare::refuse_rows(table, problem))?;
+    carry::check(problem, root)?;
     map::check(problem, root)?;
     let saved_rows = check_schedules(problem, root)?;
     check_kept_rows(problem, root, saved_rows)

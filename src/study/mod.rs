@@ -167,8 +167,10 @@ impl Study {
         let columns = self.table.clone();
         let tabled = Tabled { root: Item::clone(&self.tabled_root), columns, warnings: Vec::new() };
         let mut files = Files { contents: self.recipe.files.clone(), ..Files::default() };
-        let Reading { problem, bare, report, definitions, .. } =
+        let Reading { mut problem, mut bare, report, definitions, .. } =
             with_large_stack(|| stages::read_in(precision, &self.root, tabled, &mut files))?;
+        problem.ensemble.carry.clone_from(&self.problem.ensemble.carry);
+        bare.ensemble.carry.clone_from(&self.problem.ensemble.carry);
         let study =
             Self { problem, bare, definitions: definitions.into(), report, settings: None, ..self.clone() };
         Ok(match &self.problem.ensemble.found {

@@ -208,6 +208,8 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("double-pendulum", 51),
     ("two-link-arm", 59),
     ("lorenz", 7),
+    ("duffing-hysteresis", 1),
+    ("standard-map", 1),
     ("oregonator", 11),
     ("kramers", 6),
     ("stochastic-resonance", 25),

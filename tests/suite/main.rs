@@ -8,6 +8,7 @@ mod arms;
 mod bench;
 mod bodies;
 mod branches;
+mod carry;
 mod cases;
 mod cells;
 mod chaos;
@@ -122,6 +123,7 @@ fn main() -> ExitCode {
         bench::enrol,
         bodies::enrol,
         branches::enrol,
+        carry::enrol,
         cases::enrol,
         chaos::enrol,
         check::enrol,

@@ -77,11 +77,12 @@ pub fn correlation_factor(scope: Scope, drawn: &[String], list: &Item) -> Result
     Ok(factor.unpack().row_iter().map(|row| row.iter().copied().collect()).collect())
 }
 
-/// A start may be named without its `_start`.
+/// A start may be named without its `_start` or, with `carry`, its `_first`.
 fn position(drawn: &[String], item: &Item) -> Result<usize> {
     let name = normalize(item.text()?);
     let find = |name: &str| drawn.iter().position(|known| known == name);
     find(&name)
         .or_else(|| find(&format!("{name}_start")))
+        .or_else(|| find(&format!("{name}_first")))
         .ok_or_else(|| item.expected(&format!("a random input, one of {}", drawn.join(", "))))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::inputs::{Input, InputValues};
-use super::{distributions, noise, sensitivity, table};
+use super::{carry, distributions, noise, sensitivity, table};
 use crate::document::{ARRAY_MARK, Item};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap, Graph};
@@ -14,7 +14,7 @@ use crate::study::defaults;
 use crate::study::scope::Scope;
 
 const KEYS: [&str; 5] = ["samples", "seed", "sampler", "correlations", "table"];
-const AXIS_KEYS: [&str; 7] = ["from", "to", "points", "endpoint", "log", "values", "energy"];
+const AXIS_KEYS: [&str; 8] = ["from", "to", "points", "endpoint", "log", "values", "carry", "energy"];
 const SAMPLERS: [(&str, Sampler); 3] =
     [("random", Sampler::Random), ("sobol", Sampler::Sobol), ("lhs", Sampler::LatinHypercube)];
 /// Above this, two seeds as typed could be one f64.
@@ -29,6 +29,7 @@ pub fn read(
     velocity: Expr,
 ) -> Result<Ensemble> {
     let g = scope.graph;
+    let carried = carry::axis(root)?;
     let solved = values.by_energy.iter().map(|&(k, _)| (scope.symbols.starts[k], velocity)).collect();
     let (symbols, formulas): (Vec<Expr>, Vec<Expr>) =
         values.of.iter().map(|(&symbol, &e)| (symbol, e)).unzip();
@@ -62,6 +63,10 @@ pub fn read(
     if let Some(symbol) = values.row {
         let source = Source::Column(columns.len() - 1);
         ensemble.varied.push(Varied { name: "row".to_owned(), symbol, source, is_shown: false });
+    }
+    if let Some(axis) = carried.and_then(|item| ensemble.axes.iter().position(|axis| axis.name == item.name))
+    {
+        ensemble.carry_along(g, axis, &scope.symbols.starts);
     }
     ensemble.varied.sort_by_key(|input| !input.is_shown);
     ensemble.design = design(scope, root, &ensemble)?;
@@ -135,7 +140,7 @@ fn spacing(scope: Scope, item: &Item) -> Result<Spacing> {
     }
     item.allow(&[&AXIS_KEYS[..], &distributions::SHAPES].concat())?;
     if let Some(values) = item.get("values") {
-        item.allow(&["values"])?;
+        item.allow(&["values", "carry"])?;
         let listed = scope.fixed_array(values)?;
         if listed.is_empty() {
             return Err(values.expected("at least one value"));

@@ -2,6 +2,7 @@
 //! values. It knows nothing of the stages, which call it.
 
 pub mod batches;
+pub mod carry;
 pub mod chaos;
 pub mod column_formulas;
 pub mod controller;

@@ -111,9 +111,9 @@ pub fn column(problem: &Problem, item: &Item) -> Result<Field> {
     Err(item.error(format!("there is no numeric column `{wanted}`{hint}")))
 }
 
-/// A start's axis may be named without its `_start`.
+/// A start's axis may be named without its `_start` or, with `carry`, its `_first`.
 fn is_named(axis: &Axis, name: &str) -> bool {
-    axis.name == name || axis.name == format!("{name}_start")
+    axis.name == name || axis.name == format!("{name}_start") || axis.name == format!("{name}_first")
 }
 
 fn at_least_one(item: &Item) -> Result<&[Item]> {

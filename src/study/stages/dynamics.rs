@@ -34,7 +34,10 @@ impl<'i> Dynamics<'i> {
 
         let ensemble = match starts::velocity_from_energy(scope, &inputs.values, &system)? {
             Some((velocity, requirement)) => {
-                requirements.push(requirement);
+                // A carried start need not have the energy. Where one that varies has no root, it is no number, and so infeasible.
+                if scope.ensemble.carry.is_none() || scope.folded_value(requirement.margin).is_some() {
+                    requirements.push(requirement);
+                }
                 ensemble::read(scope, root, &inputs.values, &inputs.ensemble.table, velocity)?
             }
             None => inputs.ensemble.clone(),
