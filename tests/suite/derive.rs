@@ -252,7 +252,8 @@ fn operation_counts_stay_under_their_ceilings() {
         let Some(&(_, ceiling)) = MAX_OPERATIONS.iter().find(|(listed, _)| listed == name) else {
             panic!("{name} needs an entry in MAX_OPERATIONS")
         };
-        let kernel = lower(&Study::load(name.as_ref(), &[]).unwrap().problem, Precision::F32).unwrap().kernel;
+        let problem = Study::load(name.as_ref(), &[]).unwrap().problem;
+        let kernel = lower(&problem, if problem.is_map() { Precision::F64 } else { Precision::F32 }).unwrap().kernel;
         let function = kernel.functions.iter().find(|function| function.name == "accelerations").unwrap();
         let count = kernel.size(&function.body);
         if count > ceiling {
