@@ -5,7 +5,7 @@ use super::conserved::Conserved;
 use super::frame::Frame;
 use crate::backend::Progress;
 use crate::continuation::Cycle;
-use crate::ensemble::Engine;
+use crate::ensemble::{Chunk, Engine};
 use crate::error::Result;
 use crate::problem::{Ends, Event, Postprocessing, Problem, Status, Trigger};
 use crate::sampling::Inputs;
@@ -58,8 +58,7 @@ impl Seeds {
             * stated.ensemble.design.rows().min(2);
         let mut seeds = Self { chains: Vec::new(), hits: 0, trajectories: [indices.len() as u64, all] };
         for indices in indices.chunks(MAX_NUMBERS_AT_ONCE / (room * width)) {
-            let inputs = problem.inputs(indices.to_vec());
-            let ends = engine.integrate(&problem, &inputs, progress)?;
+            let Chunk { inputs, ends } = engine.rows(&problem, indices, progress)?;
             let starts = starts(&problem, &inputs);
             for (row, start) in
                 starts.iter().enumerate().filter(|&(row, _)| ends.status[row] != Status::Infeasible)

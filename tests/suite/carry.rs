@@ -20,7 +20,13 @@ pub fn enrol(suite: &mut Suite) {
         a_chain_of_equal_points_is_one_long_run,
         noise_is_new_at_each_point
     );
-    enrol!(suite, plain, a_model_carries_each_row, what_cannot_be_carried_is_refused);
+    enrol!(
+        suite,
+        plain,
+        a_model_carries_each_row,
+        what_cannot_be_carried_is_refused,
+        orbits_are_sought_where_the_chain_went
+    );
 }
 
 fn agrees(outcome: &Outcome) -> bool {
@@ -46,6 +52,13 @@ fn a_stop_is_carried_and_a_failure_starts_afresh(device: &str) {
     assert_eq!(outcome.statuses(), ["finished", "stopped", "finished", "diverged", "finished"]);
     assert_eq!(outcome.column("x_start"), [0.5, 3.5, 1.5, 4.5, 0.5]);
     assert_eq!(outcome.column("resets"), [0.0, 1.0, 1.0, 1.0, 0.0]);
+}
+
+fn orbits_are_sought_where_the_chain_went() {
+    // At a = 0 each whole number is a superstable fixed point, and only the chain comes near 3.
+    let study = "[system]\nmap = { x = 'if(a > 0, 3.1, x - sin(2*pi*x)/(2*pi))' }\n[parameters]\na = { values = [1, 0], carry = true }
+        [initial]\nx = 0.1\n[solver]\nuntil = 20\n[events.step]\nevery = 1\n[orbits]\nevent = 'step'\nup_to = 1";
+    assert_close(&run(study, "cpu", &[]).numbers("out.orbits.csv", "x"), &[3.1, 3.0], 1e-9);
 }
 
 fn rows_do_not_depend_on_the_cut() {

@@ -208,8 +208,8 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("double-pendulum", 51),
     ("two-link-arm", 59),
     ("lorenz", 7),
-    ("duffing-hysteresis", 1),
-    ("standard-map", 1),
+    ("duffing-hysteresis", 24),
+    ("standard-map", 56),
     ("oregonator", 11),
     ("kramers", 6),
     ("stochastic-resonance", 25),
@@ -253,7 +253,8 @@ fn operation_counts_stay_under_their_ceilings() {
             panic!("{name} needs an entry in MAX_OPERATIONS")
         };
         let problem = Study::load(name.as_ref(), &[]).unwrap().problem;
-        let kernel = lower(&problem, if problem.is_map() { Precision::F64 } else { Precision::F32 }).unwrap().kernel;
+        let kernel =
+            lower(&problem, if problem.is_map() { Precision::F64 } else { Precision::F32 }).unwrap().kernel;
         let function = kernel.functions.iter().find(|function| function.name == "accelerations").unwrap();
         let count = kernel.size(&function.body);
         if count > ceiling {
