@@ -25,6 +25,15 @@ impl Report {
     pub const BRANCHES: &str = "branches";
     pub const BIFURCATIONS: &str = "bifurcations";
 
+    // Tables that only pictures read, and two of their columns, whose names no input can have.
+    pub const ANGLES: &str = "angles";
+    pub const ORBIT_INPUTS: &str = "orbit_inputs";
+    pub const ORBIT_PATHS: &str = "orbit_paths";
+    pub const BRANCH_INPUTS: &str = "branch_inputs";
+    pub const BRANCH_HITS: &str = "branch_hits";
+    pub const PERIOD: &str = "the period";
+    pub const BIFURCATION: &str = "the bifurcation";
+
     /// The names of the tables that searches make.
     pub fn finding_names(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
@@ -130,6 +139,35 @@ pub enum PlotKind {
         has_bands: bool,
     },
     Sobol(Field),
+    /// Branches with no data under them.
+    Branches {
+        x: Named,
+        y: Named,
+    },
+}
+
+/// What an overlay shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    OrbitHits,
+    OrbitPaths,
+    OrbitBranches,
+}
+
+/// Some of what a search found, to be drawn over a plot's data.
+#[derive(Clone, Debug)]
+pub struct OverlayChoice {
+    pub subject: Subject,
+    /// The numbers that the tables give the chosen ones, in rising order. Empty for the default.
+    pub numbers: Vec<usize>,
+    /// The most hits of an orbit that is drawn.
+    pub up_to: usize,
+}
+
+impl OverlayChoice {
+    pub fn includes(&self, number: usize, hits: usize) -> bool {
+        hits <= self.up_to && (self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -140,6 +178,7 @@ pub struct Plot {
     pub kind: PlotKind,
     /// Whether x and y are on logarithmic scales. A map has its own.
     pub log: [bool; 2],
+    pub overlays: Vec<OverlayChoice>,
 }
 
 /// A point of the mechanism, for drawing it.

@@ -18,7 +18,7 @@ use nalgebra::DMatrix;
 pub use branches::{Diagram, follow};
 pub use catalogue::Catalogue;
 pub use cycle::{Cycle, Space};
-pub use locate::Kind;
+pub use locate::{Bifurcation, Kind};
 pub use multipliers::multipliers;
 pub use newton::{Solution, solve};
 pub use spectrum::Spectrum;

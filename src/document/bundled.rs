@@ -40,6 +40,8 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "driven-pendulum",
     "duffing-hysteresis",
     "standard-map",
+    "pendulum-doublings",
+    "lorenz-orbits",
     "magnetic-pendulum",
     "kapitza",
     "oregonator",

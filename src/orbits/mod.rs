@@ -2,7 +2,9 @@
 
 mod candidates;
 mod conserved;
+mod drawn;
 mod frame;
+mod paths;
 mod return_map;
 mod search;
 mod seeds;
@@ -99,7 +101,17 @@ pub fn find(study: &Study, search: &OrbitSearch, workers: &Workers) -> Result<Fi
     }
     findings.add(Report::ORBITS, tables::orbits(&section, &orbits));
     findings.add(Report::ORBIT_HITS, tables::orbit_hits(&section, &orbits));
+    findings.add(Report::ORBIT_INPUTS, drawn::orbit_inputs(&section, orbits.iter()));
+    if let Some(angles) = drawn::angles(&motion) {
+        findings.add(Report::ANGLES, angles);
+    }
+    if !motion.problem.is_map() {
+        let paths = paths::of_shortest(&section, &orbits, &workers.host, &at(0.95))?;
+        findings.add(Report::ORBIT_PATHS, drawn::orbit_paths(&section, &paths));
+    }
     if search.follow.is_some() {
+        findings.add(Report::BRANCH_INPUTS, drawn::branch_inputs(&section, &branches, &diagram));
+        findings.add(Report::BRANCH_HITS, drawn::branch_hits(&section, &branches));
         findings.add(Report::BRANCHES, tables::branches(&section, &branches));
         findings.add(Report::BIFURCATIONS, tables::bifurcations(&section, &diagram));
     }

@@ -6,7 +6,7 @@ use crate::continuation::{Cycle, Diagram, Kind, Spectrum};
 use crate::output::Finding;
 use crate::sampling::Source;
 
-const KINDS: [(&str, Kind); 4] =
+pub const KINDS: [(&str, Kind); 4] =
     [("fold", Kind::Fold), ("doubling", Kind::Doubling), ("torus", Kind::Torus), ("branch", Kind::Branch)];
 /// Periods that differ by less than this share count as equal, so that rounding does not decide the order of mirror images.
 const TIE: f64 = 1e-11;
@@ -49,7 +49,7 @@ fn add_parameters(table: &mut Finding, section: &Section, cycles: &[&Cycle], is_
 }
 
 /// The state at these hits.
-fn add_state(table: &mut Finding, section: &Section, hits: &[(&Orbit, usize)]) {
+pub fn add_state(table: &mut Finding, section: &Section, hits: &[(&Orbit, usize)]) {
     let problem = &section.motion.problem;
     for (k, name) in problem.state_names()[problem.ode.layout().own()].iter().enumerate() {
         table.add_numbers(

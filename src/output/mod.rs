@@ -11,6 +11,7 @@ mod histogram;
 mod iterates;
 mod map;
 mod mechanism;
+mod overlay;
 mod paths;
 mod points;
 mod rare;
@@ -37,6 +38,7 @@ use curve::CurveChart;
 use figure::Lines;
 use histogram::HistogramChart;
 use map::MapChart;
+use overlay::{BareOverlays, Overlays};
 
 /// A sink that draws what it has gathered.
 pub trait Picture: Sink {
@@ -65,7 +67,9 @@ pub fn why_undrawable(problem: &Problem, columns: &ColumnFilter, plot: &Plot) ->
         PlotKind::Hits { event, .. } if !columns.has_table(Table::Hits(*event)) => {
             return lacks(format!("the hits of `{}`", problem.events[*event].name));
         }
-        PlotKind::Hits { .. } | PlotKind::Path(_) | PlotKind::Band(_) => Vec::new(),
+        PlotKind::Hits { .. } | PlotKind::Path(_) | PlotKind::Band(_) | PlotKind::Branches { .. } => {
+            Vec::new()
+        }
     };
     for (name, column) in problem.columns() {
         if needed.contains(&column) && !columns.has_column(Table::Ends, &name) {
@@ -84,6 +88,7 @@ pub fn picture<'p>(
         return Err(Error::Input(why));
     }
     let ensemble = &problem.ensemble;
+    let overlays = Overlays::new(problem, plot);
     Ok(match &plot.kind {
         PlotKind::Map(map) => Box::new(ChartSink::new(ensemble, MapChart::new(problem, map)?)),
         &PlotKind::Curve { axis, lines, ref y, has_bands } => {
@@ -92,12 +97,13 @@ pub fn picture<'p>(
         PlotKind::Histogram { x, bins } => {
             Box::new(ChartSink::new(ensemble, HistogramChart::new(ensemble, x, *bins)))
         }
-        PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path, plot.log)),
+        PlotKind::Path(path) => Box::new(paths::PathSink::new(problem, path, plot.log, overlays)),
         PlotKind::Band(y) => Box::new(band::BandSink::new(problem, y)),
         PlotKind::Sobol(column) => Box::new(SobolSums::new(problem, column)),
         PlotKind::Hits { .. } | PlotKind::Scatter { .. } => {
-            Box::new(points::PointSink::new(problem, &plot.kind))
+            Box::new(points::PointSink::new(problem, &plot.kind, overlays))
         }
+        PlotKind::Branches { x, y } => Box::new(BareOverlays { overlays, x, y }),
     })
 }
 

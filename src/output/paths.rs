@@ -2,8 +2,9 @@
 
 use super::figure::{Format, Line, Lines, MAX_UNTHINNED, thinned};
 use super::iterates::Iterates;
+use super::overlay::Overlays;
 use super::resolution::{Refinement, Tracer};
-use super::{Picture, axes, joined};
+use super::{Findings, Picture, axes, joined};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
 use crate::problem::Problem;
@@ -23,29 +24,34 @@ pub struct PathSink<'p> {
     refinement: Refinement,
     /// For a map, in place of the refinement.
     iterates: Option<Iterates>,
+    overlays: Overlays<'p>,
 }
 
 impl<'p> PathSink<'p> {
-    pub fn new(problem: &'p Problem, plot: &'p PathPlot, log: [bool; 2]) -> Self {
+    pub fn new(problem: &'p Problem, plot: &'p PathPlot, log: [bool; 2], overlays: Overlays<'p>) -> Self {
         let paths = problem.ensemble.trajectories().min(MAX_PATHS_DRAWN as u64) as usize * plot.y.len();
         let iterates = problem.is_map().then(|| Iterates::new(problem, paths));
-        Self { problem, plot, log, lines: Vec::new(), refinement: Refinement::default(), iterates }
+        Self { problem, plot, log, lines: Vec::new(), refinement: Refinement::default(), iterates, overlays }
     }
 }
 
 impl Picture for PathSink<'_> {
+    fn add_findings(&mut self, findings: &Findings) {
+        self.overlays.add_findings(findings, &self.plot.x, &self.plot.y[0]);
+    }
+
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
         let drawn = (self.lines.len() / self.plot.y.len()) as u64;
         let all = self.problem.ensemble.trajectories();
         let names: Vec<&str> = self.plot.y.iter().map(|y| y.name.as_str()).collect();
         let note = (drawn < all).then(|| format!("{drawn} of {all} trajectories"));
         let note = joined([note, self.iterates.as_ref().and_then(Iterates::caption)]);
-        Lines {
+        let figure = Lines {
             lines: std::mem::take(&mut self.lines),
             note,
             ..axes(plot, &self.plot.x.name, &names.join(", "))
-        }
-        .draw(format)
+        };
+        self.overlays.draw_over(figure, format)
     }
 }
 
@@ -73,6 +79,7 @@ impl Sink for PathSink<'_> {
                 ensemble.samples.map(|_| format!("sample {}", ensemble.sample(inputs.indices[trajectory]))),
             );
             label.extend(status.has_failed().then(|| status.name().to_owned()));
+            self.overlays.note_rows(ends.paths.of(trajectory), 1 + ends.state.len());
             let mut trace = tracer.along(chunk, trajectory);
             match &mut self.iterates {
                 Some(iterates) => iterates.note(self.problem, chunk, trajectory),

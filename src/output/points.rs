@@ -1,7 +1,8 @@
 //! Gathers points for scatter plots, sections and bifurcation diagrams.
 
 use super::figure::{Format, Line, Lines, PALETTE};
-use super::{Finding, Picture, axes, joined, left_out};
+use super::overlay::Overlays;
+use super::{Finding, Findings, Picture, axes, joined, left_out};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Column, Problem};
@@ -19,10 +20,11 @@ pub struct PointSink<'p> {
     missing: u64,
     /// The trajectories that met a rare condition, which is its label.
     rare: Option<Line>,
+    overlays: Overlays<'p>,
 }
 
 impl<'p> PointSink<'p> {
-    pub fn new(problem: &'p Problem, kind: &'p PlotKind) -> Self {
+    pub fn new(problem: &'p Problem, kind: &'p PlotKind, overlays: Overlays<'p>) -> Self {
         Self {
             problem,
             kind,
@@ -31,6 +33,7 @@ impl<'p> PointSink<'p> {
             random: fastrand::Rng::with_seed(0),
             missing: 0,
             rare: None,
+            overlays,
         }
     }
 
@@ -75,7 +78,9 @@ impl Sink for PointSink<'_> {
                 for row in rows {
                     let given = inputs.row(row);
                     let group = inputs.indices[row] as u32 * u32::from(is_coloured);
-                    for hit in ends.events[*event].records.of(row).chunks(1 + ends.state.len()) {
+                    let hits = ends.events[*event].records.of(row);
+                    self.overlays.note_rows(hits, 1 + ends.state.len());
+                    for hit in hits.chunks(1 + ends.state.len()) {
                         evaluator.evaluate(&[hit, &given].concat());
                         self.add(evaluator.output(0), evaluator.output(1), group);
                     }
@@ -98,6 +103,12 @@ impl Picture for PointSink<'_> {
         self.rare = (!apart.is_empty()).then(|| Line { label: when.to_owned(), points: apart });
     }
 
+    fn add_findings(&mut self, findings: &Findings) {
+        if let PlotKind::Hits { x, y, .. } = self.kind {
+            self.overlays.add_findings(findings, x, y);
+        }
+    }
+
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
         let mut figure = match self.kind {
             PlotKind::Hits { x, y, .. } => {
@@ -117,6 +128,6 @@ impl Picture for PointSink<'_> {
         figure.note = joined([rare, thinned, left_out(self.missing)]);
         figure.lines.extend(self.rare.take());
         figure.ink = Some(PALETTE[1]);
-        figure.draw(format)
+        self.overlays.draw_over(figure, format)
     }
 }

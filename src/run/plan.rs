@@ -363,5 +363,5 @@ fn default_path_plot(problem: &Problem) -> Plot {
     let components = problem.ode.own_components();
     let y = components.iter().copied().filter(|part| !state.velocities.contains(part)).map(named).collect();
     let kind = PlotKind::Path(PathPlot { x: named(state.time), y });
-    Plot { name: "path".to_owned(), title: None, kind, log: [false; 2] }
+    Plot { name: "path".to_owned(), title: None, kind, log: [false; 2], overlays: Vec::new() }
 }

@@ -240,6 +240,8 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("poincare", 51),
     ("henon-heiles", 32),
     ("driven-pendulum", 38),
+    ("pendulum-doublings", 38),
+    ("lorenz-orbits", 7),
     ("magnetic-pendulum", 46),
     ("kapitza", 42),
     ("arm-sensitivity", 1153),

@@ -2,7 +2,7 @@
 
 use super::canvas::{Area, Canvas, WHITE};
 use super::colorbar::ColorBar;
-use super::lines::PALETTE;
+use super::lines::{PALE, PALETTE};
 
 const MAX_DOTS: usize = 100_000;
 
@@ -11,6 +11,10 @@ pub enum Cloud {
     Dots(Vec<(f32, f32, u32)>),
     /// The points in each pixel, row by row from the bottom.
     Density { counts: Vec<u32>, columns: usize, bar: ColorBar },
+}
+
+fn dot_radius(count: usize) -> f32 {
+    (120.0 / (count as f32).sqrt()).clamp(0.8, 4.0)
 }
 
 impl Cloud {
@@ -36,10 +40,30 @@ impl Cloud {
         if let Self::Density { bar, .. } = self { bar.width() } else { 0.0 }
     }
 
+    /// In grey and with no colour bar, as the ground of an overlay.
+    pub fn draw_pale(&self, canvas: &mut Canvas, plot: Area) {
+        match self {
+            Self::Dots(dots) => {
+                for &(x, y, _) in dots {
+                    canvas.dot(plot.at(x, y), dot_radius(dots.len()), PALE);
+                }
+            }
+            Self::Density { counts, columns, .. } => {
+                let most = (counts.iter().copied().max().unwrap_or(0).max(2) as f32).ln();
+                canvas.image(plot, *columns, counts.len() / columns, |column, row| {
+                    match counts[row * columns + column] {
+                        0 => WHITE,
+                        count => PALE.map(|part| part - (70.0 * (count as f32).ln() / most) as u8),
+                    }
+                });
+            }
+        }
+    }
+
     pub fn draw(&self, canvas: &mut Canvas, plot: Area) {
         match self {
             Self::Dots(dots) => {
-                let radius = (120.0 / (dots.len() as f32).sqrt()).clamp(0.8, 4.0);
+                let radius = dot_radius(dots.len());
                 for &(x, y, group) in dots {
                     // The last of the palette is too faint for a dot.
                     canvas.dot(plot.at(x, y), radius, PALETTE[group as usize % 7]);

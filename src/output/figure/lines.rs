@@ -3,6 +3,7 @@
 use super::canvas::{Anchor, Area, Canvas, Format, Point, Rgb};
 use super::cloud::Cloud;
 use super::frame::{BELOW, Frame, SMALL_SIZE};
+use super::overlay::{Overlay, reach};
 use super::text;
 use super::ticks::{Axis, Room, TICK_SIZE, Tick, extent, fraction};
 
@@ -11,6 +12,8 @@ pub(super) const HEIGHT: f32 = 660.0;
 /// The widest that a label in the legend, or the name of a category, may be.
 const MAX_LABEL_WIDTH: f32 = 400.0;
 const GRID: Rgb = [232, 232, 232];
+/// The colour of data under an overlay.
+pub(super) const PALE: Rgb = [196, 196, 196];
 /// The Okabe-Ito colours, with the yellow last because it is faint on white.
 pub const PALETTE: [Rgb; 8] = [
     [0, 114, 178],
@@ -53,6 +56,8 @@ pub struct Lines {
     pub ink: Option<Rgb>,
     /// Small text under the plot.
     pub note: Option<String>,
+    /// If there is one, all else is pale, and the legend is the overlay's.
+    pub overlay: Overlay,
 }
 
 /// One direction of the plot, and the values that it spans.
@@ -127,9 +132,11 @@ impl Lines {
         let dots = self.cloud.iter().filter(|&&(x, y, _)| self.can_draw((x, y)));
         let dots = dots.map(|&(x, y, group)| (scales.x.share(x), scales.y.share(y), group));
         let cloud = Cloud::new(dots, WIDTH, HEIGHT);
-        let note = self.full_note();
+        let note = self.full_note(&scales);
         let legend = self.legend();
-        let label_widths = legend.iter().map(|entry| text::width(entry.label, SMALL_SIZE) + 1.0);
+        let keys = self.overlay.keys.iter().map(|key| key.label.as_str());
+        let labels = legend.iter().map(|entry| entry.label).chain(keys);
+        let label_widths = labels.map(|label| text::width(label, SMALL_SIZE) + 1.0);
         let label_room = label_widths.fold(0.0, f32::max).min(MAX_LABEL_WIDTH);
         let frame = Frame {
             title: self.title.as_deref(),
@@ -139,20 +146,30 @@ impl Lines {
             y_axis: &y_axis,
             width: WIDTH,
             height: HEIGHT,
-            room_right: if legend.is_empty() { cloud.width().max(32.0) } else { label_room + 86.0 },
+            room_right: if label_room == 0.0 { cloud.width().max(32.0) } else { label_room + 86.0 },
             room_below: if note.is_empty() { 0.0 } else { 36.0 },
         };
 
         let (mut canvas, plot) = frame.draw(1.0, format);
         draw_grid(&mut canvas, plot, &x_axis, &y_axis);
-        cloud.draw(&mut canvas, plot);
+        if self.is_pale() {
+            cloud.draw_pale(&mut canvas, plot);
+        } else {
+            cloud.draw(&mut canvas, plot);
+        }
         for fill in &self.fills {
             for polygon in &fill.polygons {
                 canvas.polygon(&self.placed(polygon, &scales, plot), fill.color);
             }
         }
         self.draw_lines(&mut canvas, plot, &scales);
+        self.overlay.draw(&mut canvas, plot, |point| scales.place(point, plot));
         draw_legend(&mut canvas, plot, &legend, label_room);
+        for (row, key) in self.overlay.keys.iter().enumerate() {
+            let (x, y) = legend_row(plot, row);
+            key.draw(&mut canvas, (x, y));
+            canvas.text(&key.label, (x + 46.0, y), SMALL_SIZE, Anchor::Start, label_room);
+        }
         if !note.is_empty() {
             let at = (plot.x, plot.y + plot.h + BELOW + 12.0);
             canvas.text(&note, at, 20.0, Anchor::Start, plot.w + frame.room_right - 16.0);
@@ -167,6 +184,10 @@ impl Lines {
         lines.chain(fills).copied().chain(self.cloud.iter().map(|&(x, y, _)| (x, y)))
     }
 
+    fn is_pale(&self) -> bool {
+        !self.overlay.layers.is_empty()
+    }
+
     fn can_draw(&self, (x, y): (f64, f64)) -> bool {
         transform(x, self.log[0]).is_finite() && transform(y, self.log[1]).is_finite()
     }
@@ -175,10 +196,20 @@ impl Lines {
         let drawn = || self.points().filter(|&point| self.can_draw(point));
         let across = Room { length: WIDTH, horizontal: true, inset: 0.02 };
         let up = Room { length: HEIGHT, horizontal: false, inset: 0.04 };
-        Scales {
-            x: Scale::new(drawn().map(|(x, _)| x), self.log[0], across),
-            y: Scale::new(drawn().map(|(_, y)| y), self.log[1], up),
+        let extents = [extent(drawn().map(|(x, _)| x)), extent(drawn().map(|(_, y)| y))];
+        let mut shown: Vec<[f64; 2]> =
+            self.overlay.points().filter(|&point| self.can_draw(point)).map(|(x, y)| [x, y]).collect();
+        for (side, log) in self.log.into_iter().enumerate() {
+            let Some((low, high)) = extents[side] else { continue };
+            let values = shown.iter().map(|point| transform(point[side], log));
+            let (low, high) = reach((transform(low, log), transform(high, log)), values);
+            shown.retain(|point| (low..=high).contains(&transform(point[side], log)));
         }
+        let scale = |side: usize, room| {
+            let ends = extents[side].into_iter().flat_map(|(low, high)| [low, high]);
+            Scale::new(ends.chain(shown.iter().map(|point| point[side])), self.log[side], room)
+        };
+        Scales { x: scale(0, across), y: scale(1, up) }
     }
 
     fn category_axis(&self, scale: &Scale) -> Axis {
@@ -190,13 +221,21 @@ impl Lines {
         Axis { ticks, offset: None }
     }
 
-    /// The caller's note, and one on the points that a logarithmic scale hides.
-    fn full_note(&self) -> String {
+    /// The caller's note, and those on the points that the scales hide.
+    fn full_note(&self, scales: &Scales) -> String {
         let mut notes = Vec::from_iter(self.note.clone());
-        let hidden =
-            self.points().filter(|&(x, y)| x.is_finite() && y.is_finite() && !self.can_draw((x, y))).count();
+        let hidden = self
+            .points()
+            .chain(self.overlay.points())
+            .filter(|&(x, y)| x.is_finite() && y.is_finite() && !self.can_draw((x, y)))
+            .count();
         if hidden > 0 {
             notes.push(format!("{hidden} points are not positive, and not drawn"));
+        }
+        let is_inside =
+            |(x, y)| [scales.x.share(x), scales.y.share(y)].iter().all(|share| (0.0..=1.0).contains(share));
+        if self.overlay.points().any(|point| self.can_draw(point) && !is_inside(point)) {
+            notes.push("some of what was found lies beyond the axes".to_owned());
         }
         notes.join("; ")
     }
@@ -211,7 +250,7 @@ impl Lines {
             legend.push(LegendEntry { label: &fill.label, color: fill.color, thickness: 18.0 });
         }
         legend.retain(|entry| !entry.label.is_empty());
-        if (2..=16).contains(&legend.len()) { legend } else { Vec::new() }
+        if (2..=16).contains(&legend.len()) && !self.is_pale() { legend } else { Vec::new() }
     }
 
     /// Where those of the points that can be drawn lie on the canvas.
@@ -250,6 +289,7 @@ impl Lines {
     fn color(&self, line: usize) -> Rgb {
         let count = self.lines.len();
         match self.ink {
+            _ if self.is_pale() => PALE,
             Some(ink) => ink,
             None if count <= PALETTE.len() => PALETTE[line],
             // Stops short of the palest yellow.
@@ -270,10 +310,14 @@ fn draw_grid(canvas: &mut Canvas, plot: Area, x_axis: &Axis, y_axis: &Axis) {
     }
 }
 
+/// Where a row of the legend begins.
+fn legend_row(plot: Area, row: usize) -> Point {
+    (plot.x + plot.w + 22.0, plot.y + 16.0 + 34.0 * row as f32)
+}
+
 fn draw_legend(canvas: &mut Canvas, plot: Area, legend: &[LegendEntry], label_room: f32) {
-    let x = plot.x + plot.w + 22.0;
     for (row, entry) in legend.iter().enumerate() {
-        let y = plot.y + 16.0 + 34.0 * row as f32;
+        let (x, y) = legend_row(plot, row);
         canvas.rect(Area { x, y: y - entry.thickness / 2.0, w: 34.0, h: entry.thickness }, entry.color);
         canvas.text(entry.label, (x + 46.0, y), SMALL_SIZE, Anchor::Start, label_room);
     }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::overlays;
 use crate::document::{Item, Value};
 use crate::error::Result;
 use crate::expr::normalize;
 use crate::hint::Hint;
 use crate::problem::{Column, Named, Problem, Statistic};
-use crate::report::{CellField, Colormap, Field, MapPlot, PathPlot, Plot, PlotKind};
+use crate::report::{CellField, Colormap, Field, MapPlot, OrbitSearch, PathPlot, Plot, PlotKind, Report};
 use crate::sampling::Axis;
 use crate::study::defaults;
 use crate::study::scope::Scope;
@@ -16,13 +17,14 @@ use crate::study::scope::Scope;
 type Kind = (&'static str, &'static [&'static str], fn(&Reader) -> Result<PlotKind>);
 
 /// To add a kind of plot, add it here.
-const KINDS: [Kind; 10] = [
+const KINDS: [Kind; 11] = [
     ("map", &["color", "x", "y", "log", "range", "colormap"], |plot| plot.map(false)),
     ("basin", &["color", "x", "y", "log", "range"], |plot| plot.map(true)),
-    ("path", &["x", "y", "log_x", "log_y"], |plot| plot.path()),
+    ("path", &["x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.path()),
     ("band", &["y", "log_y"], |plot| plot.band()),
-    ("section", &["event", "x", "y", "log_x", "log_y"], |plot| plot.section()),
-    ("bifurcation", &["event", "x", "y", "log_x", "log_y"], |plot| plot.bifurcation()),
+    ("section", &["event", "x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.section()),
+    ("bifurcation", &["event", "x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.bifurcation()),
+    ("branches", &["x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.branches()),
     ("scatter", &["x", "y", "log_x", "log_y"], |plot| plot.scatter()),
     ("histogram", &["x", "bins", "log_x"], |plot| plot.histogram()),
     ("curve", &["x", "y", "error", "log_x", "log_y"], |plot| plot.curve()),
@@ -49,6 +51,7 @@ pub fn read(
     problem: &Problem,
     sobol: &[Field],
     has_cells: bool,
+    orbits: Option<&OrbitSearch>,
 ) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
     let mut taken = HashSet::new();
@@ -60,12 +63,13 @@ pub fn read(
         let (_, keys, read) =
             table.require("kind", "kind = \"map\"")?.choice(&KINDS.map(|kind| (kind.0, kind)))?;
         table.allow(&[&COMMON_KEYS, keys].concat())?;
-        let kind = read(&Reader { scope, problem, sobol, has_cells, table })?;
+        let kind = read(&Reader { scope, problem, sobol, has_cells, orbits, root, table })?;
         let name = name(table, &kind, &taken)?;
         taken.insert(name.to_lowercase());
         plots.push(Plot {
             name,
             title: table.optional("title", Item::text)?.map(str::to_owned),
+            overlays: overlays::read(scope, table, problem, &kind, orbits)?,
             kind,
             log: [table.flag("log_x", false)?, table.flag("log_y", false)?],
         });
@@ -129,6 +133,8 @@ struct Reader<'a> {
     problem: &'a Problem,
     sobol: &'a [Field],
     has_cells: bool,
+    orbits: Option<&'a OrbitSearch>,
+    root: &'a Item,
     table: &'a Item,
 }
 
@@ -238,10 +244,32 @@ impl Reader<'_> {
         if self.table.get("x").is_some() {
             return self.section();
         }
+        if self.swept_axes().is_empty() && self.orbits.is_some_and(|search| search.follow.is_some()) {
+            return Err(self
+                .table
+                .error("this plot needs a swept input; with none, use kind = \"branches\""));
+        }
         let ensemble = &self.problem.ensemble;
         let name = &ensemble.axes[self.main_axis()?].name;
         let input = ensemble.varied.iter().find(|input| input.name == *name).expect("an axis is an input");
         self.hits(Named { name: name.clone(), expr: input.symbol })
+    }
+
+    fn branches(&self) -> Result<PlotKind> {
+        let Some(follow) = self.orbits.and_then(|search| search.follow.as_ref()) else {
+            return Err(self.table.error("this plot draws branches, so [orbits] needs `follow`"));
+        };
+        let parameters = self.root.section("parameters")?;
+        let declared = parameters.iter().find(|item| item.name == follow.name).expect("it is a parameter");
+        let followed = Named { name: follow.name.clone(), expr: self.scope.symbols.parameter(declared) };
+        let axis = |item: &Item| match &item.value {
+            Value::Text(text) if text.trim() == "period" => {
+                Ok(Named { name: "period".to_owned(), expr: self.scope.graph.symbol(Report::PERIOD) })
+            }
+            _ => self.expression(item),
+        };
+        let x = self.table.optional("x", axis)?.unwrap_or(followed);
+        Ok(PlotKind::Branches { x, y: axis(self.required("y")?)? })
     }
 
     fn hits(&self, x: Named) -> Result<PlotKind> {

@@ -14,9 +14,9 @@ pub fn read(observers: &Observers) -> Result<Report> {
         sobol.push(plots::column(&observers.problem, item)?);
     }
     let has_cells = output::has_cells(root, &observers.problem)?;
-    let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells)?;
+    let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
+    let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells, orbits.as_ref())?;
     let rare =
         rare::read(observers.scope(), root, &observers.problem, |item| observers.condition_on_results(item))?;
-    let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
     Ok(Report { orbits, plots, sobol, has_cells, rare, skeleton: observers.dynamics.skeleton.clone() })
 }
