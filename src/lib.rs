@@ -94,6 +94,8 @@ mod rare;
 
 mod orbits;
 
+mod attractors;
+
 mod folder;
 
 mod run;

@@ -3,7 +3,7 @@
 //! None of it changes the ensemble's kernel or its rows.
 
 use crate::expr::Expr;
-use crate::problem::{Column, Named, Rare, Statistic};
+use crate::problem::{AttractorSearch, Column, Named, Rare, Statistic};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -12,6 +12,7 @@ pub struct Report {
     pub sobol: Vec<Field>,
     pub rare: Option<Rare>,
     pub orbits: Option<OrbitSearch>,
+    pub attractors: Option<AttractorSearch>,
     /// Whether a table with a row for each cell is wanted.
     pub has_cells: bool,
     /// The points that an animation shows.
@@ -24,6 +25,7 @@ impl Report {
     pub const ORBIT_HITS: &str = "orbit_hits";
     pub const BRANCHES: &str = "branches";
     pub const BIFURCATIONS: &str = "bifurcations";
+    pub const ATTRACTORS: &str = "attractors";
 
     // Tables that only pictures read, and two of their columns, whose names no input can have.
     pub const ANGLES: &str = "angles";
@@ -45,6 +47,9 @@ impl Report {
             if search.follow.is_some() {
                 names.extend([Self::BRANCHES, Self::BIFURCATIONS]);
             }
+        }
+        if self.attractors.is_some() {
+            names.push(Self::ATTRACTORS);
         }
         names
     }
@@ -90,6 +95,8 @@ pub struct MapPlot {
     pub colormap: Colormap,
     /// Whether the hue says which event stopped a trajectory, and `color` only how bright it is.
     pub is_basin: bool,
+    /// Whether `color` is the column of `[attractors]`, whose numbers are categories.
+    pub is_of_attractors: bool,
 }
 
 /// Expressions against one another along some trajectories.

@@ -7,7 +7,7 @@ use crate::document::BUNDLED;
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
-use crate::problem::{Column, Status};
+use crate::problem::{AttractorSearch, Column, Status};
 use crate::report::Report;
 use crate::run::Summary;
 use crate::terminal::{printable, width};
@@ -96,6 +96,7 @@ pub fn summary(summary: &Summary) -> String {
         rare(summary),
         orbits(summary),
         bifurcations(summary),
+        attractors(summary),
         indices(summary),
         convergence(summary),
     ] {
@@ -182,7 +183,39 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
     if !drifts.is_empty() {
         facts.push(("conserved", drifts.join(", ")));
     }
+    if let Some(attractors) = &provenance.attractors {
+        let cells = if attractors.swept_names.is_empty() { "" } else { " over all cells" };
+        let line =
+            format!("{}{cells}; {} trajectories are unsettled", attractors.all.len(), attractors.unsettled);
+        facts.push(("attractors", line));
+        if let Some(basins) = attractors.basins {
+            let [entropy, boundary, exponent] =
+                [basins.entropy, basins.boundary_entropy, basins.uncertainty_exponent]
+                    .map(|value| value.map_or("none".to_owned(), brief));
+            let line =
+                format!("entropy {entropy}, boundary entropy {boundary}, uncertainty exponent {exponent}");
+            facts.push(("basins", line));
+        }
+    }
     facts
+}
+
+fn attractors(summary: &Summary) -> Vec<Vec<String>> {
+    const MAX_ROWS: usize = 24;
+    let Some(attractors) = &summary.provenance.attractors else { return Vec::new() };
+    let own = ["attractor", "kind", "period", "fraction", "error"].map(str::to_owned);
+    let mut rows = vec![[&attractors.swept_names[..], &own].concat()];
+    for attractor in attractors.all.iter().take(MAX_ROWS) {
+        let mut row: Vec<String> = attractor.swept.iter().map(|&value| brief(value)).collect();
+        let period = if attractor.period.is_nan() { "-".to_owned() } else { brief(attractor.period) };
+        row.extend([attractor.number.to_string(), attractor.kind.name().to_owned(), period]);
+        row.extend([brief(attractor.fraction), format!("{:.1e}", attractor.fraction_error)]);
+        rows.push(row);
+    }
+    if attractors.all.len() > MAX_ROWS {
+        rows.push(vec!["...".to_owned()]);
+    }
+    rows
 }
 
 fn statistics(summary: &Summary) -> Vec<Vec<String>> {
@@ -191,6 +224,10 @@ fn statistics(summary: &Summary) -> Vec<Vec<String>> {
     for column in &summary.statistics {
         let Some(spread) = &column.spread else { continue };
         if matches!(column.column, Column::Input(_) | Column::Steps) {
+            continue;
+        }
+        // The mean of the attractors' numbers says nothing.
+        if summary.provenance.attractors.is_some() && column.name == AttractorSearch::COLUMN {
             continue;
         }
         let solver_error = match summary.solver_error(column) {

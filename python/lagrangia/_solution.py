@@ -113,6 +113,11 @@ class Solution(Table):
         return Table(self._native, "bifurcations")
 
     @property
+    def attractors(self) -> Table:
+        """A row for each attractor: its `kind`, `period` and `fraction`. The study must have `attractors`."""
+        return Table(self._native, "attractors")
+
+    @property
     def cells(self) -> Table:
         """A row for each cell, with `x_mean`, `x_sd` and `x_error`. The study must set `output.cells`."""
         return Table(self._native, "cells")

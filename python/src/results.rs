@@ -67,6 +67,7 @@ fn table<'s>(solution: &'s lagrangia::Solution, (kind, event): &Which) -> lagran
         "orbit_hits" => solution.orbit_hits(),
         "branches" => solution.branches(),
         "bifurcations" => solution.bifurcations(),
+        "attractors" => solution.attractors(),
         "cells" => solution.cells(),
         "hits" => solution.hits(event),
         _ => Ok(solution.ends()),

@@ -154,6 +154,14 @@ impl Solution {
         self.finding(Report::BIFURCATIONS, NO_BRANCHES)
     }
 
+    /// A row for each attractor that `[attractors]` found: any swept parameters, `attractor`, `kind`, `period`, `fraction`,
+    /// `fraction_error`, and a state on it.
+    pub fn attractors(&self) -> Result<&Table> {
+        let found = self.finding(Report::ATTRACTORS, "");
+        let lack = "no attractors were searched for: set `attractors.after`, and run the whole study";
+        found.map_err(|_| Error::Input(lack.to_owned()))
+    }
+
     /// `lack` says why there may be no such table.
     fn finding(&self, name: &str, lack: &str) -> Result<&Table> {
         let found = self.findings.iter().find(|(known, _)| *known == name).map(|(_, table)| table);

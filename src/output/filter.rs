@@ -31,8 +31,10 @@ impl ColumnFilter {
         !self.omitted_columns.iter().any(|(of_table, omitted)| *of_table == table && omitted == name)
     }
 
+    /// The tables of the results. A run folder also has the hits of hidden events.
     pub fn tables(&self, problem: &Problem) -> Vec<Table> {
-        Table::all(problem).into_iter().filter(|&table| self.has_table(table)).collect()
+        let is_hidden = |table| matches!(table, Table::Hits(k) if !problem.events[k].has_table());
+        Table::all(problem).into_iter().filter(|&table| self.has_table(table) && !is_hidden(table)).collect()
     }
 
     /// The columns of the result table.

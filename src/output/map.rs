@@ -11,7 +11,7 @@ use crate::report::{Colormap, MapPlot, Plot};
 use crate::sampling::{Axis, Spacing};
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.
-const MAX_CELLS: u64 = 2048;
+pub const MAX_CELLS: u64 = 2048;
 
 pub struct MapChart<'p> {
     problem: &'p Problem,
@@ -28,7 +28,7 @@ pub struct MapChart<'p> {
     partly_failed: u64,
 }
 
-fn scale(axis: &Axis, cells: u64) -> Scale {
+pub fn scale(axis: &Axis, cells: u64) -> Scale {
     // The middle of the points that a cell holds.
     let centre = |cell: u64| axis.value((2 * cell + 1) * axis.points() / (2 * cells));
     match axis.spacing {

@@ -1,5 +1,6 @@
 //! Chunks go in; tables and pictures come out, each file whole or not at all.
 
+mod attractor_map;
 mod band;
 mod cells;
 mod chart;
@@ -33,6 +34,7 @@ use crate::ensemble::{Sink, Statistics};
 use crate::error::{Error, Result};
 use crate::problem::{Column, Problem};
 use crate::report::{Plot, PlotKind};
+use attractor_map::AttractorMap;
 use chart::ChartSink;
 use curve::CurveChart;
 use figure::Lines;
@@ -90,6 +92,7 @@ pub fn picture<'p>(
     let ensemble = &problem.ensemble;
     let overlays = Overlays::new(problem, plot);
     Ok(match &plot.kind {
+        PlotKind::Map(map) if map.is_of_attractors => Box::new(AttractorMap::new(problem, map)?),
         PlotKind::Map(map) => Box::new(ChartSink::new(ensemble, MapChart::new(problem, map)?)),
         &PlotKind::Curve { axis, lines, ref y, has_bands } => {
             Box::new(ChartSink::new(ensemble, CurveChart { ensemble, axis, line_axis: lines, y, has_bands }))

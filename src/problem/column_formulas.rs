@@ -47,6 +47,26 @@ impl Problem {
         post.column_formulas.push((measure, formula));
     }
 
+    /// The measures that are made from this one, in the order in which they are evaluated.
+    pub fn measures_made_from(&self, measure: usize) -> Vec<usize> {
+        let mut made = Vec::new();
+        for (k, formula) in &self.postprocessing.column_formulas {
+            let is_changed = |&(column, _): &(Column, Expr)| matches!(column, Column::Measure(used) if used == measure || made.contains(&used));
+            if formula.columns.iter().any(is_changed) {
+                made.push(*k);
+            }
+        }
+        made
+    }
+
+    /// Evaluates those again, once that measure has other values.
+    pub fn renew_formulas_of(&self, measure: usize, inputs: &Inputs, ends: &mut Ends) {
+        for k in self.measures_made_from(measure) {
+            let formula = self.column_formula(k).expect("it is made from a column");
+            ends.measures[k] = self.evaluate_formula(formula, inputs, ends);
+        }
+    }
+
     /// What a plain measure stands for: its formula, or its expression of the end state.
     pub(super) fn definition(&self, measure: usize) -> Option<ColumnFormula> {
         let Measure { reduction, expr, .. } = self.measures[measure];

@@ -97,6 +97,7 @@ impl Event {
         match self.role {
             Role::User | Role::Switch | Role::ActiveSet => format!("events.{}.every", self.name),
             Role::Controller => "controller.period".to_owned(),
+            Role::Sampler => "attractors.after".to_owned(),
         }
     }
 }
@@ -112,6 +113,8 @@ pub enum Role {
     Switch,
     /// The one event that applies the contacts' impulses, and finds which force laws are active.
     ActiveSet,
+    /// It records states for the search for attractors, and changes nothing.
+    Sampler,
 }
 
 impl Role {
@@ -119,7 +122,7 @@ impl Role {
     pub fn is_reported(self) -> bool {
         match self {
             Role::User => true,
-            Role::Controller | Role::Switch | Role::ActiveSet => false,
+            Role::Controller | Role::Switch | Role::ActiveSet | Role::Sampler => false,
         }
     }
 
@@ -127,14 +130,14 @@ impl Role {
     pub fn is_stated(self) -> bool {
         match self {
             Role::User | Role::Controller => true,
-            Role::Switch | Role::ActiveSet => false,
+            Role::Switch | Role::ActiveSet | Role::Sampler => false,
         }
     }
 
     /// Whether a period that falls on the end of the run fires. A controller's demand there would never be applied.
     pub fn fires_at_end(self) -> bool {
         match self {
-            Role::User | Role::Switch | Role::ActiveSet => true,
+            Role::User | Role::Switch | Role::ActiveSet | Role::Sampler => true,
             Role::Controller => false,
         }
     }
@@ -142,7 +145,7 @@ impl Role {
     /// Whether the event's `set` samples the state, into components that are held until the next hit.
     pub fn holds_samples(self) -> bool {
         match self {
-            Role::User | Role::Switch | Role::ActiveSet => false,
+            Role::User | Role::Switch | Role::ActiveSet | Role::Sampler => false,
             Role::Controller => true,
         }
     }
@@ -151,7 +154,7 @@ impl Role {
     pub fn can_break_constraints(self) -> bool {
         match self {
             Role::User | Role::Switch => true,
-            Role::Controller | Role::ActiveSet => false,
+            Role::Controller | Role::ActiveSet | Role::Sampler => false,
         }
     }
 }

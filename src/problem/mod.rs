@@ -1,5 +1,6 @@
 //! What is to be computed. Kernels and the reference both start from here.
 
+mod attractors;
 mod bridges;
 mod cell_columns;
 mod column_formulas;
@@ -30,6 +31,7 @@ mod watchlist;
 
 use std::sync::Arc;
 
+pub use attractors::AttractorSearch;
 pub use bridges::{Bridges, Passage};
 pub use cell_columns::{CellColumns, Statistic};
 pub use column_formulas::ColumnFormula;

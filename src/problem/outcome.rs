@@ -142,9 +142,9 @@ impl Snapshot {
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     /// Where each trajectory's rows end in `values`.
-    ends: Vec<usize>,
+    pub ends: Vec<usize>,
     /// Each row is the time, then the state.
-    values: Vec<f64>,
+    pub values: Vec<f64>,
 }
 
 impl Rows {

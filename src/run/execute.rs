@@ -49,7 +49,12 @@ impl Plan {
             let drawing_paths = std::mem::take(sinks.of(Some(Sample::Paths)));
             sinks.of(None).extend(drawing_paths);
         }
-        source.supply(&self.main, sinks.of(None))
+        match &self.report.attractors {
+            Some(search) if !source.has_attractors() => {
+                self.feed_with_attractors(search, source, sinks.of(None))
+            }
+            _ => source.supply(&self.main, sinks.of(None)),
+        }
     }
 
     /// The passes and reruns that only pictures need.

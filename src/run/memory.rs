@@ -148,6 +148,10 @@ impl InMemoryRun {
 }
 
 impl Source for &InMemoryRun {
+    fn has_attractors(&self) -> bool {
+        true
+    }
+
     fn supply(&mut self, pass: &Pass, sinks: &mut [&mut dyn Sink]) -> Result<Provenance> {
         let mut give = |chunk: &Chunk| sinks.iter_mut().try_for_each(|sink| sink.accept(chunk));
         let Some(sample) = pass.sample else {

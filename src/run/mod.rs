@@ -11,6 +11,7 @@
 //! | [`InMemoryRun::open`] | A run folder | Memory |
 //! | [`InMemoryRun::save`] | Memory | Files |
 
+mod attractors;
 mod devices;
 mod execute;
 mod integration;

@@ -120,7 +120,7 @@ impl Plan {
                 "there is no trajectory {index}: the indices go from 0 to {last}"
             )));
         }
-        let report = report_for(&study, replayed);
+        let report = report_for(&study, replayed, shard);
         let draws_every_path = is_small(problem) && Sample::Paths.is_drawn(&report);
         let saves_paths = replayed.is_some()
             || (draws_every_path && (uses.tables || uses.pictures))
@@ -154,7 +154,7 @@ impl Plan {
                 warnings.push(warning.clone());
             }
         }
-        let report = report_for(&study, self.replayed);
+        let report = report_for(&study, self.replayed, main.selection.shard);
         Self { study, report, replayed: self.replayed, main, columns: self.columns.clone(), warnings }
     }
 
@@ -341,8 +341,12 @@ fn with_drawn_paths(problem: &Problem) -> Problem {
 }
 
 /// Maps and statistics mean nothing for one trajectory, so a replay with no other plot draws its path.
-fn report_for(study: &Study, replayed: Option<u64>) -> Report {
+fn report_for(study: &Study, replayed: Option<u64>, shard: Shard) -> Report {
     let mut report = study.report.clone();
+    // Attractors are numbered over the whole ensemble.
+    if replayed.is_some() || shard != Shard::WHOLE {
+        report.attractors = None;
+    }
     if replayed.is_some() {
         report.sobol.clear();
         report.rare = None;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::plan::Pass;
+use crate::attractors::Attractors;
 use crate::check::{Check, Convergence};
 use crate::ensemble::{DeviceStamp, Shard};
 use crate::error::{Error, Result};
@@ -27,6 +28,8 @@ pub struct Seconds {
     pub rare: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub orbits: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attractors: Option<f64>,
     pub write: f64,
 }
 
@@ -43,6 +46,8 @@ pub struct Provenance {
     pub rare: Option<Arc<Estimate>>,
     /// What the other searches found.
     pub findings: Arc<Findings>,
+    /// What the trajectories have settled on, if the study asks. The findings have the same as a table.
+    pub attractors: Option<Arc<Attractors>>,
     /// Whether some of the steps were taken before, so that `seconds` gives no speed.
     pub is_resumed: bool,
     pub seconds: Seconds,
@@ -64,6 +69,7 @@ impl Provenance {
             convergence: None,
             rare: None,
             findings: Arc::default(),
+            attractors: None,
             is_resumed: false,
             seconds: Seconds::default(),
             shard,

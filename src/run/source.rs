@@ -16,6 +16,11 @@ pub trait Source {
         false
     }
 
+    /// Whether its rows already have their attractors, if the study wants those.
+    fn has_attractors(&self) -> bool {
+        false
+    }
+
     /// Work that follows a pass reports to this, and so hears an interruption.
     fn progress(&self) -> Progress<'_> {
         &|_| Ok(())

@@ -31,7 +31,7 @@ fn item_at<'i>(root: &'i Item, key: &str) -> &'i Item {
 fn check_names(problem: &Problem, root: &Item) -> Result<()> {
     check_distinct(root, "columns", problem.columns().into_iter().map(|(name, _)| name).collect())?;
     let mut files = Vec::new();
-    for event in problem.events.iter().filter(|event| event.record > 0) {
+    for event in problem.events.iter().filter(|event| event.has_table()) {
         check_distinct(root, "columns of recorded hits", problem.row_columns(Some(event)))?;
         // Some file systems ignore case.
         files.push(event.name.to_lowercase());
@@ -50,6 +50,7 @@ fn check_names(problem: &Problem, root: &Item) -> Result<()> {
                 .map(String::from),
         );
     }
+    files.extend(root.get("attractors").map(|table| table.name.clone()));
     check_distinct(root, "files", files)
 }
 

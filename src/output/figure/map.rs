@@ -15,6 +15,22 @@ const MISSING: Rgb = [128, 128, 128];
 /// The lighter of the line colours first, and no black, since a basin's hue is darkened.
 const HUES: [Rgb; 8] =
     [PALETTE[4], PALETTE[5], PALETTE[2], PALETTE[3], PALETTE[7], PALETTE[1], PALETTE[0], [150, 110, 230]];
+pub const MAX_CATEGORIES: usize = 12;
+/// The colours of a map that has no colour bar.
+const CATEGORIES: [Rgb; MAX_CATEGORIES] = [
+    PALETTE[0],
+    PALETTE[4],
+    PALETTE[2],
+    PALETTE[1],
+    PALETTE[7],
+    PALETTE[3],
+    PALETTE[5],
+    [150, 110, 230],
+    [120, 70, 30],
+    [170, 220, 120],
+    [130, 20, 70],
+    PALETTE[6],
+];
 const SIDE: usize = 1024;
 
 /// The values along one side of a map. `first` and `last` are at the centres of the end cells.
@@ -76,30 +92,15 @@ enum Shade {
 
 impl Map<'_> {
     pub fn draw(&self, format: Format) -> Vec<u8> {
-        let zoom = (self.columns.max(self.rows).saturating_add(SIDE / 2) / SIDE).clamp(1, 4);
-        let width = side(self.columns, zoom);
-        let height = side(self.rows, zoom);
+        let width = side(self.columns, self.zoom());
+        let height = side(self.rows, self.zoom());
         let Raster { log, range, extremes, .. } = self.cells;
         let mut bar = ColorBar::new(extremes.iter().copied(), self.gradient, *log, *range, height);
         if !self.basins.is_empty() {
             bar.shade();
         }
         let legend = self.legend();
-        let (x_label, x_scale) = &self.x;
-        let (y_label, y_scale) = &self.y;
-        let frame = Frame {
-            title: self.title.as_deref(),
-            x_label,
-            y_label,
-            x_axis: &x_scale.axis(self.columns, width, true),
-            y_axis: &y_scale.axis(self.rows, height, false),
-            width,
-            height,
-            room_right: bar.width(),
-            room_below: if legend.is_empty() { 0.0 } else { 48.0 },
-        };
-
-        let (mut canvas, plot) = frame.draw(zoom as f32, format);
+        let (mut canvas, plot) = self.frame(bar.width(), if legend.is_empty() { 0.0 } else { 48.0 }, format);
         if self.columns > 0 && self.rows > 0 {
             canvas.image(plot, self.columns, self.rows, |column, row| {
                 self.color(self.cells.get(column, row), &bar)
@@ -110,8 +111,61 @@ impl Map<'_> {
         canvas.finish()
     }
 
+    /// With a flat colour for each basin, and the legend in place of the colour bar.
+    pub fn draw_categories(&self, format: Format) -> Vec<u8> {
+        let basins = CATEGORIES.into_iter().zip(self.basins.iter().map(String::as_str));
+        let legend: Vec<(Rgb, &str)> = basins.chain(self.classes()).collect();
+        let labels = legend.iter().map(|&(_, label)| label).chain([&*self.color_label]);
+        let room = labels.map(|label| text::width(label, TICK_SIZE)).fold(0.0, f32::max).ceil() + 8.0;
+        let (mut canvas, plot) = self.frame(room + 72.0, 0.0, format);
+        canvas.image(plot, self.columns, self.rows, |column, row| {
+            let cell = self.cells.get(column, row);
+            match (cell, self.shade(cell)) {
+                (Cell::Basin(basin, _), _) => CATEGORIES[usize::from(basin)],
+                (_, Shade::Class(color)) => color,
+                (_, Shade::Bar(_)) => EMPTY,
+            }
+        });
+        let x = plot.x + plot.w + 28.0;
+        let mut y = plot.y + 12.0;
+        canvas.text(&self.color_label, (x, y), TICK_SIZE, Anchor::Start, room);
+        for (color, label) in legend {
+            y += 40.0;
+            draw_entry(&mut canvas, color, label, (x, y), room);
+        }
+        canvas.finish()
+    }
+
+    fn zoom(&self) -> usize {
+        (self.columns.max(self.rows).saturating_add(SIDE / 2) / SIDE).clamp(1, 4)
+    }
+
+    /// The canvas with the axes drawn, and where the cells go.
+    fn frame(&self, room_right: f32, room_below: f32, format: Format) -> (Canvas, Area) {
+        let width = side(self.columns, self.zoom());
+        let height = side(self.rows, self.zoom());
+        let (x_label, x_scale) = &self.x;
+        let (y_label, y_scale) = &self.y;
+        let frame = Frame {
+            title: self.title.as_deref(),
+            x_label,
+            y_label,
+            x_axis: &x_scale.axis(self.columns, width, true),
+            y_axis: &y_scale.axis(self.rows, height, false),
+            width,
+            height,
+            room_right,
+            room_below,
+        };
+        frame.draw(self.zoom() as f32, format)
+    }
+
     /// The basins, and then the classes that some cell has.
     fn legend(&self) -> Vec<(Rgb, &str)> {
+        HUES.into_iter().zip(self.basins.iter().map(String::as_str)).chain(self.classes()).collect()
+    }
+
+    fn classes(&self) -> Vec<(Rgb, &str)> {
         let mut classes = vec![
             (EMPTY, &*self.empty_label),
             (FAILED, "failed"),
@@ -123,8 +177,7 @@ impl Map<'_> {
         }
         classes
             .retain(|&(color, _)| self.cells.examples().any(|cell| self.shade(cell) == Shade::Class(color)));
-        let basins = HUES.into_iter().zip(self.basins.iter().map(String::as_str));
-        basins.chain(classes).collect()
+        classes
     }
 
     fn shade(&self, cell: Cell) -> Shade {
@@ -153,16 +206,22 @@ impl Map<'_> {
     }
 }
 
+/// A swatch, and its label to the right.
+fn draw_entry(canvas: &mut Canvas, color: Rgb, label: &str, position: (f32, f32), room: f32) {
+    let (x, y) = position;
+    let swatch = Area { x, y: y - 12.0, w: 24.0, h: 24.0 };
+    canvas.rect(swatch, color);
+    canvas.outline(swatch);
+    canvas.text(label, (x + 36.0, y), TICK_SIZE, Anchor::Start, room);
+}
+
 /// One row of swatches under the plot, no longer than `width`.
 fn draw_legend(canvas: &mut Canvas, plot: Area, legend: &[(Rgb, &str)], width: f32) {
     let room = width / legend.len() as f32 - 72.0;
     let y = plot.y + plot.h + BELOW + 18.0;
     let mut x = plot.x;
     for &(color, label) in legend {
-        let swatch = Area { x, y: y - 12.0, w: 24.0, h: 24.0 };
-        canvas.rect(swatch, color);
-        canvas.outline(swatch);
-        canvas.text(label, (x + 36.0, y), TICK_SIZE, Anchor::Start, room);
+        draw_entry(canvas, color, label, (x, y), room);
         x += (72.0 + text::width(label, TICK_SIZE).min(room)).floor();
     }
 }

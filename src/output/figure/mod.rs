@@ -19,7 +19,7 @@ mod ticks;
 pub use animation::Animation;
 pub use canvas::{Format, Rgb};
 pub use lines::{Fill, Line, Lines, PALETTE};
-pub use map::{Map, Scale};
+pub use map::{MAX_CATEGORIES, Map, Scale};
 pub use overlay::{Layer, Overlay, Shape, Style};
 pub use raster::{Cell, Raster};
 pub use thinning::{MAX_UNTHINNED, thinned};

@@ -5,11 +5,15 @@ use serde_json::{Map, Value, json};
 
 use super::Summary;
 use crate::analysis::{ColumnStatistics, PERCENTILES, SobolSums};
+use crate::attractors::Attractors;
 use crate::check::{Check, Convergence, Horizon};
 use crate::problem::Status;
 use crate::rare::Estimate;
 use crate::report::Report;
 use crate::run::stale::SideTables;
+
+/// A sweep may have millions, which belong in the table.
+const MAX_LISTED_ATTRACTORS: usize = 1000;
 
 /// JSON's readers take whole numbers only up to 64 bits.
 fn large_count(count: u128) -> Value {
@@ -67,6 +71,21 @@ fn rare(estimate: &Estimate) -> Value {
     })
 }
 
+fn attractors(attractors: &Attractors) -> Value {
+    let mut found = Vec::new();
+    for attractor in attractors.all.iter().take(MAX_LISTED_ATTRACTORS) {
+        found.push(json!({
+            "parameters": object(attractors.swept_names.iter().zip(attractor.swept.iter().map(|&value| json!(value)))),
+            "attractor": attractor.number,
+            "kind": attractor.kind.name(),
+            "period": attractor.period,
+            "fraction": attractor.fraction,
+            "fraction_error": attractor.fraction_error,
+        }));
+    }
+    json!({ "count": attractors.all.len(), "unsettled": attractors.unsettled, "found": found })
+}
+
 impl Summary {
     pub fn to_json(&self) -> Value {
         let mut whole = self.findings();
@@ -120,6 +139,8 @@ impl Summary {
             "sobol": object(tally.sobol.iter().map(|sums| (&sums.name, sobol_indices(sums)))),
             "rare": provenance.rare.as_deref().map(rare),
             "orbits": provenance.finding(Report::ORBITS).map(|_| self.orbit_counts()),
+            "attractors": provenance.attractors.as_deref().map(attractors),
+            "basins": provenance.attractors.as_ref().and_then(|attractors| attractors.basins),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
         })

@@ -49,7 +49,14 @@ pub fn all(
     }
     warn_of_failures(problem, tally, &mut warnings);
     warnings.extend(of_cells(problem, tally));
-    warn_of_measures(problem, tally, statistics, &mut warnings);
+    warn_of_measures(plan, tally, statistics, &mut warnings);
+    if plan.study.report.attractors.is_some() && selection.shard.count > 1 {
+        warnings.push(
+            "attractors are numbered over the whole ensemble, so a shard leaves `attractor` empty: fill one run folder \
+             with all shards, and `lagrangia report` it"
+                .to_owned(),
+        );
+    }
     warn_of_accuracy(plan, drifts, provenance, &mut warnings);
     warn_of_solver(plan, tally, provenance, &mut warnings);
     warnings.extend(provenance.findings.warnings.iter().cloned());
@@ -167,12 +174,13 @@ fn of_cells(problem: &Problem, tally: &Tally) -> Option<String> {
     ))
 }
 
-fn warn_of_measures(
-    problem: &Problem,
-    tally: &Tally,
-    statistics: &[ColumnStatistics],
-    warnings: &mut Vec<String>,
-) {
+fn warn_of_measures(plan: &Plan, tally: &Tally, statistics: &[ColumnStatistics], warnings: &mut Vec<String>) {
+    let problem = &plan.main.problem;
+    // The search says why some trajectories have no attractor.
+    let mut explained = Vec::new();
+    if let Some(search) = &plan.study.report.attractors {
+        explained = [vec![search.measure], problem.measures_made_from(search.measure)].concat();
+    }
     for column in statistics {
         let Column::Measure(k) = column.column else { continue };
         let worst = column.spread.as_ref().map_or(0.0, |spread| spread.max);
@@ -183,7 +191,7 @@ fn warn_of_measures(
             ));
         }
         let empty = tally.counted() - column.count();
-        if empty > 0 {
+        if empty > 0 && !explained.contains(&k) {
             let has_window = problem.measures[k].reduction != Reduction::End;
             let other_cause = match problem.column_formula(k) {
                 Some(_) => ", or a column that it uses is empty",

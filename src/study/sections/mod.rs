@@ -1,6 +1,7 @@
 //! A reader for each section of a study. A reader takes a [`Scope`](super::scope::Scope) and items, and returns
 //! values. It knows nothing of the stages, which call it.
 
+pub mod attractors;
 pub mod batches;
 pub mod carry;
 pub mod chaos;

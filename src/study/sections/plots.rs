@@ -7,7 +7,7 @@ use crate::document::{Item, Value};
 use crate::error::Result;
 use crate::expr::normalize;
 use crate::hint::Hint;
-use crate::problem::{Column, Named, Problem, Statistic};
+use crate::problem::{AttractorSearch, Column, Named, Problem, Role, Statistic};
 use crate::report::{CellField, Colormap, Field, MapPlot, OrbitSearch, PathPlot, Plot, PlotKind, Report};
 use crate::sampling::Axis;
 use crate::study::defaults;
@@ -170,7 +170,26 @@ impl Reader<'_> {
             _ => Err(item.expected("[low, high], both positive if `log` is set")),
         })?;
         let colormap = table.choice_or("colormap", &COLORMAPS, defaults::COLORMAP)?;
-        Ok(PlotKind::Map(MapPlot { axes, color, statistic, color_name, is_basin, log, range, colormap }))
+        let is_of_attractors = color_name == AttractorSearch::COLUMN
+            && !is_basin
+            && self.problem.events.iter().any(|event| event.role == Role::Sampler);
+        let mut bar_keys = ["log", "range", "colormap"].into_iter().filter_map(|key| table.get(key));
+        if is_of_attractors && let Some(item) = bar_keys.next() {
+            return Err(
+                item.error("a map of attractors has a colour for each, and no colour bar: remove this")
+            );
+        }
+        Ok(PlotKind::Map(MapPlot {
+            axes,
+            color,
+            statistic,
+            color_name,
+            is_basin,
+            is_of_attractors,
+            log,
+            range,
+            colormap,
+        }))
     }
 
     /// A column, or else a column's name with `_mean`, `_sd` or `_error`.
@@ -359,7 +378,7 @@ impl Reader<'_> {
 
     /// The event that `event` names, or else the only one that is recorded.
     fn recorded_event(&self) -> Result<usize> {
-        let events = self.problem.events.iter().enumerate().filter(|(_, event)| event.record > 0);
+        let events = self.problem.events.iter().enumerate().filter(|(_, event)| event.has_table());
         let choices: Vec<(&str, usize)> = events.map(|(k, event)| (event.name.as_str(), k)).collect();
         match choices[..] {
             [] => Err(self

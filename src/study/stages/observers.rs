@@ -4,12 +4,14 @@ use super::Dynamics;
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap};
-use crate::problem::{ColumnFormula, Measure, Problem, Reduction};
+use crate::problem::{AttractorSearch, ColumnFormula, Measure, Problem, Reduction};
 use crate::study::scope::{Plant, ResultNames, Scope};
-use crate::study::sections::{chaos, column_formulas, controller, events, laws, measures, output, tangents};
+use crate::study::sections::{
+    attractors, chaos, column_formulas, controller, events, laws, measures, output, tangents,
+};
 use crate::variation;
 
-pub const SECTIONS: &[&str] = &["events", "measure", "chaos", "sensitivity", "output"];
+pub const SECTIONS: &[&str] = &["events", "measure", "chaos", "sensitivity", "output", "attractors"];
 
 pub struct Observers<'d> {
     pub dynamics: &'d Dynamics<'d>,
@@ -19,6 +21,7 @@ pub struct Observers<'d> {
     /// The plant with its twin or its force laws, if it has either.
     extended: Option<Plant>,
     results: ResultNames,
+    pub attractors: Option<AttractorSearch>,
     pub warnings: Vec<String>,
 }
 
@@ -70,6 +73,7 @@ impl<'d> Observers<'d> {
         events::keep_hit_counts(scope, &mut problem);
         events::keep_hit_counts(scope, &mut bare);
 
+        let attractors = attractors::add(scope, root, &mut problem, &bare)?;
         let chaos = chaos::read(scope, root, &problem)?;
         let shifts = &dynamics.inputs.values.shifts;
         problem.ignore_laps();
@@ -80,7 +84,7 @@ impl<'d> Observers<'d> {
         let inputs: Vec<&str> = shifts.iter().map(|(name, _)| name.as_str()).collect();
         let mut warnings = Vec::new();
         let results = column_formulas::add(scope, &mut problem, postponed, &inputs, &mut warnings)?;
-        Ok(Self { dynamics, problem, bare, extended, results, warnings })
+        Ok(Self { dynamics, problem, bare, extended, results, attractors, warnings })
     }
 
     /// The scope in which the result columns have names too.

@@ -1,0 +1,242 @@
+//! Finds what an ensemble's trajectories settle on. `docs/attractors.md` has the method.
+//!
+//! The run keeps a few states of each trajectory, as [`Records`]. A few trajectories then go on as probes, tightly and on the
+//! CPU, until each shows a point, a cycle, a torus or a chaotic set that attracts. The records are compared with those
+//! sets, and a trajectory that fits none is the next probe. Nothing here depends on the chunks, the devices or the clock.
+
+mod angles;
+mod basins;
+mod cell;
+mod doubts;
+mod drive;
+mod grouping;
+mod irregular;
+mod probe;
+mod records;
+mod regular;
+mod shape;
+mod space;
+mod tracer;
+mod tree;
+
+use rayon::prelude::*;
+
+pub use basins::BasinMeasures;
+pub use records::Records;
+
+use crate::backend::Progress;
+use crate::error::Result;
+use crate::output::Finding;
+use crate::precision::Precision;
+use crate::problem::{AttractorSearch, Problem};
+use crate::study::Study;
+use cell::{Cell, CellReader};
+use doubts::{Doubt, Doubts};
+use grouping::{Basin, Grouping};
+use probe::{Probe, Probing};
+use records::Members;
+use space::Space;
+use tracer::Tracer;
+
+/// The rows of a probe's long round. It is the second number in a sweep of many cells, or in a large system.
+const LONG: usize = 4096;
+const LESS_LONG: usize = 1024;
+const MANY_CELLS: usize = 1024;
+const MANY_COMPONENTS: usize = 64;
+/// The probes that are followed together keep about this many numbers of each round.
+const MAX_NUMBERS: usize = 1 << 21;
+/// The most probes of one cell at a time.
+const MAX_PROBES: usize = 32;
+/// What a lone cell may spend on probes that find nothing new, in short legs; and what any cell may.
+const BUDGET: usize = 2048;
+const MIN_BUDGET: usize = 64;
+/// A cell may spend one more for this many trajectories.
+const TRAJECTORIES_PER_LEG: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Fixed,
+    Periodic,
+    Quasiperiodic,
+    Chaotic,
+}
+
+impl Kind {
+    const NAMES: [&str; 4] = ["fixed", "periodic", "quasiperiodic", "chaotic"];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+}
+
+pub struct Attractor {
+    /// The values of the swept inputs in its cell.
+    pub swept: Vec<f64>,
+    /// From 1 in each cell.
+    pub number: usize,
+    pub kind: Kind,
+    /// NaN unless it is periodic.
+    pub period: f64,
+    /// The same over the study's `every`.
+    drive_periods: f64,
+    pub fraction: f64,
+    pub fraction_error: f64,
+    point: Vec<f64>,
+}
+
+/// What a run's trajectories have settled on.
+pub struct Attractors {
+    pub swept_names: Vec<String>,
+    pub all: Vec<Attractor>,
+    /// How many trajectories have no attractor, though they did not fail.
+    pub unsettled: u64,
+    /// `None` unless the ensemble is a whole grid of two starts.
+    pub basins: Option<BasinMeasures>,
+    pub warning: Option<String>,
+}
+
+/// Each trajectory's attractor in the order of the records, or 0 if it has none.
+pub type Labels = Vec<u16>;
+
+/// `problem` is that of the pass which made the records. `progress` hears nothing of use, but can interrupt.
+pub fn find(
+    study: &Study,
+    problem: &Problem,
+    records: &Records,
+    progress: Progress,
+) -> Result<(Attractors, Labels)> {
+    // On a graph of its own, so that the run's kernels stay as they are.
+    let Study { bare, report, .. } = study.read_in(Precision::F64)?;
+    let search = report.attractors.expect("the study has [attractors]");
+    let rates = bare.typed_rates();
+    let space = Space {
+        turns: angles::turns(&bare, &bare.solver.angles),
+        moving: (0..rates.len()).filter(|&k| !bare.graph.is_zero(rates[k])).collect(),
+    };
+    let mut tracer = Tracer::new(&bare, &problem.solver, &space, progress);
+    let mut reader = CellReader::new(problem, &bare, &search, &space, records);
+    let live: Vec<&Members> = records.cells.iter().filter(|members| !members.finished.is_empty()).collect();
+    let long = if live.len() > MANY_CELLS || space.width() > MANY_COMPONENTS { LESS_LONG } else { LONG };
+    let at_once = (MAX_NUMBERS / (long * (space.width() + 1))).max(1);
+    let budget = (BUDGET / live.len().isqrt().max(1)).max(MIN_BUDGET);
+
+    let mut all = Vec::new();
+    let mut labels = vec![0; records.indices.len()];
+    let mut doubts = Doubts::default();
+    doubts.add(Doubt::Stopped, records.stopped as f64);
+    for batch in live.chunks(at_once) {
+        let cells = reader.read(batch, &mut tracer)?;
+        let mut groupings = Vec::new();
+        for (cell, members) in cells.iter().zip(batch) {
+            let budget = budget + members.finished.len() / TRAJECTORIES_PER_LEG;
+            groupings.push(Grouping::new(&space, records, cell, members, budget));
+        }
+        group(&mut groupings, records, Probing { space: &space, tracer: &mut tracer, long }, at_once)?;
+        for ((grouping, cell), members) in groupings.into_iter().zip(&cells).zip(batch) {
+            let (basins, own_doubts) = grouping.finish();
+            doubts.merge(own_doubts);
+            for (basin, number) in basins.into_iter().zip(1..) {
+                for &position in &basin.positions {
+                    labels[position as usize] = number as u16;
+                }
+                all.push(Attractor::new(basin, number, cell, members));
+            }
+        }
+    }
+
+    let finished: usize = live.iter().map(|members| members.finished.len()).sum();
+    let unsettled = records.stopped + (finished - labels.iter().filter(|&&label| label > 0).count()) as u64;
+    let attractors = Attractors {
+        swept_names: search.swept.iter().map(|&k| problem.ensemble.varied[k].name.clone()).collect(),
+        all,
+        unsettled,
+        basins: grid_columns(problem, records).map(|columns| BasinMeasures::new(&labels, columns)),
+        warning: doubts.warning(unsettled, labels.len() as u64),
+    };
+    Ok((attractors, labels))
+}
+
+/// Probes the cells side by side, with more trajectories of each at every turn, until none has any left in doubt.
+fn group(groupings: &mut [Grouping], records: &Records, mut probing: Probing, at_once: usize) -> Result<()> {
+    let mut count = (MAX_PROBES / 8 / groupings.len()).clamp(1, at_once);
+    loop {
+        let taken: Vec<Vec<u32>> =
+            groupings.iter_mut().map(|grouping| grouping.take_doubtful(count)).collect();
+        let open = taken.iter().filter(|members| !members.is_empty()).count();
+        if open == 0 {
+            return Ok(());
+        }
+        let mut probes = Vec::new();
+        for (grouping, members) in groupings.iter().zip(&taken) {
+            let probe =
+                |&member| Probe::new(probing.space, grouping.cell, records, grouping.position(member));
+            probes.extend(members.iter().map(probe));
+        }
+        let mut verdicts = probing.follow(probes)?.into_iter();
+        let heard: Vec<Vec<_>> =
+            taken.into_iter().map(|members| members.into_iter().zip(verdicts.by_ref()).collect()).collect();
+        groupings.par_iter_mut().zip(heard).for_each(|(grouping, heard)| {
+            for (member, verdict) in heard {
+                grouping.hear(member, verdict);
+            }
+        });
+        count = (2 * count).min(MAX_PROBES).min(at_once / open).max(1);
+    }
+}
+
+/// The points along the faster axis, if the records are those of a whole grid of two starts.
+fn grid_columns(problem: &Problem, records: &Records) -> Option<usize> {
+    let ensemble = &problem.ensemble;
+    let sides: Vec<u64> =
+        ensemble.axes.iter().map(|axis| axis.points()).filter(|&points| points > 1).collect();
+    let [rows, columns] = sides[..] else { return None };
+    let count = records.indices.len() as u64;
+    (records.cells.len() == 1 && count == rows * columns && count == ensemble.trajectories())
+        .then_some(columns as usize)
+}
+
+impl Attractor {
+    fn new(basin: Basin, number: usize, cell: &Cell, members: &Members) -> Self {
+        let count = members.count as f64;
+        let fraction = basin.positions.len() as f64 / count;
+        let drive_periods = cell.period().and(cell.every).map_or(f64::NAN, |every| basin.period / every);
+        Self {
+            swept: members.swept.clone(),
+            number,
+            kind: basin.kind,
+            period: basin.period,
+            drive_periods: crate::problem::snapped(drive_periods),
+            fraction,
+            fraction_error: (fraction * (1.0 - fraction) / count).sqrt(),
+            point: basin.point,
+        }
+    }
+}
+
+impl Attractors {
+    pub fn table(&self, problem: &Problem, search: &AttractorSearch) -> Finding {
+        let [number, kind, period, fraction, fraction_error, drive_periods] = AttractorSearch::OWN_COLUMNS;
+        let all = || self.all.iter();
+        let mut table = Finding::default();
+        for (k, name) in self.swept_names.iter().enumerate() {
+            table.add_numbers(name, all().map(|attractor| attractor.swept[k]));
+        }
+        table.add_integers(number, all().map(|attractor| attractor.number));
+        table.add_words(kind, &Kind::NAMES, all().map(|attractor| attractor.kind as usize));
+        table.add_numbers(period, all().map(|attractor| attractor.period));
+        table.add_numbers(fraction, all().map(|attractor| attractor.fraction));
+        table.add_numbers(fraction_error, all().map(|attractor| attractor.fraction_error));
+        if search.every.is_some() {
+            table.add_numbers(drive_periods, all().map(|attractor| attractor.drive_periods));
+        }
+        for (k, mut name) in
+            problem.state_names().into_iter().enumerate().take(problem.ode.layout().own().len())
+        {
+            if AttractorSearch::OWN_COLUMNS.contains(&name.as_str()) {
+                name += "_state";
+            }
+            table.add_numbers(&name, all().map(|attractor| attractor.point[k]));
+        }
+        table
+    }
+}

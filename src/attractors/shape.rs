@@ -1,0 +1,176 @@
+//! Where an attractor lies, and whether a trajectory's samples lie there too.
+
+use super::records::{Records, SAMPLES};
+use super::space::{Space, States, quantile};
+use super::tree::{Segment, Tree};
+
+/// A trajectory has settled on a point or a cycle if it ends within this many units of it...
+pub const NEAR_AT_END: f64 = 5e-3;
+/// ...and is within these many in the middle and at the start of the judged time.
+const NEAR_MIDWAY: f64 = 0.05;
+const NEAR_AT_START: f64 = 0.5;
+/// Two points or cycles that have converged are the same if they are this close.
+const SAME: f64 = 3e-5;
+/// A cycle may be taken to pass this far from a chord between its rows, where it bends too fast for them.
+const MAX_THICKNESS: f64 = 0.02;
+/// How many states of a set are compared with another set.
+const LANDMARKS: usize = 64;
+
+pub struct Shape {
+    pub units: Vec<f64>,
+    tree: Tree,
+    outline: Outline,
+    /// Some states that are spread over it.
+    landmarks: States,
+}
+
+#[derive(Clone, Copy)]
+enum Outline {
+    /// All the states that a sample can have.
+    Points,
+    /// A closed polygon.
+    Curve,
+    /// Some states of a torus or a strange attractor. Nearly all its others are within `reach` of one of them.
+    Cloud { reach: f64 },
+}
+
+fn embedded(space: &Space, states: &States, units: &[f64]) -> Vec<f64> {
+    let mut points = Vec::new();
+    for state in states.all() {
+        space.embed(state, units, &mut points);
+    }
+    points
+}
+
+/// The chords of a closed curve, each as thick as the curve's bend there makes it uncertain.
+fn chords(points: &[f64], count: usize) -> Vec<Segment> {
+    let width = points.len() / count;
+    let step =
+        |from: usize, k: usize| points[(from + 1) % count * width + k] - points[from % count * width + k];
+    let largest = |value: &dyn Fn(usize) -> f64| (0..width).map(|k| value(k).abs()).fold(0.0, f64::max);
+    let mut chords = Vec::new();
+    for from in count..2 * count {
+        let bend_before = largest(&|k| step(from, k) - step(from - 1, k));
+        let bend_after = largest(&|k| step(from + 1, k) - step(from, k));
+        // Across an impact the curve goes on for no more than a neighbouring chord's length.
+        let neighbour = largest(&|k| step(from - 1, k)).max(largest(&|k| step(from + 1, k)));
+        let thickness = bend_before.max(bend_after).min(neighbour).min(largest(&|k| step(from, k)));
+        chords.push(Segment {
+            ends: [from % count, (from + 1) % count],
+            thickness: thickness.min(MAX_THICKNESS),
+        });
+    }
+    chords
+}
+
+impl Shape {
+    fn new(space: &Space, states: &States, units: Vec<f64>, outline: Outline) -> Self {
+        let points = embedded(space, states, &units);
+        let count = states.len();
+        let segments = match outline {
+            Outline::Curve => chords(&points, count),
+            _ => (0..count).map(|k| Segment { ends: [k, k], thickness: 0.0 }).collect(),
+        };
+        let landmarks = States::new(space.width(), spread(states, LANDMARKS));
+        Self { units, tree: Tree::new(points.len() / count, points, segments), outline, landmarks }
+    }
+
+    pub fn points(space: &Space, states: &States, units: Vec<f64>) -> Self {
+        Self::new(space, states, units, Outline::Points)
+    }
+
+    /// `states` go once round it.
+    pub fn curve(space: &Space, states: &States, units: Vec<f64>) -> Self {
+        Self::new(space, states, units, Outline::Curve)
+    }
+
+    /// `others` are more states of the same set. Their distances show how far the gaps between `states` reach.
+    pub fn cloud(space: &Space, states: &States, others: &States, units: Vec<f64>) -> Self {
+        let mut shape = Self::new(space, states, units, Outline::Points);
+        let gaps = shape.distances(space, spread(others, 4 * LANDMARKS));
+        shape.outline = Outline::Cloud { reach: (2.0 * quantile(gaps, 0.95)).max(NEAR_AT_END) };
+        shape
+    }
+
+    pub fn is_cloud(&self) -> bool {
+        matches!(self.outline, Outline::Cloud { .. })
+    }
+
+    /// `None` unless it is below `limit`. `point` is room to work in.
+    fn distance(&self, space: &Space, state: &[f64], limit: f64, point: &mut Vec<f64>) -> Option<f64> {
+        point.clear();
+        space.embed(state, &self.units, point);
+        self.tree.distance(point, limit)
+    }
+
+    pub fn distances<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>) -> Vec<f64> {
+        let mut point = Vec::new();
+        let distance =
+            |state| self.distance(space, state, f64::INFINITY, &mut point).unwrap_or(f64::INFINITY);
+        states.map(distance).collect()
+    }
+
+    /// Whether three quarters of some states lie on it.
+    pub fn holds<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>) -> bool {
+        let limit = if let Outline::Cloud { reach } = self.outline { reach } else { SAME };
+        let mut point = Vec::new();
+        let mut balance = 0;
+        for state in states {
+            balance += if self.distance(space, state, limit, &mut point).is_some() { 1 } else { -3 };
+        }
+        balance >= 0
+    }
+
+    pub fn covers(&self, space: &Space, other: &Self) -> bool {
+        self.is_cloud() == other.is_cloud() && self.holds(space, other.landmarks.all())
+    }
+
+    /// How far a trajectory ends from it, if the trajectory has settled there.
+    pub fn fit(&self, space: &Space, records: &Records, position: u32, point: &mut Vec<f64>) -> Option<f64> {
+        let mut distance =
+            |sample: usize, limit: f64| self.distance(space, records.sample(position, sample), limit, point);
+        if let Outline::Cloud { reach } = self.outline {
+            let mut misses = 0;
+            let mut total = 0.0;
+            for sample in (0..SAMPLES).rev() {
+                let found = distance(sample, reach);
+                total += found.unwrap_or(reach);
+                misses += usize::from(found.is_none());
+                // A stray sample may be in a part of the attractor that is seldom visited.
+                if found.is_none()
+                    && (2 * misses > SAMPLES || distance(sample, NEAR_AT_START + reach).is_none())
+                {
+                    return None;
+                }
+            }
+            return Some(total / SAMPLES as f64);
+        }
+        // A sample may fall in a jump of a relaxation oscillation, which the polygon cuts across. Its neighbour then serves.
+        let has_jumps = matches!(self.outline, Outline::Curve);
+        let mut either = |sample: usize, neighbour: usize, limit: f64| {
+            distance(sample, limit).or_else(|| if has_jumps { distance(neighbour, limit) } else { None })
+        };
+        let at_end = either(SAMPLES - 1, SAMPLES - 2, NEAR_AT_END)?;
+        either(SAMPLES / 2, SAMPLES / 2 - 1, NEAR_MIDWAY)?;
+        either(0, 1, NEAR_AT_START)?;
+        Some(at_end)
+    }
+
+    /// Whether a trajectory was on a cloud as the judged time began, and has left it since.
+    pub fn is_left_by(&self, space: &Space, records: &Records, position: u32) -> bool {
+        let Outline::Cloud { reach } = self.outline else { return false };
+        let mut point = Vec::new();
+        let mut is_within = |sample, limit| {
+            self.distance(space, records.sample(position, sample), limit, &mut point).is_some()
+        };
+        is_within(0, reach)
+            && is_within(1, reach)
+            && !is_within(SAMPLES - 2, 2.0 * reach)
+            && !is_within(SAMPLES - 1, 2.0 * reach)
+    }
+}
+
+/// Up to `count` of some states, in step with no period.
+fn spread(states: &States, count: usize) -> impl Iterator<Item = &[f64]> {
+    crate::sampling::spread(states.len() as u64, count).into_iter().map(|k| states.get(k as usize))
+}

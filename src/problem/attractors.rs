@@ -1,0 +1,103 @@
+//! What a study asks of its attractors, and which inputs tell one cell of its ensemble from another.
+
+use super::{Event, Problem, Role, Trigger};
+use crate::expr::{Expr, ExprSet};
+use crate::sampling::Source;
+
+#[derive(Clone, Debug)]
+pub struct AttractorSearch {
+    /// The end of the transient.
+    pub after: Expr,
+    /// The period of the drive.
+    pub every: Option<Expr>,
+    /// The position of the hidden event that records each trajectory's samples.
+    pub event: usize,
+    /// The position of the measure that holds each trajectory's attractor.
+    pub measure: usize,
+    /// The positions of the inputs that all trajectories of a cell share.
+    pub swept: Vec<usize>,
+}
+
+impl AttractorSearch {
+    /// The column of the result table.
+    pub const COLUMN: &str = "attractor";
+    /// The columns that the table of attractors has for itself.
+    pub const OWN_COLUMNS: [&str; 6] =
+        [Self::COLUMN, "kind", "period", "fraction", "fraction_error", "drive_periods"];
+    /// How many states of each trajectory are kept from the judged time.
+    pub const SAMPLES: usize = 8;
+}
+
+impl Event {
+    /// A hidden event that records the state once in each period, and does nothing else.
+    pub fn sampler(name: &str, period: Expr, record: usize) -> Self {
+        Self {
+            name: name.to_owned(),
+            trigger: Trigger::Every(period),
+            guard: None,
+            after: None,
+            stop: None,
+            record,
+            columns: Vec::new(),
+            set: Vec::new(),
+            role: Role::Sampler,
+        }
+    }
+
+    /// Whether its recorded hits are a table of the results.
+    pub fn has_table(&self) -> bool {
+        self.record > 0 && self.role.is_reported()
+    }
+
+    /// What decides when it is hit and what a hit does, apart from its times and its `modulo`.
+    pub fn formulas(&self) -> Vec<Expr> {
+        let mut formulas: Vec<Expr> = self.set.iter().map(|&(_, value)| value).chain(self.guard).collect();
+        if let Trigger::When(watched) | Trigger::Crossing { value: watched, .. } = self.trigger {
+            formulas.push(watched);
+        }
+        formulas
+    }
+}
+
+impl Problem {
+    /// The rate of each own component as it was typed, with the fixed inputs folded in.
+    pub fn typed_rates(&self) -> Vec<Expr> {
+        let ode = self.ode.as_typed();
+        let flow = ode.flow(&self.graph);
+        let rates: Vec<Expr> = ode.own_components().iter().map(|component| flow[component]).collect();
+        self.graph.substitute_all(&rates, &self.ensemble.fixed)
+    }
+
+    /// All formulas that the motion follows from: the rates, the impulses and the events that act.
+    pub fn laws_of_motion(&self) -> Vec<Expr> {
+        let mut others = Vec::new();
+        for impulse in &self.ode.impulses {
+            others.push(impulse.jumping);
+            others.extend(impulse.responses.iter().flatten());
+        }
+        others.extend(self.events.iter().filter(|event| event.cuts_steps()).flat_map(Event::formulas));
+        [self.typed_rates(), self.graph.substitute_all(&others, &self.ensemble.fixed)].concat()
+    }
+
+    /// The period of each event that acts at regular times.
+    pub fn kick_periods(&self) -> Vec<Expr> {
+        let period = |event: &Event| match event.trigger {
+            Trigger::Every(period) if event.is_impact() => Some(period),
+            _ => None,
+        };
+        self.events.iter().filter_map(period).collect()
+    }
+
+    /// The symbols in `roots`, with those that any derived input among them is made from.
+    pub fn inputs_behind(&self, roots: &[Expr]) -> ExprSet {
+        let mut used: ExprSet = self.graph.symbols_in(roots).into_iter().collect();
+        for input in &self.ensemble.varied {
+            if let Source::Derived(formula) = input.source
+                && used.contains(&input.symbol)
+            {
+                used.extend(self.graph.symbols_in(&[formula]));
+            }
+        }
+        used
+    }
+}

@@ -1,0 +1,152 @@
+//! `[attractors]`: the column `attractor`, and the hidden event that samples each trajectory for it.
+
+use super::noise;
+use crate::document::Item;
+use crate::error::Result;
+use crate::expr::{Binary, Expr, Unary};
+use crate::problem::{AttractorSearch, Event, HostFormula, Problem, Stepping, Trigger};
+use crate::sampling::Source;
+use crate::study::scope::Scope;
+
+/// No name of a study begins with `_`.
+const SAMPLER: &str = "_attractors";
+
+/// `bare` is the problem without its measures, tangent vectors and twin.
+pub fn add(
+    scope: Scope,
+    root: &Item,
+    problem: &mut Problem,
+    bare: &Problem,
+) -> Result<Option<AttractorSearch>> {
+    let Some(table) = root.get("attractors") else { return Ok(None) };
+    table.allow(&["after", "every"])?;
+    let after_item = table.require("after", "after = 100")?;
+    let after = scope.constant(after_item)?;
+    let every = table.optional("every", |item| scope.constant(item))?;
+    refuse_other_features(root, table, bare)?;
+
+    let g = scope.graph;
+    let laws = bare.laws_of_motion();
+    let is_driven = g.depends_on(&laws, &[bare.ode.time()]) || !bare.kick_periods().is_empty();
+    if is_driven && every.is_none() {
+        return Err(table.error(
+            "the motion depends on time, so [attractors] needs the period of the drive, as in every = \"2*pi/w\"",
+        ));
+    }
+    let solver = &problem.solver;
+    let duration = g.abs(g.sub(solver.until, solver.start));
+    let window = g.binary(Binary::Min, g.mul(problem.direction(), g.sub(solver.until, after)), duration);
+    if holds_anywhere(problem, g.binary(Binary::LessEqual, window, g.number(0.0))) {
+        return Err(
+            after_item.error("this leaves none of the run to judge: lower it, or raise `solver.until`")
+        );
+    }
+    if let (Some(every), Some(item)) = (every, table.get("every")) {
+        if holds_anywhere(problem, g.not(g.less(g.number(0.0), every))) {
+            return Err(item.expected("a positive period"));
+        }
+        if holds_anywhere(problem, g.less(window, g.scale(1.999, every))) {
+            return Err(item.error("there must be at least two such periods from `after` to `solver.until`"));
+        }
+    }
+
+    let swept = swept_inputs(table, bare, [laws, every.into_iter().collect()].concat())?;
+    let interval = sampling_interval(problem, duration, window, every);
+    let event = problem.events.len();
+    let sampler = Event::sampler(SAMPLER, interval, AttractorSearch::SAMPLES + 1);
+    problem.events.push(Event { after: Some(after), ..sampler });
+    // The column stays empty until the whole ensemble is known.
+    let empty = HostFormula::ByEnding(vec![g.number(f64::NAN)]);
+    problem.add_host_column(AttractorSearch::COLUMN.to_owned(), empty, None);
+    Ok(Some(AttractorSearch { after, every, event, measure: problem.measures.len() - 1, swept }))
+}
+
+/// Whether a condition on the inputs holds for any trajectory.
+fn holds_anywhere(problem: &Problem, condition: Expr) -> bool {
+    let mut indices = problem.ensemble.representatives(&problem.graph, &[condition]).peekable();
+    while indices.peek().is_some() {
+        let inputs = problem.inputs(indices.by_ref().take(4096).collect());
+        if problem.evaluate(condition, &inputs).iter().any(|&holds| holds != 0.0) {
+            return true;
+        }
+    }
+    false
+}
+
+/// The time between samples. It is a whole number of the drive's periods, or else of fixed steps, or else a whole
+/// share of the run.
+fn sampling_interval(problem: &Problem, duration: Expr, window: Expr, every: Option<Expr>) -> Expr {
+    let g = &*problem.graph;
+    let ceiling = |count: Expr| g.neg(g.unary(Unary::Floor, g.scale(1e-9 - 1.0, count)));
+    let wanted = g.scale(1.0 / AttractorSearch::SAMPLES as f64, window);
+    match (every, &problem.solver.stepping) {
+        (Some(unit), _) | (None, &Stepping::Fixed { dt: unit }) => g.mul(unit, ceiling(g.div(wanted, unit))),
+        (None, Stepping::Adaptive { .. }) => g.div(duration, ceiling(g.div(duration, wanted))),
+    }
+}
+
+fn refuse_other_features(root: &Item, table: &Item, bare: &Problem) -> Result<()> {
+    let why = if noise::cause(root).is_some() {
+        "with noise, no trajectory settles: remove the noise"
+    } else if root.get("rare").is_some() {
+        "[rare] judges trajectories one by one, and attractors are numbered over the whole ensemble: run one at a time"
+    } else if root.get("controller").is_some() {
+        "a [controller] is not supported: write its law among the `forces`"
+    } else if !bare.ode.system().constraints.is_empty() {
+        "constraints are not supported: choose coordinates that need none"
+    } else if bare.ode.laws().has_contacts() {
+        "contacts are not supported: write each impact as an event with `set`"
+    } else if !bare.hit_counts.is_empty() {
+        "the count of an event's hits never settles, so no expression may read one: keep a mode in `system.modes`"
+    } else {
+        return Ok(());
+    };
+    Err(table.error(format!("[attractors] cannot be used here, because {why}")))
+}
+
+/// The inputs that make cells: those that the motion depends on, and any other axis that no start is made from.
+fn swept_inputs(table: &Item, bare: &Problem, mut laws: Vec<Expr>) -> Result<Vec<usize>> {
+    for event in bare.events.iter().filter(|event| event.cuts_steps()) {
+        if let Trigger::Every(period) | Trigger::Crossing { modulo: Some(period), .. } = event.trigger {
+            laws.push(period);
+        }
+    }
+    laws.push(bare.solver.start);
+    let in_laws = bare.inputs_behind(&laws);
+    let in_starts = bare.inputs_behind(&bare.ode.starts()[bare.ode.layout().own()]);
+    let varied = &bare.ensemble.varied;
+    let mut shared = Vec::new();
+    for input in varied {
+        let is_in_laws = in_laws.contains(&input.symbol);
+        match input.source {
+            Source::Draw(_) if is_in_laws => {
+                return Err(table.error(format!(
+                    "`{}` is drawn at random, so each trajectory would have attractors of its own: sweep it instead",
+                    input.name
+                )));
+            }
+            Source::Axis(_) if !in_starts.contains(&input.symbol) => shared.push(input.symbol),
+            Source::Axis(_) | Source::Column(_) if is_in_laws => shared.push(input.symbol),
+            _ => {}
+        }
+    }
+    let mut swept = Vec::new();
+    for (k, input) in varied.iter().enumerate() {
+        let is_swept = match input.source {
+            Source::Derived(formula) => {
+                let parts = bare.graph.symbols_in(&[formula]);
+                input.is_shown && parts.iter().all(|part| shared.contains(part))
+            }
+            _ => shared.contains(&input.symbol),
+        };
+        if !is_swept {
+            continue;
+        }
+        if AttractorSearch::OWN_COLUMNS.contains(&input.name.as_str()) {
+            let why = format!("the table of attractors has a column `{}`: rename that parameter", input.name);
+            return Err(table.error(why));
+        }
+        swept.push(k);
+    }
+    Ok(swept)
+}
