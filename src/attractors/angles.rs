@@ -1,9 +1,49 @@
 //! Finds the components that count modulo a turn.
 
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
-use crate::expr::{Expr, ExprMap, ExprSet, Graph, Node, Unary};
-use crate::problem::{Problem, Trigger};
+use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+use crate::problem::{Problem, Trigger, is_whole};
+
+/// A sum, taken apart.
+#[derive(Default)]
+struct Terms {
+    /// The symbols that it has constant multiples of, with the size of each multiple.
+    multiples: ExprMap<f64>,
+    others: Vec<Expr>,
+}
+
+impl Terms {
+    fn of(g: &Graph, sum: Expr) -> Self {
+        let mut terms = Self::default();
+        // A node is younger than its operands, so its factor is complete when it is taken.
+        let mut factors = BTreeMap::from([(sum, 1.0)]);
+        while let Some((term, factor)) = factors.pop_last() {
+            let mut add = |part: Expr, multiple: f64| *factors.entry(part).or_default() += factor * multiple;
+            match g.node(term) {
+                Node::Symbol(_) if factor != 0.0 => drop(terms.multiples.insert(term, f64::abs(factor))),
+                Node::Symbol(_) | Node::Number(_) => {}
+                Node::Unary(Unary::Neg, a) => add(a, -1.0),
+                Node::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
+                    add(a, 1.0);
+                    add(b, if op == Binary::Add { 1.0 } else { -1.0 });
+                }
+                // The graph puts a number first in a product.
+                Node::Binary(Binary::Mul, a, b) => match g.value(a) {
+                    Some(multiple) => add(b, multiple),
+                    None => terms.others.push(term),
+                },
+                Node::Binary(Binary::Div, a, b) => match g.value(b) {
+                    Some(divisor) => add(a, divisor.recip()),
+                    None => terms.others.push(term),
+                },
+                _ => terms.others.push(term),
+            }
+        }
+        terms
+    }
+}
 
 /// How some formulas read their symbols.
 #[derive(Default)]
@@ -12,72 +52,66 @@ struct Uses {
     multiples: ExprMap<Vec<f64>>,
     /// The symbols that are read in any other way.
     direct: ExprSet,
+    seen: ExprSet,
 }
 
 impl Uses {
     fn add(&mut self, g: &Graph, roots: &[Expr]) {
-        let mut seen = ExprSet::default();
         let mut pending = roots.to_vec();
         while let Some(e) = pending.pop() {
-            if !seen.insert(e) {
+            if !self.seen.insert(e) {
                 continue;
             }
             match g.node(e) {
                 Node::Symbol(_) => drop(self.direct.insert(e)),
                 Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, argument) => {
-                    self.add_terms(g, argument, 1.0, &mut pending);
+                    let terms = Terms::of(g, argument);
+                    for (symbol, multiple) in terms.multiples {
+                        self.multiples.entry(symbol).or_default().push(multiple);
+                    }
+                    pending.extend(terms.others);
                 }
                 node => pending.extend(node.operands()),
             }
         }
     }
 
-    /// Notes the multiples of symbols in `factor * sum`, and leaves its other terms in `pending`.
-    fn add_terms(&mut self, g: &Graph, sum: Expr, factor: f64, pending: &mut Vec<Expr>) {
-        use crate::expr::Binary::{Add, Div, Mul, Sub};
-        let mut terms = vec![(sum, factor)];
-        while let Some((term, factor)) = terms.pop() {
-            match g.node(term) {
-                Node::Symbol(_) => self.multiples.entry(term).or_default().push(factor.abs()),
-                Node::Unary(Unary::Neg, a) => terms.push((a, factor)),
-                Node::Binary(Add | Sub, a, b) => terms.extend([(a, factor), (b, factor)]),
-                // The graph puts a number first in a product.
-                Node::Binary(Mul, a, b) => match g.value(a) {
-                    Some(multiple) => terms.push((b, factor * multiple)),
-                    None => pending.push(term),
-                },
-                Node::Binary(Div, a, b) => match g.value(b) {
-                    Some(divisor) => terms.push((a, factor / divisor)),
-                    None => pending.push(term),
-                },
-                _ => pending.push(term),
-            }
+    /// `stated` is a turn that the study gives the symbol. Otherwise it is 2π if all multiples are small whole numbers,
+    /// or else the period of the smallest. The others must be its harmonics.
+    fn turn(&self, symbol: Expr, stated: Option<f64>) -> Option<f64> {
+        if self.direct.contains(&symbol) {
+            return None;
         }
-    }
-
-    /// 2π if all multiples are small whole numbers. Otherwise the period of the smallest, if the rest are its harmonics.
-    fn turn(&self, symbol: Expr) -> Option<f64> {
-        let multiples = self.multiples.get(&symbol).filter(|_| !self.direct.contains(&symbol))?;
+        let Some(multiples) = self.multiples.get(&symbol) else { return stated };
         let least = multiples.iter().copied().reduce(f64::min)?;
         // A large whole number is a wavenumber, and its component a length.
-        let base =
-            if least <= 16.0 && multiples.iter().all(|&multiple| is_whole(multiple)) { 1.0 } else { least };
-        multiples.iter().all(|multiple| is_whole(multiple / base)).then_some(TAU / base)
+        let plain = (least <= 16.0).then_some(TAU);
+        let fits = |turn: &f64| multiples.iter().all(|multiple| is_whole(multiple * turn / TAU));
+        [stated, plain, Some(TAU / least)].into_iter().flatten().find(fits)
     }
 }
 
-pub fn is_whole(ratio: f64) -> bool {
-    (ratio - ratio.round()).abs() <= 1e-9 * ratio.abs()
+/// A map's next value without a `mod` or a `wrap` around it, and the modulus of that.
+fn unwrapped(g: &Graph, next: Expr) -> (Expr, Option<f64>) {
+    match g.node(next) {
+        Node::Binary(Binary::Mod, inner, modulus) if g.value(modulus).is_some() => {
+            (inner, g.value(modulus).map(f64::abs))
+        }
+        Node::Binary(Binary::Sub, inner, laps) => match g.node(laps) {
+            Node::Binary(Binary::Mul, turn, floor)
+                if g.value(turn) == Some(TAU) && matches!(g.node(floor), Node::Unary(Unary::Floor, _)) =>
+            {
+                (inner, Some(TAU))
+            }
+            _ => (next, None),
+        },
+        _ => (next, None),
+    }
 }
 
-/// For each own component, the length of a turn if the equations and the events see it only through sines and cosines.
-/// `declared` are components that are angles even if nothing reads them.
-pub fn turns(problem: &Problem, declared: &[usize]) -> Vec<Option<f64>> {
+fn uses_in_events(problem: &Problem) -> Uses {
     let g = &*problem.graph;
-    let components = problem.ode.own_components();
     let mut uses = Uses::default();
-    uses.add(g, &problem.laws_of_motion()[components.len()..]);
-    uses.add(g, &problem.typed_rates());
     for event in problem.events.iter().filter(|event| event.role.is_reported()) {
         let mut formulas = event.formulas();
         if let Trigger::Crossing { value, modulo: Some(modulo), .. } = event.trigger
@@ -90,9 +124,43 @@ pub fn turns(problem: &Problem, declared: &[usize]) -> Vec<Option<f64>> {
         }
         uses.add(g, &g.substitute_all(&formulas, &problem.ensemble.fixed));
     }
-    let turn = |(k, symbol): (usize, &Expr)| {
-        let is_unread = !uses.direct.contains(symbol) && !uses.multiples.contains_key(symbol);
-        if is_unread && declared.contains(&k) { Some(TAU) } else { uses.turn(*symbol) }
-    };
-    components.iter().enumerate().map(turn).collect()
+    uses
+}
+
+/// For each own component, the length of a turn if the equations and the events see it only through sines and cosines.
+/// One that `solver.angles` lists need not be read at all.
+pub fn turns(problem: &Problem) -> Vec<Option<f64>> {
+    let g = &*problem.graph;
+    let components = problem.ode.own_components();
+    let mut uses = uses_in_events(problem);
+    uses.add(g, &problem.impulse_formulas());
+    if !problem.is_map() {
+        uses.add(g, &problem.typed_rates());
+        let turn = |k: usize| uses.turn(components[k], problem.solver.angles.contains(&k).then_some(TAU));
+        return (0..components.len()).map(turn).collect();
+    }
+
+    // An angle may also be a term of a next value, if whole turns of the one make whole turns of the other.
+    let (sums, moduli): (Vec<Expr>, Vec<Option<f64>>) =
+        problem.typed_rates().into_iter().map(|next| unwrapped(g, next)).unzip();
+    let sums: Vec<Terms> = sums.into_iter().map(|sum| Terms::of(g, sum)).collect();
+    for terms in &sums {
+        uses.add(g, &terms.others);
+    }
+    let mut turns: Vec<Option<f64>> =
+        components.iter().zip(&moduli).map(|(&component, &modulus)| uses.turn(component, modulus)).collect();
+    loop {
+        let is_passed_on = |k: usize, turn: f64| {
+            sums.iter().enumerate().all(|(j, terms)| match terms.multiples.get(&components[k]) {
+                Some(multiple) => {
+                    moduli[j].or(turns[j]).is_some_and(|other| is_whole(multiple * turn / other))
+                }
+                None => true,
+            })
+        };
+        match (0..turns.len()).find(|&k| turns[k].is_some_and(|turn| !is_passed_on(k, turn))) {
+            Some(k) => turns[k] = None,
+            None => return turns,
+        }
+    }
 }

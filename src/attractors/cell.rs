@@ -1,12 +1,11 @@
 //! What the trajectories of one cell have in common: their parameters, their drive, and the size of each component.
 
-use super::drive::{Drive, DriveTest};
 use super::records::{Members, Records, SAMPLES};
 use super::space::{Space, quantile};
 use super::tracer::{Leg, Section, Tracer};
 use crate::error::Result;
 use crate::expr::Evaluator;
-use crate::problem::{AttractorSearch, Problem};
+use crate::problem::{AttractorSearch, Drive, DriveTest, Problem};
 use crate::sampling::spread;
 
 /// The starts whose range is taken, and how many of them are followed through their transients.
@@ -30,8 +29,8 @@ pub struct Cell {
     pub time: f64,
     /// 1 forwards in time, and -1 backwards.
     pub direction: f64,
-    /// The length of the judged time.
-    pub window: f64,
+    /// The length of the run.
+    pub duration: f64,
 }
 
 impl Cell {
@@ -71,7 +70,7 @@ pub struct CellReader<'a> {
     space: &'a Space,
     records: &'a Records<'a>,
     inputs: usize,
-    /// Of the inputs: `start`, `until`, `after`, `every` or zero, and then the starts.
+    /// Of the inputs: `start`, `until`, `every` or zero, and then the starts.
     times_and_starts: Evaluator,
     drive_test: DriveTest,
 }
@@ -82,7 +81,6 @@ struct Start {
     inputs: Vec<f64>,
     start: f64,
     until: f64,
-    after: f64,
     every: f64,
     state: Vec<f64>,
 }
@@ -97,7 +95,7 @@ impl<'a> CellReader<'a> {
         records: &'a Records,
     ) -> Self {
         let g = &*bare.graph;
-        let mut outputs = vec![bare.solver.start, bare.solver.until, search.after];
+        let mut outputs = vec![bare.solver.start, bare.solver.until];
         outputs.push(search.every.unwrap_or(g.number(0.0)));
         outputs.extend(&bare.ode.starts()[..space.width()]);
         let outputs = g.substitute_all(&outputs, &bare.ensemble.fixed);
@@ -116,7 +114,7 @@ impl<'a> CellReader<'a> {
         let starts: Vec<Vec<Start>> = all.iter().map(|members| self.starts(members)).collect();
         let followed = starts.iter().flat_map(|starts| starts.iter().take(TRANSIENTS));
         let legs: Vec<Leg> =
-            followed.flat_map(|start| (0..ZOOMS).map(|zoom| transient(start, zoom))).collect();
+            followed.flat_map(|start| (0..ZOOMS).map(|zoom| transient(self.space, start, zoom))).collect();
         let mut tracks = tracer.run(&legs)?.into_iter();
         let mut cells = Vec::new();
         for starts in &starts {
@@ -150,9 +148,9 @@ impl<'a> CellReader<'a> {
         for (row, position) in positions.into_iter().enumerate() {
             let inputs = inputs.row(row)[..self.inputs].to_vec();
             self.times_and_starts.evaluate(&inputs);
-            let [start, until, after, every] = [0, 1, 2, 3].map(|k| self.times_and_starts.output(k));
-            let state = self.times_and_starts.outputs().skip(4).collect();
-            starts.push(Start { position, inputs, start, until, after, every, state });
+            let [start, until, every] = [0, 1, 2].map(|k| self.times_and_starts.output(k));
+            let state = self.times_and_starts.outputs().skip(3).collect();
+            starts.push(Start { position, inputs, start, until, every, state });
         }
         // The first few then come from the ends and the middle.
         if let [_, second, third, .., middle, _, _, _, last] = &mut starts[..] {
@@ -177,8 +175,7 @@ impl<'a> CellReader<'a> {
         let time = self.records.times[first.position as usize];
         let every = (first.every > 0.0).then_some(first.every);
         let generic = self.space.nudged(settled, 0.01, &scales);
-        let drive =
-            every.map_or(Drive::None, |every| self.drive_test.drive(every, time, &generic, &first.inputs));
+        let drive = self.drive_test.drive(every, time, &generic, &first.inputs);
         Cell {
             inputs: first.inputs.clone(),
             scales,
@@ -186,20 +183,20 @@ impl<'a> CellReader<'a> {
             every,
             time,
             direction: (first.until - first.start).signum(),
-            window: (first.until - first.after).abs().min((first.until - first.start).abs()),
+            duration: (first.until - first.start).abs(),
         }
     }
 }
 
 /// The beginning of a trajectory, in rows that keep out of step with any round period.
-fn transient(start: &Start, zoom: i32) -> Leg<'_> {
+fn transient<'s>(space: &Space, start: &'s Start, zoom: i32) -> Leg<'s> {
     let interval = (start.until - start.start) / (ROWS as f64 + 0.382).powi(zoom + 1);
     Leg {
         inputs: &start.inputs,
         scales: None,
         time: start.start,
         state: start.state.clone(),
-        interval,
+        interval: if space.is_map { interval.floor().max(1.0) } else { interval },
         rows: ROWS,
         section: None,
     }

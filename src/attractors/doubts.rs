@@ -34,7 +34,7 @@ impl Doubt {
             Doubt::Transient => {
                 "they are on a chaotic transient, which others have left: raise `attractors.after` and `solver.until`"
             }
-            Doubt::Lost => "they escape, fail or are stopped when followed further: start them elsewhere",
+            Doubt::Lost => "they escape or fail when followed further: start them elsewhere",
             Doubt::NotAttracting => {
                 "their motion attracts no neighbours, as on a saddle, on a line of equilibria or without damping: move \
                  the starts, add damping, or eliminate what is conserved"
@@ -48,7 +48,9 @@ impl Doubt {
             }
             Doubt::Stopped => "an event stopped them: remove its `stop`",
             Doubt::TooMany => {
-                return format!("the search ends at {MAX_ATTRACTORS} attractors in a cell: narrow the starts");
+                return format!(
+                    "the search ends at {MAX_ATTRACTORS} attractors in a cell: narrow the starts"
+                );
             }
         };
         text.to_owned()

@@ -4,11 +4,12 @@
 use rayon::prelude::*;
 
 use super::cell::{Cell, is_running_away};
-use super::drive::Drive;
-use super::probe::{Found, Verdict};
+use super::probe::{Found, SHORT, Verdict};
 use super::records::{Members, Records};
 use super::space::Space;
+use super::tracer::{Leg, Track};
 use super::{Doubt, Doubts, Kind};
+use crate::problem::Drive;
 
 pub const MAX_ATTRACTORS: usize = 1000;
 /// A trajectory that ends further than this from a point or a cycle may be on another one close by, until a probe
@@ -17,6 +18,8 @@ const FIRST_SLACK: f64 = 3e-5;
 /// A chaotic set is a transient if this share of its trajectories leave it, and at least `MIN_LEAVERS`.
 const MAX_LEAVING_SHARE: f64 = 0.05;
 const MIN_LEAVERS: usize = 3;
+/// A trajectory has escaped if none of this many last rows is on the set.
+const ESCAPED_ROWS: usize = 32;
 /// A thread takes at least this many trajectories.
 const BLOCK: usize = 512;
 
@@ -25,6 +28,8 @@ struct Known {
     /// The position of the first entry for the same attractor. A later probe may cover more of a chaotic one.
     first: usize,
     slack: f64,
+    /// Whether a trajectory that started on it has left it for good.
+    leaks: bool,
 }
 
 /// The nearest of the known attractors that a trajectory has settled on.
@@ -150,8 +155,44 @@ impl<'a> Grouping<'a> {
         };
         self.fits.par_iter_mut().zip(self.members).with_min_len(BLOCK).for_each_init(Vec::new, compare);
         let slack = if found.shape.is_cloud() { f64::INFINITY } else { FIRST_SLACK };
-        self.known.push(Known { found, first, slack });
+        self.known.push(Known { found, first, slack, leaks: false });
         first
+    }
+
+    /// The positions of the first entries of the chaotic sets.
+    fn chaotic_sets(&self) -> Vec<usize> {
+        (0..self.known.len())
+            .filter(|&k| self.known[k].first == k && self.known[k].found.kind == Kind::Chaotic)
+            .collect()
+    }
+
+    /// `count` legs from each chaotic set, each as long as a round of `long` rows.
+    pub fn escape_legs(&self, count: usize, long: usize) -> Vec<Leg<'a>> {
+        let mut legs = Vec::new();
+        for k in self.chaotic_sets() {
+            let Found { shape, interval, .. } = &self.known[k].found;
+            // Nudged, or each would only repeat the probe. An odd stride keeps out of step with bands.
+            let starts =
+                shape.landmarks.all().take(count).map(|state| self.space.nudged(state, 1e-6, &shape.units));
+            legs.extend(
+                starts.map(|state| self.cell.leg(&state, interval * (long / SHORT + 1) as f64, SHORT, None)),
+            );
+        }
+        legs
+    }
+
+    /// Takes the tracks of those legs.
+    pub fn hear_escapes(&mut self, count: usize, tracks: &mut impl Iterator<Item = Option<Track>>) {
+        for k in self.chaotic_sets() {
+            let is_on_set = |state: &[f64]| {
+                self.known
+                    .iter()
+                    .any(|known| known.first == k && known.found.shape.touches(self.space, state))
+            };
+            let has_left = |track: &Track| !track.rows.tail(ESCAPED_ROWS).any(is_on_set);
+            let escapes = tracks.take(count).filter(|track| track.as_ref().is_none_or(has_left)).count();
+            self.known[k].leaks = escapes > 0;
+        }
     }
 
     /// The attractors in falling order of their shares, and why the other trajectories have none.
@@ -170,11 +211,13 @@ impl<'a> Grouping<'a> {
         }
         let mut doubts = self.doubts.shared_among(unsettled.len());
         let mut basins = Vec::new();
-        for (Known { found, .. }, positions) in self.known.into_iter().zip(positions) {
+        for (Known { found, leaks, .. }, positions) in self.known.into_iter().zip(positions) {
             let has_left = |&&position: &&u32| found.shape.is_left_by(self.space, self.records, position);
             let leavers =
                 if found.kind == Kind::Chaotic { unsettled.par_iter().filter(has_left).count() } else { 0 };
-            if leavers >= MIN_LEAVERS && leavers as f64 > MAX_LEAVING_SHARE * positions.len() as f64 {
+            if leaks
+                || (leavers >= MIN_LEAVERS && leavers as f64 > MAX_LEAVING_SHARE * positions.len() as f64)
+            {
                 doubts.add(Doubt::Transient, positions.len() as f64);
             } else if !positions.is_empty() {
                 basins.push(Basin { kind: found.kind, period: found.period, point: found.point, positions });

@@ -3,8 +3,8 @@
 use nalgebra::DMatrix;
 
 use super::Kind;
-use super::probe::{Found, Probe, Probing, ROWS_PER_LOOP};
-use super::shape::Shape;
+use super::probe::{Probe, Probing, ROWS_PER_LOOP};
+use super::shape::{Shape, spread};
 use super::space::{Space, States, quantile};
 use super::tracer::Track;
 use crate::error::Result;
@@ -54,6 +54,15 @@ pub enum Growth {
 }
 
 impl Growth {
+    /// The kind of motion that it shows.
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Growth::Exponential => Some(Kind::Chaotic),
+            Growth::Bounded => Some(Kind::Quasiperiodic),
+            Growth::Open | Growth::Spent => None,
+        }
+    }
+
     /// Whether the same twin can show more in another round.
     pub fn can_go_on(self) -> bool {
         matches!(self, Growth::Bounded | Growth::Open)
@@ -143,17 +152,12 @@ fn weighted_moments(space: &Space, states: &States, units: &[f64]) -> Vec<f64> {
 /// The torus or the chaotic set that a motion has kept to for two rounds, and its twin too, if there is one.
 pub fn lasting_set(
     space: &Space,
-    growth: Growth,
+    kind: Kind,
     earlier: &States,
     rows: &States,
     of_twin: &States,
     units: &[f64],
-) -> Option<Found> {
-    let kind = match growth {
-        Growth::Exponential => Kind::Chaotic,
-        Growth::Bounded => Kind::Quasiperiodic,
-        Growth::Open | Growth::Spent => return None,
-    };
+) -> Option<Shape> {
     let bounds = space.bounds(rows.all(), rows.last());
     for other in [earlier, of_twin] {
         for (k, [low, high]) in space.bounds(other.all(), rows.last()).into_iter().enumerate() {
@@ -169,9 +173,11 @@ pub fn lasting_set(
             return None;
         }
     }
-    let shape = Shape::cloud(space, earlier, rows, units.to_vec());
-    let lasts = shape.holds(space, rows.tail(TAIL)) && shape.holds(space, of_twin.tail(TAIL));
-    lasts.then(|| Found { kind, period: f64::NAN, point: space.wrapped(rows.last()), shape })
+    let shape = Shape::cloud(space, earlier, units.to_vec());
+    let lasts = shape.holds(space, spread(rows, TAIL))
+        && shape.holds(space, rows.tail(TAIL))
+        && shape.holds(space, of_twin.tail(TAIL));
+    lasts.then_some(shape)
 }
 
 /// ln |det| of a stretch's Jacobian. `ends` has a pair for each moving component, which began either side of the motion.
@@ -229,11 +235,11 @@ impl Probing<'_, '_> {
             let of_stretch = |ends| log_determinant(space, ends, &units);
             let changes: Vec<f64> =
                 ends.chunks(2 * space.moving.len().max(1)).filter_map(of_stretch).collect();
-            // A motion of angles alone may fill its whole space, and so be an attractor with no contraction on average.
-            let fills_space = space.moving.iter().all(|&k| space.turns[k].is_some());
+            // A map that folds, or a motion of angles that fills its space, attracts with no contraction on average.
+            let may_expand = space.is_map || space.moving.iter().all(|&k| space.turns[k].is_some());
             verdicts.push(if changes.is_empty() {
                 false
-            } else if fills_space {
+            } else if may_expand {
                 quantile(changes.iter().map(|change| change.abs()), 0.75) < VOLUME_NOISE
             } else {
                 has_no_trend(&changes)

@@ -8,7 +8,6 @@ mod angles;
 mod basins;
 mod cell;
 mod doubts;
-mod drive;
 mod grouping;
 mod irregular;
 mod probe;
@@ -36,7 +35,7 @@ use grouping::{Basin, Grouping};
 use probe::{Probe, Probing};
 use records::Members;
 use space::Space;
-use tracer::Tracer;
+use tracer::{Leg, Tracer};
 
 /// The rows of a probe's long round. It is the second number in a sweep of many cells, or in a large system.
 const LONG: usize = 4096;
@@ -47,6 +46,8 @@ const MANY_COMPONENTS: usize = 64;
 const MAX_NUMBERS: usize = 1 << 21;
 /// The most probes of one cell at a time.
 const MAX_PROBES: usize = 32;
+/// The most trajectories that test a chaotic set for escapes.
+const MAX_ESCAPE_LEGS: usize = 16;
 /// What a lone cell may spend on probes that find nothing new, in short legs; and what any cell may.
 const BUDGET: usize = 2048;
 const MIN_BUDGET: usize = 64;
@@ -108,11 +109,7 @@ pub fn find(
     // On a graph of its own, so that the run's kernels stay as they are.
     let Study { bare, report, .. } = study.read_in(Precision::F64)?;
     let search = report.attractors.expect("the study has [attractors]");
-    let rates = bare.typed_rates();
-    let space = Space {
-        turns: angles::turns(&bare, &bare.solver.angles),
-        moving: (0..rates.len()).filter(|&k| !bare.graph.is_zero(rates[k])).collect(),
-    };
+    let space = Space::new(&bare);
     let mut tracer = Tracer::new(&bare, &problem.solver, &space, progress);
     let mut reader = CellReader::new(problem, &bare, &search, &space, records);
     let live: Vec<&Members> = records.cells.iter().filter(|members| !members.finished.is_empty()).collect();
@@ -131,7 +128,9 @@ pub fn find(
             let budget = budget + members.finished.len() / TRAJECTORIES_PER_LEG;
             groupings.push(Grouping::new(&space, records, cell, members, budget));
         }
-        group(&mut groupings, records, Probing { space: &space, tracer: &mut tracer, long }, at_once)?;
+        let mut probing = Probing { space: &space, tracer: &mut tracer, long };
+        group(&mut groupings, records, &mut probing, at_once)?;
+        test_for_escapes(&mut groupings, &mut probing, (MANY_CELLS / live.len()).min(MAX_ESCAPE_LEGS))?;
         for ((grouping, cell), members) in groupings.into_iter().zip(&cells).zip(batch) {
             let (basins, own_doubts) = grouping.finish();
             doubts.merge(own_doubts);
@@ -157,7 +156,7 @@ pub fn find(
 }
 
 /// Probes the cells side by side, with more trajectories of each at every turn, until none has any left in doubt.
-fn group(groupings: &mut [Grouping], records: &Records, mut probing: Probing, at_once: usize) -> Result<()> {
+fn group(groupings: &mut [Grouping], records: &Records, probing: &mut Probing, at_once: usize) -> Result<()> {
     let mut count = (MAX_PROBES / 8 / groupings.len()).clamp(1, at_once);
     loop {
         let taken: Vec<Vec<u32>> =
@@ -182,6 +181,17 @@ fn group(groupings: &mut [Grouping], records: &Records, mut probing: Probing, at
         });
         count = (2 * count).min(MAX_PROBES).min(at_once / open).max(1);
     }
+}
+
+/// Follows `count` more trajectories from each chaotic set for a long round. If one leaves, the set is a transient.
+fn test_for_escapes(groupings: &mut [Grouping], probing: &mut Probing, count: usize) -> Result<()> {
+    let legs: Vec<Leg> =
+        groupings.iter().flat_map(|grouping| grouping.escape_legs(count, probing.long)).collect();
+    let mut tracks = probing.tracer.run(&legs)?.into_iter();
+    for grouping in groupings {
+        grouping.hear_escapes(count, &mut tracks);
+    }
+    Ok(())
 }
 
 /// The points along the faster axis, if the records are those of a whole grid of two starts.

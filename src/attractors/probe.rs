@@ -18,8 +18,8 @@ const SHORT_ROUNDS: usize = 2;
 const LONG_ROUNDS: usize = 6;
 /// Without a drive, there are about this many rows in a loop.
 pub const ROWS_PER_LOOP: f64 = 4.0;
-/// A round in which the motion makes no loops lasts at most this many times the judged time.
-const MAX_WINDOWS: f64 = 16.0;
+/// A round in which the motion makes no loops lasts at most this many times as long as the run, if it is a short one.
+const MAX_DURATIONS: f64 = 2.0;
 
 /// An attractor, as one probe has found it.
 pub struct Found {
@@ -29,6 +29,8 @@ pub struct Found {
     /// A state on it, at the phase of the samples.
     pub point: Vec<f64>,
     pub shape: Shape,
+    /// The time between rows that suits its motion.
+    pub interval: f64,
 }
 
 pub struct Verdict {
@@ -89,7 +91,7 @@ impl<'c> Probe<'c> {
         Self {
             cell,
             state: records.sample(position, SAMPLES - 1).to_vec(),
-            interval: cell.period().unwrap_or(0.2473 * cell.window / SHORT as f64),
+            interval: cell.period().unwrap_or(0.1237 * cell.duration / SHORT as f64),
             section: cell.period().is_none().then(section),
             units: cell.scales.clone(),
             twin: None,
@@ -125,7 +127,7 @@ impl<'c> Probe<'c> {
                 let jitter = 0.9 + 0.1 * (0.618 * self.cost as f64).fract();
                 jitter * self.interval * rows as f64 / (0.5 * track.crossings * ROWS_PER_LOOP)
             } else {
-                (4.0 * self.interval).min(MAX_WINDOWS * self.cell.window / SHORT as f64)
+                (4.0 * self.interval).min(MAX_DURATIONS * self.cell.duration / SHORT as f64)
             };
         }
         let (Some(mut twin), Some(of_twin)) = (self.twin.take(), of_twin) else { return };
@@ -133,11 +135,18 @@ impl<'c> Probe<'c> {
         if growth.can_go_on() {
             self.twin = Some(twin);
         }
-        let found = self.earlier.as_ref().and_then(|earlier| {
-            irregular::lasting_set(space, growth, earlier, &track.rows, &of_twin.rows, &self.units)
-        });
-        match found {
-            Some(found) => self.progress = Progress::Wanders(found, track.rows),
+        let shape = match (growth.kind(), &self.earlier) {
+            (Some(kind), Some(earlier)) => {
+                irregular::lasting_set(space, kind, earlier, &track.rows, &of_twin.rows, &self.units)
+            }
+            _ => None,
+        };
+        match growth.kind().zip(shape) {
+            Some((kind, shape)) => {
+                let point = space.wrapped(&self.state);
+                let found = Found { kind, period: f64::NAN, point, shape, interval: self.interval };
+                self.progress = Progress::Wanders(found, track.rows);
+            }
             None => self.earlier = Some(track.rows),
         }
     }

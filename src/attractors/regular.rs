@@ -99,6 +99,7 @@ impl Candidate {
             kind: if is_fixed { Kind::Fixed } else { Kind::Periodic },
             period: period.filter(|_| !is_fixed).unwrap_or(f64::NAN),
             point,
+            interval: f64::NAN,
             shape: match curve {
                 Some(curve) => Shape::curve(space, curve, units),
                 None => Shape::points(space, &returns, units),
@@ -113,7 +114,7 @@ impl Candidate {
             Some(period) => period,
             // There must be room for all the hits.
             None if self.is_on_section => 0.5 * self.found.period / self.returns as f64,
-            None => cell.window / SHORT as f64,
+            None => probe.interval.max(cell.duration / SHORT as f64),
         };
         let section = probe.section.filter(|_| self.is_on_section);
         self.states.each_ref().map(|state| cell.leg(state, interval, rows, section))
@@ -150,8 +151,11 @@ impl Probing<'_, '_> {
         for (k, Repetition { returns, period }) in &repeating {
             let cell = probes[*k].cell;
             let Some(period) = period else { continue };
-            let rows =
-                if cell.period().is_some() { PHASES } else { self.long.min(ROWS_PER_HIT * returns.len()) };
+            let rows = match cell.period() {
+                Some(iterations) if self.space.is_map => iterations as usize,
+                Some(_) => PHASES,
+                None => self.long.min(ROWS_PER_HIT * returns.len()),
+            };
             legs.push(cell.leg(returns.last(), cell.period().unwrap_or(*period) / rows as f64, rows, None));
         }
         let mut drawings = self.tracer.run(&legs)?.into_iter();

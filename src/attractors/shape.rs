@@ -15,13 +15,15 @@ const SAME: f64 = 3e-5;
 const MAX_THICKNESS: f64 = 0.02;
 /// How many states of a set are compared with another set.
 const LANDMARKS: usize = 64;
+/// The consecutive rows of a cloud that go to the same half of it.
+const STRETCH: usize = 16;
 
 pub struct Shape {
     pub units: Vec<f64>,
     tree: Tree,
     outline: Outline,
     /// Some states that are spread over it.
-    landmarks: States,
+    pub landmarks: States,
 }
 
 #[derive(Clone, Copy)]
@@ -84,12 +86,20 @@ impl Shape {
         Self::new(space, states, units, Outline::Curve)
     }
 
-    /// `others` are more states of the same set. Their distances show how far the gaps between `states` reach.
-    pub fn cloud(space: &Space, states: &States, others: &States, units: Vec<f64>) -> Self {
-        let mut shape = Self::new(space, states, units, Outline::Points);
-        let gaps = shape.distances(space, spread(others, 4 * LANDMARKS));
-        shape.outline = Outline::Cloud { reach: (2.0 * quantile(gaps, 0.95)).max(NEAR_AT_END) };
-        shape
+    /// The distances from one half of the states to the other show how far the gaps between them reach. Each half has
+    /// stretches from all of the time, since a motion may stay long in one part of its set.
+    pub fn cloud(space: &Space, states: &States, units: Vec<f64>) -> Self {
+        let mut stretches: Vec<usize> = (0..states.len() / STRETCH).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut stretches);
+        let (kept, held_out) = stretches.split_at(stretches.len() / 2);
+        let rows = kept.iter().flat_map(|k| k * STRETCH..(k + 1) * STRETCH);
+        let half =
+            Self::points(space, &States::new(space.width(), rows.map(|k| states.get(k))), units.clone());
+        let middles =
+            held_out.iter().flat_map(|k| [STRETCH / 2 - 1, STRETCH / 2].map(|row| k * STRETCH + row));
+        let gaps = half.distances(space, middles.map(|k| states.get(k)));
+        let reach = (1.5 * quantile(gaps, 0.95)).max(NEAR_AT_END);
+        Self::new(space, states, units, Outline::Cloud { reach })
     }
 
     pub fn is_cloud(&self) -> bool {
@@ -119,6 +129,11 @@ impl Shape {
             balance += if self.distance(space, state, limit, &mut point).is_some() { 1 } else { -3 };
         }
         balance >= 0
+    }
+
+    /// Whether a state lies on a cloud, or at its edge.
+    pub fn touches(&self, space: &Space, state: &[f64]) -> bool {
+        matches!(self.outline, Outline::Cloud { reach } if self.distance(space, state, reach, &mut Vec::new()).is_some())
     }
 
     pub fn covers(&self, space: &Space, other: &Self) -> bool {
@@ -171,6 +186,6 @@ impl Shape {
 }
 
 /// Up to `count` of some states, in step with no period.
-fn spread(states: &States, count: usize) -> impl Iterator<Item = &[f64]> {
+pub fn spread(states: &States, count: usize) -> impl Iterator<Item = &[f64]> {
     crate::sampling::spread(states.len() as u64, count).into_iter().map(|k| states.get(k as usize))
 }

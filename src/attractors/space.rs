@@ -3,6 +3,8 @@
 
 use std::f64::consts::TAU;
 
+use crate::problem::Problem;
+
 /// States of one width, end to end.
 #[derive(Clone)]
 pub struct States {
@@ -46,9 +48,23 @@ pub struct Space {
     pub turns: Vec<Option<f64>>,
     /// The components that have a rate. Only events change the others, which are modes.
     pub moving: Vec<usize>,
+    /// Whether time counts iterations.
+    pub is_map: bool,
 }
 
 impl Space {
+    pub fn new(problem: &Problem) -> Self {
+        let state = &problem.ode.system().state;
+        let components = problem.ode.own_components();
+        let rates = problem.typed_rates();
+        let has_rate = |&k: &usize| rates[k] != state.resting_rate(&problem.graph, components[k]);
+        Self {
+            turns: super::angles::turns(problem),
+            moving: (0..components.len()).filter(has_rate).collect(),
+            is_map: problem.is_map(),
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.turns.len()
     }

@@ -42,6 +42,17 @@ pub struct Leg<'a> {
     pub section: Option<Section>,
 }
 
+impl Leg<'_> {
+    fn until(&self) -> f64 {
+        self.time + self.rows as f64 * self.interval
+    }
+
+    /// Whether the clock can tell its end from its start, and its state is one.
+    fn is_sound(&self) -> bool {
+        (self.until() - self.time).is_normal() && self.state.iter().all(|value| value.is_finite())
+    }
+}
+
 pub struct Track {
     /// The start is not among them, and the last is the end.
     pub rows: States,
@@ -113,11 +124,12 @@ impl<'a> Tracer<'a> {
             }
         }
         problem.requirements.clear();
-        problem.events.retain(Event::cuts_steps);
+        problem.recordings.clear();
+        // A `stop` may read the time, as a timeout does, and says nothing of the motion.
+        problem.events.retain(Event::is_impact);
         for event in &mut problem.events {
             event.record = 0;
-            // A count of hits would start again with each leg.
-            event.stop = event.stop.filter(|&hit| hit == 1);
+            event.stop = None;
         }
         for k in 0..space.width() {
             let start = add_column(&mut problem, &format!("leg_start_{k}"));
@@ -142,7 +154,8 @@ impl<'a> Tracer<'a> {
         solver.unstable_rate = settled.unstable_rate;
         solver.max_steps = settled.max_steps;
         solver.scales = settled.scales.iter().copied().take(space.width()).collect();
-        solver.angles = (0..space.width()).filter(|&k| space.turns[k] == Some(TAU)).collect();
+        solver.angles =
+            (0..space.width()).filter(|&k| space.turns[k] == Some(TAU) && !space.is_map).collect();
         if let (
             Stepping::Adaptive { rtol, atol, .. },
             &Stepping::Adaptive { rtol: own_rtol, atol: own_atol, .. },
@@ -154,10 +167,10 @@ impl<'a> Tracer<'a> {
         Self { space, template: problem, interval, height: g.sum(heights), compiled: Vec::new(), progress }
     }
 
-    /// `None` for a leg that failed, or that an event stopped.
+    /// `None` for a leg that failed.
     pub fn run(&mut self, legs: &[Leg]) -> Result<Vec<Option<Track>>> {
         let mut by_kernel: Vec<Vec<usize>> = Vec::new();
-        for (k, leg) in legs.iter().enumerate() {
+        for (k, leg) in legs.iter().enumerate().filter(|(_, leg)| leg.is_sound()) {
             let kernel = match self.compiled.iter().position(|compiled| compiled.serves(leg)) {
                 Some(known) => known,
                 None => self.compile(leg)?,
@@ -181,7 +194,7 @@ impl<'a> Tracer<'a> {
     /// Returns the kernel's position.
     fn compile(&mut self, leg: &Leg) -> Result<usize> {
         let mut problem = self.template.clone();
-        if let Some(scales) = leg.scales {
+        if let Some(scales) = leg.scales.filter(|_| !self.space.is_map) {
             let solver = &mut problem.solver;
             let max_dt = match solver.stepping {
                 Stepping::Adaptive { max_dt, .. } => max_dt,
@@ -216,7 +229,7 @@ impl<'a> Tracer<'a> {
 
     fn row(&self, leg: &Leg) -> Vec<f64> {
         let Section { component, level } = leg.section.unwrap_or(Section { component: 0, level: 0.0 });
-        let until = leg.time + leg.rows as f64 * leg.interval;
+        let until = leg.until();
         // The rows must divide the leg as it is after rounding.
         let interval = (until - leg.time).abs() / leg.rows as f64;
         [leg.inputs, &self.space.wrapped(&leg.state), &[leg.time, until, interval, component as f64, level]]

@@ -60,23 +60,34 @@ impl Event {
 }
 
 impl Problem {
-    /// The rate of each own component as it was typed, with the fixed inputs folded in.
+    /// The rate of each own component as it was typed, or a map's next value, with the fixed inputs folded in.
     pub fn typed_rates(&self) -> Vec<Expr> {
         let ode = self.ode.as_typed();
-        let flow = ode.flow(&self.graph);
-        let rates: Vec<Expr> = ode.own_components().iter().map(|component| flow[component]).collect();
+        let rates: Vec<Expr> = if self.is_map() {
+            ode.first_order_rates()[ode.layout().own()].to_vec()
+        } else {
+            let flow = ode.flow(&self.graph);
+            ode.own_components().iter().map(|component| flow[component]).collect()
+        };
         self.graph.substitute_all(&rates, &self.ensemble.fixed)
     }
 
-    /// All formulas that the motion follows from: the rates, the impulses and the events that act.
-    pub fn laws_of_motion(&self) -> Vec<Expr> {
-        let mut others = Vec::new();
+    /// What jumps in each impulse, and what that does, folded.
+    pub fn impulse_formulas(&self) -> Vec<Expr> {
+        let mut formulas = Vec::new();
         for impulse in &self.ode.impulses {
-            others.push(impulse.jumping);
-            others.extend(impulse.responses.iter().flatten());
+            formulas.push(impulse.jumping);
+            formulas.extend(impulse.responses.iter().flatten());
         }
-        others.extend(self.events.iter().filter(|event| event.cuts_steps()).flat_map(Event::formulas));
-        [self.typed_rates(), self.graph.substitute_all(&others, &self.ensemble.fixed)].concat()
+        self.graph.substitute_all(&formulas, &self.ensemble.fixed)
+    }
+
+    /// All formulas that the motion follows from: the rates, the impulses and the events that change the state.
+    pub fn laws_of_motion(&self) -> Vec<Expr> {
+        let impacts = self.events.iter().filter(|event| event.is_impact());
+        let of_events: Vec<Expr> = impacts.flat_map(Event::formulas).collect();
+        let of_events = self.graph.substitute_all(&of_events, &self.ensemble.fixed);
+        [self.typed_rates(), self.impulse_formulas(), of_events].concat()
     }
 
     /// The period of each event that acts at regular times.

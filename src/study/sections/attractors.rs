@@ -4,7 +4,7 @@ use super::noise;
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, Unary};
-use crate::problem::{AttractorSearch, Event, HostFormula, Problem, Stepping, Trigger};
+use crate::problem::{AttractorSearch, Drive, DriveTest, Event, HostFormula, Problem, Stepping, Trigger};
 use crate::sampling::Source;
 use crate::study::scope::Scope;
 
@@ -45,6 +45,15 @@ pub fn add(
         if holds_anywhere(problem, g.not(g.less(g.number(0.0), every))) {
             return Err(item.expected("a positive period"));
         }
+        if problem.is_map() && holds_anywhere(problem, g.less(g.unary(Unary::Floor, every), every)) {
+            return Err(item.expected("a whole number of iterations"));
+        }
+        if !is_period(bare, every) {
+            return Err(item.error(
+                "the equations do not repeat after this time: give the drive's exact period, as in \"2*pi/w\", and make \
+                 the phase of any second drive a state",
+            ));
+        }
         if holds_anywhere(problem, g.less(window, g.scale(1.999, every))) {
             return Err(item.error("there must be at least two such periods from `after` to `solver.until`"));
         }
@@ -59,6 +68,17 @@ pub fn add(
     let empty = HostFormula::ByEnding(vec![g.number(f64::NAN)]);
     problem.add_host_column(AttractorSearch::COLUMN.to_owned(), empty, None);
     Ok(Some(AttractorSearch { after, every, event, measure: problem.measures.len() - 1, swept }))
+}
+
+/// As far as the start of a typical trajectory shows. The search asks again in each cell.
+fn is_period(bare: &Problem, every: Expr) -> bool {
+    let g = &*bare.graph;
+    let point = bare.ensemble.typical(g);
+    let values = |roots: &[Expr]| g.values_at(roots, |symbol| point[&symbol]);
+    let times = values(&[every, bare.solver.until]);
+    let state = values(&bare.ode.starts()[bare.ode.layout().own()]);
+    DriveTest::new(bare).drive(Some(times[0]), times[1], &state, &values(&bare.ensemble.symbols()))
+        != Drive::Aperiodic
 }
 
 /// Whether a condition on the inputs holds for any trajectory.
@@ -96,6 +116,8 @@ fn refuse_other_features(root: &Item, table: &Item, bare: &Problem) -> Result<()
         "constraints are not supported: choose coordinates that need none"
     } else if bare.ode.laws().has_contacts() {
         "contacts are not supported: write each impact as an event with `set`"
+    } else if bare.graph.batch().is_some() {
+        "a signal with a sequence for each row is not supported: write the drive as a formula"
     } else if !bare.hit_counts.is_empty() {
         "the count of an event's hits never settles, so no expression may read one: keep a mode in `system.modes`"
     } else {
@@ -106,7 +128,7 @@ fn refuse_other_features(root: &Item, table: &Item, bare: &Problem) -> Result<()
 
 /// The inputs that make cells: those that the motion depends on, and any other axis that no start is made from.
 fn swept_inputs(table: &Item, bare: &Problem, mut laws: Vec<Expr>) -> Result<Vec<usize>> {
-    for event in bare.events.iter().filter(|event| event.cuts_steps()) {
+    for event in bare.events.iter().filter(|event| event.is_impact()) {
         if let Trigger::Every(period) | Trigger::Crossing { modulo: Some(period), .. } = event.trigger {
             laws.push(period);
         }

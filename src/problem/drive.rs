@@ -1,18 +1,23 @@
 //! The least period of the equations in one cell. A sweep may switch the drive off, and `every` may be a multiple of it.
 
-use super::angles::is_whole;
+use super::Problem;
 use crate::expr::{Evaluator, Expr};
-use crate::problem::Problem;
 
 /// The equations are compared at this many phases of the drive.
 const PHASES: usize = 23;
 const MAX_DIVISOR: usize = 8;
 /// Formulas repeat if they do so within this share of their change over a period.
 const TOLERANCE: f64 = 1e-6;
+/// And within this share of their size.
+const ROUNDING: f64 = 1e-12;
+
+pub fn is_whole(ratio: f64) -> bool {
+    (ratio - ratio.round()).abs() <= 1e-9 * ratio.abs()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Drive {
-    /// The equations do not depend on time.
+    /// The equations are those of a flow, and do not depend on time.
     None,
     Period(f64),
     /// `every` is no period of the equations.
@@ -24,6 +29,7 @@ pub struct DriveTest {
     /// Takes the time, the state and the inputs.
     laws: Evaluator,
     reads_time: bool,
+    is_map: bool,
     /// Whether a pulse could hide between the phases.
     has_switches: bool,
     /// Takes the inputs.
@@ -43,19 +49,24 @@ impl DriveTest {
         Self {
             laws: Evaluator::new(g, &symbols, &laws),
             reads_time: !laws.is_empty(),
+            is_map: problem.is_map(),
             has_switches: !g.switches(&laws, &[time].into_iter().collect()).is_empty(),
             kick_periods: Evaluator::new(g, &inputs, &periods),
         }
     }
 
     /// `state` is one that is special in no way, and `time` lies after the transient.
-    pub fn drive(&mut self, every: f64, time: f64, state: &[f64], inputs: &[f64]) -> Drive {
+    pub fn drive(&mut self, every: Option<f64>, time: f64, state: &[f64], inputs: &[f64]) -> Drive {
+        let is_map = self.is_map;
+        let undriven = if is_map { Drive::Period(1.0) } else { Drive::None };
+        let Some(every) = every else { return undriven };
         self.kick_periods.evaluate(inputs);
         let kicks: Vec<f64> = self.kick_periods.outputs().collect();
         let mut arguments = [&[time], state, inputs].concat();
         let mut values_after = |delay: f64| -> Vec<Vec<f64>> {
             let at_phase = |phase: usize| {
-                arguments[0] = time + delay + every * (phase as f64 + 0.382) / PHASES as f64;
+                let offset = every * (phase as f64 + 0.382) / PHASES as f64;
+                arguments[0] = time + delay + if is_map { offset.floor() } else { offset };
                 self.laws.evaluate(&arguments);
                 self.laws.outputs().collect()
             };
@@ -68,11 +79,11 @@ impl DriveTest {
             let high = first.iter().map(|values| values[k]).fold(f64::NEG_INFINITY, f64::max);
             let low = first.iter().map(|values| values[k]).fold(f64::INFINITY, f64::min);
             is_constant &= high == low;
-            allowed.push(TOLERANCE * (high - low) + 1e-12 * high.abs().max(low.abs()));
+            allowed.push(TOLERANCE * (high - low) + ROUNDING * high.abs().max(low.abs()));
         }
         let may_hide = self.has_switches && !inputs.contains(&0.0);
         if kicks.is_empty() && (!self.reads_time || (is_constant && !may_hide)) {
-            return Drive::None;
+            return undriven;
         }
         let mut repeats_after = |period: f64| {
             // A formula that is no number at this state says nothing.
@@ -86,6 +97,8 @@ impl DriveTest {
         }
         let max_divisor = if self.has_switches { 1 } else { MAX_DIVISOR };
         let mut shorter = (2..=max_divisor).rev().map(|divisor| every / divisor as f64);
-        Drive::Period(shorter.find(|&period| repeats_after(period)).unwrap_or(every))
+        Drive::Period(
+            shorter.find(|&period| (!is_map || is_whole(period)) && repeats_after(period)).unwrap_or(every),
+        )
     }
 }
