@@ -133,7 +133,7 @@ pub fn turns(problem: &Problem) -> Vec<Option<f64>> {
     let g = &*problem.graph;
     let components = problem.ode.own_components();
     let mut uses = uses_in_events(problem);
-    uses.add(g, &problem.impulse_formulas());
+    uses.add(g, &problem.jump_formulas());
     if !problem.is_map() {
         uses.add(g, &problem.typed_rates());
         let turn = |k: usize| uses.turn(components[k], problem.solver.angles.contains(&k).then_some(TAU));

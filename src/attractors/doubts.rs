@@ -28,8 +28,8 @@ impl Doubt {
                  `solver.until`, or tighten the solver if it is coarse"
             }
             Doubt::Restless => {
-                "they were still changing when followed much further: raise `attractors.after` and `solver.until`, and \
-                 leave out any component that grows without bound"
+                "they were still changing when followed much further: raise `attractors.after` and `solver.until`, \
+                 leave out any component that grows without bound, or add damping if there is none"
             }
             Doubt::Transient => {
                 "they are on a chaotic transient, which others have left: raise `attractors.after` and `solver.until`"

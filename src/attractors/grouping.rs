@@ -15,6 +15,10 @@ pub const MAX_ATTRACTORS: usize = 1000;
 /// A trajectory that ends further than this from a point or a cycle may be on another one close by, until a probe
 /// has shown that the run's errors, or its transients, are so large.
 const FIRST_SLACK: f64 = 3e-5;
+/// The same for a cloud, as a share of its reach.
+const FIRST_CLOUD_SLACK: f64 = 0.5;
+/// A probe vouches for trajectories that are this many times as far off as its own.
+const SLACK_FACTOR: f64 = 4.0;
 /// A chaotic set is a transient if this share of its trajectories leave it, and at least `MIN_LEAVERS`.
 const MAX_LEAVING_SHARE: f64 = 0.05;
 const MIN_LEAVERS: usize = 3;
@@ -30,6 +34,14 @@ struct Known {
     slack: f64,
     /// Whether a trajectory that started on it has left it for good.
     leaks: bool,
+    /// Whether a trajectory with very regular samples has proved to be on it.
+    may_look_regular: bool,
+}
+
+impl Known {
+    fn admits(&self, fit: Fit) -> bool {
+        self.may_look_regular || !fit.is_too_regular
+    }
 }
 
 /// The nearest of the known attractors that a trajectory has settled on.
@@ -37,6 +49,8 @@ struct Known {
 struct Fit {
     known: u32,
     distance: f32,
+    /// Whether its samples are too regular for a cloud. It then counts only once a probe has vouched for such samples.
+    is_too_regular: bool,
 }
 
 pub struct Grouping<'a> {
@@ -101,7 +115,10 @@ impl<'a> Grouping<'a> {
         let mut taken = Vec::new();
         while taken.len() < count && self.budget > 0 && self.known.len() < MAX_ATTRACTORS {
             let Some(member) = self.queue.pop() else { break };
-            let is_certain = |fit: Fit| f64::from(fit.distance) <= self.known[fit.known as usize].slack;
+            let is_certain = |fit: Fit| {
+                let known = &self.known[fit.known as usize];
+                known.admits(fit) && f64::from(fit.distance) <= known.slack
+            };
             if !self.fits[member as usize].is_some_and(is_certain) {
                 taken.push(member);
             }
@@ -116,9 +133,10 @@ impl<'a> Grouping<'a> {
             Ok(found) => {
                 let first = self.identify(found);
                 match self.fits[member as usize] {
-                    Some(Fit { known, distance }) if self.known[known as usize].first == first => {
-                        let slack = &mut self.known[known as usize].slack;
-                        *slack = slack.max(4.0 * f64::from(distance));
+                    Some(fit) if self.known[fit.known as usize].first == first => {
+                        let known = &mut self.known[fit.known as usize];
+                        known.slack = known.slack.max(SLACK_FACTOR * f64::from(fit.distance));
+                        known.may_look_regular |= fit.is_too_regular;
                         return;
                     }
                     _ => Doubt::Late,
@@ -150,12 +168,13 @@ impl<'a> Grouping<'a> {
             if let Some(distance) = found.shape.fit(space, self.records, position, point)
                 && fit.is_none_or(|best| (distance as f32) < best.distance)
             {
-                *fit = Some(Fit { known: number as u32, distance: distance as f32 });
+                let is_too_regular = found.shape.is_doubted_by(space, self.records, position);
+                *fit = Some(Fit { known: number as u32, distance: distance as f32, is_too_regular });
             }
         };
         self.fits.par_iter_mut().zip(self.members).with_min_len(BLOCK).for_each_init(Vec::new, compare);
-        let slack = if found.shape.is_cloud() { f64::INFINITY } else { FIRST_SLACK };
-        self.known.push(Known { found, first, slack, leaks: false });
+        let slack = found.shape.reach().map_or(FIRST_SLACK, |reach| FIRST_CLOUD_SLACK * reach);
+        self.known.push(Known { found, first, slack, leaks: false, may_look_regular: false });
         first
     }
 
@@ -189,8 +208,12 @@ impl<'a> Grouping<'a> {
                     .iter()
                     .any(|known| known.first == k && known.found.shape.touches(self.space, state))
             };
-            let has_left = |track: &Track| !track.rows.tail(ESCAPED_ROWS).any(is_on_set);
-            let escapes = tracks.take(count).filter(|track| track.as_ref().is_none_or(has_left)).count();
+            let has_left = |track: &Option<Track>| match track {
+                Some(track) => !track.rows.tail(ESCAPED_ROWS).any(is_on_set),
+                // Impacts may chatter, which ends a leg though it has gone nowhere.
+                None => !self.space.has_impacts,
+            };
+            let escapes = tracks.take(count).filter(has_left).count();
             self.known[k].leaks = escapes > 0;
         }
     }
@@ -200,7 +223,7 @@ impl<'a> Grouping<'a> {
         let mut positions = vec![Vec::new(); self.known.len()];
         let mut unsettled = Vec::new();
         for (fit, &position) in self.fits.iter().zip(self.members) {
-            match fit {
+            match fit.filter(|&fit| self.known[fit.known as usize].admits(fit)) {
                 Some(fit) => positions[self.known[fit.known as usize].first].push(position),
                 None => unsettled.push(position),
             }

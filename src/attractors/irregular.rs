@@ -174,9 +174,9 @@ pub fn lasting_set(
         }
     }
     let shape = Shape::cloud(space, earlier, units.to_vec());
-    let lasts = shape.holds(space, spread(rows, TAIL))
-        && shape.holds(space, rows.tail(TAIL))
-        && shape.holds(space, of_twin.tail(TAIL));
+    let lasts = shape.recurs_in(space, spread(rows, TAIL))
+        && shape.recurs_in(space, rows.tail(TAIL))
+        && shape.recurs_in(space, of_twin.tail(TAIL));
     lasts.then_some(shape)
 }
 

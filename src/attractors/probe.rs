@@ -16,6 +16,8 @@ use crate::error::Result;
 pub const SHORT: usize = 256;
 const SHORT_ROUNDS: usize = 2;
 const LONG_ROUNDS: usize = 6;
+/// In short legs. A leg that fails may have used up all its steps.
+const COST_OF_FAILURE: usize = 32;
 /// Without a drive, there are about this many rows in a loop.
 pub const ROWS_PER_LOOP: f64 = 4.0;
 /// A round in which the motion makes no loops lasts at most this many times as long as the run, if it is a short one.
@@ -195,7 +197,10 @@ impl Probing<'_, '_> {
         }
         open.into_par_iter().zip(pairs).for_each(|(probe, (own, of_twin))| match own {
             Some(track) => probe.judge(space, track, of_twin),
-            None => probe.progress = Progress::Decided(Err(Doubt::Lost)),
+            None => {
+                probe.cost += COST_OF_FAILURE;
+                probe.progress = Progress::Decided(Err(Doubt::Lost));
+            }
         });
         Ok(())
     }

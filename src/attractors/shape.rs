@@ -5,7 +5,7 @@ use super::space::{Space, States, quantile};
 use super::tree::{Segment, Tree};
 
 /// A trajectory has settled on a point or a cycle if it ends within this many units of it...
-pub const NEAR_AT_END: f64 = 5e-3;
+const NEAR_AT_END: f64 = 5e-3;
 /// ...and is within these many in the middle and at the start of the judged time.
 const NEAR_MIDWAY: f64 = 0.05;
 const NEAR_AT_START: f64 = 0.5;
@@ -32,8 +32,8 @@ enum Outline {
     Points,
     /// A closed polygon.
     Curve,
-    /// Some states of a torus or a strange attractor. Nearly all its others are within `reach` of one of them.
-    Cloud { reach: f64 },
+    /// Some states of a torus or a strange attractor. Nearly all its others are within `spacing` of one of them.
+    Cloud { spacing: f64 },
 }
 
 fn embedded(space: &Space, states: &States, units: &[f64]) -> Vec<f64> {
@@ -98,11 +98,15 @@ impl Shape {
         let middles =
             held_out.iter().flat_map(|k| [STRETCH / 2 - 1, STRETCH / 2].map(|row| k * STRETCH + row));
         let gaps = half.distances(space, middles.map(|k| states.get(k)));
-        let reach = (1.5 * quantile(gaps, 0.95)).max(NEAR_AT_END);
-        Self::new(space, states, units, Outline::Cloud { reach })
+        Self::new(space, states, units, Outline::Cloud { spacing: 1.5 * quantile(gaps, 0.95) })
     }
 
-    pub fn is_cloud(&self) -> bool {
+    /// How far a state of a run may be from a cloud that it lies on. `None` unless this is a cloud.
+    pub fn reach(&self) -> Option<f64> {
+        if let Outline::Cloud { spacing } = self.outline { Some(spacing.max(NEAR_AT_END)) } else { None }
+    }
+
+    fn is_cloud(&self) -> bool {
         matches!(self.outline, Outline::Cloud { .. })
     }
 
@@ -120,9 +124,14 @@ impl Shape {
         states.map(distance).collect()
     }
 
-    /// Whether three quarters of some states lie on it.
-    pub fn holds<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>) -> bool {
-        let limit = if let Outline::Cloud { reach } = self.outline { reach } else { SAME };
+    /// Whether some later states of a cloud's own motion fill its gaps. Those of a motion that creeps towards a cycle, or
+    /// away from one, go beyond them, however little.
+    pub fn recurs_in<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>) -> bool {
+        matches!(self.outline, Outline::Cloud { spacing } if self.holds(space, states, spacing))
+    }
+
+    /// Whether three quarters of some states are within `limit` of it.
+    fn holds<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>, limit: f64) -> bool {
         let mut point = Vec::new();
         let mut balance = 0;
         for state in states {
@@ -133,18 +142,19 @@ impl Shape {
 
     /// Whether a state lies on a cloud, or at its edge.
     pub fn touches(&self, space: &Space, state: &[f64]) -> bool {
-        matches!(self.outline, Outline::Cloud { reach } if self.distance(space, state, reach, &mut Vec::new()).is_some())
+        self.reach().is_some_and(|reach| self.distance(space, state, reach, &mut Vec::new()).is_some())
     }
 
     pub fn covers(&self, space: &Space, other: &Self) -> bool {
-        self.is_cloud() == other.is_cloud() && self.holds(space, other.landmarks.all())
+        self.is_cloud() == other.is_cloud()
+            && self.holds(space, other.landmarks.all(), self.reach().unwrap_or(SAME))
     }
 
     /// How far a trajectory ends from it, if the trajectory has settled there.
     pub fn fit(&self, space: &Space, records: &Records, position: u32, point: &mut Vec<f64>) -> Option<f64> {
         let mut distance =
             |sample: usize, limit: f64| self.distance(space, records.sample(position, sample), limit, point);
-        if let Outline::Cloud { reach } = self.outline {
+        if let Some(reach) = self.reach() {
             let mut misses = 0;
             let mut total = 0.0;
             for sample in (0..SAMPLES).rev() {
@@ -171,9 +181,21 @@ impl Shape {
         Some(at_end)
     }
 
+    /// Whether a trajectory's last samples come round, as those on a cloud hardly ever do. It may then be on a point or a
+    /// cycle in the cloud's gaps.
+    pub fn is_doubted_by(&self, space: &Space, records: &Records, position: u32) -> bool {
+        let comes_round = |lag: usize| {
+            let gap = |k| {
+                space.distance(records.sample(position, k), records.sample(position, k - lag), &self.units)
+            };
+            (SAMPLES - 3..SAMPLES).all(|k| gap(k) < SAME)
+        };
+        self.is_cloud() && (1..=SAMPLES - 3).any(comes_round)
+    }
+
     /// Whether a trajectory was on a cloud as the judged time began, and has left it since.
     pub fn is_left_by(&self, space: &Space, records: &Records, position: u32) -> bool {
-        let Outline::Cloud { reach } = self.outline else { return false };
+        let Some(reach) = self.reach() else { return false };
         let mut point = Vec::new();
         let mut is_within = |sample, limit| {
             self.distance(space, records.sample(position, sample), limit, &mut point).is_some()

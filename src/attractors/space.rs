@@ -50,6 +50,7 @@ pub struct Space {
     pub moving: Vec<usize>,
     /// Whether time counts iterations.
     pub is_map: bool,
+    pub has_impacts: bool,
 }
 
 impl Space {
@@ -62,6 +63,7 @@ impl Space {
             turns: super::angles::turns(problem),
             moving: (0..components.len()).filter(has_rate).collect(),
             is_map: problem.is_map(),
+            has_impacts: problem.has_impacts(),
         }
     }
 

@@ -43,6 +43,7 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "pendulum-doublings",
     "lorenz-orbits",
     "magnetic-pendulum",
+    "coexisting-attractors",
     "kapitza",
     "oregonator",
     "arm-sensitivity",

@@ -6,8 +6,6 @@ use crate::sampling::Source;
 
 #[derive(Clone, Debug)]
 pub struct AttractorSearch {
-    /// The end of the transient.
-    pub after: Expr,
     /// The period of the drive.
     pub every: Option<Expr>,
     /// The position of the hidden event that records each trajectory's samples.
@@ -72,9 +70,12 @@ impl Problem {
         self.graph.substitute_all(&rates, &self.ensemble.fixed)
     }
 
-    /// What jumps in each impulse, and what that does, folded.
-    pub fn impulse_formulas(&self) -> Vec<Expr> {
-        let mut formulas = Vec::new();
+    /// What changes the motion by jumps, without being in a rate or an event: impulses, and steps in the potential. Folded.
+    pub fn jump_formulas(&self) -> Vec<Expr> {
+        let g = &*self.graph;
+        let switches = g.switches(&[self.ode.system().lagrangian], &self.ode.moving(g));
+        let mut formulas: Vec<Expr> =
+            switches.into_iter().filter(|&(_, node)| g.is_jump(node)).map(|(e, _)| e).collect();
         for impulse in &self.ode.impulses {
             formulas.push(impulse.jumping);
             formulas.extend(impulse.responses.iter().flatten());
@@ -87,7 +88,7 @@ impl Problem {
         let impacts = self.events.iter().filter(|event| event.is_impact());
         let of_events: Vec<Expr> = impacts.flat_map(Event::formulas).collect();
         let of_events = self.graph.substitute_all(&of_events, &self.ensemble.fixed);
-        [self.typed_rates(), self.impulse_formulas(), of_events].concat()
+        [self.typed_rates(), self.jump_formulas(), of_events].concat()
     }
 
     /// The period of each event that acts at regular times.
@@ -99,14 +100,18 @@ impl Problem {
         self.events.iter().filter_map(period).collect()
     }
 
-    /// The symbols in `roots`, with those that any derived input among them is made from.
+    /// The symbols in `roots`, with those that any derived input or carried start among them is made from.
     pub fn inputs_behind(&self, roots: &[Expr]) -> ExprSet {
-        let mut used: ExprSet = self.graph.symbols_in(roots).into_iter().collect();
-        for input in &self.ensemble.varied {
-            if let Source::Derived(formula) = input.source
-                && used.contains(&input.symbol)
-            {
-                used.extend(self.graph.symbols_in(&[formula]));
+        let mut used = ExprSet::default();
+        let mut pending = roots.to_vec();
+        while !pending.is_empty() {
+            let mut found: ExprSet = self.graph.symbols_in(&pending).into_iter().collect();
+            found.retain(|&symbol| used.insert(symbol));
+            pending.clear();
+            for input in self.ensemble.varied.iter().filter(|input| found.contains(&input.symbol)) {
+                if let Source::Derived(formula) | Source::Carried { first: formula, .. } = input.source {
+                    pending.push(formula);
+                }
             }
         }
         used

@@ -14,7 +14,7 @@ use crate::report::Follow;
 use crate::sampling::{self, Ensemble, Source};
 
 /// They do not change the motion.
-const OBSERVING_SECTIONS: [&str; 4] = ["measure", "chaos", "sensitivity", "output"];
+const OBSERVING_SECTIONS: [&str; 5] = ["measure", "attractors", "chaos", "sensitivity", "output"];
 /// The trajectories whose inputs the tests of symmetry use.
 const TRIED_TRAJECTORIES: usize = 12;
 

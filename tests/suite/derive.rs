@@ -243,6 +243,7 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("pendulum-doublings", 38),
     ("lorenz-orbits", 7),
     ("magnetic-pendulum", 46),
+    ("coexisting-attractors", 30),
     ("kapitza", 42),
     ("arm-sensitivity", 1153),
 ];

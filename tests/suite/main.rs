@@ -5,6 +5,7 @@
 mod aliasing;
 mod api;
 mod arms;
+mod attractors;
 mod bench;
 mod bodies;
 mod branches;
@@ -120,6 +121,7 @@ fn main() -> ExitCode {
         aliasing::enrol,
         api::enrol,
         arms::enrol,
+        attractors::enrol,
         bench::enrol,
         bodies::enrol,
         branches::enrol,

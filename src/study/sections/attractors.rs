@@ -67,7 +67,7 @@ pub fn add(
     // The column stays empty until the whole ensemble is known.
     let empty = HostFormula::ByEnding(vec![g.number(f64::NAN)]);
     problem.add_host_column(AttractorSearch::COLUMN.to_owned(), empty, None);
-    Ok(Some(AttractorSearch { after, every, event, measure: problem.measures.len() - 1, swept }))
+    Ok(Some(AttractorSearch { every, event, measure: problem.measures.len() - 1, swept }))
 }
 
 /// As far as the start of a typical trajectory shows. The search asks again in each cell.
@@ -134,6 +134,8 @@ fn swept_inputs(table: &Item, bare: &Problem, mut laws: Vec<Expr>) -> Result<Vec
         }
     }
     laws.push(bare.solver.start);
+    // The height of a step in the potential is in no rate.
+    laws.extend(bare.ode.sources());
     let in_laws = bare.inputs_behind(&laws);
     let in_starts = bare.inputs_behind(&bare.ode.starts()[bare.ode.layout().own()]);
     let varied = &bare.ensemble.varied;
@@ -144,6 +146,12 @@ fn swept_inputs(table: &Item, bare: &Problem, mut laws: Vec<Expr>) -> Result<Vec
             Source::Draw(_) if is_in_laws => {
                 return Err(table.error(format!(
                     "`{}` is drawn at random, so each trajectory would have attractors of its own: sweep it instead",
+                    input.name
+                )));
+            }
+            Source::Carried { .. } if is_in_laws => {
+                return Err(table.error(format!(
+                    "the motion depends on `{}`, which `carry` changes, so [attractors] cannot tell its cells apart",
                     input.name
                 )));
             }

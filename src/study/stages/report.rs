@@ -18,5 +18,13 @@ pub fn read(observers: &Observers) -> Result<Report> {
     let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells, orbits.as_ref())?;
     let rare =
         rare::read(observers.scope(), root, &observers.problem, |item| observers.condition_on_results(item))?;
-    Ok(Report { orbits, plots, sobol, has_cells, rare, attractors: observers.attractors.clone(), skeleton: observers.dynamics.skeleton.clone() })
+    Ok(Report {
+        orbits,
+        plots,
+        sobol,
+        has_cells,
+        rare,
+        attractors: observers.attractors.clone(),
+        skeleton: observers.dynamics.skeleton.clone(),
+    })
 }
