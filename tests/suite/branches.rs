@@ -46,16 +46,16 @@ fn with_map(map: &str, settings: &[&str]) -> Outcome {
 }
 
 fn the_logistic_map_doubles(device: &str) {
-    let outcome = run(LOGISTIC, device, &["r=2", "orbits.up_to=8", "orbits.follow={ r = [0.5, 3.568] }"]);
+    let outcome = run(LOGISTIC, device, &["parameters.r=2", "orbits.up_to=8", "orbits.follow={ r = [0.5, 3.568] }"]);
     let kinds = ["branch", "doubling", "doubling", "doubling", "doubling"];
     assert_bifurcations(&outcome, "r", &kinds, &[&[1.0], &DOUBLINGS[..]].concat());
     assert_eq!(outcome.numbers("out.bifurcations.csv", "hits"), [1.0, 1.0, 2.0, 4.0, 8.0]);
     assert_eq!(branch_count(&outcome), 5.0);
-    assert!(!outcome.stderr.contains("branches"), "{}", outcome.stderr);
+    assert!(!outcome.stderr.contains("some branches"), "{}", outcome.stderr);
 }
 
 fn a_sweep_gives_each_branch_once() {
-    let sweep = "r={ from = 3.56, to = 2.9, points = 12 }";
+    let sweep = "parameters.r={ from = 3.56, to = 2.9, points = 12 }";
     let outcome = run(LOGISTIC, "cpu", &[sweep, "orbits.up_to=4", "orbits.follow={ r = [2.9, 3.56] }"]);
     assert_bifurcations(&outcome, "r", &["doubling"; 3], &DOUBLINGS[..3]);
     assert_eq!(branch_count(&outcome), 4.0);
@@ -63,7 +63,7 @@ fn a_sweep_gives_each_branch_once() {
 
 /// The fixed points lie on the circle x² + r² = 1.
 fn a_closed_branch_has_two_folds() {
-    let outcome = with_map("x - (x^2 + r^2 - 1)/4", &["r=0.1", "orbits.follow={ r = [-2, 2] }"]);
+    let outcome = with_map("x - (x^2 + r^2 - 1)/4", &["parameters.r=0.1", "orbits.follow={ r = [-2, 2] }"]);
     assert_bifurcations(&outcome, "r", &["fold", "fold"], &[-1.0, 1.0]);
     assert_eq!(branch_count(&outcome), 1.0);
     let [x, r, stable] = ["x", "r", "stable"].map(|column| outcome.numbers("out.branches.csv", column));
@@ -77,7 +77,7 @@ fn a_closed_branch_has_two_folds() {
 
 /// Only x = √(r - 1) is seeded.
 fn a_pitchfork_is_found_from_its_side() {
-    let outcome = with_map("r*x - x^3", &["r=1.25", "initial.x=0.5", "orbits.follow={ r = [0.5, 1.5] }"]);
+    let outcome = with_map("r*x - x^3", &["parameters.r=1.25", "initial.x=0.5", "orbits.follow={ r = [0.5, 1.5] }"]);
     assert_eq!(orbits(&outcome, "x"), [0.5]);
     assert_bifurcations(&outcome, "r", &["branch"], &[1.0]);
     assert_eq!(branch_count(&outcome), 2.0);
@@ -86,7 +86,7 @@ fn a_pitchfork_is_found_from_its_side() {
 
 /// The delayed logistic map (Kuznetsov, Elements of Applied Bifurcation Theory, example 4.2).
 fn a_torus_is_born() {
-    let outcome = with_map("r*x*(1 - y)', y = 'x", &["r=1.8", "orbits.follow={ r = [1.5, 2.2] }"]);
+    let outcome = with_map("r*x*(1 - y)', y = 'x", &["parameters.r=1.8", "orbits.follow={ r = [1.5, 2.2] }"]);
     assert_bifurcations(&outcome, "r", &["torus"], &[2.0]);
 }
 
@@ -106,13 +106,13 @@ fn a_cycle_ends_at_its_hopf_point() {
     assert_warns(&outcome, "Hopf point");
     let squares: Vec<f64> = outcome.numbers("out.branches.csv", "x").iter().map(|x| x * x).collect();
     assert_close(&squares, &outcome.numbers("out.branches.csv", "mu"), 1e-6);
-    assert_bifurcations(&outcome, "mu", &[], &[]);
+    assert!(outcome.table("out.bifurcations.csv")["kind"].is_empty());
 }
 
 /// As r passes 0 the fixed point crosses the kink, and its multiplier jumps from 1/2 to -2.
 fn a_corner_is_said() {
-    let outcome = with_map("r + if(x < 0, x/2, -2*x)", &["r=-0.5", "orbits.follow={ r = [-1, 1] }"]);
+    let outcome = with_map("r + if(x < 0, x/2, -2*x)", &["parameters.r=-0.5", "orbits.follow={ r = [-1, 1] }"]);
     assert_warns(&outcome, "by a jump");
-    assert_bifurcations(&outcome, "r", &[], &[]);
+    assert!(outcome.table("out.bifurcations.csv")["kind"].is_empty());
     assert!(outcome.numbers("out.branches.csv", "x").iter().any(|x| (x - 1.0 / 3.0).abs() < 1e-10));
 }

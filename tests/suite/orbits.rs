@@ -136,7 +136,7 @@ fn a_cyclic_coordinate_need_not_return() {
 fn a_family_is_not_unstable() {
     let study = "[system]\nrates = { x = 'v', v = '-sin(x)' }\n[initial]\nx = 2.5\n[solver]\nuntil = '3*T'\nprecision = 'f64'
         [parameters]\nT = 1\n[events.strobe]\nevery = 'T'\n[orbits]\nevent = 'strobe'\nup_to = 1\n";
-    let outcome = run(study, "cpu", &[&format!("T={}", pendulum_period(2.5))]);
+    let outcome = run(study, "cpu", &[&format!("parameters.T={}", pendulum_period(2.5))]);
     assert_warns(&outcome, "continuous families");
     let swings = orbits(&outcome, "x").into_iter().zip(orbits(&outcome, "stable"));
     let stable: Vec<f64> = swings.filter(|(x, _)| (x - 2.5).abs() < 1e-3).map(|(_, stable)| stable).collect();
@@ -193,7 +193,7 @@ fn a_stiff_cycle_is_found() {
 }
 
 fn each_cell_has_its_orbits() {
-    let outcome = run(HOPF, "cpu", &["mu={ values = [0.04, -0.1, 1] }"]);
+    let outcome = run(HOPF, "cpu", &["parameters.mu={ values = [0.04, -0.1, 1] }"]);
     assert_eq!(orbits(&outcome, "mu"), [0.04, 1.0]);
     assert_close(&orbits(&outcome, "x"), &[0.2, 1.0], 1e-10);
 }
@@ -214,7 +214,7 @@ fn what_is_not_found_is_said() {
     for (setting, words) in [
         ("events.section.crossing='y - 5'", "`section` was never hit"),
         ("solver.until=7", "no trajectory hit `section` twice"),
-        ("mu=-0.1", "no periodic orbit of up to 2 hits"),
+        ("parameters.mu=-0.1", "no periodic orbit of up to 2 hits"),
     ] {
         let outcome = run(HOPF, "cpu", &[setting]);
         assert_warns(&outcome, words);
