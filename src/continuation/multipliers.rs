@@ -5,14 +5,12 @@
 
 use nalgebra::{Complex, DMatrix};
 
-use crate::mechanics::eigenvalues;
+use crate::mechanics::monodromy_eigenvalues;
 
 /// Multipliers whose moduli differ tenfold have parted after this many rounds.
 const MAX_ROUNDS: usize = 16;
 /// Blocks are apart once the basis leaks less than this from one to another.
 const APART: f64 = 1e-14;
-/// Multipliers further apart than this are never taken for one.
-const MAX_SPLIT: f64 = 1e-3;
 
 /// The `count` largest multipliers, in falling modulus. `accuracy` is the Jacobians' relative error.
 pub fn multipliers(jacobians: &[DMatrix<f64>], count: usize, accuracy: f64) -> Option<Vec<Complex<f64>>> {
@@ -43,11 +41,11 @@ pub fn multipliers(jacobians: &[DMatrix<f64>], count: usize, accuracy: f64) -> O
         for triangle in &triangles {
             let block = triangle.view((first, first), (size, size));
             // What a leg shrinks below its own error has no digits left.
-            let is_noise = block.amax() < accuracy * triangle.amax();
+            let is_noise = block.amax() < accuracy * triangle.amax().max(1.0);
             product = block * product * f64::from(!is_noise);
         }
         let block = turn.view((first, first), (size, size)) * product;
-        all.extend(eigenvalues_of_block(&block, accuracy * jacobians.len() as f64)?);
+        all.extend(monodromy_eigenvalues(&block, accuracy * jacobians.len() as f64)?);
         first = end;
     }
     all.sort_by(|a, b| b.norm_sqr().total_cmp(&a.norm_sqr()).then(b.im.total_cmp(&a.im)));
@@ -57,27 +55,6 @@ pub fn multipliers(jacobians: &[DMatrix<f64>], count: usize, accuracy: f64) -> O
 
 fn is_apart(turn: &DMatrix<f64>, first_row: usize) -> bool {
     turn.view((first_row, 0), (turn.nrows() - first_row, first_row)).amax() <= APART
-}
-
-/// An error ε splits a double multiplier with one eigenvector by √ε, which could carry one half out of the unit circle.
-/// Their mean is as accurate as the matrix, so such halves are given as that.
-fn eigenvalues_of_block(block: &DMatrix<f64>, accuracy: f64) -> Option<Vec<Complex<f64>>> {
-    let size = block.amax();
-    if !size.is_finite() {
-        return None;
-    } else if block.nrows() == 1 || size == 0.0 {
-        return Some(block.diagonal().iter().map(|&value| Complex::from(value)).collect());
-    }
-    let values: Vec<Complex<f64>> =
-        eigenvalues(&(block / size))?.0.iter().map(|value| value * size).collect();
-    let split = (4.0 * size * accuracy.sqrt()).min(MAX_SPLIT);
-    let merged = |value: &Complex<f64>| {
-        let is_twin = |other: &&Complex<f64>| (*other - value).norm_sqr() <= split * split;
-        let is_neutral = (value.norm_sqr().sqrt() - 1.0).abs() <= split;
-        let twins: Vec<_> = values.iter().filter(is_twin).collect();
-        if is_neutral { twins.iter().copied().sum::<Complex<f64>>() / twins.len() as f64 } else { *value }
-    };
-    Some(values.iter().map(merged).collect())
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ pub use laws::{
 };
 pub use manipulator::coriolis_matrix;
 pub use modes::{Linearization, Stability};
-pub use numeric::eigenvalues;
+pub use numeric::{MAX_SPLIT, eigenvalues, monodromy_eigenvalues};
 pub use redundancy::{ConstraintFault, ROUNDED_ZERO, Redundancy};
 pub use space::{Matrix, Space, Vector};
 pub use starts::root_of;

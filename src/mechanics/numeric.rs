@@ -8,6 +8,9 @@ const MAX_ITERATIONS: usize = 200;
 /// A singular value this far below the largest counts as zero.
 pub const NEGLIGIBLE: f64 = 1e-9;
 
+/// Multipliers further apart than this are never taken for one.
+pub const MAX_SPLIT: f64 = 1e-3;
+
 /// Some expressions and their Jacobian, as functions of some unknowns.
 pub struct Residuals {
     evaluator: Evaluator,
@@ -110,6 +113,33 @@ pub fn eigenvalues(matrix: &DMatrix<f64>) -> Option<(Vec<Complex<f64>>, f64)> {
     nalgebra::linalg::balancing::balance_parlett_reinsch(&mut balanced);
     // The QR iteration can cycle on the symmetric spectrum of a conservative system; a shift breaks that.
     let shift = 0.37 * balanced.amax();
-    let schur = (balanced + DMatrix::identity(n, n) * shift).try_schur(f64::EPSILON, 100_000)?;
+    let shifted = balanced + DMatrix::identity(n, n) * shift;
+    // Among eigenvalues that are equal but for rounding, it may never get below one rounding error.
+    let schur = [1.0, 16.0, 256.0]
+        .iter()
+        .find_map(|errors| shifted.clone().try_schur(errors * f64::EPSILON, 100_000))?;
     Some((schur.complex_eigenvalues().iter().map(|value| value - shift).collect(), shift))
+}
+
+/// The eigenvalues of a matrix whose relative error is `accuracy`, as Floquet multipliers.
+///
+/// An error ε splits a double multiplier with one eigenvector by √ε, which could carry one half out of the unit circle.
+/// Their mean is as accurate as the matrix, so such halves are given as that.
+pub fn monodromy_eigenvalues(matrix: &DMatrix<f64>, accuracy: f64) -> Option<Vec<Complex<f64>>> {
+    let size = matrix.amax();
+    if !size.is_finite() {
+        return None;
+    } else if matrix.nrows() == 1 || size == 0.0 {
+        return Some(matrix.diagonal().iter().map(|&value| Complex::from(value)).collect());
+    }
+    let values: Vec<Complex<f64>> =
+        eigenvalues(&(matrix / size))?.0.iter().map(|value| value * size).collect();
+    let split = (4.0 * size * accuracy.sqrt()).min(MAX_SPLIT);
+    let merged = |value: &Complex<f64>| {
+        let is_twin = |other: &Complex<f64>| (other - value).norm_sqr() <= split * split;
+        let is_neutral = (value.norm_sqr().sqrt() - 1.0).abs() <= split;
+        let twins: Vec<_> = values.iter().copied().filter(is_twin).collect();
+        if is_neutral { twins.iter().sum::<Complex<f64>>() / twins.len() as f64 } else { *value }
+    };
+    Some(values.iter().map(merged).collect())
 }

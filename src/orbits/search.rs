@@ -29,6 +29,8 @@ const MAX_ROUGH_ERROR: f64 = 3e-4;
 pub struct Found {
     pub orbits: Vec<Orbit>,
     pub tried: usize,
+    /// The orbits that are left out, since their multipliers overflow.
+    pub without_multipliers: usize,
     /// Whether the search stopped for lack of room.
     pub is_full: bool,
 }
@@ -85,6 +87,7 @@ pub fn run(seeds: &Seeds, up_to: usize, rough: &mut ReturnMap, fine: &mut Return
             let queue = &mut queues[cycle.len() - 1];
             queue.fruitful = queue.candidates.tried();
             numbers += cycle.nodes.len();
+            found.without_multipliers += usize::from(spectrum.is_none());
             found.orbits.extend(spectrum.map(|spectrum| Orbit {
                 cycle,
                 spectrum,

@@ -44,6 +44,9 @@ pub fn of_search(section: &Section, found: &Found, up_to: usize) -> Option<Strin
         Some(format!(
             "the search stopped at {count} orbits, which is all that there is room for: lower `orbits.up_to`"
         ))
+    } else if found.without_multipliers > 0 {
+        let count = found.without_multipliers;
+        Some(format!("{count} orbits are left out, since their multipliers overflow: lower `orbits.up_to`"))
     } else if found.orbits.is_empty() {
         let tried = found.tried;
         Some(format!(

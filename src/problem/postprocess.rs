@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use nalgebra::DMatrix;
+use nalgebra::linalg::balancing::balance_parlett_reinsch;
+use nalgebra::{Complex, DMatrix};
 
-use super::{ColumnFormula, Ends, Measure, Problem, Reduction, Status};
+use super::{ColumnFormula, Ends, Measure, Problem, Reduction, Status, Stepping};
 use crate::expr::{Evaluator, Expr};
-use crate::mechanics::eigenvalues;
+use crate::mechanics::{MAX_SPLIT, eigenvalues, monodromy_eigenvalues};
 use crate::sampling::Inputs;
 
 /// The expressions are in the time, the state, the inputs and the symbols of measures. Matrices are square, and go
@@ -83,6 +84,15 @@ impl Problem {
         columns.map(Vec::as_slice).collect()
     }
 
+    /// About how large a relative error rounding and the tolerance leave in tangent vectors, after this many steps.
+    fn accuracy(&self, steps: f64) -> f64 {
+        let rounding = self.solver.precision.rounding() * steps.sqrt();
+        match self.solver.stepping {
+            Stepping::Fixed { .. } => 10.0 * rounding,
+            Stepping::Adaptive { rtol, .. } => 10.0 * rounding.max(rtol),
+        }
+    }
+
     /// Fills in the host's columns.
     pub fn postprocess(&self, inputs: &Inputs, ends: &mut Ends) {
         let symbols = self.end_symbols();
@@ -95,10 +105,14 @@ impl Problem {
             for row in 0..inputs.len() {
                 evaluator.evaluate(&columns.iter().map(|column| column[row]).collect::<Vec<_>>());
                 let values: Vec<f64> = evaluator.outputs().collect();
-                results.push(match formula.result(&values, ends.stopped_by[row]) {
-                    Some(result) if result.is_finite() && ends.status[row] != Status::Infeasible => result,
-                    _ => f64::NAN,
-                });
+                results.push(
+                    match formula.result(&values, ends.stopped_by[row], self.accuracy(ends.steps[row])) {
+                        Some(result) if result.is_finite() && ends.status[row] != Status::Infeasible => {
+                            result
+                        }
+                        _ => f64::NAN,
+                    },
+                );
             }
             ends.measures[*measure] = results;
         }
@@ -114,6 +128,20 @@ fn square_matrix(entries: &[f64]) -> Option<DMatrix<f64>> {
     entries.iter().all(|entry| entry.is_finite()).then(|| DMatrix::from_column_slice(size, size, entries))
 }
 
+/// The spectral radius of a multiple of a matrix. One that only the matrix's error has put above 1 is 1, so that a neutral
+/// motion does not read as unstable.
+fn floquet_radius(mut matrix: DMatrix<f64>, scale: f64, accuracy: f64) -> Option<f64> {
+    let largest = |values: &[Complex<f64>]| values.iter().map(|z| z.norm_sqr().sqrt()).fold(0.0, f64::max);
+    let radius = largest(&eigenvalues(&matrix)?.0) * scale;
+    if !(1.0..=1.0 + MAX_SPLIT).contains(&radius) {
+        return Some(radius);
+    }
+    balance_parlett_reinsch(&mut matrix);
+    matrix *= scale;
+    let excess = largest(&monodromy_eigenvalues(&matrix, accuracy)?) - 1.0;
+    Some(if excess <= accuracy * matrix.amax().max(1.0) { 1.0 } else { radius })
+}
+
 impl HostFormula {
     fn expressions(&self) -> Vec<Expr> {
         match self {
@@ -126,7 +154,7 @@ impl HostFormula {
     }
 
     /// `values` are those of [`Self::expressions`].
-    fn result(&self, values: &[f64], stopped_by: Option<u32>) -> Option<f64> {
+    fn result(&self, values: &[f64], stopped_by: Option<u32>, accuracy: f64) -> Option<f64> {
         match self {
             HostFormula::ByEnding(_) => {
                 let ending = stopped_by.map_or(0, |event| event as usize + 1);
@@ -140,9 +168,8 @@ impl HostFormula {
             }
             HostFormula::SpectralRadius { .. } => {
                 let [entries @ .., log_scale] = values else { return None };
-                let (multipliers, _) = eigenvalues(&square_matrix(entries)?)?;
-                let radius = multipliers.iter().map(|z| z.norm_sqr().sqrt()).fold(0.0, f64::max);
-                log_scale.is_finite().then(|| radius * log_scale.exp())
+                log_scale.is_finite().then_some(())?;
+                floquet_radius(square_matrix(entries)?, log_scale.exp(), accuracy)
             }
         }
     }

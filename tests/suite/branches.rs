@@ -46,7 +46,8 @@ fn with_map(map: &str, settings: &[&str]) -> Outcome {
 }
 
 fn the_logistic_map_doubles(device: &str) {
-    let outcome = run(LOGISTIC, device, &["parameters.r=2", "orbits.up_to=8", "orbits.follow={ r = [0.5, 3.568] }"]);
+    let outcome =
+        run(LOGISTIC, device, &["parameters.r=2", "orbits.up_to=8", "orbits.follow={ r = [0.5, 3.568] }"]);
     let kinds = ["branch", "doubling", "doubling", "doubling", "doubling"];
     assert_bifurcations(&outcome, "r", &kinds, &[&[1.0], &DOUBLINGS[..]].concat());
     assert_eq!(outcome.numbers("out.bifurcations.csv", "hits"), [1.0, 1.0, 2.0, 4.0, 8.0]);
@@ -77,7 +78,8 @@ fn a_closed_branch_has_two_folds() {
 
 /// Only x = √(r - 1) is seeded.
 fn a_pitchfork_is_found_from_its_side() {
-    let outcome = with_map("r*x - x^3", &["parameters.r=1.25", "initial.x=0.5", "orbits.follow={ r = [0.5, 1.5] }"]);
+    let outcome =
+        with_map("r*x - x^3", &["parameters.r=1.25", "initial.x=0.5", "orbits.follow={ r = [0.5, 1.5] }"]);
     assert_eq!(orbits(&outcome, "x"), [0.5]);
     assert_bifurcations(&outcome, "r", &["branch"], &[1.0]);
     assert_eq!(branch_count(&outcome), 2.0);
@@ -111,7 +113,8 @@ fn a_cycle_ends_at_its_hopf_point() {
 
 /// As r passes 0 the fixed point crosses the kink, and its multiplier jumps from 1/2 to -2.
 fn a_corner_is_said() {
-    let outcome = with_map("r + if(x < 0, x/2, -2*x)", &["parameters.r=-0.5", "orbits.follow={ r = [-1, 1] }"]);
+    let outcome =
+        with_map("r + if(x < 0, x/2, -2*x)", &["parameters.r=-0.5", "orbits.follow={ r = [-1, 1] }"]);
     assert_warns(&outcome, "by a jump");
     assert!(outcome.table("out.bifurcations.csv")["kind"].is_empty());
     assert!(outcome.numbers("out.branches.csv", "x").iter().any(|x| (x - 1.0 / 3.0).abs() < 1e-10));

@@ -1,6 +1,7 @@
 //! Indicators of chaos against closed forms and theorems.
 
 use crate::harness::{ALL, DOUBLE_PENDULUM, OSCILLATOR, TIGHT, assert_close, assert_refused, attempt, run};
+use crate::orbits::pendulum_period;
 use crate::{Suite, enrol};
 
 pub fn enrol(suite: &mut Suite) {
@@ -11,6 +12,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         hamiltonian_exponents_pair_up,
+        a_neutral_motion_does_not_read_as_unstable,
         bounces_pass_tangents_on,
         indicators_tell_order_from_chaos,
         impossible_requests_are_refused
@@ -50,6 +52,26 @@ fn kicks_give_the_cat_maps_exponent(device: &str) {
         &[exponent, -exponent],
         1e-4,
     );
+}
+
+/// A frictionless swing's multipliers are 1 twice, and those of a stable Mathieu equation lie on the unit circle.
+fn a_neutral_motion_does_not_read_as_unstable() {
+    let swing = format!(
+        "{}[chaos]\nfloquet = true\n[solver]\nuntil = {}",
+        OSCILLATOR.replace("- x^2/2", "+ cos(x)"),
+        pendulum_period(1.0)
+    );
+    let mathieu = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - (a + cos(t)/50)*x^2/2\"
+        [parameters]\na = { from = 0.35, to = 0.85, points = 50 }\n[chaos]\nfloquet = true\n[solver]\nuntil = '2*pi'";
+    for study in [&swing, mathieu] {
+        for settings in [&[][..], &["solver.precision=f64"]] {
+            let radii = run(study, "cpu", settings).column("floquet_radius");
+            assert!(radii.iter().all(|radius| (0.9999..=1.0).contains(radius)), "{radii:?}");
+        }
+    }
+    // Inside the first tongue the growth is πε in a period, to first order in the drive ε.
+    let tongue = run(&mathieu.replace("/50", "/5000"), "cpu", &["parameters.a=0.25", "solver.precision=f64"]);
+    assert_close(&tongue.column("floquet_radius"), &[1.0 + std::f64::consts::PI / 5000.0], 2e-6);
 }
 
 fn bounces_pass_tangents_on() {

@@ -239,6 +239,7 @@ fn bad_searches_are_refused() {
         (HOPF, "orbits.follow={ mu = [1, 2] }", "begin at mu = 0.25"),
         (HOPF, "orbits.follow={ mu = [1, 1] }", "two different ends"),
         (DRIVEN, "events.strobe.every=3.1416", "do not repeat after `events.strobe.every`"),
+        (LOGISTIC, "system.map.x='x + r'", "nothing can return"),
         (DRIVEN, timed, "whole multiple of `events.kick.every`"),
     ] {
         assert_refused(&attempt(study, "cpu", &[setting]), words);

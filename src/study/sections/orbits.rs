@@ -5,7 +5,7 @@ use crate::document::Item;
 use crate::error::Result;
 use crate::expr::normalize;
 use crate::hint::Hint;
-use crate::problem::{Problem, Role, Symmetries, Trigger};
+use crate::problem::{Problem, Role, Symmetries, Topology, Trigger};
 use crate::report::{Follow, OrbitSearch};
 use crate::sampling::Source;
 use crate::study::scope::Scope;
@@ -111,6 +111,11 @@ pub fn check(study: &Study, root: &Item, search: &OrbitSearch) -> Result<()> {
     let motion = study.open_motion(search.follow.as_ref(), study.problem.solver.precision)?;
     check_time(table.get("event").unwrap_or(table), &motion, search)?;
     check_names(table, &motion, search)?;
+    if motion.topologies.iter().all(|topology| matches!(topology, Topology::Ignorable | Topology::Discrete)) {
+        return Err(table.error(
+            "the equations and the events read no part of the state that moves, so nothing can return",
+        ));
+    }
     if !motion.problem.hit_counts.is_empty() {
         return Err(table.error(
             "an event reads a count of hits, which never repeats: for periodic orbits, keep what it needs in a mode",
