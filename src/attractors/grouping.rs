@@ -143,6 +143,10 @@ impl<'a> Grouping<'a> {
                 }
             }
         };
+        if matches!(doubt, Doubt::Late | Doubt::NotAttracting) {
+            // It only lies near whatever it fits.
+            self.fits[member as usize] = None;
+        }
         self.doubts.add(doubt, 1.0);
         if self.known.len() == known_before {
             self.budget = self.budget.saturating_sub(verdict.cost);

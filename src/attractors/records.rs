@@ -66,7 +66,7 @@ impl<'p> Records<'p> {
         &self.samples[(position as usize * SAMPLES + number) * width..][..width]
     }
 
-    pub fn samples(&self, position: u32) -> impl Iterator<Item = &[f64]> + Clone {
+    pub fn samples(&self, position: u32) -> impl DoubleEndedIterator<Item = &[f64]> + Clone {
         (0..SAMPLES).map(move |number| self.sample(position, number))
     }
 

@@ -114,7 +114,14 @@ impl Shape {
     fn distance(&self, space: &Space, state: &[f64], limit: f64, point: &mut Vec<f64>) -> Option<f64> {
         point.clear();
         space.embed(state, &self.units, point);
-        self.tree.distance(point, limit)
+        self.tree.distance(point, limit, 0.0)
+    }
+
+    /// Quicker than the distance itself.
+    fn is_within(&self, space: &Space, state: &[f64], limit: f64, point: &mut Vec<f64>) -> bool {
+        point.clear();
+        space.embed(state, &self.units, point);
+        self.tree.distance(point, limit, limit).is_some()
     }
 
     pub fn distances<'a>(&self, space: &Space, states: impl Iterator<Item = &'a [f64]>) -> Vec<f64> {
@@ -135,14 +142,14 @@ impl Shape {
         let mut point = Vec::new();
         let mut balance = 0;
         for state in states {
-            balance += if self.distance(space, state, limit, &mut point).is_some() { 1 } else { -3 };
+            balance += if self.is_within(space, state, limit, &mut point) { 1 } else { -3 };
         }
         balance >= 0
     }
 
     /// Whether a state lies on a cloud, or at its edge.
     pub fn touches(&self, space: &Space, state: &[f64]) -> bool {
-        self.reach().is_some_and(|reach| self.distance(space, state, reach, &mut Vec::new()).is_some())
+        self.reach().is_some_and(|reach| self.is_within(space, state, reach, &mut Vec::new()))
     }
 
     pub fn covers(&self, space: &Space, other: &Self) -> bool {
@@ -152,33 +159,48 @@ impl Shape {
 
     /// How far a trajectory ends from it, if the trajectory has settled there.
     pub fn fit(&self, space: &Space, records: &Records, position: u32, point: &mut Vec<f64>) -> Option<f64> {
-        let mut distance =
-            |sample: usize, limit: f64| self.distance(space, records.sample(position, sample), limit, point);
         if let Some(reach) = self.reach() {
-            let mut misses = 0;
-            let mut total = 0.0;
-            for sample in (0..SAMPLES).rev() {
-                let found = distance(sample, reach);
-                total += found.unwrap_or(reach);
-                misses += usize::from(found.is_none());
-                // A stray sample may be in a part of the attractor that is seldom visited.
-                if found.is_none()
-                    && (2 * misses > SAMPLES || distance(sample, NEAR_AT_START + reach).is_none())
-                {
-                    return None;
-                }
-            }
-            return Some(total / SAMPLES as f64);
+            return self.fit_cloud(space, records.samples(position), reach, point);
         }
         // A sample may fall in a jump of a relaxation oscillation, which the polygon cuts across. Its neighbour then serves.
-        let has_jumps = matches!(self.outline, Outline::Curve);
-        let mut either = |sample: usize, neighbour: usize, limit: f64| {
-            distance(sample, limit).or_else(|| if has_jumps { distance(neighbour, limit) } else { None })
-        };
-        let at_end = either(SAMPLES - 1, SAMPLES - 2, NEAR_AT_END)?;
-        either(SAMPLES / 2, SAMPLES / 2 - 1, NEAR_MIDWAY)?;
-        either(0, 1, NEAR_AT_START)?;
-        Some(at_end)
+        let tries = if matches!(self.outline, Outline::Curve) { 2 } else { 1 };
+        let samples =
+            |numbers: [usize; 2]| numbers.into_iter().take(tries).map(|k| records.sample(position, k));
+        let at_end = samples([SAMPLES - 1, SAMPLES - 2])
+            .find_map(|state| self.distance(space, state, NEAR_AT_END, point))?;
+        let mut is_near =
+            |numbers, limit| samples(numbers).any(|state| self.is_within(space, state, limit, point));
+        (is_near([SAMPLES / 2, SAMPLES / 2 - 1], NEAR_MIDWAY) && is_near([0, 1], NEAR_AT_START))
+            .then_some(at_end)
+    }
+
+    /// The mean distance of the last samples, as far back as it takes to find half of all within `reach`.
+    fn fit_cloud<'a>(
+        &self,
+        space: &Space,
+        samples: impl DoubleEndedIterator<Item = &'a [f64]>,
+        reach: f64,
+        point: &mut Vec<f64>,
+    ) -> Option<f64> {
+        let mut hits = 0;
+        let mut misses = 0;
+        let mut total = 0.0;
+        for state in samples.rev() {
+            if 2 * hits < SAMPLES {
+                let found = self.distance(space, state, reach, point);
+                total += found.unwrap_or(reach);
+                if found.is_some() {
+                    hits += 1;
+                    continue;
+                }
+                misses += 1;
+            }
+            // A stray sample may be in a part of the attractor that is seldom visited.
+            if 2 * misses > SAMPLES || !self.is_within(space, state, NEAR_AT_START + reach, point) {
+                return None;
+            }
+        }
+        Some(total / (hits + misses) as f64)
     }
 
     /// Whether a trajectory's last samples come round, as those on a cloud hardly ever do. It may then be on a point or a
@@ -197,9 +219,8 @@ impl Shape {
     pub fn is_left_by(&self, space: &Space, records: &Records, position: u32) -> bool {
         let Some(reach) = self.reach() else { return false };
         let mut point = Vec::new();
-        let mut is_within = |sample, limit| {
-            self.distance(space, records.sample(position, sample), limit, &mut point).is_some()
-        };
+        let mut is_within =
+            |sample, limit| self.is_within(space, records.sample(position, sample), limit, &mut point);
         is_within(0, reach)
             && is_within(1, reach)
             && !is_within(SAMPLES - 2, 2.0 * reach)

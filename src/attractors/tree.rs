@@ -64,16 +64,16 @@ impl Tree {
         self.add_branch(segments.start + half..segments.end);
     }
 
-    /// In the maximum norm. `None` unless it is below `limit`.
-    pub fn distance(&self, point: &[f64], limit: f64) -> Option<f64> {
+    /// In the maximum norm. `None` unless it is below `limit`. The search ends at any distance below `enough`.
+    pub fn distance(&self, point: &[f64], limit: f64, enough: f64) -> Option<f64> {
         let mut nearest = limit;
         if self.distance_to_box(0, point) < limit {
-            self.search(0, point, &mut nearest);
+            self.search(0, point, enough, &mut nearest);
         }
         (nearest < limit).then_some(nearest)
     }
 
-    fn search(&self, branch: usize, point: &[f64], nearest: &mut f64) {
+    fn search(&self, branch: usize, point: &[f64], enough: f64, nearest: &mut f64) {
         let Some(second) = self.branches[branch].second else {
             for segment in &self.segments[self.branches[branch].segments.clone()] {
                 *nearest = nearest.min(self.distance_to_segment(segment, point));
@@ -85,8 +85,8 @@ impl Tree {
             children.swap(0, 1);
         }
         for (distance, child) in children {
-            if distance < *nearest {
-                self.search(child, point, nearest);
+            if distance < *nearest && *nearest >= enough {
+                self.search(child, point, enough, nearest);
             }
         }
     }
@@ -135,7 +135,8 @@ mod tests {
             let point = [random.f64(), random.f64(), random.f64()];
             let each = segments.iter().map(|segment| tree.distance_to_segment(segment, &point));
             let nearest = each.fold(f64::INFINITY, f64::min);
-            assert_eq!(tree.distance(&point, 0.06), (nearest < 0.06).then_some(nearest));
+            assert_eq!(tree.distance(&point, 0.06, 0.0), (nearest < 0.06).then_some(nearest));
+            assert_eq!(tree.distance(&point, 0.06, 0.06).is_some(), nearest < 0.06);
         }
     }
 }

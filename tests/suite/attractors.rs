@@ -239,7 +239,7 @@ fn angles_count_modulo_a_turn() {
 fn a_hamiltonian_may_have_a_tabulated_potential() {
     let points: Vec<f64> = (-60..=60).map(|k| f64::from(k) / 20.0).collect();
     let values: Vec<f64> = points.iter().map(|q| (q * q - 1.0).powi(2) / 4.0).collect();
-    let table = format!("[signals.U]\ntimes = {points:?}\nvalues = {values:?}");
+    let table = format!("[signals.U]\ninterpolation = 'cubic'\ntimes = {points:?}\nvalues = {values:?}");
     for (potential, signals) in [("(q^2 - 1)^2/4", ""), ("U(q)", &table)] {
         let study = format!(
             "[system]\ncoordinates = ['q']\nmomenta = ['p']\nhamiltonian = 'p^2/2 + {potential}'\nforces = {{ q = '-p' }}
@@ -359,7 +359,7 @@ fn bad_searches_are_refused() {
         (&["attractors.every=0"], "a positive period"),
         (&["parameters.a={normal=[1,0.1]}", "ensemble.samples=2"], "`a` is drawn at random"),
         (&["measure.attractor=x"], "two columns would be named `attractor`"),
-        (&["noise.w=white", "system.rates.y=w - y", "solver.dt=0.1"], "with noise"),
+        (&["noise.w=white", "system.rates.y=w - y", "solver.dt=0.1", "ensemble.samples=2"], "with noise"),
         (&["plot=[{kind='map',color='attractor',log=true}]"], "no colour bar"),
     ] {
         assert_refused(&attempt(WELLS, "cpu", settings), words);
