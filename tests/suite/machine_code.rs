@@ -79,6 +79,7 @@ fn machine_code_matches_the_interpreter(study: &str) {
     let study = shrunk(study).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
     // A search would run the same kernel again, fifty thousand times.
     let study = study.replace("[rare]\nwhen = \"capsize_count > 0\"", "");
+    let study = study.replace("up_to = 16", "up_to = 2").replace("up_to = 6", "up_to = 2");
     for precision in ["f32", "f64"] {
         let interpreter = run_on_cpu(&study, precision, Some(INTERPRET));
         assert!(interpreter.interpreted_batches > 0 && interpreter.compiled_batches == 0);

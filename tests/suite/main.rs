@@ -47,6 +47,7 @@ mod modes;
 mod monte_carlo;
 mod noise;
 mod orbits;
+mod overlays;
 mod pictures;
 mod pid;
 mod platforms;
@@ -140,6 +141,7 @@ fn main() -> ExitCode {
         orbits::enrol,
         platforms::enrol,
         plots::enrol,
+        overlays::enrol,
         sensitivity::enrol,
         cells::enrol,
         column_formulas::enrol,

@@ -133,6 +133,8 @@ impl Overlay {
     pub(super) fn draw(&self, canvas: &mut Canvas, plot: Area, place: impl Fn((f64, f64)) -> Point) {
         let (marks, curves): (Vec<&Layer>, Vec<&Layer>) =
             self.layers.iter().partition(|layer| layer.style.is_mark());
+        // Marks on curves must not hide them.
+        let max_radius = if curves.is_empty() { MAX_RADIUS } else { 0.7 * MAX_RADIUS };
         for layer in curves {
             let points: Vec<Point> = layer.points.iter().map(|&point| place(point)).collect();
             for piece in clipped(&points, plot) {
@@ -140,7 +142,7 @@ impl Overlay {
             }
         }
         let count: usize = marks.iter().map(|layer| layer.points.len()).sum();
-        let radius = (90.0 / (count as f32).sqrt()).clamp(3.0, MAX_RADIUS);
+        let radius = (90.0 / (count as f32).sqrt()).clamp(3.0, max_radius);
         for layer in marks {
             // One mark in a pixel stands for all, which bounds the size of an SVG.
             let mut pixels = HashSet::new();

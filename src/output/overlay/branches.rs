@@ -69,12 +69,13 @@ struct Strand<'a> {
 
 fn add_strands(strands: &[Strand], drawing: &mut Drawing) {
     let overlay = &mut drawing.overlay;
-    for (label, style) in [("unstable", Style::Dashed), ("stable", Style::Solid)] {
+    overlay.add_key("stable", Style::Solid, BLACK);
+    overlay.add_key("unstable", Style::Dashed, BLACK);
+    for style in [Style::Dashed, Style::Solid] {
         for strand in strands {
             let points = part(strand, style == Style::Solid);
             overlay.layers.push(Layer { style, color: strand.color, points });
         }
-        overlay.add_key(label, style, BLACK);
     }
     for (kind, shape) in MARKS {
         let all = strands.iter().flat_map(|strand| strand.curve.iter().zip(strand.stations));

@@ -21,13 +21,16 @@ pub fn read(
 ) -> Result<Vec<OverlayChoice>> {
     let item = table.get("orbits");
     let is_flag = item.is_none_or(|item| matches!(item.value, Value::Bool(_)));
+    let is_bare = matches!(kind, PlotKind::Branches { .. });
     if is_flag && !table.flag("orbits", true)? {
+        if is_bare {
+            return Err(table.error("with `orbits = false`, this plot would be empty"));
+        }
         return Ok(Vec::new());
     }
     let subject = match subject(scope, problem, kind, search) {
         Ok(subject) => subject,
         Err(why) => {
-            let is_bare = matches!(kind, PlotKind::Branches { .. });
             return match item.or(table.get("up_to")).or(is_bare.then_some(table)) {
                 Some(asking) => Err(asking.error(format!("no orbits can be drawn here: {why}"))),
                 None => Ok(Vec::new()),
