@@ -19,7 +19,7 @@ from pathlib import Path
 
 from common import CORES, HERE, Bench, Row
 
-PEERS = ("numba", "heyoka", "diffrax", "kvaerno", "radau", "sde", "mujoco")
+PEERS = ("numba", "heyoka", "diffrax", "kvaerno", "radau", "sde", "shooting", "mujoco")
 
 
 def parse_arguments() -> argparse.Namespace:
