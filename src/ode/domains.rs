@@ -3,7 +3,9 @@
 //! A step goes past a switch or a stop before it is cut there. Past it, `max(0, depth)^1.5` on its old branch, or the
 //! `sqrt(level)` of a tank that is empty, would be NaN, and no step could ever reach the boundary.
 
-use super::Ode;
+use std::sync::OnceLock;
+
+use super::{Ode, Switch};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 use crate::mechanics::slip_sign;
 
@@ -61,6 +63,31 @@ fn is_partial(node: Node) -> bool {
 }
 
 impl Ode {
+    /// Makes one rate NaN while a table that is in use is read outside its range. The table's own NaN would not do,
+    /// since a `max` or a comparison can swallow it.
+    pub fn fail_outside_tables(&mut self, g: &Graph) {
+        let zero = g.number(0.0);
+        let mut fault = zero;
+        // A twin gets its own rates from these.
+        let is_twins = |switch: &Switch| self.twin_modes.values().any(|&mode| mode == switch.mode);
+        for switch in
+            self.switches.iter().filter(|switch| switch.bounded_table(g).is_some() && !is_twins(switch))
+        {
+            let (side, _) = *switch.held.last().expect("the switch holds the side of the table's ends");
+            let is_outside = g.and(g.below(side, zero), switch.is_used);
+            fault = g.add(fault, g.select(is_outside, g.unary(Unary::Sqrt, side), zero));
+        }
+        if fault == zero {
+            return;
+        }
+        // A state with no rate must stay one.
+        let moving_rate = self.own_first_order_rates().iter().position(|&rate| rate != zero).unwrap_or(0);
+        let load = self.system.forces.first_mut().unwrap_or_else(|| &mut self.system.rates[moving_rate]);
+        *load = g.add(*load, fault);
+        self.equations = OnceLock::new();
+        self.motion = OnceLock::new();
+    }
+
     /// Extends the equations, and the `others` that are integrated with them, past the switches and past `stops`.
     /// Those are conditions that hold only where a trajectory has already ended.
     pub fn extend_domains(&mut self, g: &Graph, stops: impl FnOnce() -> Vec<Expr>, others: &mut [&mut Expr]) {

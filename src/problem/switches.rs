@@ -70,6 +70,7 @@ impl Problem {
             watched.push(&mut measure.expr);
         }
         freezer.finish(&mut self.ode, &mut watched);
+        self.ode.fail_outside_tables(g);
         for switch in &mut self.ode.switches {
             // An extreme that lies on a kink moves with it.
             switch.can_jump |= has_derivatives && has_extremes;

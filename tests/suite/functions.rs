@@ -196,6 +196,13 @@ fn nothing_is_known_outside_a_table(device: &str) {
         let outcome = run(&study, device, &["system.potential=U(clamp(x, -1, 1))"]);
         assert_close(&outcome.column("x"), &[0.75, 1.25, 3.75], 1e-5);
     }
+    // A maximum would hide a NaN, but a branch that is not taken reads nothing.
+    let study = in_a_table("[-1, 1]", "[2, 2]", "linear")
+        + "x = { values = [0, 0.5, 3] }\nx_dot = 0.25\n[solver]\nuntil = 3";
+    let outcome = attempt(&study, device, &["system.potential=max(U(x), 0)"]);
+    assert_eq!(outcome.statuses(), ["finished", "diverged", "diverged"]);
+    let outcome = run(&study, device, &["system.potential=if(x < 1, U(x), 2)"]);
+    assert_close(&outcome.column("x"), &[0.75, 1.25, 3.75], 1e-5);
 }
 
 fn a_motion_may_rest_on_a_knot() {

@@ -12,6 +12,7 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(suite, plain, the_pilot_serves_faint_and_strong_sequences, a_batch_of_zeros_promises_nothing);
     enrol!(suite, plain, sequences_go_wherever_the_study_does, a_solution_keeps_its_own_sequences);
     enrol!(suite, plain, members_of_a_family_take_sequences, bad_sequences_are_refused);
+    enrol!(suite, on ALL, each_row_may_have_a_table_of_its_own);
     enrol!(suite, plain, rows_that_f32_cannot_tell_apart_get_a_warning);
 }
 
@@ -283,4 +284,13 @@ fn rows_that_f32_cannot_tell_apart_get_a_warning() {
     assert!(collides(&[1.0, 1.0], vec![1.0, 1.0 + 1e-10]));
     assert!(!collides(&[1.0, -1.0], vec![1.0, 1.0 + 1e-10]));
     assert!(!collides(&[1.0, 1.0], vec![1.0, 1.0]));
+}
+
+fn each_row_may_have_a_table_of_its_own(device: &str) {
+    // x' = k x
+    let rates = [0.5, 2.0];
+    let study = Study::builder().set("system.rates.x", "u(x)").initial("x", 0.05).until(1);
+    let study = study.signal("u", TIMES, Value::sequences(TIMES.len(), scaled(&rates, |x| x)));
+    let solution = study.build().unwrap().run(&on(device)).unwrap();
+    assert_close(&ends(&solution, "x"), &rates.map(|k| 0.05 * k.exp()), 1e-5);
 }
