@@ -45,6 +45,9 @@ impl<'g> Tidier<'g> {
     }
 
     pub fn one(&mut self, e: Expr) -> Expr {
+        if self.graph.is_zero(e) {
+            return e;
+        }
         let e = self.graph.as_typed(&[e])[0];
         let Some(simplifier) = &mut self.simplifier else { return e };
         let readable = simplifier.readable(e);

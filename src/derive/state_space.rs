@@ -1,7 +1,7 @@
 //! The matrices A and B: exact derivatives of the state's rates, at any state.
 
 use crate::error::{Error, Result};
-use crate::expr::{Branching, Evaluator, Expr, ExprMap, Graph, Notation, Printer};
+use crate::expr::{Branching, Evaluator, Expr, ExprMap, Graph, Notation, Partials, Printer};
 use crate::mechanics::{Pivot, State, System};
 use crate::ode::{Freezer, Ode, Switch};
 use crate::study::{OperatingPoint, Study};
@@ -142,8 +142,9 @@ impl<'a> Slopes<'a> {
         freezer.finish(&mut ode, &mut frozen.iter_mut().collect::<Vec<_>>());
 
         let mut roots = frozen.clone();
+        let partials = Partials::new(g, &frozen);
         for &variable in variables {
-            roots.extend(g.partials(&frozen, variable));
+            roots.extend(partials.by(variable));
         }
         let symbols = g.symbols_in(&roots);
         let evaluator = Evaluator::new(g, &symbols, &roots);

@@ -45,6 +45,7 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "magnetic-pendulum",
     "coexisting-attractors",
     "kapitza",
+    "fput",
     "oregonator",
     "arm-sensitivity",
     "capsize",

@@ -7,6 +7,11 @@ use crate::backend::{DeviceInfo, DeviceKind, Program, cpu};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::precision::Precision;
+use crate::problem::Problem;
+
+/// One invocation holds a trajectory's whole state, and its stages. WGSL promises it only 8 KB of variables, and the time
+/// that a driver takes to compile it grows faster than its size.
+const MAX_GPU_COMPONENTS: usize = 240;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeviceChoice {
@@ -39,6 +44,32 @@ impl FromStr for DeviceChoice {
             },
         }
     }
+}
+
+impl DeviceChoice {
+    /// The choice for one problem. If that is too large for a GPU, `auto` becomes the CPU and a GPU is refused.
+    pub fn fitting(&self, problem: &Problem) -> Result<Self> {
+        match self {
+            Self::Auto if check_fits_a_gpu(problem).is_err() => Ok(Self::Cpu),
+            Self::Auto | Self::Cpu | Self::Reference => Ok(self.clone()),
+            Self::Gpu(_) | Self::AllGpus => check_fits_a_gpu(problem).map(|()| self.clone()),
+            Self::Several(choices) => {
+                choices.iter().map(|choice| choice.fitting(problem)).collect::<Result<_>>().map(Self::Several)
+            }
+        }
+    }
+}
+
+pub(super) fn check_fits_a_gpu(problem: &Problem) -> Result<()> {
+    let width = problem.ode.width();
+    if width <= MAX_GPU_COMPONENTS {
+        return Ok(());
+    }
+    let copies = if problem.ode.copies.is_empty() { "" } else { " with its tangent vectors and any twin" };
+    Err(Error::Input(format!(
+        "the system is too large for a GPU: it has {width} state components{copies}, and the most there is \
+         {MAX_GPU_COMPONENTS}; use `--device cpu`"
+    )))
 }
 
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::device::check_fits_a_gpu;
 use super::{Checkpoints, Device, DeviceStamp, plain};
 use crate::backend::gpu::Saboteur;
 use crate::backend::{Program, Progress, fitting_in_memory};
@@ -114,6 +115,9 @@ impl Engine {
     /// The devices serve one precision, and share one kernel.
     pub fn on_each(problem: &Problem, devices: &[Device], tamper: Tamper) -> Result<Vec<Self>> {
         let precision = devices[0].serves(problem.solver.precision);
+        if devices.iter().any(|device| matches!(device, Device::Gpu(_))) {
+            check_fits_a_gpu(problem)?;
+        }
         let mut shared: Option<Arc<Lowered>> = None;
         let mut engines = Vec::new();
         for device in devices {

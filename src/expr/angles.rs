@@ -1,10 +1,14 @@
 //! Derives the sine and cosine of a sum from pairs that are needed anyway: four operations in
 //! place of a range reduction and two polynomials.
 
-use super::polynomial::Polynomial;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::polynomial::{Monomial, Polynomial};
 use super::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary};
 
-/// The search is quadratic in the number of angles; those past this many keep their own pair.
+/// The search is quadratic in the number of angles that share a term; those past this many keep their own pair.
 const MAX_ANGLES: usize = 2000;
 /// Each derivation adds a rounding error, so chains of them are cut here.
 const MAX_CHAIN: usize = 8;
@@ -30,6 +34,13 @@ impl Pair {
     }
 }
 
+/// For each term, the positions of the known angles that have it.
+type Holders = FxHashMap<Monomial, Vec<usize>>;
+
+fn sharing_a_term(holders: &Holders, sum: &Polynomial) -> Vec<usize> {
+    sum.terms().filter_map(|(monomial, _)| holders.get(monomial)).flatten().copied().collect()
+}
+
 /// `roots`, with as few sine-cosine pairs of `moving` angles as sums and differences allow.
 pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
     let changing = g.dependents(roots, moving);
@@ -49,7 +60,8 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
     wanted.truncate(MAX_ANGLES);
 
     let mut known: Vec<(Polynomial, Pair)> = Vec::new();
-    let mut by_terms = rustc_hash::FxHashMap::default();
+    let mut holders = Holders::default();
+    let mut by_terms = FxHashMap::default();
     let key = |sum: &Polynomial| sum.terms().map(|(m, c)| (m.clone(), c.to_bits())).collect::<Vec<_>>();
     let mut replacements = ExprMap::default();
     for (angle, (sign, sum)) in wanted {
@@ -58,7 +70,13 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
             let second: &Pair = by_terms.get(&key(&rest))?;
             Some((first.signed(g, side), second.signed(g, rest_sign)))
         };
-        let splits = known.iter().flat_map(|part| [split(part, 1.0), split(part, -1.0)]).flatten();
+        // One of the two parts shares a term with the sum, and the other shares one with the sum or with the first.
+        let mut parts = BTreeSet::from_iter(sharing_a_term(&holders, &sum));
+        let terms: BTreeSet<&Monomial> =
+            parts.iter().flat_map(|&part| known[part].0.terms()).map(|(term, _)| term).collect();
+        parts.extend(terms.into_iter().flat_map(|term| &holders[term]));
+        let splits =
+            parts.iter().flat_map(|&part| [split(&known[part], 1.0), split(&known[part], -1.0)]).flatten();
         let best = splits.min_by_key(|(a, b)| a.chain.max(b.chain)).map(|(a, b)| a.plus(g, b));
         let own = Pair { sin: g.unary(Unary::Sin, angle), cos: g.unary(Unary::Cos, angle), chain: 0 };
         let derived = best.filter(|pair| pair.chain <= MAX_CHAIN);
@@ -66,6 +84,9 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
         replacements.insert(own.sin, g.scale(sign, pair.sin));
         replacements.insert(own.cos, pair.cos);
         by_terms.insert(key(&sum), pair);
+        for (monomial, _) in sum.terms() {
+            holders.entry(monomial.clone()).or_default().push(known.len());
+        }
         known.push((sum, pair));
     }
     g.substitute_all(roots, &replacements)

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::cusps::{Cusps, resting_factors};
-use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
+use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Partials, Unary};
 
 impl Graph {
     /// How `roots` change when each symbol in `rates` changes at its rate and the others rest.
@@ -66,10 +66,11 @@ impl Graph {
     /// The sum of `|x de/dx|` over `symbols`: how far relative changes in them move `e`.
     pub fn sensitivity(&self, e: Expr, symbols: &[Expr]) -> Expr {
         let used = self.symbols_in(&[e]).into_iter().filter(|symbol| symbols.contains(symbol));
-        self.sum(used.map(|x| self.unary(Unary::Abs, self.mul(x, self.partial(e, x)))))
+        let partials = Partials::new(self, &[e]);
+        self.sum(used.map(|x| self.unary(Unary::Abs, self.mul(x, partials.by(x)[0]))))
     }
 
-    fn chain_rule(&self, e: Expr, node: Node, cusps: &Cusps, rate: impl Fn(Expr) -> Expr) -> Expr {
+    pub(super) fn chain_rule(&self, e: Expr, node: Node, cusps: &Cusps, rate: impl Fn(Expr) -> Expr) -> Expr {
         match node {
             Node::Number(_) | Node::Symbol(_) => rate(e),
             // A root's slope is infinite at zero, but an argument that rests there leaves it at rest.

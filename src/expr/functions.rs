@@ -57,7 +57,7 @@ const COMPOSITES: [(&str, usize, Formula); 24] = [
     ("pow", 2, |g, x| g.binary(Binary::Pow, x[0], x[1])),
     ("square", 1, |g, x| g.power(x[0], 2)),
     ("Rational", 2, |g, x| g.div(x[0], x[1])),
-    ("ceil", 1, |g, x| g.neg(g.unary(Unary::Floor, g.neg(x[0])))),
+    ("ceil", 1, |g, x| g.ceil(x[0])),
     ("log2", 1, |g, x| g.scale(LOG2_E, g.unary(Unary::Log, x[0]))),
     ("log10", 1, |g, x| g.scale(LOG10_E, g.unary(Unary::Log, x[0]))),
     ("sec", 1, |g, x| g.power(g.unary(Unary::Cos, x[0]), -1)),

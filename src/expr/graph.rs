@@ -55,6 +55,9 @@ struct Arena {
     handles: FxHashMap<Node, Expr>,
     names: Vec<String>,
     staircases: Vec<Arc<Staircase>>,
+    /// For each node, the number of the latest walk that reached it.
+    reached_by: Vec<u64>,
+    walks: u64,
 }
 
 /// Methods take `&self`, so that formulas can be written as nested calls.
@@ -232,21 +235,44 @@ impl Graph {
         self.sum(a.iter().zip(b).map(|(&a, &b)| self.mul(a, b)))
     }
 
+    /// The position and the value of each entry that is not zero by structure.
+    pub fn nonzero(&self, entries: &[Expr]) -> Vec<(usize, Expr)> {
+        let zero = self.number(0.0);
+        entries.iter().copied().enumerate().filter(|&(_, entry)| entry != zero).collect()
+    }
+
     /// Everything that `roots` need, operands first.
     pub fn reachable(&self, roots: &[Expr]) -> Vec<(Expr, Node)> {
-        let arena = self.arena();
-        let mut seen = ExprSet::default();
+        self.reachable_where(roots, |_| true)
+    }
+
+    /// The same without the expressions that fail the test, and what only those need. The test cannot use the graph.
+    fn reachable_where(&self, roots: &[Expr], mut test: impl FnMut(Expr) -> bool) -> Vec<(Expr, Node)> {
+        let Arena { nodes, reached_by, walks, .. } = &mut *self.arena();
+        reached_by.resize(nodes.len(), 0);
+        *walks += 1;
         let mut found = Vec::new();
         let mut pending = roots.to_vec();
         while let Some(e) = pending.pop() {
-            if seen.insert(e) {
-                let node = arena.nodes[e.0 as usize];
-                found.push((e, node));
-                pending.extend(node.operands());
+            let index = e.0 as usize;
+            if reached_by[index] != *walks && test(e) {
+                reached_by[index] = *walks;
+                found.push(e);
+                pending.extend(nodes[index].operands());
             }
         }
-        found.sort_unstable_by_key(|&(e, _)| e);
-        found
+        found.sort_unstable();
+        found.into_iter().map(|e| (e, nodes[e.0 as usize])).collect()
+    }
+
+    /// Whether `e` has more than this many distinct parts. It takes no longer to tell than to count that many.
+    pub fn is_larger_than(&self, e: Expr, parts: usize) -> bool {
+        let mut count = 0;
+        self.reachable_where(&[e], |_| {
+            count += 1;
+            count <= parts
+        });
+        count > parts
     }
 
     pub fn symbols_in(&self, roots: &[Expr]) -> Vec<Expr> {
@@ -261,6 +287,9 @@ impl Graph {
     /// The parts of `roots` that depend on any of `symbols`.
     pub fn dependents(&self, roots: &[Expr], symbols: &ExprSet) -> ExprSet {
         let mut found = ExprSet::default();
+        if symbols.is_empty() {
+            return found;
+        }
         for (e, node) in self.reachable(roots) {
             if symbols.contains(&e) || node.operands().any(|a| found.contains(&a)) {
                 found.insert(e);
@@ -290,12 +319,36 @@ impl Graph {
 
     /// Replaces all keys of `replacements` at once, and folds what that allows.
     pub fn substitute_all(&self, roots: &[Expr], replacements: &ExprMap<Expr>) -> Vec<Expr> {
-        let mut new = ExprMap::<Expr>::default();
-        for (e, node) in self.reachable(roots) {
-            let replaced = replacements.get(&e).copied();
-            new.insert(e, replaced.unwrap_or_else(|| self.rebuild(node, |a| new[&a])));
+        let mut changed = ExprMap::default();
+        self.substitute_in(self.reachable(roots), replacements, &mut changed);
+        roots.iter().map(|root| *changed.get(root).unwrap_or(root)).collect()
+    }
+
+    /// The same, with all of one root's new nodes made before the next root's.
+    pub fn substitute_in_turn(&self, roots: &[Expr], replacements: &ExprMap<Expr>) -> Vec<Expr> {
+        let mut changed = ExprMap::default();
+        let mut seen = ExprSet::default();
+        for &root in roots {
+            self.substitute_in(self.reachable_where(&[root], |e| seen.insert(e)), replacements, &mut changed);
         }
-        roots.iter().map(|root| new[root]).collect()
+        roots.iter().map(|root| *changed.get(root).unwrap_or(root)).collect()
+    }
+
+    /// Adds to `changed` each of `nodes` that the replacements alter, with what it becomes.
+    fn substitute_in(
+        &self,
+        nodes: Vec<(Expr, Node)>,
+        replacements: &ExprMap<Expr>,
+        changed: &mut ExprMap<Expr>,
+    ) {
+        for (e, node) in nodes {
+            if let Some(&replacement) = replacements.get(&e) {
+                changed.insert(e, replacement);
+            } else if node.operands().any(|a| changed.contains_key(&a)) {
+                let rebuilt = self.rebuild(node, |a| *changed.get(&a).unwrap_or(&a));
+                changed.insert(e, rebuilt);
+            }
+        }
     }
 
     pub fn substitute(&self, root: Expr, replacements: &ExprMap<Expr>) -> Expr {

@@ -16,6 +16,7 @@ mod lex;
 mod limits;
 mod operator;
 mod parse;
+mod partials;
 mod polynomial;
 mod print;
 mod range;
@@ -42,6 +43,7 @@ pub use parse::{
     Counter, Equation, Relation, Relations, Syntax, parse, parse_counters, parse_equation, parse_family,
     parse_relations, parse_signature,
 };
+pub use partials::Partials;
 pub use print::{Notation, Printer};
 pub use resolve::{Function, Resolver, Scope, Typed, indexed_name, velocity_spelling};
 pub use shifts::is_whole_periods;

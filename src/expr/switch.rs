@@ -55,13 +55,15 @@ impl Graph {
         nodes
     }
 
-    /// The same of an energy, in which the cut of an `atan2` is none: its derivatives pass over the cut smoothly.
+    /// The same of an energy.
     pub fn switches_of_energy(&self, energy: Expr, symbols: &ExprSet) -> ExprSet {
         let switches = self.switches(&[energy], symbols).into_iter();
-        switches
-            .filter(|(_, node)| !matches!(node, Node::Binary(Binary::Atan2, ..)))
-            .map(|(e, _)| e)
-            .collect()
+        switches.filter(|&(_, node)| self.is_switch_of_energy(node)).map(|(e, _)| e).collect()
+    }
+
+    /// The cut of an `atan2` is none: an energy's derivatives pass over the cut smoothly.
+    pub fn is_switch_of_energy(&self, node: Node) -> bool {
+        self.branching(node).is_some() && !matches!(node, Node::Binary(Binary::Atan2, ..))
     }
 
     /// The sum of the sizes of the terms of `e`, which its rounding error is in proportion to. With `through_sines`, a
@@ -122,6 +124,10 @@ impl Graph {
         conditions
             .into_iter()
             .fold(self.number(0.0), |any, condition| self.binary(Binary::Or, any, condition))
+    }
+
+    pub fn ceil(&self, a: Expr) -> Expr {
+        self.neg(self.unary(Unary::Floor, self.neg(a)))
     }
 
     /// The nearest whole number.

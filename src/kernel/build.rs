@@ -1,6 +1,6 @@
 //! Builds a kernel from ordinary Rust code that reads like the algorithm.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -61,7 +61,7 @@ impl<'b> Var<'b> {
     /// Its position in the layout. It must be an input or carried.
     pub fn field(self) -> usize {
         let kernel = self.builder.kernel.borrow();
-        kernel.layout.fields.iter().position(|field| field.variable == self.id).expect("a field")
+        kernel.layout.fields.binary_search_by_key(&self.id.0, |field| field.variable.0).expect("a field")
     }
 }
 
@@ -119,8 +119,8 @@ impl Builder {
         self.blocks.borrow_mut().last_mut().expect("inside a function").statements.push(statement);
     }
 
-    pub(super) fn definition(&self, value: Value) -> Definition {
-        self.kernel.borrow().values[value.0].clone()
+    pub(super) fn definition(&self, value: Value) -> Ref<'_, Definition> {
+        Ref::map(self.kernel.borrow(), |kernel| &kernel.values[value.0])
     }
 
     pub(super) fn name(&self, value: Value, name: &str) {
@@ -179,7 +179,8 @@ impl Builder {
         let id = VariableId(kernel.variables.len());
         kernel.variables.push(Variable { name: name.to_owned(), ty, storage });
         if matches!(storage, Storage::Input | Storage::Carried) {
-            let row = kernel.layout.rows(ty);
+            let row =
+                kernel.layout.fields.iter().rfind(|field| field.ty == ty).map_or(0, |last| last.row + 1);
             kernel.layout.fields.push(Field {
                 variable: id,
                 ty,
@@ -296,9 +297,9 @@ impl Builder {
     pub fn call<'b>(&'b self, function: FunctionId, arguments: &[Term<'b>]) -> Vec<Term<'b>> {
         let call = self.emit(Op::Call(function, arguments.iter().map(|a| a.value).collect()), Type::Real);
         let results = self.kernel.borrow().functions[function.0].results.clone();
-        let result = |(k, (_, value)): (usize, (String, Value))| match self.definition(value) {
-            Definition { op: Op::Constant(_), .. } => Term { builder: self, value },
-            Definition { ty, .. } => self.emit(Op::Result(call.value, k), ty),
+        let result = |(k, (_, value)): (usize, (String, Value))| {
+            let term = Term { builder: self, value };
+            if term.known().is_some() { term } else { self.emit(Op::Result(call.value, k), term.ty()) }
         };
         results.into_iter().enumerate().map(result).collect()
     }

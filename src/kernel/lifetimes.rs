@@ -9,11 +9,19 @@ use super::VariableId;
 #[derive(Default)]
 pub struct Lifetimes {
     now: usize,
-    defined: FxHashMap<usize, usize>,
-    last_use: FxHashMap<usize, usize>,
+    /// By value.
+    defined: Vec<Option<usize>>,
+    last_use: Vec<Option<usize>>,
     assigned: FxHashMap<VariableId, Vec<usize>>,
     /// Where each open loop began, and the older values that it uses.
     loops: Vec<(usize, Vec<usize>)>,
+}
+
+fn note(positions: &mut Vec<Option<usize>>, value: usize, now: usize) {
+    if positions.len() <= value {
+        positions.resize(value + 1, None);
+    }
+    positions[value] = Some(now);
 }
 
 impl Lifetimes {
@@ -23,13 +31,13 @@ impl Lifetimes {
     }
 
     pub fn define(&mut self, value: usize) {
-        self.defined.insert(value, self.now);
+        note(&mut self.defined, value, self.now);
     }
 
     pub fn uses(&mut self, value: usize) {
-        self.last_use.insert(value, self.now);
+        note(&mut self.last_use, value, self.now);
         // A value from outside a loop is needed again in the next round.
-        if let (Some((began, older)), Some(defined)) = (self.loops.last_mut(), self.defined.get(&value))
+        if let (Some((began, older)), Some(Some(defined))) = (self.loops.last_mut(), self.defined.get(value))
             && defined < began
         {
             older.push(value);
@@ -52,12 +60,12 @@ impl Lifetimes {
     }
 
     pub fn last_use(&self, value: usize) -> Option<usize> {
-        self.last_use.get(&value).copied()
+        *self.last_use.get(value)?
     }
 
     /// Whether a value read from `variable` needs no copy of its own.
     pub fn is_stable(&self, value: usize, variable: VariableId) -> bool {
-        let (Some(&first), Some(last)) = (self.defined.get(&value), self.last_use(value)) else {
+        let (Some(&Some(first)), Some(last)) = (self.defined.get(value), self.last_use(value)) else {
             return true;
         };
         let assignments = self.assigned.get(&variable).map_or(&[][..], Vec::as_slice);

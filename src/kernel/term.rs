@@ -2,6 +2,8 @@
 
 use std::ops;
 
+use arrayvec::ArrayVec;
+
 use super::{Builder, Op, Operator, Type, Value};
 
 #[derive(Clone, Copy)]
@@ -92,10 +94,10 @@ impl<'b> Term<'b> {
         self.builder.apply(Operator::Select, &[self, then, then.like(otherwise)])
     }
 
-    fn operands_of(self, wanted: Operator) -> Option<Vec<Self>> {
-        match self.builder.definition(self.value).op {
-            Op::Apply(operator, operands) if operator == wanted => {
-                Some(operands.into_iter().map(|value| Term { value, ..self }).collect())
+    fn operands_of(self, wanted: Operator) -> Option<ArrayVec<Self, 3>> {
+        match &self.builder.definition(self.value).op {
+            Op::Apply(operator, operands) if *operator == wanted => {
+                Some(operands.iter().map(|&value| Term { value, ..self }).collect())
             }
             _ => None,
         }
@@ -117,8 +119,8 @@ impl Builder {
             ToInt => Type::Int,
             _ => operands[operands.len() - 1].ty(),
         };
-        let known: Vec<Option<f64>> = operands.iter().map(|term| term.known()).collect();
-        if let Some(values) = known.iter().copied().collect::<Option<Vec<f64>>>() {
+        let known: ArrayVec<Option<f64>, 3> = operands.iter().map(|term| term.known()).collect();
+        if let Some(values) = known.iter().copied().collect::<Option<ArrayVec<f64, 3>>>() {
             return self.constant(ty, fold(operator, ty, &values));
         }
         let a = operands[0];

@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use super::formulas::Formulas;
+use super::formulas::{Formulas, Point};
 use super::lifecycle::Lifecycle;
 use super::registry::Registry;
 use super::simplify::Simplified;
 use super::state::State;
 use crate::expr::Expr;
-use crate::kernel::{Builder, FunctionId, Limit, Term};
+use crate::kernel::{Builder, FunctionId, Limit, Term, Var};
+use crate::ode::{MIN_SQUARE, Orthogonalisation};
 use crate::problem::control::MAX_PROJECTIONS;
 use crate::problem::{Named, Problem};
 
@@ -61,13 +62,49 @@ impl<'b> Corrections<'_, 'b> {
                 self.b.run(projection);
             }
             let outputs = self.problem.named_assignments(assignments);
-            let at = self.state.here();
+            let mut at = self.state.here();
+            for set in &self.problem.ode.orthogonalisations {
+                let results = self.orthogonalised(set, &at);
+                at = at.with(&set.results, &results);
+            }
             let values =
                 self.formulas.evaluate("renormalised", "The tangent vectors, rescaled.", &outputs, &at);
             for (&(k, _), value) in assignments.iter().zip(values) {
                 self.state.components[k].set(value);
             }
         }))
+    }
+
+    /// Modified Gram-Schmidt. Each round of its loop takes one vector's direction out of all later vectors.
+    fn orthogonalised(&self, set: &Orthogonalisation, at: &Point<'b>) -> Vec<Term<'b>> {
+        let b = self.b;
+        let parts = set.vectors[0].len();
+        let folded = self.problem.graph.substitute_all(&set.vectors.concat(), &self.problem.ensemble.fixed);
+        let purpose = "The tangent vectors, before they are made orthogonal.";
+        let values = self.formulas.evaluate("vectors", purpose, &Named::all("part", &folded), at);
+        let variables = b.locals("part", &values);
+        let dot =
+            |x: &[Term<'b>], y: &[Term<'b>]| b.sum(x[..set.dimension].iter().zip(y).map(|(&x, &y)| x * y));
+        let round = b.local("round", b.int(0));
+        b.repeat(Limit::Fixed(set.vectors.len() as u32 - 1), None, || {
+            let chosen = b.locals("earlier", &vec![b.real(0.0); parts]);
+            for (k, vector) in (0u32..).zip(variables.chunks(parts)) {
+                b.when(round.get().eq(k), || Var::set_all(&chosen, &Var::get_all(vector)));
+            }
+            let earlier = Var::get_all(&chosen);
+            let square = dot(&earlier, &earlier);
+            let inverse = square.gt(MIN_SQUARE).select(1.0 / square, 0.0);
+            for (k, vector) in (0u32..).zip(variables.chunks(parts)).skip(1) {
+                b.when(round.get().lt(k), || {
+                    let share = dot(&Var::get_all(vector), &earlier) * inverse;
+                    for (part, &along) in vector.iter().zip(&earlier) {
+                        part.set(part.get() - share * along);
+                    }
+                });
+            }
+            round.set(round.get() + 1);
+        });
+        Var::get_all(&variables)
     }
 
     fn define_projection(&self, equations: &Simplified) -> Option<FunctionId> {

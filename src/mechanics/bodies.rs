@@ -2,7 +2,7 @@
 
 use super::space::{Matrix, Space, Vector};
 use super::{Attitude, System};
-use crate::expr::{Expr, Graph};
+use crate::expr::{Expr, Graph, Partials};
 
 pub struct Particle {
     pub mass: Expr,
@@ -30,8 +30,9 @@ impl System {
     /// `Q = F · dv/dq'`, for a force and a velocity or a torque and an angular velocity.
     pub fn add_virtual_work(&mut self, g: &Graph, load: &[Expr], velocity: &[Expr]) {
         if load.iter().any(|&component| !g.is_zero(component)) {
+            let velocity = Partials::new(g, velocity);
             for (force, &v) in self.forces.iter_mut().zip(&self.state.velocities) {
-                *force = g.add(*force, g.dot(load, &g.partials(velocity, v)));
+                *force = g.add(*force, g.dot(load, &velocity.by(v)));
             }
         }
     }

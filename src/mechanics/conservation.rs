@@ -1,8 +1,11 @@
 //! What a system conserves.
 
+use std::cell::LazyCell;
+use std::ops::Deref;
+
 use super::constraints::ConstraintJacobian;
 use super::{Formulation, System};
-use crate::expr::{Expr, ExprMap, ExprSet, Graph, Node, Simplifier, Unary, rounding_bounds};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph, Node, Partials, Simplifier, Unary, rounding_bounds};
 
 const TRIALS: usize = 24;
 
@@ -34,24 +37,37 @@ impl System {
 
     /// The coordinates that neither the Lagrangian nor a constraint depends on.
     pub fn cyclic(&self, g: &Graph) -> Vec<usize> {
-        (0..self.generalized_coordinates().len()).filter(|&i| self.is_cyclic(g, i)).collect()
+        let holders = self.holders(g);
+        (0..self.generalized_coordinates().len()).filter(|&i| self.is_cyclic(g, &holders, i)).collect()
     }
 
-    fn is_cyclic(&self, g: &Graph, coordinate: usize) -> bool {
-        match &self.formulation {
-            Formulation::Lagrangian => {}
-            Formulation::Hamiltonian(h) => return self.ignores(g, h.value, h.coordinates[coordinate]),
-            Formulation::Equations(_) => return false,
-        }
+    /// The expressions that a cyclic coordinate is absent from, each ready to be differentiated once it is needed.
+    fn holders<'g>(&self, g: &'g Graph) -> Vec<LazyCell<Partials<'g>, impl FnOnce() -> Partials<'g>>> {
         // An arm's potential is far smaller than its kinetic energy, and usually settles the matter.
-        let mut holders = self
-            .constraints
+        self.constraints
             .iter()
             .map(|c| c.value)
             .chain(self.inequalities.iter().map(|inequality| inequality.gap))
             .chain(self.arm.as_ref().map(|_| self.potential))
-            .chain([self.lagrangian]);
-        holders.all(|e| self.ignores(g, e, self.state.coordinates[coordinate]))
+            .chain([self.hamiltonian().map_or(self.lagrangian, |hamiltonian| hamiltonian.value)])
+            .map(|e| LazyCell::new(move || Partials::new(g, &[e])))
+            .collect()
+    }
+
+    fn is_cyclic<'g>(
+        &self,
+        g: &Graph,
+        holders: &[impl Deref<Target = Partials<'g>>],
+        coordinate: usize,
+    ) -> bool {
+        if matches!(self.formulation, Formulation::Equations(_)) {
+ return false;
+ }
+ let symbol = self.generalized_coordinates()[coordinate];
+        holders.iter().all(|holder| {
+            let switches = holder.dependents(symbol).into_iter().filter(|&node| g.is_switch_of_energy(node));
+            switches.count() == 0 && self.vanishes(g, holder.by(symbol)[0])
+        })
     }
 
     /// Whether `e` is the same whatever the symbol's value. A derivative alone would miss a jump.
@@ -63,11 +79,12 @@ impl System {
     pub fn conserved_momenta(&self, g: &Graph) -> Vec<usize> {
         let mut rows = ConstraintJacobian::stated(g, self).rows;
         for friction in self.inequalities.iter().filter_map(|inequality| inequality.friction) {
-            rows.push(self.state.velocities.iter().map(|&v| g.partial(friction.slip, v)).collect());
+            rows.push(g.gradient(friction.slip, &self.state.velocities));
         }
         let forces = self.hamiltonian().map_or(&self.forces, |hamiltonian| &hamiltonian.forces);
         let is_left_alone = |&i: &usize| rows.iter().chain([forces]).all(|row| self.vanishes(g, row[i]));
-        (0..forces.len()).filter(is_left_alone).filter(|&i| self.is_cyclic(g, i)).collect()
+        let holders = self.holders(g);
+        (0..forces.len()).filter(is_left_alone).filter(|&i| self.is_cyclic(g, &holders, i)).collect()
     }
 
     /// Whether the motion derives from the Lagrangian or the Hamiltonian alone, or with forces that depend only on time.

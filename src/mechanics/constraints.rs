@@ -35,7 +35,7 @@ impl ConstraintJacobian {
         let rates = system.state.kinematics(g);
         let slip = |c: &Constraint| if c.is_holonomic { g.derivative(c.value, &rates) } else { c.value };
         let velocity_residuals: Vec<Expr> = constraints.iter().map(slip).collect();
-        let row = |&slip: &Expr| system.state.velocities.iter().map(|&v| g.partial(slip, v)).collect();
+        let row = |&slip: &Expr| g.gradient(slip, &system.state.velocities);
         Self {
             position_residuals: constraints
                 .iter()
@@ -56,8 +56,8 @@ impl ConstraintJacobian {
 /// Solves the KKT system `M q'' = f + Aᵀλ`, `A q'' + γ = 0`, with `M` and the Schur complement `A M⁻¹ Aᵀ` factorised.
 pub struct KktSolver {
     mass: Factors,
-    /// `M⁻¹ Aᵀ`, a vector for each constraint.
-    responses: Vec<Vec<Expr>>,
+    /// `M⁻¹ Aᵀ`: for each coordinate, the constraints that move it, and how much.
+    responses: Vec<Vec<(usize, Expr)>>,
     complement: Factors,
 }
 
@@ -71,13 +71,20 @@ pub struct Motion {
     pub laws: LawForces,
 }
 
+fn sparse_dot(g: &Graph, sparse: &[(usize, Expr)], dense: &[Expr]) -> Expr {
+    g.sum(sparse.iter().map(|&(k, entry)| g.mul(entry, dense[k])))
+}
+
 impl KktSolver {
     pub fn new(g: &Graph, mass: &[Vec<Expr>], rows: &[Vec<Expr>]) -> Self {
         let mass = Factors::new(g, mass);
         let responses: Vec<Vec<Expr>> = rows.iter().map(|row| mass.solve(g, row)).collect();
-        let row = |i: usize| (0..rows.len()).map(|j| g.dot(&rows[i.max(j)], &responses[i.min(j)])).collect();
+        let slopes: Vec<_> = rows.iter().map(|row| g.nonzero(row)).collect();
+        let entry = |i: usize, j: usize| sparse_dot(g, &slopes[i.max(j)], &responses[i.min(j)]);
+        let row = |i: usize| (0..rows.len()).map(|j| entry(i, j)).collect();
         let complement = Factors::new(g, &(0..rows.len()).map(row).collect::<Vec<_>>());
-        Self { mass, responses, complement }
+        let of_coordinate = |i: usize| g.nonzero(&responses.iter().map(|y| y[i]).collect::<Vec<_>>());
+        Self { responses: (0..mass.pivots.len()).map(of_coordinate).collect(), mass, complement }
     }
 
     pub fn pivots(&self) -> Vec<Pivot> {
@@ -87,13 +94,16 @@ impl KktSolver {
     /// The least change, in the metric of M, that takes these residuals to zero; and its multipliers.
     pub fn correction(&self, g: &Graph, residuals: &[Expr]) -> (Vec<Expr>, Vec<Expr>) {
         let multipliers = self.complement.solve(g, &residuals.iter().map(|&r| g.neg(r)).collect::<Vec<_>>());
-        let change = |i: usize| g.sum(self.responses.iter().zip(&multipliers).map(|(y, &m)| g.mul(y[i], m)));
-        ((0..self.mass.pivots.len()).map(change).collect(), multipliers)
+        (self.responses.iter().map(|response| sparse_dot(g, response, &multipliers)).collect(), multipliers)
     }
 
     pub fn motion(&self, g: &Graph, force: &[Expr], jacobian: &ConstraintJacobian) -> Motion {
         let free = self.mass.solve(g, force);
-        let excess = jacobian.rows.iter().zip(&jacobian.curvatures).map(|(a, &c)| g.add(g.dot(a, &free), c));
+        let excess = jacobian
+            .rows
+            .iter()
+            .zip(&jacobian.curvatures)
+            .map(|(a, &c)| g.add(sparse_dot(g, &g.nonzero(a), &free), c));
         let (change, multipliers) = self.correction(g, &excess.collect::<Vec<_>>());
         let accelerations = free.iter().zip(change).map(|(&a, b)| g.add(a, b)).collect();
         Motion { accelerations, multipliers, pivots: self.pivots(), laws: LawForces::default() }

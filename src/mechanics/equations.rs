@@ -2,7 +2,7 @@
 
 use super::constraints::{ConstraintJacobian, KktSolver, Motion};
 use super::{LawJacobian, LawSolver, Projection, Space, System};
-use crate::expr::{Expr, Graph};
+use crate::expr::{Expr, Graph, Partials};
 
 /// `M q'' = f + Aᵀλ`, and what the methods in canonical variables need beside it.
 #[derive(Clone, Debug)]
@@ -59,12 +59,12 @@ impl Equations {
         let system = &System { lagrangian: g.add(system.lagrangian, lent_inertia), ..system.clone() };
         let momenta = system.momenta(g);
         let n = momenta.len();
-        let triangle: Vec<Vec<Expr>> =
-            (0..n).map(|j| g.partials(&momenta[..=j], system.state.velocities[j])).collect();
+        let triangle = g.hessian_triangle(&momenta, &system.state.velocities);
         let mass = (0..n).map(|i| (0..n).map(|j| triangle[i.max(j)][i.min(j)]).collect()).collect();
+        let lagrangian = Partials::new(g, &[system.lagrangian]);
         let mut momentum_rates = Vec::new();
         for (&q, &applied) in system.state.coordinates.iter().zip(&system.forces) {
-            momentum_rates.push(g.add(g.partial(system.lagrangian, q), applied));
+            momentum_rates.push(g.add(lagrangian.by(q)[0], applied));
         }
         let at_constant_velocities = g.derivatives(&momenta, &system.flow(g));
         let force = momentum_rates.iter().zip(at_constant_velocities).map(|(&a, b)| g.sub(a, b)).collect();

@@ -3,9 +3,9 @@
 
 use nalgebra::DVector;
 
-use super::numeric::Residuals;
+use super::numeric::{LARGE, Residuals};
 use super::{Pivot, Projection, System};
-use crate::expr::{Expr, ExprMap, Graph};
+use crate::expr::{Expr, ExprMap, Graph, Partials};
 
 /// Searches begin at the start, and at this many random places around it.
 const SEARCHES: usize = 48;
@@ -31,7 +31,8 @@ impl Flow {
         let mut ignorable = system.conserved_momenta(g);
         // A force elsewhere, such as a controller's, may still depend on a cyclic coordinate.
         let coordinates = system.generalized_coordinates();
-        ignorable.retain(|&i| g.partials(&rates, coordinates[i]).into_iter().all(|e| system.vanishes(g, e)));
+        let partials = Partials::new(g, &rates);
+        ignorable.retain(|&i| partials.by(coordinates[i]).into_iter().all(|e| system.vanishes(g, e)));
         let momentum =
             |&i: &usize| system.hamiltonian().map_or_else(|| equations.momenta[i], |h| h.momenta[i]);
         let momenta: Vec<Expr> = ignorable.iter().map(momentum).collect();
@@ -124,6 +125,9 @@ impl Flow {
         };
         let mut nearest: Option<DVector<f64>> = None;
         for search in 0..=if free.len() > 12 { SEARCHES / 12 } else { SEARCHES } {
+            if free.len() > LARGE && nearest.is_some() {
+                break;
+            }
             let radius = |i: usize| nearest.as_ref().map_or(sizes[i] * 0.1 * search as f64, distance);
             let guess = origin.map_with_location(|i, _, value| {
                 value + if is_placed(i) { radius(i) * (2.0 * random.f64() - 1.0) } else { 0.0 }

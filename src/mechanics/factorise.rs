@@ -18,8 +18,8 @@ impl Pivot {
 /// numbered from its root (Featherstone, "Efficient factorization of the joint-space inertia
 /// matrix for branched kinematic trees", 2005).
 pub struct Factors {
-    /// `multipliers[k][i]` for `i < k`.
-    multipliers: Vec<Vec<Expr>>,
+    /// For each row `k`, the multipliers that are not zero, each with its column `i < k`.
+    multipliers: Vec<Vec<(usize, Expr)>>,
     /// Where a pivot was zero, as in `L = x' y'`: the earlier row that was added to its row, and with which sign.
     mixtures: Vec<Option<(usize, Expr)>>,
     pub pivots: Vec<Pivot>,
@@ -31,7 +31,9 @@ impl Factors {
         let mut multipliers = vec![Vec::new(); mass.len()];
         let mut mixtures = vec![None; mass.len()];
         for k in (0..mass.len()).rev() {
-            if let Some(j) = (0..k).rfind(|&j| g.is_zero(rest[k][k]) && !g.is_zero(rest[k][j])) {
+            if g.is_zero(rest[k][k])
+                && let Some(j) = (0..k).rfind(|&j| !g.is_zero(rest[k][j]))
+            {
                 // With this sign, the two terms of the new pivot cannot cancel.
                 let opposed = g.binary(Binary::Less, g.mul(rest[k][j], rest[j][j]), g.number(0.0));
                 let sign = g.select(opposed, g.number(-1.0), g.number(1.0));
@@ -41,12 +43,12 @@ impl Factors {
                 }
                 mixtures[k] = Some((j, sign));
             }
-            let row = rest[k].clone();
+            let row = g.nonzero(&rest[k][..k]);
             let inverse = g.power(rest[k][k], -1);
-            multipliers[k] = row[..k].iter().map(|&entry| g.mul(entry, inverse)).collect();
-            for (i, &multiplier) in multipliers[k].iter().enumerate() {
-                for j in 0..=i {
-                    rest[i][j] = g.sub(rest[i][j], g.mul(multiplier, row[j]));
+            multipliers[k] = row.iter().map(|&(i, entry)| (i, g.mul(entry, inverse))).collect();
+            for (position, &(i, multiplier)) in multipliers[k].iter().enumerate() {
+                for &(j, entry) in &row[..=position] {
+                    rest[i][j] = g.sub(rest[i][j], g.mul(multiplier, entry));
                 }
             }
         }
@@ -60,20 +62,20 @@ impl Factors {
             if let Some((j, sign)) = self.mixtures[k] {
                 x[k] = g.add(x[k], g.mul(sign, x[j]));
             }
-            for (i, &multiplier) in self.multipliers[k].iter().enumerate() {
+            for &(i, multiplier) in &self.multipliers[k] {
                 x[i] = g.sub(x[i], g.mul(multiplier, x[k]));
             }
         }
         for k in 0..x.len() {
             let pivot = self.pivots[k].value;
-            let inverse_exists = self.multipliers[k].iter().any(|&entry| !g.is_zero(entry));
+            let inverse_exists = self.multipliers[k].iter().any(|&(_, entry)| !g.is_zero(entry));
             let scaled = if inverse_exists || g.value(pivot).is_some() {
                 g.mul(x[k], g.power(pivot, -1))
             } else {
                 g.div(x[k], pivot)
             };
-            let earlier = self.multipliers[k].iter().zip(&x);
-            x[k] = earlier.fold(scaled, |total, (&multiplier, &x)| g.sub(total, g.mul(multiplier, x)));
+            let earlier = self.multipliers[k].iter();
+            x[k] = earlier.fold(scaled, |total, &(i, multiplier)| g.sub(total, g.mul(multiplier, x[i])));
             if let Some((j, sign)) = self.mixtures[k] {
                 x[j] = g.add(x[j], g.mul(sign, x[k]));
             }

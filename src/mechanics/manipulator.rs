@@ -1,7 +1,7 @@
 //! The equations in the form `M q'' + C q' + G + remainder = Q`, and T by its degree in the velocities.
 
 use super::{Equations, System};
-use crate::expr::{Expr, ExprMap, Graph};
+use crate::expr::{Expr, ExprMap, Graph, Partials};
 
 /// `C`, from the Christoffel symbols of `M`: `2C = M' + J - Jᵀ`, where `J` is `d(M q')/dq`.
 pub fn coriolis_matrix(g: &Graph, system: &System, mass: &[Vec<Expr>]) -> Vec<Vec<Expr>> {
@@ -10,7 +10,8 @@ pub fn coriolis_matrix(g: &Graph, system: &System, mass: &[Vec<Expr>]) -> Vec<Ve
     let moving = state.coordinates.iter().copied().zip(state.velocities.iter().copied()).collect();
     let changes = g.derivatives(&mass.concat(), &moving);
     let momenta: Vec<Expr> = mass.iter().map(|row| g.dot(row, &state.velocities)).collect();
-    let columns: Vec<Vec<Expr>> = state.coordinates.iter().map(|&q| g.partials(&momenta, q)).collect();
+    let momenta = Partials::new(g, &momenta);
+    let columns: Vec<Vec<Expr>> = state.coordinates.iter().map(|&q| momenta.by(q)).collect();
     let entry =
         |i: usize, j: usize| g.scale(0.5, g.add(changes[i * n + j], g.sub(columns[j][i], columns[i][j])));
     (0..n).map(|i| (0..n).map(|j| entry(i, j)).collect()).collect()
@@ -26,8 +27,7 @@ impl System {
     /// `M a + C v + G`, where `v` is the velocities or zeros.
     pub fn feedforward(&self, g: &Graph, v: &[Expr], a: &[Expr]) -> Vec<Expr> {
         let others = self.without_arm();
-        let mut forces: Vec<Expr> =
-            self.state.coordinates.iter().map(|&q| g.partial(others.potential, q)).collect();
+        let mut forces = g.gradient(others.potential, &self.state.coordinates);
         if v.iter().chain(a).any(|&rate| !g.is_zero(rate)) {
             let mass = System { constraints: Vec::new(), ..others }.equations(g).mass;
             for ((force, m), c) in forces.iter_mut().zip(&mass).zip(coriolis_matrix(g, self, &mass)) {
@@ -68,7 +68,7 @@ impl System {
         if g.symbols_in(&equations.mass.concat()).iter().any(|symbol| velocities.contains(symbol)) {
             return None;
         }
-        let slopes: Vec<Expr> = velocities.iter().map(|&v| g.partial(self.kinetic, v)).collect();
+        let slopes = g.gradient(self.kinetic, velocities);
         let linear = g.dot(&g.substitute_all(&slopes, &rest), velocities);
         let constant = g.substitute(self.kinetic, &rest);
         Some([g.sub(g.sub(self.kinetic, linear), constant), linear, constant])

@@ -6,6 +6,8 @@ mod conservation;
 mod constraints;
 mod controller;
 mod corner;
+mod coupling;
+mod eigenvectors;
 mod elimination;
 mod equations;
 mod equilibrium;

@@ -3,8 +3,9 @@
 use nalgebra::{Complex, DMatrix, DVector};
 
 use super::System;
+use super::eigenvectors::{InverseIteration, times};
 use super::equilibrium::Flow;
-use super::numeric::{NEGLIGIBLE, Residuals, complement, eigenvalues};
+use super::numeric::{LARGE, NEGLIGIBLE, Residuals, complement, eigenvalues};
 use crate::expr::{ExprMap, Graph};
 
 /// A repeated eigenvalue splits by about the square root of rounding, so rates closer than this,
@@ -66,7 +67,7 @@ impl System {
             let pairs = eigenpairs(&(basis.transpose() * &jacobian * &basis))
                 .ok_or("the eigenvalues did not converge")?;
             for (rate, vector) in pairs {
-                let mut motion = basis.map(Complex::from) * vector;
+                let mut motion = times(&basis, &vector);
                 if rate.norm_sqr() > 0.0 {
                     for &i in &flow.ignorable {
                         let velocity: Complex<f64> = (0..size).map(|k| motion[k] * jacobian[(i, k)]).sum();
@@ -122,17 +123,17 @@ fn eigenpairs(matrix: &DMatrix<f64>) -> Option<Vec<Eigenpair>> {
         rates.iter().map(|r| Complex::new(clear(r.re, r), clear(r.im, r))).filter(|r| r.im >= 0.0).collect();
     rates.sort_by(|a, b| a.im.total_cmp(&b.im).then(b.re.total_cmp(&a.re)));
     let mut pairs: Vec<Eigenpair> = Vec::new();
+    let mut iteration = (n > LARGE).then(|| InverseIteration::new(matrix));
     for rate in rates {
-        let svd = (matrix.map(Complex::from) - DMatrix::identity(n, n) * rate).try_svd(
-            false,
-            true,
-            f64::EPSILON,
-            100_000,
-        )?;
-        let repeats = pairs
-            .iter()
-            .filter(|(other, _)| (other - rate).norm_sqr().sqrt() <= RESOLUTION * fastest)
-            .count();
+        let is_same = |(other, _): &&Eigenpair| (other - rate).norm_sqr().sqrt() <= RESOLUTION * fastest;
+        let others: Vec<_> = pairs.iter().filter(is_same).map(|(_, vector)| vector).collect();
+        if let Some(iteration) = &mut iteration {
+            pairs.push((rate, iteration.vector(rate, &others, RESOLUTION)));
+            continue;
+        }
+        let shifted = matrix.map(Complex::from) - DMatrix::identity(n, n) * rate;
+        let svd = shifted.try_svd(false, true, f64::EPSILON, 100_000)?;
+        let repeats = others.len();
         // A repeated eigenvalue may have fewer vectors than repeats, as at critical damping.
         let has_own = svd.singular_values[n - 1 - repeats] <= RESOLUTION * svd.singular_values[0];
         pairs.push((rate, svd.v_t?.row(n - 1 - if has_own { repeats } else { 0 }).adjoint()));

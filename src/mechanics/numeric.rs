@@ -2,7 +2,7 @@
 
 use nalgebra::{Complex, DMatrix, DVector};
 
-use crate::expr::{Evaluator, Expr, ExprMap, Graph};
+use crate::expr::{Evaluator, Expr, ExprMap, Graph, Partials};
 
 const MAX_ITERATIONS: usize = 200;
 /// A singular value this far below the largest counts as zero.
@@ -10,6 +10,9 @@ pub const NEGLIGIBLE: f64 = 1e-9;
 
 /// Multipliers further apart than this are never taken for one.
 pub const MAX_SPLIT: f64 = 1e-3;
+
+/// A matrix with more columns than this gets quicker methods than the surest.
+pub const LARGE: usize = 120;
 
 /// Some expressions and their Jacobian, as functions of some unknowns.
 pub struct Residuals {
@@ -23,7 +26,8 @@ pub struct Residuals {
 impl Residuals {
     /// `known` has the value of every other symbol.
     pub fn new(g: &Graph, roots: &[Expr], unknowns: &[Expr], known: &ExprMap<f64>) -> Self {
-        let columns = unknowns.iter().flat_map(|&unknown| g.partials(roots, unknown));
+        let partials = Partials::new(g, roots);
+        let columns = unknowns.iter().flat_map(|&unknown| partials.by(unknown));
         let outputs: Vec<Expr> = roots.iter().copied().chain(columns).collect();
         let others: Vec<Expr> =
             g.symbols_in(&outputs).into_iter().filter(|s| !unknowns.contains(s)).collect();
@@ -68,9 +72,9 @@ impl Residuals {
                     column *= factor(column.amax());
                 }
             }
-            let step = jacobian
-                .try_svd(true, true, f64::EPSILON, 10_000)
-                .and_then(|svd| svd.solve(&values, self.negligible).ok());
+            let step = by_elimination(&jacobian, &values).or_else(|| {
+                jacobian.try_svd(true, true, f64::EPSILON, 10_000)?.solve(&values, self.negligible).ok()
+            });
             let Some(step) =
                 step.map(|step| step.component_mul(&units)).filter(|step| step.sum().is_finite())
             else {
@@ -85,13 +89,25 @@ impl Residuals {
     }
 }
 
+/// The solution, if the matrix is large, square and far from singular. Its rows and columns have been scaled.
+fn by_elimination(matrix: &DMatrix<f64>, right: &DVector<f64>) -> Option<DVector<f64>> {
+    if matrix.ncols() <= LARGE || !matrix.is_square() {
+        return None;
+    }
+    let factors = matrix.clone().lu();
+    factors.solve(right).filter(|_| factors.u().diagonal().amin() > 1e-6)
+}
+
 /// An orthonormal basis of what is perpendicular to these rows, and the rows that follow from earlier ones.
 pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Vec<usize>) {
     let mut basis = Vec::<DVector<f64>>::new();
     let mut dependent = Vec::new();
     // Twice, because once leaves a part along the basis that is as large as a small remainder.
     let remainder = |basis: &[DVector<f64>], v: DVector<f64>| {
-        basis.iter().chain(basis).fold(v, |rest, unit| &rest - unit * unit.dot(&rest))
+        basis.iter().chain(basis).fold(v, |mut rest, unit| {
+            rest.axpy(-unit.dot(&rest), unit, 1.0);
+            rest
+        })
     };
     for (k, row) in rows.row_iter().enumerate() {
         let rest = remainder(&basis, row.transpose());
@@ -100,7 +116,13 @@ pub fn complement(rows: &DMatrix<f64>, tolerance: f64) -> (Vec<DVector<f64>>, Ve
     let rank = basis.len();
     let n = rows.ncols();
     while basis.len() < n {
-        let axes = (0..n).map(|k| remainder(&basis, DVector::from_fn(n, |i, _| f64::from(i == k))));
+        let mut tried = 0..n;
+        if n > LARGE {
+            // The axis that has least of its length along the basis leaves the longest remainder.
+            let covered = basis.iter().fold(DVector::zeros(n), |sum, unit| sum + unit.component_mul(unit));
+            tried = covered.imin()..covered.imin() + 1;
+        }
+        let axes = tried.map(|k| remainder(&basis, DVector::from_fn(n, |i, _| f64::from(i == k))));
         basis.extend(axes.max_by(|a, b| a.norm().total_cmp(&b.norm())).map(|rest| rest.normalize()));
     }
     (basis.split_off(rank), dependent)

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::numeric::{Residuals, complement};
 use super::{ConstraintJacobian, System};
-use crate::expr::{Expr, ExprMap, Graph, rounding_bounds};
+use crate::expr::{Expr, ExprMap, Graph, Partials, rounding_bounds};
 
 /// A scaled row that is this near the span of others depends on them. Lengths that are typed with 7 digits still agree.
 pub const DEPENDENT: f64 = 1e-5;
@@ -62,8 +62,9 @@ impl<'a> Examiner<'a> {
     pub fn new(g: &'a Graph, system: &'a System) -> Self {
         let jacobian = ConstraintJacobian::stated(g, system);
         // The simplifier orders terms by their age, so the positions' slopes are made before the equations.
+        let residuals = Partials::new(g, &jacobian.position_residuals);
         for &coordinate in &system.state.coordinates {
-            g.partials(&jacobian.position_residuals, coordinate);
+            residuals.by(coordinate);
         }
         let mass = system.equations(g).mass;
         Self { g, system, jacobian, masses: (0..mass.len()).map(|j| mass[j][j]).collect() }

@@ -33,9 +33,7 @@ impl FrictionMatrix {
         if !g.switches_of_energy(dissipation, &velocities.iter().copied().collect()).is_empty() {
             return None;
         }
-        let slopes: Vec<Expr> = velocities.iter().map(|&v| g.partial(dissipation, v)).collect();
-        let entries: Vec<Vec<Expr>> =
-            velocities.iter().enumerate().map(|(i, &v)| g.partials(&slopes[..=i], v)).collect();
+        let entries = g.hessian_triangle(&g.gradient(dissipation, velocities), velocities);
         let is_constant = |&entry: &Expr| {
             !g.depends_on(&[entry], velocities) || velocities.iter().all(|&v| system.ignores(g, entry, v))
         };
@@ -57,8 +55,9 @@ impl FrictionMatrix {
         let zero = g.number(0.0);
         let mut columns: Vec<ThermalColumn> = Vec::new();
         for k in 0..n {
+            let coupled: Vec<_> = columns.iter().filter(|column| column.factors[k] != zero).collect();
             let reduced = |i: usize| {
-                let earlier = columns.iter().map(|column| g.mul(column.factors[i], column.factors[k]));
+                let earlier = coupled.iter().map(|column| g.mul(column.factors[i], column.factors[k]));
                 g.sub(self.entries[i][k], g.sum(earlier))
             };
             let pivot = reduced(k);

@@ -1,7 +1,7 @@
 //! A mechanical system as the user stated it. Parameters are still symbols.
 
 use super::{Constraint, ForceLaws, Formulation, Inequality, Redundancy, Tree};
-use crate::expr::{Expr, ExprMap, ExprSet, Graph};
+use crate::expr::{Expr, ExprMap, ExprSet, Graph, Partials};
 
 /// The symbols that change along a trajectory.
 #[derive(Clone, Debug)]
@@ -45,8 +45,11 @@ impl State {
 
     /// The components' names in results: `x`, `x_dot`.
     pub fn names(&self, g: &Graph) -> Vec<String> {
-        let name = |e| g.name(e).unwrap_or_default().replace('\'', "_dot");
-        self.components().into_iter().map(name).collect()
+        self.components().into_iter().map(|component| Self::name_in_results(g, component)).collect()
+    }
+
+    pub fn name_in_results(g: &Graph, component: Expr) -> String {
+        g.name(component).unwrap_or_default().replace('\'', "_dot")
     }
 
     /// Time, the components and the white noises.
@@ -159,8 +162,9 @@ impl System {
 
     /// Adds the forces `-dD/dq'` of Rayleigh's function.
     pub fn add_dissipation(&mut self, g: &Graph, dissipation: Expr) {
+        let dissipation = Partials::new(g, &[dissipation]);
         for (force, &velocity) in self.forces.iter_mut().zip(&self.state.velocities) {
-            *force = g.sub(*force, g.partial(dissipation, velocity));
+            *force = g.sub(*force, dissipation.by(velocity)[0]);
         }
     }
 
@@ -172,7 +176,7 @@ impl System {
     }
 
     pub fn momenta(&self, g: &Graph) -> Vec<Expr> {
-        self.state.velocities.iter().map(|&v| g.partial(self.lagrangian, v)).collect()
+        g.gradient(self.lagrangian, &self.state.velocities)
     }
 
     /// The momentum of the generalized coordinate at this position.

@@ -5,6 +5,7 @@
 mod domains;
 mod freeze;
 mod layout;
+mod orthogonal;
 mod switches;
 mod uses;
 
@@ -12,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use freeze::{Freezer, oriented};
 pub use layout::StateLayout;
+pub use orthogonal::{MIN_SQUARE, Orthogonalisation, orthogonalise};
 pub use switches::Switch;
 
 use crate::expr::{Expr, ExprMap, ExprSet, Graph};
@@ -54,6 +56,8 @@ pub struct Ode {
     pub copies: Vec<StateCopy>,
     /// After each step these components take these values, all evaluated before any is assigned.
     pub renormalisation: Vec<(usize, Expr)>,
+    /// Those values may hold the results of these.
+    pub orthogonalisations: Vec<Orthogonalisation>,
     /// Each switch's argument may use the modes of those before it.
     pub switches: Vec<Switch>,
     pub impulses: Vec<Impulse>,
@@ -77,6 +81,7 @@ impl Ode {
             starts,
             copies: Vec::new(),
             renormalisation: Vec::new(),
+            orthogonalisations: Vec::new(),
             switches: Vec::new(),
             impulses: Vec::new(),
             twin_modes: ExprMap::default(),
@@ -140,6 +145,11 @@ impl Ode {
     /// The symbol for time.
     pub fn time(&self) -> Expr {
         self.system.state.time
+    }
+
+    /// The system's own components and those of its copies, which is nearly all that a step must work on.
+    pub fn width(&self) -> usize {
+        (1 + self.copies.len()) * self.layout.own
     }
 
     /// The symbol of each component.
@@ -275,6 +285,7 @@ impl Ode {
             starts: self.starts.clone(),
             copies: self.copies.clone(),
             renormalisation: self.renormalisation.clone(),
+            orthogonalisations: self.orthogonalisations.clone(),
             switches: self.switches.clone(),
             impulses: self.impulses.clone(),
             twin_modes: self.twin_modes.clone(),

@@ -1,6 +1,7 @@
 //! How large each component is along a trajectory. Tolerances and errors are shares of these sizes,
 //! so neither depends on the units.
 
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
 use super::angles::Angles;
@@ -233,13 +234,20 @@ impl Scales {
     fn find_troughs(&mut self, problem: &Problem, rates: &mut Terms, lane: &Lane) {
         let rows: Vec<&[f64]> = lane.rows().collect();
         let step = lane.end().elapsed / lane.attempts.max(1.0);
+        // For each row that has a trough, what each component's terms add in a step.
+        let mut drives = BTreeMap::<usize, Vec<f64>>::new();
         for k in problem.ode.layout().own() {
             let Some((row, size)) = trough(&rows.iter().map(|row| row[k]).collect::<Vec<_>>()) else {
                 continue;
             };
-            let at = point(problem, lane.schedule.time(lane.elapsed_at(row)), rows[row], &lane.inputs, &[]);
+            let drive = drives.entry(row).or_insert_with(|| {
+                let at =
+                    point(problem, lane.schedule.time(lane.elapsed_at(row)), rows[row], &lane.inputs, &[]);
+                let terms = rates.sizes(&at, &self.noise_levels);
+                terms.iter().zip(rates.acting_times(&at, step)).map(|(terms, time)| terms * time).collect()
+            });
             // What other terms drive does not grow from its own size.
-            if rates.sizes(&at, &self.noise_levels)[k] * rates.acting_times(&at, step)[k] < 1e3 * size {
+            if drive[k] < 1e3 * size {
                 self.troughs[k] = size;
             }
         }

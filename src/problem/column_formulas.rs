@@ -115,11 +115,17 @@ impl Problem {
     /// The symbols of the time, the state and the inputs that a formula holds, and then those of its columns.
     pub fn operands(&self, formula: &ColumnFormula) -> Vec<(Column, Expr)> {
         let used: ExprSet = self.graph.symbols_in(&[formula.expr]).into_iter().collect();
+        let mut operands = self.plain_operands();
+        operands.retain(|(_, symbol)| used.contains(symbol));
+        operands.extend(&formula.columns);
+        operands
+    }
+
+    /// The columns of the time, the state and the inputs, each with its symbol.
+    pub(super) fn plain_operands(&self) -> Vec<(Column, Expr)> {
         let mut operands = vec![(Column::Time, self.ode.time())];
         operands.extend((0..).map(Column::State).zip(self.ode.components()));
         operands.extend((0..).map(Column::Input).zip(self.ensemble.symbols()));
-        operands.retain(|(_, symbol)| used.contains(symbol));
-        operands.extend(&formula.columns);
         operands
     }
 

@@ -153,9 +153,12 @@ impl Problem {
     /// The values in a list of assignments to components, each folded and under its component's name.
     pub fn named_assignments(&self, assignments: &[(usize, Expr)]) -> Vec<Named> {
         let names = self.state_names();
+        let values: Vec<Expr> = assignments.iter().map(|&(_, value)| value).collect();
+        let folded = self.graph.substitute_in_turn(&values, &self.ensemble.fixed);
         assignments
             .iter()
-            .map(|&(component, value)| Named::new(&names[component], self.fold(value)))
+            .zip(folded)
+            .map(|(&(component, _), value)| Named::new(&names[component], value))
             .collect()
     }
 

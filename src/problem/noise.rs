@@ -14,7 +14,7 @@
 
 use super::methods::Method;
 use super::{Direction, MAX_STEPS, Problem, Schedule, Solver, Stepping, Trigger, snapped};
-use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
+use crate::expr::{Binary, Evaluator, Expr, ExprMap, Graph};
 
 /// The second word of the counter from which a step's bridges are drawn. No node has it.
 pub const BRIDGE_COUNTER: u32 = 1 << 30;
@@ -102,6 +102,12 @@ impl Problem {
     pub fn carry_noise(&mut self) {
         let g = &*self.graph.clone();
         let zero = g.number(0.0);
+        if self.noise.is_empty() {
+            return;
+        }
+        let motion = self.ode.motion(g).clone();
+        let mut system = self.ode.system().clone();
+        system.rates = motion.first_order_rates(&system.rates);
         for k in 0..self.noise.sources.len() {
             let symbol = self.noise.sources[k].symbol;
             if self.is_map() {
@@ -110,9 +116,6 @@ impl Problem {
                 self.ode.add_component(g, g.symbol("no_slope"), zero);
                 continue;
             }
-            let motion = self.ode.motion(g);
-            let mut system = self.ode.system().clone();
-            system.rates = motion.first_order_rates(&system.rates);
             let gains = system.noise_gains(g, &motion.accelerations, symbol);
             let moved: Vec<Expr> =
                 self.ode.components().into_iter().filter(|e| gains.contains_key(e)).collect();
@@ -170,16 +173,15 @@ impl Problem {
         let after = g.substitute(margin, &set);
         let roots = [margin, g.partial(margin, moved), after, g.size_of_terms(after, false)];
         let others = g.symbols_in(&roots);
-        let arbitrary =
-            |symbol: Expr| 0.3 + 0.07 * others.iter().position(|&e| e == symbol).unwrap_or(0) as f64;
-        let at = |x: f64| g.values_at(&roots, |symbol| if symbol == moved { x } else { arbitrary(symbol) });
-        let mut x = arbitrary(moved);
+        let unknown = others.iter().position(|&e| e == moved).expect("the margin holds it");
+        let mut point: Vec<f64> = (0..others.len()).map(|k| 0.3 + 0.07 * k as f64).collect();
+        let mut evaluator = Evaluator::new(g, &others, &roots);
         for _ in 0..100 {
-            let values = at(x);
-            x -= values[0] / values[1];
+            evaluator.evaluate(&point);
+            point[unknown] -= evaluator.output(0) / evaluator.output(1);
         }
-        let values = at(x);
-        values[2].abs() <= 1e-12 * values[3]
+        evaluator.evaluate(&point);
+        evaluator.output(2).abs() <= 1e-12 * evaluator.output(3)
     }
 
     /// Whether a rough crossing has a `direction`, and may not start on the side that it leads away from.
@@ -235,7 +237,7 @@ impl Problem {
         let (Stepping::Fixed { dt }, false) = (&self.solver.stepping, self.noise.is_empty()) else {
             return duration;
         };
-        let steps = g.neg(g.unary(Unary::Floor, g.neg(g.div(duration, *dt))));
+        let steps = g.ceil(g.div(duration, *dt));
         g.mul(g.binary(Binary::Max, steps, g.number(1.0)), *dt)
     }
 }

@@ -50,9 +50,7 @@ impl<'p> Splitter<'p> {
         columns: &[(Column, Expr)],
         splits: bool,
     ) -> Self {
-        let mut operands = vec![(Column::Time, problem.ode.time())];
-        operands.extend((0..).map(Column::State).zip(problem.ode.components()));
-        operands.extend((0..).map(Column::Input).zip(problem.ensemble.symbols()));
+        let mut operands = problem.plain_operands();
         operands.extend(columns);
         Self {
             problem,

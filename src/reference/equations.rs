@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::kkt::sparse;
 use super::laws;
 use super::noise::Noise;
 use super::rosenbrock::jacobian_columns;
@@ -50,6 +51,8 @@ pub(super) struct Formulas {
     /// Whether a redundant constraint is broken, if there are any.
     pub disagreement: Option<usize>,
     renormalisation: usize,
+    /// The vectors of each orthogonalisation, one after another.
+    pub orthogonalisations: Vec<usize>,
     /// Each passage's reach and kicks, and then the peaks.
     pub bridges: usize,
     /// How far kicks move the rough components.
@@ -90,6 +93,9 @@ pub struct Model {
     pub changed_modes: Vec<Vec<usize>>,
     pub(super) layout: StateLayout,
     pub(super) constraints: usize,
+    /// The row and the column of each entry that the formulas give of M, and of A.
+    pub(super) mass_places: Vec<[usize; 2]>,
+    pub(super) slope_places: Vec<[usize; 2]>,
     pub(super) noise: Option<Noise>,
     pub trace: Trace,
 }
@@ -108,6 +114,7 @@ impl Model {
         let mut assigned: Vec<Expr> = watchlist.curvatures.iter().map(|&(_, symbol)| symbol).collect();
         assigned.extend(active_set.into_iter().flat_map(|active_set| active_set.symbols()));
         assigned.extend(watchlist.bridges.as_ref().map(|bridges| bridges.exponential));
+        assigned.extend(ode.orthogonalisations.iter().flat_map(|set| &set.results));
         let late_start = LateStart::new(problem);
         let since_start = late_start.map_or_else(|| g.symbol("unused"), |late| late.since_start);
         let others = [
@@ -130,7 +137,8 @@ impl Model {
         let mut other_rates =
             laws::without_loads(g, ode.laws(), ode.layout().first_order().start, ode.first_order_rates());
         other_rates.extend(fold(integrals.map(|measure| measure.expr).collect()));
-        let mass = equations.mass.concat();
+        let (mass_places, mass) = sparse(g, &equations.mass);
+        let (slope_places, slopes) = sparse(g, &equations.constraints.rows);
         let mut measures = fold(problem.measures.iter().map(|measure| measure.expr).collect());
         measures.extend(watchlist.extremes.iter().map(|(_, watched)| watched.rate));
         let jacobian = &equations.constraints;
@@ -177,11 +185,16 @@ impl Model {
             is_on_a_boundary: add(&[watchlist.is_on_a_boundary], no_side),
             starting_modes: add(&problem.starting_modes(), no_side),
             switches: add(&switches, no_side),
-            constraints: add(&[jacobian.rows.concat(), residuals].concat(), no_side),
+            constraints: add(&[slopes, residuals].concat(), no_side),
             disagreement: Some(ode.system().disagreement(g))
                 .filter(|&e| !g.is_zero(e))
                 .map(|e| add(&[e], no_side)),
             renormalisation: add(&fold(ode.renormalisation.iter().map(|&(_, e)| e).collect()), no_side),
+            orthogonalisations: ode
+                .orthogonalisations
+                .iter()
+                .map(|set| add(&fold(set.vectors.concat()), no_side))
+                .collect(),
             bridges: add(&of_bridges, no_side),
             shifts: add(&shifts, no_side),
             surfaces: Vec::new(),
@@ -227,6 +240,8 @@ impl Model {
             changed_modes,
             layout: ode.layout(),
             constraints: jacobian.rows.len(),
+            mass_places,
+            slope_places,
             noise: None,
             trace: Trace::default(),
         }
@@ -263,7 +278,7 @@ impl Model {
         }
     }
 
-    /// Sets symbols of the active set or of the bridges, or the curvatures of the laws' impulses.
+    /// Sets symbols of the active set or of the bridges, orthogonal vectors, or the curvatures of the laws' impulses.
     pub fn assign(&mut self, symbols: &[Expr], values: &[f64]) {
         let first = self.modes_position() + self.modes + self.switches;
         for (symbol, &value) in symbols.iter().zip(values) {

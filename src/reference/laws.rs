@@ -1,6 +1,5 @@
 //! The forces of dry friction and contact, by dense solves for just the laws that are active.
 
-use super::dense::solve;
 use super::equations::Model;
 use super::motion::Level;
 use crate::expr::{Expr, Graph};
@@ -79,9 +78,8 @@ pub struct Loads {
 
 impl Model {
     pub fn mechanism(&mut self, time: f64, y: &[f64]) -> Mechanism {
-        let n = self.n();
         let mut mass = self.evaluate(self.formulas.dynamics, time, y);
-        mass.truncate(n * n);
+        mass.truncate(self.mass_places.len());
         let (constraints, _) = self.constraints(time, y, Level::Position);
         let driven = self.laws.driven;
         let law = |values: &[f64]| Law {
@@ -104,8 +102,8 @@ impl Model {
     /// The change of the driven components that a column makes, within these equality constraints.
     fn response(&self, mass: &[f64], constraints: &[f64], column: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.n();
-        let held = vec![0.0; constraints.len().checked_div(n).unwrap_or(0)];
-        let velocities = solve(mass, constraints, &column[..n], &held, self.error_size())?;
+        let held = vec![0.0; if constraints.is_empty() { 0 } else { self.constraints }];
+        let velocities = self.solve(mass, constraints, &column[..n], &held)?;
         Ok([&velocities[..n], &column[n..]].concat())
     }
 

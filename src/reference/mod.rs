@@ -6,11 +6,11 @@
 mod active_set;
 mod collocation;
 mod control;
-mod dense;
 mod equations;
 mod events;
 mod explicit;
 mod iterates;
+mod kkt;
 mod laws;
 mod motion;
 mod noise;
@@ -361,6 +361,7 @@ impl<'p> Reference<'p> {
         }
         let assignments = &self.problem.ode.renormalisation;
         if !assignments.is_empty() {
+            self.model.orthogonalise(&self.problem.ode.orthogonalisations, time, y);
             for (&(component, _), value) in assignments.iter().zip(self.model.renormalised(time, y)) {
                 y[component] = value;
             }

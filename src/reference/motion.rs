@@ -1,7 +1,8 @@
-//! The reference's rates, from dense solves with the mass matrix and the constraints, and its projection onto those.
+//! The reference's rates, from solves with the mass matrix and the constraints, and its projection onto those.
 
-use super::dense::solve;
 use super::equations::Model;
+use super::kkt::{self, Sparse};
+use crate::ode::{Orthogonalisation, orthogonalise};
 use crate::problem::Status;
 use crate::problem::control::{MAX_ITERATIONS, MAX_PROJECTIONS};
 
@@ -20,14 +21,27 @@ impl Model {
         self.layout.coordinates().len()
     }
 
-    /// The Jacobian `A`, row by row, and the constraints' residuals at one level.
+    /// See [`kkt::solve`]. With no `slopes`, there are no constraints.
+    pub(super) fn solve(
+        &self,
+        mass: &[f64],
+        slopes: &[f64],
+        force: &[f64],
+        residuals: &[f64],
+    ) -> Result<Vec<f64>, Status> {
+        let mass = Sparse { places: &self.mass_places, values: mass };
+        let rows = Sparse { places: &self.slope_places, values: slopes };
+        kkt::solve(mass, rows, force, residuals, self.error_size())
+    }
+
+    /// The entries of the Jacobian `A`, and the constraints' residuals at one level.
     pub(super) fn constraints(&mut self, time: f64, y: &[f64], level: Level) -> (Vec<f64>, Vec<f64>) {
         let m = self.constraints;
         if m == 0 {
             return (Vec::new(), Vec::new());
         }
         let values = self.evaluate(self.formulas.constraints, time, y);
-        let (rows, residuals) = values.split_at(m * self.n());
+        let (rows, residuals) = values.split_at(self.slope_places.len());
         (rows.to_vec(), residuals[level as usize * m..][..m].to_vec())
     }
 
@@ -42,13 +56,13 @@ impl Model {
     pub(super) fn free_rates(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.n();
         let values = self.evaluate(self.formulas.dynamics, time, y);
-        let (mass, rest) = values.split_at(n * n);
+        let (mass, rest) = values.split_at(self.mass_places.len());
         let (force, other_rates) = rest.split_at(n);
         let (rows, curvatures) = self.constraints(time, y, Level::Acceleration);
-        let mut solution = solve(mass, &rows, force, &curvatures, self.error_size())?;
+        let mut solution = self.solve(mass, &rows, force, &curvatures)?;
         if self.constraints > 0 && self.noise.is_some() {
             // Constraints cancel most of the free accelerations, but not a device's rounding of them.
-            let free = solve(mass, &[], force, &[], self.error_size())?;
+            let free = self.solve(mass, &[], force, &[])?;
             for (acceleration, free) in solution.iter_mut().zip(free) {
                 *acceleration += self.fraction_error() * free;
             }
@@ -60,12 +74,14 @@ impl Model {
     fn constraint_forces(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.n();
         let values = self.evaluate(self.formulas.dynamics, time, y);
-        let (mass, rest) = values.split_at(n * n);
+        let (mass, rest) = values.split_at(self.mass_places.len());
         let (rows, curvatures) = self.constraints(time, y, Level::Acceleration);
-        let solution = solve(mass, &rows, &rest[..n], &curvatures, self.error_size())?;
-        let force =
-            |i: usize| rows.chunks(n).zip(&solution[n..]).map(|(row, multiplier)| row[i] * multiplier).sum();
-        Ok((0..n).map(force).collect())
+        let solution = self.solve(mass, &rows, &rest[..n], &curvatures)?;
+        let mut forces = vec![0.0; n];
+        for (&[k, i], slope) in self.slope_places.iter().zip(rows) {
+            forces[i] += slope * solution[n + k];
+        }
+        Ok(forces)
     }
 
     /// Moves the coordinates, and then the velocities, onto the constraints.
@@ -89,12 +105,24 @@ impl Model {
         Ok(())
     }
 
+    /// Gives the results of each orthogonalisation their values at this state.
+    pub fn orthogonalise(&mut self, sets: &[Orthogonalisation], time: f64, y: &[f64]) {
+        for (k, set) in sets.iter().enumerate() {
+            let values = self.evaluate(self.formulas.orthogonalisations[k], time, y);
+            let mut vectors: Vec<Vec<f64>> =
+                values.chunks(set.vectors[0].len()).map(<[f64]>::to_vec).collect();
+            let rounded = |value| self.noise.as_mut().map_or(value, |noise| noise.draw().apply(value));
+            orthogonalise(&mut vectors, set.dimension, rounded);
+            self.assign(&set.results, &vectors.concat());
+        }
+    }
+
     /// Moves the coordinates or the velocities towards the constraints. Returns the sum of the changes' sizes.
     fn newton_step(&mut self, time: f64, y: &mut [f64], level: Level) -> Result<f64, Status> {
         let n = self.n();
         let values = self.evaluate(self.formulas.dynamics, time, y);
         let (rows, residuals) = self.constraints(time, y, level);
-        let changes = solve(&values[..n * n], &rows, &vec![0.0; n], &residuals, self.error_size())?;
+        let changes = self.solve(&values[..self.mass_places.len()], &rows, &vec![0.0; n], &residuals)?;
         let size: f64 = changes[..n].iter().map(|change| change.abs()).sum();
         if !size.is_finite() {
             return Err(Status::Diverged);
@@ -109,21 +137,20 @@ impl Model {
 
     pub fn momenta(&mut self, time: f64, y: &[f64]) -> Vec<f64> {
         let n = self.n();
-        self.evaluate(self.formulas.canonical, time, y)[n * n..][..n].to_vec()
+        self.evaluate(self.formulas.canonical, time, y)[self.mass_places.len()..][..n].to_vec()
     }
 
     /// The time derivative of a state `z` in (q, p), with the integrands. Newton's method finds the velocities, from a
     /// guess at them.
     pub fn canonical_rates(&mut self, time: f64, z: &[f64], guess: &[f64]) -> Result<Vec<f64>, Status> {
-        let n = self.n();
         let velocities = self.layout.velocities();
         let mut y = self.layout.with_velocities(z, guess);
         for _ in 0..MAX_ITERATIONS {
             let values = self.evaluate(self.formulas.canonical, time, &y);
-            let (mass, momenta) = values.split_at(n * n);
+            let (mass, momenta) = values.split_at(self.mass_places.len());
             let shortfall: Vec<f64> =
                 z[velocities.clone()].iter().zip(momenta).map(|(p, found)| p - found).collect();
-            let shifts = solve(mass, &[], &shortfall, &[], self.error_size())?;
+            let shifts = self.solve(mass, &[], &shortfall, &[])?;
             for (velocity, shift) in y[velocities.clone()].iter_mut().zip(&shifts) {
                 *velocity += shift;
             }
@@ -139,7 +166,7 @@ impl Model {
     fn canonical_rates_at(&mut self, time: f64, y: &[f64]) -> Result<Vec<f64>, Status> {
         let n = self.n();
         let values = self.evaluate(self.formulas.canonical, time, y);
-        let mut rates = [&y[self.layout.velocities()], &values[n * n + n..]].concat();
+        let mut rates = [&y[self.layout.velocities()], &values[self.mass_places.len() + n..]].concat();
         if !self.laws.is_empty() {
             return self.canonical_rates_with_loads(time, y, rates);
         }

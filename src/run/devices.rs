@@ -32,7 +32,7 @@ fn path_rows(problem: &Problem) -> Option<usize> {
 impl Devices {
     /// Nothing is opened or compiled yet.
     pub fn select(request: &Request, problem: &Problem) -> Result<Self> {
-        let devices = Device::select(&request.device, problem.solver.precision)?;
+        let devices = Device::select(&request.device.fitting(problem)?, problem.solver.precision)?;
         Ok(Self {
             request: request.clone(),
             devices,

@@ -23,6 +23,7 @@ impl Settled {
     /// By the pilot. Its choice does not depend on the devices, but for the format that serves as the wide one.
     pub fn by_pilot(study: &Study, devices: &DeviceChoice, progress: Progress) -> Result<Self> {
         let began = Instant::now();
+        let devices = &devices.fitting(&study.problem)?;
         let choice = pilot::choose(study, &|_| progress(0.0))?;
         let mut settings = choice.settings.clone();
         if study.left_out.precision && settings.precision == Precision::F64 {

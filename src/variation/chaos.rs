@@ -65,17 +65,12 @@ impl Indicators<'_> {
         self.tangents.problem.add_host_column(name.to_owned(), formula, self.chaos.after);
     }
 
-    fn orthogonalised(&self, vectors: &[TangentVector]) -> Vec<Vec<Expr>> {
-        let values = vectors.iter().map(|vector| vector.unscaled.clone()).collect();
-        gram_schmidt(self.tangents.g, values, self.tangents.dimension())
-    }
-
     /// The Lyapunov spectrum by Benettin's method, and MEGNO from its first vector.
     fn add_exponents(&mut self) {
         let g = self.tangents.g;
         let chaos = self.chaos;
         let mut vectors = self.tangents.add_generic_vectors(chaos.lyapunov.max(chaos.megno.into()));
-        let orthogonal = self.orthogonalised(&vectors);
+        let orthogonal = self.tangents.orthogonalised(&vectors);
         let mut growths = Vec::new();
         for (vector, value) in vectors.iter_mut().zip(orthogonal) {
             vector.unscaled = self.tangents.unless_collapsed(vector, value);
@@ -132,7 +127,7 @@ impl Indicators<'_> {
         let dimension = self.tangents.dimension();
         let vectors =
             self.tangents.add_generic_vectors(chaos.gali.unwrap_or(0).max(2 * usize::from(chaos.sali)));
-        for (vector, mut orthogonal) in vectors.iter().zip(self.orthogonalised(&vectors)) {
+        for (vector, mut orthogonal) in vectors.iter().zip(self.tangents.orthogonalised(&vectors)) {
             if self.tangents.problem.is_map() {
                 orthogonal = self.tangents.unless_collapsed(vector, orthogonal);
             }

@@ -1,7 +1,7 @@
 //! Copies of the state and their rates: the variational equations, and a twin's.
 
 use crate::expr::{Expr, ExprMap, Graph};
-use crate::mechanics::Motion;
+use crate::mechanics::{Motion, State};
 use crate::ode::{CopyKind, Ode, StateCopy};
 use crate::problem::Problem;
 
@@ -22,7 +22,9 @@ pub fn add_component(problem: &mut Problem, name: &str, start: Expr) -> Componen
 /// Adds a copy of the system's own components, with these starts. [`complete`] gives it its rates.
 pub fn add_copy(problem: &mut Problem, suffix: &str, starts: &[Expr], kind: CopyKind) -> StateCopy {
     let copy = StateCopy { first: problem.ode.layout().len(), kind };
-    for (name, &start) in problem.state_names().iter().zip(starts) {
+    let own = problem.ode.own_components();
+    for (component, &start) in own.into_iter().zip(starts) {
+        let name = State::name_in_results(&problem.graph, component);
         add_component(problem, &format!("{name}_{suffix}"), start);
     }
     problem.ode.copies.push(copy.clone());

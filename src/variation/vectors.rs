@@ -8,7 +8,7 @@ use std::f64::consts::LN_2;
 use super::copies::{Component, add_component, add_copy};
 use super::saltation::{InheritedDelay, add_jumps};
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
-use crate::ode::{CopyKind, StateCopy};
+use crate::ode::{CopyKind, MIN_SQUARE, Orthogonalisation, StateCopy, orthogonalise};
 use crate::precision::Precision;
 use crate::problem::Problem;
 
@@ -20,6 +20,10 @@ const MAX_MODE_PART: f64 = 1e18;
 const COLLAPSED: f64 = 64.0;
 /// A map's vector has collapsed if Gram-Schmidt leaves this many rounding errors of its own length.
 const COLLAPSED_BY_MAP: f64 = 8.0;
+
+/// Gram-Schmidt is written out while the pairs of vectors times their parts come to no more than this. Beyond it, a loop
+/// takes a little longer to run and far less time to compile.
+const MAX_WRITTEN_OUT: usize = 4096;
 
 pub struct TangentVector {
     /// The position of its first component in the state.
@@ -65,11 +69,17 @@ impl Rescaling {
 
 /// Whether a vector with this squared length has a direction. A `set` can leave it none.
 pub fn has_direction(g: &Graph, square: Expr) -> Expr {
-    g.binary(Binary::Less, g.number(1e-36), square)
+    g.binary(Binary::Less, g.number(MIN_SQUARE), square)
 }
 
 /// Gram-Schmidt without normalising. Only the first `dimension` parts of a vector enter inner products.
 pub fn gram_schmidt(g: &Graph, vectors: Vec<Vec<Expr>>, dimension: usize) -> Vec<Vec<Expr>> {
+    let numbers = |vector: &Vec<Expr>| vector.iter().map(|&part| g.value(part)).collect::<Option<Vec<f64>>>();
+    // The graph would keep every number that is made on the way.
+    if let Some(mut values) = vectors.iter().map(numbers).collect::<Option<Vec<_>>>() {
+        orthogonalise(&mut values, dimension, |value| value);
+        return values.iter().map(|vector| vector.iter().map(|&part| g.number(part)).collect()).collect();
+    }
     let mut orthogonal: Vec<Vec<Expr>> = Vec::new();
     for mut vector in vectors {
         for earlier in &orthogonal {
@@ -206,6 +216,27 @@ impl<'a> Tangents<'a> {
     /// `orthogonal` is a vector after Gram-Schmidt. Sticking, lasting contact and a map's singular Jacobian leave some
     /// vectors only their rounding errors, whose growth would pass for an exponent. Such a vector is zero, or during
     /// the transient starts afresh.
+    /// The vectors after a step and Gram-Schmidt. Only the renormalisation may use these expressions.
+    pub fn orthogonalised(&mut self, vectors: &[TangentVector]) -> Vec<Vec<Expr>> {
+        let g = self.g;
+        let dimension = self.dimension();
+        let vectors: Vec<Vec<Expr>> = vectors.iter().map(|vector| vector.unscaled.clone()).collect();
+        let pairs = vectors.len() * vectors.len().saturating_sub(1) / 2;
+        if pairs * dimension <= MAX_WRITTEN_OUT {
+            return gram_schmidt(g, vectors, dimension);
+        }
+        let symbols = |vector: &Vec<Expr>| vector.iter().map(|_| g.symbol("orthogonal")).collect();
+        let results: Vec<Vec<Expr>> = vectors.iter().map(symbols).collect();
+        self.problem.ode.orthogonalisations.push(Orthogonalisation {
+            vectors,
+            dimension,
+            results: results.concat(),
+        });
+        results
+    }
+
+    /// `orthogonal` is a vector after Gram-Schmidt. Sticking and lasting contact leave some vectors only their rounding
+    /// errors, whose growth would pass for an exponent. Such a vector is zero, or during the transient starts afresh.
     pub fn unless_collapsed(&mut self, vector: &TangentVector, orthogonal: Vec<Expr>) -> Vec<Expr> {
         let g = self.g;
         let precision = self.problem.solver.precision;

@@ -67,6 +67,7 @@ mod stiff;
 mod switches;
 mod tables;
 mod typing;
+mod wide;
 
 use std::process::ExitCode;
 
@@ -182,6 +183,7 @@ fn main() -> ExitCode {
         precision::enrol,
         shaders::enrol,
         typing::enrol,
+        wide::enrol,
     ] {
         enrol(&mut suite);
     }

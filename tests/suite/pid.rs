@@ -250,7 +250,7 @@ fn pid_mistakes() {
         ("chaos.lyapunov=2", "once for each delay"),
         ("chaos.ftle=true", "once for each delay"),
         ("controller.delay=t", "cannot depend on `t`"),
-        ("controller.delay=1e15", "the longest `delay` here is 56"),
+        ("controller.delay=1e15", "the longest `delay` here is 496"),
         ("sensitivity.derivatives=['d']", "no derivative by `d`"),
         ("initial.x_demand=1", "the controller sets this"),
         ("initial.x_due_0=1", "x_due_0"),

@@ -203,7 +203,7 @@ fn limits_refuse_at_once() {
         ("system.potential=sum(i*j for i in 1..9000, j in 1..9000)", "more than 10000 values"),
         ("system.potential=f59(x1)", "more than 2000000 terms"),
         ("system.potential=h1999(x1)", "nested more than 640 deep"),
-        ("system.coordinates=x[1..61]", "the most is 120"),
+        ("system.coordinates=x[1..501]", "the most is 1000"),
     ] {
         assert_refused(&attempt(&study, "cpu", &[setting]), words);
     }

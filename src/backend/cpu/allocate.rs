@@ -1,5 +1,7 @@
 //! Gives each value a register, reusing them soon, so that a block of lanes stays in the cache.
 
+use smallvec::SmallVec;
+
 use super::tape::{Action, Flat, Instruction, Tape};
 use crate::kernel::{Kernel, Lifetimes, Operator, Type};
 
@@ -40,7 +42,7 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
         registers += 1;
     }
     let mut free = Vec::new();
-    let mut expiring = vec![Vec::new(); flat.steps.len()];
+    let mut expiring = vec![SmallVec::<[usize; 2]>::new(); flat.steps.len()];
     let mut instructions = Vec::<Instruction>::new();
     let mut open = Vec::new();
     let ends_run = |&k: &usize| {
@@ -49,14 +51,14 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
     let run_ends: Vec<usize> = (0..flat.steps.len()).filter(ends_run).collect();
     for (now, step) in flat.steps.iter().enumerate() {
         // Operands are read before results are written, lane by lane, so they may share.
-        free.append(&mut expiring[now]);
+        free.extend(expiring[now].drain(..));
         if let Action::Read(variable) = step.action
             && lifetimes.is_stable(step.results[0], variable)
         {
             register[step.results[0]] = variable.0;
             continue;
         }
-        let mut unused = Vec::new();
+        let mut unused = SmallVec::new();
         for &value in &step.results {
             register[value] = free.pop().unwrap_or_else(|| {
                 registers += 1;
@@ -64,7 +66,7 @@ pub fn allocate(kernel: &Kernel, flat: Flat) -> Tape {
             });
             lifetimes.last_use(value).map_or(&mut unused, |last| &mut expiring[last]).push(register[value]);
         }
-        free.append(&mut unused);
+        free.extend(unused);
         let at = |values: &[usize], k: usize| values.get(k).map_or(0, |&value| register[value] as u32);
         let run_end = run_ends.get(run_ends.partition_point(|&end| end < now));
         let outlives =

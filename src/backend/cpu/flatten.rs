@@ -1,5 +1,6 @@
 //! Inlines a kernel into one list of steps, and merges steps where the result is the same to the bit.
 
+use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 
 use super::tape::{Action, Flat, Step};
@@ -11,7 +12,8 @@ const BRIEF_BLOCK: usize = 24;
 pub fn flatten(kernel: &Kernel) -> Flat {
     let mask = kernel.variables.len();
     let flat = Flat { values: mask + 1, ..Flat::default() };
-    let mut flattener = Flattener { kernel, flat, numbers: FxHashMap::default() };
+    let mut flattener =
+        Flattener { kernel, flat, numbers: vec![None; kernel.values.len()], results: FxHashMap::default() };
     for &phase in &kernel.phases {
         flattener.inline(phase, &[], mask);
     }
@@ -27,63 +29,67 @@ struct Flattener<'k> {
     kernel: &'k Kernel,
     flat: Flat,
     /// What each of the kernel's values stands for in the call being inlined.
-    numbers: FxHashMap<Value, Vec<usize>>,
+    numbers: Vec<Option<usize>>,
+    /// The same for the results of each call.
+    results: FxHashMap<Value, Vec<usize>>,
 }
 
 impl Flattener<'_> {
-    fn push(&mut self, action: Action, results: usize, operands: Vec<usize>) -> Vec<usize> {
-        let results: Vec<usize> = (self.flat.values..).take(results).collect();
-        self.flat.values += results.len();
-        self.flat.steps.push(Step { action, results: results.clone(), operands });
-        results
+    /// Returns the first result's number. The others follow it.
+    fn push(&mut self, action: Action, results: usize, operands: &[usize]) -> usize {
+        let first = self.flat.values;
+        self.flat.values += results;
+        let results = (first..self.flat.values).collect();
+        self.flat.steps.push(Step { action, results, operands: operands.iter().copied().collect() });
+        first
     }
 
     fn number(&mut self, value: Value) -> usize {
         let kernel = self.kernel;
         let flat = &mut self.flat;
-        self.numbers.entry(value).or_insert_with(|| {
+        *self.numbers[value.0].get_or_insert_with(|| {
             let constant = kernel.constant(value).expect("only constants are used before a `Let`");
             flat.constants.push((flat.values, kernel.values[value.0].ty, constant));
             flat.values += 1;
-            vec![flat.values - 1]
-        })[0]
+            flat.values - 1
+        })
     }
 
     fn inline(&mut self, function: FunctionId, arguments: &[usize], mask: usize) -> Vec<usize> {
         let function = &self.kernel.functions[function.0];
-        self.numbers.extend(function.parameters.iter().zip(arguments).map(|(&p, &a)| (p, vec![a])));
+        for (parameter, &argument) in function.parameters.iter().zip(arguments) {
+            self.numbers[parameter.0] = Some(argument);
+        }
         self.block(&function.body, mask);
         function.results.iter().map(|&(_, value)| self.number(value)).collect()
     }
 
     fn block(&mut self, body: &[Statement], mask: usize) {
         for statement in body {
-            let mut operands: Vec<usize> = statement.operands().into_iter().map(|v| self.number(v)).collect();
+            let operands: Vec<usize> = statement.operands().into_iter().map(|v| self.number(v)).collect();
             match statement {
-                Statement::Let(value) => {
-                    let numbers = self.value(*value, mask);
-                    self.numbers.insert(*value, numbers);
+                Statement::Let(value) => self.define(*value, mask),
+                Statement::Declare(variable, _) => {
+                    self.push(Action::Assign(*variable), 0, &operands);
                 }
-                Statement::Declare(variable, _) => drop(self.push(Action::Assign(*variable), 0, operands)),
                 Statement::Assign(variable, _) => {
-                    operands.push(mask);
-                    self.push(Action::Assign(*variable), 0, operands);
+                    self.push(Action::Assign(*variable), 0, &[operands[0], mask]);
                 }
                 Statement::Run(function) => drop(self.inline(*function, &[], mask)),
                 Statement::Record { .. } => {
-                    drop(self.push(Action::Record, 0, [vec![mask], operands].concat()))
+                    self.push(Action::Record, 0, &[mask, operands[0], operands[1]]);
                 }
-                Statement::If { body, .. } => self.masked(Action::If, vec![mask, operands[0]], body),
+                Statement::If { body, .. } => self.masked(Action::If, &[mask, operands[0]], body),
                 Statement::Loop { limit, going, body } => {
-                    self.masked(Action::Loop(*limit), vec![mask, going.map_or(mask, |v| v.0)], body);
+                    self.masked(Action::Loop(*limit), &[mask, going.map_or(mask, |v| v.0)], body);
                 }
             }
         }
     }
 
-    fn masked(&mut self, action: Action, operands: Vec<usize>, body: &[Statement]) {
+    fn masked(&mut self, action: Action, operands: &[usize], body: &[Statement]) {
         let outer = operands[0];
-        let inner = self.push(action, 1, operands)[0];
+        let inner = self.push(action, 1, operands);
         let head = self.flat.steps.len() - 1;
         self.block(body, inner);
         let inside = &self.flat.steps[head + 1..];
@@ -92,33 +98,42 @@ impl Flattener<'_> {
         if is_brief && matches!(action, Action::If) {
             self.flat.steps[head].action = Action::Apply(Operator::And, Type::Bool);
         } else {
-            self.push(Action::End, 0, vec![inner, outer]);
+            self.push(Action::End, 0, &[inner, outer]);
         }
     }
 
-    fn value(&mut self, value: Value, mask: usize) -> Vec<usize> {
+    fn define(&mut self, value: Value, mask: usize) {
         let kernel = self.kernel;
-        let op = &kernel.values[value.0].op;
-        let operands: Vec<usize> = op.operands().iter().map(|&v| self.number(v)).collect();
-        match op {
-            Op::Read(variable) => self.push(Action::Read(*variable), 1, Vec::new()),
-            Op::Apply(Operator::Opaque, _) => operands,
-            Op::Apply(Operator::MulAdd, _) => self.push(Action::MulAdd([false; 2]), 1, operands),
+        let number = match &kernel.values[value.0].op {
+            Op::Read(variable) => self.push(Action::Read(*variable), 1, &[]),
             Op::Apply(operator, of) => {
-                self.push(Action::Apply(*operator, kernel.values[of[0].0].ty), 1, operands)
+                let operands: ArrayVec<usize, 3> = of.iter().map(|&v| self.number(v)).collect();
+                match operator {
+                    Operator::Opaque => operands[0],
+                    Operator::MulAdd => self.push(Action::MulAdd([false; 2]), 1, &operands),
+                    _ => self.push(Action::Apply(*operator, kernel.values[of[0].0].ty), 1, &operands),
+                }
             }
-            Op::Call(function, _) if Some(*function) == kernel.sin_cos => {
-                self.push(Action::SinCos, 2, operands)
+            Op::Call(function, arguments) => {
+                let arguments: Vec<usize> = arguments.iter().map(|&v| self.number(v)).collect();
+                let results = if Some(*function) == kernel.sin_cos {
+                    let sin = self.push(Action::SinCos, 2, &arguments);
+                    vec![sin, sin + 1]
+                } else {
+                    self.inline(*function, &arguments, mask)
+                };
+                self.results.insert(value, results);
+                return;
             }
-            Op::Call(function, _) => self.inline(*function, &operands, mask),
-            Op::Result(call, k) => vec![self.numbers[call][*k]],
+            Op::Result(call, k) => self.results[call][*k],
             Op::Constant(_) | Op::Parameter => unreachable!("these have no `Let`"),
-        }
+        };
+        self.numbers[value.0] = Some(number);
     }
 }
 
 /// The operands of each value that `operator` makes of reals.
-fn made_by(flat: &Flat, operator: Operator) -> FxHashMap<usize, Vec<usize>> {
+fn made_by(flat: &Flat, operator: Operator) -> FxHashMap<usize, ArrayVec<usize, 4>> {
     let steps = flat
         .steps
         .iter()
@@ -150,7 +165,8 @@ fn absorb_products(flat: &mut Flat) {
             && let Some(factors) = products.get(&step.operands[2]).filter(|_| uses[step.operands[2]] == 1)
         {
             step.action = Action::TwoProducts(signs);
-            step.operands.splice(2.., factors.iter().copied());
+            step.operands.truncate(2);
+            step.operands.extend(factors.iter().copied());
         }
     }
 }

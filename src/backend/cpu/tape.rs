@@ -1,6 +1,8 @@
 //! The instructions that the CPU interprets. Each acts on a whole block of lanes, so the cost of
 //! decoding it is shared by hundreds of trajectories.
 
+use arrayvec::ArrayVec;
+
 use crate::kernel::{Limit, Operator, Type, VariableId};
 
 /// The vectors in a register. Fewer spend the time on decoding, and more overflow the L1 cache.
@@ -38,8 +40,8 @@ pub enum Action {
 #[derive(Clone, Debug)]
 pub struct Step {
     pub action: Action,
-    pub results: Vec<usize>,
-    pub operands: Vec<usize>,
+    pub results: ArrayVec<usize, 2>,
+    pub operands: ArrayVec<usize, 4>,
 }
 
 /// A kernel with every call inlined. The first values are its variables, then the mask of the
@@ -65,7 +67,7 @@ pub struct Instruction {
 #[derive(Clone)]
 pub struct Tape {
     pub instructions: Vec<Instruction>,
-    /// Registers that hold one number in every lane.
+    /// Registers that hold one number in every lane, in ascending order.
     pub constants: Vec<(usize, Type, f64)>,
     /// The register that masks the lanes in use. Variable `k` is in register `k`.
     pub mask: usize,

@@ -57,7 +57,11 @@ impl Graph {
         };
         let nodes = self.reachable_through(&[root], |e, node| if is_opaque(e, node) { 0 } else { 3 });
         let may_be_indeterminate = |&(_, node): &(Expr, Node)| match node {
-            Node::Binary(Binary::Div, _, divisor) => self.value(divisor).is_none(),
+            Node::Binary(Binary::Div, _, divisor) => {
+                let fixed_value = fixed.get(&divisor).and_then(|&number| self.value(number));
+                self.value(divisor).is_none()
+                    && fixed_value.is_none_or(|value| value.abs() <= quotients::NEAR)
+            }
             _ => matches!(
                 node,
                 Node::Unary(Unary::Log | Unary::Sqrt, _) | Node::Binary(Binary::Hypot | Binary::Pow, ..)

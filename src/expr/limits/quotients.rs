@@ -13,7 +13,7 @@ const MAX_NESTING: usize = 3;
 /// How many functions of the pivot are asked for its scale.
 const MAX_SCALES: usize = 16;
 /// Beyond this [`fixed_distance`], a spot does no harm.
-const NEAR: f64 = 0.05;
+pub const NEAR: f64 = 0.05;
 
 /// A node as `ε^order * regular`.
 #[derive(Clone, Copy)]

@@ -14,6 +14,11 @@ const PARAMETER_PROBES: usize = 8;
 /// The candidates for each expression, of which the first is the form as derived.
 const FORMS: usize = 4;
 
+/// Multiplying out a sum takes the square of its length. So with more coordinates than this, only expressions of up to
+/// so many parts are simplified, as the forces from neighbours are.
+const MAX_COORDINATES_SIMPLIFIED: usize = 60;
+const MAX_PARTS_SIMPLIFIED: usize = 256;
+
 /// The equations from the Lagrangian as it was typed, and from its simplest form.
 pub struct Derivations {
     pub as_typed: Equations,
@@ -24,6 +29,7 @@ pub struct FormChooser<'a> {
     graph: &'a Graph,
     system: &'a System,
     moving: ExprSet,
+    velocities: ExprSet,
     /// A typical value of each parameter that is still a symbol.
     typical: &'a ExprMap<f64>,
     /// Sums of velocities are cheaper kept whole, unless their products cancel. So one simplifier keeps them whole, and
@@ -37,7 +43,8 @@ impl<'a> FormChooser<'a> {
         let moving = system.state.moving();
         let keeping_sums = Simplifier::new(graph, &moving);
         let expanding_sums = Simplifier::new(graph, &moving).opening(&system.state.velocities);
-        Self { graph, system, moving, typical, keeping_sums, expanding_sums }
+        let velocities = system.state.velocities.iter().copied().collect();
+        Self { graph, system, moving, velocities, typical, keeping_sums, expanding_sums }
     }
 
     pub fn motion(&mut self) -> Motion {
@@ -77,10 +84,11 @@ impl<'a> FormChooser<'a> {
         let jacobian = self.jacobian(&derivations);
         let force = self.cheapest(&derivations.as_typed.force, &derivations.tidied.force);
         let mut chosen = KktSolver::new(g, &mass, &jacobian.rows).motion(g, &force, &jacobian);
+        let zero = g.number(0.0);
         // A lone coordinate's mass often cancels, and with it constants too large for f32.
         for (i, row) in mass.iter().enumerate() {
-            let is_unconstrained = jacobian.rows.iter().all(|row| g.is_zero(row[i]));
-            let is_uncoupled = (0..row.len()).all(|j| g.is_zero(row[j]) == (j != i));
+            let is_unconstrained = jacobian.rows.iter().all(|row| row[i] == zero);
+            let is_uncoupled = (0..row.len()).all(|j| (row[j] == zero) == (j != i));
             if is_unconstrained && is_uncoupled {
                 chosen.accelerations[i] =
                     self.cheapest(&[g.div(force[i], row[i])], &[chosen.accelerations[i]])[0];
@@ -115,7 +123,7 @@ impl<'a> FormChooser<'a> {
 
     pub fn derivations(&mut self) -> Derivations {
         let as_typed = self.system.equations(self.graph);
-        if self.system.has_large_arm() {
+        if self.system.has_large_arm() || self.is_too_large(self.system.lagrangian) {
             return Derivations { tidied: as_typed.clone(), as_typed };
         }
         let lagrangian = self.keeping_sums.economical(self.system.lagrangian);
@@ -134,6 +142,11 @@ impl<'a> FormChooser<'a> {
         (0..n).map(|i| (0..n).map(|j| entry(i, j)).collect()).collect()
     }
 
+    fn is_too_large(&self, e: Expr) -> bool {
+        self.system.state.coordinates.len() > MAX_COORDINATES_SIMPLIFIED
+            && self.graph.is_larger_than(e, MAX_PARTS_SIMPLIFIED)
+    }
+
     /// For each of `derived`, the cheapest equal form that is about as accurate. `alternatives` holds a second form of
     /// each to start from.
     pub fn cheapest(&mut self, derived: &[Expr], alternatives: &[Expr]) -> Vec<Expr> {
@@ -141,20 +154,28 @@ impl<'a> FormChooser<'a> {
         if self.system.has_large_arm() {
             return derived.to_vec();
         }
+        let g = self.graph;
+        let zero = g.number(0.0);
+        let is_open =
+            |&k: &usize| (derived[k] != zero || alternatives[k] != zero) && !self.is_too_large(derived[k]);
+        let open: Vec<usize> = (0..derived.len()).filter(is_open).collect();
         let mut forms = Vec::new();
-        for (&original, &alternative) in derived.iter().zip(alternatives) {
+        for &k in &open {
+            let original = derived[k];
+            let alternative = alternatives[k];
             let with_sums = self.keeping_sums.economical(alternative);
             let expanded = self.expanding_sums.economical(alternative);
             forms.extend([original, with_sums, alternative, expanded]);
         }
         let is_accurate = self.accuracy(&forms);
-        let g = self.graph;
-        let mut chosen = Vec::new();
-        for (forms, is_accurate) in forms.chunks(FORMS).zip(is_accurate.chunks(FORMS)) {
+        let mut chosen = derived.to_vec();
+        for ((k, forms), is_accurate) in
+            open.into_iter().zip(forms.chunks(FORMS)).zip(is_accurate.chunks(FORMS))
+        {
             let accurate = (0..FORMS).filter(|&i| is_accurate[i]).map(|i| forms[i]);
             let cheapest =
                 accurate.min_by_key(|&form| (g.cost(&[form], &self.moving), g.reachable(&[form]).len()));
-            chosen.push(cheapest.unwrap_or(forms[0]));
+            chosen[k] = cheapest.unwrap_or(forms[0]);
         }
         chosen
     }
@@ -190,7 +211,7 @@ impl<'a> FormChooser<'a> {
 
     /// A symbol's value at probe `k`. The `offset` is random, between -1 and 1.
     fn probe_value(&self, symbol: Expr, k: usize, offset: f64) -> f64 {
-        let is_velocity = self.system.state.velocities.contains(&symbol);
+        let is_velocity = self.velocities.contains(&symbol);
         let value = match [0.0, PI, FRAC_PI_2].get(k % 4) {
             Some(special) if !is_velocity => special + 0.01 * offset,
             _ => offset,

@@ -21,6 +21,8 @@ use crate::problem::{Named, Problem};
 
 /// The most entries in the factors: those of a full matrix of 64 rows.
 const MAX_ENTRIES: usize = 64 * 64;
+/// The check, and the pilot's search for growing modes, use one dense matrix for the whole state.
+const MAX_WIDTH: usize = 256;
 /// The tangent vectors' derivatives by the state are a matrix if that takes about this many operations or fewer.
 const MAX_TANGENT_MATRIX_COST: usize = 4000;
 
@@ -77,6 +79,14 @@ impl<'b> Jacobian<'b> {
     pub fn new(problem: &Problem, rhs: &'b RightHandSide<'b>, equations: &Simplified) -> Result<Self> {
         let g = &*problem.graph;
         let ode = &problem.ode;
+        if ode.width() > MAX_WIDTH {
+            return Err(Error::Input(format!(
+                "the system is too large for {}: it has {} state components, with any tangent vectors, and the most is \
+                 {MAX_WIDTH}; name another `solver.method`",
+                problem.solver.method.name(),
+                ode.width()
+            )));
+        }
         let layout = ode.layout();
         let own = layout.own().len();
         let symbols = ode.components();

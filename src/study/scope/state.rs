@@ -5,8 +5,8 @@ use crate::error::Result;
 use crate::expr::{as_name, velocity_spelling};
 use crate::hint::Hint;
 
-/// WGSL allows a function 255 parameters, and one takes the state and its slopes.
-pub const MAX_COMPONENTS: usize = 120;
+/// A step is straight-line code, which must be compiled.
+pub const MAX_COMPONENTS: usize = 1000;
 
 /// A name, with the item that declares it.
 #[derive(Clone)]

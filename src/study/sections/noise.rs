@@ -145,7 +145,7 @@ impl Forcing {
         self.requirements.extend(scope.non_negative(time_item, "a correlation time", time)?);
         if let Stepping::Fixed { dt } = &mut solver.stepping {
             let ratio = g.scale(STEPS_PER_CORRELATION * (1.0 - 1e-9), g.div(*dt, time));
-            let parts = g.binary(Binary::Max, g.neg(g.unary(Unary::Floor, g.neg(ratio))), g.number(1.0));
+            let parts = g.binary(Binary::Max, g.ceil(ratio), g.number(1.0));
             if scope.folded_value(parts).is_some_and(|parts| parts > MAX_SPLIT) {
                 return Err(time_item.error(format!(
                     "this would split each step into more than {MAX_SPLIT}: lower `dt`, or write sqrt(2*time) times \"white\" noise"

@@ -7,8 +7,10 @@ use crate::expr::Expr;
 use crate::problem::Problem;
 use crate::variation::{self, Chaos};
 
-/// WGSL allows a function 255 parameters.
-const MAX_COMPONENTS: usize = 240;
+/// A step is straight-line code, which must be compiled.
+const MAX_COMPONENTS: usize = 10_000;
+/// Projected vectors start as formulas of the inputs, whose Gram-Schmidt is written out for each component.
+const MAX_PROJECTED_COMPONENTS: usize = 1000;
 
 /// Adds the tangent equations and their columns. The measures at the positions `differentiated` get derivatives too.
 pub fn add(
@@ -34,6 +36,7 @@ pub fn add(
     let copies = 1 + twins + shifts.len() + for_chaos;
     check_size(table, copies * problem.ode.layout().own().len() + 2 * chaos.lyapunov)?;
 
+    check_projected_size(table, problem, chaos)?;
     let g = &*problem.graph;
     let times = opening_times(problem);
     for ((_, shift), item) in shifts.iter().zip(sensitivity::derivative_entries(root)?) {
@@ -71,6 +74,20 @@ fn check_size(table: &Item, size: usize) -> Result<()> {
         let why =
             format!("with its tangent vectors the state has {size} components; the most is {MAX_COMPONENTS}");
         return Err(table.error(why));
+    }
+    Ok(())
+}
+
+fn check_projected_size(table: &Item, problem: &Problem, chaos: &Chaos) -> Result<()> {
+    let ode = &problem.ode;
+    let is_sampled = problem.events.iter().any(|event| event.role.holds_samples());
+    let is_projected = !ode.system().constraints.is_empty() || ode.laws().can_drift || is_sampled;
+    let size = chaos_vectors(chaos) * ode.layout().own().len();
+    if is_projected && size > MAX_PROJECTED_COMPONENTS {
+        return Err(table.error(format!(
+            "the tangent vectors have {size} components; with constraints, contacts or a sampled controller the most is \
+             {MAX_PROJECTED_COMPONENTS}: ask for fewer vectors"
+        )));
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 //! A lane has 32 or 64 bits, by the precision. An integer is its low 32 bits, with the rest zero,
 //! and a truth fills it.
 
+use arrayvec::ArrayVec;
+
 use crate::backend::cpu::tape::Signs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,8 +92,8 @@ pub enum Operation {
 }
 
 impl Operation {
-    pub fn operands(mut self) -> Vec<usize> {
-        self.operands_mut().to_vec()
+    pub fn operands(mut self) -> ArrayVec<usize, 3> {
+        self.operands_mut().iter().copied().collect()
     }
 
     pub fn operands_mut(&mut self) -> &mut [usize] {

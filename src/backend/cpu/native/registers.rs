@@ -3,6 +3,8 @@
 //! When registers run out, the value that is needed last leaves (Belady's rule). Each operation is
 //! done for several vectors in turn, so that one's latency is hidden by the others.
 
+use smallvec::SmallVec;
+
 use super::assembler::{Addend, Assembler, Operand};
 use super::extension::Extension;
 use super::frame::Frame;
@@ -19,7 +21,7 @@ struct Value {
     /// The vector of the frame that holds it, if one does, and whether that is only borrowed.
     home: Option<(usize, bool)>,
     /// When it is needed, soonest last.
-    uses: Vec<usize>,
+    uses: SmallVec<[usize; 2]>,
 }
 
 struct Allocator<'a> {

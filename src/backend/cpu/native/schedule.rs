@@ -1,6 +1,6 @@
 //! Orders a run's operations so that each is some way after those that it waits for.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 
 use super::operation::{Binary, Operation, Unary};
 
@@ -43,22 +43,29 @@ pub fn order(operations: &[Operation], registers: usize) -> Vec<usize> {
     if registers < MIN_REGISTERS {
         return needed(operations);
     }
-    let operands: Vec<Vec<usize>> = operations.iter().map(|operation| operation.operands()).collect();
+    let operands: Vec<_> = operations.iter().map(|operation| operation.operands()).collect();
     let (mut order, waiting): (Vec<usize>, Vec<usize>) =
         needed(operations).into_iter().partition(|&k| operands[k].is_empty());
     let mut arrival: Vec<Option<usize>> = operands.iter().map(|of| of.is_empty().then_some(0)).collect();
-    let mut waiting = BTreeSet::from_iter(waiting);
+    let mut waiting = VecDeque::from(waiting);
     let mut now = 0;
-    while let Some(&first) = waiting.first() {
-        let start = |&k: &usize| {
+    while !waiting.is_empty() {
+        let mut soonest: Option<(usize, usize)> = None;
+        for (place, &k) in waiting.iter().take(WINDOW).enumerate() {
             let start =
-                operands[k].iter().try_fold(now, |start, &operand| Some(arrival[operand]?.max(start)))?;
-            (k == first || !has_effect(&operations[k])).then_some((start, k))
-        };
-        let (start, k) =
-            waiting.iter().take(WINDOW).filter_map(start).min().expect("the first has its operands");
-        (arrival[k], now) = (Some(start + latency(&operations[k])), start + 1);
-        waiting.remove(&k);
+                operands[k].iter().try_fold(now, |start, &operand| Some(arrival[operand]?.max(start)));
+            let Some(start) = start.filter(|_| place == 0 || !has_effect(&operations[k])) else { continue };
+            if soonest.is_none_or(|(best, _)| start < best) {
+                soonest = Some((start, place));
+            }
+            if start == now {
+                break;
+            }
+        }
+        let (start, place) = soonest.expect("the first has its operands");
+        let k = waiting.remove(place).expect("it is waiting");
+        arrival[k] = Some(start + latency(&operations[k]));
+        now = start + 1;
         order.push(k);
     }
     order

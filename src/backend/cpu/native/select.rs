@@ -252,12 +252,14 @@ pub fn select(
         operations: RefCell::default(),
         constants: RefCell::default(),
     };
-    let constants: FxHashMap<usize, (Type, f64)> =
-        tape.constants.iter().map(|&(register, ty, value)| (register, (ty, value))).collect();
-    let given = |register: usize| match constants.get(&register) {
-        Some(&(Type::Real, value)) => s.real(value),
-        Some(&(Type::Int, value)) => s.bits((value as i32 as u32).into()),
-        Some(&(Type::Bool, value)) if value != 0.0 => s.all_ones(),
+    let constant = |register: usize| {
+        let position = tape.constants.binary_search_by_key(&register, |&(register, ..)| register).ok()?;
+        Some(tape.constants[position])
+    };
+    let given = |register: usize| match constant(register) {
+        Some((_, Type::Real, value)) => s.real(value),
+        Some((_, Type::Int, value)) => s.bits((value as i32 as u32).into()),
+        Some((_, Type::Bool, value)) if value != 0.0 => s.all_ones(),
         Some(_) => s.bits(0),
         None => s.push(Operation::Given(register)),
     };
@@ -267,20 +269,23 @@ pub fn select(
         let [a, b, c, d] = at
             .operands
             .map(|register| *held.entry(register as usize).or_insert_with(|| given(register as usize)));
-        let results = match at.action {
-            Action::MulAdd(signs) => vec![a.fused(signs, b, c)],
-            Action::TwoProducts(signs) => vec![a.fused(signs, b, c.times(d))],
-            Action::SinCos => half_turn_sin_cos(a, precision).to_vec(),
-            // What is still in memory must be read before its register is written again.
-            Action::Copy if matches!(s.operations.borrow()[a.1], Operation::Given(_)) => {
-                vec![a.unary(Unary::Copy)]
+        let mut second = None;
+        let first = match at.action {
+            Action::MulAdd(signs) => a.fused(signs, b, c),
+            Action::TwoProducts(signs) => a.fused(signs, b, c.times(d)),
+            Action::SinCos => {
+                let [sin, cos] = half_turn_sin_cos(a, precision);
+                second = Some(cos);
+                sin
             }
-            Action::Copy => vec![a],
-            Action::Apply(operator, ty) => vec![a.apply(operator, ty, [b, c], tape.data.len())],
-            Action::If | Action::Loop(_) => vec![a.binary(Binary::And, b)],
+            // What is still in memory must be read before its register is written again.
+            Action::Copy if matches!(s.operations.borrow()[a.1], Operation::Given(_)) => a.unary(Unary::Copy),
+            Action::Copy => a,
+            Action::Apply(operator, ty) => a.apply(operator, ty, [b, c], tape.data.len()),
+            Action::If | Action::Loop(_) => a.binary(Binary::And, b),
             _ => unreachable!("these end a run, or are gone after allocation"),
         };
-        for (k, &result) in results.iter().enumerate() {
+        for (k, result) in [first].into_iter().chain(second).enumerate() {
             let register = at.results[k] as usize;
             held.insert(register, result);
             let store = at.outlives_run[k].then(|| s.push(Operation::Store(result.1, register)).1);
@@ -290,7 +295,7 @@ pub fn select(
             }
         }
         if let Action::If | Action::Loop(_) = at.action {
-            s.push(Operation::Test(results[0].1));
+            s.push(Operation::Test(first.1));
         }
     }
     without_repeats(s.operations.take())

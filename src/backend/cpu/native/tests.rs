@@ -35,6 +35,8 @@ fn tape(mut instructions: Vec<Instruction>, constants: &[(u32, Type, f64)]) -> T
         }
     }
     let used = instructions.iter().flat_map(|at| at.results.into_iter().chain(at.operands));
+    let mut constants = constants.to_vec();
+    constants.sort_by_key(|constant| constant.0);
     Tape {
         registers: used.chain(constants.iter().map(|constant| constant.0)).fold(FREE, u32::max) as usize + 1,
         constants: constants.iter().map(|&(register, ty, value)| (register as usize, ty, value)).collect(),

@@ -8,7 +8,7 @@ use crate::mechanics::{Constraint, Inequality, ROUNDED_ZERO, System};
 use crate::problem::{MAX_LAWS, Requirement};
 use crate::study::scope::Scope;
 
-/// Four for each coordinate of the largest state.
+/// Their rank is found with dense matrices, at a cost that grows as the cube of their number.
 const MAX_CONSTRAINTS: usize = 240;
 
 /// What messages call one of the system's equations. The study states the first `stated`, and the rest are quaternions'.
@@ -90,7 +90,7 @@ pub fn check_contact_count(item: &Item, inequalities: &[Inequality]) -> Result<(
 /// The constraint that `value` is zero.
 fn constraint(scope: Scope, item: &Item, value: Expr) -> Result<Constraint> {
     let Scope { graph: g, state, .. } = scope;
-    let slopes: Vec<Expr> = state.velocities.iter().map(|&velocity| g.partial(value, velocity)).collect();
+    let slopes = g.gradient(value, &state.velocities);
     let is_holonomic = !g.depends_on(&[value], &state.velocities);
     let is_identity = !state.coordinates.is_empty()
         && scope.folded_value(value).is_some_and(|value| value.abs() < ROUNDED_ZERO);

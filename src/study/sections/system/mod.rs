@@ -53,6 +53,11 @@ const KEYS: &[&str] = &[
     "joints",
 ];
 
+/// The factors of a full mass matrix are straight-line code, whose length is the cube of its size.
+const MAX_COUPLED: usize = 100;
+/// With no more coordinates than this, a system may have any coupling.
+const MAX_UNEXAMINED: usize = 60;
+
 type AddTerm = fn(&mut System, &Graph, Expr);
 
 /// The keys that hold one expression each.
@@ -179,6 +184,7 @@ pub fn read_with(
     requirements.extend(masses.requirements);
     warnings.extend(masses.warnings);
 
+    check_coupling(g, table, &system)?;
     if !constraint_items.is_empty() {
         redundancy::examine(scope, &mut system, &constraint_items, !frames.is_empty())?;
     }
@@ -244,6 +250,16 @@ fn add_forces_and_rates(scope: Scope, table: &Item, system: &mut System) -> Resu
     let canonical = 2 * scope.state_names().canonical_pairs;
     for (rate, item) in system.rates[canonical..].iter_mut().zip(first_order_entries(table)?) {
         *rate = scope.load(item)?;
+    }
+    Ok(())
+}
+
+fn check_coupling(g: &Graph, table: &Item, system: &System) -> Result<()> {
+    if system.state.coordinates.len() > MAX_UNEXAMINED && system.is_more_coupled_than(g, MAX_COUPLED) {
+        return Err(table.error(format!(
+            "the kinetic energy and the constraints couple too many coordinates: solving for the accelerations may take as \
+             much work as for {MAX_COUPLED} that are all coupled; list neighbours next to each other, or use Cartesian coordinates"
+        )));
     }
     Ok(())
 }
