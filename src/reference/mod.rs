@@ -1,7 +1,7 @@
 //! The plain f64 integrator, whose job is to disagree when anything else is wrong.
 //!
 //! It evaluates the mass matrix and the forces as they were derived, before any identity, solves
-//! densely with pivoting, and uses the standard library's functions. It shares no code with kernels.
+//! them with pivoting, and uses the standard library's functions. It shares no code with kernels.
 
 mod active_set;
 mod collocation;

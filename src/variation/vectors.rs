@@ -213,9 +213,6 @@ impl<'a> Tangents<'a> {
         starts.iter().map(|start| self.add_vector(start)).collect()
     }
 
-    /// `orthogonal` is a vector after Gram-Schmidt. Sticking, lasting contact and a map's singular Jacobian leave some
-    /// vectors only their rounding errors, whose growth would pass for an exponent. Such a vector is zero, or during
-    /// the transient starts afresh.
     /// The vectors after a step and Gram-Schmidt. Only the renormalisation may use these expressions.
     pub fn orthogonalised(&mut self, vectors: &[TangentVector]) -> Vec<Vec<Expr>> {
         let g = self.g;
@@ -235,8 +232,9 @@ impl<'a> Tangents<'a> {
         results
     }
 
-    /// `orthogonal` is a vector after Gram-Schmidt. Sticking and lasting contact leave some vectors only their rounding
-    /// errors, whose growth would pass for an exponent. Such a vector is zero, or during the transient starts afresh.
+    /// `orthogonal` is a vector after Gram-Schmidt. Sticking, lasting contact and a map's singular Jacobian leave some
+    /// vectors only their rounding errors, whose growth would pass for an exponent. Such a vector is zero, or during
+    /// the transient starts afresh.
     pub fn unless_collapsed(&mut self, vector: &TangentVector, orthogonal: Vec<Expr>) -> Vec<Expr> {
         let g = self.g;
         let precision = self.problem.solver.precision;

@@ -211,7 +211,7 @@ fn what_is_too_large_is_refused() {
     }
 }
 
-/// Fermi, Pasta and Ulam (1955) saw all but 3% of the energy return, after 157 periods (Dauxois, Peyrard and Ruffo, 2005).
+/// Fermi, Pasta and Ulam (1955) saw all but 3% of the energy return, after 157 periods.
 /// They took leapfrog steps with h² = 1/8, which to second order take h²/12 times the stiffness from the mass matrix.
 /// Without that, SciPy's DOP853 has 0.98118 return after 146.25 periods.
 fn the_energy_of_the_fput_chain_returns() {
