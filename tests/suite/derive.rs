@@ -211,7 +211,7 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("duffing-hysteresis", 24),
     ("standard-map", 56),
     ("oregonator", 11),
-    ("fput", 1),
+    ("fput", 306),
     ("kramers", 6),
     ("stochastic-resonance", 25),
     ("stick-slip", 37),
