@@ -1,5 +1,6 @@
 //! With `auto`, a GPU that cannot be opened, fails its probe or does not compile the kernel gives way to the CPU.
 
+use super::device::check_fits_a_gpu;
 use super::{Device, DeviceChoice, Engine, Tamper};
 use crate::error::{Error, Result};
 use crate::problem::Problem;
@@ -11,6 +12,12 @@ pub fn open_engines(
     devices: &[Device],
     tamper: Tamper,
 ) -> Result<Vec<Engine>> {
+    // The devices may have been selected for the same system without its tangent vectors.
+    let devices = if *choice == DeviceChoice::Auto && check_fits_a_gpu(problem).is_err() {
+        &[Device::Cpu]
+    } else {
+        devices
+    };
     Engine::on_each(problem, devices, tamper).or_else(|error| fall_back(error, problem, choice, tamper))
 }
 

@@ -34,13 +34,6 @@ impl Pair {
     }
 }
 
-/// For each term, the positions of the known angles that have it.
-type Holders = FxHashMap<Monomial, Vec<usize>>;
-
-fn sharing_a_term(holders: &Holders, sum: &Polynomial) -> Vec<usize> {
-    sum.terms().filter_map(|(monomial, _)| holders.get(monomial)).flatten().copied().collect()
-}
-
 /// `roots`, with as few sine-cosine pairs of `moving` angles as sums and differences allow.
 pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
     let changing = g.dependents(roots, moving);
@@ -60,30 +53,38 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
     wanted.truncate(MAX_ANGLES);
 
     let mut known: Vec<(Polynomial, Pair)> = Vec::new();
-    let mut holders = Holders::default();
-    let mut by_terms = FxHashMap::default();
+    // Positions in `known`: of the angles that have a term, and of those that have just these terms.
+    let mut holders = FxHashMap::<Monomial, Vec<usize>>::default();
+    let mut by_terms = FxHashMap::<_, Vec<usize>>::default();
     let key = |sum: &Polynomial| sum.terms().map(|(m, c)| (m.clone(), c.to_bits())).collect::<Vec<_>>();
     let mut replacements = ExprMap::default();
     for (angle, (sign, sum)) in wanted {
-        let split = |(part, first): &(Polynomial, Pair), side: f64| {
-            let (rest_sign, rest) = sum.clone().plus(-side, part).with_leading_plus();
-            let second: &Pair = by_terms.get(&key(&rest))?;
-            Some((first.signed(g, side), second.signed(g, rest_sign)))
+        // The known angles that equal the sum less a part, but for this sign.
+        let rests = |part: usize, side: f64| {
+            let (rest_sign, rest) = sum.clone().plus(-side, &known[part].0).with_leading_plus();
+            Some((rest_sign, by_terms.get(&key(&rest))?))
         };
-        // One of the two parts shares a term with the sum, and the other shares one with the sum or with the first.
-        let mut parts = BTreeSet::from_iter(sharing_a_term(&holders, &sum));
-        let terms: BTreeSet<&Monomial> =
-            parts.iter().flat_map(|&part| known[part].0.terms()).map(|(term, _)| term).collect();
-        parts.extend(terms.into_iter().flat_map(|term| &holders[term]));
-        let splits =
-            parts.iter().flat_map(|&part| [split(&known[part], 1.0), split(&known[part], -1.0)]).flatten();
+        let split = |part: usize, side: f64| {
+            let (rest_sign, rests) = rests(part, side)?;
+            Some((known[part].1.signed(g, side), known[rests[0]].1.signed(g, rest_sign)))
+        };
+        // One of the two parts shares a term with the sum.
+        let mut parts = BTreeSet::new();
+        for &part in sum.terms().filter_map(|(monomial, _)| holders.get(monomial)).flatten() {
+            for (_, others) in [rests(part, 1.0), rests(part, -1.0)].into_iter().flatten() {
+                parts.insert(part);
+                parts.extend(others);
+            }
+        }
+        let splits = parts.iter().flat_map(|&part| [split(part, 1.0), split(part, -1.0)]).flatten();
         let best = splits.min_by_key(|(a, b)| a.chain.max(b.chain)).map(|(a, b)| a.plus(g, b));
         let own = Pair { sin: g.unary(Unary::Sin, angle), cos: g.unary(Unary::Cos, angle), chain: 0 };
         let derived = best.filter(|pair| pair.chain <= MAX_CHAIN);
-        let pair = by_terms.get(&key(&sum)).copied().or(derived).unwrap_or(own.signed(g, sign));
+        let same = by_terms.get(&key(&sum)).map(|same| known[same[0]].1);
+        let pair = same.or(derived).unwrap_or(own.signed(g, sign));
         replacements.insert(own.sin, g.scale(sign, pair.sin));
         replacements.insert(own.cos, pair.cos);
-        by_terms.insert(key(&sum), pair);
+        by_terms.entry(key(&sum)).or_default().push(known.len());
         for (monomial, _) in sum.terms() {
             holders.entry(monomial.clone()).or_default().push(known.len());
         }

@@ -2,7 +2,8 @@
 
 use std::cell::{Ref, RefCell};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 use super::ir::{Definition, Variable};
 use super::{
@@ -223,7 +224,7 @@ impl Builder {
                 let value = self.kernel.borrow().data[known as usize];
                 self.real(value)
             }
-            None => self.emit(Op::Apply(Operator::Fetch, vec![position.value]), Type::Real),
+            None => self.emit(Op::Apply(Operator::Fetch, smallvec![position.value]), Type::Real),
         }
     }
 
@@ -274,7 +275,11 @@ impl Builder {
 
         let results: Vec<_> = results.into_iter().map(|(name, term)| (name, term.value)).collect();
         let mut kernel = self.kernel.borrow_mut();
-        prune(&kernel, &mut body, &mut results.iter().map(|&(_, value)| value).collect());
+        let mut used = vec![false; kernel.values.len()];
+        for (_, value) in &results {
+            used[value.0] = true;
+        }
+        prune(&kernel, &mut body, &mut used);
         let parameters = parameters.iter().map(|term| term.value).collect();
         kernel.functions.push(Function { name: name.to_owned(), purpose, parameters, body, results });
         FunctionId(kernel.functions.len() - 1)
@@ -318,20 +323,28 @@ impl Builder {
         function
     }
 
+    /// Takes the kernel out of the builder.
     pub fn finish(&self, phases: Vec<FunctionId>) -> Kernel {
         let sin_cos = self.library.borrow().get(super::elementary::SIN_COS).copied();
-        Kernel { phases, sin_cos, ..self.kernel.borrow().clone() }
+        let kernel = self.kernel.replace(Self::new(self.precision()).kernel.into_inner());
+        Kernel { phases, sin_cos, ..kernel }
     }
 }
 
 /// Drops the values that nothing uses.
-fn prune(kernel: &Kernel, body: &mut Vec<Statement>, used: &mut FxHashSet<Value>) {
+fn prune(kernel: &Kernel, body: &mut Vec<Statement>, used: &mut [bool]) {
     body.reverse();
     body.retain_mut(|statement| {
-        used.extend(statement.operands());
+        for operand in statement.operands() {
+            used[operand.0] = true;
+        }
         match statement {
-            Statement::Let(value) if !used.contains(value) => return false,
-            Statement::Let(value) => used.extend(kernel.values[value.0].op.operands()),
+            Statement::Let(value) if !used[value.0] => return false,
+            Statement::Let(value) => {
+                for operand in kernel.values[value.0].op.operands() {
+                    used[operand.0] = true;
+                }
+            }
             Statement::If { body, .. } | Statement::Loop { body, .. } => prune(kernel, body, used),
             _ => {}
         }

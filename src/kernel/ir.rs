@@ -1,6 +1,8 @@
 //! Values are assigned once; variables and structured control flow carry everything else.
 //! A back end must not reassociate anything.
 
+use smallvec::SmallVec;
+
 use crate::precision::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,14 +71,17 @@ pub enum Operator {
     Fetch,
 }
 
+/// An operator's operands take no allocation, of which a large kernel would need millions.
+pub type Operands = SmallVec<[Value; 3]>;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// The bits of an f64, whatever the type. Constants are not statements: they are valid anywhere.
     Constant(u64),
     Parameter,
     Read(VariableId),
-    Apply(Operator, Vec<Value>),
-    Call(FunctionId, Vec<Value>),
+    Apply(Operator, Operands),
+    Call(FunctionId, Operands),
     /// One of a call's results.
     Result(Value, usize),
 }

@@ -15,7 +15,7 @@ pub fn pair_sines(kernel: &mut Kernel, functions: &[FunctionId]) {
     for function in functions {
         for (first, second) in pairs(kernel, &kernel.functions[function.0], sin_cos) {
             let angles = [first, second].map(|call| kernel.values[call.0].op.operands()[0]);
-            kernel.values[first.0].op = Op::Call(pair_function, angles.into());
+            kernel.values[first.0].op = Op::Call(pair_function, angles[..].into());
             let body = &mut kernel.functions[function.0].body;
             body.retain(|statement| !matches!(statement, Statement::Let(value) if *value == second));
             for definition in &mut kernel.values {

@@ -5,6 +5,7 @@
 //! the others runs after its own round's call, and passes values on in variables.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 
 use super::ir::{Definition, Variable};
 use super::{FunctionId, Kernel, Limit, Op, Operator, Statement, Storage, Type, Value, VariableId};
@@ -41,7 +42,8 @@ pub fn rerolled(
     let stage = roller.read(counter, &mut body);
     for (k, segment) in segments.iter().enumerate().take(calls.len()).skip(1) {
         let round = roller.constant(Type::Int, (k - 1) as f64);
-        let condition = roller.define(Op::Apply(Operator::Equal, vec![stage, round]), Type::Bool, &mut body);
+        let condition =
+            roller.define(Op::Apply(Operator::Equal, smallvec![stage, round]), Type::Bool, &mut body);
         let mut block =
             Block { statements: Vec::new(), copies: FxHashMap::from_iter([(calls[k - 1], call)]) };
         for &value in segment {
@@ -71,7 +73,7 @@ pub fn rerolled(
         }
     }
     let one = roller.constant(Type::Int, 1.0);
-    let next_stage = roller.define(Op::Apply(Operator::Add, vec![stage, one]), Type::Int, &mut body);
+    let next_stage = roller.define(Op::Apply(Operator::Add, smallvec![stage, one]), Type::Int, &mut body);
     body.push(Statement::Assign(counter, next_stage));
 
     let mut statements = roller.preamble;

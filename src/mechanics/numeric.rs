@@ -89,13 +89,20 @@ impl Residuals {
     }
 }
 
-/// The solution, if the matrix is large, square and far from singular. Its rows and columns have been scaled.
+/// The shortest solution, if the matrix is large and its rows are far from dependent. Rows and columns have been scaled.
 fn by_elimination(matrix: &DMatrix<f64>, right: &DVector<f64>) -> Option<DVector<f64>> {
-    if matrix.ncols() <= LARGE || !matrix.is_square() {
+    if matrix.ncols() <= LARGE {
         return None;
     }
-    let factors = matrix.clone().lu();
-    factors.solve(right).filter(|_| factors.u().diagonal().amin() > 1e-6)
+    if matrix.is_square() {
+        let factors = matrix.clone().lu();
+        return factors.solve(right).filter(|_| factors.u().diagonal().amin() > 1e-6);
+    }
+    let mut products = matrix * matrix.transpose();
+    // A row of zeros asks for no change.
+    products.set_diagonal(&products.diagonal().map(|square| if square == 0.0 { 1.0 } else { square }));
+    let factors = products.cholesky().filter(|factors| factors.l_dirty().diagonal().amin() > 1e-2)?;
+    Some(matrix.tr_mul(&factors.solve(right)))
 }
 
 /// An orthonormal basis of what is perpendicular to these rows, and the rows that follow from earlier ones.

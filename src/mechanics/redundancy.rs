@@ -116,6 +116,11 @@ fn groups(rank: &Rank, relations: &[DVector<f64>]) -> Vec<RedundantGroup> {
     groups
 }
 
+fn is_regular(mass: &DMatrix<f64>) -> bool {
+    let scale = mass.diagonal().map(|m| if m == 0.0 { 1.0 } else { m.abs().sqrt().recip() });
+    complement(&mass.map_with_location(|i, j, entry| scale[i] * entry * scale[j]), 1e-10).1.is_empty()
+}
+
 fn matrix_at(g: &Graph, rows: &[Vec<Expr>], point: &ExprMap<f64>) -> DMatrix<f64> {
     DMatrix::from_row_slice(rows.len(), rows[0].len(), &g.values_at(&rows.concat(), |symbol| point[&symbol]))
 }
@@ -222,15 +227,16 @@ impl System {
     pub fn regularize(&mut self, g: &Graph, point: &ExprMap<f64>) {
         let equations = self.equations(g);
         let jacobian = ConstraintJacobian::stated(g, self);
-        let state = self.ordinary_state(g, &jacobian, point);
-        let mass = matrix_at(g, &equations.mass, &state);
-        let rows = matrix_at(g, &jacobian.rows, &state);
-        let scale = DMatrix::from_diagonal(
-            &mass.diagonal().map(|m| if m == 0.0 { 1.0 } else { m.abs().sqrt().recip() }),
-        );
-        if complement(&(&scale * &mass * &scale), 1e-10).1.is_empty() {
+        let is_constant = g.dependents(&equations.mass.concat(), &self.state.moving()).is_empty();
+        if is_constant && is_regular(&matrix_at(g, &equations.mass, point)) {
             return;
         }
+        let state = self.ordinary_state(g, &jacobian, point);
+        let mass = matrix_at(g, &equations.mass, &state);
+        if is_regular(&mass) {
+            return;
+        }
+        let rows = matrix_at(g, &jacobian.rows, &state);
         for (constraint, row) in self.constraints.iter_mut().zip(rows.row_iter()) {
             let inertia = mass.trace() / mass.nrows() as f64 / row.norm_squared();
             if g.is_zero(constraint.inertia) && inertia.is_finite() {

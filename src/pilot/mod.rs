@@ -10,6 +10,7 @@ mod budget;
 mod column_scales;
 mod constrained;
 mod coverage;
+mod families;
 mod formula_scales;
 mod growth;
 mod instability;

@@ -6,6 +6,7 @@ use std::f64::consts::TAU;
 
 use super::angles::Angles;
 use super::constrained::{coordinates_and_velocities, noisy_tangent_parts};
+use super::families::long_families;
 use super::terms::{Terms, point};
 use super::trial::Lane;
 use crate::expr::{Binary, Node, Unary};
@@ -23,8 +24,8 @@ pub const STEPS_PER_SWING: f64 = 30.0;
 const DECAYED: f64 = 1e-5;
 /// A trace of less than this share of its component's size may be the tight run's error.
 const LEAST_TRACE: f64 = 1e-12;
-/// No coupled angle's scale is less than this share of the largest.
-const LEAST_ANGLE: f64 = 0.01;
+/// No coupled angle's scale, nor that of a long family's coordinate, is less than this share of the largest.
+const LEAST_SHARE: f64 = 0.01;
 
 /// The sizes along one trajectory. Lists by component go on with the integrals.
 #[derive(Clone)]
@@ -114,6 +115,9 @@ impl Scales {
             scales.follow_traces(problem, rates, lane);
         }
         scales.compare_angles(problem, angles);
+        for family in long_families(problem) {
+            scales.compare_coordinates(problem, &family);
+        }
         for (k, level) in noisy_tangent_parts(problem, &scales.magnitudes) {
             scales.components[k] = level;
             scales.cancelled[k] = level;
@@ -125,17 +129,22 @@ impl Scales {
     /// Angles share a unit. So an error counts against one turn at most, and the link of a chain that the motion has
     /// hardly reached is held to a share of what the others move.
     fn compare_angles(&mut self, problem: &Problem, angles: &Angles) {
-        let coordinates = problem.ode.layout().coordinates();
-        let velocities = angles.coupled.iter().filter(|k| coordinates.contains(k));
-        let velocities: Vec<usize> = velocities.map(|k| k + coordinates.len()).collect();
         for &k in &angles.periodic {
             self.components[k] = self.components[k].min(TAU);
         }
-        for group in [&angles.coupled, &velocities] {
+        self.compare_coordinates(problem, &angles.coupled);
+    }
+
+    /// Holds each of these components to a share of what the others move, and their velocities likewise.
+    fn compare_coordinates(&mut self, problem: &Problem, components: &[usize]) {
+        let coordinates = problem.ode.layout().coordinates();
+        let velocities = components.iter().filter(|k| coordinates.contains(k));
+        let velocities: Vec<usize> = velocities.map(|k| k + coordinates.len()).collect();
+        for group in [components, &velocities] {
             let moving = group.iter().filter(|&&k| self.noise_levels[k] == 0.0);
             let largest = moving.map(|&k| self.components[k]).fold(0.0, f64::max);
             for &k in group {
-                self.components[k] = self.components[k].max(LEAST_ANGLE * largest);
+                self.components[k] = self.components[k].max(LEAST_SHARE * largest);
             }
         }
     }

@@ -60,7 +60,7 @@ fn fold_the_test_for_nan(kernel: &mut Kernel) {
     let Some(&constant) = operands.find(|operand| is_constant[operand.0]) else { return };
     for value in &mut kernel.values {
         if let Op::Apply(Operator::IsFinite, _) = value.op {
-            value.op = Op::Apply(Operator::Equal, vec![constant; 2]);
+            value.op = Op::Apply(Operator::Equal, vec![constant; 2].into());
         }
     }
 }

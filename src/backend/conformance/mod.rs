@@ -203,7 +203,7 @@ mod tests {
                         let zero = crate::kernel::Value(kernel.values.len());
                         kernel.values.push(kernel.values[k].clone());
                         kernel.values[zero.0].op = Op::Constant(0);
-                        kernel.values[k].op = Op::Apply(Operator::Opaque, vec![zero]);
+                        kernel.values[k].op = Op::Apply(Operator::Opaque, vec![zero].into());
                     }
                 }
                 Ok(Box::new(CpuProgram::new(&kernel)) as Box<dyn Program>)
