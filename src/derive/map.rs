@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::formulas::{mode_names, shown_system};
 use super::outline::{Line, Section, Side, figure, point_taken};
-use crate::expr::{Expr, latex_name};
+use crate::expr::{Expr, Partials, latex_name};
 use crate::mechanics::{System, eigenvalues};
 use crate::problem::Problem;
 
@@ -27,8 +27,8 @@ fn modulus(z: &Complex<f64>) -> f64 {
 /// Row by row.
 fn jacobian(problem: &Problem, system: &System) -> Vec<Vec<Expr>> {
     let g = &*problem.graph;
-    let columns: Vec<Vec<Expr>> =
-        system.state.first_order.iter().map(|&x| g.partials(&system.rates, x)).collect();
+    let partials = Partials::new(g, &system.rates);
+    let columns: Vec<Vec<Expr>> = system.state.first_order.iter().map(|&x| partials.by(x)).collect();
     (0..columns.len()).map(|i| columns.iter().map(|column| column[i]).collect()).collect()
 }
 

@@ -68,9 +68,10 @@ pub fn share_angles(g: &Graph, roots: &[Expr], moving: &ExprSet) -> Vec<Expr> {
             let (rest_sign, rests) = rests(part, side)?;
             Some((known[part].1.signed(g, side), known[rests[0]].1.signed(g, rest_sign)))
         };
-        // One of the two parts shares a term with the sum.
+        // Each term of the sum is in one of the two parts, so the holders of its rarest term lead to all splits.
+        let holders_of = |(monomial, _)| holders.get(monomial).map_or(&[][..], Vec::as_slice);
         let mut parts = BTreeSet::new();
-        for &part in sum.terms().filter_map(|(monomial, _)| holders.get(monomial)).flatten() {
+        for &part in sum.terms().map(holders_of).min_by_key(|holders| holders.len()).unwrap_or_default() {
             for (_, others) in [rests(part, 1.0), rests(part, -1.0)].into_iter().flatten() {
                 parts.insert(part);
                 parts.extend(others);

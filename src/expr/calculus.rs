@@ -63,6 +63,18 @@ impl Graph {
         changing.iter().copied().filter(|&part| !is_linear(part)).min()
     }
 
+    /// The symbols of `e` that stand in no function and no power, in ascending order. No other has a linear coefficient.
+    pub fn outer_symbols(&self, e: Expr) -> Vec<Expr> {
+        use Binary::{Add, Div, Mul, Sub};
+        let is_arithmetic =
+            |node: Node| matches!(node, Node::Unary(Unary::Neg, _) | Node::Binary(Add | Sub | Mul | Div, ..));
+        let functions = self.reachable(&[e]).into_iter().filter(|&(_, node)| !is_arithmetic(node));
+        let inner = self.symbols_in(&functions.flat_map(|(_, node)| node.operands()).collect::<Vec<_>>());
+        let mut symbols = self.symbols_in(&[e]);
+        symbols.retain(|symbol| inner.binary_search(symbol).is_err());
+        symbols
+    }
+
     /// The sum of `|x de/dx|` over `symbols`: how far relative changes in them move `e`.
     pub fn sensitivity(&self, e: Expr, symbols: &[Expr]) -> Expr {
         let used = self.symbols_in(&[e]).into_iter().filter(|symbol| symbols.contains(symbol));

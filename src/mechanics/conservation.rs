@@ -61,9 +61,9 @@ impl System {
         coordinate: usize,
     ) -> bool {
         if matches!(self.formulation, Formulation::Equations(_)) {
- return false;
- }
- let symbol = self.generalized_coordinates()[coordinate];
+            return false;
+        }
+        let symbol = self.generalized_coordinates()[coordinate];
         holders.iter().all(|holder| {
             let switches = holder.dependents(symbol).into_iter().filter(|&node| g.is_switch_of_energy(node));
             switches.count() == 0 && self.vanishes(g, holder.by(symbol)[0])

@@ -15,26 +15,40 @@ fn work_of_row(entries: usize) -> usize {
     entries * (entries + 1) / 2
 }
 
+/// `rows` has the columns before the diagonal in which each row has an entry. The last row is eliminated first.
+fn takes_more_work(mut rows: Vec<BTreeSet<usize>>, full_rows: usize) -> bool {
+    let allowed = work_of_full_matrix(full_rows);
+    let mut work = 0;
+    while let Some(mut row) = rows.pop() {
+        work += work_of_row(row.len());
+        if work > allowed {
+            return true;
+        }
+        // Its entries pass to the last of the rows that it changes.
+        if let Some(parent) = row.pop_last() {
+            rows[parent].append(&mut row);
+        }
+    }
+    false
+}
+
+/// Whether [`solve_linear`](super::solve_linear) would take more work than for a full matrix of this many rows.
+pub fn is_fuller_than(g: &Graph, matrix: &[Vec<Expr>], full_rows: usize) -> bool {
+    let last = matrix.len().saturating_sub(1);
+    let mut rows = vec![BTreeSet::new(); matrix.len()];
+    for (i, row) in matrix.iter().enumerate() {
+        for (j, _) in g.nonzero(row).into_iter().filter(|&(j, _)| j != i) {
+            rows[last - i.min(j)].insert(last - i.max(j));
+        }
+    }
+    takes_more_work(rows, full_rows)
+}
+
 impl System {
     /// Whether the factors would take more work than those of this many coordinates that are all coupled.
     pub fn is_more_coupled_than(&self, g: &Graph, coordinates: usize) -> bool {
-        if self.state.coordinates.len() + self.constraints.len() <= coordinates {
-            return false;
-        }
-        let allowed = work_of_full_matrix(coordinates);
-        let mut rows = self.lower_pattern(g);
-        let mut work = 0;
-        // As in `Factors`, the last row goes first. Its entries pass to the last of the rows that it changes.
-        while let Some(mut row) = rows.pop() {
-            work += work_of_row(row.len());
-            if work > allowed {
-                return true;
-            }
-            if let Some(parent) = row.pop_last() {
-                rows[parent].append(&mut row);
-            }
-        }
-        false
+        self.state.coordinates.len() + self.constraints.len() > coordinates
+            && takes_more_work(self.lower_pattern(g), coordinates)
     }
 
     /// The columns before the diagonal in which each row of the KKT matrix may have an entry. The constraints come first.

@@ -22,8 +22,8 @@ impl System {
             forces: vec![g.number(0.0); pairs],
         };
         self.rates[..pairs].copy_from_slice(&hamiltonian.velocities(g));
-        for (rate, &coordinate) in self.rates[pairs..].iter_mut().zip(&hamiltonian.coordinates) {
-            *rate = g.neg(g.partial(value, coordinate));
+        for (rate, slope) in self.rates[pairs..].iter_mut().zip(g.gradient(value, &hamiltonian.coordinates)) {
+            *rate = g.neg(slope);
         }
         self.formulation = Formulation::Hamiltonian(hamiltonian);
     }
@@ -43,7 +43,7 @@ impl System {
 impl Hamiltonian {
     /// `dH/dp`
     pub fn velocities(&self, g: &Graph) -> Vec<Expr> {
-        self.momenta.iter().map(|&momentum| g.partial(self.value, momentum)).collect()
+        g.gradient(self.value, &self.momenta)
     }
 
     /// The Legendre transform `p q' - H`, in terms of the coordinates and the momenta.

@@ -32,6 +32,7 @@ pub use bodies::Particle;
 pub use constraints::{Constraint, ConstraintJacobian, KktSolver, Motion, Projection};
 pub use controller::{Actuator, ControlLaw, Sampler, SensorNoise, TrackingError, integrand};
 pub use corner::{Boundary, Corner};
+pub use coupling::is_fuller_than;
 pub use elimination::solve_linear;
 pub use equations::Equations;
 pub use factorise::{Factors, Pivot};

@@ -26,7 +26,7 @@ impl Angles {
             if !arguments.insert(argument) {
                 continue;
             }
-            for symbol in g.symbols_in(&[argument]) {
+            for symbol in g.outer_symbols(argument) {
                 let Some(k) = components.iter().position(|&component| component == symbol) else { continue };
                 match g.linear_coefficient(argument, symbol).and_then(|multiple| g.value(multiple)) {
                     // A large whole number is a wavenumber, and its component a length.

@@ -15,6 +15,9 @@ use super::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
 
 /// The most steps of the search in one expression. Past them, what remains is left as typed, which is always equal.
 const MAX_WORK: usize = 1_000_000;
+/// In a system with more moving symbols than this, a sum of more than so many harmless terms is not looked into.
+const MAX_SYMBOLS_IN_FULL: usize = 250;
+const MAX_TERMS: usize = 100;
 
 /// The passes work in a graph of their own. The simplifier orders terms by their age, so in the study's graph the nodes
 /// of a fruitless search could change the last bits of results.
@@ -44,6 +47,20 @@ impl Workspace {
     }
 }
 
+/// The sums of more than [`MAX_TERMS`] in which no node is suspect.
+fn find_long_sums(nodes: &[(Expr, Node)], is_suspect: impl Fn(&(Expr, Node)) -> bool) -> ExprSet {
+    // The terms of each node that holds nothing suspect.
+    let mut terms = ExprMap::<usize>::default();
+    for &(e, node) in nodes {
+        if !is_suspect(&(e, node)) && node.operands().all(|a| terms.contains_key(&a)) {
+            let count =
+                if let Node::Binary(Binary::Add | Binary::Sub, a, _) = node { terms[&a] + 1 } else { 1 };
+            terms.insert(e, count);
+        }
+    }
+    terms.into_iter().filter(|&(_, count)| count > MAX_TERMS).map(|(e, _)| e).collect()
+}
+
 impl Graph {
     /// An equal expression that can be evaluated and differentiated wherever the function of `root` is smooth. `fixed`
     /// has the number for each fixed input, and `moving` the symbols that change along a trajectory. The parts in `closed`
@@ -55,7 +72,7 @@ impl Graph {
                 || closed.contains(&e)
                 || self.is_choice_of_form(node)
         };
-        let nodes = self.reachable_through(&[root], |e, node| if is_opaque(e, node) { 0 } else { 3 });
+        let mut nodes = self.reachable_through(&[root], |e, node| if is_opaque(e, node) { 0 } else { 3 });
         let may_be_indeterminate = |&(_, node): &(Expr, Node)| match node {
             Node::Binary(Binary::Div, _, divisor) => {
                 let fixed_value = fixed.get(&divisor).and_then(|&number| self.value(number));
@@ -69,6 +86,16 @@ impl Graph {
         };
         if !nodes.iter().any(may_be_indeterminate) {
             return root;
+        }
+
+        // Each member of a large system may read the same mean field.
+        let mut long_sums = ExprSet::default();
+        if moving.len() > MAX_SYMBOLS_IN_FULL {
+            long_sums = find_long_sums(&nodes, may_be_indeterminate);
+        }
+        let is_opaque = |e: Expr, node: Node| is_opaque(e, node) || long_sums.contains(&e);
+        if !long_sums.is_empty() {
+            nodes = self.reachable_through(&[root], |e, node| if is_opaque(e, node) { 0 } else { 3 });
         }
 
         let mut space = Workspace {

@@ -79,7 +79,10 @@ impl Periodic {
     fn without_turns(&self, g: &Graph, argument: Expr, period: Expr) -> (Expr, Expr) {
         let mut rest = argument;
         let mut wholes = g.number(0.0);
-        let used = g.symbols_in(&[argument]);
+        if self.windings.is_empty() {
+            return (rest, wholes);
+        }
+        let used = g.outer_symbols(argument);
         for winding in self.windings.iter().filter(|winding| used.binary_search(&winding.turns).is_ok()) {
             let per_turn = g.linear_coefficient(rest, winding.turns).and_then(|c| g.value(g.div(c, period)));
             if let Some(periods) = per_turn

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::add_forces_and_rates;
+use super::{MAX_COUPLED, add_forces_and_rates, too_coupled};
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::{Equation, Expr, ExprMap, Resolver, parse_equation};
-use crate::mechanics::{Formulation, System, TypedEquations, solve_linear};
+use crate::mechanics::{Formulation, System, TypedEquations, is_fuller_than, solve_linear};
 use crate::study::scope::Scope;
 
 /// `list` is the table's `equations`.
@@ -40,6 +40,9 @@ pub(super) fn read(scope: Scope, table: &Item, list: &Item) -> Result<System> {
         add_equation(scope, item, sides, &mut typed)?;
     }
 
+    if is_fuller_than(g, &typed.mass, MAX_COUPLED) {
+        return Err(too_coupled(list, "these equations"));
+    }
     let known = |e: Expr| scope.folded_value(e);
     let vanishes = |e: Expr| system.vanishes(g, scope.ensemble.fold(g, e));
     system.forces = solve_linear(g, &typed.mass, &typed.force, known, vanishes).map_err(|k| {

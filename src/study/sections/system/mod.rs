@@ -20,7 +20,7 @@ pub use hamiltonian::canonical_pairs;
 pub use redundancy::check_derivatives;
 
 use crate::document::Item;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::{Expr, Graph, normalize};
 use crate::mechanics::{Space, System};
 use crate::problem::Requirement;
@@ -256,12 +256,16 @@ fn add_forces_and_rates(scope: Scope, table: &Item, system: &mut System) -> Resu
 
 fn check_coupling(g: &Graph, table: &Item, system: &System) -> Result<()> {
     if system.state.coordinates.len() > MAX_UNEXAMINED && system.is_more_coupled_than(g, MAX_COUPLED) {
-        return Err(table.error(format!(
-            "the kinetic energy and the constraints couple too many coordinates: solving for the accelerations may take as \
-             much work as for {MAX_COUPLED} that are all coupled; list neighbours next to each other, or use Cartesian coordinates"
-        )));
+        return Err(too_coupled(table, "the kinetic energy and the constraints"));
     }
     Ok(())
+}
+
+fn too_coupled(item: &Item, cause: &str) -> Error {
+    item.error(format!(
+        "{cause} couple too many coordinates: solving for the accelerations may take as much work as for \
+         {MAX_COUPLED} that are all coupled; list neighbours next to each other, or use Cartesian coordinates"
+    ))
 }
 
 /// Refuses a coordinate that has no inertia, and warns of one whose inertia is negative. The first `joints`
