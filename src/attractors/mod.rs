@@ -4,7 +4,6 @@
 //! CPU, until each shows a point, a cycle, a torus or a chaotic set that attracts. The records are compared with those
 //! sets, and a trajectory that fits none is the next probe. Nothing here depends on the chunks, the devices or the clock.
 
-mod angles;
 mod basins;
 mod cell;
 mod doubts;

@@ -3,7 +3,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::problem::Problem;
+use crate::problem::{Problem, turns};
 
 /// States of one width, end to end.
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Space {
         let rates = problem.typed_rates();
         let has_rate = |&k: &usize| rates[k] != state.resting_rate(&problem.graph, components[k]);
         Self {
-            turns: super::angles::turns(problem),
+            turns: turns(problem),
             moving: (0..components.len()).filter(has_rate).collect(),
             is_map: problem.is_map(),
             has_impacts: problem.has_impacts(),

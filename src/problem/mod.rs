@@ -28,6 +28,7 @@ mod surface;
 mod switches;
 mod symmetry;
 mod time_rounding;
+mod turns;
 mod watchlist;
 
 use std::sync::Arc;
@@ -57,6 +58,7 @@ pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, margin_of, margins};
 pub use switches::flips;
 pub use symmetry::{Symmetries, Topology};
+pub use turns::turns;
 pub use watchlist::{Watched, Watchlist};
 
 use crate::expr::{Expr, ExprMap, Graph, Unary};

@@ -1,8 +1,8 @@
 //! The shifts of a component, or of the time, that a motion does not notice.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
-use super::{Problem, Trigger};
+use super::{Problem, Trigger, turns};
 use crate::expr::{Binary, Expr, ExprMap, Node, is_whole_periods};
 
 /// A shift that is no period of anything.
@@ -143,7 +143,7 @@ impl<'p> Symmetries<'p> {
     pub fn topologies(&self) -> Vec<Topology> {
         let ode = &self.problem.ode;
         let moving = ode.moving(&self.problem.graph);
-        let circles = self.circles();
+        let turns = turns(self.problem);
         let mut topologies = Vec::new();
         for (k, symbol) in ode.own_components().into_iter().enumerate() {
             let is_assigned = self.roots.iter().any(|root| root.assigns == Some(k));
@@ -155,6 +155,7 @@ impl<'p> Symmetries<'p> {
             } else if self.is_symmetry(symbol, |_| ANY_SHIFT, true) {
                 Topology::Line
             } else {
+                let circles = self.circles(k, turns[k]);
                 let circle = circles.iter().find(|&&(_, period)| self.is_symmetry(symbol, |_| period, true));
                 circle.map_or(Topology::Line, |&(low, period)| Topology::Circle { low, period })
             });
@@ -162,18 +163,18 @@ impl<'p> Symmetries<'p> {
         topologies
     }
 
-    /// The lowest value and the period of each circle that a component may go round: that of a `mod`, a turn, or that
-    /// of an event's `modulo`.
-    fn circles(&self) -> Vec<(f64, f64)> {
+    /// The lowest value and the period of each circle that a component may go round: that of a `mod` in its next value,
+    /// the `turn` that its sines have, or that of an event's `modulo`.
+    fn circles(&self, component: usize, turn: Option<f64>) -> Vec<(f64, f64)> {
         let g = &*self.problem.graph;
         let length = |e: Expr| g.value(self.problem.fold(e)).map(f64::abs).filter(|&length| length > 0.0);
         let mut circles = Vec::new();
-        for root in self.roots.iter().filter(|root| root.assigns.is_some()) {
+        for root in self.roots.iter().filter(|root| root.assigns == Some(component)) {
             if let Node::Binary(Binary::Mod, _, modulus) = g.node(root.expr) {
                 circles.extend(length(modulus).map(|period| (0.0, period)));
             }
         }
-        circles.push((-PI, TAU));
+        circles.extend(turn.into_iter().chain([TAU]).map(|turn| (-turn / 2.0, turn)));
         circles.extend(self.roots.iter().filter_map(|root| length(root.modulo?)).map(|period| (0.0, period)));
         circles.dedup();
         circles

@@ -14,6 +14,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         angles_of_a_map_come_round,
+        a_length_under_a_sine_comes_round,
         a_cyclic_coordinate_need_not_return,
         a_family_is_not_unstable
     );
@@ -120,6 +121,15 @@ fn angles_of_a_map_come_round() {
     assert_close(&orbits(&outcome, "theta")[..2], &[0.0, PI], 1e-12);
     assert_close(&orbits(&outcome, "multiplier_1_re")[..2], &[2.0, 0.75], 1e-12);
     assert_eq!(orbits(&outcome, "stable")[..2], [0.0, 1.0]);
+}
+
+/// Down a washboard of spacing 1, a turn takes 1/√(F² - 1). The same run finds that motion as its attractor.
+fn a_length_under_a_sine_comes_round() {
+    let study = "[system]\nrates = { x = '1.25 - sin(2*pi*x)', y = 'cos(2*pi*x) - y' }\n[solver]\nuntil = 60\n[attractors]\nafter = 30
+        [events.top]\ncrossing = 'y'\ndirection = 'up'\n[orbits]\nevent = 'top'\nup_to = 2\n";
+    let outcome = run(study, "cpu", &[]);
+    assert_close(&orbits(&outcome, "period"), &[4.0 / 3.0], 1e-10);
+    assert_close(&outcome.numbers("out.attractors.csv", "period"), &[4.0 / 3.0], 1e-6);
 }
 
 /// In any central field the radius repeats. With an extra inverse cube force, its period is still Kepler's.

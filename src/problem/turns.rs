@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 
+use super::{Problem, Trigger, is_whole};
 use crate::expr::{Binary, Expr, ExprMap, ExprSet, Graph, Node, Unary};
-use crate::problem::{Problem, Trigger, is_whole};
 
 /// A sum, taken apart.
 #[derive(Default)]
