@@ -9,14 +9,14 @@ use super::seeds::Seeds;
 use crate::continuation::{self, Catalogue, Cycle, Equations, Solution};
 use crate::error::Result;
 
-/// The search for one length ends when this many candidates have brought nothing new, and as many again as came before
-/// them. It is for a state of up to four components; a larger one costs more, and gets fewer.
-const PATIENCE: usize = 4096;
+/// The search for one length ends when candidates with this many legs have brought nothing new, and as many candidates
+/// again as came before them. It is for a state of up to four components; a larger one costs more, and gets fewer.
+const PATIENCE_IN_LEGS: usize = 4096;
+/// That is at least this many candidates, and this many more for each cell of a sweep.
 const MIN_PATIENCE: usize = 64;
-/// And this many more for each cell of a sweep.
-const PATIENCE_PER_SETTING: usize = 32;
+const PATIENCE_PER_SETTING: usize = 16;
 /// The first batch of each length, and the most legs times components in a batch of all lengths.
-const FIRST_BATCH: usize = 256;
+const FIRST_BATCH: usize = 64;
 const MAX_BATCH: usize = 1 << 19;
 /// The search stops when its orbits have this many numbers in their hits.
 const MAX_NUMBERS: usize = 1 << 24;
@@ -38,19 +38,27 @@ pub struct Found {
 /// The search among the stretches of one length.
 struct Queue<'s> {
     candidates: Candidates<'s>,
+    patience: usize,
     /// How many had been tried when the last new orbit came.
     fruitful: usize,
     is_over: bool,
+}
+
+impl Queue<'_> {
+    /// How many candidates are tried, unless another brings a new orbit.
+    fn limit(&self) -> usize {
+        self.patience + 2 * self.fruitful
+    }
 }
 
 pub fn run(seeds: &Seeds, up_to: usize, rough: &mut ReturnMap, fine: &mut ReturnMap) -> Result<Found> {
     let space = fine.space().clone();
     let components = space.periods.len();
     let settings = 1 + seeds.chains.iter().map(|chain| chain.setting).max().unwrap_or(0);
-    let patience = (PATIENCE * 16 / (components * components).max(16)).max(MIN_PATIENCE)
-        + PATIENCE_PER_SETTING * settings;
-    let queue = |length| Queue {
+    let legs = PATIENCE_IN_LEGS * 16 / (components * components).max(16);
+    let queue = |length: usize| Queue {
         candidates: Candidates::new(&seeds.chains, &space, length),
+        patience: (legs / length).max(MIN_PATIENCE) + PATIENCE_PER_SETTING * settings,
         fruitful: 0,
         is_over: false,
     };
@@ -65,7 +73,7 @@ pub fn run(seeds: &Seeds, up_to: usize, rough: &mut ReturnMap, fine: &mut Return
         for (length, queue) in (1..).zip(&mut queues).filter(|(_, queue)| !queue.is_over) {
             let tried = queue.candidates.tried();
             let room = (MAX_BATCH / (running * length * components.max(components * components / 8))).max(1);
-            let count = tried.max(FIRST_BATCH).min(patience + 2 * queue.fruitful - tried).min(room);
+            let count = tried.max(FIRST_BATCH).min(queue.limit() - tried).min(room);
             let batch = queue.candidates.take(count);
             queue.is_over = batch.len() < count;
             guesses.extend(batch);
@@ -95,7 +103,7 @@ pub fn run(seeds: &Seeds, up_to: usize, rough: &mut ReturnMap, fine: &mut Return
             }));
         }
         for queue in &mut queues {
-            queue.is_over |= queue.candidates.tried() >= patience + 2 * queue.fruitful;
+            queue.is_over |= queue.candidates.tried() >= queue.limit();
         }
         found.is_full = numbers > MAX_NUMBERS;
     }

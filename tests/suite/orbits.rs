@@ -13,6 +13,7 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(
         suite,
         plain,
+        the_henon_map_has_its_published_counts,
         angles_of_a_map_come_round,
         a_length_under_a_sine_comes_round,
         a_cyclic_coordinate_need_not_return,
@@ -87,6 +88,16 @@ fn the_logistic_map_has_all_its_orbits(device: &str) {
     assert_close(&moduli[1..], &orbits(&outcome, "period")[1..], 1e-10);
     assert_close(&orbits(&outcome, "x")[..3], &[0.0, 0.75, (5.0 - 5f64.sqrt()) / 8.0], 1e-12);
     assert_eq!(outcome.numbers("out.orbit_hits.csv", "x").len(), 106);
+}
+
+/// Grassberger, Kantz and Moenig, J. Phys. A 22 (1989) 5217. One of the two fixed points lies outside the attractor.
+fn the_henon_map_has_its_published_counts() {
+    let study = "[system]\nmap = { x = '1 - 1.4*x^2 + y', y = '0.3*x' }\n[initial]\nx = { from = 0, to = 0.1, points = 8 }
+        [solver]\nuntil = 4000\n[events.step]\nevery = 1\n[orbits]\nevent = 'step'\nup_to = 14\n";
+    let hits = orbits(&run(study, "cpu", &[]), "hits");
+    let counts: Vec<usize> =
+        (1..=14).map(|length| hits.iter().filter(|&&hits| hits == length as f64).count()).collect();
+    assert_eq!(counts, [2, 1, 0, 1, 0, 2, 4, 7, 6, 10, 14, 19, 32, 44]);
 }
 
 /// x decays, and gains 1 in each period. Just before that it is 1/(e - 1).
