@@ -82,6 +82,8 @@ mod flow;
 
 mod continuation;
 
+mod manifolds;
+
 mod pilot;
 
 mod check;
@@ -93,6 +95,8 @@ mod output;
 mod rare;
 
 mod orbits;
+
+mod equilibria;
 
 mod attractors;
 

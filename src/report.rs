@@ -13,6 +13,7 @@ pub struct Report {
     pub rare: Option<Rare>,
     pub orbits: Option<OrbitSearch>,
     pub attractors: Option<AttractorSearch>,
+    pub equilibria: Option<EquilibriumSearch>,
     /// Whether a table with a row for each cell is wanted.
     pub has_cells: bool,
     /// The points that an animation shows.
@@ -25,6 +26,11 @@ impl Report {
     pub const ORBIT_HITS: &str = "orbit_hits";
     pub const BRANCHES: &str = "branches";
     pub const BIFURCATIONS: &str = "bifurcations";
+    pub const EQUILIBRIA: &str = "equilibria";
+    pub const EQUILIBRIUM_BRANCHES: &str = "equilibrium_branches";
+    pub const EQUILIBRIUM_BIFURCATIONS: &str = "equilibrium_bifurcations";
+    pub const MANIFOLDS: &str = "manifolds";
+    pub const EQUILIBRIUM_MANIFOLDS: &str = "equilibrium_manifolds";
     pub const ATTRACTORS: &str = "attractors";
 
     // Tables that only pictures read, and two of their columns, whose names no input can have.
@@ -33,6 +39,8 @@ impl Report {
     pub const ORBIT_PATHS: &str = "orbit_paths";
     pub const BRANCH_INPUTS: &str = "branch_inputs";
     pub const BRANCH_HITS: &str = "branch_hits";
+    pub const EQUILIBRIUM_INPUTS: &str = "equilibrium_inputs";
+    pub const EQUILIBRIUM_BRANCH_INPUTS: &str = "equilibrium_branch_inputs";
     pub const PERIOD: &str = "the period";
     pub const BIFURCATION: &str = "the bifurcation";
 
@@ -47,9 +55,17 @@ impl Report {
             if search.follow.is_some() {
                 names.extend([Self::BRANCHES, Self::BIFURCATIONS]);
             }
+            names.extend(search.manifolds.as_ref().map(|_| Self::MANIFOLDS));
         }
         if self.attractors.is_some() {
             names.push(Self::ATTRACTORS);
+        }
+        if let Some(search) = &self.equilibria {
+            names.push(Self::EQUILIBRIA);
+            if search.follow.is_some() {
+                names.extend([Self::EQUILIBRIUM_BRANCHES, Self::EQUILIBRIUM_BIFURCATIONS]);
+            }
+            names.extend(search.manifolds.as_ref().map(|_| Self::EQUILIBRIUM_MANIFOLDS));
         }
         names
     }
@@ -63,6 +79,21 @@ pub struct Follow {
     pub range: [f64; 2],
 }
 
+/// The stable and unstable manifolds that a search grows from its saddles.
+#[derive(Clone, Debug)]
+pub struct ManifoldChoice {
+    /// The numbers that the search's table gives the saddles, in rising order. Empty for the default.
+    pub of: Vec<usize>,
+    /// Of each arm, in sizes of the motion.
+    pub length: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct EquilibriumSearch {
+    pub follow: Option<Follow>,
+    pub manifolds: Option<ManifoldChoice>,
+}
+
 #[derive(Clone, Debug)]
 pub struct OrbitSearch {
     /// The position of the event whose return map is searched.
@@ -70,6 +101,7 @@ pub struct OrbitSearch {
     /// The most hits in one period.
     pub up_to: usize,
     pub follow: Option<Follow>,
+    pub manifolds: Option<ManifoldChoice>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,6 +191,10 @@ pub enum Subject {
     OrbitHits,
     OrbitPaths,
     OrbitBranches,
+    OrbitManifolds,
+    Equilibria,
+    EquilibriumBranches,
+    EquilibriumManifolds,
 }
 
 /// Some of what a search found, to be drawn over a plot's data.

@@ -94,6 +94,8 @@ pub fn summary(summary: &Summary) -> String {
         statistics(summary),
         probabilities(summary),
         rare(summary),
+        equilibria(summary),
+        equilibrium_bifurcations(summary),
         orbits(summary),
         bifurcations(summary),
         attractors(summary),
@@ -284,6 +286,28 @@ fn rare(summary: &Summary) -> Vec<Vec<String>> {
     headed(&["rare event", "probability", "95% interval", "trajectories"], rows)
 }
 
+/// The most bifurcations of one search that are printed.
+const MAX_ROWS: usize = 24;
+
+/// How many equilibria there are of each kind.
+fn equilibria(summary: &Summary) -> Vec<Vec<String>> {
+    let kinds = summary.equilibria().into_iter().flat_map(|found| found.kinds);
+    let rows = kinds.map(|count| vec![count.kind, count.equilibria.to_string(), count.stable.to_string()]);
+    headed(&["kind", "equilibria", "stable"], rows)
+}
+
+fn equilibrium_bifurcations(summary: &Summary) -> Vec<Vec<String>> {
+    let Some(found) = summary.equilibria() else { return Vec::new() };
+    let eight_digits = |value: f64| format!("{:?}", format!("{value:.7e}").parse().unwrap_or(value));
+    let count = found.bifurcations.len();
+    let rows =
+        found.bifurcations.into_iter().take(MAX_ROWS).map(|row| {
+            vec![row.kind, eight_digits(row.at), row.frequency.map(eight_digits).unwrap_or_default()]
+        });
+    let more = (count > MAX_ROWS).then(|| vec![format!("and {} more", count - MAX_ROWS)]);
+    headed(&["bifurcation of equilibria", &found.followed.unwrap_or_default(), "frequency"], rows.chain(more))
+}
+
 /// How many orbits there are of each number of hits.
 fn orbits(summary: &Summary) -> Vec<Vec<String>> {
     let rows = summary.orbit_counts().into_iter().map(|count| {
@@ -300,7 +324,6 @@ fn orbits(summary: &Summary) -> Vec<Vec<String>> {
 }
 
 fn bifurcations(summary: &Summary) -> Vec<Vec<String>> {
-    const MAX_ROWS: usize = 24;
     let (Some(table), Some(name)) = (summary.provenance.finding(Report::BIFURCATIONS), &summary.followed)
     else {
         return Vec::new();

@@ -118,6 +118,31 @@ class Solution(Table):
         return Table(self._native, "attractors")
 
     @property
+    def equilibria(self) -> Table:
+        """A row for each equilibrium that `equilibria={}` found, with its kind and its eigenvalues."""
+        return Table(self._native, "equilibria")
+
+    @property
+    def equilibrium_branches(self) -> Table:
+        """A row for each point of the branches along which they were followed."""
+        return Table(self._native, "equilibrium_branches")
+
+    @property
+    def equilibrium_bifurcations(self) -> Table:
+        """A row for each fold, Hopf point and branch point on those branches."""
+        return Table(self._native, "equilibrium_bifurcations")
+
+    @property
+    def manifolds(self) -> Table:
+        """A row for each point of the stable and unstable manifolds that `orbits.manifolds` asks for."""
+        return Table(self._native, "manifolds")
+
+    @property
+    def equilibrium_manifolds(self) -> Table:
+        """The same for `equilibria.manifolds`."""
+        return Table(self._native, "equilibrium_manifolds")
+
+    @property
     def cells(self) -> Table:
         """A row for each cell, with `x_mean`, `x_sd` and `x_error`. The study must set `output.cells`."""
         return Table(self._native, "cells")

@@ -35,8 +35,8 @@ class Study:
 
     Each keyword is a section of a study file, as a dict: `system`, `define`, `parameters`, `signals`,
     `noise`, `initial`, `ensemble`, `controller`, `solver`, `events`, `measure`, `chaos`, `sensitivity`,
-    `attractors`, `rare`, `orbits`, `output`, and `plot`, which may be a list. With a `source`, they change
-    its keys, and `None` removes one.
+    `attractors`, `rare`, `orbits`, `equilibria`, `output`, and `plot`, which may be a list. With a
+    `source`, they change its keys, and `None` removes one.
 
     Names and expressions may be strings or SymPy objects. A parameter or a start may be a number, an
     expression, an axis (`grid`, `values`), a distribution (`normal` and others) or an array. Arrays pair up

@@ -209,6 +209,8 @@ class Translator:
                 table.extend(self.columns(value, place))
             elif len(path) == 1 and not _has_items(value):
                 raise InputError(f"`{place}` must be a dict, and is a {type(value).__name__}")
+            elif place == "equilibria" and len(value) == 0:
+                changes[key] = {}
             elif len(path) == 1 or (merges and len(path) < _DEEPEST):
                 for name, entry in value.items():
                     add([*path, self.name(name, place)], entry)

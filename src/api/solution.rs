@@ -11,6 +11,7 @@ use crate::report::Report;
 use crate::run::InMemoryRun;
 
 const NO_ORBITS: &str = "no orbits were sought: set `orbits.event` and `orbits.up_to`";
+const NO_EQUILIBRIUM_BRANCHES: &str = "no equilibria were followed: set `equilibria.follow`";
 const NO_BRANCHES: &str = "no orbits were followed: set `orbits.follow`";
 
 /// The format of a picture.
@@ -160,6 +161,34 @@ impl Solution {
         let found = self.finding(Report::ATTRACTORS, "");
         let lack = "no attractors were searched for: set `attractors.after`, and run the whole study";
         found.map_err(|_| Error::Input(lack.to_owned()))
+    }
+
+    /// A row for each equilibrium that `[equilibria]` found: its state, its kind and its eigenvalues.
+    pub fn equilibria(&self) -> Result<&Table> {
+        self.finding(Report::EQUILIBRIA, "no equilibria were sought: add the section `equilibria`")
+    }
+
+    /// A row for each point of the branches along which they were followed.
+    pub fn equilibrium_branches(&self) -> Result<&Table> {
+        self.finding(Report::EQUILIBRIUM_BRANCHES, NO_EQUILIBRIUM_BRANCHES)
+    }
+
+    /// A row for each fold, Hopf point and branch point on those branches.
+    pub fn equilibrium_bifurcations(&self) -> Result<&Table> {
+        self.finding(Report::EQUILIBRIUM_BIFURCATIONS, NO_EQUILIBRIUM_BRANCHES)
+    }
+
+    /// A row for each point of the stable and unstable manifolds of saddle orbits.
+    pub fn manifolds(&self) -> Result<&Table> {
+        self.finding(Report::MANIFOLDS, "no manifolds of orbits were grown: set `orbits.manifolds`")
+    }
+
+    /// The same for saddle equilibria.
+    pub fn equilibrium_manifolds(&self) -> Result<&Table> {
+        self.finding(
+            Report::EQUILIBRIUM_MANIFOLDS,
+            "no manifolds of equilibria were grown: set `equilibria.manifolds`",
+        )
     }
 
     /// `lack` says why there may be no such table.

@@ -158,7 +158,7 @@ fn pair_crossing(stabler: &Spectrum, other: &Spectrum) -> Option<(Kind, f64)> {
     let [before, after] = [stabler.growth(*was), other.growth(value)];
     let kind = if after > MAX_OFFSET {
         Kind::Jump
-    } else if value.im.abs() > 1e-6 * other.rate.unwrap_or(1.0) {
+    } else if value.im.abs() > other.margin(1e-6) {
         Kind::Torus
     } else if other.rate.is_none() && value.re < 0.0 {
         Kind::Doubling

@@ -33,13 +33,18 @@ impl Spectrum {
         }
     }
 
+    /// The margin for rounding in multipliers. A vector field's eigenvalues come with rounding already made zero.
+    pub(super) fn margin(&self, of_multipliers: f64) -> f64 {
+        if self.rate.is_none() { of_multipliers } else { 0.0 }
+    }
+
     pub fn is_stable(&self) -> bool {
-        self.values.iter().all(|&value| self.growth(value) <= STABLE)
+        self.values.iter().all(|&value| self.growth(value) <= self.margin(STABLE))
     }
 
     /// Whether no mode is neutral as along a continuous family of solutions.
     pub fn is_isolated(&self) -> bool {
-        self.fold_offsets().all(|offset| offset.norm_sqr().sqrt() > STABLE)
+        self.fold_offsets().all(|offset| offset.norm_sqr().sqrt() > self.margin(STABLE))
     }
 
     /// How far each value is from that at a fold.
@@ -54,8 +59,9 @@ impl Spectrum {
     }
 
     pub(super) fn unstable_values(&self) -> impl Iterator<Item = Complex<f64>> {
-        let is_unstable =
-            |&value: &Complex<f64>| self.growth(value) > if value.im == 0.0 { 0.0 } else { NEUTRAL };
+        let is_unstable = |&value: &Complex<f64>| {
+            self.growth(value) > if value.im == 0.0 { 0.0 } else { self.margin(NEUTRAL) }
+        };
         self.values.iter().copied().filter(is_unstable)
     }
 

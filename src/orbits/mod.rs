@@ -4,6 +4,7 @@ mod candidates;
 mod conserved;
 mod drawn;
 mod frame;
+mod manifolds;
 mod paths;
 mod return_map;
 mod search;
@@ -23,9 +24,14 @@ use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::{OrbitSearch, Report};
 use crate::study::{OpenMotion, Study};
-use frame::Frame;
+pub use drawn::{angles, inputs};
+pub use frame::Frame;
+pub use manifolds::{Arm, Omissions, chosen_saddles, table as manifold_table};
 use return_map::{Grade, ReturnMap};
 use seeds::Seeds;
+pub use seeds::{Sample, starts};
+pub use tables::add_parameters;
+pub use warnings::{remarks_on_branches, some_of};
 use witness::Witness;
 
 /// One in this many points of a branch is confirmed by the reference.
@@ -108,6 +114,11 @@ pub fn find(study: &Study, search: &OrbitSearch, workers: &Workers) -> Result<Fi
     if !motion.problem.is_map() {
         let paths = paths::of_shortest(&section, &orbits, &workers.host, &at(0.95))?;
         findings.add(Report::ORBIT_PATHS, drawn::orbit_paths(&section, &paths));
+    }
+    if let Some(choice) = &search.manifolds {
+        let warnings = &mut findings.warnings;
+        let table = manifolds::of_orbits(&section, &orbits, choice, &workers.host, &at(0.95), warnings)?;
+        findings.add(Report::MANIFOLDS, table);
     }
     if search.follow.is_some() {
         findings.add(Report::BRANCH_INPUTS, drawn::branch_inputs(&section, &branches, &diagram));

@@ -17,6 +17,8 @@ const SAMPLE: usize = 64;
 const INTERVALS: f64 = 211.37;
 /// A component's extent is at least this share of its distance from zero.
 const MIN_EXTENT: f64 = 1e-2;
+/// A component that grows this many times in the second half of a run is on its way to infinity.
+const ESCAPE: f64 = 30.0;
 /// All hits together have at most this many numbers, and those of one run of the engine the second.
 const MAX_NUMBERS: usize = 1 << 25;
 const MAX_NUMBERS_AT_ONCE: usize = 1 << 22;
@@ -126,6 +128,12 @@ fn recording(stated: &Problem, event: usize, room: usize) -> (Problem, usize) {
     (problem, recorder)
 }
 
+/// Whether a component ends far beyond all that it reached in the first half of its path.
+fn is_escaping(values: &[f64]) -> bool {
+    let reached = values[..values.len() / 2].iter().fold(0.0, |most, value| value.abs().max(most));
+    reached > 0.0 && values.last().is_some_and(|last| last.abs() > ESCAPE * reached)
+}
+
 /// Some trajectories with their paths.
 pub struct Sample {
     ends: Ends,
@@ -143,8 +151,16 @@ impl Sample {
         Ok(Self { ends, components: problem.ode.layout().own().len() })
     }
 
+    /// The own components in each saved row.
+    pub fn states(&self) -> Vec<Vec<f64>> {
+        let width = 1 + self.ends.state.len();
+        let rows = (0..self.ends.status.len()).flat_map(|row| self.ends.paths.of(row).chunks(width));
+        let states = rows.map(|saved| saved[1..=self.components].to_vec());
+        states.filter(|state| state.iter().all(|value| value.is_finite())).collect()
+    }
+
     /// How far each own component ranges over the middle half of the trajectories, so that a few which escape do not
-    /// count. Of one that fails, only the start does.
+    /// count. Of one that fails or grows exponentially, only the start does.
     pub fn extents(&self) -> Vec<f64> {
         let ends = &self.ends;
         let width = 1 + ends.state.len();
@@ -155,7 +171,7 @@ impl Sample {
                 let mut values: Vec<f64> =
                     ends.paths.of(row).chunks(width).map(|saved| saved[1 + k]).collect();
                 values.push(ends.state[k][row]);
-                values.truncate(if status.has_failed() { 1 } else { values.len() });
+                values.truncate(if status.has_failed() || is_escaping(&values) { 1 } else { values.len() });
                 values.retain(|value| value.is_finite());
                 lows.extend(values.iter().copied().reduce(f64::min));
                 highs.extend(values.iter().copied().reduce(f64::max));

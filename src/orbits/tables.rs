@@ -5,6 +5,7 @@ use super::{Orbit, Section};
 use crate::continuation::{Cycle, Diagram, Kind, Spectrum};
 use crate::output::Finding;
 use crate::sampling::Source;
+use crate::study::OpenMotion;
 
 pub const KINDS: [(&str, Kind); 4] =
     [("fold", Kind::Fold), ("doubling", Kind::Doubling), ("torus", Kind::Torus), ("branch", Kind::Branch)];
@@ -35,8 +36,13 @@ pub fn put_in_order(frame: &Frame, orbits: &mut [Orbit]) {
 
 /// A column for each input that varies, and that the motion depends on. With `is_followed`, the followed parameter has the
 /// value that each cycle has come to.
-fn add_parameters(table: &mut Finding, section: &Section, cycles: &[&Cycle], is_followed: bool) {
-    let Section { motion, frame, .. } = section;
+pub fn add_parameters(
+    table: &mut Finding,
+    motion: &OpenMotion,
+    frame: &Frame,
+    cycles: &[&Cycle],
+    is_followed: bool,
+) {
     for (position, &k) in motion.parameters.iter().enumerate() {
         let input = &motion.problem.ensemble.varied[k];
         if is_followed && motion.followed.is_some_and(|followed| followed.position == position) {
@@ -76,7 +82,13 @@ fn add_stability(table: &mut Finding, spectra: &[&Spectrum]) {
 }
 
 fn add_orbits(table: &mut Finding, section: &Section, orbits: &[&Orbit], is_followed: bool) {
-    add_parameters(table, section, &orbits.iter().map(|orbit| &orbit.cycle).collect::<Vec<_>>(), is_followed);
+    add_parameters(
+        table,
+        section.motion,
+        section.frame,
+        &orbits.iter().map(|orbit| &orbit.cycle).collect::<Vec<_>>(),
+        is_followed,
+    );
     table.add_integers("hits", orbits.iter().map(|orbit| orbit.cycle.len()));
     table.add_numbers("period", orbits.iter().map(|orbit| orbit.cycle.period()));
     add_state(table, section, &orbits.iter().map(|&orbit| (orbit, 0)).collect::<Vec<_>>());
@@ -98,7 +110,8 @@ pub fn orbit_hits(section: &Section, orbits: &[Orbit]) -> Finding {
         .add_integers("orbit", (1..).zip(orbits).flat_map(|(number, orbit)| vec![number; orbit.cycle.len()]));
     add_parameters(
         &mut table,
-        section,
+        section.motion,
+        section.frame,
         &hits.iter().map(|(orbit, _)| &orbit.cycle).collect::<Vec<_>>(),
         false,
     );
@@ -124,7 +137,7 @@ pub fn bifurcations(section: &Section, diagram: &Diagram) -> Finding {
     let cycles: Vec<&Cycle> = smooth.iter().map(|found| &found.point.cycle).collect();
     let mut table = Finding::default();
     table.add_words("kind", &KINDS.map(|(word, _)| word), smooth.iter().filter_map(|found| code(found.kind)));
-    add_parameters(&mut table, section, &cycles, true);
+    add_parameters(&mut table, section.motion, section.frame, &cycles, true);
     table.add_integers("hits", cycles.iter().map(|cycle| cycle.len()));
     table.add_numbers("period", cycles.iter().map(|cycle| cycle.period()));
     table.add_integers("branch", smooth.iter().map(|found| found.branch + 1));

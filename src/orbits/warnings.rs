@@ -1,10 +1,12 @@
 //! What a search for orbits could not do, and what to change.
 
+use super::frame::Frame;
 use super::return_map::ReturnMap;
 use super::search::Found;
 use super::seeds::Seeds;
 use super::{Orbit, Section};
 use crate::continuation::{Cycle, Diagram, End, Kind, Point};
+use crate::study::OpenMotion;
 
 /// The most places that one warning names.
 const MAX_NAMED: usize = 4;
@@ -83,7 +85,7 @@ pub fn of_orbits(section: &Section, orbits: &[Orbit], unconfirmed: usize) -> Vec
     warnings
 }
 
-fn some_of(places: Vec<String>) -> String {
+pub fn some_of(places: Vec<String>) -> String {
     let more = places.len().saturating_sub(MAX_NAMED);
     let rest = if more > 0 { format!(", and {more} more") } else { String::new() };
     places[..places.len() - more].join(", ") + &rest
@@ -106,10 +108,16 @@ fn obstacle(section: &Section, map: &ReturnMap, points: &[Point], last: &Cycle) 
     }
 }
 
-pub fn of_diagram(section: &Section, diagram: &Diagram, map: &ReturnMap) -> Vec<String> {
-    let name = &section.motion.followed_name;
+/// What has happened to some branches, each with the places. `obstacle` says why a branch was lost at its last point.
+pub fn remarks_on_branches(
+    motion: &OpenMotion,
+    frame: &Frame,
+    diagram: &Diagram,
+    obstacle: &dyn Fn(&[Point], &Cycle) -> String,
+) -> Vec<String> {
+    let name = &motion.followed_name;
     let place = |branch: usize, cycle: &Cycle| {
-        let value: f64 = format!("{:.5e}", section.frame.followed_value(cycle)).parse().unwrap_or(f64::NAN);
+        let value: f64 = format!("{:.5e}", frame.followed_value(cycle)).parse().unwrap_or(f64::NAN);
         format!("branch {} at {name} = {value:?}", branch + 1)
     };
     let mut remarks: Vec<(String, Vec<String>)> = Vec::new();
@@ -121,7 +129,7 @@ pub fn of_diagram(section: &Section, diagram: &Diagram, map: &ReturnMap) -> Vec<
         let points = &branch.points;
         for (end, Point { cycle, .. }) in branch.ends.iter().zip([&points[0], &points[points.len() - 1]]) {
             match end {
-                End::Lost => note(obstacle(section, map, points, cycle), place(k, cycle)),
+                End::Lost => note(obstacle(points, cycle), place(k, cycle)),
                 End::TooLong => {
                     note("are given up, since they wind on or grow without bound".to_owned(), place(k, cycle))
                 }
@@ -130,17 +138,21 @@ pub fn of_diagram(section: &Section, diagram: &Diagram, map: &ReturnMap) -> Vec<
         }
     }
     for found in diagram.bifurcations.iter().filter(|found| found.kind == Kind::Jump) {
-        let what = "change their stability by a jump, as at a graze, which is not listed as a bifurcation";
+        let what = "change their stability by a jump, as at a graze or a switch, which is not listed as a bifurcation";
         note(what.to_owned(), place(found.branch, &found.point.cycle));
     }
     for found in &diagram.dead_ends {
         let what = "have a bifurcation whose new branch was not found: search again just beyond it";
         note(what.to_owned(), place(found.branch, &found.point.cycle));
     }
-    let mut warnings: Vec<String> = remarks
-        .into_iter()
-        .map(|(what, places)| format!("some branches {what} ({})", some_of(places)))
-        .collect();
+    remarks.into_iter().map(|(what, places)| format!("{what} ({})", some_of(places))).collect()
+}
+
+pub fn of_diagram(section: &Section, diagram: &Diagram, map: &ReturnMap) -> Vec<String> {
+    let name = &section.motion.followed_name;
+    let why_lost = |points: &[Point], last: &Cycle| obstacle(section, map, points, last);
+    let remarks = remarks_on_branches(section.motion, section.frame, diagram, &why_lost);
+    let mut warnings: Vec<String> = remarks.iter().map(|remark| format!("some branches {remark}")).collect();
     if diagram.not_isolated > 0 {
         let count = diagram.not_isolated;
         warnings.push(format!(

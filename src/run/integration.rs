@@ -15,6 +15,7 @@ use crate::folder::{Folder, Parts};
 use crate::pilot::{Evidence, MIN_OPERATIONS};
 use crate::report::Report;
 use crate::study::Study;
+use crate::{equilibria, orbits};
 
 /// A job that fills a folder follows the check's sample for at most this long. Otherwise a few very long trajectories,
 /// which checkpoints carry past a time limit, could never be checked within it.
@@ -75,8 +76,9 @@ impl Source for Integration<'_> {
         let is_searching = replayed.is_none() && pass.selection.shard.index == 0;
         let condition = settings.study.report.rare.as_ref().filter(|_| is_searching);
         let orbit_search = settings.study.report.orbits.as_ref().filter(|_| is_searching);
-        let ensemble_share =
-            if condition.is_some() || orbit_search.is_some() { rare::ENSEMBLE_SHARE } else { 1.0 };
+        let equilibrium_search = settings.study.report.equilibria.as_ref().filter(|_| is_searching);
+        let has_search = condition.is_some() || orbit_search.is_some() || equilibrium_search.is_some();
+        let ensemble_share = if has_search { rare::ENSEMBLE_SHARE } else { 1.0 };
         let of_ensemble = |share: f64| (settings.progress)(ensemble_share * share);
         let finished = |_| of_ensemble(1.0);
         let engines = self.devices.engines(&pass.problem)?;
@@ -103,12 +105,26 @@ impl Source for Integration<'_> {
         if let Some(search) = orbit_search.filter(|_| provenance.finding(Report::ORBITS).is_none()) {
             let began = Instant::now();
             let of_search = |share: f64| (settings.progress)(ensemble_share + (1.0 - ensemble_share) * share);
-            provenance.add_findings(self.devices.find_orbits(settings.study, search, &of_search)?);
+            let find = |workers: &orbits::Workers| orbits::find(settings.study, search, workers);
+            provenance.add_findings(self.devices.with_workers(settings.study, &of_search, find)?);
             of_search(1.0)?;
             if let Some(folder) = settings.folder {
                 folder.store_findings(&provenance.findings)?;
             }
             provenance.seconds.orbits = Some(began.elapsed().as_secs_f64());
+        }
+        if let Some(search) = equilibrium_search.filter(|_| provenance.finding(Report::EQUILIBRIA).is_none())
+        {
+            let began = Instant::now();
+            let done = if condition.is_some() || orbit_search.is_some() { 1.0 } else { ensemble_share };
+            let of_search = |share: f64| (settings.progress)(done + (1.0 - done) * share);
+            let find = |workers: &orbits::Workers| equilibria::find(settings.study, search, workers);
+            provenance.add_findings(self.devices.with_workers(settings.study, &of_search, find)?);
+            of_search(1.0)?;
+            if let Some(folder) = settings.folder {
+                folder.store_findings(&provenance.findings)?;
+            }
+            provenance.seconds.equilibria = Some(began.elapsed().as_secs_f64());
         }
         Ok(provenance)
     }

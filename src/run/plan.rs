@@ -351,6 +351,7 @@ fn report_for(study: &Study, replayed: Option<u64>, shard: Shard) -> Report {
         report.sobol.clear();
         report.rare = None;
         report.orbits = None;
+        report.equilibria = None;
         report.has_cells = false;
         report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
         if report.plots.is_empty() {

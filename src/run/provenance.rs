@@ -30,6 +30,8 @@ pub struct Seconds {
     pub orbits: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attractors: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub equilibria: Option<f64>,
     pub write: f64,
 }
 

@@ -51,6 +51,13 @@ fn check_names(problem: &Problem, root: &Item) -> Result<()> {
         );
     }
     files.extend(root.get("attractors").map(|table| table.name.clone()));
+    for (section, name) in [("orbits", Report::MANIFOLDS), ("equilibria", Report::EQUILIBRIUM_MANIFOLDS)] {
+        files.extend(root.get(section).and_then(|table| table.get("manifolds")).map(|_| name.to_owned()));
+    }
+    if root.get("equilibria").is_some() {
+        let tables = [Report::EQUILIBRIA, Report::EQUILIBRIUM_BRANCHES, Report::EQUILIBRIUM_BIFURCATIONS];
+        files.extend(tables.map(String::from));
+    }
     check_distinct(root, "files", files)
 }
 

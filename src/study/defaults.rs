@@ -16,6 +16,10 @@ use crate::sampling::Sampler;
 pub const ARM_GRAVITY: [f64; 3] = [0.0, 0.0, -9.81];
 pub const FRICTION_SPEED: f64 = 0.01;
 
+// [orbits] and [equilibria]
+/// Of each arm of a manifold, in sizes of the motion.
+pub const MANIFOLD_LENGTH: f64 = 8.0;
+
 // [parameters], [initial] and [signals]
 pub const ENDPOINT: bool = true;
 /// Of the two velocities that give an `energy`.

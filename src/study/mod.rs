@@ -158,6 +158,9 @@ impl Study {
         if let Some(search) = &study.report.orbits {
             sections::orbits::check(&study, &study.tabled_root, search)?;
         }
+        if let Some(search) = &study.report.equilibria {
+            sections::equilibria::check(&study, &study.tabled_root, search)?;
+        }
         Ok(study)
     }
 

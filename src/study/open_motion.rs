@@ -34,6 +34,8 @@ pub struct OpenMotion {
     /// What the study reports the drifts of, in terms of the state and of `parameters`. An energy that `[initial]` asks
     /// for is taken off, so that the quantity's value stays the same when that energy is the followed parameter.
     pub conserved: Vec<Expr>,
+    /// Whether the first of those is the energy.
+    pub conserves_energy: bool,
     /// The positions in the ensemble of the independent inputs that the motion depends on.
     pub parameters: Vec<usize>,
     pub followed: Option<Followed>,
@@ -98,6 +100,7 @@ impl OpenMotion {
         if !observers.problem.conserved.is_empty() {
             conserved = conserved_quantities(dynamics)?;
         }
+        let conserves_energy = observers.problem.conserved.iter().any(|(name, _)| name == "energy");
         let mut problem = observers.bare;
         let g = &*problem.graph.clone();
         problem.recordings.retain(|recording| declarations.symbols.is_used(&recording.name));
@@ -166,6 +169,7 @@ impl OpenMotion {
             reads_time: symmetries.reads_time() || !problem.recordings.is_empty(),
             dependent: ranks.on_coordinates + ranks.on_velocities + controller.all().len() - memory,
             conserved,
+            conserves_energy,
             parameters,
             read,
             tried_inputs,
@@ -184,14 +188,19 @@ impl OpenMotion {
         g.substitute_all(&g.substitute_all(roots, &formulas), &ensemble.fixed)
     }
 
+    /// The same at the starting time.
+    pub fn at_start(&self, roots: &[Expr]) -> Vec<Expr> {
+        let Problem { graph: g, ode, solver, .. } = &self.problem;
+        self.in_parameters(&g.substitute_all(roots, &ExprMap::from_iter([(ode.time(), solver.start)])))
+    }
+
     /// The rates of some components, with no contact acting, from the own components and then the parameters.
     pub fn rates_of(&self, components: &[usize]) -> Evaluator {
-        let Problem { graph: g, ode, solver, .. } = &self.problem;
+        let Problem { graph: g, ode, .. } = &self.problem;
         let own = ode.own_components();
         let flow = ode.as_typed().flow(g);
         let rates: Vec<Expr> = components.iter().map(|&k| flow[&own[k]]).collect();
-        let rates = g.substitute_all(&rates, &ExprMap::from_iter([(ode.time(), solver.start)]));
-        Evaluator::new(g, &[own, self.parameter_symbols()].concat(), &self.in_parameters(&rates))
+        Evaluator::new(g, &[own, self.parameter_symbols()].concat(), &self.at_start(&rates))
     }
 
     /// The parameters' values at one trajectory of the study's own ensemble.
@@ -204,6 +213,12 @@ impl OpenMotion {
                 .map_or(0.0, |k| inputs.columns[k][row])
         };
         self.parameters.iter().map(value).collect()
+    }
+
+    /// The parameters' values at a few trajectories, and at another value of the followed one.
+    pub fn tried_parameters(&self) -> Vec<Vec<f64>> {
+        let symbols = self.parameter_symbols();
+        self.tried_inputs.iter().map(|inputs| symbols.iter().map(|symbol| inputs[symbol]).collect()).collect()
     }
 
     /// The parameters' values at some trajectory.

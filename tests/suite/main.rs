@@ -23,6 +23,7 @@ mod costs;
 mod defaults;
 mod derive;
 mod equations;
+mod equilibria;
 mod escapes;
 mod events;
 mod faults;
@@ -40,6 +41,7 @@ mod kills;
 mod limits;
 mod links;
 mod machine_code;
+mod manifolds;
 mod manual;
 mod maps;
 mod methods;
@@ -128,6 +130,8 @@ fn main() -> ExitCode {
         bodies::enrol,
         branches::enrol,
         carry::enrol,
+        equilibria::enrol,
+        manifolds::enrol,
         cases::enrol,
         chaos::enrol,
         check::enrol,

@@ -6,10 +6,11 @@ use crate::output::figure::{Layer, Rgb, Shape, Style};
 use crate::report::{OverlayChoice, Report};
 
 /// Each kind of bifurcation, with its mark.
-const MARKS: [(&str, Shape); 4] = [
+const MARKS: [(&str, Shape); 5] = [
     ("fold", Shape::Square),
     ("doubling", Shape::Circle),
     ("torus", Shape::Triangle),
+    ("hopf", Shape::InvertedTriangle),
     ("branch", Shape::Diamond),
 ];
 
@@ -56,6 +57,30 @@ pub fn add(scene: &Scene, choice: &OverlayChoice, drawing: &mut Drawing) -> Resu
             strands.push(Strand { curve: placer.curve(rows), stations, color });
         }
     }
+    add_strands(&strands, drawing);
+    Ok(())
+}
+
+pub fn add_equilibria(scene: &Scene, _choice: &OverlayChoice, drawing: &mut Drawing) -> Result<(), String> {
+    let tables = [Report::EQUILIBRIUM_BRANCHES, Report::EQUILIBRIUM_BRANCH_INPUTS]
+        .map(|name| scene.findings.get(name));
+    let [Some(table), Some(inputs)] = tables else { return Ok(()) };
+    let numbers = counts(table, "branch");
+    let station = |(stable, bifurcation)| Station { is_stable: stable == 1, bifurcation };
+    let stations: Vec<Station> =
+        counts(table, "stable").into_iter().zip(inputs.words(Report::BIFURCATION)).map(station).collect();
+    if stations.is_empty() {
+        return Ok(());
+    }
+    let mut placer = Placer::new(scene, table, inputs)?;
+    let rows: Vec<usize> = (0..stations.len()).collect();
+    let strand = |branch: &[usize]| Strand {
+        curve: placer.curve(branch.iter().map(|&row| Row { state: row, solution: row })),
+        stations: &stations[branch[0]..][..branch.len()],
+        // Orbits have the other colours.
+        color: BLACK,
+    };
+    let strands: Vec<Strand> = rows.chunk_by(|&a, &b| numbers[a] == numbers[b]).map(strand).collect();
     add_strands(&strands, drawing);
     Ok(())
 }

@@ -4,6 +4,8 @@
 //! them, has a `Placer` turn the rows into points, and adds the points to a `Drawing` as layers.
 
 mod branches;
+mod equilibria;
+mod manifolds;
 mod orbits;
 mod place;
 
@@ -62,6 +64,9 @@ impl<'p> Overlays<'p> {
                 Subject::OrbitHits => ("orbits", orbits::add_hits),
                 Subject::OrbitPaths => ("orbits", orbits::add_paths),
                 Subject::OrbitBranches => ("branches", branches::add),
+                Subject::OrbitManifolds | Subject::EquilibriumManifolds => ("manifolds", manifolds::add),
+                Subject::Equilibria => ("equilibria", equilibria::add),
+                Subject::EquilibriumBranches => ("branches of equilibria", branches::add_equilibria),
             };
             if let Err(name) = add(&scene, choice, &mut self.drawing) {
                 self.drawing

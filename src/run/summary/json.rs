@@ -141,6 +141,7 @@ impl Summary {
             "orbits": provenance.finding(Report::ORBITS).map(|_| self.orbit_counts()),
             "attractors": provenance.attractors.as_deref().map(attractors),
             "basins": provenance.attractors.as_ref().and_then(|attractors| attractors.basins),
+            "equilibria": self.equilibria(),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
         })

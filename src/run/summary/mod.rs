@@ -1,6 +1,7 @@
 //! What a run found, and how far to trust it.
 
 mod choice;
+mod equilibria;
 mod json;
 mod warnings;
 
@@ -58,6 +59,8 @@ pub struct Summary {
     pub is_sample: bool,
     /// The parameter that orbits were followed along.
     pub followed: Option<String>,
+    /// The same for equilibria.
+    pub equilibria_followed: Option<String>,
     pub warnings: Vec<String>,
     /// Why some pictures were not written. All other files were.
     pub(super) picture_fault: Option<Error>,
@@ -104,6 +107,11 @@ impl Summary {
             followed: plan
                 .report
                 .orbits
+                .as_ref()
+                .and_then(|search| Some(search.follow.as_ref()?.name.clone())),
+            equilibria_followed: plan
+                .report
+                .equilibria
                 .as_ref()
                 .and_then(|search| Some(search.follow.as_ref()?.name.clone())),
             picture_fault: None,

@@ -60,10 +60,12 @@ pub fn all(
     warn_of_accuracy(plan, drifts, provenance, &mut warnings);
     warn_of_solver(plan, tally, provenance, &mut warnings);
     warnings.extend(provenance.findings.warnings.iter().cloned());
-    if plan.finding_names().contains(&Report::ORBITS) && provenance.finding(Report::ORBITS).is_none() {
-        warnings.push(
-            "the run folder has no orbits yet: the job of shard 0 finds them, once that shard's parts are done".to_owned(),
-        );
+    for name in [Report::ORBITS, Report::EQUILIBRIA] {
+        if plan.finding_names().contains(&name) && provenance.finding(name).is_none() {
+            warnings.push(format!(
+                "the run folder has no {name} yet: the job of shard 0 finds them, once that shard's parts are done"
+            ));
+        }
     }
     match &provenance.rare {
         Some(estimate) => warnings.extend(estimate.warnings.iter().cloned()),

@@ -1,6 +1,6 @@
 //! `[orbits]`: the event whose hits are searched for periodic orbits, and a parameter to follow them along.
 
-use super::noise;
+use super::{manifolds, noise};
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::normalize;
@@ -11,7 +11,7 @@ use crate::sampling::Source;
 use crate::study::scope::Scope;
 use crate::study::{OpenMotion, Study};
 
-const KEYS: [&str; 3] = ["event", "up_to", "follow"];
+const KEYS: [&str; 4] = ["event", "up_to", "follow", "manifolds"];
 /// The cost of a search grows with the square of this.
 const MAX_HITS: u64 = 256;
 /// With a tangent vector for each, and one for a parameter, the state has about 10,000 components.
@@ -39,7 +39,7 @@ pub fn read(scope: Scope, root: &Item, problem: &Problem) -> Result<Option<Orbit
             table.error("orbits are sought along a run that goes forwards: put `until` after `start`")
         );
     }
-    Ok(Some(OrbitSearch { event, up_to, follow }))
+    Ok(Some(OrbitSearch { event, up_to, follow, manifolds: manifolds::read(scope, table)? }))
 }
 
 fn event(table: &Item, problem: &Problem) -> Result<usize> {
@@ -185,19 +185,26 @@ fn check_time(item: &Item, motion: &OpenMotion, search: &OrbitSearch) -> Result<
 }
 
 fn check_names(table: &Item, motion: &OpenMotion, search: &OrbitSearch) -> Result<()> {
+    let mut taken = OWN_COLUMNS.to_vec();
+    if search.follow.is_some() {
+        taken.extend(OWN_COLUMNS_IF_FOLLOWED);
+    }
+    if search.manifolds.is_some() {
+        taken.extend(manifolds::OWN_COLUMNS);
+    }
+    check_columns(table, motion, &taken)
+}
+
+/// Refuses a component or a parameter that has the name of one of the other columns of a section's tables.
+pub fn check_columns(table: &Item, motion: &OpenMotion, taken: &[&str]) -> Result<()> {
     let problem = &motion.problem;
     let mut names = problem.state_names();
     names.extend(motion.parameters.iter().map(|&k| problem.ensemble.varied[k].name.clone()));
-    let mut taken = OWN_COLUMNS.to_vec();
-    if let Some(follow) = &search.follow {
-        names.push(follow.name.clone());
-        taken.extend(OWN_COLUMNS_IF_FOLLOWED);
-    }
+    names.push(motion.followed_name.clone());
+    let section = &table.name;
     match names.iter().find(|name| taken.contains(&name.as_str())) {
-        Some(name) => {
-            Err(table
-                .error(format!("the tables of orbits have a column `{name}`: rename the study's `{name}`")))
-        }
+        Some(name) => Err(table
+            .error(format!("the tables of {section} have a column `{name}`: rename the study's `{name}`"))),
         None => Ok(()),
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::overlays;
+use super::overlays::{self, Searches};
 use crate::document::{Item, Value};
 use crate::error::Result;
 use crate::expr::normalize;
 use crate::hint::Hint;
 use crate::problem::{AttractorSearch, Column, Named, Problem, Role, Statistic};
-use crate::report::{CellField, Colormap, Field, MapPlot, OrbitSearch, PathPlot, Plot, PlotKind, Report};
+use crate::report::{CellField, Colormap, Field, MapPlot, PathPlot, Plot, PlotKind, Report};
 use crate::sampling::Axis;
 use crate::study::defaults;
 use crate::study::scope::Scope;
@@ -20,11 +20,21 @@ type Kind = (&'static str, &'static [&'static str], fn(&Reader) -> Result<PlotKi
 const KINDS: [Kind; 11] = [
     ("map", &["color", "x", "y", "log", "range", "colormap"], |plot| plot.map(false)),
     ("basin", &["color", "x", "y", "log", "range"], |plot| plot.map(true)),
-    ("path", &["x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.path()),
+    ("path", &["x", "y", "log_x", "log_y", "orbits", "up_to", "equilibria", "manifolds"], |plot| plot.path()),
     ("band", &["y", "log_y"], |plot| plot.band()),
-    ("section", &["event", "x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.section()),
-    ("bifurcation", &["event", "x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.bifurcation()),
-    ("branches", &["x", "y", "log_x", "log_y", "orbits", "up_to"], |plot| plot.branches()),
+    (
+        "section",
+        &["event", "x", "y", "log_x", "log_y", "orbits", "up_to", "equilibria", "manifolds"],
+        |plot| plot.section(),
+    ),
+    (
+        "bifurcation",
+        &["event", "x", "y", "log_x", "log_y", "orbits", "up_to", "equilibria", "manifolds"],
+        |plot| plot.bifurcation(),
+    ),
+    ("branches", &["x", "y", "log_x", "log_y", "orbits", "up_to", "equilibria", "manifolds"], |plot| {
+        plot.branches()
+    }),
     ("scatter", &["x", "y", "log_x", "log_y"], |plot| plot.scatter()),
     ("histogram", &["x", "bins", "log_x"], |plot| plot.histogram()),
     ("curve", &["x", "y", "error", "log_x", "log_y"], |plot| plot.curve()),
@@ -51,7 +61,7 @@ pub fn read(
     problem: &Problem,
     sobol: &[Field],
     has_cells: bool,
-    orbits: Option<&OrbitSearch>,
+    searches: Searches,
 ) -> Result<Vec<Plot>> {
     let mut plots: Vec<Plot> = Vec::new();
     let mut taken = HashSet::new();
@@ -63,13 +73,13 @@ pub fn read(
         let (_, keys, read) =
             table.require("kind", "kind = \"map\"")?.choice(&KINDS.map(|kind| (kind.0, kind)))?;
         table.allow(&[&COMMON_KEYS, keys].concat())?;
-        let kind = read(&Reader { scope, problem, sobol, has_cells, orbits, root, table })?;
+        let kind = read(&Reader { scope, problem, sobol, has_cells, searches, root, table })?;
         let name = name(table, &kind, &taken)?;
         taken.insert(name.to_lowercase());
         plots.push(Plot {
             name,
             title: table.optional("title", Item::text)?.map(str::to_owned),
-            overlays: overlays::read(scope, table, problem, &kind, orbits)?,
+            overlays: overlays::read(scope, table, problem, &kind, searches)?,
             kind,
             log: [table.flag("log_x", false)?, table.flag("log_y", false)?],
         });
@@ -133,7 +143,7 @@ struct Reader<'a> {
     problem: &'a Problem,
     sobol: &'a [Field],
     has_cells: bool,
-    orbits: Option<&'a OrbitSearch>,
+    searches: Searches<'a>,
     root: &'a Item,
     table: &'a Item,
 }
@@ -263,7 +273,7 @@ impl Reader<'_> {
         if self.table.get("x").is_some() {
             return self.section();
         }
-        if self.swept_axes().is_empty() && self.orbits.is_some_and(|search| search.follow.is_some()) {
+        if self.swept_axes().is_empty() && self.searches.follow().is_some() {
             return Err(self
                 .table
                 .error("this plot needs a swept input; with none, use kind = \"branches\""));
@@ -275,8 +285,10 @@ impl Reader<'_> {
     }
 
     fn branches(&self) -> Result<PlotKind> {
-        let Some(follow) = self.orbits.and_then(|search| search.follow.as_ref()) else {
-            return Err(self.table.error("this plot draws branches, so [orbits] needs `follow`"));
+        let Some(follow) = self.searches.follow() else {
+            return Err(self
+                .table
+                .error("this plot draws branches, so [orbits] needs `follow`, or [equilibria] does"));
         };
         let parameters = self.root.section("parameters")?;
         let declared = parameters.iter().find(|item| item.name == follow.name).expect("it is a parameter");

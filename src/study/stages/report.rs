@@ -3,9 +3,10 @@
 use super::Observers;
 use crate::error::Result;
 use crate::report::Report;
-use crate::study::sections::{orbits, output, plots, rare, sensitivity};
+use crate::study::sections::overlays::Searches;
+use crate::study::sections::{equilibria, orbits, output, plots, rare, sensitivity};
 
-pub const SECTIONS: &[&str] = &["plot", "rare", "orbits"];
+pub const SECTIONS: &[&str] = &["plot", "rare", "orbits", "equilibria"];
 
 pub fn read(observers: &Observers) -> Result<Report> {
     let root = &observers.dynamics.inputs.declarations.root;
@@ -15,11 +16,14 @@ pub fn read(observers: &Observers) -> Result<Report> {
     }
     let has_cells = output::has_cells(root, &observers.problem)?;
     let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
-    let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells, orbits.as_ref())?;
+    let equilibria = equilibria::read(observers.scope(), root, &observers.problem)?;
+    let searches = Searches { orbits: orbits.as_ref(), equilibria: equilibria.as_ref() };
+    let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells, searches)?;
     let rare =
         rare::read(observers.scope(), root, &observers.problem, |item| observers.condition_on_results(item))?;
     Ok(Report {
         orbits,
+        equilibria,
         plots,
         sobol,
         has_cells,
