@@ -12,6 +12,8 @@ use crate::error::Result;
 const MAX_BRANCHES: usize = 5000;
 /// How far from a bifurcation the branch that splits off is sought, in this order.
 const DEPARTURES: [f64; 3] = [1e-3, 1e-4, 1e-2];
+/// How far the parameter is moved, to find a branch again beyond a jump.
+const BEYOND_JUMP: f64 = 1e-4;
 /// Bifurcations of one kind are the same if they are this close.
 const SAME_BIFURCATION: f64 = 1e-5;
 
@@ -60,10 +62,12 @@ pub fn follow(equations: &mut dyn Equations, mut starts: Vec<Cycle>, max_length:
             diagram.bifurcations.extend(is_new.then(|| found.clone()));
             is_new
         });
+        let beyond_jumps = beyond_jumps(equations, &mut branches)?;
         diagram.branches.extend(branches);
         offshoots.retain(|cycle| (0.0..=1.0).contains(&cycle.parameter));
         let mut solutions = newton::solve(equations, offshoots)?;
         solutions.extend(split_off(equations, bifurcations, max_length, &mut diagram.dead_ends)?);
+        solutions.extend(beyond_jumps);
         let points = points_of_some(equations, solutions);
         pending.splice(..0, uncovered(equations, points, &diagram.branches)?);
     }
@@ -180,6 +184,35 @@ fn junctions(space: &Space, branches: &[Branch]) -> Vec<Cycle> {
         }
     }
     guesses
+}
+
+/// A solution beyond each end at which a branch is lost only because its nodes jump. Such ends are marked.
+fn beyond_jumps(equations: &mut dyn Equations, branches: &mut [Branch]) -> Result<Vec<Option<Solution>>> {
+    let mut found = Vec::new();
+    for Branch { points, ends } in branches {
+        for (end, last) in ends.iter_mut().zip([&points[0], &points[points.len() - 1]]) {
+            if *end != End::Lost {
+                continue;
+            }
+            let mut guesses = Vec::new();
+            for guess in equations.across_jumps(&last.cycle)? {
+                let values = [-BEYOND_JUMP, BEYOND_JUMP].map(|step| (guess.parameter + step).clamp(0.0, 1.0));
+                guesses.extend(values.map(|parameter| Cycle { parameter, ..guess.clone() }));
+            }
+            let solutions = newton::solve(equations, guesses.clone())?;
+            let distance = |to: &Cycle, from: &Cycle| equations.space().difference(to, from).length();
+            let is_beyond = |(solution, guess): &(Solution, Cycle)| {
+                distance(&solution.cycle, guess) < 0.3 * distance(&solution.cycle, &last.cycle)
+            };
+            let mut solved =
+                solutions.into_iter().zip(guesses).filter_map(|(solution, guess)| Some((solution?, guess)));
+            if let Some((solution, _)) = solved.find(is_beyond) {
+                *end = End::Jumped;
+                found.push(Some(solution));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// A solution on the other branch at each doubling and each branch point.

@@ -72,6 +72,11 @@ impl Cycle {
         self.durations.iter().sum()
     }
 
+    /// How many times larger than their scale the nodes are, or else 1. Errors grow with it.
+    pub fn magnitude(&self) -> f64 {
+        self.nodes.amax().max(1.0)
+    }
+
     /// Moved by a multiple of a displacement.
     pub fn moved(&self, factor: f64, by: &Displacement) -> Self {
         Self {

@@ -12,6 +12,9 @@ use crate::error::Result;
 const LOCATED: f64 = 1e-7;
 /// An eigenvalue that is further than this from neutral at both ends of that piece has jumped.
 const MAX_OFFSET: f64 = 0.02;
+/// A cycle that is this near a shorter one is shrinking onto it, as at a resonance. It has a multiplier so near 1 there
+/// that rounding decides the side.
+const COLLAPSED: f64 = 3e-3;
 /// Rounding could make the signature of a neutral solution change everywhere.
 const MAX_PIECES_OF_STEP: usize = 16;
 
@@ -102,6 +105,11 @@ pub fn locate(equations: &mut dyn Equations, branches: &mut [Branch]) -> Result<
         let chord = space.difference(&after.cycle, &before.cycle);
         for (kind, share) in crossings(&piece.from.spectrum, &piece.to.spectrum, turns) {
             let cycle = piece.from.cycle.moved(share, &piece.chord(&space));
+            if matches!(kind, Kind::Fold | Kind::Branch)
+                && space.least_length(&cycle, COLLAPSED) < cycle.len()
+            {
+                continue;
+            }
             let along = space.difference(&cycle, &before.cycle).dot(&chord);
             let nearer = if share < 0.5 { &piece.from } else { &piece.to };
             let point = Point { cycle, spectrum: nearer.spectrum.clone(), tangent: chord.unit() };

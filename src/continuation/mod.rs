@@ -49,6 +49,11 @@ pub trait Equations {
     /// `None` for a cycle that has no image.
     fn linearise(&mut self, cycles: &[&Cycle]) -> Result<Vec<Option<Linearisation>>>;
 
+    /// Guesses for the same solution with its nodes on the other side of a jump, if the equations have jumps.
+    fn across_jumps(&mut self, _cycle: &Cycle) -> Result<Vec<Cycle>> {
+        Ok(Vec::new())
+    }
+
     /// `None` if the eigenvalues cannot be found.
     fn spectra(&self, solutions: &[&Solution]) -> Vec<Option<Spectrum>>;
 }

@@ -115,10 +115,11 @@ impl Iteration {
         accuracy: f64,
         patience: Patience,
     ) {
+        let accuracy = accuracy * self.trial.magnitude();
         let improved = linearisation.and_then(|linearisation| self.improved(linearisation, round, accuracy));
         if let Some(best) = improved {
             self.has_converged = is_closed(&best.solution.linearisation, accuracy);
-            let reach = MAX_STEP * best.solution.cycle.nodes.amax().max(1.0);
+            let reach = MAX_STEP * best.solution.cycle.magnitude();
             self.share = (reach / best.step.largest()).min(1.0);
             self.best = Some(best);
         } else {
@@ -143,9 +144,10 @@ impl Iteration {
         let to_beat =
             self.best.as_ref().map_or(f64::INFINITY, |best| (1.0 - 0.01 * self.share) * best.residual);
         (residual < to_beat).then_some(())?;
-        let step = Condensed::new(&linearisation)?.step(self.normal.as_ref(), DAMPING * residual)?;
+        let step = Condensed::new(&linearisation)?
+            .step(self.normal.as_ref(), DAMPING * residual / self.trial.magnitude())?;
         let cycle = Cycle { durations: linearisation.durations.clone(), ..self.trial.clone() };
-        let error = (residual.max(accuracy) / step.firmness.min(1.0)).min(MAX_ERROR);
+        let error = (residual.max(accuracy) / step.firmness.min(1.0)).min(MAX_ERROR * cycle.magnitude());
         Some(Best {
             solution: Solution { cycle, linearisation, error, iterations: round },
             residual,

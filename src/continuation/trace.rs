@@ -39,6 +39,8 @@ pub enum End {
     Closed,
     /// It joins the branch of half its period.
     Halved,
+    /// Its nodes jump, and it goes on as another branch.
+    Jumped,
     /// No step succeeds, however short.
     Lost,
     /// It has too many points.

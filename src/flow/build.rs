@@ -110,9 +110,12 @@ fn ensemble(motion: &OpenMotion, leg: &LegSymbols) -> Ensemble {
 fn set_starts(problem: &mut Problem, leg: &LegSymbols, section: Option<usize>) {
     let g = &*problem.graph.clone();
     let components = problem.ode.components();
+    for (k, &value) in leg.state.iter().enumerate() {
+        problem.ode.set_start(k, value);
+    }
+    problem.restart_law_modes();
     let mut given: ExprMap<Expr> =
         components.iter().copied().zip(problem.ode.starts().iter().copied()).collect();
-    given.extend(components.iter().copied().zip(leg.state.iter().copied()));
     given.insert(problem.ode.time(), problem.solver.start);
 
     let mut start = given.clone();
@@ -131,6 +134,7 @@ fn set_starts(problem: &mut Problem, leg: &LegSymbols, section: Option<usize>) {
         let value = problem.ensemble.precompute(g, &format!("{name}_begins"), values[k]);
         problem.ode.set_start(k, value);
     }
+    problem.restart_law_modes();
 }
 
 /// A `when` fires at the start if it holds there. But one that holds at the hit has fired before, so its `set` must do nothing.

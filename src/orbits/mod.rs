@@ -3,6 +3,7 @@
 mod candidates;
 mod conserved;
 mod drawn;
+mod extents;
 mod frame;
 mod manifolds;
 mod paths;

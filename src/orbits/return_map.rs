@@ -20,6 +20,9 @@ const MAX_WAIT: f64 = 4.0;
 /// A motion whose speed would carry it less than this far in its period is an equilibrium on the surface.
 const AT_REST: f64 = 1e-5;
 
+/// An impact within this share of a period from a hit is what has stopped a branch.
+const BESIDE_HIT: f64 = 3e-3;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grade {
     /// For telling orbits apart, from guesses that may be well off the surface.
@@ -93,6 +96,8 @@ pub struct ReturnMap<'a> {
     grade: Grade,
     accuracy: f64,
     flow: Flow,
+    /// The flow for a given time, if a branch's impacts can pass the instant of an `every`.
+    timed_flow: Option<Flow>,
     conserved: Conserved,
     /// The rate of each free component, from the state and the parameters. `None` unless there is a surface.
     rates: Option<Evaluator>,
@@ -117,7 +122,22 @@ impl<'a> ReturnMap<'a> {
             rtol,
             intervals: None,
         };
+        let mut timed_flow = None;
+        if grade == Grade::Followed
+            && motion.has_jumps()
+            && !section.has_surface()
+            && !motion.problem.is_map()
+        {
+            let timed = Specification {
+                ending: Ending::Time,
+                by_components: Vec::new(),
+                by_parameters: Vec::new(),
+                ..specification.clone()
+            };
+            timed_flow = Some(Flow::new(motion, &timed, open)?);
+        }
         Ok(Self {
+            timed_flow,
             flow: Flow::new(motion, &specification, open)?,
             conserved: Conserved::new(motion),
             rates: section.has_surface().then(|| motion.rates_of(&frame.free)),
@@ -208,6 +228,25 @@ impl Equations for ReturnMap<'_> {
             },
         );
         Ok(linearisations.collect())
+    }
+
+    /// The states a little after the hits, and those a little before them.
+    fn across_jumps(&mut self, cycle: &Cycle) -> Result<Vec<Cycle>> {
+        let Some(flow) = &mut self.timed_flow else { return Ok(Vec::new()) };
+        let mut guesses = Vec::new();
+        for share in [BESIDE_HIT, 1.0 - BESIDE_HIT] {
+            let mut legs = self.section.legs(&[cycle], 1, 0.0);
+            for leg in &mut legs {
+                leg.duration = share * cycle.durations[0];
+            }
+            let arrivals: Option<Vec<Arrival>> = flow.map(&legs, self.progress)?.into_iter().collect();
+            let Some(arrivals) = arrivals else { continue };
+            let mut states: Vec<&[f64]> = arrivals.iter().map(|arrival| arrival.state.as_slice()).collect();
+            states.rotate_right(share.round() as usize);
+            let guess = self.section.frame.cycle(cycle.setting, &states, cycle.durations.clone());
+            guesses.push(Cycle { parameter: cycle.parameter, ..guess });
+        }
+        Ok(guesses)
     }
 
     fn spectra(&self, solutions: &[&Solution]) -> Vec<Option<Spectrum>> {

@@ -82,7 +82,7 @@ pub fn run(seeds: &Seeds, up_to: usize, rough: &mut ReturnMap, fine: &mut Return
 
         let mut new = Vec::new();
         for solution in continuation::solve(rough, guesses)?.into_iter().flatten() {
-            let error = solution.error.min(MAX_ROUGH_ERROR);
+            let error = solution.error.min(MAX_ROUGH_ERROR * solution.cycle.magnitude());
             let cycle = solution.cycle.stretch(0, space.least_length(&solution.cycle, 2.0 * error));
             if rough_orbits.insert(&cycle, error) {
                 new.push(cycle);

@@ -2,6 +2,7 @@
 
 use super::Workers;
 use super::conserved::Conserved;
+use super::extents::{Track, extent};
 use super::frame::Frame;
 use crate::backend::Progress;
 use crate::continuation::Cycle;
@@ -15,10 +16,6 @@ use crate::study::OpenMotion;
 const SAMPLE: usize = 64;
 /// The intervals in their paths. It is no whole number, so that the rows do not keep step with a drive.
 const INTERVALS: f64 = 211.37;
-/// A component's extent is at least this share of its distance from zero.
-const MIN_EXTENT: f64 = 1e-2;
-/// A component that grows this many times in the second half of a run is on its way to infinity.
-const ESCAPE: f64 = 30.0;
 /// All hits together have at most this many numbers, and those of one run of the engine the second.
 const MAX_NUMBERS: usize = 1 << 25;
 const MAX_NUMBERS_AT_ONCE: usize = 1 << 22;
@@ -128,12 +125,6 @@ fn recording(stated: &Problem, event: usize, room: usize) -> (Problem, usize) {
     (problem, recorder)
 }
 
-/// Whether a component ends far beyond all that it reached in the first half of its path.
-fn is_escaping(values: &[f64]) -> bool {
-    let reached = values[..values.len() / 2].iter().fold(0.0, |most, value| value.abs().max(most));
-    reached > 0.0 && values.last().is_some_and(|last| last.abs() > ESCAPE * reached)
-}
-
 /// Some trajectories with their paths.
 pub struct Sample {
     ends: Ends,
@@ -159,31 +150,16 @@ impl Sample {
         states.filter(|state| state.iter().all(|value| value.is_finite())).collect()
     }
 
-    /// How far each own component ranges over the middle half of the trajectories, so that a few which escape do not
-    /// count. Of one that fails or grows exponentially, only the start does.
+    /// How far each own component moves.
     pub fn extents(&self) -> Vec<f64> {
         let ends = &self.ends;
         let width = 1 + ends.state.len();
-        let extent = |k: usize| {
-            let mut lows = Vec::new();
-            let mut highs = Vec::new();
-            for (row, status) in ends.status.iter().enumerate() {
-                let mut values: Vec<f64> =
-                    ends.paths.of(row).chunks(width).map(|saved| saved[1 + k]).collect();
-                values.push(ends.state[k][row]);
-                values.truncate(if status.has_failed() || is_escaping(&values) { 1 } else { values.len() });
-                values.retain(|value| value.is_finite());
-                lows.extend(values.iter().copied().reduce(f64::min));
-                highs.extend(values.iter().copied().reduce(f64::max));
-            }
-            lows.sort_by(f64::total_cmp);
-            highs.sort_by(|a, b| b.total_cmp(a));
-            let from = |rank: usize| {
-                let (low, high) = (lows.get(rank)?, highs.get(rank)?);
-                Some((high - low).max(MIN_EXTENT * low.abs().max(high.abs()))).filter(|&extent| extent > 0.0)
-            };
-            from(lows.len() / 4).or(from(0)).unwrap_or(0.0)
+        let track = |k: usize, row: usize| {
+            let saved = ends.paths.of(row).chunks(width).map(|saved| saved[1 + k]);
+            let values = saved.chain([ends.state[k][row]]).filter(|value| value.is_finite()).collect();
+            Track { values, has_failed: ends.status[row].has_failed() }
         };
-        (0..self.components).map(extent).collect()
+        let tracks = |k: usize| (0..ends.status.len()).map(|row| track(k, row)).collect::<Vec<_>>();
+        (0..self.components).map(|k| extent(&tracks(k))).collect()
     }
 }

@@ -130,6 +130,11 @@ pub fn remarks_on_branches(
         for (end, Point { cycle, .. }) in branch.ends.iter().zip([&points[0], &points[points.len() - 1]]) {
             match end {
                 End::Lost => note(obstacle(points, cycle), place(k, cycle)),
+                End::Jumped => {
+                    let what = "are cut where an impact passes the instant of a hit, and a bifurcation just there is not \
+                                listed: move `solver.start` to another phase";
+                    note(what.to_owned(), place(k, cycle));
+                }
                 End::TooLong => {
                     note("are given up, since they wind on or grow without bound".to_owned(), place(k, cycle))
                 }

@@ -33,7 +33,7 @@ pub struct Witness<'a> {
 
 impl<'a> Witness<'a> {
     pub fn new(section: &'a Section<'a>, device: &Device, progress: Progress<'a>) -> Result<Self> {
-        let hits = if section.motion.problem.has_impacts() { 2 } else { 1 };
+        let hits = if section.motion.has_jumps() { 2 } else { 1 };
         let specification = Specification {
             ending: Ending::Hit { event: section.event, count: hits },
             by_components: Vec::new(),
@@ -79,7 +79,7 @@ impl<'a> Witness<'a> {
             let expected: f64 = (node..node + covered).map(|k| cycle.durations[k % count]).sum();
             let miss =
                 frame.offset(state.as_slice(), cycle, end)?.amax().max((duration / expected - 1.0).abs());
-            (miss <= allowed).then_some(())?;
+            (miss <= allowed * cycle.magnitude()).then_some(())?;
             // The node is the more accurate, where no jump tells the two apart.
             let is_node = recorded == state.as_slice();
             hits.column_mut(end).copy_from_slice(&if is_node {

@@ -99,10 +99,12 @@ impl<'p> Symmetries<'p> {
     /// not carry the shift.
     fn is_symmetry(&self, symbol: Expr, shift: impl Fn(&ExprMap<f64>) -> f64, may_forget: bool) -> bool {
         let components = self.problem.ode.components();
+        let moving = self.problem.ode.system().state.moving();
         let exprs: Vec<Expr> = self.roots.iter().map(|root| root.expr).collect();
         self.points.iter().all(|point| {
             let shift = shift(point);
-            let changes = self.problem.graph.changes_by_shift(&exprs, symbol, shift, |e| value_of(point, e));
+            let changes =
+                self.problem.graph.changes_by_shift(&exprs, symbol, shift, &moving, |e| value_of(point, e));
             self.roots.iter().zip(changes).all(|(root, change)| match (root.assigns, root.modulo) {
                 (Some(k), _) if components[k] == symbol => {
                     is_whole_periods(change, shift) && (may_forget || (change / shift).round() == 1.0)

@@ -177,6 +177,12 @@ impl OpenMotion {
         })
     }
 
+    /// Whether an event, a contact or an impulse can make the state jump.
+    pub fn has_jumps(&self) -> bool {
+        let problem = &self.problem;
+        problem.has_impacts() || problem.ode.laws().has_contacts() || problem.ode.is_kicked()
+    }
+
     pub fn parameter_symbols(&self) -> Vec<Expr> {
         self.parameters.iter().map(|&k| self.problem.ensemble.varied[k].symbol).collect()
     }
@@ -247,7 +253,9 @@ fn other_sources(problem: &Problem) -> Vec<Expr> {
     let ode = &problem.ode;
     let mut sources = ode.sources();
     sources.extend([ode.system().lagrangian, problem.solver.start]);
-    sources.extend(&ode.starts()[ode.layout().own().end..]);
+    let law_modes = problem.law_modes();
+    let hidden = (ode.layout().own().end..ode.layout().len()).filter(|k| !law_modes.contains(k));
+    sources.extend(hidden.map(|k| ode.starts()[k]));
     for event in &problem.events {
         if let Trigger::Every(period) = event.trigger {
             sources.push(period);

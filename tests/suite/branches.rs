@@ -1,5 +1,7 @@
 //! `orbits.follow`, against closed forms and published values.
 
+use std::f64::consts::TAU;
+
 use crate::harness::{ALL, Outcome, assert_close, run};
 use crate::orbits::{HOPF, LOGISTIC, assert_warns, orbits, pendulum_period};
 use crate::{Suite, enrol};
@@ -19,7 +21,9 @@ pub fn enrol(suite: &mut Suite) {
         a_torus_is_born,
         the_energy_is_followed,
         a_cycle_ends_at_its_hopf_point,
-        a_corner_is_said
+        a_corner_is_said,
+        an_impact_passes_the_strobe,
+        a_resonance_is_no_fold
     );
 }
 
@@ -118,4 +122,37 @@ fn a_corner_is_said() {
     assert_warns(&outcome, "by a jump");
     assert!(outcome.table("out.bifurcations.csv")["kind"].is_empty());
     assert!(outcome.numbers("out.branches.csv", "x").iter().any(|x| (x - 1.0 / 3.0).abs() < 1e-10));
+}
+
+/// A ball that bounces once in each period of a table, with g = 1 and e = 1/2. The table must rise at 1/6 when it is hit, and
+/// the orbit doubles where the table's acceleration there is -2(1 + e²)/(1 + e)². The fold is at phase 0, where the strobe is.
+fn an_impact_passes_the_strobe() {
+    let study = "[system]\ncoordinates = ['y']\nlagrangian = \"y'^2/2 - y\"
+        constraints = [{ holds = 'y >= A*sin(2*pi*t)', restitution = 0.5 }]\n[parameters]\nA = 0.03
+        [initial]\ny = { values = [0.29, 0.3] }\n[solver]\nuntil = 30\n[events.strobe]\nevery = 1
+        [orbits]\nevent = 'strobe'\nup_to = 1\nfollow = { A = [0.026, 0.04] }\n";
+    let fold = 1.0 / (6.0 * TAU);
+    let doubling = fold.hypot(2.0 * 1.25 / (1.5 * TAU).powi(2));
+    let outcome = run(study, "cpu", &[]);
+    assert!(!outcome.table("out.orbits.csv").contains_key("y_start"));
+    assert_warns(&outcome, "move `solver.start`");
+    assert_bifurcations(&outcome, "A", &["doubling"], &[doubling]);
+    assert_bifurcations(
+        &run(study, "cpu", &["solver.start=0.4"]),
+        "A",
+        &["fold", "doubling"],
+        &[fold, doubling],
+    );
+}
+
+/// In the area-preserving Hénon map, two 4-cycles shrink onto the fixed point as r falls to 0.
+fn a_resonance_is_no_fold() {
+    let starts =
+        ["initial.x={ from = -1, to = 1, points = 6 }", "initial.y={ from = -1, to = 1, points = 6 }"];
+    let search =
+        ["parameters.r=0.5", "solver.until=30", "orbits.up_to=4", "orbits.follow={ r = [-0.5, 0.9] }"];
+    let outcome = with_map("y', y = 'r - x - y^2", &[&starts[..], &search].concat());
+    assert!(outcome.numbers("out.branches.csv", "hits").contains(&4.0));
+    let at_resonance = outcome.numbers("out.bifurcations.csv", "r").iter().filter(|r| r.abs() < 1e-3).count();
+    assert_eq!(at_resonance, 0, "{}", outcome.read("out.bifurcations.csv"));
 }

@@ -30,6 +30,8 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(
         suite,
         plain,
+        escapes_and_far_starts_make_no_false_orbits,
+        a_far_switch_is_seen,
         what_is_not_found_is_said,
         bad_searches_are_refused,
         a_folder_and_a_program_have_the_orbits
@@ -231,6 +233,53 @@ fn a_missed_reset_is_not_reported() {
     assert_close(&orbits(&outcome, "x"), &[(4.0 * (1.0 - decay) / (1.0 - decay / 4.0)).powf(-0.5)], 1e-10);
 }
 
+fn escapes_and_far_starts_make_no_false_orbits() {
+    let strobed = |system: &str, period: &str| {
+        format!(
+            "[system]\n{system}\n[solver]\nuntil = '10*{period}'\n[events.s]\nevery = '{period}'\n[orbits]\nevent = 's'\nup_to = 2\n"
+        )
+    };
+    let tongue = strobed("coordinates = ['x']\nlagrangian = \"x'^2/2 - (1 + 0.4*cos(2*t))*x^2/2\"", "pi");
+    assert_close(&orbits(&run(&tongue, "cpu", &["initial.x=1", "solver.until=300"]), "x"), &[0.0], 1e-10);
+    let growing = strobed("coordinates = ['x']\nlagrangian = \"x'^2/2 + x^2/2 + x*cos(t)\"", "2*pi");
+    assert_close(
+        &orbits(&run(&growing, "cpu", &["initial.x={ values = [-1, -0.4, 1] }"]), "x"),
+        &[-0.5],
+        1e-10,
+    );
+
+    let henon = strobed("map = { x = '1 - 1.4*x^2 + y', y = '0.3*x' }", "1");
+    let grid =
+        ["initial.x={ from = -2, to = 2, points = 10 }", "initial.y={ from = -2, to = 2, points = 10 }"];
+    for ending in ["solver.until=8", "events.far={ when = 'abs(x) > 1e6', stop = true }"] {
+        let outcome = run(&henon, "cpu", &[grid[0], grid[1], ending]);
+        let fixed = [-1.0, 1.0].map(|sign| (-0.7 + sign * 6.09f64.sqrt()) / 2.8);
+        assert_eq!(
+            (orbits(&outcome, "hits"), orbits(&outcome, "stable")),
+            (vec![1.0, 1.0, 2.0], vec![0.0; 3])
+        );
+        assert_close(&orbits(&outcome, "x")[..2], &fixed, 1e-10);
+    }
+    let outcome = run(HOPF, "cpu", &["initial.x=1e5", "solver.until=60"]);
+    assert_close(&orbits(&outcome, "x"), &[0.5], 1e-10);
+}
+
+/// A component is read by a switch, however far from 1 that is.
+fn a_far_switch_is_seen() {
+    let backlash = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 - max(abs(x) - L, 0)^2/2\"
+        forces = { x = \"1.5*L*cos(t) - 0.2*x'\" }\n[parameters]\nL = 1\n[solver]\nuntil = 100
+        [events.s]\nevery = '2*pi'\n[orbits]\nevent = 's'\nup_to = 1\n";
+    let [near, far] = ["parameters.L=1", "parameters.L=1000"].map(|size| run(backlash, "cpu", &[size]));
+    assert_close(
+        &orbits(&far, "x"),
+        &orbits(&near, "x").iter().map(|x| 1000.0 * x).collect::<Vec<_>>(),
+        1e-9,
+    );
+    // The multipliers' product is the contraction of areas.
+    let pole = [orbits(&far, "multiplier_1_re")[0], orbits(&far, "multiplier_1_im")[0]];
+    assert_close(&[pole[0].hypot(pole[1])], &[(-0.2 * PI).exp()], 1e-9);
+}
+
 fn what_is_not_found_is_said() {
     for (setting, words) in [
         ("events.section.crossing='y - 5'", "`section` was never hit"),
@@ -261,6 +310,8 @@ fn bad_searches_are_refused() {
         (HOPF, "orbits.follow={ mu = [1, 1] }", "two different ends"),
         (DRIVEN, "events.strobe.every=3.1416", "do not repeat after `events.strobe.every`"),
         (LOGISTIC, "system.map.x='x + r'", "nothing can return"),
+        (HOPF, "system.rates.z='if(mod(t, 5) > 4.99, 1, 0) - z'", "depends on `t`"),
+        (DRIVEN, "system.rates.z='(z > 50)*cos(t) - z'", "do not repeat"),
         (DRIVEN, timed, "whole multiple of `events.kick.every`"),
     ] {
         assert_refused(&attempt(study, "cpu", &[setting]), words);

@@ -237,6 +237,18 @@ impl Problem {
         closed.map(|(&gap, _)| gap).reduce(f64::max)
     }
 
+    /// Takes the force laws' starting modes from the starts as they now are.
+    pub fn restart_law_modes(&mut self) {
+        let g = &*self.graph.clone();
+        let components = self.ode.components();
+        for law in self.ode.laws().all.clone() {
+            let start = self.first_mode(&law);
+            let start = self.ensemble.precompute(g, "mode_start", start);
+            let position = components.iter().position(|&component| component == law.mode);
+            self.ode.set_start(position.expect("a law's mode is a component"), start);
+        }
+    }
+
     fn first_mode(&self, law: &ForceLaw) -> Expr {
         let g = &*self.graph;
         let first = if law.is_normal() {
