@@ -23,14 +23,15 @@ const MAX_PIECE: usize = 1 << 16;
 #[derive(Clone)]
 struct Link {
     index: u64,
-    /// `None` for the start in `[initial]`: at the first point, and after a failure.
+    /// The state, and then its derivatives by each input. `None` for the start in `[initial]`: at the first point, and after a failure.
     start: Option<Box<[f64]>>,
 }
 
 impl Link {
     fn after(problem: &Problem, span: Span, chunk: &Chunk, row: usize) -> Self {
         let end = chunk.ends.state[problem.ode.layout().own()].iter().map(|component| component[row]);
-        let start = (!chunk.ends.status[row].has_failed()).then(|| end.collect());
+        let slopes = problem.postprocessing.state_derivatives.iter().map(|&k| chunk.ends.measures[k][row]);
+        let start = (!chunk.ends.status[row].has_failed()).then(|| end.chain(slopes).collect());
         Self { index: chunk.inputs.indices[row] + span.stride, start }
     }
 }

@@ -15,10 +15,17 @@ pub struct Requirement {
 }
 
 impl Problem {
+    /// The positions of the inputs that must be finite.
+    pub fn required_inputs(&self) -> impl Iterator<Item = usize> {
+        let varied = &self.ensemble.varied;
+        let slopes = self.ensemble.carried_slopes();
+        (0..varied.len()).filter(move |&k| !slopes.contains(&varied[k].symbol))
+    }
+
     pub fn feasible(&self, inputs: &Inputs) -> Vec<bool> {
         let mut feasible = vec![true; inputs.len()];
-        for column in &inputs.columns {
-            for (is_feasible, value) in feasible.iter_mut().zip(column) {
+        for k in self.required_inputs() {
+            for (is_feasible, value) in feasible.iter_mut().zip(&inputs.columns[k]) {
                 *is_feasible &= value.is_finite();
             }
         }

@@ -28,6 +28,8 @@ pub struct Postprocessing {
     pub formulas: Vec<(usize, HostFormula)>,
     /// The positions of the measures that formulas read, each with the symbol for its result.
     pub measure_symbols: Vec<(usize, Expr)>,
+    /// The positions of the measures that are the final state's derivatives, input by input.
+    pub state_derivatives: Vec<usize>,
     /// The same as `formulas` for the measures that are made from other columns. Each comes after those that it uses.
     pub column_formulas: Vec<(usize, ColumnFormula)>,
     /// Where each such measure is in that list.

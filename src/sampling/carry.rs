@@ -22,8 +22,9 @@ pub struct Carry {
 
 impl Ensemble {
     /// Makes `starts`, the symbols for the state's components at the start, carried inputs. A start that is itself swept, drawn
-    /// or in a table tells chains apart, so it stays as the input `NAME_first`.
-    pub fn carry_along(&mut self, g: &Graph, axis: usize, starts: &[Expr]) {
+    /// or in a table tells chains apart, so it stays as the input `NAME_first`. `shifts` has the name of each input that is
+    /// differentiated by, and the symbol that shifts it.
+    pub fn carry_along(&mut self, g: &Graph, axis: usize, starts: &[Expr], shifts: &[(String, Expr)]) {
         let mut firsts = ExprMap::default();
         let mut formulas = self.fixed.clone();
         for input in self.varied.iter_mut().filter(|input| starts.contains(&input.symbol)) {
@@ -50,6 +51,11 @@ impl Ensemble {
             });
             self.fixed.remove(&symbol);
             self.unshifted.remove(&symbol);
+        }
+        let firsts: Vec<(Expr, Expr)> =
+            self.carried().map(|(k, _, first)| (self.varied[k].symbol, first)).collect();
+        for (input, shift) in shifts {
+            self.carry_slopes(g, input, *shift, &firsts);
         }
         self.carry = Some(Carry { axis, known: None });
     }
@@ -100,7 +106,8 @@ impl Ensemble {
         }
     }
 
-    /// Gives each trajectory its start, if one is carried over.
+    /// Gives each trajectory its start, if one is carried over. A problem that has been stripped of its columns hands on no
+    /// derivatives.
     pub fn set_starts<'s>(
         &self,
         g: &Graph,
@@ -109,7 +116,8 @@ impl Ensemble {
     ) {
         for (k, component, _) in self.carried() {
             for (row, value) in inputs.columns[k].iter_mut().enumerate() {
-                *value = start_of(row).map_or(*value, |start| start[component]);
+                *value =
+                    start_of(row).map_or(*value, |start| start.get(component).copied().unwrap_or(f64::NAN));
             }
         }
         self.follow_starts(g, inputs);

@@ -7,6 +7,7 @@ mod normal;
 mod random;
 mod scores;
 mod span;
+mod start_slopes;
 
 pub use axis::{Axis, Spacing};
 pub use carry::Carry;
@@ -14,6 +15,7 @@ pub use design::{Design, Sampler};
 pub use random::{Distribution, Shape};
 pub use scores::{Found, Points};
 pub use span::{Indices, Span};
+pub use start_slopes::StartSlopes;
 
 use std::sync::Arc;
 
@@ -36,7 +38,7 @@ pub enum Source {
     /// Zero. It is added to an input that is differentiated by, so that all that follows from that does too.
     Shift,
     /// The start of a state component along a [`Carry`]. It is `first`, an expression like a derived one, where nothing is
-    /// carried over.
+    /// carried over. The starts' derivatives by each input in turn count as further components.
     Carried {
         component: usize,
         first: Expr,
@@ -68,6 +70,8 @@ pub struct Ensemble {
     /// What stands in place of the draws, in the replay of a trajectory that a search found.
     pub found: Option<Arc<Found>>,
     pub carry: Option<Carry>,
+    /// Along a carry, for each input that is differentiated by.
+    pub start_slopes: Vec<StartSlopes>,
     pub varied: Vec<Varied>,
     /// The number that each other input's symbol stands for.
     pub fixed: ExprMap<Expr>,
@@ -282,11 +286,15 @@ impl Ensemble {
 
     /// How each input changes with one that is an axis, a draw or a shift.
     pub fn slopes(&mut self, g: &Graph, by: Expr) -> ExprMap<Expr> {
-        let (positions, roots): (Vec<usize>, Vec<Expr>) = self.derived().unzip();
+        let formulas: Vec<Expr> = self.derived().map(|(_, e)| e).collect();
+        // What follows from a carried slope is a derivative itself, and needs none.
+        let derivatives = g.dependents(&formulas, &self.carried_slopes());
+        let (positions, roots): (Vec<usize>, Vec<Expr>) =
+            self.derived().filter(|(_, e)| !derivatives.contains(e)).unzip();
         let mut slopes = ExprMap::from_iter([(by, g.number(1.0))]);
-        for (k, slope) in
-            positions.into_iter().zip(g.partials(&roots, by)).filter(|&(_, slope)| !g.is_zero(slope))
-        {
+        slopes.extend(self.start_changes(by));
+        let of_derived = g.derivatives(&roots, &slopes);
+        for (k, slope) in positions.into_iter().zip(of_derived).filter(|&(_, slope)| !g.is_zero(slope)) {
             let Varied { symbol, name, .. } = self.varied[k].clone();
             slopes.insert(symbol, self.precompute(g, &format!("{name}_slope"), slope));
         }

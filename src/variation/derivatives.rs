@@ -101,7 +101,9 @@ struct Derivatives<'a> {
 impl Derivatives<'_> {
     /// `value` gives the derivative for a delay of the end.
     fn add_column(&mut self, output: &str, value: impl Fn(&Self, Expr) -> Expr) {
-        let endings = self.end_delays.iter().map(|&delay| value(self, delay)).collect();
+        let ensemble = &self.problem.ensemble;
+        let ending = |&delay: &Expr| ensemble.if_start_has_slopes(self.g, self.input, value(self, delay));
+        let endings = self.end_delays.iter().map(ending).collect();
         self.problem.add_host_column(
             format!("d_{output}_d_{}", self.input),
             HostFormula::ByEnding(endings),
@@ -130,6 +132,7 @@ impl Derivatives<'_> {
         }
         for (name, component) in self.problem.state_names().iter().zip(self.problem.ode.own_components()) {
             self.add_column(name, |this, delay| this.delayed(component, delay));
+            self.problem.postprocessing.state_derivatives.push(self.problem.measures.len() - 1);
         }
     }
 

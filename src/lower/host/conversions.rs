@@ -10,7 +10,8 @@ use crate::sampling::Inputs;
 /// Whether every input is finite and meets the requirements, as `Problem::feasible` has it.
 fn is_feasible<'b>(sources: &Sources<'b>) -> Double<'b> {
     let problem = sources.problem;
-    let finite = problem.ensemble.varied.iter().map(|input| sources.expr(input.symbol).is_finite());
+    let finite =
+        problem.required_inputs().map(|k| sources.expr(problem.ensemble.varied[k].symbol).is_finite());
     let met = problem.doubtful_margins().into_iter().map(|margin| sources.expr(margin).ge(0.0));
     finite.chain(met).fold(sources.b.constant(1.0), Double::and)
 }

@@ -1,5 +1,6 @@
 //! `carry = true`, on an axis of `[parameters]`: which axis has it, and what cannot go with it.
 
+use super::{sensitivity, tangents};
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::Expr;
@@ -36,11 +37,6 @@ pub fn axis(root: &Item) -> Result<Option<&Item>> {
 
 fn refuse_sections(root: &Item) -> Result<()> {
     let entry = |section: &str, key: &str| root.get(section)?.get(key);
-    if let Some(item) = entry("sensitivity", "derivatives") {
-        return Err(item.key_error(
-            "there are no derivatives with `carry`, since a point's start depends on all points before it",
-        ));
-    }
     if let Some(item) = root.get("rare") {
         return Err(item.key_error("[rare] draws each trajectory by itself, so it cannot go with `carry`"));
     }
@@ -49,6 +45,21 @@ fn refuse_sections(root: &Item) -> Result<()> {
             .error("under inverse dynamics the motion starts on its target, so it cannot go with `carry`"));
     }
     Ok(())
+}
+
+/// The shifts by which the starts' derivatives are carried: those of `[sensitivity]`, and not those of a linearisation.
+pub fn shifts<'s>(
+    root: &Item,
+    shifts: &'s [(String, Expr)],
+    components: usize,
+) -> Result<&'s [(String, Expr)]> {
+    match root.get("sensitivity") {
+        Some(table) if !sensitivity::derivative_entries(root)?.is_empty() => {
+            tangents::check_size(table, (1 + shifts.len()) * components)?;
+            Ok(shifts)
+        }
+        _ => Ok(&[]),
+    }
 }
 
 /// What can be judged only of the whole problem.

@@ -117,7 +117,9 @@ impl ChainRule<'_> {
                 }
             }
         }
-        Ok(ColumnFormula { expr: g.derivative(formula.expr, &rates), columns })
+        let expr =
+            self.problem.ensemble.if_start_has_slopes(g, self.input, g.derivative(formula.expr, &rates));
+        Ok(ColumnFormula { expr, columns })
     }
 
     /// A study may give a measure of its own the name of a derivative that does not exist.

@@ -66,7 +66,8 @@ pub fn read(
     }
     if let Some(axis) = carried.and_then(|item| ensemble.axes.iter().position(|axis| axis.name == item.name))
     {
-        ensemble.carry_along(g, axis, &scope.symbols.starts);
+        let shifts = carry::shifts(root, &values.shifts, scope.symbols.starts.len())?;
+        ensemble.carry_along(g, axis, &scope.symbols.starts, shifts);
     }
     ensemble.varied.sort_by_key(|input| !input.is_shown);
     ensemble.design = design(scope, root, &ensemble)?;

@@ -69,7 +69,7 @@ fn chaos_vectors(chaos: &Chaos) -> usize {
     exponents + alignment + jacobian
 }
 
-fn check_size(table: &Item, size: usize) -> Result<()> {
+pub fn check_size(table: &Item, size: usize) -> Result<()> {
     if size > MAX_COMPONENTS {
         let why =
             format!("with its tangent vectors the state has {size} components; the most is {MAX_COMPONENTS}");
