@@ -59,13 +59,11 @@ fn is_apart(turn: &DMatrix<f64>, first_row: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use nalgebra::dmatrix;
-
     use super::*;
 
     #[test]
     fn a_small_multiplier_keeps_its_digits() {
-        let cat = dmatrix![2.0, 1.0; 1.0, 1.0];
+        let cat = DMatrix::from_row_slice(2, 2, &[2.0, 1.0, 1.0, 1.0]);
         let golden: f64 = (3.0 + 5f64.sqrt()) / 2.0;
         let found = multipliers(&vec![cat; 40], 2, 1e-14).unwrap();
         assert!((found[0].re / golden.powi(40) - 1.0).abs() < 1e-12);
@@ -74,7 +72,7 @@ mod tests {
 
     #[test]
     fn an_error_in_a_shear_makes_no_instability() {
-        let shear = dmatrix![1.0, 30.0; 1e-12, 1.0];
+        let shear = DMatrix::from_row_slice(2, 2, &[1.0, 30.0, 1e-12, 1.0]);
         for value in multipliers(&[shear], 2, 1e-12).unwrap() {
             assert!((value - 1.0).norm_sqr().sqrt() < 1e-9, "{value}");
         }

@@ -52,7 +52,7 @@ impl FixedPoint {
         let entries = g.values_at(&jacobian(problem, &map).concat(), |symbol| point[&symbol]);
         let matrix = DMatrix::from_row_slice(state.len(), state.len(), &entries);
         let (found, _) = eigenvalues(&matrix).ok_or("the eigenvalues did not converge")?;
-        let mut multipliers: Vec<Complex<f64>> = found.iter().copied().collect();
+        let mut multipliers: Vec<Complex<f64>> = found.to_vec();
         multipliers.sort_by(|a, b| modulus(b).total_cmp(&modulus(a)).then(b.im.total_cmp(&a.im)));
         Ok(Self { jacobian: entries.chunks(state.len()).map(<[f64]>::to_vec).collect(), state, multipliers })
     }

@@ -7,7 +7,7 @@ use crate::backend::{DeviceInfo, DeviceKind};
 
 /// The version of the numerics. Raise it with any change that can alter a bit of a row, for the same study on the
 /// same model of device. Run folders then tell the older rows from the newer ones.
-pub const NUMERICS: u32 = 5;
+pub const NUMERICS: u32 = 6;
 
 /// The version of the numerics in a file that states none.
 pub fn first_numerics() -> u32 {

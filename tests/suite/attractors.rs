@@ -333,7 +333,7 @@ fn tables_and_models_have_cells() {
         let attractors = solution.attractors().unwrap();
         assert_eq!(solution.ends().numbers("attractor").unwrap(), [2.0, 1.0, 1.0, 1.0, 1.0]);
         assert_eq!(attractors.numbers("a").unwrap(), [1.0, 1.0, a]);
-        assert_close(&attractors.numbers("x").unwrap(), &[1.0, -1.0, -a.sqrt()], 1e-6);
+        assert_close(attractors.numbers("x").unwrap(), &[1.0, -1.0, -a.sqrt()], 1e-6);
     }
 }
 

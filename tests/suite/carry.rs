@@ -139,7 +139,7 @@ fn a_model_carries_each_row() {
     let mut model = study.build().unwrap().compile(&Options::default()).unwrap();
     for size in [1.0, 1.5] {
         let solution = model.run([("x", vec![size, 2.0])]).unwrap();
-        assert_close(&solution.ends().numbers("x").unwrap(), &[0.0, 0.0, -size, -2.0], 1e-4);
+        assert_close(solution.ends().numbers("x").unwrap(), &[0.0, 0.0, -size, -2.0], 1e-4);
     }
 }
 

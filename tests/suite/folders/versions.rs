@@ -26,7 +26,7 @@ pub fn enrol(suite: &mut Suite) {
 }
 
 /// In `tests/folders`, whose README says what wrote each. None is ever to be made again.
-const STORED: [&str; 7] = [
+const STORED: [&str; 8] = [
     "format-1",
     "format-1-released",
     "format-1-last",
@@ -34,6 +34,7 @@ const STORED: [&str; 7] = [
     "format-3",
     "format-3-numerics-4",
     "format-3-numerics-5",
+    "format-3-numerics-6",
 ];
 
 /// The study of them all: an oscillator from x = 1, stopped at its second passage through 0 or at t = 3.
