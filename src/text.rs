@@ -187,8 +187,11 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
     }
     if let Some(attractors) = &provenance.attractors {
         let cells = if attractors.swept_names.is_empty() { "" } else { " over all cells" };
-        let line =
+        let mut line =
             format!("{}{cells}; {} trajectories are unsettled", attractors.all.len(), attractors.unsettled);
+        if attractors.stopped > 0 {
+            line += &format!(", and {} were stopped", attractors.stopped);
+        }
         facts.push(("attractors", line));
         if let Some(basins) = attractors.basins {
             let [entropy, boundary, exponent] =

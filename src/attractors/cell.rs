@@ -3,9 +3,10 @@
 use super::records::{Members, Records, SAMPLES};
 use super::space::{Space, quantile};
 use super::tracer::{Leg, Section, Tracer};
+use super::{periods, scales};
 use crate::error::Result;
 use crate::expr::Evaluator;
-use crate::problem::{AttractorSearch, Drive, DriveTest, Problem};
+use crate::problem::{AttractorSearch, Drive, DriveTest, Problem, Viewpoint};
 use crate::sampling::spread;
 
 /// The starts whose range is taken, and how many of them are followed through their transients.
@@ -22,6 +23,8 @@ pub struct Cell {
     pub inputs: Vec<f64>,
     /// The range that each component covers, from the starts on.
     pub scales: Vec<f64>,
+    /// A state near the end of a trajectory that is special in no way.
+    pub generic: Vec<f64>,
     pub drive: Drive,
     /// The study's `every`, if it has one.
     pub every: Option<f64>,
@@ -45,6 +48,10 @@ impl Cell {
             rows,
             section,
         }
+    }
+
+    pub fn viewpoint(&self) -> Viewpoint<'_> {
+        Viewpoint { time: self.time, state: &self.generic, inputs: &self.inputs }
     }
 
     pub fn period(&self) -> Option<f64> {
@@ -127,6 +134,12 @@ impl<'a> CellReader<'a> {
             }
             cells.push(self.cell(starts, &ranges));
         }
+        scales::narrow(self.space, self.records, all, &mut cells, tracer)?;
+        for cell in &mut cells {
+            cell.generic = self.space.nudged(&cell.generic, 0.01, &cell.scales);
+            cell.drive = self.drive_test.drive(cell.every, cell.viewpoint());
+            periods::shorten(self.space, cell, &mut self.drive_test, tracer)?;
+        }
         Ok(cells)
     }
 
@@ -160,8 +173,8 @@ impl<'a> CellReader<'a> {
         starts
     }
 
-    /// `ranges` has the extents of each transient that was followed.
-    fn cell(&mut self, starts: &[Start], ranges: &[Vec<f64>]) -> Cell {
+    /// `ranges` has the extents of each transient that was followed. The drive is found once the scales are final.
+    fn cell(&self, starts: &[Start], ranges: &[Vec<f64>]) -> Cell {
         let first = &starts[0];
         let settled = self.records.sample(first.position, SAMPLES - 1);
         let mut scales = self.space.extents(starts.iter().map(|start| &start.state[..]));
@@ -174,12 +187,11 @@ impl<'a> CellReader<'a> {
         }
         let time = self.records.times[first.position as usize];
         let every = (first.every > 0.0).then_some(first.every);
-        let generic = self.space.nudged(settled, 0.01, &scales);
-        let drive = self.drive_test.drive(every, time, &generic, &first.inputs);
         Cell {
             inputs: first.inputs.clone(),
             scales,
-            drive,
+            generic: settled.to_vec(),
+            drive: Drive::None,
             every,
             time,
             direction: (first.until - first.start).signum(),

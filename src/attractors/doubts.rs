@@ -14,9 +14,10 @@ pub enum Doubt {
     Transient,
     Lost,
     NotAttracting,
+    /// A cycle of a map.
+    Repelling,
     Conservative,
     Aperiodic,
-    Stopped,
     TooMany,
 }
 
@@ -39,6 +40,10 @@ impl Doubt {
                 "their motion attracts no neighbours, as on a saddle, on a line of equilibria or without damping: move \
                  the starts, add damping, or eliminate what is conserved"
             }
+            Doubt::Repelling => {
+                "they rest on a cycle that repels, where their starts or rounding have put them: move the starts, and \
+                 for a slope of 2, which uses up the digits, write one such as 1.9999999999"
+            }
             Doubt::Conservative => {
                 "their motion conserves volume, so nothing attracts: add damping, or use [chaos]"
             }
@@ -46,7 +51,6 @@ impl Doubt {
                 "the equations do not repeat after `attractors.every`: give the exact period, as in \"2*pi/w\", and make \
                  the phase of any second drive a state"
             }
-            Doubt::Stopped => "an event stopped them: remove its `stop`",
             Doubt::TooMany => {
                 return format!(
                     "the search ends at {MAX_ATTRACTORS} attractors in a cell: narrow the starts"
@@ -81,7 +85,7 @@ impl Doubts {
         Self(self.0.iter().map(|(&doubt, share)| (doubt, share / self.total() * count as f64)).collect())
     }
 
-    /// `None` if all trajectories that did not fail have settled.
+    /// `None` if all trajectories that ran to the end have settled.
     pub fn warning(&self, unsettled: u64, trajectories: u64) -> Option<String> {
         if unsettled == 0 {
             return None;

@@ -143,7 +143,7 @@ impl<'a> Grouping<'a> {
                 }
             }
         };
-        if matches!(doubt, Doubt::Late | Doubt::NotAttracting) {
+        if matches!(doubt, Doubt::Late | Doubt::NotAttracting | Doubt::Repelling) {
             // It only lies near whatever it fits.
             self.fits[member as usize] = None;
         }

@@ -180,10 +180,13 @@ pub fn lasting_set(
     lasts.then_some(shape)
 }
 
-/// ln |det| of a stretch's Jacobian. `ends` has a pair for each moving component, which began either side of the motion.
+/// The logarithm of the factor by which a stretch changes volume. `ends` has a pair for each free direction, which began
+/// either side of the motion.
 fn log_determinant(space: &Space, ends: &[Option<Track>], units: &[f64]) -> Option<f64> {
-    let size = space.moving.len();
-    let mut jacobian = DMatrix::zeros(size, size);
+    if ends.is_empty() {
+        return None;
+    }
+    let mut jacobian = DMatrix::<f64>::zeros(space.moving.len(), ends.len() / 2);
     for (column, pair) in ends.chunks(2).enumerate() {
         let above = pair[0].as_ref()?.rows.last();
         let below = pair[1].as_ref()?.rows.last();
@@ -191,7 +194,7 @@ fn log_determinant(space: &Space, ends: &[Option<Track>], units: &[f64]) -> Opti
             jacobian[(row, column)] = space.gap(k, above[k], below[k]) / (2.0 * DIFFERENCE * units[k]);
         }
     }
-    let logarithm: f64 = jacobian.lu().u().diagonal().iter().map(|pivot| pivot.abs().ln()).sum();
+    let logarithm: f64 = jacobian.qr().r().diagonal().iter().map(|pivot| pivot.abs().ln()).sum();
     Some(logarithm.clamp(-30.0, 30.0))
 }
 
@@ -221,20 +224,26 @@ impl Probing<'_, '_> {
             let units = units(space, rows, &cell.scales);
             let stride = if cell.period().is_some() { 1 } else { ROWS_PER_LOOP as usize };
             let mut legs = Vec::new();
-            for state in rows.tail(stride * stretches).step_by(stride) {
-                for &k in &space.moving {
+            let states: Vec<&[f64]> = rows.tail(stride * stretches).step_by(stride).collect();
+            let directions = self.surface.free_directions(space, cell, &states, &units);
+            for (state, directions) in states.into_iter().zip(&directions) {
+                for direction in directions.column_iter() {
                     for side in [DIFFERENCE, -DIFFERENCE] {
                         let mut leg =
                             cell.leg(&space.wrapped(state), stride as f64 * probe.interval, 1, None);
-                        leg.state[k] += side * units[k];
+                        for (&k, part) in space.moving.iter().zip(direction.iter()) {
+                            leg.state[k] += side * part * units[k];
+                        }
                         legs.push(leg);
                     }
                 }
             }
-            let ends = self.tracer.run(&legs)?;
-            let of_stretch = |ends| log_determinant(space, ends, &units);
-            let changes: Vec<f64> =
-                ends.chunks(2 * space.moving.len().max(1)).filter_map(of_stretch).collect();
+            let mut ends = self.tracer.run(&legs)?.into_iter();
+            let mut changes = Vec::new();
+            for directions in directions {
+                let own: Vec<Option<Track>> = ends.by_ref().take(2 * directions.ncols()).collect();
+                changes.extend(log_determinant(space, &own, &units));
+            }
             // A map that folds, or a motion of angles that fills its space, attracts with no contraction on average.
             let may_expand = space.is_map || space.moving.iter().all(|&k| space.turns[k].is_some());
             verdicts.push(if changes.is_empty() {

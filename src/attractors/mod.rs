@@ -9,13 +9,18 @@ mod cell;
 mod doubts;
 mod grouping;
 mod irregular;
+mod periods;
 mod probe;
 mod records;
 mod regular;
+mod scales;
 mod shape;
 mod space;
+mod surface;
 mod tracer;
 mod tree;
+
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
@@ -26,7 +31,7 @@ use crate::backend::Progress;
 use crate::error::Result;
 use crate::output::Finding;
 use crate::precision::Precision;
-use crate::problem::{AttractorSearch, Problem};
+use crate::problem::{AttractorSearch, Problem, inputs_of_turns, turns};
 use crate::study::Study;
 use cell::{Cell, CellReader};
 use doubts::{Doubt, Doubts};
@@ -34,6 +39,7 @@ use grouping::{Basin, Grouping};
 use probe::{Probe, Probing};
 use records::Members;
 use space::Space;
+use surface::Surface;
 use tracer::{Leg, Tracer};
 
 /// The rows of a probe's long round. It is the second number in a sweep of many cells, or in a large system.
@@ -88,8 +94,10 @@ pub struct Attractor {
 pub struct Attractors {
     pub swept_names: Vec<String>,
     pub all: Vec<Attractor>,
-    /// How many trajectories have no attractor, though they did not fail.
+    /// How many trajectories have no attractor, though they ran to the end.
     pub unsettled: u64,
+    /// How many an event has stopped.
+    pub stopped: u64,
     /// `None` unless the ensemble is a whole grid of two starts.
     pub basins: Option<BasinMeasures>,
     pub warning: Option<String>,
@@ -108,50 +116,98 @@ pub fn find(
     // On a graph of its own, so that the run's kernels stay as they are.
     let Study { bare, report, .. } = study.read_in(Precision::F64)?;
     let search = report.attractors.expect("the study has [attractors]");
-    let space = Space::new(&bare);
-    let mut tracer = Tracer::new(&bare, &problem.solver, &space, progress);
-    let mut reader = CellReader::new(problem, &bare, &search, &space, records);
     let live: Vec<&Members> = records.cells.iter().filter(|members| !members.finished.is_empty()).collect();
-    let long = if live.len() > MANY_CELLS || space.width() > MANY_COMPONENTS { LESS_LONG } else { LONG };
-    let at_once = (MAX_NUMBERS / (long * (space.width() + 1))).max(1);
+    let width = bare.ode.layout().own().len();
+    let long = if live.len() > MANY_CELLS || width > MANY_COMPONENTS { LESS_LONG } else { LONG };
+    let at_once = (MAX_NUMBERS / (long * (width + 1))).max(1);
     let budget = (BUDGET / live.len().isqrt().max(1)).max(MIN_BUDGET);
 
-    let mut all = Vec::new();
+    let mut by_cell: Vec<Vec<Attractor>> = live.iter().map(|_| Vec::new()).collect();
     let mut labels = vec![0; records.indices.len()];
     let mut doubts = Doubts::default();
-    doubts.add(Doubt::Stopped, records.stopped as f64);
-    for batch in live.chunks(at_once) {
-        let cells = reader.read(batch, &mut tracer)?;
-        let mut groupings = Vec::new();
-        for (cell, members) in cells.iter().zip(batch) {
-            let budget = budget + members.finished.len() / TRAJECTORIES_PER_LEG;
-            groupings.push(Grouping::new(&space, records, cell, members, budget));
-        }
-        let mut probing = Probing { space: &space, tracer: &mut tracer, long };
-        group(&mut groupings, records, &mut probing, at_once)?;
-        test_for_escapes(&mut groupings, &mut probing, (MANY_CELLS / live.len()).min(MAX_ESCAPE_LEGS))?;
-        for ((grouping, cell), members) in groupings.into_iter().zip(&cells).zip(batch) {
-            let (basins, own_doubts) = grouping.finish();
-            doubts.merge(own_doubts);
-            for (basin, number) in basins.into_iter().zip(1..) {
-                for &position in &basin.positions {
-                    labels[position as usize] = number as u16;
+    for (space, numbers) in spaces(problem, &bare, records, &live) {
+        let mut tracer = Tracer::new(&bare, &problem.solver, &space, progress);
+        let mut reader = CellReader::new(problem, &bare, &search, &space, records);
+        let mut surface = Surface::new(&bare, &space);
+        for numbers in numbers.chunks(at_once) {
+            let batch: Vec<&Members> = numbers.iter().map(|&k| live[k]).collect();
+            let cells = reader.read(&batch, &mut tracer)?;
+            let mut groupings = Vec::new();
+            for (cell, members) in cells.iter().zip(batch) {
+                let budget = budget + members.finished.len() / TRAJECTORIES_PER_LEG;
+                groupings.push(Grouping::new(&space, records, cell, members, budget));
+            }
+            let mut probing = Probing { space: &space, tracer: &mut tracer, surface: &mut surface, long };
+            group(&mut groupings, records, &mut probing, at_once)?;
+            test_for_escapes(&mut groupings, &mut probing, (MANY_CELLS / live.len()).min(MAX_ESCAPE_LEGS))?;
+            for ((grouping, cell), &k) in groupings.into_iter().zip(&cells).zip(numbers) {
+                let (basins, own_doubts) = grouping.finish();
+                doubts.merge(own_doubts);
+                for (basin, number) in basins.into_iter().zip(1..) {
+                    for &position in &basin.positions {
+                        labels[position as usize] = number as u16;
+                    }
+                    by_cell[k].push(Attractor::new(basin, number, cell, live[k]));
                 }
-                all.push(Attractor::new(basin, number, cell, members));
             }
         }
     }
 
     let finished: usize = live.iter().map(|members| members.finished.len()).sum();
-    let unsettled = records.stopped + (finished - labels.iter().filter(|&&label| label > 0).count()) as u64;
+    let unsettled = (finished - labels.iter().filter(|&&label| label > 0).count()) as u64;
+    let warning = if finished == 0 && records.stopped > 0 {
+        Some(
+            "no attractor can be found, since an event has stopped every trajectory that did not fail"
+                .to_owned(),
+        )
+    } else {
+        doubts.warning(unsettled, labels.len() as u64)
+    };
     let attractors = Attractors {
         swept_names: search.swept.iter().map(|&k| problem.ensemble.varied[k].name.clone()).collect(),
-        all,
+        all: by_cell.into_iter().flatten().collect(),
         unsettled,
+        stopped: records.stopped,
         basins: grid_columns(problem, records).map(|columns| BasinMeasures::new(&labels, columns)),
-        warning: doubts.warning(unsettled, labels.len() as u64),
+        warning,
     };
     Ok((attractors, labels))
+}
+
+/// Each space that the cells have, with their positions in `live`. A swept wavenumber gives them different turns.
+fn spaces(
+    problem: &Problem,
+    bare: &Problem,
+    records: &Records,
+    live: &[&Members],
+) -> Vec<(Space, Vec<usize>)> {
+    let common = Space::new(bare);
+    let deciding = inputs_of_turns(bare, &common.turns);
+    if deciding.is_empty() {
+        return vec![(common, (0..live.len()).collect())];
+    }
+    let inputs =
+        problem.inputs(live.iter().map(|members| records.indices[members.finished[0] as usize]).collect());
+    let mut folded = bare.clone();
+    let mut spaces: Vec<(Space, Vec<usize>)> = Vec::new();
+    let mut by_values = BTreeMap::new();
+    for cell in 0..live.len() {
+        let values: Vec<u64> = deciding.iter().map(|&k| inputs.columns[k][cell].to_bits()).collect();
+        let position = *by_values.entry(values).or_insert_with(|| {
+            for &k in &deciding {
+                let value = bare.graph.number(inputs.columns[k][cell]);
+                folded.ensemble.fixed.insert(bare.ensemble.varied[k].symbol, value);
+            }
+            let own: Vec<Option<f64>> =
+                common.turns.iter().zip(turns(&folded)).map(|(a, b)| a.or(b)).collect();
+            spaces.iter().position(|(space, _)| space.turns == own).unwrap_or_else(|| {
+                spaces.push((Space { turns: own, ..common.clone() }, Vec::new()));
+                spaces.len() - 1
+            })
+        });
+        spaces[position].1.push(cell);
+    }
+    spaces
 }
 
 /// Probes the cells side by side, with more trajectories of each at every turn, until none has any left in doubt.

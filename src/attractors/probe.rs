@@ -8,6 +8,7 @@ use super::records::{Records, SAMPLES};
 use super::regular::{self, Repetition};
 use super::shape::Shape;
 use super::space::{Space, States};
+use super::surface::Surface;
 use super::tracer::{Leg, Section, Tracer, Track};
 use super::{Doubt, Kind};
 use crate::error::Result;
@@ -45,6 +46,7 @@ pub struct Verdict {
 pub struct Probing<'a, 't> {
     pub space: &'a Space,
     pub tracer: &'a mut Tracer<'t>,
+    pub surface: &'a mut Surface,
     /// The rows of a long round.
     pub long: usize,
 }

@@ -85,11 +85,14 @@ impl Sink for Records<'_> {
     fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
         let width = self.width();
         let row_length = 1 + ends.state.len();
+        let is_sampled = !self.problem.held_components().is_empty();
         let mut key = Vec::new();
         for (row, &status) in ends.status.iter().enumerate() {
             let position = self.indices.len() as u32;
             let hits = ends.events[self.search.event].records.of(row);
             let count = hits.len() / row_length;
+            // A controller takes no sample at the end of the run, so its demands there are stale.
+            let count = count - usize::from(is_sampled && count > 1);
             let is_finished = status == Status::Finished && count > 0;
             self.indices.push(inputs.indices[row]);
             self.stopped += u64::from(status == Status::Stopped);

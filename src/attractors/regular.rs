@@ -20,6 +20,8 @@ const MIN_UNIT: f64 = 0.25;
 /// A neighbour starts this many units away, and must come back to within `RETURNED`.
 const KICK: f64 = 1e-4;
 const RETURNED: f64 = 2e-6;
+/// One that ends this far away has been repelled.
+const REPELLED: f64 = 100.0 * KICK;
 /// How many long legs it has for that, after a short one.
 const LONG_TRIES: usize = 2;
 /// A cycle is drawn with this many rows for each crossing of the section, and a drive's period with `PHASES`.
@@ -111,6 +113,10 @@ impl Candidate {
     fn legs<'c>(&self, probe: &Probe<'c>, rows: usize) -> [Leg<'c>; 3] {
         let cell = probe.cell;
         let interval = match cell.period() {
+            // A fast drive, such as a controller's clock, says nothing of how long a neighbour takes.
+            Some(period) if self.returns == 1 => {
+                period * (cell.duration / SHORT as f64 / period).floor().max(1.0)
+            }
             Some(period) => period,
             // There must be room for all the hits.
             None if self.is_on_section => 0.5 * self.found.period / self.returns as f64,
@@ -118,6 +124,19 @@ impl Candidate {
         };
         let section = probe.section.filter(|_| self.is_on_section);
         self.states.each_ref().map(|state| cell.leg(state, interval, rows, section))
+    }
+
+    /// Under a fast drive, a point seems to return well before it has arrived.
+    fn move_to(&mut self, space: &Space, point: &[f64]) {
+        let units = self.found.shape.units.clone();
+        self.found.point = space.wrapped(point);
+        self.found.shape = Shape::points(space, &States::new(space.width(), [point]), units);
+    }
+
+    /// Whether a neighbour has gone far from it.
+    fn has_repelled(&self, space: &Space) -> bool {
+        let neighbours = self.states[1..].iter().map(Vec::as_slice);
+        self.found.shape.distances(space, neighbours).into_iter().any(|distance| distance > REPELLED)
     }
 
     /// Whether either neighbour has come back. The other may have started beyond a wall, or outside a function's domain.
@@ -177,6 +196,9 @@ impl Probing<'_, '_> {
             for (mut candidate, tracks) in std::mem::take(&mut candidates).into_iter().zip(tracks.chunks(3)) {
                 probes[candidate.probe].cost += rows / SHORT;
                 if candidate.has_attracted(self.space, tracks) {
+                    if let (1, false, Some(own)) = (candidate.returns, candidate.is_on_section, &tracks[0]) {
+                        candidate.move_to(self.space, own.rows.last());
+                    }
                     outcomes.push((candidate.probe, Ok(candidate.found)));
                     continue;
                 }
@@ -188,7 +210,13 @@ impl Probing<'_, '_> {
                 candidates.push(candidate);
             }
         }
-        outcomes.extend(candidates.into_iter().map(|candidate| (candidate.probe, Err(Doubt::NotAttracting))));
+        for candidate in candidates {
+            let is_repelling = self.space.is_map && candidate.has_repelled(self.space);
+            outcomes.push((
+                candidate.probe,
+                Err(if is_repelling { Doubt::Repelling } else { Doubt::NotAttracting }),
+            ));
+        }
         Ok(outcomes)
     }
 }

@@ -43,6 +43,7 @@ impl States {
     }
 }
 
+#[derive(Clone)]
 pub struct Space {
     /// For each component, the length of a turn if it is an angle.
     pub turns: Vec<Option<f64>>,

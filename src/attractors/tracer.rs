@@ -4,12 +4,13 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use super::space::{Space, States};
+use super::surface;
 use crate::backend::Progress;
 use crate::ensemble::{Device, Engine};
 use crate::error::Result;
 use crate::expr::{Expr, Unary};
 use crate::precision::Precision;
-use crate::problem::{Direction, Event, Problem, Solver, Status, Stepping, Trigger};
+use crate::problem::{Direction, Event, Problem, Role, Solver, Status, Stepping, Trigger};
 use crate::sampling::{Ensemble, Source, Varied};
 
 const RTOL: f64 = 1e-10;
@@ -130,16 +131,29 @@ impl<'a> Tracer<'a> {
         for event in &mut problem.events {
             event.record = 0;
             event.stop = None;
+            // A controller takes no sample at the end of a run, but the next leg begins with one taken.
+            event.role = Role::User;
         }
-        for k in 0..space.width() {
-            let start = add_column(&mut problem, &format!("leg_start_{k}"));
-            problem.ode.set_start(k, start);
-        }
+        let state: Vec<Expr> =
+            (0..space.width()).map(|k| add_column(&mut problem, &format!("leg_start_{k}"))).collect();
         problem.solver.start = add_column(&mut problem, "leg_start");
         problem.solver.until = add_column(&mut problem, "leg_until");
         let interval = add_column(&mut problem, "leg_interval");
         let chosen = add_column(&mut problem, "section_component");
         let level = add_column(&mut problem, "section_level");
+        let components = problem.ode.components();
+        let has_begun = g.is_nonzero(g.sub(problem.ode.time(), problem.solver.start));
+        for event in problem.events.iter_mut().filter(|event| bare.is_timed_impact(event)) {
+            // A `when` that holds at the start of a leg has fired before.
+            for (k, value) in &mut event.set {
+                *value = g.select(has_begun, *value, components[*k]);
+            }
+        }
+        surface::start_from(&mut problem, &state);
+        if space.is_map {
+            // Or else a slope of 2 would bring a repelling cycle's neighbours back to it, once their digits had run out.
+            problem.dither_iterates();
+        }
         let mut heights = Vec::new();
         for (k, component) in problem.ode.own_components().into_iter().enumerate() {
             let gap = g.sub(component, level);
@@ -237,7 +251,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn run_batch(&mut self, kernel: usize, legs: &[&Leg]) -> Result<Vec<Option<Track>>> {
-        let mut table = vec![Vec::new(); self.template.ensemble.varied.len()];
+        let mut table = vec![Vec::new(); self.row(legs[0]).len()];
         for leg in legs {
             for (column, value) in table.iter_mut().zip(self.row(leg)) {
                 column.push(value);

@@ -194,6 +194,7 @@ impl Picture for AttractorMap<'_> {
             let axis = &self.problem.ensemble.axes[self.axes[side]];
             (axis.name.clone(), scale(axis, self.cells[side]))
         });
+        let can_stop = self.problem.events.iter().any(|event| event.stop.is_some());
         let map = Map {
             title: plot.title.clone(),
             x,
@@ -203,7 +204,7 @@ impl Picture for AttractorMap<'_> {
             cells: &raster,
             color_label: self.plot.color_name.clone(),
             gradient: colorous::VIRIDIS,
-            empty_label: "unsettled".to_owned(),
+            empty_label: if can_stop { "stopped or unsettled" } else { "unsettled" }.to_owned(),
             basins: legend,
         };
         map.draw_categories(format)

@@ -70,25 +70,71 @@ impl Problem {
         self.graph.substitute_all(&rates, &self.ensemble.fixed)
     }
 
-    /// What changes the motion by jumps, without being in a rate or an event: impulses, and steps in the potential. Folded.
-    pub fn jump_formulas(&self) -> Vec<Expr> {
+    /// What acts only through its jumps: the steps in the potential, and what the impulses are the rates of. Folded.
+    pub fn stepping_formulas(&self) -> Vec<Expr> {
         let g = &*self.graph;
         let switches = g.switches(&[self.ode.system().lagrangian], &self.ode.moving(g));
         let mut formulas: Vec<Expr> =
             switches.into_iter().filter(|&(_, node)| g.is_jump(node)).map(|(e, _)| e).collect();
+        formulas.extend(self.ode.impulses.iter().map(|impulse| impulse.jumping));
+        g.substitute_all(&formulas, &self.ensemble.fixed)
+    }
+
+    /// The responses to impulses, the constraints and the contacts. Folded.
+    fn reaction_formulas(&self) -> Vec<Expr> {
+        let system = self.ode.system();
+        let mut formulas: Vec<Expr> = system.constraints.iter().map(|constraint| constraint.value).collect();
         for impulse in &self.ode.impulses {
-            formulas.push(impulse.jumping);
             formulas.extend(impulse.responses.iter().flatten());
+        }
+        for mut inequality in system.inequalities.iter().cloned() {
+            formulas.extend(inequality.expressions_mut().map(|e| *e));
         }
         self.graph.substitute_all(&formulas, &self.ensemble.fixed)
     }
 
-    /// All formulas that the motion follows from: the rates, the impulses and the events that change the state.
-    pub fn laws_of_motion(&self) -> Vec<Expr> {
+    /// What changes the motion without being in a rate or an event: impulses, steps in the potential, constraints and
+    /// contacts. Folded.
+    pub fn jump_formulas(&self) -> Vec<Expr> {
+        [self.stepping_formulas(), self.reaction_formulas()].concat()
+    }
+
+    /// The laws of motion that act through their values.
+    pub fn plain_laws(&self) -> Vec<Expr> {
         let impacts = self.events.iter().filter(|event| event.is_impact());
         let of_events: Vec<Expr> = impacts.flat_map(Event::formulas).collect();
         let of_events = self.graph.substitute_all(&of_events, &self.ensemble.fixed);
-        [self.typed_rates(), self.jump_formulas(), of_events].concat()
+        [self.typed_rates(), self.reaction_formulas(), of_events].concat()
+    }
+
+    /// All formulas that the motion follows from: the rates, the impulses, the constraints and the events that change the state.
+    pub fn laws_of_motion(&self) -> Vec<Expr> {
+        [self.plain_laws(), self.stepping_formulas()].concat()
+    }
+
+    /// Whether an event changes the state at times that the state has no part in, and is no `every`.
+    pub fn is_timed_impact(&self, event: &Event) -> bool {
+        let (Trigger::When(watched) | Trigger::Crossing { value: watched, .. }) = event.trigger else {
+            return false;
+        };
+        let reads = |symbols: &[Expr]| self.graph.depends_on(&[watched], symbols);
+        event.is_impact() && reads(&[self.ode.time()]) && !reads(&self.ode.own_components())
+    }
+
+    /// Whether a flow's state may jump at given times, other than by an `every`. Rounding decides on which side of such
+    /// a jump a sample at the same time falls.
+    pub fn has_timed_jumps(&self) -> bool {
+        let g = &*self.graph;
+        let state = &self.ode.system().state;
+        // Any direction serves that is no constant.
+        let along = state.velocities.iter().copied().zip(state.coordinates.iter().copied()).collect();
+        let momentum = g.derivative(self.fold(self.ode.system().lagrangian), &along);
+        let mut jumping = vec![momentum];
+        jumping.extend(self.ode.impulses.iter().map(|impulse| self.fold(impulse.jumping)));
+        let switches = g.switches(&jumping, &[state.time].into_iter().collect());
+        !self.is_map()
+            && (switches.into_iter().any(|(_, node)| g.is_jump(node))
+                || self.events.iter().any(|event| self.is_timed_impact(event)))
     }
 
     /// The period of each event that acts at regular times.

@@ -38,7 +38,7 @@ pub use bridges::{Bridges, Passage};
 pub use cell_columns::{CellColumns, Statistic};
 pub use column_formulas::ColumnFormula;
 pub use columns::Column;
-pub use drive::{Drive, DriveTest, is_whole};
+pub use drive::{Drive, DriveTest, Viewpoint, is_whole};
 pub use events::{Direction, Event, Flip, Measure, Reduction, Role, Trigger};
 pub use feasibility::Requirement;
 pub use features::approach;
@@ -58,7 +58,7 @@ pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, margin_of, margins};
 pub use switches::flips;
 pub use symmetry::{Symmetries, Topology};
-pub use turns::turns;
+pub use turns::{inputs_of_turns, turns};
 pub use watchlist::{Watched, Watchlist};
 
 use crate::expr::{Expr, ExprMap, Graph, Unary};

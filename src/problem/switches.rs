@@ -234,6 +234,25 @@ impl Problem {
         self.events.iter().find_map(Event::flip)
     }
 
+    /// Whether the system is a Hamiltonian with a step that has no corner conditions, and so ends a trajectory.
+    pub fn may_fail_at_steps(&self) -> bool {
+        let g = &*self.graph;
+        let Some(hamiltonian) = self.ode.system().hamiltonian() else { return false };
+        let momenta = &hamiltonian.momenta;
+        // Any direction serves that is no constant.
+        let along = momenta.iter().copied().zip(hamiltonian.coordinates.iter().copied()).collect();
+        let bend = g.derivative(g.derivative(self.fold(hamiltonian.value), &along), &along);
+        let is_undefined = |switch: &Switch| {
+            let argument = switch.argument();
+            switch.can_jump
+                && g.depends_on(&[hamiltonian.value], &[switch.mode])
+                && (g.depends_on(&[argument], momenta)
+                    || (g.depends_on(&[argument], &hamiltonian.coordinates)
+                        && g.depends_on(&[bend], momenta)))
+        };
+        self.own_switches().any(is_undefined)
+    }
+
     /// What a flip to the modes `beyond` does to the velocities.
     fn corner(&self, beyond: &ExprMap<Expr>) -> Corner {
         let g = &*self.graph;

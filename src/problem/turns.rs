@@ -112,7 +112,7 @@ fn unwrapped(g: &Graph, next: Expr) -> (Expr, Option<f64>) {
 fn uses_in_events(problem: &Problem) -> Uses {
     let g = &*problem.graph;
     let mut uses = Uses::default();
-    for event in problem.events.iter().filter(|event| event.role.is_reported()) {
+    for event in problem.events.iter().filter(|event| event.role.is_stated()) {
         let mut formulas = event.formulas();
         if let Trigger::Crossing { value, modulo: Some(modulo), .. } = event.trigger
             && let Some(modulo) = g.value(problem.fold(modulo))
@@ -125,6 +125,33 @@ fn uses_in_events(problem: &Problem) -> Uses {
         uses.add(g, &g.substitute_all(&formulas, &problem.ensemble.fixed));
     }
     uses
+}
+
+/// The positions of the inputs whose values could make more angles than those `known`, as a wavenumber's can.
+pub fn inputs_of_turns(problem: &Problem, known: &[Option<f64>]) -> Vec<usize> {
+    let g = &*problem.graph;
+    let components = problem.ode.own_components();
+    let others = (0..known.len()).filter(|&k| known[k].is_none()).map(|k| components[k]);
+    let mut laws = problem.laws_of_motion();
+    let mut moduli = Vec::new();
+    for event in problem.events.iter().filter(|event| event.role.is_stated()) {
+        laws.extend(event.formulas());
+        if let Trigger::Crossing { modulo: Some(modulo), .. } = event.trigger {
+            moduli.push(modulo);
+        }
+    }
+    let moving = g.dependents(&laws, &others.collect());
+    let is_periodic = |node: Node| {
+        matches!(node, Node::Unary(Unary::Sin | Unary::Cos | Unary::Tan, _) | Node::Binary(Binary::Mod, ..))
+    };
+    let nodes = g.reachable(&laws).into_iter();
+    let periodic: Vec<Expr> =
+        nodes.filter(|&(e, node)| moving.contains(&e) && is_periodic(node)).map(|(e, _)| e).collect();
+    // In a map, the factor with which an angle is passed on counts too.
+    let deciding = if problem.is_map() && !periodic.is_empty() { laws } else { periodic };
+    let used = g.symbols_in(&[deciding, moduli].concat());
+    let varied = &problem.ensemble.varied;
+    (0..varied.len()).filter(|&k| used.contains(&varied[k].symbol)).collect()
 }
 
 /// For each own component, the length of a turn if the equations and the events see it only through sines and cosines.

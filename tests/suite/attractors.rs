@@ -43,20 +43,20 @@ pub fn enrol(suite: &mut Suite) {
     );
 }
 
-const TABLE: &str = "out.attractors.csv";
+pub const TABLE: &str = "out.attractors.csv";
 
 /// x settles on the root that has its sign: 1 or -1.
-const WELLS: &str = "[system]\nrates = { x = 'a*x - x^3', y = '-y' }\n[parameters]\na = 1
+pub const WELLS: &str = "[system]\nrates = { x = 'a*x - x^3', y = '-y' }\n[parameters]\na = 1
     [initial]\nx = { from = -1.15, to = 1.75, points = 30 }\ny = { from = -1, to = 1, points = 10 }
     [solver]\nuntil = 30\n[attractors]\nafter = 20\n";
-const LOGISTIC: &str = "[system]\nmap = { x = 'r*x*(1 - x)' }\n[parameters]\nr = 4
+pub const LOGISTIC: &str = "[system]\nmap = { x = 'r*x*(1 - x)' }\n[parameters]\nr = 4
     [initial]\nx = { from = 0.11, to = 0.93, points = 6 }\n[solver]\nuntil = 4000\n[attractors]\nafter = 2000\n";
 const LORENZ: &str = "[system]\nrates = { x = '10*(y - x)', y = 'x*(r - z) - y', z = 'x*y - 8/3*z' }
     [initial]\nx = { from = -12, to = 12, points = 6 }\ny = { from = -11, to = 13, points = 6 }\nz = 23
     [parameters]\nr = 28\n[solver]\nuntil = 800\n[attractors]\nafter = 500\n";
 
 /// A unit mass in a potential, under a force.
-fn particle(potential: &str, force: &str) -> String {
+pub fn particle(potential: &str, force: &str) -> String {
     format!(
         "[system]\ncoordinates = ['x']\nkinetic = \"x'^2/2\"\npotential = '{potential}'\nforces = {{ x = \"{force}\" }}
         [initial]\nx = {{ from = 0.3, to = 2, points = 3 }}\nx_dot = {{ values = [-1, 0.5] }}
@@ -71,22 +71,22 @@ fn opened(text: &str) -> Study {
     Study::open(path).unwrap()
 }
 
-fn kinds(outcome: &Outcome) -> Vec<String> {
+pub fn kinds(outcome: &Outcome) -> Vec<String> {
     outcome.table(TABLE)["kind"].clone()
 }
 
 /// Zero where there is none.
-fn periods(outcome: &Outcome) -> Vec<f64> {
+pub fn periods(outcome: &Outcome) -> Vec<f64> {
     outcome.numbers(TABLE, "period").into_iter().map(|period| period.max(0.0)).collect()
 }
 
 #[track_caller]
-fn assert_all_settled(outcome: &Outcome) {
+pub fn assert_all_settled(outcome: &Outcome) {
     assert_eq!(outcome.summary()["attractors"]["unsettled"], 0, "{}", outcome.stderr);
 }
 
 #[track_caller]
-fn assert_none_settled(outcome: &Outcome, advice: &str) {
+pub fn assert_none_settled(outcome: &Outcome, advice: &str) {
     assert!(outcome.column("attractor").iter().all(|label| label.is_nan()) && kinds(outcome).is_empty());
     let stderr = &outcome.stderr;
     assert!(stderr.contains("most trajectories are unsettled") && stderr.contains(advice), "{stderr}");
@@ -200,7 +200,6 @@ fn what_has_not_settled_is_empty() {
     assert_none_settled(&run(&particle("-x", "-x'"), "cpu", &[]), "grows without bound");
     let standard_map = "system.map={x='mod(x + p + 5*sin(x), 2*pi)',p='mod(p + 5*sin(x), 2*pi)'}";
     assert_none_settled(&run(LOGISTIC, "cpu", &[standard_map]), "conserves volume");
-    assert_none_settled(&run(WELLS, "cpu", &["events.late={when='t > 25',stop=true}"]), "remove its `stop`");
 
     let labels = run(WELLS, "cpu", &["initial.x={values=[-1,0,1]}", "initial.y=1"]).column("attractor");
     assert!(labels[0] == 1.0 && labels[1].is_nan() && labels[2] == 2.0, "the saddle attracts: {labels:?}");
@@ -366,6 +365,8 @@ fn bad_searches_are_refused() {
     }
     let namesake = WELLS.replace("a = 1", "period = { values = [1, 2] }\na = 'period'");
     assert_refused(&attempt(&namesake, "cpu", &[]), "rename that parameter");
-    let controlled = ["controller={kind='pd',kp=1,kd=1,target={x=0}}"];
-    assert_refused(&attempt(&particle("x^2", "0"), "cpu", &controlled), "[controller] is not supported");
+    let sampled = "controller={kind='pd',kp=1,kd=1,target={x=0},period=0.1}";
+    assert_refused(&attempt(&particle("x^2", "0"), "cpu", &[sampled]), "a sampled controller is a drive");
+    let noisy = [sampled, "controller.noise={x=0.1}", "ensemble.samples=2", "attractors.every=0.1"];
+    assert_refused(&attempt(&particle("x^2", "0"), "cpu", &noisy), "with noise");
 }

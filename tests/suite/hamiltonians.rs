@@ -82,7 +82,9 @@ fn a_step_refracts_or_reflects(device: &str) {
 
     // No closed form serves these steps, and they are not ignored.
     for hamiltonian in ["sqrt(1 + p^2) + 0.1*(q > 0.5)", "p^2/2 + q + (p < 0.5)"] {
-        assert_eq!(attempt(&(system(hamiltonian) + rest), device, &[]).statuses(), ["diverged"; 2]);
+        let outcome = attempt(&(system(hamiltonian) + rest), device, &[]);
+        assert_eq!(outcome.statuses(), ["diverged"; 2]);
+        assert!(outcome.stderr.contains("H is quadratic in the momenta"), "{}", outcome.stderr);
     }
 }
 

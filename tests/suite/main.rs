@@ -5,6 +5,7 @@
 mod aliasing;
 mod api;
 mod arms;
+mod attractor_systems;
 mod attractors;
 mod bench;
 mod bodies;
@@ -125,6 +126,7 @@ fn main() -> ExitCode {
         aliasing::enrol,
         api::enrol,
         arms::enrol,
+        attractor_systems::enrol,
         attractors::enrol,
         bench::enrol,
         bodies::enrol,

@@ -117,6 +117,11 @@ fn warn_of_failures(problem: &Problem, tally: &Tally, warnings: &mut Vec<String>
                     .to_owned(),
             ),
             Status::Stalled if problem.is_map() => Some("`max_steps` is less than the iterations".to_owned()),
+            Status::Diverged if problem.may_fail_at_steps() => Some(format!(
+                "a step in H can be passed only if it is at a place and H is quadratic in the momenta, so smooth it, as \
+                 with tanh; or else {}",
+                remedy(status, problem.solver.is_adaptive())
+            )),
             Status::Diverged if !tables.is_empty() => Some(format!(
                 "an argument left the table of `{}`, or else {}",
                 Vec::from_iter(tables.iter().cloned()).join("` or `"),

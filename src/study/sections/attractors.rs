@@ -4,12 +4,16 @@ use super::noise;
 use crate::document::Item;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, Unary};
-use crate::problem::{AttractorSearch, Drive, DriveTest, Event, HostFormula, Problem, Stepping, Trigger};
+use crate::problem::{
+    AttractorSearch, Direction, Drive, DriveTest, Event, HostFormula, Problem, Stepping, Trigger, Viewpoint,
+};
 use crate::sampling::Source;
 use crate::study::scope::Scope;
 
 /// No name of a study begins with `_`.
 const SAMPLER: &str = "_attractors";
+/// Where the state jumps at given times, the samples come this share of a period late, so that none falls on a jump.
+const LATE_PHASE: f64 = 0.0382;
 
 /// `bare` is the problem without its measures, tangent vectors and twin.
 pub fn add(
@@ -28,6 +32,11 @@ pub fn add(
     let g = scope.graph;
     let laws = bare.laws_of_motion();
     let is_driven = g.depends_on(&laws, &[bare.ode.time()]) || !bare.kick_periods().is_empty();
+    if every.is_none() && root.get("controller").is_some_and(|table| table.get("period").is_some()) {
+        return Err(table.error(
+            "a sampled controller is a drive, so [attractors] needs `every`: its period, or a multiple that any other drive shares",
+        ));
+    }
     if is_driven && every.is_none() {
         return Err(table.error(
             "the motion depends on time, so [attractors] needs the period of the drive, as in every = \"2*pi/w\"",
@@ -62,7 +71,11 @@ pub fn add(
     let swept = swept_inputs(table, bare, [laws, every.into_iter().collect()].concat())?;
     let interval = sampling_interval(problem, duration, window, every);
     let event = problem.events.len();
-    let sampler = Event::sampler(SAMPLER, interval, AttractorSearch::SAMPLES + 1);
+    let mut sampler = Event::sampler(SAMPLER, interval, AttractorSearch::SAMPLES + 1);
+    if let Some(every) = every.filter(|_| bare.has_timed_jumps()) {
+        let value = g.sub(bare.ode.time(), g.add(problem.solver.start, g.scale(LATE_PHASE, every)));
+        sampler.trigger = Trigger::Crossing { value, modulo: Some(interval), direction: Direction::Both };
+    }
     problem.events.push(Event { after: Some(after), ..sampler });
     // The column stays empty until the whole ensemble is known.
     let empty = HostFormula::ByEnding(vec![g.number(f64::NAN)]);
@@ -77,8 +90,8 @@ fn is_period(bare: &Problem, every: Expr) -> bool {
     let values = |roots: &[Expr]| g.values_at(roots, |symbol| point[&symbol]);
     let times = values(&[every, bare.solver.until]);
     let state = values(&bare.ode.starts()[bare.ode.layout().own()]);
-    DriveTest::new(bare).drive(Some(times[0]), times[1], &state, &values(&bare.ensemble.symbols()))
-        != Drive::Aperiodic
+    let at = Viewpoint { time: times[1], state: &state, inputs: &values(&bare.ensemble.symbols()) };
+    DriveTest::new(bare).drive(Some(times[0]), at) != Drive::Aperiodic
 }
 
 /// Whether a condition on the inputs holds for any trajectory.
@@ -106,20 +119,18 @@ fn sampling_interval(problem: &Problem, duration: Expr, window: Expr, every: Opt
 }
 
 fn refuse_other_features(root: &Item, table: &Item, bare: &Problem) -> Result<()> {
-    let why = if noise::cause(root).is_some() {
+    let has_noisy_sensors = root.get("controller").is_some_and(|table| table.get("noise").is_some());
+    let contact_hits: Vec<Expr> = bare.contact_hits().into_iter().map(|(_, count)| count).collect();
+    let why = if noise::cause(root).is_some() || has_noisy_sensors {
         "with noise, no trajectory settles: remove the noise"
     } else if root.get("rare").is_some() {
         "[rare] judges trajectories one by one, and attractors are numbered over the whole ensemble: run one at a time"
-    } else if root.get("controller").is_some() {
-        "a [controller] is not supported: write its law among the `forces`"
-    } else if !bare.ode.system().constraints.is_empty() {
-        "constraints are not supported: choose coordinates that need none"
-    } else if bare.ode.laws().has_contacts() {
-        "contacts are not supported: write each impact as an event with `set`"
+    } else if !bare.kick_periods().is_empty() && bare.has_timed_jumps() {
+        "the state jumps at given times beside an `every` or a sampled controller: write those jumps as events with `every` too"
     } else if bare.graph.batch().is_some() {
         "a signal with a sequence for each row is not supported: write the drive as a formula"
-    } else if !bare.hit_counts.is_empty() {
-        "the count of an event's hits never settles, so no expression may read one: keep a mode in `system.modes`"
+    } else if !bare.hit_counts.is_empty() || bare.graph.depends_on(&bare.laws_of_motion(), &contact_hits) {
+        "a count of hits never settles, so no expression may read one: keep a mode in `system.modes`"
     } else {
         return Ok(());
     };
