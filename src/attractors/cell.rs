@@ -47,6 +47,7 @@ impl Cell {
             interval: self.direction * interval,
             rows,
             section,
+            is_dithered: false,
         }
     }
 
@@ -211,5 +212,6 @@ fn transient<'s>(space: &Space, start: &'s Start, zoom: i32) -> Leg<'s> {
         interval: if space.is_map { interval.floor().max(1.0) } else { interval },
         rows: ROWS,
         section: None,
+        is_dithered: false,
     }
 }

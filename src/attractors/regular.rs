@@ -110,7 +110,7 @@ impl Candidate {
         Self { probe, found, returns: returns.len(), is_on_section: curve.is_some(), states }
     }
 
-    fn legs<'c>(&self, probe: &Probe<'c>, rows: usize) -> [Leg<'c>; 3] {
+    fn legs<'c>(&self, space: &Space, probe: &Probe<'c>, rows: usize) -> [Leg<'c>; 3] {
         let cell = probe.cell;
         let interval = match cell.period() {
             // A fast drive, such as a controller's clock, says nothing of how long a neighbour takes.
@@ -123,7 +123,10 @@ impl Candidate {
             None => probe.interval.max(cell.duration / SHORT as f64),
         };
         let section = probe.section.filter(|_| self.is_on_section);
-        self.states.each_ref().map(|state| cell.leg(state, interval, rows, section))
+        // A slope of 2 would bring a repelling cycle's neighbours back to it, once their digits had run out.
+        let leg =
+            |state: &Vec<f64>| Leg { is_dithered: space.is_map, ..cell.leg(state, interval, rows, section) };
+        self.states.each_ref().map(leg)
     }
 
     /// Under a fast drive, a point seems to return well before it has arrived.
@@ -191,7 +194,8 @@ impl Probing<'_, '_> {
         }
 
         for rows in [SHORT].into_iter().chain([self.long; LONG_TRIES]) {
-            let legs: Vec<Leg> = candidates.iter().flat_map(|it| it.legs(&probes[it.probe], rows)).collect();
+            let legs: Vec<Leg> =
+                candidates.iter().flat_map(|it| it.legs(self.space, &probes[it.probe], rows)).collect();
             let tracks = self.tracer.run(&legs)?;
             for (mut candidate, tracks) in std::mem::take(&mut candidates).into_iter().zip(tracks.chunks(3)) {
                 probes[candidate.probe].cost += rows / SHORT;

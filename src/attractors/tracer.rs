@@ -41,6 +41,8 @@ pub struct Leg<'a> {
     pub interval: f64,
     pub rows: usize,
     pub section: Option<Section>,
+    /// Whether a map's last digits are stirred, so that they never run out.
+    pub is_dithered: bool,
 }
 
 impl Leg<'_> {
@@ -68,6 +70,7 @@ pub struct Track {
 struct Compiled {
     max_rows: usize,
     has_section: bool,
+    is_dithered: bool,
     scales: Option<Vec<f64>>,
     problem: Problem,
     engine: Engine,
@@ -85,7 +88,10 @@ impl Compiled {
             (Some(own), Some(wanted)) => own.iter().zip(wanted).all(is_near),
             (own, wanted) => own.is_none() && wanted.is_none(),
         };
-        self.max_rows == max_rows(leg) && self.has_section == leg.section.is_some() && has_scales
+        self.max_rows == max_rows(leg)
+            && self.is_dithered == leg.is_dithered
+            && self.has_section == leg.section.is_some()
+            && has_scales
     }
 }
 
@@ -150,10 +156,6 @@ impl<'a> Tracer<'a> {
             }
         }
         surface::start_from(&mut problem, &state);
-        if space.is_map {
-            // Or else a slope of 2 would bring a repelling cycle's neighbours back to it, once their digits had run out.
-            problem.dither_iterates();
-        }
         let mut heights = Vec::new();
         for (k, component) in problem.ode.own_components().into_iter().enumerate() {
             let gap = g.sub(component, level);
@@ -219,6 +221,9 @@ impl<'a> Tracer<'a> {
             solver.scales = scales.to_vec();
             solver.max_steps = Some(MAX_STEPS);
         }
+        if leg.is_dithered {
+            problem.dither_iterates();
+        }
         let max_rows = max_rows(leg);
         problem.events.push(Event::sampler("_row", self.interval, max_rows));
         if leg.section.is_some() {
@@ -234,6 +239,7 @@ impl<'a> Tracer<'a> {
         self.compiled.push(Compiled {
             max_rows,
             has_section: leg.section.is_some(),
+            is_dithered: leg.is_dithered,
             scales,
             problem,
             engine,
