@@ -222,7 +222,9 @@ impl Probing<'_, '_> {
         for &(probe, rows) in probes {
             let cell = probe.cell;
             let units = units(space, rows, &cell.scales);
-            let stride = if cell.period().is_some() { 1 } else { ROWS_PER_LOOP as usize };
+            // A sampled controller answers a difference only from its next sample on.
+            let stride =
+                if cell.period().is_some() && !space.is_sampled { 1 } else { ROWS_PER_LOOP as usize };
             let mut legs = Vec::new();
             let states: Vec<&[f64]> = rows.tail(stride * stretches).step_by(stride).collect();
             let directions = self.surface.free_directions(space, cell, &states, &units);

@@ -25,14 +25,16 @@ struct Size {
     position: u32,
 }
 
-fn sizes(space: &Space, records: &Records, members: &Members) -> Vec<Size> {
+fn sizes(space: &Space, records: &Records, members: &Members, scales: &[f64]) -> Vec<Size> {
     let mut sizes = vec![Size::default(); space.width()];
-    for &position in members.finished.iter().filter(|&&position| !is_running_away(space, records, position)) {
+    for &position in &members.finished {
         for (k, size) in sizes.iter_mut().enumerate() {
             let values = records.samples(position).map(|sample| sample[k].abs());
             size.in_any_sample = values.fold(size.in_any_sample, f64::max);
             let at_end = records.sample(position, SAMPLES - 1)[k].abs();
-            if at_end > size.at_end {
+            // Samples that nearly keep step with a small cycle also seem to run away.
+            let is_lost = || MAX_SIZES * at_end >= scales[k] && is_running_away(space, records, position);
+            if at_end > size.at_end && !is_lost() {
                 size.at_end = at_end;
                 size.position = position;
             }
@@ -87,7 +89,8 @@ pub fn narrow(
     cells: &mut [Cell],
     tracer: &mut Tracer,
 ) -> Result<()> {
-    let sizes: Vec<Vec<Size>> = all.iter().map(|members| sizes(space, records, members)).collect();
+    let sizes: Vec<Vec<Size>> =
+        all.iter().zip(&*cells).map(|(members, cell)| sizes(space, records, members, &cell.scales)).collect();
     let legs: Vec<Vec<Leg>> =
         cells.iter().zip(&sizes).map(|(cell, sizes)| legs(space, records, cell, sizes)).collect();
     let counts: Vec<usize> = legs.iter().map(Vec::len).collect();

@@ -52,6 +52,8 @@ pub struct Space {
     /// Whether time counts iterations.
     pub is_map: bool,
     pub has_impacts: bool,
+    /// Whether a controller holds its demands from one sample to the next.
+    pub is_sampled: bool,
 }
 
 impl Space {
@@ -65,6 +67,7 @@ impl Space {
             moving: (0..components.len()).filter(has_rate).collect(),
             is_map: problem.is_map(),
             has_impacts: problem.has_impacts(),
+            is_sampled: !problem.held_components().is_empty(),
         }
     }
 

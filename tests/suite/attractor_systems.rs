@@ -98,6 +98,14 @@ fn wide_starts_merge_no_attractors() {
     let settings = ["initial.x={values=[-1e6,-0.5,0.5,1e6]}", "solver.precision=f64"];
     assert_close(&run(WELLS, "cpu", &settings).numbers(TABLE, "x"), &[-1.0, 1.0], 1e-6);
 
+    // The circles with r² = 1 and 3 attract, and the samples nearly keep step with them.
+    let rings = "[system]\nrates = { x = 'pull*x - y', y = 'pull*y + x' }
+        [define]\ns = 'x^2 + y^2'\npull = '-(s - 1)*(s - 2)*(s - 3)/(1 + s^3)'
+        [initial]\nx = { values = [0.5, 1.2, 2, 1e6] }\n[solver]\nuntil = 500\n[attractors]\nafter = 400";
+    let outcome = run(rings, "cpu", &[]);
+    assert_eq!(outcome.column("attractor"), [1.0, 1.0, 2.0, 2.0]);
+    assert_close(&periods(&outcome), &[TAU; 2], 1e-7);
+
     // The velocity is as wide, and comes to nothing.
     let outcome = run(&particle("sqrt(1 + x^4) - x^2/2", "-x'"), "cpu", &settings);
     let depths: Vec<f64> = outcome.numbers(TABLE, "x").iter().map(|x| x.powi(4)).collect();
