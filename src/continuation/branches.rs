@@ -71,6 +71,7 @@ pub fn follow(equations: &mut dyn Equations, mut starts: Vec<Cycle>, max_length:
         let points = points_of_some(equations, solutions);
         pending.splice(..0, uncovered(equations, points, &diagram.branches)?);
     }
+    mark_far_sides(&mut diagram.branches);
     diagram.bifurcations.sort_by(|a, b| a.point.cycle.parameter.total_cmp(&b.point.cycle.parameter));
     Ok(diagram)
 }
@@ -213,6 +214,29 @@ fn beyond_jumps(equations: &mut dyn Equations, branches: &mut [Branch]) -> Resul
         }
     }
     Ok(found)
+}
+
+/// A branch that is lost just where another has jumped is the far side of that jump.
+fn mark_far_sides(branches: &mut [Branch]) {
+    let end_of = |branch: &Branch, side: usize| {
+        let cycle = &branch.points[side * (branch.points.len() - 1)].cycle;
+        ((cycle.family, cycle.len()), cycle.parameter)
+    };
+    let sides = branches.iter().flat_map(|branch| [(branch, 0), (branch, 1)]);
+    let jumps: Vec<_> = sides
+        .filter(|&(branch, side)| branch.ends[side] == End::Jumped)
+        .map(|(branch, side)| end_of(branch, side))
+        .collect();
+    for branch in branches {
+        for side in [0, 1] {
+            let (kind, parameter) = end_of(branch, side);
+            let is_far_side =
+                jumps.iter().any(|&(other, at)| other == kind && (at - parameter).abs() < SAME_BIFURCATION);
+            if branch.ends[side] == End::Lost && is_far_side {
+                branch.ends[side] = End::Jumped;
+            }
+        }
+    }
 }
 
 /// A solution on the other branch at each doubling and each branch point.

@@ -52,6 +52,16 @@ impl Piece {
         self.from.spectrum.signature() != self.to.spectrum.signature()
     }
 
+    /// The point at this share of the way, with the spectrum of the nearer end.
+    fn interpolated(&self, space: &Space, share: f64) -> Point {
+        let mut point = if share < 0.5 { self.from.clone() } else { self.to.clone() };
+        point.cycle = self.from.cycle.moved(share, &self.chord(space));
+        for (duration, other) in point.cycle.durations.iter_mut().zip(&self.to.cycle.durations) {
+            *duration += share * (other - *duration);
+        }
+        point
+    }
+
     fn chord(&self, space: &Space) -> Displacement {
         space.difference(&self.to.cycle, &self.from.cycle)
     }
@@ -97,30 +107,38 @@ pub fn locate(equations: &mut dyn Equations, branches: &mut [Branch]) -> Result<
         }
     }
 
+    // Each with its branch, its step and how far along that step it lies.
+    let mut added: Vec<((usize, usize), f64, Point)> = Vec::new();
     let mut found = Vec::new();
-    for piece in located {
+    for piece in &located {
+        let place = (piece.branch, piece.step);
         let [before, after] = [0, 1].map(|k| &branches[piece.branch].points[piece.step + k]);
         // Tangents beside a branch point are ill-conditioned, so those of the whole step serve.
         let turns = before.tangent.parameter * after.tangent.parameter < 0.0;
         let chord = space.difference(&after.cycle, &before.cycle);
+        let along = |point: &Point| space.difference(&point.cycle, &before.cycle).dot(&chord);
         for (kind, share) in crossings(&piece.from.spectrum, &piece.to.spectrum, turns) {
-            let cycle = piece.from.cycle.moved(share, &piece.chord(&space));
-            if matches!(kind, Kind::Fold | Kind::Branch)
-                && space.least_length(&cycle, COLLAPSED) < cycle.len()
-            {
-                continue;
+            let point = Point { tangent: chord.unit(), ..piece.interpolated(&space, share) };
+            let is_collapsed = space.least_length(&point.cycle, COLLAPSED) < point.cycle.len();
+            if !(is_collapsed && matches!(kind, Kind::Fold | Kind::Branch)) {
+                added.push((place, along(&point), point.clone()));
+                found.push(Bifurcation { kind, branch: piece.branch, point });
             }
-            let along = space.difference(&cycle, &before.cycle).dot(&chord);
-            let nearer = if share < 0.5 { &piece.from } else { &piece.to };
-            let point = Point { cycle, spectrum: nearer.spectrum.clone(), tangent: chord.unit() };
-            found.push((piece.step, along, Bifurcation { kind, branch: piece.branch, point }));
+        }
+        // A stretch between two bifurcations needs points of its own, to show whether it is stable.
+        for other in located.iter().filter(|other| (other.branch, other.step) == place) {
+            let order = along(&other.from) - along(&piece.from);
+            let facing = if order > 0.0 { &piece.to } else { &piece.from };
+            added.extend((order != 0.0).then(|| (place, along(facing), facing.clone())));
         }
     }
-    found.sort_by(|a, b| (a.2.branch, a.0).cmp(&(b.2.branch, b.0)).then(a.1.total_cmp(&b.1)));
-    for (step, _, Bifurcation { branch, point, .. }) in found.iter().rev() {
-        branches[*branch].points.insert(step + 1, point.clone());
+    added.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    added.dedup_by(|a, b| (a.0, a.1) == (b.0, b.1));
+    for ((branch, step), _, point) in added.into_iter().rev() {
+        branches[branch].points.insert(step + 1, point);
     }
-    Ok(found.into_iter().map(|(.., bifurcation)| bifurcation).collect())
+    found.sort_by_key(|bifurcation| bifurcation.branch);
+    Ok(found)
 }
 
 /// What happens between two spectra that are close together, each with the share of the way at which it does.

@@ -19,6 +19,8 @@ const GENTLE_TURN: f64 = 0.995;
 const MAX_CORRECTION: f64 = 0.3;
 /// A cycle whose halves differ by less than this has become one of half its length.
 const HALVED: f64 = 1e-5;
+/// A multiplier this near 1 may be on either side of it.
+const NEUTRAL: f64 = 2e-5;
 /// In each direction.
 const MAX_POINTS: usize = 4000;
 
@@ -248,7 +250,10 @@ pub fn trace(equations: &mut dyn Equations, starts: &[Point]) -> Result<Vec<Bran
         }
     }
     let mut arms = arms.into_iter();
-    Ok(std::iter::from_fn(|| Some(joined(arms.next()?, arms.next()?))).collect())
+    let branches = std::iter::from_fn(|| Some(joined(arms.next()?, arms.next()?)));
+    Ok(branches
+        .map(|Branch { points, ends }| Branch { points: without_neutral(&space, points), ends })
+        .collect())
 }
 
 /// One arm has come back to its start, so it is the whole branch.
@@ -267,4 +272,27 @@ fn joined(backward: Arm, forward: Arm) -> Branch {
     let reversed = |point: Point| Point { tangent: point.tangent.scaled(-1.0), ..point };
     let points = backward.points.into_iter().skip(1).rev().map(reversed).chain(forward.points).collect();
     Branch { points, ends }
+}
+
+/// Leaves out each short run of points that have a multiplier next to 1. Beside a pitchfork, the integration's error
+/// moves such points enough to make folds that are not there. A true crossing still shows in the points around the run.
+fn without_neutral(space: &Space, points: Vec<Point>) -> Vec<Point> {
+    let is_neutral =
+        |point: &Point| point.spectrum.fold_offsets().any(|offset| offset.norm_sqr().sqrt() < NEUTRAL);
+    let last = points.len() - 1;
+    let mut kept: Vec<Point> = Vec::new();
+    let mut run = Vec::new();
+    for (k, point) in points.into_iter().enumerate() {
+        if k > 0 && k < last && is_neutral(&point) {
+            run.push(point);
+            continue;
+        }
+        if kept.last().is_some_and(|before| space.difference(&point.cycle, &before.cycle).length() > MAX_STEP)
+        {
+            kept.append(&mut run);
+        }
+        run.clear();
+        kept.push(point);
+    }
+    kept
 }

@@ -20,6 +20,9 @@ const FAR: f64 = 1e12;
 /// An equation holds if it would after this relative change of the state, or if it is within this many errors of rounding.
 const TOLERANCE: f64 = 1e-12;
 const ROUNDINGS: f64 = 16.0;
+/// A term is huge if it is this many times steeper than at the second share of the way from the origin.
+const SWAMPED: f64 = 1e6;
+const NEARER: f64 = 0.3;
 /// Components below each of these in turn are tried as zeros. The last is for a root of high multiplicity.
 const ZEROS: [f64; 4] = [1e-14, 1e-28, 0.0, 1e-9];
 
@@ -82,8 +85,27 @@ fn confirmed(field: &mut Field, point: &Cycle) -> Option<Cycle> {
         ..point.clone()
     };
     ZEROS.into_iter().map(tidied).find(|tidy| {
-        holds(field, tidy, TOLERANCE) && field.is_permitted(tidy) && !field.has_underflowed(tidy)
+        holds(field, tidy, TOLERANCE)
+            && field.is_permitted(tidy)
+            && !field.has_underflowed(tidy)
+            && !is_swamped(field, tidy)
     })
+}
+
+/// Whether one huge term, such as an exponential, is all that several equations see. Each then holds after some tiny
+/// change of the state, though no one change serves them all, and rounding has lost what tells them apart.
+fn is_swamped(field: &mut Field, point: &Cycle) -> bool {
+    let nearer = Cycle { nodes: &point.nodes * NEARER, ..point.clone() };
+    let (Some(local), Some(nearer)) = (field.at(point), field.at(&nearer)) else { return false };
+    let steepness = local.steepness();
+    let is_steep = |(&here, &there): (&f64, &f64)| there > 0.0 && here > SWAMPED * there;
+    let Some(partition) = field.partition(&local) else { return false };
+    if !steepness.iter().zip(&nearer.steepness()).any(is_steep) {
+        return false;
+    }
+    let slopes = scaled_system(&local, &partition.equations, &steepness).0;
+    let svd = slopes.columns(0, point.nodes.nrows()).into_owned().try_svd(false, false, f64::EPSILON, 1000);
+    svd.is_none_or(|svd| svd.singular_values.min() < 10.0 * TOLERANCE)
 }
 
 /// Whether all equations hold, those that the square system leaves out included, but for rounding and for a

@@ -78,6 +78,9 @@ fn is_at(point: &Point, found: &Bifurcation) -> bool {
     point.cycle.parameter == found.point.cycle.parameter && point.cycle.nodes == found.point.cycle.nodes
 }
 
+/// Frequencies that differ by less than this share at a Hopf point have met there.
+const MEETING: f64 = 3e-3;
+
 /// The angular frequency of the pair that crosses at a Hopf point. Other pairs may be neutral too, so it is known by
 /// growing at the next point of the branch.
 fn frequency(diagram: &Diagram, found: &Bifurcation) -> Option<f64> {
@@ -91,7 +94,13 @@ fn frequency(diagram: &Diagram, found: &Bifurcation) -> Option<f64> {
     };
     let pairs = found.point.spectrum.values.iter().filter(|value| value.im > 0.0);
     let crossing = pairs.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-    (found.kind == continuation::Kind::Torus).then_some(crossing.im)
+    // In an undamped system two frequencies meet there. They part as a square root, but their mean is smooth.
+    let values = found.point.spectrum.values.iter();
+    let meeting: Vec<f64> = values
+        .filter(|value| modulus(&(*value - crossing)) < MEETING * crossing.im)
+        .map(|value| value.im)
+        .collect();
+    (found.kind == continuation::Kind::Torus).then(|| meeting.iter().sum::<f64>() / meeting.len() as f64)
 }
 
 pub fn bifurcations(motion: &OpenMotion, frame: &Frame, diagram: &Diagram) -> Finding {

@@ -34,7 +34,10 @@ pub fn root_of(g: &Graph, residual: Expr, unknown: Expr, sign: f64) -> (Expr, Ex
         // Past a limit such as the speed of light the residual is not a number, and so not negative.
         g.select(g.binary(Binary::Less, at(residual, value(higher)), zero), higher, low)
     });
-    let root = value(exponent);
+    // Bisection leaves the root no derivative by the inputs. A step of Newton's method gives it the right one.
+    let bisected = value(exponent);
+    let step = g.div(at(residual, bisected), at(slope, bisected));
+    let root = g.select(g.less(abs(step), g.scale(NEAR, abs(bisected))), g.sub(bisected, step), bisected);
     let shortfall = g.neg(at(residual, zero));
     let allowed = g.add(g.scale(1e-6, shortfall), g.scale(1e-12, abs(at(g.mul(unknown, slope), root))));
     (root, g.sub(g.add(allowed, g.number(1e-40)), abs(at(residual, root))))

@@ -101,7 +101,7 @@ fn obstacle(section: &Section, map: &ReturnMap, points: &[Point], last: &Cycle) 
         "are lost as their periods grow, as near a homoclinic orbit".to_owned()
     } else if section.has_surface() {
         format!(
-            "are lost, as where an orbit stops crossing the surface of `{name}` or grazes another: move that surface, or search again beyond"
+            "are lost, as where an orbit stops crossing the surface of `{name}` or grazes another, or in a canard explosion: move that surface, or search again beyond"
         )
     } else {
         "are lost, as where an orbit grazes an impact or a switch: search again beyond".to_owned()

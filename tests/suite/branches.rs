@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::harness::{ALL, Outcome, assert_close, run};
+use crate::harness::{ALL, Outcome, assert_close, assert_refused, attempt, run};
 use crate::orbits::{HOPF, LOGISTIC, assert_warns, orbits, pendulum_period};
 use crate::{Suite, enrol};
 
@@ -22,6 +22,8 @@ pub fn enrol(suite: &mut Suite) {
         the_energy_is_followed,
         a_cycle_ends_at_its_hopf_point,
         a_corner_is_said,
+        a_narrow_window_has_its_points,
+        a_pitchfork_is_listed_once,
         an_impact_passes_the_strobe,
         a_resonance_is_no_fold
     );
@@ -97,10 +99,12 @@ fn a_torus_is_born() {
 }
 
 fn the_energy_is_followed() {
-    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 + cos(x)\"\n[parameters]\nE = 0
-        [initial]\nx = 1.5\nx_dot = { energy = 'E' }\n[solver]\nuntil = 20
+    let study = "[system]\ncoordinates = ['x']\nlagrangian = \"x'^2/2 + cos(x)\"\n[parameters]\nE = 0\nA = 1.5
+        [initial]\nx = 'A'\nx_dot = { energy = 'E' }\n[solver]\nuntil = 20
         [events.bottom]\ncrossing = 'x'\ndirection = 'up'\n[orbits]\nevent = 'bottom'\nup_to = 1\nfollow = { E = [-0.9, 0.9] }\n";
     let outcome = run(study, "cpu", &[]);
+    let of_start = ["initial.x_dot=0", "orbits.follow={ A = [0.1, 3] }"];
+    assert_refused(&attempt(study, "cpu", &of_start), "does not depend on `A`");
     let energies = outcome.numbers("out.branches.csv", "E");
     let periods: Vec<f64> = energies.iter().map(|energy| pendulum_period((-energy).acos())).collect();
     assert_close(&outcome.numbers("out.branches.csv", "period"), &periods, 1e-9);
@@ -155,4 +159,26 @@ fn a_resonance_is_no_fold() {
     assert!(outcome.numbers("out.branches.csv", "hits").contains(&4.0));
     let at_resonance = outcome.numbers("out.bifurcations.csv", "r").iter().filter(|r| r.abs() < 1e-3).count();
     assert_eq!(at_resonance, 0, "{}", outcome.read("out.bifurcations.csv"));
+}
+
+/// The fixed point 0 has the multiplier 1000 r, so it is stable only within one step of the branch.
+fn a_narrow_window_has_its_points() {
+    let outcome =
+        with_map("1000*r*x", &["parameters.r=-0.5", "solver.until=2", "orbits.follow={ r = [-1, 1] }"]);
+    assert_bifurcations(&outcome, "r", &["doubling", "branch"], &[-1e-3, 1e-3]);
+    let rows = outcome
+        .numbers("out.branches.csv", "r")
+        .into_iter()
+        .zip(outcome.numbers("out.branches.csv", "stable"));
+    assert!(rows.filter(|&(r, stable)| r.abs() < 1e-3 && stable == 1.0).count() >= 2);
+}
+
+/// Shooting with SciPy puts the breaking of Duffing's symmetry at 2.16514179251.
+fn a_pitchfork_is_listed_once() {
+    let study = "[system]\nrates = { x = 'v', v = 'x - x^3 - 0.25*v + F*cos(t)' }\n[parameters]\nF = { from = 0.1, to = 6, points = 30 }
+        [initial]\nx = 1\n[solver]\nuntil = '100*pi'\n[events.s]\nevery = '2*pi'\nafter = '60*pi'
+        [orbits]\nevent = 's'\nup_to = 1\nfollow = { F = [0.1, 6] }\n";
+    let mut values = run(study, "cpu", &[]).numbers("out.bifurcations.csv", "F");
+    values.retain(|value| (2.0..2.5).contains(value));
+    assert_close(&values, &[2.165_141_792_51], 1e-9);
 }

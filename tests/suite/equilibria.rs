@@ -18,7 +18,16 @@ pub fn enrol(suite: &mut Suite) {
         a_slow_rate_shows_beside_a_fast_one
     );
     enrol!(suite, plain, angles_come_round_and_centres_are_stable, a_constraint_has_no_eigenvalue);
-    enrol!(suite, plain, a_momentum_is_held, a_total_is_held, a_continuum_is_said, a_bead_on_a_hoop_forks);
+    enrol!(
+        suite,
+        plain,
+        an_exponential_makes_no_false_roots,
+        two_frequencies_meet_at_flutter,
+        a_momentum_is_held,
+        a_total_is_held,
+        a_continuum_is_said,
+        a_bead_on_a_hoop_forks
+    );
     enrol!(suite, plain, switches_are_told_apart, each_mode_has_its_own, what_is_no_equilibrium_is_left_out);
     enrol!(suite, plain, bad_requests_are_refused, a_folder_and_a_program_have_the_equilibria);
 }
@@ -254,4 +263,25 @@ fn a_folder_and_a_program_have_the_equilibria() {
         Study::open(filled.folder.path().join("study.toml")).unwrap().run(&Options::default()).unwrap();
     assert_eq!(solution.equilibria().unwrap().integers("equilibrium").unwrap(), [1, 2, 3]);
     assert!(solution.equilibrium_branches().unwrap_err().to_string().contains("equilibria.follow"));
+}
+
+/// The stirred reactor of Uppal, Ray and Poore (1974). Its equilibria have y = 14x/3, and D = x exp(-y)/(1 - x).
+fn an_exponential_makes_no_false_roots() {
+    let study = "[system]\nrates = { x = '-x + D*(1 - x)*exp(y)', y = '-3*y + 14*D*(1 - x)*exp(y)' }
+        [parameters]\nD = { values = [0.1, 0.2, 0.3] }\n[solver]\nuntil = 20\n[equilibria]\n";
+    let outcome = run(study, "cpu", &[]);
+    assert_eq!(found(&outcome, "D"), [0.1, 0.1, 0.1, 0.2, 0.3]);
+    let feeds: Vec<f64> =
+        found(&outcome, "x").iter().map(|x| x * (-14.0 * x / 3.0).exp() / (1.0 - x)).collect();
+    assert_close(&feeds, &found(&outcome, "D"), 1e-10);
+}
+
+/// Under a circulatory force the squared frequencies are 5/2 ± √(9/4 - p²).
+fn two_frequencies_meet_at_flutter() {
+    let study = "[system]\ncoordinates = ['x', 'y']\nlagrangian = \"(x'^2 + y'^2 - x^2 - 4*y^2)/2\"\nforces = { x = 'p*y', y = '-p*x' }
+        [parameters]\np = 1\n[initial]\nx = 1\n[solver]\nuntil = 5\n[equilibria]\nfollow = { p = [0.5, 1.9] }\n";
+    let outcome = run(study, "cpu", &[]);
+    let hopf =
+        ["p", "frequency"].map(|column| outcome.numbers("out.equilibrium_bifurcations.csv", column)[0]);
+    assert_close(&hopf, &[1.5, 2.5f64.sqrt()], 1e-6);
 }

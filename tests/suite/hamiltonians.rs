@@ -19,6 +19,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         a_family_keeps_its_normal_mode,
+        a_solved_start_has_its_derivatives,
         dry_friction_sticks,
         gauss_methods_say_when_they_are_not_symplectic,
         derive_gives_hamiltons_equations,
@@ -158,4 +159,20 @@ fn what_cannot_combine_is_refused() {
         &attempt(&study.replace("hamiltonian", "lagrangian"), "cpu", &[]),
         "go with `hamiltonian`",
     );
+}
+
+/// A free relativistic particle has the speed √(1 - m²/E²), whether it is written with H or with L.
+fn a_solved_start_has_its_derivatives() {
+    for (system, start) in [
+        ("momenta = ['p']\nhamiltonian = 'sqrt(m^2 + p^2)'", "p"),
+        ("lagrangian = \"-m*sqrt(1 - x'^2)\"", "x_dot"),
+    ] {
+        let study = format!(
+            "[system]\ncoordinates = ['x']\n{system}\n[parameters]\nm = 3\nE = 5\n[initial]\n{start} = {{ energy = 'E' }}
+            [solver]\nuntil = 1\nprecision = 'f64'\n[sensitivity]\nderivatives = ['E', 'm']"
+        );
+        let outcome = run(&study, "cpu", &[]);
+        let found = ["x", "d_x_d_E", "d_x_d_m"].map(|column| outcome.column(column)[0]);
+        assert_close(&found, &[0.8, 0.09, -0.15], 1e-9);
+    }
 }

@@ -134,6 +134,12 @@ pub fn check(study: &Study, root: &Item, search: &OrbitSearch) -> Result<()> {
     }
     let problem = &motion.problem;
     let moved = [motion.parameter_symbols()[followed.position]];
+    if !motion.read.contains(&moved[0]) {
+        return Err(item.error(format!(
+            "the motion does not depend on `{name}`, so its orbits stay as they are. To follow their energy, give a \
+             velocity as {{ energy = \"{name}\" }}"
+        )));
+    }
     if problem.graph.depends_on(&motion.in_parameters(&[problem.solver.start]), &moved) {
         return Err(item.error(format!("`solver.start` depends on `{name}`, so that cannot be followed")));
     }
