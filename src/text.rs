@@ -193,6 +193,14 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
             line += &format!(", and {} were stopped", attractors.stopped);
         }
         facts.push(("attractors", line));
+        let line = attractors.label_check.map_or("not compared with a tighter run".to_owned(), |check| {
+            let percent = (100.0 * check.agreeing).floor();
+            format!(
+                "{percent}% of {} sampled trajectories reach the same attractor in a tighter run",
+                check.compared
+            )
+        });
+        facts.push(("labels", line));
         if let Some(basins) = attractors.basins {
             let [entropy, boundary, exponent] =
                 [basins.entropy, basins.boundary_entropy, basins.uncertainty_exponent]

@@ -11,6 +11,7 @@ const MIN_NAMED_SHARE: f64 = 0.2;
 pub enum Doubt {
     Late,
     Restless,
+    Resonant,
     Transient,
     Lost,
     NotAttracting,
@@ -31,6 +32,10 @@ impl Doubt {
             Doubt::Restless => {
                 "they were still changing when followed much further: raise `attractors.after` and `solver.until`, \
                  leave out any component that grows without bound, or add damping if there is none"
+            }
+            Doubt::Resonant => {
+                "they creep so slowly that a torus near a resonance cannot be told from the approach to a cycle: change \
+                 a parameter slightly"
             }
             Doubt::Transient => {
                 "they are on a chaotic transient, which others have left: raise `attractors.after` and `solver.until`"

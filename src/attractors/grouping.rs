@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::cell::{Cell, is_running_away};
 use super::probe::{Found, SHORT, Verdict};
 use super::records::{Members, Records};
+use super::reruns::Reruns;
 use super::space::Space;
 use super::tracer::{Leg, Track};
 use super::{Doubt, Doubts, Kind};
@@ -74,6 +75,8 @@ pub struct Basin {
     pub period: f64,
     pub point: Vec<f64>,
     pub positions: Vec<u32>,
+    /// The positions of the reruns that have settled on it.
+    pub reruns: Vec<u32>,
 }
 
 impl<'a> Grouping<'a> {
@@ -222,8 +225,25 @@ impl<'a> Grouping<'a> {
         }
     }
 
+    /// The first entry of the attractor that a trajectory of another run has settled on.
+    fn attractor_of(&self, records: &Records, position: u32) -> Option<usize> {
+        let mut point = Vec::new();
+        let fit = |known: &Known| known.found.shape.fit(self.space, records, position, &mut point);
+        let fits =
+            self.known.iter().map(fit).zip(&self.known).filter_map(|(fit, known)| fit.zip(Some(known)));
+        let (_, nearest) = fits.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let is_too_regular = nearest.found.shape.is_doubted_by(self.space, records, position);
+        (nearest.may_look_regular || !is_too_regular).then_some(nearest.first)
+    }
+
     /// The attractors in falling order of their shares, and why the other trajectories have none.
-    pub fn finish(mut self) -> (Vec<Basin>, Doubts) {
+    pub fn finish(mut self, reruns: &Reruns) -> (Vec<Basin>, Doubts) {
+        let mut rerun_positions = vec![Vec::new(); self.known.len()];
+        for position in reruns.among(self.members) {
+            if let Some(first) = self.attractor_of(reruns.records, position) {
+                rerun_positions[first].push(position);
+            }
+        }
         let mut positions = vec![Vec::new(); self.known.len()];
         let mut unsettled = Vec::new();
         for (fit, &position) in self.fits.iter().zip(self.members) {
@@ -238,7 +258,8 @@ impl<'a> Grouping<'a> {
         }
         let mut doubts = self.doubts.shared_among(unsettled.len());
         let mut basins = Vec::new();
-        for (Known { found, leaks, .. }, positions) in self.known.into_iter().zip(positions) {
+        for ((known, positions), reruns) in self.known.into_iter().zip(positions).zip(rerun_positions) {
+            let Known { found, leaks, .. } = known;
             let has_left = |&&position: &&u32| found.shape.is_left_by(self.space, self.records, position);
             let leavers =
                 if found.kind == Kind::Chaotic { unsettled.par_iter().filter(has_left).count() } else { 0 };
@@ -247,7 +268,13 @@ impl<'a> Grouping<'a> {
             {
                 doubts.add(Doubt::Transient, positions.len() as f64);
             } else if !positions.is_empty() {
-                basins.push(Basin { kind: found.kind, period: found.period, point: found.point, positions });
+                basins.push(Basin {
+                    kind: found.kind,
+                    period: found.period,
+                    point: found.point,
+                    positions,
+                    reruns,
+                });
             }
         }
         basins.sort_by_key(|basin| (std::cmp::Reverse(basin.positions.len()), basin.positions[0]));

@@ -149,30 +149,39 @@ fn weighted_moments(space: &Space, states: &States, units: &[f64]) -> Vec<f64> {
     moments
 }
 
-/// The torus or the chaotic set that a motion has kept to for two rounds, and its twin too, if there is one.
-pub fn lasting_set(
+/// Whether a round has the same bounds as earlier rows and as its twin and, on a torus, the same averages.
+pub fn is_steady(
     space: &Space,
     kind: Kind,
     earlier: &States,
     rows: &States,
     of_twin: &States,
     units: &[f64],
-) -> Option<Shape> {
+) -> bool {
     let bounds = space.bounds(rows.all(), rows.last());
     for other in [earlier, of_twin] {
         for (k, [low, high]) in space.bounds(other.all(), rows.last()).into_iter().enumerate() {
             if (low - bounds[k][0]).abs() + (high - bounds[k][1]).abs() > MAX_BOUND_CHANGE * units[k] {
-                return None;
+                return false;
             }
         }
     }
-    if kind == Kind::Quasiperiodic {
-        let mut moments =
-            weighted_moments(space, earlier, units).into_iter().zip(weighted_moments(space, rows, units));
-        if moments.any(|(before, now)| (now - before).abs() > MAX_MOMENT_CHANGE) {
-            return None;
-        }
+    if kind != Kind::Quasiperiodic {
+        return true;
     }
+    let mut moments =
+        weighted_moments(space, earlier, units).into_iter().zip(weighted_moments(space, rows, units));
+    !moments.any(|(before, now)| (now - before).abs() > MAX_MOMENT_CHANGE)
+}
+
+/// The set of some earlier rows, if a round and its twin have come back to it.
+pub fn revisited_set(
+    space: &Space,
+    earlier: &States,
+    rows: &States,
+    of_twin: &States,
+    units: &[f64],
+) -> Option<Shape> {
     let shape = Shape::cloud(space, earlier, units.to_vec());
     let lasts = shape.recurs_in(space, spread(rows, TAIL))
         && shape.recurs_in(space, rows.tail(TAIL))

@@ -13,6 +13,7 @@ mod periods;
 mod probe;
 mod records;
 mod regular;
+mod reruns;
 mod scales;
 mod shape;
 mod space;
@@ -26,6 +27,7 @@ use rayon::prelude::*;
 
 pub use basins::BasinMeasures;
 pub use records::Records;
+pub use reruns::{LabelCheck, Reruns};
 
 use crate::backend::Progress;
 use crate::error::Result;
@@ -100,19 +102,27 @@ pub struct Attractors {
     pub stopped: u64,
     /// `None` unless the ensemble is a whole grid of two starts.
     pub basins: Option<BasinMeasures>,
+    /// `None` if no trajectory with an attractor was rerun.
+    pub label_check: Option<LabelCheck>,
     pub warning: Option<String>,
 }
 
-/// Each trajectory's attractor in the order of the records, or 0 if it has none.
-pub type Labels = Vec<u16>;
+pub struct Labelling {
+    pub attractors: Attractors,
+    /// Each trajectory's attractor in the order of the records, or 0 if it has none.
+    pub labels: Vec<u16>,
+    /// The same for the reruns, which have no say in what is found.
+    pub rerun_labels: Vec<u16>,
+}
 
 /// `problem` is that of the pass which made the records. `progress` hears nothing of use, but can interrupt.
 pub fn find(
     study: &Study,
     problem: &Problem,
     records: &Records,
+    reruns: &Reruns,
     progress: Progress,
-) -> Result<(Attractors, Labels)> {
+) -> Result<Labelling> {
     // On a graph of its own, so that the run's kernels stay as they are.
     let Study { bare, report, .. } = study.read_in(Precision::F64)?;
     let search = report.attractors.expect("the study has [attractors]");
@@ -124,6 +134,7 @@ pub fn find(
 
     let mut by_cell: Vec<Vec<Attractor>> = live.iter().map(|_| Vec::new()).collect();
     let mut labels = vec![0; records.indices.len()];
+    let mut rerun_labels = vec![0; reruns.positions.len()];
     let mut doubts = Doubts::default();
     for (space, numbers) in spaces(problem, &bare, records, &live) {
         let mut tracer = Tracer::new(&bare, &problem.solver, &space, progress);
@@ -141,11 +152,14 @@ pub fn find(
             group(&mut groupings, records, &mut probing, at_once)?;
             test_for_escapes(&mut groupings, &mut probing, (MANY_CELLS / live.len()).min(MAX_ESCAPE_LEGS))?;
             for ((grouping, cell), &k) in groupings.into_iter().zip(&cells).zip(numbers) {
-                let (basins, own_doubts) = grouping.finish();
+                let (basins, own_doubts) = grouping.finish(reruns);
                 doubts.merge(own_doubts);
                 for (basin, number) in basins.into_iter().zip(1..) {
                     for &position in &basin.positions {
                         labels[position as usize] = number as u16;
+                    }
+                    for &position in &basin.reruns {
+                        rerun_labels[position as usize] = number as u16;
                     }
                     by_cell[k].push(Attractor::new(basin, number, cell, live[k]));
                 }
@@ -169,9 +183,10 @@ pub fn find(
         unsettled,
         stopped: records.stopped,
         basins: grid_columns(problem, records).map(|columns| BasinMeasures::new(&labels, columns)),
+        label_check: LabelCheck::new(reruns, &labels, &rerun_labels),
         warning,
     };
-    Ok((attractors, labels))
+    Ok(Labelling { attractors, labels, rerun_labels })
 }
 
 /// Each space that the cells have, with their positions in `live`. A swept wavenumber gives them different turns.

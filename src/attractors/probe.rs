@@ -17,6 +17,8 @@ use crate::error::Result;
 pub const SHORT: usize = 256;
 const SHORT_ROUNDS: usize = 2;
 const LONG_ROUNDS: usize = 6;
+/// Near a resonance, a motion takes many rounds to fill its torus. It gets up to this many more while it seems to do so.
+const FILLING_ROUNDS: usize = 18;
 /// In short legs. A leg that fails may have used up all its steps.
 const COST_OF_FAILURE: usize = 32;
 /// Without a drive, there are about this many rows in a loop.
@@ -63,6 +65,8 @@ pub struct Probe<'c> {
     twin: Option<Twin>,
     /// The rows of the last round, if that was a long one.
     earlier: Option<States>,
+    /// The rows of the rounds before that, since which the motion has been as steady as on a torus.
+    history: Option<States>,
     pub cost: usize,
     progress: Progress,
 }
@@ -100,6 +104,7 @@ impl<'c> Probe<'c> {
             units: cell.scales.clone(),
             twin: None,
             earlier: None,
+            history: None,
             cost: 0,
             progress: Progress::Undecided,
         }
@@ -134,17 +139,15 @@ impl<'c> Probe<'c> {
                 (4.0 * self.interval).min(MAX_DURATIONS * self.cell.duration / SHORT as f64)
             };
         }
-        let (Some(mut twin), Some(of_twin)) = (self.twin.take(), of_twin) else { return };
+        let (Some(mut twin), Some(of_twin)) = (self.twin.take(), of_twin) else {
+            self.history = None;
+            return;
+        };
         let growth = twin.follow(space, &track.rows, &of_twin.rows);
         if growth.can_go_on() {
             self.twin = Some(twin);
         }
-        let shape = match (growth.kind(), &self.earlier) {
-            (Some(kind), Some(earlier)) => {
-                irregular::lasting_set(space, kind, earlier, &track.rows, &of_twin.rows, &self.units)
-            }
-            _ => None,
-        };
+        let shape = self.lasting_set(space, growth.kind(), &track.rows, &of_twin.rows);
         match growth.kind().zip(shape) {
             Some((kind, shape)) => {
                 let point = space.wrapped(&self.state);
@@ -154,12 +157,56 @@ impl<'c> Probe<'c> {
             None => self.earlier = Some(track.rows),
         }
     }
+
+    /// The torus or the chaotic set that the motion has kept to, and its twin too, if there is one.
+    fn lasting_set(
+        &mut self,
+        space: &Space,
+        kind: Option<Kind>,
+        rows: &States,
+        of_twin: &States,
+    ) -> Option<Shape> {
+        let history = self.history.take();
+        let kind = kind?;
+        let earlier = self.earlier.as_ref()?;
+        let is_steady = |before| irregular::is_steady(space, kind, before, rows, of_twin, &self.units);
+        let revisited = |before| irregular::revisited_set(space, before, rows, of_twin, &self.units);
+        if !is_steady(earlier) {
+            return None;
+        }
+        let shape = revisited(earlier);
+        if shape.is_some() || kind != Kind::Quasiperiodic {
+            return shape;
+        }
+        // Near a resonance, the rows creep along the torus as they would towards a cycle. But only on a torus do they come
+        // round to old rows again. The last round is left out of those, since any slow motion is near that.
+        let mut history = history.unwrap_or_else(|| States::new(space.width(), []));
+        if history.len() > 0 {
+            if !is_steady(&history) {
+                return None;
+            }
+            if let Some(shape) = revisited(&history) {
+                return Some(shape);
+            }
+        }
+        history.append(earlier);
+        self.history = Some(history);
+        None
+    }
 }
 
 impl Probing<'_, '_> {
     pub fn follow(&mut self, mut probes: Vec<Probe>) -> Result<Vec<Verdict>> {
         for round in 0..SHORT_ROUNDS + LONG_ROUNDS {
             self.round(&mut probes, if round < SHORT_ROUNDS { SHORT } else { self.long })?;
+        }
+        for _ in 0..FILLING_ROUNDS {
+            for probe in &mut probes {
+                if matches!(probe.progress, Progress::Undecided) && probe.history.is_none() {
+                    probe.progress = Progress::Decided(Err(Doubt::Restless));
+                }
+            }
+            self.round(&mut probes, self.long)?;
         }
         let mut repeating = Vec::new();
         let mut wandering = Vec::new();
@@ -182,6 +229,7 @@ impl Probing<'_, '_> {
         }
         let verdict = |probe: Probe| match probe.progress {
             Progress::Decided(outcome) => Verdict { outcome, cost: probe.cost },
+            _ if probe.history.is_some() => Verdict { outcome: Err(Doubt::Resonant), cost: probe.cost },
             _ => Verdict { outcome: Err(Doubt::Restless), cost: probe.cost },
         };
         Ok(probes.into_iter().map(verdict).collect())

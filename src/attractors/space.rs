@@ -21,6 +21,10 @@ impl States {
         Self { width, values }
     }
 
+    pub fn append(&mut self, later: &Self) {
+        self.values.extend_from_slice(&later.values);
+    }
+
     pub fn len(&self) -> usize {
         self.values.len() / self.width
     }

@@ -113,6 +113,13 @@ impl Comparison {
         }
     }
 
+    /// For numbers that name categories, and so agree only if they are equal. Some trajectory must have one.
+    pub fn of_labels(name: String, loose: &[f64], tight: &[f64]) -> Self {
+        let pairs = loose.iter().zip(tight).filter(|(a, b)| !(a.is_nan() && b.is_nan()));
+        let agreeing = pairs.clone().filter(|(a, b)| a == b).count() as f64 / pairs.count() as f64;
+        Self { agreeing, ..Self::new(name, loose, tight, 0.0, 0.0) }
+    }
+
     pub fn values_have_converged(&self) -> bool {
         self.agreeing >= 0.9
     }

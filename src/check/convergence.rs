@@ -91,7 +91,12 @@ pub fn converge(
     if let Some((key, why)) = Scheduler::new(&tight).all().find_map(|(_, schedule)| schedule.err()) {
         return Err(Error::Input(format!("`--converge` needs a quarter of the step, and then {key} {why}")));
     }
-    let columns = compared_columns(problem);
+    let mut columns = compared_columns(problem);
+    // These are empty until the attractors are known. The search compares them then.
+    if let Some(search) = &study.report.attractors {
+        let late = problem.measures_with_those_made_from(search.measure);
+        columns.retain(|(_, column)| !matches!(column, Column::Measure(k) if late.contains(k)));
+    }
     let indices = match only {
         Some(index) => vec![index],
         None => problem.ensemble.independent_spread(MAX_TRAJECTORIES),

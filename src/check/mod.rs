@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use accuracy::{Accuracy, Assessment};
+pub use comparison::Comparison;
 pub use convergence::{Convergence, converge, tightened};
 pub use cycles::FalseCycles;
 pub use horizon::Horizon;

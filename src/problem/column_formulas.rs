@@ -59,7 +59,12 @@ impl Problem {
         made
     }
 
-    /// Evaluates those again, once that measure has other values.
+    /// A measure, and then those that are made from it.
+    pub fn measures_with_those_made_from(&self, measure: usize) -> Vec<usize> {
+        [vec![measure], self.measures_made_from(measure)].concat()
+    }
+
+    /// Evaluates the measures that are made from this one again, once it has other values.
     pub fn renew_formulas_of(&self, measure: usize, inputs: &Inputs, ends: &mut Ends) {
         for k in self.measures_made_from(measure) {
             let formula = self.column_formula(k).expect("it is made from a column");

@@ -32,6 +32,7 @@ pub fn enrol(suite: &mut Suite) {
         a_hamiltonian_may_have_a_tabulated_potential,
         friction_sticks_and_slips
     );
+    enrol!(suite, plain, tori_near_resonances_are_found, labels_are_compared_with_a_tighter_run);
     enrol!(suite, plain, basins_are_measured_and_drawn, folders_and_shards_give_the_same_numbers);
     enrol!(
         suite,
@@ -345,6 +346,51 @@ fn a_carried_sweep_shows_hysteresis() {
     assert_eq!(outcome.numbers(TABLE, "h"), [-6.0, 0.0, 0.0, 6.0]);
     assert_eq!(outcome.numbers(TABLE, "fraction"), [1.0, 0.5, 0.5, 1.0]);
     assert_close(&outcome.numbers(TABLE, "x"), &[-2.0, -1.0, 1.0, 2.0], 1e-6);
+}
+
+/// By SciPy, the forced van der Pol oscillator nearly repeats after 53 periods at w = 1.5, and after 569 at w = 2.
+fn tori_near_resonances_are_found() {
+    let van_der_pol = "[system]\nrates = { x = 'v', v = '(1 - x^2)*v - x + cos(w*t)' }
+        [parameters]\nw = { values = [1.5, 2] }\n[initial]\nx = { values = [0.5, 3] }\nv = 0
+        [solver]\nuntil = '300*2*pi/w'\n[attractors]\nafter = '200*2*pi/w'\nevery = '2*pi/w'";
+    let outcome = run(van_der_pol, "cpu", &[]);
+    assert_eq!(kinds(&outcome), ["quasiperiodic"; 2]);
+    assert_all_settled(&outcome);
+
+    // The turn is 20/53 and a slip. Where the sine outweighs the slip, the motion creeps towards a cycle.
+    let circle = "[system]\nmap = { x = 'x + 2*pi*20/53 + slip + 2e-7*sin(53*x)', y = 'y/2 + sin(x)' }\n[parameters]\nslip = 4e-6
+        [initial]\nx = { values = [0.03, 1] }\ny = 1\n[solver]\nuntil = 4000\n[attractors]\nafter = 2000";
+    assert_eq!(kinds(&run(circle, "cpu", &[])), ["quasiperiodic"]);
+    let locked = run(circle, "cpu", &["parameters.slip=1e-7"]);
+    assert_eq!(locked.summary()["attractors"]["count"], 0);
+}
+
+/// Duffing's two wells after a chaotic transient: by SciPy, about one start in seven ends in the wrong one in f32.
+fn labels_are_compared_with_a_tighter_run() {
+    let converged = |study: &str| {
+        let flags = ["run", "study.toml", "--device", "cpu", "--converge", "-o", "out.json"];
+        let summary = crate::harness::lagrangia(study, &flags).ok().summary();
+        let agreeing = |name: &str| number(&summary["convergence"]["columns"][name]["agreeing"]);
+        [agreeing("attractor"), agreeing("second"), number(&summary["attractors"]["labels"]["agreeing"])]
+    };
+    let is_warned =
+        |outcome: &Outcome| outcome.summary()["warnings"].to_string().contains("the same attractor");
+    let measure = "[measure]\nsecond = 'attractor > 1'\n";
+    let duffing = format!(
+        "[system]\nrates = {{ x = 'v', v = 'x - x^3 - 0.25*v + 0.25*cos(t)' }}
+        [initial]\nx = {{ from = -2, to = 2, points = 40 }}\nv = {{ from = -2, to = 2, points = 40 }}
+        [solver]\nuntil = '160*pi'\nprecision = 'f32'\n[attractors]\nafter = '120*pi'\nevery = '2*pi'\n{measure}"
+    );
+    assert_close(&converged(&duffing), &[0.86; 3], 0.04);
+    let plain = run(&duffing, "cpu", &[]);
+    assert!(is_warned(&plain));
+    let errors = &plain.summary()["check"]["errors"];
+    assert!(errors["x"].is_number());
+    assert!(errors["attractor"].is_null() && errors["second"].is_null());
+
+    let wells = format!("{WELLS}{measure}");
+    assert_eq!(converged(&wells), [1.0; 3]);
+    assert!(!is_warned(&run(&wells, "cpu", &[])));
 }
 
 fn bad_searches_are_refused() {

@@ -83,7 +83,7 @@ fn attractors(attractors: &Attractors) -> Value {
             "fraction_error": attractor.fraction_error,
         }));
     }
-    json!({ "count": attractors.all.len(), "unsettled": attractors.unsettled, "stopped": attractors.stopped, "found": found })
+    json!({ "count": attractors.all.len(), "unsettled": attractors.unsettled, "stopped": attractors.stopped, "labels": attractors.label_check, "found": found })
 }
 
 impl Summary {

@@ -186,7 +186,7 @@ fn warn_of_measures(plan: &Plan, tally: &Tally, statistics: &[ColumnStatistics],
     // The search says why some trajectories have no attractor.
     let mut explained = Vec::new();
     if let Some(search) = &plan.study.report.attractors {
-        explained = [vec![search.measure], problem.measures_made_from(search.measure)].concat();
+        explained = problem.measures_with_those_made_from(search.measure);
     }
     for column in statistics {
         let Column::Measure(k) = column.column else { continue };
