@@ -32,10 +32,11 @@ pub fn find(study: &Study, search: &EquilibriumSearch, workers: &Workers) -> Res
     let conserved = invariants::conserved(&motion, &frame);
     let guesses = Guesses::gather(&study.problem, &motion, &conserved, &sample, &mut frame);
     let mut field = Field::new(&motion, &frame, &conserved);
-    let equilibria = search::run(&field, &guesses, &|share| progress(0.1 + 0.4 * share))?;
+    let (equilibria, swamped) = search::run(&field, &guesses, &|share| progress(0.1 + 0.4 * share))?;
 
     let mut findings = Findings::default();
     findings.warnings.extend(warnings::of_search(&study.problem, &guesses, &equilibria));
+    findings.warnings.extend(warnings::of_swamped(&motion, &frame, &swamped));
     findings.add(Report::EQUILIBRIA, tables::equilibria(&motion, &frame, &equilibria));
     findings.add(Report::EQUILIBRIUM_INPUTS, tables::equilibrium_inputs(&motion, &frame, &equilibria));
     if let Some(angles) = orbits::angles(&motion) {

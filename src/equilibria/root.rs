@@ -38,8 +38,23 @@ pub fn scaled_system(
     (slopes, DVector::from_fn(equations.len(), |row, _| local.values[equations[row]] / scale(row)))
 }
 
+/// A point at which the equations hold.
+pub enum Candidate {
+    Root(Cycle),
+    /// It may be a root or not: see [`is_swamped`].
+    Swamped(Cycle),
+}
+
 /// The equilibrium that a guess leads to, at the guess's parameters.
-pub fn solve(field: &mut Field, mut point: Cycle) -> Option<Cycle> {
+pub fn solve(field: &mut Field, guess: Cycle) -> Option<Cycle> {
+    match candidate(field, guess)? {
+        Candidate::Root(root) => Some(root),
+        Candidate::Swamped(_) => None,
+    }
+}
+
+/// The same, or the swamped point at which the steps end.
+pub fn candidate(field: &mut Field, mut point: Cycle) -> Option<Candidate> {
     let n = point.nodes.nrows();
     let mut local = field.at(&point)?;
     let mut previous = f64::INFINITY;
@@ -55,9 +70,9 @@ pub fn solve(field: &mut Field, mut point: Cycle) -> Option<Cycle> {
         }
         if length < SHORT
             && length >= previous
-            && let Some(root) = confirmed(field, &point)
+            && let Some(Candidate::Root(root)) = confirmed(field, &point)
         {
-            return Some(root);
+            return Some(Candidate::Root(root));
         }
         // A step is shortened if it leaves the equations' domain.
         let landing = [1.0, 0.5, 0.1].into_iter().find_map(|share: f64| {
@@ -79,17 +94,21 @@ pub fn solve(field: &mut Field, mut point: Cycle) -> Option<Cycle> {
 }
 
 /// The point if it is an equilibrium, or one that has zeros for its components that are only rounding.
-fn confirmed(field: &mut Field, point: &Cycle) -> Option<Cycle> {
+fn confirmed(field: &mut Field, point: &Cycle) -> Option<Candidate> {
     let tidied = |floor: f64| Cycle {
         nodes: point.nodes.map(|value| if value.abs() < floor { 0.0 } else { value }),
         ..point.clone()
     };
-    ZEROS.into_iter().map(tidied).find(|tidy| {
-        holds(field, tidy, TOLERANCE)
-            && field.is_permitted(tidy)
-            && !field.has_underflowed(tidy)
-            && !is_swamped(field, tidy)
-    })
+    let mut swamped = None;
+    for tidy in ZEROS.into_iter().map(tidied) {
+        if holds(field, &tidy, TOLERANCE) && field.is_permitted(&tidy) && !field.has_underflowed(&tidy) {
+            if !is_swamped(field, &tidy) {
+                return Some(Candidate::Root(tidy));
+            }
+            swamped.get_or_insert(Candidate::Swamped(tidy));
+        }
+    }
+    swamped
 }
 
 /// Whether one huge term, such as an exponential, is all that several equations see. Each then holds after some tiny

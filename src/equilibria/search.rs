@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::field::Field;
-use super::root;
+use super::root::{self, Candidate};
 use super::stability::{Equilibrium, Kind};
 use crate::backend::Progress;
 use crate::continuation::Cycle;
@@ -117,9 +117,30 @@ impl Guesses {
     }
 }
 
+/// The candidates of one setting that were dropped, because one term swamps several equations there.
+#[derive(Default)]
+pub struct Swamped {
+    pub count: usize,
+    /// The one nearest to the origin. False ones lie anywhere up the exponential.
+    pub nearest: Option<Cycle>,
+}
+
+impl Swamped {
+    fn add(&mut self, point: Cycle) {
+        self.count += 1;
+        if self.nearest.as_ref().is_none_or(|nearest| point.nodes.amax() < nearest.nodes.amax()) {
+            self.nearest = Some(point);
+        }
+    }
+}
+
 /// Adds the equilibrium that a guess leads to, if that is a new one.
-fn try_guess(field: &mut Field, guess: Cycle, known: &mut Vec<Equilibrium>) {
-    let Some(point) = root::solve(field, guess) else { return };
+fn try_guess(field: &mut Field, guess: Cycle, known: &mut Vec<Equilibrium>, swamped: &mut Swamped) {
+    let point = match root::candidate(field, guess) {
+        Some(Candidate::Root(point)) => point,
+        Some(Candidate::Swamped(point)) => return swamped.add(point),
+        None => return,
+    };
     let space = &field.frame.space;
     let tolerance = |known: &Equilibrium| SAME * point.nodes.amax().max(1.0) + SAME_ERRORS * known.error;
     if known.iter().any(|known| space.is_same(&known.point, &point, tolerance(known))) {
@@ -129,14 +150,16 @@ fn try_guess(field: &mut Field, guess: Cycle, known: &mut Vec<Equilibrium>) {
     known.extend(Equilibrium::new(field, point).filter(|found| has_room || found.kind != Kind::Continuum));
 }
 
-/// The equilibria in the order of their settings, and then of their states.
-pub fn run(field: &Field, guesses: &Guesses, progress: Progress) -> Result<Vec<Equilibrium>> {
+/// The equilibria in the order of their settings, and then of their states; and what each setting has dropped.
+pub fn run(field: &Field, guesses: &Guesses, progress: Progress) -> Result<(Vec<Equilibrium>, Vec<Swamped>)> {
     let frame = field.frame;
     let count = if frame.free.is_empty() { 0 } else { guesses.settings() };
     let mut found: Vec<Vec<Equilibrium>> = Vec::new();
+    let mut swamped: Vec<Swamped> = Vec::new();
     for first in (0..count).step_by(BATCH) {
         let search = |field: &mut Field, setting: usize| {
             let mut known = Vec::new();
+            let mut dropped = Swamped::default();
             let starts = guesses.starts[setting].len().min(guesses.per_setting / 2);
             let mut fruitful = 0;
             for (tried, guess) in guesses.of(frame, setting).into_iter().enumerate() {
@@ -144,15 +167,19 @@ pub fn run(field: &Field, guesses: &Guesses, progress: Progress) -> Result<Vec<E
                     break;
                 }
                 let count = known.len();
-                try_guess(field, guess, &mut known);
+                try_guess(field, guess, &mut known, &mut dropped);
                 if known.len() > count {
                     fruitful = tried;
                 }
             }
-            known
+            (known, dropped)
         };
-        found
-            .par_extend((first..count.min(first + BATCH)).into_par_iter().map_init(|| field.clone(), search));
+        let settings = (first..count.min(first + BATCH)).into_par_iter();
+        let batch: Vec<_> = settings.map_init(|| field.clone(), search).collect();
+        for (known, dropped) in batch {
+            found.push(known);
+            swamped.push(dropped);
+        }
         progress(found.len() as f64 / count as f64)?;
     }
 
@@ -164,7 +191,12 @@ pub fn run(field: &Field, guesses: &Guesses, progress: Progress) -> Result<Vec<E
             isolated.take(MAX_PASSED).map(|known| frame.state(&known.point, 0)).collect();
         for state in states {
             if found[to].len() < MAX_PASSED {
-                try_guess(&mut field, frame.cycle(to, &[&state], vec![0.0]), &mut found[to]);
+                try_guess(
+                    &mut field,
+                    frame.cycle(to, &[&state], vec![0.0]),
+                    &mut found[to],
+                    &mut swamped[to],
+                );
             }
         }
         progress(1.0)?;
@@ -179,5 +211,5 @@ pub fn run(field: &Field, guesses: &Guesses, progress: Progress) -> Result<Vec<E
     all.sort_by_cached_key(|found| {
         (frame.settings[found.point.setting].cell, found.point.setting, place(found))
     });
-    Ok(all)
+    Ok((all, swamped))
 }

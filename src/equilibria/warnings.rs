@@ -1,10 +1,12 @@
 //! What a search for equilibria could not do, and what to change.
 
 use super::branches::{Followed, MAX_LEVELS};
-use super::search::{CONTINUUM_POINTS, Guesses};
+use super::search::{CONTINUUM_POINTS, Guesses, Swamped};
 use super::stability::{Equilibrium, Kind};
+use crate::continuation::Cycle;
 use crate::orbits::{Frame, remarks_on_branches, some_of};
 use crate::problem::{Problem, Role};
+use crate::sampling::Source;
 use crate::study::OpenMotion;
 
 /// `stated` is the study's own problem.
@@ -53,6 +55,40 @@ pub fn of_search(stated: &Problem, guesses: &Guesses, equilibria: &[Equilibrium]
         ));
     }
     warnings
+}
+
+/// A point's parameters and state, as in "(D = 0.1, x = 1.0)".
+fn place(motion: &OpenMotion, frame: &Frame, point: &Cycle) -> String {
+    let problem = &motion.problem;
+    let entry = |name: &str, value: f64| {
+        let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+        format!("{name} = {rounded:?}")
+    };
+    let mut entries = Vec::new();
+    for (&k, &value) in motion.parameters.iter().zip(&frame.settings[point.setting].parameters) {
+        let input = &problem.ensemble.varied[k];
+        if !matches!(input.source, Source::Shift) {
+            entries.push(entry(&input.name, value));
+        }
+    }
+    let state = frame.state(point, 0);
+    for (k, name) in problem.state_names()[problem.ode.layout().own()].iter().enumerate() {
+        entries.push(entry(name, frame.shown(k, state[k])));
+    }
+    format!("({})", entries.join(", "))
+}
+
+pub fn of_swamped(motion: &OpenMotion, frame: &Frame, swamped: &[Swamped]) -> Option<String> {
+    let count: usize = swamped.iter().map(|setting| setting.count).sum();
+    let nearest = swamped.iter().filter_map(|setting| setting.nearest.as_ref());
+    let places = some_of(nearest.map(|point| place(motion, frame, point)).collect());
+    (count > 0).then(|| {
+        format!(
+            "{count} candidates for an equilibrium were dropped, since one huge term swamps several equations there, and \
+             rounding hides whether they hold. The nearest to the origin in each cell: {places}. If one may be true, \
+             change the variables so that only one equation has that term"
+        )
+    })
 }
 
 pub fn of_branches(motion: &OpenMotion, frame: &Frame, followed: &Followed) -> Vec<String> {

@@ -274,6 +274,11 @@ fn an_exponential_makes_no_false_roots() {
     let feeds: Vec<f64> =
         found(&outcome, "x").iter().map(|x| x * (-14.0 * x / 3.0).exp() / (1.0 - x)).collect();
     assert_close(&feeds, &found(&outcome, "D"), 1e-10);
+
+    // With y = 35x, the hot equilibrium is itself swamped.
+    let starts = ["initial.x={values=[0,1]}", "initial.y={values=[0,20,35]}", "solver.until=1e-3"];
+    let stderr = run(&study.replace("14*", "105*"), "cpu", &starts).stderr;
+    assert!(stderr.contains("were dropped") && stderr.contains("(D = 0.1, x = 1.0, y = 35.0)"), "{stderr}");
 }
 
 /// Under a circulatory force the squared frequencies are 5/2 ± √(9/4 - p²).
