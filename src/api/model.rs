@@ -81,11 +81,16 @@ impl Model {
             Some(compiled) => compiled.study.with_rows(&self.study.0, rows)?,
             None => self.study.0.taking(rows)?,
         };
+        // Whether labels hold depends on the very starts, so the range of the earlier rows vouches for nothing.
+        let is_covered = |known: &Compiled| {
+            study.report.attractors.is_none()
+                && known.coverage.holds(&study.problem, study.left_out.precision)
+        };
         // The engines are kept only after a sound run, so that a device that failed its check is checked again.
         let mut compiled = match self.compiled.remove(&names) {
             Some(known)
                 if !(study.left_out.any() || study.problem.solver.method.is_stiff())
-                    || known.coverage.holds(&study.problem, study.left_out.precision) =>
+                    || is_covered(&known) =>
             {
                 Compiled { study: Arc::new(study), ..known }
             }

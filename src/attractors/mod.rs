@@ -20,6 +20,7 @@ mod space;
 mod surface;
 mod tracer;
 mod tree;
+mod trials;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ use rayon::prelude::*;
 pub use basins::BasinMeasures;
 pub use records::Records;
 pub use reruns::{LabelCheck, Reruns};
+pub use trials::tighten_for_labels;
 
 use crate::backend::Progress;
 use crate::error::Result;

@@ -13,6 +13,8 @@ const MAX_TRAJECTORIES: usize = 2000;
 /// Tolerances are multiplied by this, as long as `rtol` stays above [`MIN_RTOL`].
 const TOLERANCE_FACTOR: f64 = 1e-3;
 const MIN_RTOL: f64 = 1e-14;
+/// A run at that `rtol` still gets this factor. With the same steps it would only be repeated, and show no error.
+const MAX_TOLERANCE_FACTOR: f64 = 0.5;
 
 #[derive(Clone)]
 pub struct Convergence {
@@ -36,7 +38,7 @@ pub fn tightened(problem: &Problem) -> Problem {
     match solver.stepping {
         Stepping::Fixed { .. } => solver.halve_step(&problem.graph, 2),
         Stepping::Adaptive { rtol, atol, max_dt } => {
-            let factor = (MIN_RTOL / rtol).max(TOLERANCE_FACTOR);
+            let factor = (MIN_RTOL / rtol).clamp(TOLERANCE_FACTOR, MAX_TOLERANCE_FACTOR);
             solver.stepping =
                 Stepping::Adaptive { rtol: rtol * factor, atol: atol * factor, max_dt: max_dt.map(quarter) };
         }

@@ -65,12 +65,32 @@ pub struct Choice {
     /// If the precision is left out, it is f32 or f64.
     pub settings: Settings,
     pub evidence: Option<Evidence>,
+    /// The more accurate settings that the study allows, cheapest first, for results that the pilot cannot judge.
+    pub tighter: Vec<Settings>,
+}
+
+fn joined(first: &str, second: &str) -> String {
+    let parts: Vec<&str> = [first, second].into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join("; ")
 }
 
 impl Choice {
-    fn put_first(&mut self, why: String) {
-        let reason = &mut self.settings.reason;
-        *reason = if reason.is_empty() { why } else { format!("{why}; {reason}") };
+    fn put_first(&mut self, why: &str) {
+        for settings in self.tighter.iter_mut().chain([&mut self.settings]) {
+            settings.reason = joined(why, &settings.reason);
+        }
+    }
+
+    /// Takes one of the tighter settings. `fault` says what is wrong with the present ones.
+    pub fn replace(&mut self, tighter: Settings, fault: &str) {
+        self.settings = Settings {
+            reason: joined(&tighter.reason, fault),
+            is_slowed_by_stiffness: self.settings.is_slowed_by_stiffness,
+            ..tighter
+        };
+        if let Some(evidence) = &mut self.evidence {
+            evidence.trial = None;
+        }
     }
 
     /// Whether f32x2 can stand in for a choice of f64.
@@ -103,7 +123,7 @@ fn for_map(study: &Study) -> Choice {
         settings.precision = Precision::F64;
         settings.reason = "in f32 a chaotic map soon falls onto a false cycle".to_owned();
     }
-    Choice { settings, evidence: None }
+    Choice { settings, evidence: None, tighter: Vec::new() }
 }
 
 /// Without a sample, it takes the usual one and looks for outliers.
@@ -122,7 +142,7 @@ fn choose_on(study: &Study, given: Option<&[u64]>, progress: Progress) -> Result
         if may_turn_stiff && let Some(stiffness) = stiffness::probe(study, progress)?.filter(is_served) {
             return choose_stiff(study, given, stiffness, progress);
         }
-        return Ok(Choice { settings: rungs.remove(0), evidence: None });
+        return Ok(Choice { settings: rungs.remove(0), evidence: None, tighter: Vec::new() });
     }
     let mut sample = given.map_or_else(|| subject::sample(&study.problem), <[u64]>::to_vec);
     let on_stiffness = if may_turn_stiff { OnStiffness::GiveUp } else { OnStiffness::Note };
@@ -139,6 +159,8 @@ fn choose_on(study: &Study, given: Option<&[u64]>, progress: Progress) -> Result
     choice.settings.is_slowed_by_stiffness = stiffness.is_some();
     let outliers = if given.is_none() { pilot.outliers(&choice)? } else { Vec::new() };
     if outliers.is_empty() {
+        let tighter = rungs.iter().filter(|rung| rung.is_tighter_than(&choice.settings));
+        choice.tighter = tighter.map(|rung| ladder::fitted(rung, study, &pilot.baseline)).collect();
         return Ok(choice);
     }
     sample.extend(outliers);
@@ -155,7 +177,7 @@ fn choose_stiff(
 ) -> Result<Choice> {
     let mut choice = choose_with_stiff_method(study, given, stiffness.unstable_rate, progress)?;
     let steps = stiffness.explicit_steps;
-    choice.put_first(format!(
+    choice.put_first(&format!(
         "the equations are stiff, and an explicit method would take about {steps:.0e} steps"
     ));
     Ok(choice)
@@ -169,7 +191,7 @@ fn choose_with_stiff_method(
 ) -> Result<Choice> {
     let mut choice = choose_on(&with_method(study, Method::STIFF, unstable_rate), given, progress)?;
     if unstable_rate.is_some() && study.problem.solver.is_adaptive() {
-        choice.put_first("steps are kept short enough to follow a mode that grows".to_owned());
+        choice.put_first("steps are kept short enough to follow a mode that grows");
     }
     Ok(choice)
 }

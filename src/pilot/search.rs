@@ -370,6 +370,6 @@ impl<'a> Pilot<'a> {
         let trial = trial.filter(|_| self.tight.is_none() || self.baseline.span == 1.0);
         let baseline = self.tight.take().unwrap_or_else(|| self.baseline.clone());
         let evidence = Evidence { baseline, growth: self.growth.take(), trial };
-        Choice { settings, evidence: Some(evidence) }
+        Choice { settings, evidence: Some(evidence), tighter: Vec::new() }
     }
 }

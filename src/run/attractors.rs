@@ -13,9 +13,10 @@ use crate::ensemble::{Chunk, Device, Engine, Sink, Spool};
 use crate::error::Result;
 use crate::output::Findings;
 use crate::precision::Precision;
-use crate::problem::{AttractorSearch, Problem, Scheduler};
+use crate::problem::{AttractorSearch, Problem, Scheduler, Stepping};
 use crate::report::Report;
 use crate::sampling::spread;
+use crate::study::Study;
 
 /// The check reruns one trajectory in this many, within these limits.
 const TRAJECTORIES_PER_RERUN: usize = 24;
@@ -30,11 +31,14 @@ fn fill_in(problem: &Problem, search: &AttractorSearch, chunk: &mut Chunk, label
 }
 
 /// The positions of the trajectories to rerun, among `count`.
-fn rerun_positions(problem: &Problem, provenance: &Provenance, count: usize) -> Vec<u32> {
+fn rerun_positions(study: &Study, provenance: &Provenance, count: usize) -> Vec<u32> {
     let wanted = match &provenance.convergence {
         Some(convergence) => convergence.trajectories,
+        None if provenance.check.is_none() => return Vec::new(),
+        // The pilot takes its tightest setting untested, and has spent more than this on the others.
+        None if study.left_out.precision || study.left_out.rtol => MAX_RERUNS,
         // A point of a carried axis needs all the points before it, and so much of the run.
-        None if provenance.check.is_none() || problem.ensemble.carry.is_some() => return Vec::new(),
+        None if study.problem.ensemble.carry.is_some() => return Vec::new(),
         None => (count / TRAJECTORIES_PER_RERUN).clamp(MIN_RERUNS, MAX_RERUNS),
     };
     let mut positions: Vec<u32> = spread(count as u64, wanted).into_iter().map(|k| k as u32).collect();
@@ -58,8 +62,10 @@ fn remedies(problem: &Problem, precision: Precision) -> Vec<&'static str> {
     if precision != Precision::F64 {
         remedies.push("use `--precision f64`");
     }
-    if !problem.is_map() {
-        remedies.push(if problem.solver.is_adaptive() { "lower `rtol`" } else { "lower `dt`" });
+    match problem.solver.stepping {
+        Stepping::Adaptive { rtol, .. } if rtol > Precision::F64.min_rtol() => remedies.push("lower `rtol`"),
+        Stepping::Fixed { .. } if !problem.is_map() => remedies.push("lower `dt`"),
+        _ => {}
     }
     remedies
 }
@@ -81,7 +87,7 @@ impl Plan {
         let progress = source.progress();
         let finished = |_| progress(1.0);
         let tight = self.tight_problem()?;
-        let mut positions = rerun_positions(problem, &provenance, records.indices.len());
+        let mut positions = rerun_positions(&self.study, &provenance, records.indices.len());
         if Scheduler::new(&tight).all().any(|(_, schedule)| schedule.is_err()) {
             positions.clear();
         }

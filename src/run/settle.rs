@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::survey::{Survey, served_by_all};
+use crate::attractors::tighten_for_labels;
 use crate::backend::Progress;
 use crate::ensemble::{Device, DeviceChoice};
 use crate::error::{Error, Result};
-use crate::pilot::{self, Evidence};
+use crate::pilot::{self, Choice, Evidence};
 use crate::precision::Precision;
 use crate::study::{Settings, Study};
 
@@ -24,7 +25,7 @@ impl Settled {
     pub fn by_pilot(study: &Study, devices: &DeviceChoice, progress: Progress) -> Result<Self> {
         let began = Instant::now();
         let devices = &devices.fitting(&study.problem)?;
-        let choice = pilot::choose(study, &|_| progress(0.0))?;
+        let choice = choose(study, progress)?;
         let mut settings = choice.settings.clone();
         if study.left_out.precision && settings.precision == Precision::F64 {
             settings.precision = wide_format(devices, &settings.reason, || choice.fits_f32x2(study))?;
@@ -35,7 +36,7 @@ impl Settled {
 
     /// By the pilot, for the devices of several machines. An open precision becomes one that they all serve alike.
     pub fn for_machines(study: &Study, surveys: &[Survey], progress: Progress) -> Result<Self> {
-        let choice = pilot::choose(study, &|_| progress(0.0))?;
+        let choice = choose(study, progress)?;
         let mut settings = choice.settings.clone();
         if study.left_out.precision {
             let is_shared = |precision| served_by_all(surveys, precision).is_ok();
@@ -58,6 +59,14 @@ impl Settled {
     pub fn as_recorded(study: &Study, settings: Settings) -> Result<Self> {
         Ok(Self { study: Arc::new(study.settled(settings)?), evidence: None, seconds: 0.0 })
     }
+}
+
+/// The pilot judges paths and columns, and the search for attractors then judges the labels.
+fn choose(study: &Study, progress: Progress) -> Result<Choice> {
+    let at_start = |_| progress(0.0);
+    let mut choice = pilot::choose(study, &at_start)?;
+    tighten_for_labels(study, &mut choice, &at_start)?;
+    Ok(choice)
 }
 
 /// f64, unless the run is meant for a GPU that has none.

@@ -93,10 +93,14 @@ impl Settings {
         self.rtol.unwrap_or(defaults::rtol(self.precision))
     }
 
+    pub fn is_tighter_than(&self, other: &Self) -> bool {
+        let rank = |settings: &Self| (settings.precision.bits(), -settings.rtol());
+        rank(self) > rank(other)
+    }
+
     /// Settings that serve wherever either of two does. Scales that are nearly as small as the other's stay.
     pub fn covering(&self, other: &Self) -> Self {
-        let rank = |settings: &Self| (settings.precision.bits(), -settings.rtol());
-        let mut settings = if rank(other) > rank(self) { other.clone() } else { self.clone() };
+        let mut settings = if other.is_tighter_than(self) { other.clone() } else { self.clone() };
         if let Some(stiff) = [self, other].into_iter().find(|it| it.method == Method::STIFF.name()) {
             settings.method.clone_from(&stiff.method);
             settings.reason.clone_from(&stiff.reason);

@@ -65,7 +65,7 @@ pub fn particle(potential: &str, force: &str) -> String {
     )
 }
 
-fn opened(text: &str) -> Study {
+pub fn opened(text: &str) -> Study {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("study.toml");
     std::fs::write(&path, text).unwrap();

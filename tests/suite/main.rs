@@ -5,6 +5,7 @@
 mod aliasing;
 mod api;
 mod arms;
+mod attractor_labels;
 mod attractor_systems;
 mod attractors;
 mod bench;
@@ -126,6 +127,7 @@ fn main() -> ExitCode {
         aliasing::enrol,
         api::enrol,
         arms::enrol,
+        attractor_labels::enrol,
         attractor_systems::enrol,
         attractors::enrol,
         bench::enrol,
