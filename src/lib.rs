@@ -60,6 +60,8 @@ mod ode;
 
 mod sampling;
 
+mod measurements;
+
 mod problem;
 
 mod report;
@@ -99,6 +101,8 @@ mod orbits;
 mod equilibria;
 
 mod attractors;
+
+mod fit;
 
 mod folder;
 

@@ -14,6 +14,7 @@ pub struct Report {
     pub orbits: Option<OrbitSearch>,
     pub attractors: Option<AttractorSearch>,
     pub equilibria: Option<EquilibriumSearch>,
+    pub has_fit: bool,
     /// Whether a table with a row for each cell is wanted.
     pub has_cells: bool,
     /// The points that an animation shows.
@@ -32,6 +33,8 @@ impl Report {
     pub const MANIFOLDS: &str = "manifolds";
     pub const EQUILIBRIUM_MANIFOLDS: &str = "equilibrium_manifolds";
     pub const ATTRACTORS: &str = "attractors";
+    pub const FIT: &str = "fit";
+    pub const RESIDUALS: &str = "residuals";
 
     // Tables that only pictures read, and two of their columns, whose names no input can have.
     pub const ANGLES: &str = "angles";
@@ -56,6 +59,9 @@ impl Report {
                 names.extend([Self::BRANCHES, Self::BIFURCATIONS]);
             }
             names.extend(search.manifolds.as_ref().map(|_| Self::MANIFOLDS));
+        }
+        if self.has_fit {
+            names.extend([Self::FIT, Self::RESIDUALS]);
         }
         if self.attractors.is_some() {
             names.push(Self::ATTRACTORS);
@@ -178,6 +184,11 @@ pub enum PlotKind {
         has_bands: bool,
     },
     Sobol(Field),
+    /// The data, the model and the residuals of a fit.
+    Fit {
+        /// Positions from 0.
+        recordings: Vec<usize>,
+    },
     /// Branches with no data under them.
     Branches {
         x: Named,

@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--lagrangia", type=Path, default=binary, metavar="PATH", help="the binary")
     parser.add_argument("--device", default="cpu", help="as for `lagrangia run`")
     parser.add_argument("--up-to", type=int, default=20, help="the most loops")
-    parser.add_argument("--points", type=int, default=4, help="the trajectories that give the seeds")
+    parser.add_argument("--points", type=int, default=16, help="the trajectories that give the seeds")
     parser.add_argument("--until", type=float, default=1000, help="the length of each")
     parser.add_argument("--seconds", type=float, default=600, help="the time limit")
     return parser.parse_args()

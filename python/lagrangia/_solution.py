@@ -84,7 +84,7 @@ class Solution(Table):
 
     @property
     def paths(self) -> Table:
-        """A row for each saved instant. The study must set `output.save_every`, unless this is a replay."""
+        """A row for each instant of `output.save_every` or `output.save_at`, or of a replay."""
         return Table(self._native, "paths")
 
     @property
@@ -141,6 +141,16 @@ class Solution(Table):
     def equilibrium_manifolds(self) -> Table:
         """The same for `equilibria.manifolds`."""
         return Table(self._native, "equilibrium_manifolds")
+
+    @property
+    def fit(self) -> Table:
+        """A row for each unknown of `fit` and each estimated start, with its `value` and its `error`."""
+        return Table(self._native, "fit")
+
+    @property
+    def residuals(self) -> Table:
+        """A row for each observation of `fit`, with `t`, `observed`, `model` and `residual`."""
+        return Table(self._native, "residuals")
 
     @property
     def cells(self) -> Table:

@@ -27,7 +27,7 @@ def _built(
     translator = Translator(functions)
     changes, table = translator.changes(sections)
     stated = [(key, value) for key, value in changes.items() if value is not None or base is not None]
-    return _native.Study(base, stated, table), translator
+    return _native.Study(base, stated, table, translator.recordings), translator
 
 
 class Study:
@@ -35,13 +35,14 @@ class Study:
 
     Each keyword is a section of a study file, as a dict: `system`, `define`, `parameters`, `signals`,
     `noise`, `initial`, `ensemble`, `controller`, `solver`, `events`, `measure`, `chaos`, `sensitivity`,
-    `attractors`, `rare`, `orbits`, `equilibria`, `output`, and `plot`, which may be a list. With a
+    `attractors`, `rare`, `orbits`, `equilibria`, `fit`, `output`, and `plot`, which may be a list. With a
     `source`, they change its keys, and `None` removes one.
 
     Names and expressions may be strings or SymPy objects. A parameter or a start may be a number, an
     expression, an axis (`grid`, `values`), a distribution (`normal` and others) or an array. Arrays pair up
     as the rows of a table, which `ensemble={"table": frame}` gives whole. A signal's `values` may have
-    the shape (rows, samples), which gives each row a sequence of its own.
+    the shape (rows, samples), which gives each row a sequence of its own. A fit's `data` may be a data
+    frame, a dict of arrays, or a list of those.
 
     Args:
         source: A study file, the name of a bundled study, or another `Study`.
@@ -82,8 +83,22 @@ class Study:
 
         `run_to(folder)` then finishes the run, even if this version refuses what an earlier one read.
         """
+        return Study._of(_native.Study.from_folder(path(folder, "folder")))
+
+    @staticmethod
+    def from_fit(solution: Solution) -> "Study":
+        """A Monte Carlo study of a fit's first recording, which draws the unknowns and the starts as found.
+
+        Raises:
+            InputError: If the solution's study has no `fit`.
+            RunError: If the fit has failed.
+        """
+        return Study._of(solution._native.fitted())
+
+    @staticmethod
+    def _of(native: _native.Study) -> "Study":
         study = Study.__new__(Study)
-        study._native = _native.Study.from_folder(path(folder, "folder"))
+        study._native = native
         study._symbols, study._assumptions = {}, Assumptions()
         return study
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ._assumptions import Assumptions, Promises
 from ._errors import InputError
+from ._recordings import Recording, recordings
 
 Columns = list[tuple[str, bytes]]
 _DEEPEST = 32
@@ -99,6 +100,8 @@ class Translator:
         self.assumptions = Assumptions()
         # The places that `changes` sets or removes.
         self.places: set[str] = set()
+        # Those of `fit.data`, if `changes` is given them as values.
+        self.recordings: list[Recording] = []
         # For each name that `[define]` gives arguments, its key and its value if `changes` sets it.
         self._functions: dict[str, tuple[Any, Any] | None] = dict.fromkeys(functions)
         # The coordinates and states that change continuously.
@@ -207,6 +210,8 @@ class Translator:
                 changes[key] = self.plain([value] if _has_items(value) else value, place)
             elif place == "ensemble.table" and _has_items(value):
                 table.extend(self.columns(value, place))
+            elif place == "fit.data" and (given := recordings(value, lambda key: self.name(key, place))):
+                self.recordings = given
             elif len(path) == 1 and not _has_items(value):
                 raise InputError(f"`{place}` must be a dict, and is a {type(value).__name__}")
             elif place == "equilibria" and len(value) == 0:

@@ -73,6 +73,8 @@ fn table<'s>(solution: &'s lagrangia::Solution, (kind, event): &Which) -> lagran
         "equilibrium_bifurcations" => solution.equilibrium_bifurcations(),
         "manifolds" => solution.manifolds(),
         "equilibrium_manifolds" => solution.equilibrium_manifolds(),
+        "fit" => solution.fit(),
+        "residuals" => solution.residuals(),
         "cells" => solution.cells(),
         "hits" => solution.hits(event),
         _ => Ok(solution.ends()),
@@ -97,6 +99,11 @@ impl Solution {
 
     fn study(&self) -> Study {
         Study(self.0.study())
+    }
+
+    fn fitted(&self, py: Python<'_>) -> PyResult<Study> {
+        let solution = self.0.clone();
+        quietly(py, move || solution.fitted()).map(Study)
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Summary> {

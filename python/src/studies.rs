@@ -74,6 +74,7 @@ impl Study {
         base: Option<Bound<'_, PyAny>>,
         changes: Vec<(String, Option<Bound<'_, PyAny>>)>,
         table: Columns<'_>,
+        recordings: Vec<Columns<'_>>,
     ) -> PyResult<Self> {
         let mut builder = match &base {
             None => lagrangia::Study::builder(),
@@ -87,6 +88,9 @@ impl Study {
                 Some(object) => builder.set(&key, value(&object)?),
                 None => builder.unset(&key),
             };
+        }
+        for columns in recordings {
+            builder = builder.recording(owned(columns));
         }
         let builder = builder.table(owned(table));
         quietly(py, || builder.build()).map(Self)

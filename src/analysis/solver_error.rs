@@ -128,7 +128,7 @@ impl WidestPairs {
     fn accurate_gaps(&self) -> Option<Vec<f64>> {
         let mut solver = self.problem.most_accurate(RERUN_RTOL).solver;
         solver.precision = Precision::F64;
-        let accurate = Problem { solver, save_every: None, ..self.problem.clone() };
+        let accurate = Problem { solver, saving: None, ..self.problem.clone() };
         let mut indices: Vec<u64> = self.pairs.iter().flat_map(|pair| [pair.index, pair.index + 1]).collect();
         indices.sort_unstable();
         let chunk = Engine::new(&accurate, &Device::Cpu).ok()?.rows(&accurate, &indices, &|_| Ok(())).ok()?;

@@ -46,11 +46,12 @@ pub struct StudyBuilder {
     changes: Vec<(String, Option<Value>)>,
     table: NamedColumns,
     plots: Vec<Value>,
+    recordings: Vec<NamedColumns>,
 }
 
 impl StudyBuilder {
     pub(super) fn new(base: Base) -> Self {
-        Self { base, changes: Vec::new(), table: Vec::new(), plots: Vec::new() }
+        Self { base, changes: Vec::new(), table: Vec::new(), plots: Vec::new(), recordings: Vec::new() }
     }
 
     /// Starts from a study file or, if there is no such file, from the bundled study of that name.
@@ -136,6 +137,33 @@ impl StudyBuilder {
         self
     }
 
+    /// Adds a recording for `[fit]`, as columns that are named as a file's would be. NaN is a missing observation. The
+    /// recordings that a builder is given replace `fit.data`.
+    ///
+    /// ```
+    /// use lagrangia::{Options, Study};
+    ///
+    /// let times: Vec<f64> = (0..50).map(|k| 0.1 * f64::from(k)).collect();
+    /// let heights = times.iter().map(|t| (2.0 * t).cos()).collect();
+    /// let spring = Study::builder()
+    ///     .coordinates(["x"])
+    ///     .lagrangian("x'^2/2 - k*x^2/2")
+    ///     .parameter("k", 1)
+    ///     .recording([("t", times), ("height", heights)])
+    ///     .set("fit.observe.height", "x")
+    ///     .set("fit.unknown.k", [0.1, 100.0]);
+    /// let solution = spring.build()?.run(&Options::default().device("cpu"))?;
+    /// assert!((solution.fit()?.numbers("value")?[0] - 4.0).abs() < 1e-6);
+    /// # Ok::<(), lagrangia::Error>(())
+    /// ```
+    pub fn recording(
+        mut self,
+        columns: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<f64>>)>,
+    ) -> Self {
+        self.recordings.push(pairs(columns));
+        self
+    }
+
     /// Reads the files that the study names, and derives its equations.
     pub fn build(mut self) -> Result<Study> {
         if !self.plots.is_empty() {
@@ -166,6 +194,7 @@ impl StudyBuilder {
             };
             overrides.push(Override::Put { key, value });
         }
+        overrides.extend(study::given_recordings(&self.recordings)?);
         overrides.extend(stores);
         let study = match self.base {
             Base::Empty => {

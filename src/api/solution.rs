@@ -1,7 +1,7 @@
 //! A run's results, in memory.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::table::position;
 use super::{Options, Study, Summary, Table, Value};
@@ -12,6 +12,7 @@ use crate::run::InMemoryRun;
 
 const NO_ORBITS: &str = "no orbits were sought: set `orbits.event` and `orbits.up_to`";
 const NO_EQUILIBRIUM_BRANCHES: &str = "no equilibria were followed: set `equilibria.follow`";
+const NO_FIT: &str = "nothing was fitted: add the section `fit`";
 const NO_BRANCHES: &str = "no orbits were followed: set `orbits.follow`";
 
 /// The format of a picture.
@@ -103,11 +104,14 @@ impl Solution {
         self.table(0)
     }
 
-    /// A row for each saved instant. The study must set `output.save_every`, unless this is a replay.
+    /// A row for each saved instant. The study must set `output.save_every` or `output.save_at`, unless this is a replay.
     pub fn paths(&self) -> Result<&Table> {
         let found = self.tables.iter().position(|(table, _)| *table == output::Table::Paths);
         found.map(|k| self.table(k)).ok_or_else(|| {
-            Error::Input("no paths were saved: set `output.save_every`, or replay one trajectory".to_owned())
+            Error::Input(
+                "no paths were saved: set `output.save_every` or `output.save_at`, or replay one trajectory"
+                    .to_owned(),
+            )
         })
     }
 
@@ -189,6 +193,22 @@ impl Solution {
             Report::EQUILIBRIUM_MANIFOLDS,
             "no manifolds of equilibria were grown: set `equilibria.manifolds`",
         )
+    }
+
+    /// A row for each unknown of `[fit]`, and for each start that it has estimated: `name`, `recording`, `value`, `error` and
+    /// `widened_error`. If the fit has failed, the cells are empty, and the summary's warnings say why.
+    pub fn fit(&self) -> Result<&Table> {
+        self.finding(Report::FIT, NO_FIT)
+    }
+
+    /// A row for each observation of `[fit]`: `recording`, `column`, `t`, `observed`, `model` and `residual`.
+    pub fn residuals(&self) -> Result<&Table> {
+        self.finding(Report::RESIDUALS, NO_FIT)
+    }
+
+    /// A Monte Carlo study of the first recording, whose unknowns and starts are drawn as `[fit]` has found them.
+    pub fn fitted(&self) -> Result<Study> {
+        Ok(Study(Arc::new(self.run.plan.study.fitted()?)))
     }
 
     /// `lack` says why there may be no such table.

@@ -51,7 +51,7 @@ impl Trial {
         // On a graph of its own, so that the run's kernels stay as they are.
         let Study { mut problem, report, .. } =
             study.read_in(settings.precision)?.settled(settings.clone())?;
-        problem.save_every = None;
+        problem.saving = None;
         for event in problem.events.iter_mut().filter(|event| event.role != Role::Sampler) {
             event.record = 0;
         }

@@ -113,7 +113,7 @@ impl Benchmark {
         seconds: f64,
         progress: Progress,
     ) -> Result<()> {
-        let problem = &Problem { save_every: None, ..study.problem.clone() };
+        let problem = &Problem { saving: None, ..study.problem.clone() };
         if self.study.is_none()
             && case.device.software
             && case.precision == Precision::F32x2.name()

@@ -27,7 +27,7 @@ pub struct Convergence {
 /// gets other roundings.
 pub fn tightened(problem: &Problem) -> Problem {
     let quarter = |dt| problem.graph.scale(0.25, dt);
-    let mut tight = Problem { save_every: None, ..problem.clone() };
+    let mut tight = Problem { saving: None, ..problem.clone() };
     tight.solver.precision = Precision::F64;
     if problem.is_map() {
         tight.dither_iterates();

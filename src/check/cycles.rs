@@ -12,7 +12,7 @@ use crate::ensemble::{Device, Engine, Witness};
 use crate::error::Result;
 use crate::expr::{Evaluator, Expr};
 use crate::precision::Precision;
-use crate::problem::{Column, Problem, Status};
+use crate::problem::{Column, Problem, Saving, Status};
 use crate::sampling::{Inputs, Source, Varied};
 use crate::study::Study;
 
@@ -121,7 +121,7 @@ fn from_given_starts(bare: &Problem, iterations: usize) -> Problem {
     problem.solver.start = g.number(0.0);
     problem.solver.until = g.number(iterations as f64);
     problem.solver.max_steps = None;
-    problem.save_every = Some(g.number(1.0));
+    problem.saving = Some(Saving::Every(g.number(1.0)));
     problem
 }
 

@@ -235,6 +235,11 @@ fn conclude(Outcome { summary, written }: Outcome) -> Result<u8> {
     say_written(&written);
     summary.provenance.require_agreement()?;
     summary.require_pictures()?;
+    if summary.estimate().is_some_and(|estimate| !estimate.is_fitted()) {
+        return Err(Error::Run(
+            "there is no fit; the picture and the residuals show the closest model".to_owned(),
+        ));
+    }
     // Other shards may fare better, and a job that waits for all of them must not be cancelled.
     if summary.tally.succeeded() == 0 && summary.provenance.shard.count == 1 {
         return Err(Error::Run("every trajectory failed".to_owned()));

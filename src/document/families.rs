@@ -12,6 +12,8 @@ use crate::expr::{Counter, TextError, indexed_name, parse_counters, parse_family
 const MAX_MEMBERS: usize = 100_000;
 /// The sections in which a value cannot be an array, so that a family's array holds one value for each member.
 const SHARED_OUT: [&str; 3] = ["parameters", "initial", "define"];
+/// The tables whose keys are the names of a file's columns.
+const NAMED_BY_COLUMNS: [&str; 2] = ["fit.observe", "fit.sigma"];
 
 /// A study with each member of its families as an item of its own.
 pub struct Expanded {
@@ -75,7 +77,9 @@ impl Expander {
         let names: BTreeSet<String> = entries.iter().map(|entry| entry.name.clone()).collect();
         let mut expanded = Vec::new();
         for entry in entries {
-            if !entry.name.contains('[') {
+            // A column's name may end in its unit, as in `angle [deg]`.
+            let is_column = NAMED_BY_COLUMNS.contains(&key) && !entry.name.contains("..");
+            if !entry.name.contains('[') || is_column {
                 expanded.push(self.item(entry)?);
                 continue;
             }

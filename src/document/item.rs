@@ -176,6 +176,14 @@ impl Item {
         Ok(None)
     }
 
+    /// Adds a section to a study that has none of its name.
+    pub fn add_section(&mut self, name: &str, value: &Literal) -> Result<()> {
+        let section =
+            Self::from_literal(&Location::Built(self.source().clone()), name.to_owned(), name, value)?;
+        self.entries_mut()?.push(section);
+        Ok(())
+    }
+
     /// Adds an entry to a section of a study, unless that has one of its name.
     pub fn add_default(&mut self, section: &str, entry: &Item) -> Result<()> {
         let entries = self.section_mut(section, entry.location.clone())?;

@@ -49,23 +49,33 @@ impl FromStr for DeviceChoice {
 impl DeviceChoice {
     /// The choice for one problem. If that is too large for a GPU, `auto` becomes the CPU and a GPU is refused.
     pub fn fitting(&self, problem: &Problem) -> Result<Self> {
+        self.fitting_with_copies(problem, problem.ode.copies.len())
+    }
+
+    /// The same for a problem that is to have this many copies of its state.
+    pub fn fitting_with_copies(&self, problem: &Problem, copies: usize) -> Result<Self> {
         match self {
-            Self::Auto if check_fits_a_gpu(problem).is_err() => Ok(Self::Cpu),
+            Self::Auto if check_width(problem, copies).is_err() => Ok(Self::Cpu),
             Self::Auto | Self::Cpu | Self::Reference => Ok(self.clone()),
-            Self::Gpu(_) | Self::AllGpus => check_fits_a_gpu(problem).map(|()| self.clone()),
+            Self::Gpu(_) | Self::AllGpus => check_width(problem, copies).map(|()| self.clone()),
             Self::Several(choices) => {
-                choices.iter().map(|choice| choice.fitting(problem)).collect::<Result<_>>().map(Self::Several)
+                let fitting = choices.iter().map(|choice| choice.fitting_with_copies(problem, copies));
+                fitting.collect::<Result<_>>().map(Self::Several)
             }
         }
     }
 }
 
 pub(super) fn check_fits_a_gpu(problem: &Problem) -> Result<()> {
-    let width = problem.ode.width();
+    check_width(problem, problem.ode.copies.len())
+}
+
+fn check_width(problem: &Problem, copies: usize) -> Result<()> {
+    let width = (1 + copies) * problem.ode.layout().own().len();
     if width <= MAX_GPU_COMPONENTS {
         return Ok(());
     }
-    let copies = if problem.ode.copies.is_empty() { "" } else { " with its tangent vectors and any twin" };
+    let copies = if copies == 0 { "" } else { " with its tangent vectors and any twin" };
     Err(Error::Input(format!(
         "the system is too large for a GPU: it has {width} state components{copies}, and the most there is \
          {MAX_GPU_COMPONENTS}; use `--device cpu`"

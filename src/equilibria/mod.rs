@@ -15,7 +15,8 @@ mod tables;
 mod warnings;
 
 use crate::error::Result;
-use crate::orbits::{self, Frame, Sample, Workers};
+use crate::flow::Workers;
+use crate::orbits::{self, Frame, Sample};
 use crate::output::Findings;
 use crate::precision::Precision;
 use crate::report::{EquilibriumSearch, Report};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Ending, Specification};
 use crate::expr::{Binary, Expr, ExprMap, Graph};
-use crate::problem::{Event, Problem, Stepping, Trigger};
+use crate::problem::{Event, Problem, Saving, Stepping, Trigger};
 use crate::sampling::{Ensemble, Source, Varied};
 use crate::study::OpenMotion;
 use crate::variation;
@@ -67,7 +67,7 @@ pub fn build(motion: &OpenMotion, specification: &Specification) -> Built {
         }
     }
     if let Some(intervals) = specification.intervals {
-        problem.save_every = Some(g.div(g.abs(leg.duration), g.number(intervals.into())));
+        problem.saving = Some(Saving::Every(g.div(g.abs(leg.duration), g.number(intervals.into()))));
     }
 
     problem.ignore_laps();

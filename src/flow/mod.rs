@@ -8,15 +8,27 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use crate::backend::Progress;
-use crate::ensemble::Engine;
+use crate::ensemble::{Device, Engine};
 use crate::error::Result;
 use crate::expr::Evaluator;
+use crate::precision::Precision;
 use crate::problem::{Ends, Problem, Scheduler, Status};
 use crate::sampling::Inputs;
 use crate::study::OpenMotion;
 
 /// The legs that are stepped together hold at most this many numbers.
 const MAX_NUMBERS: usize = 1 << 24;
+
+/// Where a search's work is done.
+pub struct Workers<'a> {
+    /// Compiles a problem for the run's device, which does the rough work.
+    pub open: &'a dyn Fn(&Problem) -> Result<Engine>,
+    /// The precision of the rough work.
+    pub precision: Precision,
+    /// It polishes what has been found, in f64.
+    pub host: Device,
+    pub progress: Progress<'a>,
+}
 
 /// Where a leg ends.
 #[derive(Clone, Copy)]

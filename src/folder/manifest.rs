@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,6 +13,7 @@ use crate::document::Recipe;
 use crate::ensemble::{NUMERICS, first_numerics};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
+use crate::measurements::Estimate;
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::study::{EarlierReading, READING, REDRAWN_SECTIONS, Settings, Study, first_reading};
@@ -49,6 +51,9 @@ pub struct Manifest {
     files: BTreeMap<String, String>,
     /// `None` in format 1.
     pub(super) tables: Option<Schema>,
+    /// What the study's fit found, which gives its trajectories their inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fit: Option<Estimate>,
     #[serde(skip)]
     contents: BTreeMap<String, bytes::Bytes>,
 }
@@ -73,11 +78,12 @@ impl Manifest {
             seed: ensemble.seed,
             trajectories: ensemble.trajectories(),
             part_size,
-            paths: problem.save_every.is_some(),
+            paths: problem.saving.is_some(),
             warnings: study.warnings.clone(),
             study: recipe.study,
             files: recipe.files.iter().map(|(label, bytes)| (label.clone(), copy_name(bytes))).collect(),
             tables: Some(Schema::current(problem)),
+            fit: study.estimate.as_deref().cloned(),
             contents: recipe.files,
         }
     }
@@ -113,7 +119,16 @@ impl Manifest {
         let read_again = (!reading.is_like_todays()).then(|| reading.read_again(study)).transpose()?;
         let study = read_again.as_ref().unwrap_or(study);
         refuse_changes(&self.changes(&study.whole_recipe()), folder)?;
-        study.settled(self.settings())
+        self.settle(study)
+    }
+
+    /// The study with the folder's estimate and settings.
+    pub fn settle(&self, study: &Study) -> Result<Study> {
+        match (&study.fit, &self.fit) {
+            (None, _) => study.settled(self.settings()),
+            (_, Some(estimate)) => study.with_estimate(Arc::new(estimate.clone()))?.settled(self.settings()),
+            (_, None) => Err(Error::Input(format!("the run folder's {NAME} has lost its fit"))),
+        }
     }
 
     /// Tells this run's parts and checks from those of another that were copied in or left behind.

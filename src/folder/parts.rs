@@ -189,7 +189,7 @@ impl<'a> Parts<'a> {
         Ok(StoredPart { chunk: Chunk { inputs, ends }, stamp: file.about.stamp.clone(), has_all_columns })
     }
 
-    /// The time and the state of each row. Tangent vectors are not stored, and come back as NaN.
+    /// The time and the state of each row. Tangent vectors come back as NaN, unless they are columns.
     fn rows(&self, file: &PartFile, table: Table, indices: &[u64]) -> Read<Rows> {
         let mut names = self.problem.state_names();
         names.insert(0, "t".to_owned());
@@ -197,6 +197,17 @@ impl<'a> Parts<'a> {
         for (k, name) in names.iter().enumerate() {
             let is_stored = k <= self.problem.row_components() && self.folder.columns.has_column(table, name);
             columns.push(if is_stored { Some(file.numbers(name)?) } else { None });
+        }
+        if table == Table::Paths {
+            let components = self.problem.ode.components();
+            for column in &self.problem.path_columns {
+                if let Some(k) = components.iter().position(|&component| component == column.expr)
+                    && columns[1 + k].is_none()
+                    && self.folder.columns.has_column(table, &column.name)
+                {
+                    columns[1 + k] = Some(file.numbers(&column.name)?);
+                }
+            }
         }
         let mut lacks_modes = false;
         for (name, component) in discrete::columns(self.problem) {

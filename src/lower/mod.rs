@@ -11,6 +11,7 @@ mod formulas;
 mod host;
 mod integrator;
 mod lifecycle;
+mod listed_times;
 mod map_loop;
 mod measures;
 mod modes;

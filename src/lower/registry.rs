@@ -15,7 +15,6 @@ use crate::problem::{Ends, Problem, Schedule, Scheduler, Snapshot};
 pub struct Registry<'b> {
     pub b: &'b Builder,
     pub problem: &'b Problem,
-    /// The schedule, if all trajectories have the same one.
     uniform_schedule: Option<Schedule>,
     memory: RefCell<Memory>,
 }
@@ -40,6 +39,11 @@ impl<'b> HostValue<'b> {
 impl<'b> Registry<'b> {
     pub fn new(b: &'b Builder, problem: &'b Problem) -> Self {
         Self { b, problem, uniform_schedule: Scheduler::new(problem).uniform(), memory: RefCell::default() }
+    }
+
+    /// The schedule, if all trajectories have the same one.
+    pub fn uniform_schedule(&self) -> Option<&Schedule> {
+        self.uniform_schedule.as_ref()
     }
 
     fn declare(&self, name: &str, ty: Type, storage: Storage, initial: InitialValue) -> Var<'b> {

@@ -11,7 +11,8 @@ use crate::mechanics::{self, System};
 use crate::ode::Ode;
 use crate::problem::methods::Method;
 use crate::problem::{
-    Direction, Event, Measure, Reduction, Role, Scheduler, Snapshot, Solver, Status, Stepping, Trigger,
+    Direction, Event, Measure, Reduction, Role, Saving, Scheduler, Snapshot, Solver, Status, Stepping,
+    Trigger,
 };
 use crate::reference::Reference;
 
@@ -73,7 +74,7 @@ fn eventful(method: &str, dt: Option<f64>) -> Problem {
     problem
         .measures
         .push(Measure { after: Some(g.number(4.0)), ..Measure::new("top".to_owned(), Reduction::Max, x) });
-    problem.save_every = Some(g.number(1.0));
+    problem.saving = Some(Saving::Every(g.number(1.0)));
     problem
 }
 

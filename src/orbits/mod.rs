@@ -16,10 +16,10 @@ mod witness;
 
 use nalgebra::DMatrix;
 
-use crate::backend::Progress;
 use crate::continuation::{self, Cycle, Diagram, Spectrum};
 use crate::ensemble::{Device, Engine};
 use crate::error::Result;
+use crate::flow::Workers;
 use crate::output::Findings;
 use crate::precision::Precision;
 use crate::problem::Problem;
@@ -37,17 +37,6 @@ use witness::Witness;
 
 /// One in this many points of a branch is confirmed by the reference.
 const CONFIRMED_POINTS: usize = 16;
-
-/// Where the work is done.
-pub struct Workers<'a> {
-    /// Compiles a problem for the run's device, which finds the seeds and the rough orbits.
-    pub open: &'a dyn Fn(&Problem) -> Result<Engine>,
-    /// The precision of the rough orbits.
-    pub precision: Precision,
-    /// It polishes and follows them, in f64.
-    pub host: Device,
-    pub progress: Progress<'a>,
-}
 
 /// A solution, as the tables give it.
 pub struct Orbit {

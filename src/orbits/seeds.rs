@@ -1,6 +1,5 @@
 //! Runs the ensemble's trajectories again, and keeps their hits.
 
-use super::Workers;
 use super::conserved::Conserved;
 use super::extents::{Track, extent};
 use super::frame::Frame;
@@ -8,7 +7,8 @@ use crate::backend::Progress;
 use crate::continuation::Cycle;
 use crate::ensemble::{Chunk, Engine};
 use crate::error::Result;
-use crate::problem::{Ends, Event, Postprocessing, Problem, Status, Trigger};
+use crate::flow::Workers;
+use crate::problem::{Ends, Event, Postprocessing, Problem, Saving, Status, Trigger};
 use crate::sampling::Inputs;
 use crate::study::OpenMotion;
 
@@ -101,7 +101,7 @@ fn unobserved(stated: &Problem) -> Problem {
     let mut problem = Problem {
         measures: Vec::new(),
         postprocessing: Postprocessing::default(),
-        save_every: None,
+        saving: None,
         ..stated.clone()
     };
     for event in &mut problem.events {
@@ -136,7 +136,7 @@ impl Sample {
         let g = &*stated.graph;
         let duration = g.abs(g.sub(stated.solver.until, stated.solver.start));
         let interval = g.add(g.div(duration, g.number(INTERVALS)), g.number(f64::MIN_POSITIVE));
-        let problem = Problem { save_every: Some(interval), ..unobserved(stated) };
+        let problem = Problem { saving: Some(Saving::Every(interval)), ..unobserved(stated) };
         let inputs = problem.inputs(problem.ensemble.independent_spread(SAMPLE));
         let ends = Engine::new(&problem, &workers.host)?.integrate(&problem, &inputs, progress)?;
         Ok(Self { ends, components: problem.ode.layout().own().len() })

@@ -8,6 +8,7 @@ mod curve;
 mod figure;
 mod filter;
 mod finding;
+mod fit;
 mod histogram;
 mod iterates;
 mod map;
@@ -24,6 +25,7 @@ pub use cells::{CellSink, CellTable};
 pub use figure::Format;
 pub use filter::ColumnFilter;
 pub use finding::{Finding, Findings};
+pub use fit::{Fitted, fit_tables};
 pub use mechanism::MechanismSink;
 pub use paths::MAX_PATHS_DRAWN;
 pub use rare::rare_rows;
@@ -50,6 +52,9 @@ pub trait Picture: Sink {
     /// Hears, before it is drawn, what the run's other searches found.
     fn add_findings(&mut self, _findings: &Findings) {}
 
+    /// Hears, before it is drawn, what the run's fit found.
+    fn add_fit(&mut self, _fitted: &Fitted) {}
+
     fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8>;
 }
 
@@ -69,9 +74,11 @@ pub fn why_undrawable(problem: &Problem, columns: &ColumnFilter, plot: &Plot) ->
         PlotKind::Hits { event, .. } if !columns.has_table(Table::Hits(*event)) => {
             return lacks(format!("the hits of `{}`", problem.events[*event].name));
         }
-        PlotKind::Hits { .. } | PlotKind::Path(_) | PlotKind::Band(_) | PlotKind::Branches { .. } => {
-            Vec::new()
-        }
+        PlotKind::Hits { .. }
+        | PlotKind::Path(_)
+        | PlotKind::Band(_)
+        | PlotKind::Branches { .. }
+        | PlotKind::Fit { .. } => Vec::new(),
     };
     for (name, column) in problem.columns() {
         if needed.contains(&column) && !columns.has_column(Table::Ends, &name) {
@@ -106,6 +113,7 @@ pub fn picture<'p>(
         PlotKind::Hits { .. } | PlotKind::Scatter { .. } => {
             Box::new(points::PointSink::new(problem, &plot.kind, overlays))
         }
+        PlotKind::Fit { recordings } => Box::new(fit::FitPicture { recordings, fitted: None }),
         PlotKind::Branches { x, y } => Box::new(BareOverlays { overlays, x, y }),
     })
 }

@@ -23,7 +23,7 @@ pub enum Table {
 impl Table {
     pub fn all(problem: &Problem) -> Vec<Self> {
         let recorded = (0..problem.events.len()).filter(|&k| problem.events[k].record > 0).map(Self::Hits);
-        [Self::Ends].into_iter().chain(recorded).chain(problem.save_every.map(|_| Self::Paths)).collect()
+        [Self::Ends].into_iter().chain(recorded).chain(problem.saving.as_ref().map(|_| Self::Paths)).collect()
     }
 
     /// What tells its file from that of the ends.

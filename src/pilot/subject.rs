@@ -7,7 +7,7 @@ use crate::ensemble::MAX_WITNESSES;
 use crate::error::Result;
 use crate::expr::{Binary, Expr, Unary};
 use crate::precision::Precision;
-use crate::problem::{Column, MAX_STEPS, Problem, Scheduler, Stepping};
+use crate::problem::{Column, MAX_STEPS, Problem, Saving, Scheduler, Stepping};
 use crate::sampling::{Axis, Design, Ensemble, Inputs, Source, Spacing, spread};
 use crate::study::{LeftOut, Settings, Study};
 
@@ -205,8 +205,7 @@ impl Subject {
 
     /// The same for the whole ensemble, with nothing saved or recorded.
     pub fn whole(&self, settings: &Settings) -> Result<Problem> {
-        let mut problem =
-            Problem { ensemble: self.ensemble.clone(), save_every: None, ..self.with(settings)? };
+        let mut problem = Problem { ensemble: self.ensemble.clone(), saving: None, ..self.with(settings)? };
         for event in &mut problem.events {
             event.record = 0;
         }
@@ -231,7 +230,7 @@ impl Subject {
             solver.until = g.add(solver.start, part);
         }
         let interval = share_of_run(&problem, self.intervals().recip());
-        problem.save_every = Some(self.problem.in_whole_noise_steps(interval));
+        problem.saving = Some(Saving::Every(self.problem.in_whole_noise_steps(interval)));
         for event in &mut problem.events {
             event.record = 0;
         }

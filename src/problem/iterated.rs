@@ -24,7 +24,7 @@ impl Problem {
             ("solver.start".to_owned(), self.solver.start),
             ("solver.until".to_owned(), self.solver.until),
         ];
-        counts.extend(self.save_every.map(|interval| ("output.save_every".to_owned(), interval)));
+        counts.extend(self.save_interval().map(|interval| ("output.save_every".to_owned(), interval)));
         for event in &self.events {
             if let Trigger::Every(period) = event.trigger {
                 counts.push((event.period_key(), period));

@@ -22,6 +22,7 @@ mod outcome;
 mod postprocess;
 mod rare;
 mod rare_parts;
+mod saving;
 mod schedule;
 mod solver;
 mod surface;
@@ -53,6 +54,7 @@ pub use outcome::{Contact, Ends, HitTimes, Hits, Rows, Snapshot, Status};
 pub use postprocess::{HostFormula, Postprocessing};
 pub use rare::{Clause, Guide, MAX_ALTERNATIVES, Rare};
 pub use rare_parts::WrittenMeasure;
+pub use saving::{ListedRows, ListedTimes, Saving};
 pub use schedule::{MAX_STEPS, Periods, Schedule, Scheduler, Schedules, snapped};
 pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, margin_of, margins};
@@ -110,8 +112,8 @@ pub struct Problem {
     pub postprocessing: Postprocessing,
     /// What is conserved, and the position of the measure that holds its drift.
     pub conserved: Vec<(String, usize)>,
-    /// The interval at which paths are saved, if they are.
-    pub save_every: Option<Expr>,
+    /// When paths are saved, if they are.
+    pub saving: Option<Saving>,
     /// What saved paths hold beside the state.
     pub path_columns: Vec<Named>,
     pub tallies: Vec<laws::Tally>,
@@ -133,7 +135,7 @@ impl Problem {
             measures: Vec::new(),
             postprocessing: Postprocessing::default(),
             conserved: Vec::new(),
-            save_every: None,
+            saving: None,
             path_columns: Vec::new(),
             tallies: Vec::new(),
         }
@@ -184,16 +186,31 @@ impl Problem {
         let postprocessing = Postprocessing::default();
         // Noise and maps are defined on the study's steps, so only their rounding can be made less.
         let solver = if self.noise.is_empty() && !self.is_map() { solver } else { self.solver.clone() };
-        Self { solver, postprocessing, measures: Vec::new(), save_every: None, ..self.clone() }
+        Self { solver, postprocessing, measures: Vec::new(), saving: None, ..self.clone() }
+    }
+
+    /// The interval at which paths are saved, if they are saved at one.
+    pub fn save_interval(&self) -> Option<Expr> {
+        self.saving.as_ref()?.interval()
+    }
+
+    /// The times at which paths are saved, if those are listed.
+    pub fn listed_times(&self) -> Option<&ListedTimes> {
+        self.saving.as_ref()?.listed()
+    }
+
+    /// The first saved row whose held components can need renewing. A controller's are right at the start.
+    pub fn first_renewed_row(&self) -> u32 {
+        (self.ode.laws().is_empty() && self.listed_times().is_none()).into()
     }
 
     /// The most rows that one trajectory's path has.
     pub fn saved_rows(&self) -> usize {
-        if self.save_every.is_none() {
+        if self.saving.is_none() {
             return 0;
         }
         let schedules = Scheduler::new(self).all().filter_map(|(_, schedule)| schedule.ok());
-        schedules.map(|schedule| schedule.saves.last as usize + 1).max().unwrap_or(0)
+        schedules.map(|schedule| schedule.saved_rows() as usize).max().unwrap_or(0)
     }
 
     /// The most numbers that one trajectory saves and records.

@@ -2,7 +2,7 @@
 //!
 //! "Elapsed" times count from the start in the direction of the run, so they are never negative.
 
-use super::{Problem, Recording, Reduction, Stepping, Trigger, control};
+use super::{ListedRows, ListedTimes, Problem, Recording, Reduction, Stepping, Trigger, control};
 use crate::expr::{Evaluator, Expr};
 use crate::precision::Precision;
 use crate::sampling::{Inputs, Span};
@@ -45,7 +45,9 @@ pub struct Schedule {
     pub measures_after: Vec<f64>,
     /// For each event; empty unless it is an `every`.
     pub periods: Vec<Periods>,
+    /// The saved rows: one of the two, if there are any.
     pub saves: Periods,
+    pub listed_saves: Option<ListedRows>,
 }
 
 impl Schedule {
@@ -69,6 +71,38 @@ impl Schedule {
         let elapsed = f64::from(k) * periods.period;
         let is_last = snapped(self.duration / periods.period) == f64::from(k) && k > 0;
         if is_last { self.duration } else { elapsed.min(self.duration) }
+    }
+
+    /// How many rows its path has, if that is saved.
+    pub fn saved_rows(&self) -> u32 {
+        self.listed_saves.as_ref().map_or(self.saves.last + 1, |listed| listed.positions.len() as u32)
+    }
+
+    /// Where the listed times have that of a saved row.
+    pub fn listed_position(&self, row: u32) -> f64 {
+        let positions = self.listed_saves.as_ref().map_or(0..0, |listed| listed.positions.clone());
+        let first = if self.direction > 0.0 { positions.start as f64 } else { positions.end as f64 - 1.0 };
+        first + self.direction * f64::from(row)
+    }
+
+    pub fn saved_time(&self, row: u32) -> f64 {
+        match &self.listed_saves {
+            Some(listed) => listed.times[self.listed_position(row) as usize],
+            None => self.time(self.nth(&self.saves, row)),
+        }
+    }
+
+    pub fn saved_elapsed(&self, row: u32) -> f64 {
+        if self.listed_saves.is_none() {
+            return self.nth(&self.saves, row);
+        }
+        let elapsed = self.direction * (self.saved_time(row) - self.start);
+        self.aligned(elapsed.clamp(0.0, self.duration))
+    }
+
+    /// Whether its first saved row is the start itself.
+    pub fn saves_start(&self) -> bool {
+        self.saved_rows() > 0 && self.saved_elapsed(0) == 0.0
     }
 
     /// How many fixed steps have been begun by an elapsed time.
@@ -130,7 +164,8 @@ impl<'p> Scheduler<'p> {
             Stepping::Adaptive { max_dt, .. } => max_dt,
         };
         let mut times = vec![solver.start, solver.until];
-        times.extend(step.into_iter().chain(problem.save_every));
+        times.extend(step);
+        times.extend(problem.saving.iter().flat_map(|saving| saving.expressions()));
         times.extend(problem.measures.iter().filter_map(|measure| measure.after));
         for event in &problem.events {
             times.extend(event.after);
@@ -208,12 +243,24 @@ impl<'p> Scheduler<'p> {
             schedule.events_after.push(self.in_whole_iterations(after));
             schedule.periods.push(periods);
         }
-        if let Some(interval) = problem.save_every {
+        if let Some(listed) = problem.listed_times() {
+            schedule.listed_saves = Some(self.listed_rows(&schedule, listed)?);
+        }
+        if let Some(interval) = problem.save_interval() {
             let key = "output.save_every";
             let interval = self.in_whole_iterations(self.value(key, interval)?);
             schedule.saves = Periods { first: 0, ..schedule.periods(key, interval, 0.0)? };
         }
         Ok(schedule)
+    }
+
+    fn listed_rows(&self, schedule: &Schedule, listed: &ListedTimes) -> Result<ListedRows, Fault> {
+        let key = "output.save_at";
+        let positions = match listed.window {
+            Some([first, end]) => self.value(key, first)? as usize..self.value(key, end)? as usize,
+            None => listed.between(schedule.start, schedule.time(schedule.duration)),
+        };
+        Ok(ListedRows { times: listed.times.clone(), positions })
     }
 
     /// For a map, a time rounded up to an iterate. A study's own counts are whole, but not the shares of them that the check
@@ -296,6 +343,7 @@ impl<'p> Scheduler<'p> {
             measures_after: Vec::new(),
             periods: Vec::new(),
             saves: Periods::default(),
+            listed_saves: None,
         })
     }
 

@@ -76,13 +76,13 @@ impl Attempt {
 /// Whether an engine for this problem serves the search as it is.
 pub fn shares_kernel(problem: &Problem, rare: &Rare) -> bool {
     rare.approaches.is_empty()
-        && problem.save_every.is_none()
+        && problem.saving.is_none()
         && problem.events.iter().all(|event| event.record == 0)
 }
 
 /// The problem that the search runs. It keeps no rows, and also measures the approaches.
 pub fn searched(problem: &Problem, rare: &Rare) -> Problem {
-    let mut problem = Problem { save_every: None, ..problem.clone() };
+    let mut problem = Problem { saving: None, ..problem.clone() };
     for event in &mut problem.events {
         event.record = 0;
     }

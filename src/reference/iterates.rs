@@ -43,10 +43,9 @@ impl Reference<'_> {
     fn observe_iterate(&mut self) {
         let elapsed = self.now.elapsed;
         let mut y = self.now.state.clone();
-        let saves = self.schedule().saves;
-        if self.problem.save_every.is_some()
-            && self.now.saved <= saves.last
-            && self.schedule().nth(&saves, self.now.saved) <= elapsed
+        if self.problem.saving.is_some()
+            && self.now.saved < self.schedule().saved_rows()
+            && self.schedule().saved_elapsed(self.now.saved) <= elapsed
         {
             self.save_row(&y);
         }

@@ -181,7 +181,7 @@ impl<'p> Reference<'p> {
         if self.problem.is_map() {
             return self.begin_iterating();
         }
-        if self.problem.save_every.is_some() {
+        if self.problem.saving.is_some() && self.schedule().saves_start() {
             self.save_row(&self.now.state.clone());
         }
         let watchlist = self.watchlist.clone();
@@ -311,7 +311,7 @@ impl<'p> Reference<'p> {
         let cut = self.now.elapsed + reached * step.length;
         let leaves_sliver = plan.end - cut <= margins::SLIVER * plan.end + self.model.time_error(plan.end);
         let end = if was_cut && !leaves_sliver { cut } else { plan.end };
-        if self.problem.save_every.is_some() {
+        if self.problem.saving.is_some() {
             self.save_rows(&mut step, if was_cut { end } else { end + self.tie() });
         }
         let mut y = self.model.perturbed(&y);
@@ -370,8 +370,8 @@ impl<'p> Reference<'p> {
 
     /// Saves the rows inside a step that are due by an elapsed time.
     fn save_rows(&mut self, step: &mut Step, until: f64) {
-        while self.now.saved <= self.schedule().saves.last {
-            let due = self.schedule().nth(&self.schedule().saves, self.now.saved);
+        while self.now.saved < self.schedule().saved_rows() {
+            let due = self.schedule().saved_elapsed(self.now.saved);
             if due > until {
                 break;
             }
@@ -383,7 +383,7 @@ impl<'p> Reference<'p> {
     }
 
     fn save_row(&mut self, y: &[f64]) {
-        let time = self.schedule().time(self.schedule().nth(&self.schedule().saves, self.now.saved));
+        let time = self.schedule().saved_time(self.now.saved);
         self.path.push(time);
         self.path.extend(&y[..self.now.state.len()]);
         self.now.saved += 1;
@@ -392,10 +392,10 @@ impl<'p> Reference<'p> {
     /// Gives a row that was saved just now what a controller's sample has made of its held components.
     fn renew_held(&mut self) {
         let len = self.now.state.len();
-        if self.now.saved <= self.problem.ode.laws().is_empty().into() || self.path.is_empty() {
+        if self.now.saved <= self.problem.first_renewed_row() || self.path.is_empty() {
             return;
         }
-        let saved_at = self.schedule().nth(&self.schedule().saves, self.now.saved - 1);
+        let saved_at = self.schedule().saved_elapsed(self.now.saved - 1);
         if (saved_at - self.now.elapsed).abs() <= self.tie() {
             let first = self.path.len() - len;
             for k in self.problem.renewed_components() {

@@ -26,7 +26,7 @@ pub struct Devices {
 }
 
 fn path_rows(problem: &Problem) -> Option<usize> {
-    problem.save_every.map(|_| problem.saved_rows())
+    problem.saving.as_ref().map(|_| problem.saved_rows())
 }
 
 impl Devices {

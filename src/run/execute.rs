@@ -49,12 +49,14 @@ impl Plan {
             let drawing_paths = std::mem::take(sinks.of(Some(Sample::Paths)));
             sinks.of(None).extend(drawing_paths);
         }
-        match &self.report.attractors {
+        let mut provenance = match &self.report.attractors {
             Some(search) if !source.has_attractors() => {
-                self.feed_with_attractors(search, source, sinks.of(None))
+                self.feed_with_attractors(search, source, sinks.of(None))?
             }
-            _ => source.supply(&self.main, sinks.of(None)),
-        }
+            _ => source.supply(&self.main, sinks.of(None))?,
+        };
+        provenance.add_fit(&self.study);
+        Ok(provenance)
     }
 
     /// The passes and reruns that only pictures need.

@@ -11,6 +11,7 @@ use crate::backend::Progress;
 use crate::check::{self, Assessment, Budget, Check};
 use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, Sink};
 use crate::error::Result;
+use crate::flow::Workers;
 use crate::folder::{Folder, Parts};
 use crate::pilot::{Evidence, MIN_OPERATIONS};
 use crate::report::Report;
@@ -105,8 +106,8 @@ impl Source for Integration<'_> {
         if let Some(search) = orbit_search.filter(|_| provenance.finding(Report::ORBITS).is_none()) {
             let began = Instant::now();
             let of_search = |share: f64| (settings.progress)(ensemble_share + (1.0 - ensemble_share) * share);
-            let find = |workers: &orbits::Workers| orbits::find(settings.study, search, workers);
-            provenance.add_findings(self.devices.with_workers(settings.study, &of_search, find)?);
+            let find = |workers: &Workers| orbits::find(settings.study, search, workers);
+            provenance.add_findings(self.devices.with_workers(&settings.study.problem, &of_search, find)?);
             of_search(1.0)?;
             if let Some(folder) = settings.folder {
                 folder.store_findings(&provenance.findings)?;
@@ -118,8 +119,8 @@ impl Source for Integration<'_> {
             let began = Instant::now();
             let done = if condition.is_some() || orbit_search.is_some() { 1.0 } else { ensemble_share };
             let of_search = |share: f64| (settings.progress)(done + (1.0 - done) * share);
-            let find = |workers: &orbits::Workers| equilibria::find(settings.study, search, workers);
-            provenance.add_findings(self.devices.with_workers(settings.study, &of_search, find)?);
+            let find = |workers: &Workers| equilibria::find(settings.study, search, workers);
+            provenance.add_findings(self.devices.with_workers(&settings.study.problem, &of_search, find)?);
             of_search(1.0)?;
             if let Some(folder) = settings.folder {
                 folder.store_findings(&provenance.findings)?;

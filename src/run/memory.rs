@@ -104,8 +104,12 @@ impl InMemoryRun {
     /// The same rows, for a study that differs from this run's only in its plots.
     pub fn with_plots_of(&self, study: &Study) -> Result<Self> {
         let settings = self.plan.study.settings.clone().expect("a study is settled before it runs");
+        let study = match &self.plan.study.estimate {
+            Some(estimate) => study.with_estimate(estimate.clone())?.settled(settings)?,
+            None => study.settled(settings)?,
+        };
         Ok(Self {
-            plan: self.plan.with_plots_of(Arc::new(study.settled(settings)?)),
+            plan: self.plan.with_plots_of(Arc::new(study)),
             rows: self.rows.clone(),
             provenance: self.provenance.clone(),
             request: self.request.clone(),

@@ -14,9 +14,9 @@
 mod attractors;
 mod devices;
 mod execute;
+mod fit;
 mod integration;
 mod memory;
-mod orbits;
 mod outputs;
 mod pictures;
 mod plan;
@@ -30,6 +30,7 @@ mod stale;
 mod stored;
 mod summary;
 mod survey;
+mod workers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -150,6 +151,11 @@ pub fn run(study: &Arc<Study>, request: &Request, progress: Progress) -> Result<
     let mut uses = Uses::of(&files);
     uses.tables |= folder_path.is_some();
     uses.pictures |= request.wants_usual_outputs();
+    if study.fit.is_some() {
+        // A name that would be refused must not cost the whole fit.
+        let plan = Plan::new(study.clone(), request.index, request.shard, uses)?;
+        drop(Outputs::open(&plan, &files, None)?);
+    }
     let settled = match folder_path.filter(|path| Manifest::exists(path)) {
         Some(path) => as_recorded_in(path, study)?,
         None => Settled::by_pilot(study, &request.device, progress)?,

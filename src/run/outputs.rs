@@ -34,9 +34,10 @@ pub enum OutputKind {
     Summary,
     Picture(Format),
     Animation,
+    FittedStudy,
 }
 
-const EXTENSIONS: [(&str, OutputKind); 7] = [
+const EXTENSIONS: [(&str, OutputKind); 8] = [
     ("csv", OutputKind::Table(TableFormat::Csv)),
     ("parquet", OutputKind::Table(TableFormat::Parquet)),
     ("npz", OutputKind::Table(TableFormat::Npz)),
@@ -44,6 +45,7 @@ const EXTENSIONS: [(&str, OutputKind); 7] = [
     ("png", OutputKind::Picture(Format::Png)),
     ("svg", OutputKind::Picture(Format::Svg)),
     ("gif", OutputKind::Animation),
+    ("toml", OutputKind::FittedStudy),
 ];
 
 impl OutputKind {
@@ -231,6 +233,9 @@ pub struct Outputs<'p> {
     findings: Vec<FindingFile>,
     pub(super) pictures: Pictures<'p>,
     summaries: Vec<PendingFile>,
+    /// Each already has its text.
+    fitted_studies: Vec<PendingFile>,
+    warnings: Vec<String>,
     /// The files that this run reads or writes, by their resolved paths.
     in_use: Vec<PathBuf>,
 }
@@ -266,6 +271,7 @@ impl<'p> Outputs<'p> {
                     outputs.tables.push(tables);
                 }
                 OutputKind::Picture(format) => outputs.open_pictures(plan, path, format, &mut guard)?,
+                OutputKind::FittedStudy => outputs.open_fitted_study(plan, path, &mut guard)?,
                 OutputKind::Animation if plan.replayed.is_none() => {
                     let why = "an animation shows one trajectory: ask `lagrangia replay` for it";
                     return Err(Error::Input(why.to_owned()));
@@ -308,6 +314,26 @@ impl<'p> Outputs<'p> {
             }
         }
         stale
+    }
+
+    /// A fit that has failed has none.
+    fn open_fitted_study(&mut self, plan: &Plan, path: &Path, guard: &mut FileGuard) -> Result<()> {
+        if plan.study.fit.is_none() {
+            return Err(Error::Input(format!(
+                "cannot write {}: a .toml is the study that a fit makes, and this study has no [fit]",
+                path.display()
+            )));
+        }
+        let mut file = guard.create(path)?;
+        if plan.study.estimate.as_ref().is_some_and(|estimate| estimate.is_fitted()) {
+            let folder = resolved(path).parent().map(Path::to_owned).unwrap_or_default();
+            file.write(plan.study.fitted_text(&folder)?.as_bytes())?;
+            self.fitted_studies.push(file);
+        } else if path.exists() {
+            self.warnings
+                .push(format!("{} is from an earlier run, since this one has no fit", path.display()));
+        }
+        Ok(())
     }
 
     fn open_pictures(
@@ -364,10 +390,11 @@ impl<'p> Outputs<'p> {
                 self.in_use.retain(|path| *path != resolved(&unused.file.path));
             }
         }
+        summary.warnings.append(&mut self.warnings);
         let stale = self.stale_tables(&mut summary.warnings);
         let has_tables = !(self.tables.is_empty() && self.cells.is_empty() && self.findings.is_empty());
         let about = if has_tables { about(summary) } else { Value::Null };
-        let mut files = Vec::new();
+        let mut files = std::mem::take(&mut self.fitted_studies);
         // By the path of the summary that would be a CSV's provenance.
         let mut records = HashMap::new();
         for tables in self.tables {

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
 use crate::folder::Folder;
 use crate::output::{ColumnFilter, MAX_PATHS_DRAWN, why_undrawable};
-use crate::problem::{Named, Problem};
+use crate::problem::{Named, Problem, Saving};
 use crate::report::{PathPlot, Plot, PlotKind, Report};
 use crate::study::Study;
 
@@ -25,6 +25,8 @@ const MAX_DRAWN_INTERVALS: f64 = 50_021.38;
 /// The most trajectories behind a band.
 const MAX_BAND_TRAJECTORIES: usize = 2000;
 const BAND_INTERVALS: f64 = 200.0;
+/// How the name of a fit's study ends.
+pub const FITTED_STUDY: &str = "fitted.toml";
 
 /// Trajectories that are run again with their paths saved, since saving all paths to draw a few would be wasteful.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -124,7 +126,7 @@ impl Plan {
         let draws_every_path = is_small(problem) && Sample::Paths.is_drawn(&report);
         let saves_paths = replayed.is_some()
             || (draws_every_path && (uses.tables || uses.pictures))
-            || (problem.save_every.is_some() && uses.tables);
+            || (problem.saving.is_some() && uses.tables);
         let main = if saves_paths && !uses.tables && replayed.is_none() {
             Pass::main(&with_drawn_paths(problem), None, shard, true)
         } else {
@@ -144,7 +146,7 @@ impl Plan {
 
     /// The same main pass for a study that differs only in its plots.
     pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
-        let saves_paths = self.main.problem.save_every.is_some();
+        let saves_paths = self.main.problem.saving.is_some();
         // The plots' expressions are in the new study's graph, so its problem must evaluate them.
         let mut main = Pass::main(&study.problem, self.replayed, self.main.selection.shard, saves_paths);
         main.selection = self.main.selection.clone();
@@ -179,6 +181,9 @@ impl Plan {
         for name in self.finding_names().into_iter().filter(|&name| name != Report::RARE) {
             files.push(named(&format!("{name}.csv")));
         }
+        if self.report.has_fit {
+            files.push(named(FITTED_STUDY));
+        }
         if self.replayed.is_some() {
             files.push(named("csv"));
         }
@@ -197,12 +202,15 @@ impl Plan {
 
     /// Whether the main pass has exactly the paths that a plot of paths shows.
     pub fn main_has_drawn_paths(&self) -> bool {
-        self.main.problem.save_every.is_some() && (is_small(&self.main.problem) || self.replayed.is_some())
+        self.main.problem.save_interval().is_some()
+            && (is_small(&self.main.problem) || self.replayed.is_some())
     }
 
     /// `None` if no plot needs the sample, or if the main pass serves.
     pub fn sample_pass(&self, sample: Sample) -> Option<Pass> {
-        if !sample.is_drawn(&self.report) {
+        // A replay may be animated, whatever its plots.
+        let is_replayed_path = self.replayed.is_some() && sample == Sample::Paths;
+        if !sample.is_drawn(&self.report) && !is_replayed_path {
             return None;
         }
         let stated = &self.study.problem;
@@ -211,7 +219,11 @@ impl Plan {
             Sample::Paths => (with_drawn_paths(stated), MAX_PATHS_DRAWN),
             Sample::Bands => (with_paths(&without_paths(stated), BAND_INTERVALS), MAX_BAND_TRAJECTORIES),
         };
-        let selection = Selection::new(&problem, Some(problem.ensemble.independent_spread(count)));
+        let indices = match self.replayed {
+            Some(index) => vec![index],
+            None => problem.ensemble.independent_spread(count),
+        };
+        let selection = Selection::new(&problem, Some(indices));
         Some(Pass { sample: Some(sample), problem, selection: selection.in_few_parts() })
     }
 
@@ -320,7 +332,7 @@ fn is_small(problem: &Problem) -> bool {
 }
 
 fn without_paths(problem: &Problem) -> Problem {
-    Problem { save_every: None, ..problem.clone() }
+    Problem { saving: None, ..problem.clone() }
 }
 
 /// The same problem with its paths saved: as often as it says, or else in this many intervals.
@@ -328,12 +340,15 @@ fn with_paths(problem: &Problem, intervals: f64) -> Problem {
     let g = &*problem.graph;
     let duration = g.unary(Unary::Abs, g.sub(problem.solver.until, problem.solver.start));
     let interval = g.binary(Binary::Max, g.div(duration, g.number(intervals)), g.number(f64::MIN_POSITIVE));
-    Problem { save_every: problem.save_every.or(Some(interval)), ..problem.clone() }
+    Problem { saving: problem.saving.clone().or(Some(Saving::Every(interval))), ..problem.clone() }
 }
 
 /// The same problem with its paths saved for a picture, and for no table.
 fn with_drawn_paths(problem: &Problem) -> Problem {
-    if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
+    if problem.listed_times().is_some() {
+        // Listed times need not show the motion.
+        with_paths(&without_paths(problem), DEFAULT_INTERVALS)
+    } else if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
         with_paths(&without_paths(problem), MAX_DRAWN_INTERVALS)
     } else {
         with_paths(problem, DEFAULT_INTERVALS)
@@ -353,6 +368,7 @@ fn report_for(study: &Study, replayed: Option<u64>, shard: Shard) -> Report {
         report.orbits = None;
         report.equilibria = None;
         report.has_cells = false;
+        report.has_fit = false;
         report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
         if report.plots.is_empty() {
             report.plots.push(default_path_plot(&study.problem));

@@ -9,16 +9,19 @@ use crate::check::{Check, Convergence};
 use crate::ensemble::{DeviceStamp, Shard};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, PartLog};
-use crate::output::{Finding, Findings, Picture};
+use crate::output::{Finding, Findings, Fitted, Picture, fit_tables};
 use crate::precision::Precision;
 use crate::rare::Estimate;
 use crate::report::Report;
+use crate::study::Study;
 
 /// The most damaged parts that warnings name.
 const MAX_NAMED_PARTS: usize = 3;
 
 #[derive(Clone, Default, serde::Serialize)]
 pub struct Seconds {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<f64>,
     pub pilot: f64,
     pub derive: f64,
     pub compile: f64,
@@ -48,6 +51,8 @@ pub struct Provenance {
     pub rare: Option<Arc<Estimate>>,
     /// What the other searches found.
     pub findings: Arc<Findings>,
+    /// What the study's fit found. The findings have the same as tables.
+    pub fitted: Option<Fitted>,
     /// What the trajectories have settled on, if the study asks. The findings have the same as a table.
     pub attractors: Option<Arc<Attractors>>,
     /// Whether some of the steps were taken before, so that `seconds` gives no speed.
@@ -71,6 +76,7 @@ impl Provenance {
             convergence: None,
             rare: None,
             findings: Arc::default(),
+            fitted: None,
             attractors: None,
             is_resumed: false,
             seconds: Seconds::default(),
@@ -93,10 +99,22 @@ impl Provenance {
         Arc::make_mut(&mut self.findings).merge(findings);
     }
 
+    /// Takes on the study's fit, if it has one that this lacks.
+    pub(super) fn add_fit(&mut self, study: &Study) {
+        if let (Some(fit), Some(estimate), None) = (&study.fit, &study.estimate, &self.fitted) {
+            self.add_findings(fit_tables(fit, estimate));
+            self.seconds.fit = Some(estimate.seconds);
+            self.fitted = Some(Fitted { fit: fit.clone(), estimate: estimate.clone() });
+        }
+    }
+
     /// Tells a picture what the searches found.
     pub(super) fn show_in(&self, picture: &mut dyn Picture) {
         if let Some(estimate) = &self.rare {
             picture.add_rare(&estimate.when, &estimate.rows);
+        }
+        if let Some(fitted) = &self.fitted {
+            picture.add_fit(fitted);
         }
         picture.add_findings(&self.findings);
     }

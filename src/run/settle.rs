@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::fit;
 use super::survey::{Survey, served_by_all};
 use crate::attractors::tighten_for_labels;
 use crate::backend::Progress;
@@ -23,6 +24,7 @@ pub struct Settled {
 impl Settled {
     /// By the pilot. Its choice does not depend on the devices, but for the format that serves as the wide one.
     pub fn by_pilot(study: &Study, devices: &DeviceChoice, progress: Progress) -> Result<Self> {
+        let study = &*fit::with_estimate(study, devices, progress)?;
         let began = Instant::now();
         let devices = &devices.fitting(&study.problem)?;
         let choice = choose(study, progress)?;
@@ -36,6 +38,7 @@ impl Settled {
 
     /// By the pilot, for the devices of several machines. An open precision becomes one that they all serve alike.
     pub fn for_machines(study: &Study, surveys: &[Survey], progress: Progress) -> Result<Self> {
+        let study = &*fit::with_estimate(study, &DeviceChoice::Cpu, progress)?;
         let choice = choose(study, progress)?;
         let mut settings = choice.settings.clone();
         if study.left_out.precision {
@@ -70,7 +73,11 @@ fn choose(study: &Study, progress: Progress) -> Result<Choice> {
 }
 
 /// f64, unless the run is meant for a GPU that has none.
-fn wide_format(choice: &DeviceChoice, reason: &str, fits_f32x2: impl Fn() -> bool) -> Result<Precision> {
+pub(super) fn wide_format(
+    choice: &DeviceChoice,
+    reason: &str,
+    fits_f32x2: impl Fn() -> bool,
+) -> Result<Precision> {
     let devices = Device::select(choice, Precision::F32)?;
     let is_gpu = |device: &Device| matches!(device, Device::Gpu(_));
     let lacks_f64 =

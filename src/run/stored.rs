@@ -29,7 +29,7 @@ pub fn open(path: &Path, overrides: &[Override]) -> Result<(Folder, Plan)> {
         )));
     }
     study.warnings.clone_from(&manifest.warnings);
-    let study = study.settled(manifest.settings())?;
+    let study = manifest.settle(&study)?;
     let folder = Folder::open(path, manifest, &study.problem)?;
     let mut plan = Plan::new(Arc::new(study), None, Shard::WHOLE, Uses::TABLES)?;
     plan.fit_to(&folder);

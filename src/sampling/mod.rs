@@ -247,6 +247,12 @@ impl Ensemble {
         self.varied.iter().enumerate().filter_map(derived)
     }
 
+    /// `roots` with formulas in place of the derived inputs, and numbers in place of the fixed ones.
+    pub fn in_independents(&self, g: &Graph, roots: &[Expr]) -> Vec<Expr> {
+        let formulas = self.derived().map(|(k, e)| (self.varied[k].symbol, e)).collect();
+        g.substitute_all(&g.substitute_all(roots, &formulas), &self.fixed)
+    }
+
     /// An expression of the inputs as a number, or else as a new input that the host computes in f64.
     pub fn precompute(&mut self, g: &Graph, name: &str, e: Expr) -> Expr {
         let e = self.fold(g, e);

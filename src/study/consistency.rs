@@ -1,7 +1,7 @@
 //! What can be judged only of the problem as a whole.
 
 use super::LeftOut;
-use super::resolution::unresolved_signal;
+use super::resolution::{unresolved_listed_times, unresolved_signal};
 use super::sections::{carry, map, rare};
 use crate::document::Item;
 use crate::error::{Error, Result};
@@ -19,6 +19,7 @@ pub fn check(problem: &Problem, root: &Item) -> Result<()> {
     carry::check(problem, root)?;
     map::check(problem, root)?;
     let saved_rows = check_schedules(problem, root)?;
+    check_listed_times(problem, root)?;
     check_kept_rows(problem, root, saved_rows)
 }
 
@@ -37,7 +38,7 @@ fn check_names(problem: &Problem, root: &Item) -> Result<()> {
         files.push(event.name.to_lowercase());
     }
     check_distinct(root, "columns of saved paths", problem.row_columns(None))?;
-    if problem.save_every.is_some() {
+    if problem.saving.is_some() {
         files.push("paths".to_owned());
     }
     files.extend(root.get("rare").map(|table| table.name.clone()));
@@ -49,6 +50,9 @@ fn check_names(problem: &Problem, root: &Item) -> Result<()> {
                 .chain(followed.into_iter().flatten())
                 .map(String::from),
         );
+    }
+    if root.get("fit").is_some() {
+        files.extend([Report::FIT, Report::RESIDUALS].map(String::from));
     }
     files.extend(root.get("attractors").map(|table| table.name.clone()));
     for (section, name) in [("orbits", Report::MANIFOLDS), ("equilibria", Report::EQUILIBRIUM_MANIFOLDS)] {
@@ -92,7 +96,7 @@ fn check_schedules(problem: &Problem, root: &Item) -> Result<usize> {
     let mut saved_rows = 0;
     for (index, schedule) in Scheduler::new(problem).all() {
         match schedule {
-            Ok(schedule) => saved_rows = saved_rows.max(schedule.saves.last as usize),
+            Ok(schedule) => saved_rows = saved_rows.max(schedule.saved_rows().saturating_sub(1) as usize),
             Err((key, mut why)) => {
                 if !Scheduler::new(problem).is_uniform() {
                     why += &format!(" (for trajectory {index})");
@@ -109,11 +113,33 @@ fn check_schedules(problem: &Problem, root: &Item) -> Result<usize> {
     Ok(saved_rows)
 }
 
+/// Each listed time must lie in some trajectory's run.
+fn check_listed_times(problem: &Problem, root: &Item) -> Result<()> {
+    let Some(listed) = problem.listed_times() else { return Ok(()) };
+    let item = item_at(root, "output.save_at");
+    let precision = if LeftOut::of(root).precision { Precision::F64 } else { problem.solver.precision };
+    if let Some(why) = unresolved_listed_times(problem, precision) {
+        return Err(item.error(format!("{why}: use `--precision f64`, or leave the precision out")));
+    }
+    let mut covered = listed.times.len()..0;
+    for schedule in Scheduler::new(problem).all().filter_map(|(_, schedule)| schedule.ok()) {
+        let positions = listed.between(schedule.start, schedule.until);
+        covered = covered.start.min(positions.start)..covered.end.max(positions.end);
+    }
+    match (0..listed.times.len()).find(|position| !covered.contains(position)) {
+        Some(k) => {
+            Err(item.error(format!("{} is not between `solver.start` and `solver.until`", listed.times[k])))
+        }
+        None => Ok(()),
+    }
+}
+
 fn check_kept_rows(problem: &Problem, root: &Item, saved_rows: usize) -> Result<()> {
     let width = 2 + problem.ode.layout().len() + problem.solver.angles.len();
     let recorded = problem.events.iter().map(|event| (format!("events.{}.record", event.name), event.record));
     let mut rows = 0;
-    for (key, more) in recorded.chain([("output.save_every".to_owned(), saved_rows)]) {
+    let saving = if problem.listed_times().is_some() { "output.save_at" } else { "output.save_every" };
+    for (key, more) in recorded.chain([(saving.to_owned(), saved_rows)]) {
         rows += more;
         if rows * width >= MAX_KEPT_NUMBERS {
             let max = MAX_KEPT_NUMBERS / width - 1;

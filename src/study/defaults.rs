@@ -50,6 +50,10 @@ pub fn atol(rtol: f64) -> f64 {
     rtol / 100.0
 }
 
+// [fit]
+/// The samples of the fitted study.
+pub const FITTED_SAMPLES: f64 = 1000.0;
+
 // [events]
 pub const DIRECTION: Direction = Direction::Both;
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::sections::{signals, time_column};
+use super::sections::{time_column, timed_file};
 use crate::document::{Recipe, file_label};
 use crate::formats::csv::{Sheet, split_unit};
 use crate::formats::text::decode;
@@ -47,7 +47,7 @@ impl Recipe {
             };
             let text = decode(bytes);
             let wanted = ["column", "time"].map(|key| signal[key].as_str().unwrap_or(name).trim().to_owned());
-            let sheet = Sheet::new(&text, |name| signals::is_wanted(name, &[&wanted[0], &wanted[1]]));
+            let sheet = Sheet::new(&text, |name| timed_file::is_wanted(name, &[&wanted[0], &wanted[1]]));
             let header = sheet.header();
             let earlier = first_time_column(header);
             let named = first_named_column(header, &wanted[0]);

@@ -19,6 +19,8 @@ mod stages;
 mod text_migration;
 
 mod changes;
+mod fit_model;
+mod fitted;
 mod found;
 mod open_motion;
 mod operating_point;
@@ -33,11 +35,13 @@ use std::sync::Arc;
 
 pub use defaults::atol as default_atol;
 pub use earlier_reading::EarlierReading;
+pub use fit_model::FitModel;
 pub use migration::{READING, first_reading};
 pub use open_motion::{Followed, OpenMotion};
 pub use operating_point::OperatingPoint;
 pub use resolution::{precision_warnings, why_table_unresolved, why_unresolved};
 pub use rows::Rows;
+pub use sections::recordings::given as given_recordings;
 pub use settings::{LeftOut, Settings};
 
 use crate::document::{
@@ -45,6 +49,7 @@ use crate::document::{
 };
 use crate::error::{Error, Result};
 use crate::expr::{Expr, with_large_stack};
+use crate::measurements::{Estimate, Fit};
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::Report;
@@ -84,6 +89,9 @@ pub struct Study {
     /// See [`Reading::signal_values`].
     pub signal_values: Arc<NamedColumns>,
     pub batched_signals: Vec<BatchedSignal>,
+    pub fit: Option<Arc<Fit>>,
+    /// `None` until the fit has been made. Until then the table has the study's own values of the unknowns.
+    pub estimate: Option<Arc<Estimate>>,
     pub report: Report,
     pub warnings: Vec<String>,
     pub left_out: LeftOut,
@@ -131,12 +139,19 @@ impl Study {
             signal_values,
             batched_signals,
             table,
+            fit,
         } = stages::read(&mut document, arrays.as_ref())?;
         let Document { name, root, mut files, .. } = document;
         // Sequences go when their mark does.
         let is_marked =
             |label: &str| batched_signals.iter().any(|signal| Sequences::label(&signal.name) == label);
         files.contents.retain(|label, _| !Sequences::is_label(label) || is_marked(label));
+        // So do a program's recordings.
+        let recordings = tabled_root.get("fit").map_or(&[][..], |fit| fit.list("data"));
+        let is_named = |label: &str| {
+            recordings.iter().any(|item| item.text().is_ok_and(|name| file_label(&item.key, name) == label))
+        };
+        files.contents.retain(|label, _| !label.starts_with("fit.data") || is_named(label));
         let study = Self {
             recipe: Arc::new(Recipe { name, study: root.to_literal().to_json(), files: files.contents }),
             left_out: LeftOut::of(&root),
@@ -152,9 +167,14 @@ impl Study {
             definitions: definitions.into(),
             signal_values: Arc::new(signal_values),
             batched_signals,
+            fit,
+            estimate: None,
             report,
             warnings,
         };
+        if let Some(fit) = &study.fit {
+            study.check_fit(fit)?;
+        }
         if let Some(search) = &study.report.orbits {
             sections::orbits::check(&study, &study.tabled_root, search)?;
         }

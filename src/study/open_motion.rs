@@ -56,31 +56,49 @@ pub struct OpenMotion {
 impl Study {
     /// The events keep their positions. They are those of the long run: none has an `after`, and none counts its hits.
     pub fn open_motion(&self, follow: Option<&Follow>, precision: Precision) -> Result<OpenMotion> {
+        // A fixed value may have been folded into others, so the study is read again.
         let root = without_observers(&self.tabled_root);
+        let open = follow.iter().map(|follow| follow.name.clone()).collect();
+        let mut motion =
+            self.read_motion(root, open, precision, |observers| OpenMotion::new(observers, follow))?;
+        let settled = &self.problem.solver;
+        motion.problem.solver.method = settled.method;
+        motion.problem.solver.unstable_rate = settled.unstable_rate;
+        Ok(motion)
+    }
+
+    /// Reads `root`, a part of the study's tabled tree, into a new graph. The parameters that are `open` get shifts.
+    pub(super) fn read_motion<T: Send>(
+        &self,
+        root: Item,
+        open: Vec<String>,
+        precision: Precision,
+        make: impl FnOnce(Observers) -> Result<T> + Send,
+    ) -> Result<T> {
         let tabled = Tabled { root, columns: self.table.clone(), warnings: Vec::new() };
         let mut files = Files { contents: self.recipe.files.clone(), ..Files::default() };
         with_large_stack(|| {
-            // A fixed value may have been folded into others, so the study is read again.
             let declarations = Declarations::again(&self.root, tabled, &mut files)?;
             let mut declarations = stages::with_delay(declarations, &mut files)?;
-            declarations.open = follow.iter().map(|follow| follow.name.clone()).collect();
+            declarations.open = open;
             declarations.precision = Some(precision);
             let inputs = Inputs::read(&declarations, &mut files)?;
             let dynamics = Dynamics::read(&inputs)?;
-            let mut motion = OpenMotion::new(Observers::read(&dynamics)?, follow)?;
-            let settled = &self.problem.solver;
-            motion.problem.solver.method = settled.method;
-            motion.problem.solver.unstable_rate = settled.unstable_rate;
-            Ok(motion)
+            make(Observers::read(&dynamics)?)
         })
     }
 }
 
+fn without(table: &Item, keys: &[&str]) -> Vec<Item> {
+    let entries = table.entries().unwrap_or_default();
+    entries.iter().filter(|item| !keys.contains(&item.name.as_str())).cloned().collect()
+}
+
+pub(super) fn without_observing_sections(root: &Item) -> Item {
+    root.with_value(Value::Table(without(root, &OBSERVING_SECTIONS)))
+}
+
 fn without_observers(root: &Item) -> Item {
-    let without = |table: &Item, keys: &[&str]| -> Vec<Item> {
-        let entries = table.entries().unwrap_or_default();
-        entries.iter().filter(|item| !keys.contains(&item.name.as_str())).cloned().collect()
-    };
     let mut sections = without(root, &OBSERVING_SECTIONS);
     for section in sections.iter_mut().filter(|section| section.name == "events") {
         let mut events = without(section, &[]);
@@ -139,8 +157,7 @@ impl OpenMotion {
             }
             tried_inputs.insert(1, moved);
         }
-        let in_independents =
-            |roots: &[Expr]| g.substitute_all(&g.substitute_all(roots, &formulas), &ensemble.fixed);
+        let in_independents = |roots: &[Expr]| ensemble.in_independents(g, roots);
         let conserved = in_independents(&conserved);
 
         let symmetries = Symmetries::new(&problem, &conserved, &tried_inputs);
@@ -189,9 +206,7 @@ impl OpenMotion {
 
     /// `roots` with only the state, the time and the independent inputs in them.
     pub fn in_parameters(&self, roots: &[Expr]) -> Vec<Expr> {
-        let Problem { graph: g, ensemble, .. } = &self.problem;
-        let formulas = ensemble.derived().map(|(k, e)| (ensemble.varied[k].symbol, e)).collect();
-        g.substitute_all(&g.substitute_all(roots, &formulas), &ensemble.fixed)
+        self.problem.ensemble.in_independents(&self.problem.graph, roots)
     }
 
     /// The same at the starting time.

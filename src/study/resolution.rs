@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::precision::Precision;
-use crate::problem::{Problem, Recording};
+use crate::problem::{Problem, Recording, Scheduler};
 use crate::sampling::{Axis, Ensemble};
 
 /// How many rows at each end of a table show whether its rows are finer than a precision.
@@ -22,7 +22,17 @@ pub fn why_unresolved(problem: &Problem, precision: Precision) -> Option<String>
     if let Some(Recording { name, .. }) = unresolved_signal(problem, precision) {
         return Some(format!("{} cannot tell the times of `{name}` apart", precision.name()));
     }
-    why_table_unresolved(problem, precision)
+    unresolved_listed_times(problem, precision).or_else(|| why_table_unresolved(problem, precision))
+}
+
+/// A kernel has the exact instants of listed times only if all trajectories share their clock.
+pub(super) fn unresolved_listed_times(problem: &Problem, precision: Precision) -> Option<String> {
+    let is_rounded = precision == Precision::F32
+        && problem.listed_times().is_some()
+        && !Scheduler::new(problem).is_uniform();
+    is_rounded.then(|| {
+        "f32 cannot place the times of `save_at` where other times differ between trajectories".to_owned()
+    })
 }
 
 pub fn why_table_unresolved(problem: &Problem, precision: Precision) -> Option<String> {

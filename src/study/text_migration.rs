@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::sections::{signals, time_column};
+use super::sections::{time_column, timed_file};
 use crate::document::{Recipe, file_label};
 use crate::formats::csv::Sheet;
 use crate::formats::text::decode;
@@ -28,7 +28,7 @@ pub fn as_first_read(mut recipe: Recipe) -> Recipe {
             continue;
         };
         let names = ["column", "time"].map(|key| signal[key].as_str().unwrap_or(name).to_owned());
-        let is_wanted = |name: &str| signals::is_wanted(name, &[&names[0], &names[1]]);
+        let is_wanted = |name: &str| timed_file::is_wanted(name, &[&names[0], &names[1]]);
         restore_rows(bytes, is_wanted);
         let mut text = decode(bytes).to_string();
         let sheet = Sheet::new(&text, is_wanted);

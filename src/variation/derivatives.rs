@@ -5,7 +5,7 @@ use super::saltation::{InheritedDelay, Saltation, add_jumps};
 use super::vectors::Tangents;
 use crate::expr::{Binary, Expr, ExprMap, Graph, Unary};
 use crate::ode::CopyKind;
-use crate::problem::{HostFormula, Measure, Problem, Reduction};
+use crate::problem::{HostFormula, Measure, Named, Problem, Reduction};
 
 /// `inputs` has each input's name and the symbol that shifts it. `measures` has the positions of those to differentiate.
 pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measures: &[usize]) {
@@ -17,6 +17,25 @@ pub fn add_derivatives(problem: &mut Problem, inputs: &[(String, Expr)], measure
                 derivatives.add_for_measure(k);
             }
         });
+    }
+}
+
+/// For each tangent vector, the derivatives of `values` at a fixed time, in terms of a saved row and the inputs.
+pub fn derivatives_along_paths(problem: &Problem, values: &[Expr]) -> Vec<Vec<Expr>> {
+    let tangents = problem.ode.copies.iter();
+    tangents.map(|tangent| problem.graph.derivatives(values, &along(&problem.ode, tangent))).collect()
+}
+
+/// Gives saved rows the derivatives of the state and of their other columns. [`add_derivatives`] must have had the same inputs.
+pub fn add_path_derivatives(problem: &mut Problem, inputs: &[&str]) {
+    let names = problem.state_names();
+    let state = names.iter().zip(problem.ode.own_components()).map(|(name, e)| Named::new(name, e));
+    let outputs: Vec<Named> = state.chain(problem.path_columns.iter().cloned()).collect();
+    let values: Vec<Expr> = outputs.iter().map(|output| output.expr).collect();
+    for (input, derivatives) in inputs.iter().zip(derivatives_along_paths(problem, &values)) {
+        for (output, expr) in outputs.iter().zip(derivatives) {
+            problem.path_columns.push(Named { name: format!("d_{}_d_{input}", output.name), expr });
+        }
     }
 }
 

@@ -11,7 +11,7 @@ mod vectors;
 
 pub use chaos::{Chaos, add_chaos};
 pub use copies::{add_twin, complete, rates_with_copies};
-pub use derivatives::{add_derivatives, add_end_derivatives};
+pub use derivatives::{add_derivatives, add_end_derivatives, add_path_derivatives, derivatives_along_paths};
 
 #[cfg(test)]
 mod tests;

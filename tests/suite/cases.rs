@@ -77,19 +77,20 @@ fn judge(study: &Path, case: &Value, flags: &[String], tolerance: f64) {
 
 fn compare(output: &str, got: &Value, wanted: &Value, tolerance: f64) {
     for (key, want) in expectations(wanted) {
-        let got = key.split('.').fold(got, |value, part| &value[part]);
+        let got = key.split('.').try_fold(got, |value, part| value.get(part));
+        let got = got.unwrap_or_else(|| panic!("{output} has no {key}"));
         assert!(matches(got, want, tolerance), "{output}.{key}: got {got}, expected {want}");
     }
 }
 
-/// Null stands for an empty cell, and "*" for any cell. A number's tolerance is relative above 1.
+/// Null stands for itself or an empty cell, and "*" for any cell. A number's tolerance is relative above 1.
 fn matches(got: &Value, want: &Value, tolerance: f64) -> bool {
     let number = got.as_f64().or_else(|| got.as_str()?.parse().ok()).unwrap_or(f64::NAN);
     match want {
         Value::Array(wanted) => got.as_array().is_some_and(|got| {
             got.len() == wanted.len() && got.iter().zip(wanted).all(|(g, w)| matches(g, w, tolerance))
         }),
-        Value::Null => got == "",
+        Value::Null => got == "" || got.is_null(),
         Value::Number(wanted) => {
             wanted.as_f64().is_some_and(|wanted| (number - wanted).abs() <= tolerance * wanted.abs().max(1.0))
         }

@@ -31,6 +31,7 @@ mod events;
 mod faults;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod file_systems;
+mod fit;
 mod folders;
 mod friction;
 mod functions;
@@ -42,6 +43,7 @@ mod invariants;
 mod kills;
 mod limits;
 mod links;
+mod listed_times;
 mod machine_code;
 mod manifolds;
 mod manual;
@@ -171,6 +173,8 @@ fn main() -> ExitCode {
         faults::enrol,
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         file_systems::enrol,
+        fit::enrol,
+        listed_times::enrol,
         folders::enrol,
         #[cfg(unix)]
         kills::enrol,

@@ -1,6 +1,6 @@
 //! Every `toml` block in README.md and docs/*.md runs on the CPU, with no failed trajectory and a check that agrees.
 //!
-//! A block with both `[system]` and `[solver]` is a whole study. Any other is a fragment, whose sections replace
+//! A block with `[system]`, and `[solver]` or `[fit]`, is a whole study. Any other is a fragment, whose sections replace
 //! those of a base. The base is the bundled study that the first line names, as in `# In the bundled study lorenz:`,
 //! or else the last whole study above it on the page. A fragment with no base fails.
 
@@ -70,7 +70,7 @@ fn parse(text: &str) -> DocumentMut {
 }
 
 fn is_whole(study: &DocumentMut) -> bool {
-    study.contains_key("system") && study.contains_key("solver")
+    study.contains_key("system") && (study.contains_key("solver") || study.contains_key("fit"))
 }
 
 fn completed(block: &Block, above: &[Block]) -> DocumentMut {
@@ -101,12 +101,12 @@ impl VisitMut for Shrink {
     }
 }
 
-/// The study may name a URDF of `examples`. With no `-o`, the run also draws the study's plots.
+/// The study may name a URDF or a recording of `examples`. With no `-o`, the run also draws the study's plots.
 fn assert_runs(mut study: DocumentMut) {
     Shrink.visit_document_mut(&mut study);
-    let urdfs = files_in("examples", "urdf");
+    let named = [files_in("examples", "urdf"), files_in("examples", "csv")].concat();
     let mut files = vec![("study.toml", study.to_string())];
-    for path in &urdfs {
+    for path in &named {
         files.push((path.file_name().unwrap().to_str().unwrap(), std::fs::read_to_string(path).unwrap()));
     }
     let outcome = among(&files, &["run", "study.toml", "--device", "cpu"]);
@@ -117,5 +117,5 @@ fn assert_runs(mut study: DocumentMut) {
     let succeeded = number(&summary["status"]["finished"]) + number(&summary["status"]["stopped"]);
     assert_eq!(succeeded, number(&summary["trajectories"]), "{}", outcome.stderr);
     let has_drawn = outcome.files().iter().any(|name| name.ends_with(".png"));
-    assert_eq!(has_drawn, study.contains_key("plot"), "{}", outcome.stderr);
+    assert_eq!(has_drawn, study.contains_key("plot") || study.contains_key("fit"), "{}", outcome.stderr);
 }

@@ -23,6 +23,8 @@ pub struct Sheet<'t> {
     body: Body,
     /// The last column in which any row has a number. Only a short row makes it worth a search.
     last_numeric: OnceLock<usize>,
+    /// The columns in which a blank cell reads as NaN.
+    pub columns_with_gaps: Vec<usize>,
 }
 
 /// A cell's row and column, from 0.
@@ -107,7 +109,7 @@ impl<'t> Sheet<'t> {
     pub fn new(text: &'t str, is_wanted: impl Fn(&str) -> bool) -> Self {
         let mut layout = Layout::find(text, &is_wanted);
         let body = Body::find(text, &mut layout, &is_wanted);
-        Self { text, layout, body, last_numeric: OnceLock::new() }
+        Self { text, layout, body, last_numeric: OnceLock::new(), columns_with_gaps: Vec::new() }
     }
 
     /// What was skipped or guessed.
@@ -280,7 +282,9 @@ impl<'t> Sheet<'t> {
             let split = splitter.split(self.row_text(row));
             // A wanted cell that is missing is the plainer fault.
             if (delimiter == ' ' && split.width > 0)
-                || wanted.iter().all(|&column| column < split.cells.len())
+                || wanted
+                    .iter()
+                    .all(|column| *column < split.cells.len() || self.columns_with_gaps.contains(column))
             {
                 self.check_width(row, &split)?;
             }
@@ -293,13 +297,18 @@ impl<'t> Sheet<'t> {
             for (values, &column) in columns.iter_mut().zip(wanted) {
                 let address = Address { row, column };
                 let cell = cell(&cells, column);
-                values.push(number(cell).ok_or_else(|| self.not_a_number(address, cell))?);
+                values.push(self.value(cell, column).ok_or_else(|| self.not_a_number(address, cell))?);
                 if may_have_commas {
                     marks.note(cell, address, delimiter);
                 }
             }
         }
         Ok(Piece { columns, marks })
+    }
+
+    fn value(&self, cell: &str, column: usize) -> Option<f64> {
+        number(cell)
+            .or_else(|| (self.columns_with_gaps.contains(&column) && is_blank(cell)).then_some(f64::NAN))
     }
 
     /// A quoted cell may run over several lines. But a stray quote does too, and would hide the rows on them.
@@ -316,7 +325,7 @@ impl<'t> Sheet<'t> {
             return Ok(());
         }
         let is_row = |cells: &[&str]| {
-            wanted.iter().all(|&column| number(cell(cells, column)).is_some())
+            wanted.iter().all(|&column| self.value(cell(cells, column), column).is_some())
                 && required.is_none_or(|column| !cell(cells, column).is_empty())
         };
         let mut possible_rows = 0;

@@ -76,6 +76,6 @@ pub fn vertical_ticks(canvas: &mut Canvas, area: Area, axis: &Axis, side: Side) 
     }
 }
 
-fn tick_length(tick: &Tick) -> f32 {
+pub fn tick_length(tick: &Tick) -> f32 {
     if tick.label.is_empty() { 5.0 } else { 9.0 }
 }

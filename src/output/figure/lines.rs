@@ -298,7 +298,7 @@ impl Lines {
     }
 }
 
-fn draw_grid(canvas: &mut Canvas, plot: Area, x_axis: &Axis, y_axis: &Axis) {
+pub(super) fn draw_grid(canvas: &mut Canvas, plot: Area, x_axis: &Axis, y_axis: &Axis) {
     let is_inside = |tick: &&Tick| (0.002..0.998).contains(&tick.at);
     for tick in x_axis.ticks.iter().filter(is_inside) {
         let (x, _) = plot.at(tick.at, 0.0);
@@ -329,7 +329,7 @@ pub(super) fn distance(a: Point, b: Point) -> f32 {
 
 /// Of consecutive points within half a pixel's width, keeps the first, the extremes and the last, which
 /// draw the same picture.
-fn thin(points: &[Point]) -> Vec<Point> {
+pub(super) fn thin(points: &[Point]) -> Vec<Point> {
     let mut kept = Vec::new();
     for run in points.chunk_by(|a, b| (2.0 * a.0) as i32 == (2.0 * b.0) as i32) {
         let by_height = |&a: &usize, &b: &usize| run[a].1.total_cmp(&run[b].1);

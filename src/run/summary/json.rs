@@ -20,7 +20,7 @@ fn large_count(count: u128) -> Value {
     u64::try_from(count).map_or_else(|_| json!(count as f64), Value::from)
 }
 
-fn object<K: ToString>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+pub(super) fn object<K: ToString>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
     Value::Object(entries.into_iter().map(|(key, value)| (key.to_string(), value)).collect())
 }
 
@@ -142,6 +142,7 @@ impl Summary {
             "attractors": provenance.attractors.as_deref().map(attractors),
             "basins": provenance.attractors.as_ref().and_then(|attractors| attractors.basins),
             "equilibria": self.equilibria(),
+            "fit": self.estimate().map(super::fit::to_json),
             "convergence": provenance.convergence.as_ref().map(convergence),
             "warnings": self.warnings,
         })

@@ -2,6 +2,7 @@
 
 mod choice;
 mod equilibria;
+mod fit;
 mod json;
 mod warnings;
 
@@ -15,6 +16,7 @@ use super::provenance::Provenance;
 use crate::analysis::{ColumnStatistics, Series, Tally, interval};
 use crate::document::Recipe;
 use crate::error::{Error, Result};
+use crate::measurements::Estimate;
 use crate::problem::Column;
 use crate::report::Report;
 
@@ -134,6 +136,11 @@ impl Summary {
             count.periods = [count.periods[0].min(period), count.periods[1].max(period)];
         }
         counts.into_values().collect()
+    }
+
+    /// What the study's fit found, if it has one.
+    pub fn estimate(&self) -> Option<&Estimate> {
+        self.provenance.fitted.as_ref().map(|fitted| &*fitted.estimate)
     }
 
     /// Fails if a picture that was asked for has not been written.

@@ -30,6 +30,13 @@ pub fn all(
     let problem = &plan.main.problem;
     let selection = &plan.main.selection;
     let mut warnings = plan.warnings.clone();
+    if let Some(estimate) = &plan.study.estimate {
+        warnings.extend(estimate.warnings.iter().cloned());
+        if !estimate.is_fitted() {
+            // No trajectory has run.
+            return warnings;
+        }
+    }
     if selection.count() == 0 {
         let last = selection.all_parts() - 1;
         warnings.push(format!("this shard has nothing to do: the run's last part is number {last}"));

@@ -17,7 +17,7 @@ use crate::study::scope::Scope;
 type Kind = (&'static str, &'static [&'static str], fn(&Reader) -> Result<PlotKind>);
 
 /// To add a kind of plot, add it here.
-const KINDS: [Kind; 11] = [
+const KINDS: [Kind; 12] = [
     ("map", &["color", "x", "y", "log", "range", "colormap"], |plot| plot.map(false)),
     ("basin", &["color", "x", "y", "log", "range"], |plot| plot.map(true)),
     ("path", &["x", "y", "log_x", "log_y", "orbits", "up_to", "equilibria", "manifolds"], |plot| plot.path()),
@@ -39,6 +39,7 @@ const KINDS: [Kind; 11] = [
     ("histogram", &["x", "bins", "log_x"], |plot| plot.histogram()),
     ("curve", &["x", "y", "error", "log_x", "log_y"], |plot| plot.curve()),
     ("sobol", &["column"], |plot| plot.sobol()),
+    ("fit", &["recordings"], |plot| plot.fit()),
 ];
 const COMMON_KEYS: [&str; 3] = ["kind", "name", "title"];
 const COLORMAPS: [(&str, Colormap); 5] = [
@@ -52,6 +53,8 @@ const COLORMAPS: [(&str, Colormap); 5] = [
 const MAX_PLOTS: usize = 1000;
 const MAX_BINS: u64 = 1000;
 const MAX_HUES: usize = 8;
+/// The recordings that a picture of a fit has side by side.
+const MAX_RECORDINGS: usize = 6;
 const MAX_LINES: u64 = 16;
 
 /// `sobol` are the columns that have Sobol indices.
@@ -84,7 +87,18 @@ pub fn read(
             log: [table.flag("log_x", false)?, table.flag("log_y", false)?],
         });
     }
+    if let Some(fit) = root.get("fit")
+        && !plots.iter().any(|plot| matches!(plot.kind, PlotKind::Fit { .. }))
+    {
+        let kind = PlotKind::Fit { recordings: first_recordings(fit) };
+        let name = default_name(&kind, &taken);
+        plots.push(Plot { name, title: None, kind, log: [false; 2], overlays: Vec::new() });
+    }
     Ok(plots)
+}
+
+fn first_recordings(fit: &Item) -> Vec<usize> {
+    (0..fit.list("data").len().min(MAX_RECORDINGS)).collect()
 }
 
 /// The name that tells a plot's file from the others'. `earlier` has their names in lower case.
@@ -100,16 +114,21 @@ fn name(table: &Item, kind: &PlotKind, earlier: &HashSet<String>) -> Result<Stri
         }
         return Ok(name.to_owned());
     }
-    if let PlotKind::Map(map) = kind
-        && !is_taken(&map.color_name)
-    {
-        return Ok(map.color_name.clone());
+    Ok(default_name(kind, earlier))
+}
+
+fn default_name(kind: &PlotKind, earlier: &HashSet<String>) -> String {
+    let is_taken = |name: &str| earlier.contains(&name.to_lowercase());
+    match kind {
+        PlotKind::Map(map) if !is_taken(&map.color_name) => return map.color_name.clone(),
+        PlotKind::Fit { .. } if !is_taken(Report::FIT) => return Report::FIT.to_owned(),
+        _ => {}
     }
     let mut number = earlier.len() + 1;
     while is_taken(&format!("plot{number}")) {
         number += 1;
     }
-    Ok(format!("plot{number}"))
+    format!("plot{number}")
 }
 
 /// The numeric column of the results that `item` names.
@@ -149,6 +168,21 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    fn fit(&self) -> Result<PlotKind> {
+        let fit = self.root.get("fit").ok_or_else(|| self.table.error("the study has no [fit] to draw"))?;
+        let Some(list) = self.table.get("recordings") else {
+            return Ok(PlotKind::Fit { recordings: first_recordings(fit) });
+        };
+        if at_least_one(list)?.len() > MAX_RECORDINGS {
+            return Err(list.error(format!("a picture shows at most {MAX_RECORDINGS} recordings")));
+        }
+        let mut recordings = Vec::new();
+        for item in list.one_or_many() {
+            recordings.push(self.scope.count(item, 1, fit.list("data").len() as u64)? as usize - 1);
+        }
+        Ok(PlotKind::Fit { recordings })
+    }
+
     fn map(&self, is_basin: bool) -> Result<PlotKind> {
         let table = self.table;
         let CellField { name: color_name, column: color, statistic } = match table.get("color") {

@@ -1,15 +1,14 @@
 //! `[signals]`: recorded values or waypoints, as functions of time or of any other argument.
 
-use std::sync::Arc;
-
 use super::batches::{self, BatchedSignal};
 use super::inputs::InputValues;
-use super::sheet::{Sheet, cannot_use, folded, other_format, stem};
-use super::time_column::{self, Fraction, TimeColumn};
-use crate::document::{ARRAY_MARK, Files, Item, MAX_TEXT_BYTES, Source, Value};
+use super::recordings;
+use super::timed_file::{
+    self, CLOCK_KEYS, Purpose, Selection, TimedColumns, disorder, epoch_of, must_increase,
+};
+use crate::document::{ARRAY_MARK, Files, Item, Value};
 use crate::error::Result;
 use crate::expr::{Expr, Interpolation};
-use crate::formats::csv::{Sampling, Stamp};
 use crate::problem::Recording;
 use crate::study::defaults;
 use crate::study::scope::{Scope, Signal, Signals};
@@ -22,20 +21,30 @@ const INTERPOLATIONS: [(&str, Interpolation); 4] = [
     ("cubic-from-rest", Interpolation::CubicFromRest),
 ];
 
-/// Times that are this many gaps from 0 leave few digits for what happens within a gap.
-const LATE: f64 = 1e4;
+/// The equations hold a signal's pieces for all recordings at once.
+const MAX_RECORDINGS: usize = 32;
 
-/// The seconds since 1970 of the years 2001 to 2096.
-const PRESENT: std::ops::Range<f64> = 1e9..4e9;
-const SMALL_UNITS: [(&str, f64); 3] = [("milliseconds", 1e-3), ("microseconds", 1e-6), ("nanoseconds", 1e-9)];
-
-struct Samples {
+pub struct Samples {
     /// What the times count from. On a late clock that is about the first sample's time, and otherwise 0.
-    epoch: f64,
+    pub epoch: f64,
     /// In ascending order.
-    times: Vec<f64>,
+    pub times: Vec<f64>,
     /// Empty if a program gave a sequence for each trajectory.
-    values: Vec<f64>,
+    pub values: Vec<f64>,
+}
+
+impl Samples {
+    /// `table` is the signal's.
+    fn recording(&self, table: &Item) -> Result<Recording> {
+        let Self { epoch, times, .. } = self;
+        let [first, .., last] = times[..] else {
+            return Err(table.error("a signal needs at least two samples"));
+        };
+        // Two samples that nearly coincide must not make every step that short.
+        let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
+        let spacing = closest.max((last - first) / times.len() as f64 / 16.0);
+        Ok(Recording { name: table.name.clone(), span: [epoch + first, epoch + last], spacing })
+    }
 }
 
 pub struct ReadSignals {
@@ -59,19 +68,21 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<ReadSignals>
     for table in root.section("signals")? {
         table.allow(&KEYS)?;
         let interpolation = table.choice_or("interpolation", &INTERPOLATIONS, defaults::INTERPOLATION)?;
+        if let Some(fit) = root.get("fit").filter(|fit| recordings::holds_signal(fit, table)) {
+            let (signal, recording) = from_recordings(scope, fit, table, interpolation, files)?;
+            signals.insert(table.name.clone(), signal);
+            recordings.push(recording);
+            continue;
+        }
         let given = table.exactly_one(&["file", "times"])?;
-        let Samples { epoch, times, values } = if given.name == "times" {
+        let samples = if given.name == "times" {
             listed(scope.with_signals(&signals), table, given)?
         } else {
-            recorded(scope, table, given, files)?
+            recorded(scope, table, given, table, files)?
         };
-        let [first, .., last] = times[..] else {
-            return Err(table.error("a signal needs at least two samples"));
-        };
-        // Two samples that nearly coincide must not make every step that short.
-        let closest = times.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
-        let spacing = closest.max((last - first) / times.len() as f64 / 16.0);
-        recordings.push(Recording { name: table.name.clone(), span: [epoch + first, epoch + last], spacing });
+        recordings.push(samples.recording(table)?);
+        let Samples { epoch, times, values } = samples;
+        let span = [times[0], times[times.len() - 1]];
 
         // `LateStart` keeps the digits of this difference.
         let time = scope.graph.sub(scope.state.time, scope.graph.number(epoch));
@@ -89,8 +100,7 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<ReadSignals>
             value
         };
         let parameters = parameters_in_samples(scope.with_signals(&signals), table)?;
-        signals
-            .insert(table.name.clone(), Signal::new(value, interpolation, parameters, epoch, [first, last]));
+        signals.insert(table.name.clone(), Signal::new(value, interpolation, parameters, epoch, span));
     }
     Ok(ReadSignals { signals, recordings, values: all_values, batched, row })
 }
@@ -111,23 +121,6 @@ fn formulas_in_samples(table: &Item) -> impl Iterator<Item = &Item> {
 /// A signal's `values`, if they stand for a program's sequences.
 fn marked_values(table: &Item) -> Option<&Item> {
     table.get("values").filter(|values| values.get(ARRAY_MARK).is_some())
-}
-
-/// The first time if the clock is late, and otherwise 0.
-fn epoch_of(times: &[f64]) -> f64 {
-    let [first, .., last] = times[..] else { return 0.0 };
-    let span = last - first;
-    let is_late = first.abs() > span && first.abs() > LATE * span / times.len() as f64;
-    if is_late { first } else { 0.0 }
-}
-
-/// The position of the first time that does not follow the one before.
-fn disorder(times: &[f64]) -> Option<usize> {
-    (1..times.len()).find(|&k| times[k] <= times[k - 1])
-}
-
-fn must_increase(times: &[f64], k: usize) -> String {
-    format!("times must increase, but {} follows {}", times[k], times[k - 1])
 }
 
 fn listed(scope: Scope, table: &Item, time_list: &Item) -> Result<Samples> {
@@ -171,166 +164,56 @@ pub fn refuse_shifted_samples(scope: Scope, root: &Item, values: &InputValues) -
     Ok(())
 }
 
-/// Whether a name may be that of a signal's times, or of one of these columns. It tells a header from a title.
-pub fn is_wanted(name: &str, columns: &[&str]) -> bool {
-    let is_named = |column: &&str| [folded(name), stem(name)].contains(&folded(column));
-    columns.iter().any(is_named) || time_column::is_called_time(name)
-}
-
-fn recorded(scope: Scope, table: &Item, file: &Item, files: &mut Files) -> Result<Samples> {
+/// `clock` is the table that says how the file's times are read.
+fn recorded(scope: Scope, table: &Item, file: &Item, clock: &Item, files: &mut Files) -> Result<Samples> {
     table.allow(&["file", "time", "column", "origin", "time_unit", "interpolation"])?;
-    let own_name = table.with_value(Value::Text(table.name.clone()));
-    let column = table.get("column").unwrap_or(&own_name);
-    let time = table.get("time");
-    let wanted = [column, time.unwrap_or(&own_name)].map(|item| item.text().unwrap_or(&table.name));
-    let (path, bytes) = files.named(file, MAX_TEXT_BYTES)?;
-    if let Some(kind) = other_format(&bytes) {
-        return Err(cannot_use(file, &path, format!("it is {kind}; save it as CSV")));
-    }
-    let source = Arc::new(Source::decode(&path, &bytes, &mut files.warnings)?);
-    let mut sheet = Sheet::new(&source, |name| is_wanted(name, &wanted));
-    let mut warnings = sheet.warnings();
-    let mut position = |item: &Item| -> Result<usize> {
-        let position = sheet.position(item)?;
-        warnings.extend(sheet.other_meaning(item, position));
-        Ok(position)
-    };
-    let column = position(column)?;
-    let time = match time {
-        Some(item) => position(item)?,
-        None => default_time(&sheet, column, &mut warnings),
-    };
-    if time == column {
-        return Err(table.error("the times and the values would be one column: name the first with `time`"));
-    }
-    if let Some(Sampling { start, increment }) = sheet.csv.sampling()
-        && table.get("time_unit").is_none()
-    {
-        let origin =
-            if start == 0.0 { String::new() } else { format!(" and `origin = {}`", -start / increment) };
-        let why = format!(
-            "its first column counts samples: for seconds, state `time_unit = {increment:e}`{origin}"
-        );
-        return Err(cannot_use(file, &path, why));
-    }
-    let fraction = fraction(&sheet, time, column, &mut warnings);
-
-    // The file's first time comes before the blank ends go, so that all its columns share one clock.
-    let first = stamps(&sheet, time, fraction.as_ref()).next().unwrap_or(0.0.into());
-    let origin = table.optional("origin", |item| origin(scope, item, first, &mut warnings))?;
-    let is_present = |&&(_, unit): &&(&str, f64)| PRESENT.contains(&(first.since(0.0.into()) * unit));
-    if origin.is_some()
-        && table.get("time_unit").is_none()
-        && let Some((name, unit)) = SMALL_UNITS.iter().find(is_present)
-    {
-        warnings.push(table.describe(&format!(
-            "the times look like {name} since 1970, so t counts {name}: \
-             state `time_unit = {unit:e}` for seconds, or `time_unit = 1`"
-        )));
-    }
-    // Several signals may share a file.
-    warnings.retain(|warning| !files.warnings.contains(warning));
-    files.warnings.extend(warnings);
-
-    let mut wanted = vec![time, column];
-    wanted.extend(fraction.as_ref().map(|fraction| fraction.column));
-    sheet.csv.trim_blank_ends(&wanted);
-    let mut columns = sheet.columns(&wanted, None)?.into_iter();
-    let mut written = columns.next().expect("the times were asked for");
-    let values = columns.next().expect("the values were asked for");
-    if fraction.is_some() {
-        written = stamps(&sheet, time, fraction.as_ref()).map(|stamp| stamp.since(0.0.into())).collect();
-    }
-    // An origin of the study's own may leave the clock late.
-    let offset = origin.map_or(0.0, |origin| origin.since(0.0.into()));
-    let mut epoch = epoch_of(&written.iter().map(|time| time - offset).collect::<Vec<f64>>());
-    let mut times = written.clone();
-    if origin.is_some() || epoch != 0.0 {
-        let zero = origin.unwrap_or(0.0.into()).plus(epoch);
-        times = stamps(&sheet, time, fraction.as_ref()).map(|stamp| stamp.since(zero)).collect();
-    }
-    if let Some(row) = disorder(&times) {
-        return Err(sheet.place(row).error(&must_increase(&written, row)));
-    }
-    if let Some(item) = table.get("time_unit") {
-        let unit = scope.fixed(item)?;
-        for time in times.iter_mut().chain([&mut epoch]) {
-            *time = in_units(*time, unit);
-        }
-        if disorder(&times).is_some() || !times.iter().all(|time| (epoch + time).is_finite()) {
-            return Err(item.expected("a positive number, such as 1e-9 for nanoseconds"));
-        }
-    }
-    Ok(Samples { epoch, times, values })
+    let column = table.get("column").cloned().unwrap_or(table.with_value(Value::Text(table.name.clone())));
+    let selection = Selection { file, clock, columns: &[column], purpose: Purpose::Signal };
+    let TimedColumns { epoch, times, mut columns } = timed_file::read(scope, &selection, files)?;
+    Ok(Samples { epoch, times, values: columns.remove(0) })
 }
 
-/// The column of times, for a signal that names none. `values` is its own column.
-fn default_time(sheet: &Sheet, values: usize, warnings: &mut Vec<String>) -> usize {
-    let TimeColumn { column, is_guess, rival } = time_column::find(&sheet.csv, values);
-    if is_guess {
-        let number = column + 1;
-        let name = sheet.csv.header().get(column).filter(|name| !name.is_empty());
-        let shown = name.map(|name| format!(", `{name}`,")).unwrap_or_default();
-        let rival =
-            rival.map(|k| format!(", though `{}` may be meant", sheet.csv.header()[k])).unwrap_or_default();
-        let stated = sheet.unique_name(column).map_or(number.to_string(), |name| format!("{name:?}"));
-        let why = format!(
-            "column {number}{shown} is taken for the time{rival}: state `time = {stated}`, or another column"
-        );
-        warnings.push(sheet.heading().describe(&why));
-    }
-    column
+/// A signal's samples in one of a fit's recordings. Its times are read as the fit's are, unless it says otherwise.
+pub fn in_recording(
+    scope: Scope,
+    fit: &Item,
+    table: &Item,
+    file: &Item,
+    files: &mut Files,
+) -> Result<Samples> {
+    let has_own_clock = CLOCK_KEYS.iter().any(|key| table.get(key).is_some());
+    recorded(scope, table, file, if has_own_clock { table } else { fit }, files)
 }
 
-/// The second column of a split stamp. Two columns that each hold the whole time are no such pair.
-fn fraction(sheet: &Sheet, time: usize, values: usize, warnings: &mut Vec<String>) -> Option<Fraction> {
-    let header = sheet.csv.header();
-    let fraction = time_column::fraction_of(header, time).filter(|fraction| fraction.column != values)?;
-    let numbers = |column| sheet.csv.stamps(column).map(|stamp| stamp.since(0.0.into()));
-    let is_split = numbers(time).all(|seconds| seconds.fract() == 0.0)
-        && sheet.csv.has_numbers(fraction.column)
-        && numbers(fraction.column).all(|ticks| (0.0..fraction.ticks_per_second).contains(&ticks));
-    if is_split && !header[time].contains("stamp") {
-        let why = format!("`{}` and `{}` are added up for the time", header[time], header[fraction.column]);
-        warnings.push(sheet.heading().describe(&why));
+/// A signal that is a column of each recording, and so follows the parameter that numbers those.
+fn from_recordings(
+    scope: Scope,
+    fit: &Item,
+    table: &Item,
+    interpolation: Interpolation,
+    files: &mut Files,
+) -> Result<(Signal, Recording)> {
+    let g = scope.graph;
+    let named = fit.list("data");
+    if named.len() > MAX_RECORDINGS {
+        return Err(table.error(format!("a signal can be a column of at most {MAX_RECORDINGS} recordings")));
     }
-    is_split.then_some(fraction)
-}
-
-/// The times, with all their digits.
-fn stamps(sheet: &Sheet, time: usize, fraction: Option<&Fraction>) -> impl Iterator<Item = Stamp> {
-    let mut rests = fraction.map(|&Fraction { column, ticks_per_second }| {
-        sheet.csv.stamps(column).map(move |ticks| ticks.since(0.0.into()) / ticks_per_second)
-    });
-    sheet
-        .csv
-        .stamps(time)
-        .map(move |stamp| stamp.plus(rests.as_mut().and_then(Iterator::next).unwrap_or(0.0)))
-}
-
-/// The file's time at which t is 0, with the digits that were written for it.
-fn origin(scope: Scope, item: &Item, first: Stamp, warnings: &mut Vec<String>) -> Result<Stamp> {
-    if item.is_text("first") {
-        return Ok(first);
+    let number = scope.number(&table.with_value(Value::Text(recordings::NUMBER.to_owned())))?;
+    let mut joined: Option<(Expr, Recording)> = None;
+    for (k, file) in named.iter().enumerate() {
+        let samples = in_recording(scope, fit, table, file, files)?;
+        let own = samples.recording(table)?;
+        let time = g.sub(scope.state.time, g.number(samples.epoch));
+        let value = interpolation.through(g, &table.name, &samples.times, &samples.values, time);
+        joined = Some(match joined {
+            None => (value, own),
+            Some((earlier, all)) => {
+                let span = [all.span[0].min(own.span[0]), all.span[1].max(own.span[1])];
+                let recording = Recording { span, spacing: all.spacing.min(own.spacing), ..all };
+                (g.select(g.less(number, g.number(k as f64 + 0.5)), earlier, value), recording)
+            }
+        });
     }
-    if let Value::Text(text) = &item.value
-        && text.trim().chars().all(|c| c.is_ascii_digit() || "+-.".contains(c))
-        && let Some(stamp) = Stamp::parse(text.trim())
-    {
-        return Ok(stamp);
-    }
-    // The shortest digits that give this f64 are those that were written, if those were few.
-    let value = scope.fixed(item)?;
-    let digits = value.abs().to_string().replace('.', "").trim_matches('0').len();
-    let is_exact = value.fract() == 0.0 && value.abs() < 2f64.powi(f64::MANTISSA_DIGITS as i32);
-    if value.abs() >= PRESENT.start && digits > f64::DIGITS as usize && !is_exact {
-        warnings.push(item.describe(&format!("this is rounded to {value}: give all its digits as a string")));
-    }
-    Ok(Stamp::parse(&value.to_string()).unwrap_or(value.into()))
-}
-
-/// 1e-9 is not exact in binary, but 1e9 is. Dividing by that keeps a round time round.
-fn in_units(time: f64, unit: f64) -> f64 {
-    let ticks = unit.recip().round();
-    if ticks.recip() == unit { time / ticks } else { time * unit }
+    let (value, recording) = joined.expect("a fit has a recording");
+    Ok((Signal::new(value, interpolation, Vec::new(), 0.0, recording.span), recording))
 }

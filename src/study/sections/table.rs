@@ -34,6 +34,11 @@ pub fn column_of(input: &Item) -> Option<usize> {
     }
 }
 
+/// What an input states to take its values from the column at this position.
+pub fn reference_to(position: usize) -> Literal {
+    Literal::Table(vec![(COLUMN.to_owned(), Literal::Number(position as f64))])
+}
+
 pub fn read(root: Item, state: &StateNames, arrays: Option<&Arrays>, files: &mut Files) -> Result<Tabled> {
     let inputs = InputNames::new(&root, state)?;
     let file = root.get("ensemble").and_then(|section| section.get("table")).cloned();
@@ -47,8 +52,7 @@ pub fn read(root: Item, state: &StateNames, arrays: Option<&Arrays>, files: &mut
     };
     let mut root = root;
     for (position, choice) in choices.iter().enumerate() {
-        let reference = Literal::Table(vec![(COLUMN.to_owned(), Literal::Number(position as f64))]);
-        if let Some(old) = inputs.restate(&mut root, &choice.input, &reference, file.as_ref())?
+        if let Some(old) = inputs.restate(&mut root, &choice.input, &reference_to(position), file.as_ref())?
             && old.provenance == Provenance::Override
             && file.is_some()
         {

@@ -6,13 +6,14 @@ use crate::document::{
     Arrays, Constants, Document, Expanded, Files, Item, NamedColumns, Provenance, expand_families,
 };
 use crate::error::{Error, Result};
+use crate::measurements::Fit;
 use crate::precision::Precision;
 use crate::study::scope::{MAX_COMPONENTS, Scope, StateNames, Symbols};
 use crate::study::sections::controller::ControllerStates;
 use crate::study::sections::system::{self, Robot};
-use crate::study::sections::{map, noise, table};
+use crate::study::sections::{fit, map, noise, table};
 
-pub const SECTIONS: &[&str] = &["system", "define", "noise"];
+pub const SECTIONS: &[&str] = &["system", "define", "noise", "fit"];
 
 pub struct Declarations {
     /// The study with its families expanded, its links' draws as parameters, and each column of its table in place of what it stated.
@@ -22,6 +23,8 @@ pub struct Declarations {
     pub robot: Option<Robot>,
     /// The columns of the ensemble's table.
     pub table: Arc<Vec<Vec<f64>>>,
+    /// Only the first reading of a study has it.
+    pub fit: Option<Arc<Fit>>,
     pub symbols: Symbols,
     /// The values that an index or a range can use, which exclude the columns of the table.
     constants: Constants,
@@ -34,7 +37,21 @@ pub struct Declarations {
 
 impl Declarations {
     pub fn read(written: &Item, arrays: Option<&Arrays>, files: &mut Files) -> Result<Self> {
-        Self::with_table(written, files, |root, names, files| table::read(root, names, arrays, files))
+        let mut stated_fit = None;
+        let declarations = Self::with_table(written, files, |root, symbols, files| {
+            let Some(section) = root.get("fit") else {
+                return table::read(root, &symbols.state_names, arrays, files);
+            };
+            if arrays.is_some() {
+                return Err(section.key_error(
+                    "a fit has one trajectory for each recording, so it takes no arrays of inputs",
+                ));
+            }
+            let (tabled, fit) = fit::read(root, symbols, files)?;
+            stated_fit = Some(Arc::new(fit));
+            Ok(tabled)
+        })?;
+        Ok(Self { fit: stated_fit, ..declarations })
     }
 
     /// The same declarations in a new graph. `tabled` is what an earlier reading made of the table, which can be long.
@@ -45,12 +62,13 @@ impl Declarations {
     fn with_table(
         written: &Item,
         files: &mut Files,
-        read_table: impl FnOnce(Item, &StateNames, &mut Files) -> Result<table::Tabled>,
+        read_table: impl FnOnce(Item, &Symbols, &mut Files) -> Result<table::Tabled>,
     ) -> Result<Self> {
         let Expanded { mut root, sizes } = expand_families(written.allow(&super::sections())?)?;
         let robot = read_robot(&mut root, files)?;
+        fit::declare(&mut root)?;
         let symbols = Symbols::declare(&root, state_names(&root, robot.as_ref(), 0)?)?;
-        let table::Tabled { root, columns, warnings } = read_table(root, &symbols.state_names, files)?;
+        let table::Tabled { root, columns, warnings } = read_table(root, &symbols, files)?;
         for item in root.section("parameters")? {
             if table::column_of(item).is_some() && sizes.contains(&item.name) {
                 return Err(item.error("this sets the size of a family, so it cannot come from a table"));
@@ -63,6 +81,7 @@ impl Declarations {
             sizes,
             robot,
             table: columns,
+            fit: None,
             symbols,
             constants,
             warnings,

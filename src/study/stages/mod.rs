@@ -2,7 +2,7 @@
 //!
 //! | Stage | Reads | Its expressions can also use |
 //! | --- | --- | --- |
-//! | [`Declarations`] | Families, the arm's joints, the table's header, every name | |
+//! | [`Declarations`] | Families, the arm's joints, the table or a fit's recordings, every name | |
 //! | [`Inputs`] | Signals, parameters, starts, the ensemble | Names and definitions |
 //! | [`Dynamics`] | The system, the solver, the controller | The values of fixed inputs; bodies' frames; in forces, `energy()` |
 //! | [`Observers`] | Events, measures, saved columns, chaos, derivatives | Accelerations, hit counts, the twin |
@@ -27,11 +27,12 @@ use std::sync::Arc;
 use super::consistency;
 use super::sections::batches::BatchedSignal;
 use super::sections::table::Tabled;
-use super::sections::{controller, laws, noise};
+use super::sections::{controller, fit, laws, noise};
 use crate::document::{Arrays, Document, Files, Item, NamedColumns, Provenance};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::hint::Hint;
+use crate::measurements::Fit;
 use crate::precision::Precision;
 use crate::problem::Problem;
 use crate::report::Report;
@@ -60,6 +61,8 @@ pub struct Reading {
     pub batched_signals: Vec<BatchedSignal>,
     /// The table's columns as they were given, before those signals add theirs.
     pub table: Arc<Vec<Vec<f64>>>,
+    /// See [`Declarations::fit`].
+    pub fit: Option<Arc<Fit>>,
 }
 
 /// The files that the study names are added to the document's.
@@ -131,6 +134,7 @@ fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Readi
         signal_values,
         batched_signals,
         table,
+        fit: declarations.fit.clone(),
     })
 }
 
@@ -150,6 +154,7 @@ fn unused_parameters(declarations: &Declarations, added: &[String]) -> Result<Ve
         if item.provenance == Provenance::Inherited
             || declarations.symbols.is_used(name)
             || declarations.sizes.contains(name)
+            || fit::declares(&declarations.root, name)
         {
             continue;
         }

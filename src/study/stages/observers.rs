@@ -60,7 +60,7 @@ impl<'d> Observers<'d> {
             problem.measures.push(Measure::new("separation".to_owned(), Reduction::End, distance));
         }
         let output = output::read(scope, root)?;
-        problem.save_every = output.save_every;
+        problem.saving = output.saving;
         problem.path_columns = output.columns;
         problem.measure_force_laws();
         if !problem.has_impacts() && !problem.ode.is_kicked() && !problem.ode.laws().has_contacts() {
@@ -82,6 +82,9 @@ impl<'d> Observers<'d> {
         variation::complete(&mut problem);
 
         let inputs: Vec<&str> = shifts.iter().map(|(name, _)| name.as_str()).collect();
+        if output.has_derivatives {
+            variation::add_path_derivatives(&mut problem, &inputs);
+        }
         let mut warnings = Vec::new();
         let results = column_formulas::add(scope, &mut problem, postponed, &inputs, &mut warnings)?;
         Ok(Self { dynamics, problem, bare, extended, results, attractors, warnings })

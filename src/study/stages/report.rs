@@ -4,7 +4,7 @@ use super::Observers;
 use crate::error::Result;
 use crate::report::Report;
 use crate::study::sections::overlays::Searches;
-use crate::study::sections::{equilibria, orbits, output, plots, rare, sensitivity};
+use crate::study::sections::{equilibria, fit, orbits, output, plots, rare, sensitivity};
 
 pub const SECTIONS: &[&str] = &["plot", "rare", "orbits", "equilibria"];
 
@@ -14,6 +14,8 @@ pub fn read(observers: &Observers) -> Result<Report> {
     for item in sensitivity::sobol_entries(root)? {
         sobol.push(plots::column(&observers.problem, item)?);
     }
+    // A fit reads them again for itself. Here they count as uses of their names.
+    fit::observations(observers.scope(), root)?;
     let has_cells = output::has_cells(root, &observers.problem)?;
     let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
     let equilibria = equilibria::read(observers.scope(), root, &observers.problem)?;
@@ -27,6 +29,7 @@ pub fn read(observers: &Observers) -> Result<Report> {
         plots,
         sobol,
         has_cells,
+        has_fit: root.get("fit").is_some(),
         rare,
         attractors: observers.attractors.clone(),
         skeleton: observers.dynamics.skeleton.clone(),

@@ -1,5 +1,7 @@
 //! Summaries and lists, as people read them.
 
+mod fit;
+
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
 use crate::check::{Convergence, Horizon};
@@ -10,17 +12,7 @@ use crate::problem::methods::Method;
 use crate::problem::{AttractorSearch, Column, Status};
 use crate::report::Report;
 use crate::run::Summary;
-use crate::terminal::{printable, width};
-
-/// Four significant digits.
-fn brief(value: f64) -> String {
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
+use crate::terminal::{brief, printable, width};
 
 /// Pads each cell to the widest in its column.
 pub fn aligned(rows: &[Vec<String>]) -> String {
@@ -90,6 +82,7 @@ pub fn summary(summary: &Summary) -> String {
     let facts: Vec<Vec<String>> =
         facts(summary).into_iter().map(|(label, fact)| vec![label.to_owned(), fact]).collect();
     let mut text = aligned(&facts);
+    let of_fit = summary.estimate().map(fit::tables).unwrap_or_default();
     for table in [
         statistics(summary),
         probabilities(summary),
@@ -101,7 +94,10 @@ pub fn summary(summary: &Summary) -> String {
         attractors(summary),
         indices(summary),
         convergence(summary),
-    ] {
+    ]
+    .into_iter()
+    .chain(of_fit)
+    {
         let has_rows = table.len() > 1;
         if has_rows {
             text += &format!("\n{}", aligned(&table));
@@ -138,6 +134,13 @@ fn facts(summary: &Summary) -> Vec<(&'static str, String)> {
     for stamp in &provenance.stamps {
         let solver = format!("{} in {}", summary.solver.method, provenance.precision.name());
         facts.push(("device", format!("{}, {solver}", device(&stamp.device))));
+    }
+    if let Some(estimate) = summary.estimate() {
+        facts.push(("fit", fit::fact(estimate)));
+        if !estimate.is_fitted() {
+            // No trajectory has run.
+            return facts;
+        }
     }
     facts.extend(choice(summary).map(|line| ("chosen", line)));
     let Shard { index, count } = provenance.shard;

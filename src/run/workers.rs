@@ -1,26 +1,24 @@
-//! Gives the searches for periodic orbits and for equilibria their devices.
+//! Gives the searches for periodic orbits, for equilibria and for a fit their devices.
 
 use super::Devices;
 use crate::backend::Progress;
 use crate::ensemble::Device;
 use crate::error::Result;
-use crate::orbits::Workers;
-use crate::output::Findings;
+use crate::flow::Workers;
 use crate::precision::Precision;
 use crate::problem::Problem;
-use crate::study::Study;
 
 impl Devices {
     /// Runs a search on the first device.
-    pub(super) fn with_workers(
+    pub(super) fn with_workers<T>(
         &self,
-        study: &Study,
+        stated: &Problem,
         progress: Progress,
-        search: impl FnOnce(&Workers) -> Result<Findings>,
-    ) -> Result<Findings> {
+        search: impl FnOnce(&Workers) -> Result<T>,
+    ) -> Result<T> {
         let open = |problem: &Problem| Ok(self.sample_engines(problem)?.remove(0));
         let (host, precision) = match self.first() {
-            Device::Gpu(_) => (Device::Cpu, study.problem.solver.precision),
+            Device::Gpu(_) => (Device::Cpu, stated.solver.precision),
             other => (other.clone(), Precision::F64),
         };
         search(&Workers { open: &open, precision, host, progress })
