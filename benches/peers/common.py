@@ -46,6 +46,7 @@ class Bench:
     binary: Path
     folder: Path
     urdf: Path | None
+    recordings: Path | None
     quick: bool
 
     def grid(self, *axes: str) -> list[str]:

@@ -34,7 +34,9 @@ def _columns(table: Any, name: Namer, number: int) -> Recording:
         # An index that only numbers the rows is no time.
         if any(table.index.names) or table.index.dtype.kind in "fmM":
             is_taken = "t" in table.columns or table.index.nlevels > 1
-            table = table.reset_index() if any(table.index.names) or is_taken else table.reset_index(names="t")
+            table = (
+                table.reset_index() if any(table.index.names) or is_taken else table.reset_index(names="t")
+            )
         named = list(table.items())
     elif isinstance(table, Mapping):
         named = list(table.items())
@@ -45,7 +47,9 @@ def _columns(table: Any, name: Namer, number: int) -> Recording:
     for key, column in named:
         label = f"column_{key}" if isinstance(key, int) else name(key)
         if np.ndim(column) != 1:
-            raise InputError(f"in recording {number}, `{label}` has the shape {np.shape(column)}: expected one axis")
+            raise InputError(
+                f"in recording {number}, `{label}` has the shape {np.shape(column)}: expected one axis"
+            )
         values = _numbers(column)
         if values is not None:
             columns.append((label, values.tobytes()))
