@@ -1,5 +1,7 @@
 """Data frames and arrays go in as `fit.data`; columns of f64 come out, with NaN for a missing observation."""
 
+import datetime
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -50,16 +52,20 @@ def _columns(table: Any, name: Namer, number: int) -> Recording:
             raise InputError(
                 f"in recording {number}, `{label}` has the shape {np.shape(column)}: expected one axis"
             )
-        values = _numbers(column)
+        values = _numbers(column, f"in recording {number}, `{label}`")
         if values is not None:
             columns.append((label, values.tobytes()))
     return columns
 
 
-def _numbers(column: Any) -> "np.ndarray[Any, Any] | None":
-    """Durations become seconds, and dates the seconds since the first."""
-    if getattr(getattr(column, "dtype", None), "tz", None) is not None:
-        column = column.dt.tz_convert(None)
+def _seconds(cells: "np.ndarray[Any, Any]") -> "np.ndarray[Any, Any]":
+    """Python's and pandas' own dates and durations, which NumPy keeps as objects."""
+    origin = cells[0] if isinstance(cells[0], datetime.date) else datetime.timedelta(0)
+    return np.array([(cell - origin) / datetime.timedelta(seconds=1) for cell in cells])
+
+
+def _numbers(column: Any, place: str) -> "np.ndarray[Any, Any] | None":
+    """Durations become seconds, and dates the seconds since the first. `None` for a column of words."""
     array = np.ma.asarray(column) if np.ma.isMaskedArray(column) else np.asarray(column)
     if array.dtype.kind == "M":
         array = array - array[:1]
@@ -67,9 +73,17 @@ def _numbers(column: Any) -> "np.ndarray[Any, Any] | None":
         array = array / np.timedelta64(1, "s")
     if array.dtype.kind not in "fiubO":
         return None
-    try:
-        if array.dtype.kind == "O" and hasattr(column, "isna"):
-            array = np.where(np.asarray(column.isna()), np.nan, array)
-        return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
-    except (TypeError, ValueError):
+    if array.dtype.kind == "O" and hasattr(column, "isna"):
+        array = np.where(np.asarray(column.isna()), None, array)
+    if array.dtype.kind == "O" and not any(map(_is_quantity, array)):
         return None
+    try:
+        if array.dtype.kind == "O" and isinstance(array[0], datetime.date | datetime.timedelta):
+            array = _seconds(array)
+        return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    except (TypeError, ValueError) as why:
+        raise InputError(f"{place} mixes numbers with other things: {why}") from None
+
+
+def _is_quantity(cell: object) -> bool:
+    return isinstance(cell, numbers.Number | datetime.date | datetime.timedelta)

@@ -1,15 +1,19 @@
 //! What a polished minimum is worth, and the estimate that says so.
 
+use nalgebra::DMatrix;
+
 use super::combinations;
 use super::legs::Leg;
 use super::minimise::gap_weight;
 use super::objective::Guess;
 use super::polish::{Polished, Polisher};
 use super::residuals::Residuals;
+use super::sensors::SensorProfile;
+use super::starts::Start;
 use super::uncertainty::Uncertainty;
 use crate::backend::Progress;
 use crate::error::Result;
-use crate::measurements::{Combination, Fit, Quantity, SensorFit, Verdict};
+use crate::measurements::{Combination, Draws, Fit, Quantity, SensorFit, Verdict};
 
 /// A minimum has been reached once a full step would lower the chi-squared by less than this: one standard error.
 const CONVERGED: f64 = 1.0;
@@ -20,6 +24,10 @@ const SOLVER_GAP: f64 = 1e-9;
 const EQUALLY_GOOD: f64 = 9.0;
 const SEPARATE: f64 = 5.0;
 
+/// A column of one recording is judged by itself if it has this many observations, and this share of the spread in all.
+const MIN_JUDGED: usize = 20;
+const MOVING: f64 = 0.02;
+
 /// A minimum with its residuals and its errors.
 pub struct Assessed {
     pub polished: Polished,
@@ -28,8 +36,9 @@ pub struct Assessed {
     pub sensors: Vec<Residuals>,
     pub uncertainty: Uncertainty,
     pub verdict: Verdict,
-    /// The variables at the start of each recording, with the position of its first segment.
-    starts: Vec<(usize, Vec<f64>)>,
+    /// A recording that is unexplained by itself, with one of its sensors and that sensor's residuals there.
+    pub unexplained_recording: Option<(usize, usize, Residuals)>,
+    starts: Vec<Start>,
 }
 
 impl Assessed {
@@ -60,12 +69,14 @@ impl Assessed {
             Residuals::new(&recordings, &fit.sensors[k], &polisher.setting.profiles[k])
         };
         let sensors: Vec<Residuals> = (0..fit.sensors.len()).map(of_sensor).collect();
+        let unexplained_recording = unexplained_recording(fit, polisher.setting.profiles, &residuals);
 
         let cost = &polished.best().cost;
         let allowed = CONVERGED * (cost.misfit / fit.observations() as f64).max(1.0)
             + polished.best().nodes.len() as f64 * (SOLVER_GAP * gap_weight(&objective)).powi(2);
         let verdict = if sensors.iter().any(Residuals::are_unexplained)
             || sensors.iter().all(Residuals::are_most_of_the_data)
+            || unexplained_recording.is_some()
         {
             Verdict::Unexplained
         } else if uncertainty.remaining_gain <= allowed && cost.gaps <= allowed {
@@ -73,9 +84,16 @@ impl Assessed {
         } else {
             Verdict::Unconverged
         };
-        let firsts = (0..pieces.len()).filter(|&k| polished.segments[k].is_first);
-        let starts = firsts.map(|k| (k, pieces[k].shot.start.clone())).collect();
-        Ok(Some(Self { polished, residuals, sensors, uncertainty, verdict, starts }))
+        let problem = polisher.shooter.legs;
+        let mut slopes = problem.start_slopes();
+        let mut starts = Vec::new();
+        for (segment, &leg) in legs.iter().enumerate().filter(|(_, leg)| leg.segment.is_first) {
+            slopes.evaluate(&problem.row(leg).collect::<Vec<f64>>());
+            let n = leg.node.len();
+            let slopes = DMatrix::from_iterator(n, n + leg.parameters.len(), slopes.outputs());
+            starts.push(Start { segment, values: pieces[segment].shot.start.clone(), slopes });
+        }
+        Ok(Some(Self { polished, residuals, sensors, uncertainty, verdict, unexplained_recording, starts }))
     }
 
     /// Whether no other minimum could fit better.
@@ -95,8 +113,11 @@ impl Assessed {
             assessed.sensors.iter().enumerate().map(of_sensor).sum::<f64>()
         };
         // A minimum that has been reached is worth more than a slightly lower point on the way to one.
-        let gains_verdict = self.verdict == Verdict::Fitted && other.verdict != Verdict::Fitted;
-        let allowed = if gains_verdict { EQUALLY_GOOD * self.widening().powi(2) } else { CONVERGED };
+        let allowed = match (self.verdict == Verdict::Fitted, other.verdict == Verdict::Fitted) {
+            (true, false) => EQUALLY_GOOD * self.widening().powi(2),
+            (false, true) => -EQUALLY_GOOD * other.widening().powi(2),
+            _ => CONVERGED,
+        };
         deviance(self) < deviance(other) + allowed
     }
 
@@ -171,17 +192,48 @@ impl Assessed {
 
     /// `variables` has each free start's position among the variables.
     pub fn starts(&self, fit: &Fit, variables: &[usize]) -> Vec<Vec<Quantity>> {
-        let of_recording = |(segment, values): &(usize, Vec<f64>)| {
-            let errors = self.uncertainty.start_errors(*segment);
-            let free = fit.free_starts.iter().zip(variables);
-            free.map(|((_, name), &i)| Quantity {
+        let of_recording = |start: &Start| {
+            let errors = start.errors(&self.uncertainty);
+            let quantity = |((_, name), &i): (&(usize, String), &usize)| Quantity {
                 name: name.clone(),
-                value: values[i],
+                value: start.values[i],
                 error: errors[i],
                 is_on_bound: false,
-            })
-            .collect()
+            };
+            fit.free_starts.iter().zip(variables).map(quantity).collect()
         };
         self.starts.iter().map(of_recording).collect()
     }
+
+    pub fn draws(&self, fit: &Fit, variables: &[usize]) -> Draws {
+        self.starts[0].draws(&self.uncertainty, &fit.unknowns, &self.polished.best().parameters, variables)
+    }
+}
+
+/// The first recording in which every column that moves is unexplained. Among others that fit, it might not show.
+fn unexplained_recording(
+    fit: &Fit,
+    profiles: &[SensorProfile],
+    residuals: &[Vec<Vec<f64>>],
+) -> Option<(usize, usize, Residuals)> {
+    if residuals.len() == 1 {
+        return None;
+    }
+    for (recording, of_recording) in residuals.iter().enumerate() {
+        let mut moving = Vec::new();
+        for (sensor, pooled) in profiles.iter().enumerate() {
+            let own = &pooled.by_recording[recording];
+            if of_recording[sensor].len() >= MIN_JUDGED
+                && own.spread > MOVING * pooled.spread
+                && own.spread > 2.0 * own.noise
+            {
+                moving.push((sensor, Residuals::new(&[&of_recording[sensor]], &fit.sensors[sensor], own)));
+            }
+        }
+        if !moving.is_empty() && moving.iter().all(|(_, residuals)| residuals.are_unexplained()) {
+            let (sensor, residuals) = moving.remove(0);
+            return Some((recording, sensor, residuals));
+        }
+    }
+    None
 }

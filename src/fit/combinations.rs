@@ -50,9 +50,13 @@ impl Form {
         terms.sort_by_key(|&(j, weight)| (weight < 0.0, j));
         for (j, weight) in terms {
             let name = &unknowns[j].name;
-            if !text.is_empty() {
-                text += [[" - ", " + "], ["/", "*"]][usize::from(self.is_product)][usize::from(weight > 0.0)];
-            }
+            text += match (self.is_product, weight > 0.0) {
+                _ if text.is_empty() => "",
+                (true, true) => "*",
+                (true, false) => "/",
+                (false, true) => " + ",
+                (false, false) => " - ",
+            };
             text += &match (self.is_product, fraction(weight.abs())) {
                 (_, Some((1, 1))) => name.clone(),
                 (true, Some((power, 1))) => format!("{name}^{power}"),
@@ -75,13 +79,8 @@ pub fn name(
     others: &[&[f64]],
     uncertainty: &Uncertainty,
 ) -> Vec<Combination> {
-    let Uncertainty { null_space, ranges, held, errors, factor, .. } = uncertainty;
-    let of_held = null_space.select_rows(held);
-    let Some(inverse) = of_held.is_square().then(|| of_held.try_inverse()).flatten() else {
-        return Vec::new();
-    };
-    // How each unknown must follow each held one, for the fit to stay as good. Both are in units of their ranges.
-    let following = null_space * inverse;
+    let Uncertainty { ranges, held, errors, factor, .. } = uncertainty;
+    let Some(following) = uncertainty.following() else { return Vec::new() };
     let mut combinations = Vec::new();
     for j in (0..values.len()).filter(|j| errors[*j].is_none() && !held.contains(j)) {
         let largest = following.row(j).amax();

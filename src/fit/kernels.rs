@@ -60,7 +60,7 @@ impl<'a> Kernels<'a> {
         filler: &NodeFiller<'a>,
     ) -> Self {
         let mesh = filler.mesh;
-        let stated: Vec<f64> = fit.unknowns.iter().map(|unknown| unknown.stated).collect();
+        let stated = fit.stated();
         let variable_sizes =
             typical_sizes(legs, &filler.inversion, mesh, &mesh::searched(&mesh.coarse.segments), &stated);
         let mut kernels = Self {
@@ -98,10 +98,6 @@ impl<'a> Kernels<'a> {
         if self.legs.is_restartable { segments.to_vec() } else { mesh::merged(segments) }
     }
 
-    fn stated(&self) -> Vec<f64> {
-        self.fit.unknowns.iter().map(|unknown| unknown.stated).collect()
-    }
-
     /// The search's kernel. The `trials` show whether the equations are stiff over most of the bounds.
     pub fn rough(&mut self, filler: &NodeFiller, trials: &[Guess], workers: &Workers) -> Result<Shooter<'a>> {
         let coarse = &self.mesh.coarse;
@@ -130,7 +126,7 @@ impl<'a> Kernels<'a> {
                     .copied()
                     .chain(self.fit.unknowns.iter().map(|unknown| 0.1 * unknown.width()))
                     .collect(),
-                sound_parameters: self.stated(),
+                sound_parameters: self.fit.stated(),
             };
             let mut shooter = Shooter::new(self.rough_legs, &specification, workers.open)?;
             let mut trials = trials.to_vec();

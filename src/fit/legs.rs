@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::mesh::Segment;
-use crate::expr::{Expr, ExprMap};
+use crate::expr::{Evaluator, Expr, ExprMap};
 use crate::measurements::Fit;
 use crate::problem::Problem;
 use crate::sampling::{Source, Varied};
@@ -103,6 +103,16 @@ impl LegProblem {
     pub fn free_variables(&self, fit: &Fit) -> Vec<usize> {
         let position = |&(k, _): &(usize, String)| self.variables.partition_point(|&other| other < k);
         fit.free_starts.iter().map(position).collect()
+    }
+
+    /// From a leg's row: the derivatives of the variables at its start, by the node and then by the unknowns.
+    pub fn start_slopes(&self) -> Evaluator {
+        let Problem { graph: g, ode, ensemble, .. } = &self.problem;
+        let starts: Vec<Expr> = self.variables.iter().map(|&k| ode.starts()[k]).collect();
+        let starts = ensemble.in_independents(g, &starts);
+        let slopes: Vec<Expr> =
+            self.node.iter().chain(&self.unknowns).flat_map(|&by| g.partials(&starts, by)).collect();
+        Evaluator::new(g, &self.columns, &slopes)
     }
 
     /// A leg's values of [`Self::columns`].

@@ -22,6 +22,7 @@ mod search;
 mod assessment;
 mod combinations;
 mod residuals;
+mod starts;
 mod uncertainty;
 mod warnings;
 mod witness;
@@ -91,8 +92,6 @@ pub fn estimate(study: &Study, fit: &Fit, workers: &Workers) -> Result<Estimate>
     }
 
     let free = legs.free_variables(fit);
-    // Starts that are drawn one by one would violate a constraint.
-    let drawn = if legs.problem.ode.system().constraints.is_empty() { &free[..] } else { &[] };
     let mut estimate = Estimate {
         verdict: assessed.verdict,
         parameters: assessed.parameters(fit),
@@ -100,7 +99,7 @@ pub fn estimate(study: &Study, fit: &Fit, workers: &Workers) -> Result<Estimate>
         rank: assessed.uncertainty.rank(),
         combinations: assessed.combinations(fit, &in_pieces),
         starts: assessed.starts(fit, &free),
-        draws: assessed.uncertainty.draws(drawn),
+        draws: assessed.draws(fit, &free),
         sensors: assessed.sensor_fits(fit),
         widening: assessed.widening(),
         pieces: assessed.polished.pieces(),

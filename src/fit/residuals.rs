@@ -16,6 +16,9 @@ const SIGNIFICANT: f64 = 50.0;
 /// Errors that would change by less than this factor are left as they are.
 const MIN_WIDENING: f64 = 1.2;
 const MAX_LAG: usize = 2000;
+/// Residuals alternate if each has at least this negative correlation with one of the next few.
+const MIN_ALTERNATION: f64 = 0.2;
+const ALTERNATING_LAGS: usize = 3;
 
 /// One sensor's residuals in all recordings.
 pub struct Residuals {
@@ -28,6 +31,10 @@ pub struct Residuals {
     pub correlation_time: f64,
     /// Their root mean square over the stated noise, if chance does not explain it, and otherwise 1.
     pub excess: f64,
+    /// The same for the worst recording over all, with that recording's position.
+    pub worst_recording: Option<(usize, f64)>,
+    /// Whether they alternate, as a motion does that is nearly too fast for its samples.
+    pub is_alternating: bool,
     spread: f64,
     sigma: Option<f64>,
     count: f64,
@@ -47,15 +54,29 @@ impl Residuals {
         let correlation = if squares > 0.0 { products(1) / squares } else { 0.0 };
         let mut correlation_time = 1.0;
         // Residuals at the level of the solver's errors are smooth, and say nothing of the noise.
-        if correlation > 3.0 / count.sqrt() && rms > 0.1 * sensor.sigma.unwrap_or(profile.least_sigma()) {
+        let are_large = rms > 0.1 * sensor.sigma.unwrap_or(profile.least_sigma());
+        let chance = 3.0 / count.sqrt();
+        if are_large && correlation > chance {
             // The sum stops at the first correlation that is not positive (Geyer, Statistical Science 7, 1992).
             let correlations = (1..=MAX_LAG).map(|lag| products(lag) / squares);
             correlation_time += 2.0 * correlations.take_while(|&correlation| correlation > 0.0).sum::<f64>();
         }
         let excess = sensor.sigma.map(|sigma| rms / sigma).filter(|&ratio| ratio > by_chance(count));
+        let opposite = (1..=ALTERNATING_LAGS).map(|lag| -products(lag) / squares).fold(0.0, f64::max);
+        let is_alternating = are_large && opposite > (1.5 * chance).max(MIN_ALTERNATION);
+        // The differences of the data take such a motion for noise.
+        let white =
+            if is_alternating { profile.noise.min(rms * (1.0 - opposite).sqrt()) } else { profile.noise };
+        let ratios = recordings.iter().enumerate().filter_map(|(k, residuals)| {
+            let own_count = residuals.len() as f64;
+            let ratio = (dot(residuals, residuals) / own_count).sqrt() / rms;
+            (are_large && ratio > by_chance(own_count).max(MIN_WIDENING)).then_some((k, ratio))
+        });
         Self {
             rms,
-            noise: profile.noise.max(sensor.sigma.unwrap_or(profile.least_sigma())),
+            noise: white.max(sensor.sigma.unwrap_or(profile.least_sigma())),
+            worst_recording: ratios.max_by(|a, b| a.1.total_cmp(&b.1)),
+            is_alternating,
             correlation,
             correlation_time,
             excess: excess.unwrap_or(1.0),
@@ -67,7 +88,9 @@ impl Residuals {
 
     /// Whether they are as small as any model could make them.
     pub fn are_noise(&self) -> bool {
-        self.rms <= 1.1 * by_chance(self.count) * self.noise && self.correlation_time < MIN_WIDENING.powi(2)
+        self.rms <= 1.1 * by_chance(self.count) * self.noise
+            && self.correlation_time < MIN_WIDENING.powi(2)
+            && self.worst_recording.is_none()
     }
 
     pub fn share_of_spread(&self) -> f64 {
@@ -93,7 +116,8 @@ impl Residuals {
 
     /// The factor by which they make the errors too small.
     pub fn widening(&self) -> f64 {
-        let widening = self.excess * self.correlation_time.sqrt();
+        let widening =
+            self.excess * self.correlation_time.sqrt() * self.worst_recording.map_or(1.0, |(_, ratio)| ratio);
         if widening < MIN_WIDENING { 1.0 } else { widening }
     }
 }

@@ -22,9 +22,16 @@ pub struct SensorProfile {
     pub noise: f64,
     /// What the data jump by, if they are a wrapped angle.
     pub wrap: Option<f64>,
+    /// The same for each recording by itself.
+    pub by_recording: Vec<SensorProfile>,
 }
 
 impl SensorProfile {
+    fn new(recordings: &[Series], sensor: usize, wrap: Option<f64>, max_spread: f64) -> Self {
+        let spread = spread(recordings, sensor).min(max_spread);
+        Self { spread, noise: white_noise(recordings, sensor), wrap, by_recording: Vec::new() }
+    }
+
     pub fn least_sigma(&self) -> f64 {
         MIN_NOISE * self.spread
     }
@@ -51,8 +58,8 @@ impl Profiles {
         for (sensor, &observation) in model.in_columns(&model.observations).iter().enumerate() {
             let changes = changes_by_turns(model, observation);
             let mut windings =
-                changes.iter().flatten().map(|change| change.abs()).filter(|&change| change > 0.0);
-            let winding = windings.next();
+                changes.iter().enumerate().filter_map(|(k, change)| Some((k, (*change)?.abs())));
+            let (angle, winding) = windings.find(|&(_, change)| change > 0.0).unzip();
             let wrap =
                 winding.filter(|&turn| fit.recordings.iter().any(|series| is_wrapped(series, sensor, turn)));
             for series in &mut unwrapped {
@@ -63,9 +70,14 @@ impl Profiles {
                     *turn = None;
                 }
             }
-            let spread =
-                spread(&unwrapped, sensor).min(winding.map_or(f64::INFINITY, |turn| SHARE_OF_TURN * turn));
-            sensors.push(SensorProfile { spread, noise: white_noise(&unwrapped, sensor), wrap });
+            // A cyclic coordinate may as well be a length.
+            let is_angle = wrap.is_some() || angle.is_some_and(|k| !model.cyclic.contains(&k));
+            let max_spread = winding.filter(|_| is_angle).map_or(f64::INFINITY, |turn| SHARE_OF_TURN * turn);
+            let profile_of = |recordings: &[Series]| SensorProfile::new(recordings, sensor, wrap, max_spread);
+            sensors.push(SensorProfile {
+                by_recording: unwrapped.chunks(1).map(profile_of).collect(),
+                ..profile_of(&unwrapped)
+            });
         }
         Self { sensors, unwrapped, turns }
     }
@@ -97,12 +109,15 @@ fn changes_by_turns(model: &FitModel, observation: Expr) -> Vec<Option<f64>> {
     changes
 }
 
-/// Whether the values keep within about one turn, and jump across it.
+/// Whether the values keep within about one turn and jump across it, but otherwise change by little.
 fn is_wrapped(series: &Series, sensor: usize, turn: f64) -> bool {
     let values: Vec<f64> = series.observations(sensor).map(|(_, value)| value).collect();
     let low = values.iter().copied().fold(f64::INFINITY, f64::min);
+    let changes = || values.windows(2).map(|pair| pair[1] - pair[0]);
+    let squares: f64 = changes().map(|change| wrapped(change, Some(turn)).powi(2)).sum();
     values.iter().all(|value| value - low < 1.1 * turn)
-        && values.windows(2).any(|pair| (pair[1] - pair[0]).abs() > 0.75 * turn)
+        && changes().any(|change| change.abs() > 0.75 * turn)
+        && squares < values.len() as f64 * (turn / 6.0).powi(2)
 }
 
 fn unwrap(values: &mut [f64], wrap: Option<f64>) {

@@ -49,7 +49,7 @@ pub struct Shot {
 }
 
 pub struct Shooter<'a> {
-    legs: &'a LegProblem,
+    pub legs: &'a LegProblem,
     problem: Problem,
     engine: Engine,
     /// The start, the end and the Jacobian, from what [`Problem::end_symbols`] lists.

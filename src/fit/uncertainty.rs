@@ -1,16 +1,13 @@
-//! How well the data determine the unknowns and the starts, from the singular values of the Jacobian at a minimum.
+//! How well the data determine the unknowns, from the singular values of the Jacobian at a minimum.
 
 use nalgebra::{DMatrix, DVector};
 
 use super::minimise::gap_weight;
 use super::objective::{Guess, Objective, Piece};
 use super::step::{Elimination, Weights, eliminate};
-use crate::measurements::Draws;
 
 /// An unknown is undetermined if its error passes the width of its bounds, or this many times its scale.
 const MAX_RELATIVE_ERROR: f64 = 20.0;
-/// The same for a start, in sizes.
-const MAX_START_ERROR: f64 = 10.0;
 /// It keeps the triangle of a node regular where `[initial]` or a constraint leaves a variable without effect.
 const RIDGE: f64 = 1e-7;
 /// Singular values below this share of the largest are rounding errors.
@@ -30,7 +27,8 @@ pub struct Uncertainty {
     /// As many undetermined unknowns as the null space has dimensions, which fix all the others if they are held.
     pub held: Vec<usize>,
     elimination: Elimination,
-    sizes: Vec<f64>,
+    /// Of the variables.
+    pub sizes: Vec<f64>,
     /// The Jacobian that is left for the unknowns, in units of `ranges`.
     jacobian: DMatrix<f64>,
 }
@@ -109,7 +107,7 @@ impl Uncertainty {
     }
 
     /// The factor of the unknowns' covariance when the [held](Self::held) ones are fixed.
-    fn factor_with_held(&self) -> DMatrix<f64> {
+    pub fn factor_with_held(&self) -> DMatrix<f64> {
         let m = self.errors.len();
         let free: Vec<usize> = (0..m).filter(|j| !self.held.contains(j)).collect();
         let mut factor = DMatrix::zeros(m, free.len());
@@ -123,8 +121,8 @@ impl Uncertainty {
         factor
     }
 
-    /// How the best start of a recording's first segment changes with each column of changes in the unknowns.
-    fn start_response(&self, segment: usize, changes: &DMatrix<f64>) -> DMatrix<f64> {
+    /// How the best node of a recording's first segment changes with each column of changes in the unknowns.
+    pub fn node_response(&self, segment: usize, changes: &DMatrix<f64>) -> DMatrix<f64> {
         let n = self.sizes.len();
         let mut response = DMatrix::zeros(n, changes.ncols());
         for (column, change) in changes.column_iter().enumerate() {
@@ -137,8 +135,8 @@ impl Uncertainty {
         response
     }
 
-    /// The factor of a start's covariance when the unknowns are known.
-    fn own_factor(&self, segment: usize) -> DMatrix<f64> {
+    /// The factor of that node's covariance when the unknowns are known.
+    pub fn node_factor(&self, segment: usize) -> DMatrix<f64> {
         let n = self.sizes.len();
         let triangle = DMatrix::from_fn(n, n, |i, j| self.elimination.nodes[segment][(i, j)] / self.sizes[j]);
         triangle.solve_upper_triangular(&DMatrix::identity(n, n)).unwrap_or(DMatrix::from_element(
@@ -148,45 +146,10 @@ impl Uncertainty {
         ))
     }
 
-    /// The errors of the variables at the start of a recording's first segment.
-    pub fn start_errors(&self, segment: usize) -> Vec<Option<f64>> {
-        let own = self.own_factor(segment);
-        let response = self.start_response(segment, &self.factor);
-        let slides = self.start_response(segment, &(DMatrix::from_diagonal(&self.ranges) * &self.null_space));
-        let error = |(i, &size): (usize, &f64)| {
-            let error = own.row(i).norm().hypot(response.row(i).norm());
-            let slide = slides.row(i).norm();
-            (error <= MAX_START_ERROR * size && slide <= error.max(1e-3 * size)).then(|| error.hypot(slide))
-        };
-        self.sizes.iter().enumerate().map(error).collect()
-    }
-
-    /// The distribution of the unknowns and of some variables at the first segment's start.
-    pub fn draws(&self, variables: &[usize]) -> Draws {
-        let m = self.errors.len();
-        let of_unknowns = self.factor_with_held();
-        let response = self.start_response(0, &of_unknowns);
-        let own = self.own_factor(0);
-        let mut positions = Vec::new();
-        let mut rows: Vec<DVector<f64>> = Vec::new();
-        for j in (0..m).filter(|j| !self.held.contains(j)) {
-            positions.push(j);
-            rows.push(of_unknowns.row(j).transpose().resize_vertically(response.ncols() + own.ncols(), 0.0));
-        }
-        for (position, &i) in (m..).zip(variables) {
-            let row = DVector::from_vec(response.row(i).iter().chain(&own.row(i)).copied().collect());
-            if row.norm() <= MAX_START_ERROR * self.sizes[i] {
-                positions.push(position);
-                rows.push(row);
-            }
-        }
-        let correlations_of =
-            |one: &DVector<f64>| rows.iter().map(|other| one.normalize().dot(&other.normalize())).collect();
-        Draws {
-            positions,
-            errors: rows.iter().map(DVector::norm).collect(),
-            correlations: rows.iter().map(correlations_of).collect(),
-        }
+    /// How each unknown must follow each held one, for the fit to stay as good. Both are in units of their ranges.
+    pub fn following(&self) -> Option<DMatrix<f64>> {
+        let of_held = self.null_space.select_rows(&self.held);
+        Some(&self.null_space * of_held.is_square().then(|| of_held.try_inverse())??)
     }
 }
 

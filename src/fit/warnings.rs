@@ -79,19 +79,23 @@ fn of_failure(fit: &Fit, assessed: &Assessed, estimate: &Estimate) -> String {
              model or of an observation"
         );
     }
-    let sensors = fit.sensors.iter().zip(&assessed.sensors);
-    let (sensor, residuals) = sensors
-        .max_by(|(_, a), (_, b)| {
-            (a.are_unexplained(), a.share_of_spread())
-                .partial_cmp(&(b.are_unexplained(), b.share_of_spread()))
-                .unwrap_or(std::cmp::Ordering::Equal)
-        })
-        .expect("a fit has a sensor");
+    let badness = |k: &usize| {
+        assessed.sensors[*k].share_of_spread()
+            + if assessed.sensors[*k].are_unexplained() { 1e3 } else { 0.0 }
+    };
+    let worst =
+        (0..fit.sensors.len()).max_by(|a, b| badness(a).total_cmp(&badness(b))).expect("a fit has a sensor");
+    let (sensor, residuals, place) = match &assessed.unexplained_recording {
+        Some((recording, sensor, residuals)) => {
+            (*sensor, residuals, format!(" in recording {}", recording + 1))
+        }
+        None => (worst, &assessed.sensors[worst], String::new()),
+    };
     format!(
-        "the model leaves the data unexplained, so the fit has no result. At best, with {closest}, it misses `{}` by {}, which is \
+        "the model leaves the data unexplained, so the fit has no result. At best, with {closest}, it misses `{}`{place} by {}, which is \
          {:.0}% of that column's spread; its noise is about {}. Check the model, the units, [initial] and {bounds}; raise \
          `fit.guesses`; or, if the noise is that large, state it in `fit.sigma`",
-        sensor.name,
+        fit.sensors[sensor].name,
         brief(residuals.rms),
         100.0 * residuals.share_of_spread(),
         brief(residuals.noise)
@@ -114,7 +118,15 @@ fn of_undetermined(estimate: &Estimate) -> Option<String> {
         warning += " (the sums hold only near these values)";
     }
     let known = estimate.parameters.len() - estimate.rank;
-    Some(format!("{warning}. The values shown are one choice of many: fix {known} of them, or observe more"))
+    warning += &format!(". The values shown are one choice of many: fix {known} of them, or observe more");
+    let held: Vec<String> = estimate.held().map(|quantity| format!("`{}`", quantity.name)).collect();
+    if !held.is_empty() {
+        warning += &format!(
+            ". The fitted study holds {}, so it predicts only what is the same for every choice",
+            listed(&held)
+        );
+    }
+    Some(warning)
 }
 
 fn of_residuals(fit: &Fit, assessed: &Assessed) -> Vec<String> {
@@ -130,6 +142,17 @@ fn of_residuals(fit: &Fit, assessed: &Assessed) -> Vec<String> {
         }
         if residuals.widening() > 1.0 && residuals.excess > 1.0 {
             causes.push(format!("the residuals of `{name}` are {:.1} times its `sigma`", residuals.excess));
+        }
+        if let Some((recording, ratio)) = residuals.worst_recording {
+            causes.push(format!(
+                "the residuals of `{name}` in recording {} are {ratio:.1} times as large as in all",
+                recording + 1
+            ));
+        }
+        if residuals.is_alternating {
+            warnings.push(format!(
+                "the residuals of `{name}` alternate, so the model may lack a motion that is nearly too fast for the samples"
+            ));
         }
         let freedom = fit.observations_of(k).min(fit.observations() - fit.estimated());
         if sensor.sigma.is_none() && freedom < FEW {

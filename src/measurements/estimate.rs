@@ -51,6 +51,8 @@ pub struct Draws {
     pub positions: Vec<usize>,
     pub errors: Vec<f64>,
     pub correlations: Vec<Vec<f64>>,
+    /// The unknowns of which the data say nothing, each with the range that it is drawn from evenly.
+    pub uniform: Vec<(usize, [f64; 2])>,
 }
 
 /// The model at more times than a recording has, for a picture.
@@ -95,6 +97,13 @@ pub struct Estimate {
 impl Estimate {
     pub fn is_fitted(&self) -> bool {
         self.verdict == Verdict::Fitted
+    }
+
+    /// The unknowns that the fitted study gives one value.
+    pub fn held(&self) -> impl Iterator<Item = &Quantity> {
+        let is_drawn =
+            |k: usize| self.draws.positions.contains(&k) || self.draws.uniform.iter().any(|&(j, _)| j == k);
+        self.parameters.iter().enumerate().filter(move |&(k, _)| !is_drawn(k)).map(|(_, quantity)| quantity)
     }
 
     pub fn observations(&self) -> usize {

@@ -39,6 +39,8 @@ pub struct Series {
     pub times: Vec<f64>,
     /// For each sensor. NaN is a missing observation.
     pub values: Vec<Vec<f64>>,
+    /// The times that all its own signals cover.
+    pub driven: [f64; 2],
 }
 
 impl Series {
@@ -54,6 +56,11 @@ impl Series {
 }
 
 impl Fit {
+    /// The study's own values of the unknowns.
+    pub fn stated(&self) -> Vec<f64> {
+        self.unknowns.iter().map(|unknown| unknown.stated).collect()
+    }
+
     /// How many observations a sensor has in all recordings.
     pub fn observations_of(&self, sensor: usize) -> usize {
         self.recordings.iter().map(|series| series.observations(sensor).count()).sum()

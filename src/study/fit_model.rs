@@ -28,8 +28,10 @@ pub struct FitModel {
     /// Whether the state at any time is all that the motion needs to go on from there. Clocks, counts, modes and contacts
     /// remember more.
     pub is_restartable: bool,
-    /// For each own component, the shift that the motion does not notice, if it is an angle.
+    /// For each own component, the shift that the motion does not notice, if it may be an angle.
     pub turns: Vec<Option<f64>>,
+    /// The components that the motion does not read at all.
+    pub cyclic: Vec<usize>,
     /// All that the motion and the observations follow from, but for the starts.
     sources: Vec<Expr>,
     reads_time: bool,
@@ -41,6 +43,23 @@ impl Study {
         self.read_motion(root, Vec::new(), precision, |observers| FitModel::new(observers, fit))
     }
 
+    /// The solver knows only the span that a signal has in all recordings together.
+    fn check_driven_spans(&self, fit: &Fit) -> Result<()> {
+        let problem = &self.problem;
+        let ends = problem
+            .evaluate(problem.solver.until, &problem.inputs((0..problem.ensemble.trajectories()).collect()));
+        for ((series, until), number) in fit.recordings.iter().zip(ends).zip(1..) {
+            let [first, last] = series.driven;
+            if !(first..=last).contains(&until) {
+                let item = self.tabled_root.require("solver", "[solver]")?.require("until", "until = 10")?;
+                return Err(item.error(format!(
+                    "the signals of recording {number} do not reach t = {until}: remove this, and predict with the fitted study"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses a fit that cannot be made, before any work is done.
     pub(super) fn check_fit(&self, fit: &Fit) -> Result<()> {
         let table = self.tabled_root.require("fit", "[fit]")?;
@@ -49,6 +68,7 @@ impl Study {
                 table.key_error("a fit's signal has one sequence: make it a column of each recording")
             );
         }
+        self.check_driven_spans(fit)?;
         let model = self.fit_model(fit, Precision::F64)?;
         model.check_unknowns(table)?;
         model.check_constrained_starts(fit, table)?;
@@ -100,7 +120,9 @@ impl FitModel {
             Topology::Ignorable => Some(std::f64::consts::TAU),
             Topology::Line | Topology::Discrete => None,
         };
-        let turns = symmetries.topologies().into_iter().map(turn).collect();
+        let topologies = symmetries.topologies();
+        let cyclic = (0..topologies.len()).filter(|&k| topologies[k] == Topology::Ignorable).collect();
+        let turns = topologies.into_iter().map(turn).collect();
         let mut sources = [symmetries.roots(), problem.ode.sources(), observations.clone()].concat();
         for event in &problem.events {
             if let Trigger::Every(period) = event.trigger {
@@ -119,7 +141,17 @@ impl FitModel {
             && problem.ode.system().state.user_modes.is_empty()
             && !problem.ode.laws().has_contacts()
             && !g.depends_on(&sources, &free_starts);
-        Ok(Self { problem, observations, unknowns, free_starts, is_restartable, turns, sources, reads_time })
+        Ok(Self {
+            problem,
+            observations,
+            unknowns,
+            free_starts,
+            is_restartable,
+            turns,
+            cyclic,
+            sources,
+            reads_time,
+        })
     }
 
     /// `roots` with no inputs in them but the columns of the table.

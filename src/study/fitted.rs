@@ -98,7 +98,7 @@ impl Study {
                 estimate.widening
             );
         }
-        if estimate.rank < estimate.parameters.len() {
+        if estimate.held().next().is_some() {
             text += "# The data do not determine all the unknowns. Those with one value are held at one of many that fit.\n";
         }
         Ok(format!("{text}\n{}", to_toml(&root.to_literal())))
@@ -110,6 +110,9 @@ impl Study {
         remove(&mut root, |section| section.name == "fit");
         self.name_first_recording(&mut root)?;
         draw_quantities(&mut root, fit, estimate)?;
+        if !self.problem.ode.system().constraints.is_empty() {
+            set(&mut root, "system", "project_starts", &Literal::Bool(true))?;
+        }
         let first = &fit.recordings[0];
         let described =
             [(recordings::NUMBER, 1.0), (recordings::START, first.start), (recordings::END, first.end())];
@@ -132,8 +135,9 @@ impl Study {
     fn name_first_recording(&self, root: &mut Item) -> Result<()> {
         let fit = self.tabled_root.require("fit", "[fit]")?;
         let first = &fit.list("data")[0];
+        let mut files = Files { contents: self.recipe.files.clone(), ..Files::default() };
         for signal in self.tabled_root.section("signals")? {
-            if !recordings::holds_signal(fit, signal) {
+            if !recordings::holds_signal(fit, signal, &mut files)? {
                 continue;
             }
             let mut stated = signal.to_literal();
@@ -209,6 +213,9 @@ fn draw_quantities(root: &mut Item, fit: &Fit, estimate: &Estimate) -> Result<()
             }
             stated = Literal::Table(entries);
         }
+        if let Some((_, range)) = draws.uniform.iter().find(|&&(position, _)| position == k) {
+            stated = table([("uniform", numbers(*range))]);
+        }
         let is_start = k >= fit.unknowns.len();
         set(root, if is_start { "initial" } else { "parameters" }, &quantity.name, &stated)?;
         names.push(Literal::Text(if is_start {
@@ -217,7 +224,7 @@ fn draw_quantities(root: &mut Item, fit: &Fit, estimate: &Estimate) -> Result<()
             quantity.name.clone()
         }));
     }
-    if draws.positions.is_empty() {
+    if draws.positions.is_empty() && draws.uniform.is_empty() {
         return Ok(());
     }
     set(root, "ensemble", "samples", &Literal::Number(defaults::FITTED_SAMPLES))?;

@@ -14,12 +14,15 @@ use crate::measurements::{Fit, Sensor, Series, Unknown};
 use crate::study::scope::{Scope, Symbols};
 
 const KEYS: [&str; 5] = ["data", "observe", "unknown", "sigma", "guesses"];
+const DECLARED: [&str; 3] = [recordings::NUMBER, recordings::START, recordings::END];
 /// The searches that want an ensemble of their own.
 const OTHER_SEARCHES: [&str; 4] = ["rare", "orbits", "attractors", "equilibria"];
 const THEN: &str = "fit first, and add this to the fitted study";
 /// Each unknown and each component has a tangent vector in the kernel.
 const MAX_UNKNOWNS: usize = 64;
 const MAX_SENSORS: usize = 64;
+/// Beside other columns, one with fewer observations could be matched exactly, and would then seem to have no noise.
+const MIN_FOR_NOISE: usize = 8;
 const MAX_GUESSES: u64 = 1_000_000;
 
 /// Declares the parameters that describe a recording, and refuses what cannot go with a fit.
@@ -38,7 +41,7 @@ pub fn declare(root: &mut Item) -> Result<()> {
     if map::is_stated(root) {
         return Err(table.key_error("an iterated map cannot be fitted, only a motion in continuous time"));
     }
-    for name in [recordings::NUMBER, recordings::START, recordings::END] {
+    for name in DECLARED {
         if let Some(item) = root.section("parameters")?.iter().find(|item| item.name == name) {
             return Err(item.key_error("[fit] declares this name itself: rename the parameter"));
         }
@@ -49,7 +52,7 @@ pub fn declare(root: &mut Item) -> Result<()> {
 
 /// Whether a parameter is one that [`declare`] adds.
 pub fn declares(root: &Item, name: &str) -> bool {
-    root.get("fit").is_some() && [recordings::NUMBER, recordings::START, recordings::END].contains(&name)
+    root.get("fit").is_some() && DECLARED.contains(&name)
 }
 
 /// `root` must have `[fit]`. The table's first columns are the unknowns, and its next the free starts.
@@ -70,7 +73,7 @@ pub fn read(mut root: Item, symbols: &Symbols, files: &mut Files) -> Result<(Tab
     check_counts(&fit, &table, observed)?;
 
     if let Some(item) = root.get("solver").and_then(|solver| solver.get("start")) {
-        let start = number(scope, item)?;
+        let start = number(scope, &table, item)?;
         if let Some(series) = fit.recordings.iter().find(|series| series.start != start) {
             return Err(item.error(format!(
                 "a fit starts at a recording's first row, here t = {}: remove this, or shift the times with `fit.origin`",
@@ -129,9 +132,18 @@ fn entries<'i>(table: &'i Item, key: &str, example: &str, max: usize) -> Result<
     Ok(entries)
 }
 
-/// A number, which may use the fixed parameters.
-fn number(scope: Scope, item: &Item) -> Result<f64> {
-    scope.known_value(scope.constant(item)?).ok_or_else(|| item.error("this cannot use a varied input"))
+/// A number, which may use the parameters that are neither unknown nor a recording's own. `table` is `[fit]`.
+fn number(scope: Scope, table: &Item, item: &Item) -> Result<f64> {
+    let e = scope.constant(item)?;
+    let unknowns = table.section("unknown")?;
+    for name in scope.graph.symbols_in(&[e]).into_iter().filter_map(|symbol| scope.graph.name(symbol)) {
+        if DECLARED.contains(&name.as_str()) || unknowns.iter().any(|unknown| unknown.name == name) {
+            return Err(
+                item.error(format!("this is one number for the whole fit, so it cannot use `{name}`"))
+            );
+        }
+    }
+    scope.known_value(e).ok_or_else(|| item.error("this cannot use a varied input"))
 }
 
 fn unknowns(scope: Scope, root: &Item, table: &Item, constants: &Constants) -> Result<Vec<Unknown>> {
@@ -149,7 +161,8 @@ fn unknowns(scope: Scope, root: &Item, table: &Item, constants: &Constants) -> R
             let hint = Hint::nearest(name, &declared).or(format!("add `{name} = 1` to [parameters]"));
             return Err(item.key_error(format!("`{name}` is not a parameter{hint}")));
         }
-        let bounds = if item.is_array() { item.numbers(|bound| number(scope, bound))? } else { Vec::new() };
+        let bounds =
+            if item.is_array() { item.numbers(|bound| number(scope, table, bound))? } else { Vec::new() };
         let (low, high) = match bounds[..] {
             [low, high] if low < high && (high - low).is_finite() => (low, high),
             _ => return Err(item.error("expected its bounds, the lower first, as in [0.1, 2]")),
@@ -176,7 +189,7 @@ fn sensors(scope: Scope, table: &Item, observed: &[Item]) -> Result<Vec<Sensor>>
             let hint = Hint::nearest(&item.name, names.clone()).or_list("it has", names);
             return Err(item.key_error(format!("`observe` has no `{}`{hint}", item.name)));
         };
-        let sigma = number(scope, item)?;
+        let sigma = number(scope, table, item)?;
         if sigma <= 0.0 {
             return Err(item.expected("a standard deviation above zero"));
         }
@@ -203,6 +216,18 @@ fn free_starts(scope: Scope, root: &Item) -> Result<Vec<(usize, String)>> {
 fn check_counts(fit: &Fit, table: &Item, observed: &[Item]) -> Result<()> {
     if let Some(sensor) = (0..fit.sensors.len()).find(|&sensor| fit.observations_of(sensor) == 0) {
         return Err(observed[sensor].key_error("all the cells of this column are empty"));
+    }
+    for (k, sensor) in fit.sensors.iter().enumerate().filter(|_| fit.sensors.len() > 1) {
+        let is_constant = |series: &Series| {
+            series.observations(k).zip(series.observations(k).skip(1)).all(|(a, b)| a.1 == b.1)
+        };
+        if sensor.sigma.is_none()
+            && (fit.observations_of(k) < MIN_FOR_NOISE || fit.recordings.iter().all(is_constant))
+        {
+            return Err(observed[k].key_error(format!(
+                "a column that is constant, or has fewer than {MIN_FOR_NOISE} observations, does not show its noise: state it in `fit.sigma`"
+            )));
+        }
     }
     let estimates_noise = fit.sensors.iter().any(|sensor| sensor.sigma.is_none());
     if fit.observations() < fit.estimated() + usize::from(estimates_noise) {

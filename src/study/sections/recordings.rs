@@ -1,8 +1,12 @@
 //! `fit.data`: the recordings, and the signals that are columns of them.
 
+use std::collections::HashSet;
+
+use bytes::Bytes;
+
 use super::signals;
 use super::timed_file::{self, Purpose, Selection, TimedColumns};
-use crate::document::{Files, Item, Literal, NamedColumns, Override, Value, file_label};
+use crate::document::{Files, Item, Literal, MAX_TEXT_BYTES, NamedColumns, Override, Value, file_label};
 use crate::error::{Error, Result};
 use crate::formats::csv;
 use crate::measurements::Series;
@@ -16,6 +20,7 @@ pub const END: &str = "recording_end";
 const MAX_RECORDINGS: usize = 1000;
 /// In all recordings together.
 const MAX_CELLS: usize = 10_000_000;
+const MAX_VALUE: f64 = 1e100;
 
 /// The changes that make a program's columns the recordings. Each is kept as a CSV file of the study, so that it is read
 /// and stored as any other.
@@ -52,14 +57,21 @@ pub fn is_given(name: &str) -> bool {
     name.starts_with("<recording ")
 }
 
-/// Whether a signal is a column of each recording: it has no source, or names a recording as its file.
-pub fn holds_signal(fit: &Item, signal: &Item) -> bool {
-    let Some(file) = signal.get("file") else { return signal.get("times").is_none() };
-    let is_same = |recording: &Item| match (recording.path(), file.path()) {
-        (Ok(one), Ok(other)) => one.components().eq(other.components()),
-        _ => false,
-    };
-    fit.list("data").iter().any(is_same)
+/// Whether a signal is a column of each recording: it has no source, or its file is a recording. Files are known by their
+/// contents, since one has many names, and none that a run folder could resolve.
+pub fn holds_signal(fit: &Item, signal: &Item, files: &mut Files) -> Result<bool> {
+    let Some(file) = signal.get("file") else { return Ok(signal.get("times").is_none()) };
+    let own = contents(file, files)?;
+    for recording in fit.list("data") {
+        if contents(recording, files)? == own {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn contents(file: &Item, files: &mut Files) -> Result<Bytes> {
+    Ok(files.named(file, MAX_TEXT_BYTES)?.1)
 }
 
 /// `observed` are the entries of `fit.observe`.
@@ -75,22 +87,30 @@ pub fn read(
         return Err(data.expected(&format!("a file, or from 1 to {MAX_RECORDINGS} of them")));
     }
     let columns: Vec<Item> = observed.iter().map(column_named_by).collect();
+    let mut own_signals = Vec::new();
+    for signal in root.section("signals")? {
+        if holds_signal(fit, signal, files)? {
+            own_signals.push(signal);
+        }
+    }
     let mut all = Vec::new();
+    let mut seen = HashSet::new();
     let mut cells = 0;
-    for (k, file) in data.one_or_many().iter().enumerate() {
-        if data.one_or_many()[..k].iter().any(|earlier| earlier.is_text(file.text().unwrap_or_default())) {
-            return Err(file.error("this is listed twice, which would count its noise as evidence"));
+    for file in data.one_or_many() {
+        if !seen.insert(contents(file, files)?) {
+            return Err(file.error("this recording is listed twice, which would count its noise as evidence"));
         }
         let selection = Selection { file, clock: fit, columns: &columns, purpose: Purpose::Observations };
-        let series = observed_rows(timed_file::read(scope, &selection, files)?, file)?;
+        let mut series = observed_rows(timed_file::read(scope, &selection, files)?, file)?;
         cells += series.times.len() * columns.len();
         if cells > MAX_CELLS {
             return Err(
                 file.error(format!("the recordings have more than {MAX_CELLS} cells: average or thin them"))
             );
         }
-        for signal in root.section("signals")?.iter().filter(|signal| holds_signal(fit, signal)) {
-            check_signal(scope, fit, signal, file, &series, files)?;
+        for signal in &own_signals {
+            let [first, last] = span_of_signal(scope, fit, signal, file, &series, files)?;
+            series.driven = [series.driven[0].max(first), series.driven[1].min(last)];
         }
         all.push(series);
     }
@@ -112,24 +132,30 @@ fn observed_rows(file: TimedColumns, name: &Item) -> Result<Series> {
     if rows.last().is_none_or(|&last| epoch + times[last] <= epoch + times[0]) {
         return Err(name.error("this recording has no observation after the time of its first row"));
     }
+    if let Some(value) = columns.iter().flatten().find(|value| value.abs() > MAX_VALUE) {
+        return Err(name.error(format!(
+            "this recording holds {value:e}, whose square would overflow: leave such a cell empty"
+        )));
+    }
     Ok(Series {
+        driven: [f64::NEG_INFINITY, f64::INFINITY],
         start: epoch + times[0],
         times: rows.iter().map(|&row| epoch + times[row]).collect(),
         values: columns.iter().map(|column| rows.iter().map(|&row| column[row]).collect()).collect(),
     })
 }
 
-/// A signal must cover the recording that it is a column of.
-fn check_signal(
+/// The times that a signal covers in a recording, with room for rounding. They must include all the rows.
+fn span_of_signal(
     scope: Scope,
     fit: &Item,
     signal: &Item,
     file: &Item,
     series: &Series,
     files: &mut Files,
-) -> Result<()> {
+) -> Result<[f64; 2]> {
     let samples = signals::in_recording(scope, fit, signal, file, files)?;
-    let [first, .., last] = samples.times[..] else { return Ok(()) };
+    let [first, .., last] = samples.times[..] else { return Ok(series.driven) };
     let [first, last] = [first, last].map(|time| samples.epoch + time);
     let slack = 1e-9 * (last - first);
     if series.start < first - slack || last + slack < series.end() {
@@ -140,5 +166,5 @@ fn check_signal(
             series.end()
         )));
     }
-    Ok(())
+    Ok([first - slack, last + slack])
 }

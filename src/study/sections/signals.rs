@@ -68,7 +68,9 @@ pub fn read(scope: Scope, root: &Item, files: &mut Files) -> Result<ReadSignals>
     for table in root.section("signals")? {
         table.allow(&KEYS)?;
         let interpolation = table.choice_or("interpolation", &INTERPOLATIONS, defaults::INTERPOLATION)?;
-        if let Some(fit) = root.get("fit").filter(|fit| recordings::holds_signal(fit, table)) {
+        if let Some(fit) = root.get("fit")
+            && recordings::holds_signal(fit, table, files)?
+        {
             let (signal, recording) = from_recordings(scope, fit, table, interpolation, files)?;
             signals.insert(table.name.clone(), signal);
             recordings.push(recording);

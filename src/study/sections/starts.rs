@@ -13,6 +13,9 @@ use crate::study::scope::Scope;
 
 const ROOTS: [(&str, f64); 2] = [("larger", 1.0), ("smaller", -1.0)];
 
+/// With `project_starts`, a start may be this many times further from a constraint: 5% of what that involves.
+const LENIENCE: f64 = 5e4;
+
 pub struct Starts {
     /// Each state component's starting value: an input, or a number.
     pub values: Vec<Expr>,
@@ -56,11 +59,13 @@ pub fn velocity_from_energy(
 }
 
 /// The starts moved onto the constraints, and the requirements that they were nearly on them already.
+/// `is_lenient` is the flag `project_starts`.
 pub fn projected(
     scope: Scope,
     values: &InputValues,
     system: &System,
     stated_constraints: usize,
+    is_lenient: bool,
 ) -> (Starts, Vec<Requirement>) {
     let g = scope.graph;
     let mut starts = Starts { values: scope.symbols.starts.clone(), ensemble: scope.ensemble.clone() };
@@ -82,7 +87,12 @@ pub fn projected(
             "start violates"
         };
         let complaint = format!("the {what} {constraint}, with a residual of");
-        requirements.push(Requirement { margin: violation.margin, complaint, quantity: violation.residual });
+        let mut margin = violation.margin;
+        if is_lenient {
+            let distance = g.abs(violation.residual);
+            margin = g.sub(g.scale(LENIENCE, g.add(margin, distance)), distance);
+        }
+        requirements.push(Requirement { margin, complaint, quantity: violation.residual });
     }
     for (k, value) in projected.into_iter().enumerate() {
         let name = format!("{}_projected", scope.state_names().components[k]);

@@ -43,8 +43,9 @@ impl<'i> Dynamics<'i> {
             None => inputs.ensemble.clone(),
         };
         let scope = scope.with_ensemble(&ensemble);
+        let is_lenient = system::table(root)?.flag("project_starts", false)?;
         let (mut starts, on_constraints) =
-            starts::projected(scope, &inputs.values, &system, stated_constraints);
+            starts::projected(scope, &inputs.values, &system, stated_constraints, is_lenient);
         requirements.extend(on_constraints);
         let mut solver = solver::read(scope, solver::table(root)?, *precision, noise::cause(root).is_some())?;
         let forcing = noise::add(scope, root, &mut system, &mut starts.ensemble, &mut solver)?;

@@ -44,6 +44,7 @@ const KEYS: &[&str] = &[
     "particles",
     "bodies",
     "constraints",
+    "project_starts",
     "forces",
     "dissipation",
     "temperature",
