@@ -4,6 +4,7 @@ use nalgebra::DMatrix;
 
 use super::combinations;
 use super::legs::Leg;
+use super::lines::Line;
 use super::minimise::gap_weight;
 use super::objective::Guess;
 use super::polish::{Polished, Polisher};
@@ -38,6 +39,7 @@ pub struct Assessed {
     pub verdict: Verdict,
     /// A recording that is unexplained by itself, with one of its sensors and that sensor's residuals there.
     pub unexplained_recording: Option<(usize, usize, Residuals)>,
+    pub line: Option<Line>,
     starts: Vec<Start>,
 }
 
@@ -93,7 +95,17 @@ impl Assessed {
             let slopes = DMatrix::from_iterator(n, n + leg.parameters.len(), slopes.outputs());
             starts.push(Start { segment, values: pieces[segment].shot.start.clone(), slopes });
         }
-        Ok(Some(Self { polished, residuals, sensors, uncertainty, verdict, unexplained_recording, starts }))
+        let line = Line::strongest(fit, polisher.setting.profiles, &residuals);
+        Ok(Some(Self {
+            polished,
+            residuals,
+            sensors,
+            uncertainty,
+            verdict,
+            unexplained_recording,
+            line,
+            starts,
+        }))
     }
 
     /// Whether no other minimum could fit better.

@@ -58,6 +58,17 @@ pub fn draw(unknowns: &[Unknown], count: usize, sizes: &[f64], random: &mut fast
     (0..count).map(guess).collect()
 }
 
+/// A guess with no nodes yet, which starts as `known` does and takes each unknown from either.
+pub fn crossed(known: &Guess, other: &Guess, random: &mut fastrand::Rng) -> Guess {
+    let pairs = known.parameters.iter().zip(&other.parameters);
+    Guess {
+        parameters: pairs.map(|(&own, &other)| if random.bool() { own } else { other }).collect(),
+        nodes: Vec::new(),
+        base: known.nodes[..known.base.len()].to_vec(),
+        cost: Cost::default(),
+    }
+}
+
 /// The size of each variable as the data show it, with the study's own values of the unknowns. A variable that no sensor
 /// sees gets the size of others of its kind.
 pub fn typical_sizes(

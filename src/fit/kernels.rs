@@ -31,6 +31,7 @@ const MANY: f64 = 0.5;
 const CURVE_POINTS: usize = 1000;
 const CURVES: usize = 12;
 
+#[derive(Clone)]
 pub struct Kernels<'a> {
     pub fit: &'a Fit,
     pub mesh: &'a Mesh,

@@ -6,7 +6,7 @@
 
 use super::guesses::NodeFiller;
 use super::mesh::{self, Segment};
-use super::minimise::{Effort, minimise};
+use super::minimise::{Effort, Held, minimise};
 use super::objective::{Guess, Objective};
 use super::shooting::Shooter;
 use crate::backend::Progress;
@@ -27,7 +27,7 @@ const EFFORT: Effort = Effort {
     relative_gain: 1e-2,
     absolute_gain: 1e-2,
     approach: 1.0,
-    holds_unknowns: true,
+    held: Held::All,
 };
 
 pub struct Mender<'m, 'a> {

@@ -104,12 +104,13 @@ impl GridBuilder {
 }
 
 impl Mesh {
-    pub fn new(profiles: &Profiles) -> Self {
+    /// Its segments resolve what the columns show, and any oscillation of this period.
+    pub fn new(profiles: &Profiles, period: f64) -> Self {
         let mut all_nodes = Vec::new();
         let mut fine = GridBuilder::default();
         let mut coarse = GridBuilder::default();
         for (recording, series) in profiles.unwrapped.iter().enumerate() {
-            let nodes = windows::nodes(series, &profiles.sensors);
+            let nodes = windows::nodes(series, &profiles.sensors, period);
             let first_row = |node: &Node| series.times.partition_point(|&time| time < node.time);
             for (k, node) in nodes.iter().enumerate() {
                 let next = nodes.get(k + 1);

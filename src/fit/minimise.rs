@@ -30,7 +30,15 @@ pub struct Effort {
     pub absolute_gain: f64,
     /// The share of the way to a bound of zero that a step may go. At zero, an unknown often cuts others off from the data.
     pub approach: f64,
-    pub holds_unknowns: bool,
+    pub held: Held,
+}
+
+/// The unknowns that do not move.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Held {
+    None,
+    One(usize),
+    All,
 }
 
 /// A guess on its way.
@@ -70,9 +78,11 @@ impl Iteration<'_> {
         let Walker { guess, pieces, sizes, .. } = walker;
         let node_damping = walker.damping.sqrt() * self.level;
         let weights = Weights { sizes, gap: self.gap_weight, node_damping };
-        let damping =
-            if self.effort.holds_unknowns { HELD } else { node_damping * (pieces.len() as f64).sqrt() };
-        let damping = vec![damping; guess.parameters.len()];
+        let of_unknown = |k: usize| {
+            let is_held = [Held::All, Held::One(k)].contains(&self.effort.held);
+            if is_held { HELD } else { node_damping * (pieces.len() as f64).sqrt() }
+        };
+        let damping: Vec<f64> = (0..guess.parameters.len()).map(of_unknown).collect();
         eliminate(self.objective, guess, pieces, weights).step(
             self.objective,
             guess,

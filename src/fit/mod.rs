@@ -21,6 +21,8 @@ mod search;
 
 mod assessment;
 mod combinations;
+mod lines;
+mod outliers;
 mod residuals;
 mod starts;
 mod uncertainty;
@@ -40,10 +42,7 @@ use crate::measurements::{Estimate, Fit, Verdict};
 use crate::precision::Precision;
 use crate::study::Study;
 use assessment::Assessed;
-use attempts::Minimum;
-use guesses::NodeFiller;
-use inversion::Inversion;
-use kernels::Kernels;
+use attempts::{Job, Minimum, Tally};
 use legs::LegProblem;
 use mesh::Mesh;
 use objective::Setting;
@@ -64,13 +63,19 @@ pub fn estimate(study: &Study, fit: &Fit, workers: &Workers) -> Result<Estimate>
         precision => Some(LegProblem::new(&study.fit_model(fit, precision)?, fit)),
     };
     let profiles = Profiles::new(fit, &model);
-    let mesh = Mesh::new(&profiles);
+    let mesh = Mesh::new(&profiles, f64::INFINITY);
     let turns: Vec<Option<f64>> = legs.variables.iter().map(|&k| profiles.turns[k]).collect();
     let setting = Setting { unknowns: &fit.unknowns, profiles: &profiles.sensors, turns: &turns };
-    let filler = NodeFiller { mesh: &mesh, inversion: Inversion::new(&legs, &profiles.sensors) };
-    let mut kernels = Kernels::new(fit, &legs, narrow.as_ref().unwrap_or(&legs), &filler);
-    let Minimum { in_pieces, mut polisher, guesses, failed_guesses } =
-        attempts::best_minimum(&mut kernels, setting, filler, study.problem.ensemble.seed, workers)?;
+    let rough_legs = narrow.as_ref().unwrap_or(&legs);
+    let job = Job { fit, legs: &legs, rough_legs, setting, seed: study.problem.ensemble.seed, workers };
+    let mut tally = Tally::default();
+    let mut minimum = job.best_minimum(&mesh, &mut tally)?;
+    let finer;
+    if let Some(line) = job.line_to_follow(&minimum.in_pieces) {
+        finer = Mesh::new(&profiles, line.period);
+        minimum = job.at_line(&finer, line, minimum, &mut tally)?;
+    }
+    let Minimum { in_pieces, mut polisher, kernels } = minimum;
 
     let progress = workers.progress;
     let finishing = |_| progress(SEARCHED);
@@ -104,8 +109,8 @@ pub fn estimate(study: &Study, fit: &Fit, workers: &Workers) -> Result<Estimate>
         widening: assessed.widening(),
         pieces: assessed.polished.pieces(),
         other_minima: in_pieces.other_minima(),
-        guesses,
-        failed_guesses,
+        guesses: tally.guesses,
+        failed_guesses: tally.failed,
         residuals: assessed.residuals.clone(),
         curves: kernels.curves(&objective, guess, &workers.host, &finishing)?,
         seconds: began.elapsed().as_secs_f64(),

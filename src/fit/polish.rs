@@ -4,7 +4,7 @@
 //! recording is first fitted in pieces, which are then joined if the model allows it.
 
 use super::mesh::{self, Mesh, Segment};
-use super::minimise::{Effort, MAX_GAP_WEIGHT, gap_weight, minimise};
+use super::minimise::{Effort, Held, MAX_GAP_WEIGHT, gap_weight, minimise};
 use super::objective::{Guess, Objective, Piece, Setting};
 use super::shooting::Shooter;
 use super::triangle::dot;
@@ -33,7 +33,7 @@ const EFFORT: Effort = Effort {
     relative_gain: 1e-10,
     absolute_gain: 1e-4,
     approach: 1.0,
-    holds_unknowns: false,
+    held: Held::None,
 };
 
 /// Guesses at their minima.

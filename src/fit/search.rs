@@ -3,7 +3,7 @@
 use super::guesses::NodeFiller;
 use super::mending::Mender;
 use super::mesh::{self, Segment};
-use super::minimise::{Effort, minimise};
+use super::minimise::{Effort, Held, minimise};
 use super::objective::{Guess, Objective, Setting, scale};
 use super::shooting::Shooter;
 use crate::backend::Progress;
@@ -36,7 +36,7 @@ fn effort(iterations: usize) -> Effort {
         relative_gain: 1e-4,
         absolute_gain: 1e-3,
         approach: 0.9,
-        holds_unknowns: false,
+        held: Held::None,
     }
 }
 
@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
             .any(|old| self.is_same(old, guess) && old.cost.total() <= 1.05 * guess.cost.total() + 1.0)
     }
 
-    fn is_same(&self, one: &Guess, other: &Guess) -> bool {
+    pub fn is_same(&self, one: &Guess, other: &Guess) -> bool {
         let mut values = self.setting.unknowns.iter().zip(&one.parameters).zip(&other.parameters);
         values.all(|((unknown, &a), &b)| (a - b).abs() <= SAME * scale(unknown, a))
     }
@@ -137,6 +137,24 @@ impl<'a> Search<'a> {
         }
         guesses = minimise(&self.objective(all, FIRM), &guesses, effort(30), &mut self.shooter, &waiting)?;
         self.mended_finalists(guesses, &waiting)
+    }
+
+    /// Minima from a few guesses that see all the data at once, as a weak oscillation needs. The unknown that sets its
+    /// frequency is held until the others have found its phase, since it would wander off with them.
+    pub fn on_all_segments(
+        &mut self,
+        mut guesses: Vec<Guess>,
+        held: Held,
+        progress: Progress,
+    ) -> Result<Vec<Guess>> {
+        let count = guesses.len();
+        let segments = self.horizon(self.filler.mesh.coarse.segments.len());
+        self.filler.fill(&mut guesses, &[], &segments, &mut self.shooter, progress)?;
+        let objective = self.objective(&segments, FIRM);
+        guesses = minimise(&objective, &guesses, Effort { held, ..effort(12) }, &mut self.shooter, progress)?;
+        self.count(count, guesses.len());
+        guesses = self.distinct(guesses, 2);
+        minimise(&objective, &guesses, effort(30), &mut self.shooter, progress)
     }
 
     /// The finalists among guesses on all the segments, of which the best has been mended.

@@ -22,14 +22,18 @@ pub struct SensorProfile {
     pub noise: f64,
     /// What the data jump by, if they are a wrapped angle.
     pub wrap: Option<f64>,
+    /// What a turn adds to them, if they are an angle that goes round. Their spread is then a share of that.
+    pub turn: Option<f64>,
     /// The same for each recording by itself.
     pub by_recording: Vec<SensorProfile>,
 }
 
 impl SensorProfile {
-    fn new(recordings: &[Series], sensor: usize, wrap: Option<f64>, max_spread: f64) -> Self {
-        let spread = spread(recordings, sensor).min(max_spread);
-        Self { spread, noise: white_noise(recordings, sensor), wrap, by_recording: Vec::new() }
+    fn new(recordings: &[Series], sensor: usize, wrap: Option<f64>, turn: Option<f64>) -> Self {
+        let deviation = spread(recordings, sensor);
+        let turn = turn.filter(|turn| SHARE_OF_TURN * turn < deviation);
+        let spread = turn.map_or(deviation, |turn| SHARE_OF_TURN * turn);
+        Self { spread, noise: white_noise(recordings, sensor), wrap, turn, by_recording: Vec::new() }
     }
 
     pub fn least_sigma(&self) -> f64 {
@@ -72,8 +76,8 @@ impl Profiles {
             }
             // A cyclic coordinate may as well be a length.
             let is_angle = wrap.is_some() || angle.is_some_and(|k| !model.cyclic.contains(&k));
-            let max_spread = winding.filter(|_| is_angle).map_or(f64::INFINITY, |turn| SHARE_OF_TURN * turn);
-            let profile_of = |recordings: &[Series]| SensorProfile::new(recordings, sensor, wrap, max_spread);
+            let turn = winding.filter(|_| is_angle);
+            let profile_of = |recordings: &[Series]| SensorProfile::new(recordings, sensor, wrap, turn);
             sensors.push(SensorProfile {
                 by_recording: unwrapped.chunks(1).map(profile_of).collect(),
                 ..profile_of(&unwrapped)

@@ -8,6 +8,8 @@ use super::step::{Elimination, Weights, eliminate};
 
 /// An unknown is undetermined if its error passes the width of its bounds, or this many times its scale.
 const MAX_RELATIVE_ERROR: f64 = 20.0;
+/// However narrow the bounds, an error below this share of the value is determined.
+const MIN_RELATIVE_RANGE: f64 = 0.01;
 /// It keeps the triangle of a node regular where `[initial]` or a constraint leaves a variable without effect.
 const RIDGE: f64 = 1e-7;
 /// Singular values below this share of the largest are rounding errors.
@@ -55,7 +57,9 @@ impl Uncertainty {
         let weights = Weights { sizes: &sizes, gap: gap_weight(objective), node_damping: RIDGE };
         let elimination = eliminate(objective, guess, pieces, weights);
         let scales = &elimination.scales;
-        let ranges = DVector::from_fn(m, |j, _| unknowns[j].width().min(MAX_RELATIVE_ERROR * scales[j]));
+        let ranges = DVector::from_fn(m, |j, _| {
+            unknowns[j].width().clamp(MIN_RELATIVE_RANGE * scales[j], MAX_RELATIVE_ERROR * scales[j])
+        });
         let jacobian = DMatrix::from_fn(m, m, |i, j| elimination.reduced[(i, j)] * ranges[j] / scales[j]);
 
         // No step of a linear model is to be trusted further than a scale, or a size.

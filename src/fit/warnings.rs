@@ -1,12 +1,16 @@
 //! What a user should be told about a fit.
 
+use std::f64::consts::TAU;
+
 use super::assessment::Assessed;
+use super::outliers::{self, Cell};
 use super::sensors::SensorProfile;
 use crate::measurements::{Estimate, Fit, Verdict};
 use crate::terminal::brief;
 
 /// A sensor with fewer observations than this says little of its own noise.
 const FEW: usize = 10;
+const MAX_NAMED_CELLS: usize = 5;
 
 fn listed(items: &[String]) -> String {
     match items {
@@ -37,7 +41,8 @@ pub fn all(fit: &Fit, profiles: &[SensorProfile], assessed: &Assessed, estimate:
         }
     }
     if !estimate.is_fitted() {
-        warnings.push(of_failure(fit, assessed, estimate));
+        warnings.push(of_failure(fit, profiles, assessed, estimate));
+        warnings.extend(of_outliers(fit, assessed));
         return warnings;
     }
     for quantity in estimate.parameters.iter().filter(|quantity| quantity.is_on_bound) {
@@ -45,6 +50,14 @@ pub fn all(fit: &Fit, profiles: &[SensorProfile], assessed: &Assessed, estimate:
             "`{}` sits on its bound {}, so the data may want a value beyond it, and its error is one-sided",
             quantity.name, quantity.value
         ));
+    }
+    for (unknown, quantity) in fit.unknowns.iter().zip(&estimate.parameters) {
+        if quantity.error.is_some_and(|error| error > unknown.width()) {
+            warnings.push(format!(
+                "the bounds of `{}` are narrower than its error, so they set its value, and the data do not: widen them, or fix it",
+                unknown.name
+            ));
+        }
     }
     warnings.extend(of_undetermined(estimate));
     for minimum in &estimate.other_minima {
@@ -54,9 +67,23 @@ pub fn all(fit: &Fit, profiles: &[SensorProfile], assessed: &Assessed, estimate:
         ));
     }
     warnings.extend(of_residuals(fit, assessed));
+    warnings.extend(of_outliers(fit, assessed));
+    // Correlated residuals have lines by chance, and a warning of their own.
+    if let Some(line) = assessed
+        .line
+        .filter(|line| line.is_certain() && assessed.sensors[line.sensor].correlation_time == 1.0)
+    {
+        warnings.push(format!(
+            "the residuals of `{}` oscillate with the period {} (an angular frequency of {}). The model lacks that motion, or the \
+             search has missed it: if an unknown sets that frequency, narrow its bounds to it",
+            fit.sensors[line.sensor].name,
+            brief(line.period),
+            brief(TAU / line.period)
+        ));
+    }
     if estimate.pieces > fit.recordings.len() {
         warnings.push(format!(
-            "no single trajectory of the model follows a whole recording, so the fit is in {} pieces, cut where errors have \
+            "no single trajectory was found that follows a whole recording, so the fit is in {} pieces, cut where errors have \
              grown a thousandfold or the data have a gap. The trajectory from a fitted start holds only for its first piece",
             estimate.pieces
         ));
@@ -64,7 +91,51 @@ pub fn all(fit: &Fit, profiles: &[SensorProfile], assessed: &Assessed, estimate:
     warnings
 }
 
-fn of_failure(fit: &Fit, assessed: &Assessed, estimate: &Estimate) -> String {
+/// The error of a fit in which no guess had trajectories.
+pub fn of_no_trajectory(fit: &Fit, guesses: usize) -> String {
+    let cause =
+        (0..fit.sensors.len()).find_map(|sensor| of_cells(fit, sensor, &outliers::strays(fit, sensor)));
+    let advice = cause
+        .unwrap_or("check that the model runs with the study's own values, and narrow the bounds".to_owned());
+    format!("the trajectories of all {guesses} guesses failed, so there is no fit: {advice}")
+}
+
+fn of_outliers(fit: &Fit, assessed: &Assessed) -> Vec<String> {
+    let of_sensor = |sensor: usize| {
+        let residuals: Vec<f64> =
+            assessed.residuals.iter().flat_map(|recording| &recording[sensor]).copied().collect();
+        let mut cells = outliers::in_residuals(fit, sensor, &residuals);
+        if cells.is_empty() && assessed.verdict != Verdict::Fitted {
+            cells = outliers::strays(fit, sensor);
+        }
+        of_cells(fit, sensor, &cells)
+    };
+    (0..fit.sensors.len()).filter_map(of_sensor).collect()
+}
+
+fn of_cells(fit: &Fit, sensor: usize, cells: &[Cell]) -> Option<String> {
+    let place = |cell: &Cell| {
+        let recording = if fit.recordings.len() > 1 {
+            format!(" in recording {}", cell.recording + 1)
+        } else {
+            String::new()
+        };
+        format!("{} at t = {}{recording}", brief(cell.value), cell.time)
+    };
+    let mut places: Vec<String> = cells.iter().take(MAX_NAMED_CELLS).map(place).collect();
+    if cells.len() > MAX_NAMED_CELLS {
+        places.push(format!("{} more", cells.len() - MAX_NAMED_CELLS));
+    }
+    (!cells.is_empty()).then(|| {
+        format!(
+            "`{}` has outliers, which least squares weighs above all else: {}. Empty the cells that are faults of the sensor",
+            fit.sensors[sensor].name,
+            listed(&places)
+        )
+    })
+}
+
+fn of_failure(fit: &Fit, profiles: &[SensorProfile], assessed: &Assessed, estimate: &Estimate) -> String {
     let closest = point(fit, estimate.parameters.iter().map(|quantity| quantity.value));
     let on_bounds = estimate.parameters.iter().filter(|quantity| quantity.is_on_bound);
     let on_bounds: Vec<String> = on_bounds.map(|quantity| format!("`{}`", quantity.name)).collect();
@@ -91,13 +162,16 @@ fn of_failure(fit: &Fit, assessed: &Assessed, estimate: &Estimate) -> String {
         }
         None => (worst, &assessed.sensors[worst], String::new()),
     };
+    let share = match profiles[sensor].turn {
+        Some(turn) => format!("{:.2} turns of that angle", residuals.rms / turn),
+        None => format!("{:.0}% of that column's spread", 100.0 * residuals.share_of_spread()),
+    };
     format!(
         "the model leaves the data unexplained, so the fit has no result. At best, with {closest}, it misses `{}`{place} by {}, which is \
-         {:.0}% of that column's spread; its noise is about {}. Check the model, the units, [initial] and {bounds}; raise \
+         {share}; its noise is about {}. Check the model, the units, [initial] and {bounds}; raise \
          `fit.guesses`; or, if the noise is that large, state it in `fit.sigma`",
         fit.sensors[sensor].name,
         brief(residuals.rms),
-        100.0 * residuals.share_of_spread(),
         brief(residuals.noise)
     )
 }

@@ -16,6 +16,8 @@ const SHARE_OF_SPREAD: f64 = 0.003;
 /// A window is at most this many times as long as the median one, and at most this share of the recording.
 const MAX_LENGTH: f64 = 3.0;
 const MAX_SHARE: f64 = 0.125;
+/// It spans at most this share of a period that must be resolved.
+const SHARE_OF_PERIOD: f64 = 0.5;
 /// A time without rows is a gap if it is this many times as long as the median window.
 const GAP: f64 = 2.0;
 
@@ -144,7 +146,8 @@ impl Cutter<'_> {
 }
 
 /// In order of time. The first is at the recording's start, and each is earlier than a row that follows it with no gap.
-pub fn nodes(series: &Series, profiles: &[SensorProfile]) -> Vec<Node> {
+/// They also resolve an oscillation of this period, which may hide in the noise.
+pub fn nodes(series: &Series, profiles: &[SensorProfile], period: f64) -> Vec<Node> {
     let cutter = Cutter { series, profiles };
     let longest = MAX_SHARE * (series.end() - series.start);
     let first_windows = cutter.windows(0..series.times.len(), longest);
@@ -154,7 +157,8 @@ pub fn nodes(series: &Series, profiles: &[SensorProfile]) -> Vec<Node> {
 
     let mut nodes: Vec<Node> = Vec::new();
     for stretch in cutter.stretches(GAP * median) {
-        let windows = cutter.windows(stretch.clone(), longest.min(MAX_LENGTH * median));
+        let windows =
+            cutter.windows(stretch.clone(), longest.min(MAX_LENGTH * median).min(SHARE_OF_PERIOD * period));
         let follows_gap = stretch.start > 0;
         let first_time = if follows_gap { series.times[stretch.start] } else { series.start };
         nodes.push(Node { follows_gap, ..cutter.node(&windows[0], first_time) });

@@ -1,6 +1,7 @@
 //! Fits, judged by the values that made their data. Those data come from closed forms, or from equations written out here.
 
 mod inputs;
+mod misses;
 mod outputs;
 mod systems;
 mod trust;
@@ -12,6 +13,7 @@ use crate::harness::{Outcome, among, number};
 
 pub fn enrol(suite: &mut Suite) {
     inputs::enrol(suite);
+    misses::enrol(suite);
     outputs::enrol(suite);
     systems::enrol(suite);
     trust::enrol(suite);

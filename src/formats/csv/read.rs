@@ -180,12 +180,22 @@ impl<'t> Sheet<'t> {
 
     /// Leaves out the rows at each end in which one of these columns is blank, unless that is all of them.
     pub fn trim_blank_ends(&mut self, columns: &[usize]) {
+        self.trim_ends(columns, columns.len());
+    }
+
+    /// The same for rows in which all these columns are blank.
+    pub fn trim_empty_ends(&mut self, columns: &[usize]) {
+        self.trim_ends(columns, 1);
+    }
+
+    fn trim_ends(&mut self, columns: &[usize], least_filled: usize) {
         let mut splitter = Splitter::new(self.layout.delimiter);
         let mut is_kept = |&row: &usize| {
             let text = self.row_text(row);
             let cells = splitter.cells(text);
             // A stray quote may have taken in rows, which `check_quotes` must see.
-            text.contains('\n') || columns.iter().all(|&column| !is_blank(cell(&cells, column)))
+            text.contains('\n')
+                || columns.iter().filter(|&&column| !is_blank(cell(&cells, column))).count() >= least_filled
         };
         let rows = 0..self.layout.rows.len();
         if let Some(first) = rows.clone().find(&mut is_kept)

@@ -146,7 +146,7 @@ pub fn read(scope: Scope, selection: &Selection, files: &mut Files) -> Result<Ti
     match purpose {
         Purpose::Signal => sheet.csv.trim_blank_ends(&wanted),
         Purpose::Observations => {
-            sheet.csv.trim_blank_ends(&[time]);
+            sheet.csv.trim_empty_ends(&wanted);
             sheet.csv.columns_with_gaps.clone_from(&positions);
         }
     }

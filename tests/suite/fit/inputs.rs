@@ -96,6 +96,9 @@ fn mistakes_are_refused_by_name() {
         (&["fit.sigma.height=0"], "above zero"),
         (&["fit.data=absent.csv"], "cannot read absent.csv"),
         (&["fit.data=['data.csv', 'data.csv']"], "listed twice"),
+        (&["fit.data=['data.csv', './data.csv']"], "listed twice"),
+        (&["fit.sigma.height=0.01*recording"], "cannot use `recording`"),
+        (&["fit.unknown.c=[0, 'k']"], "cannot use `k`"),
         (&["fit.data=[]"], "expected a file"),
         (&["fit.guess=3"], "unknown key"),
         (&["solver.start=1"], "starts at a recording's first row"),
@@ -108,6 +111,8 @@ fn mistakes_are_refused_by_name() {
         ("t,height\n0,1\n1,0\n2,1\n3,0\n", "fewer observations than unknowns: 4 for 2"),
         ("t,height\n0,1\n1,high\n2,1\n3,0\n4,1\n5,0\n", "column `height`: expected a number"),
         ("t,height\n0,1\n,0\n2,1\n3,0\n4,1\n5,0\n", "column `t`: the cell is empty"),
+        ("t,height\n,1\n1,0\n2,1\n3,0\n4,1\n5,0\n6,1\n", "column `t`: the cell is empty"),
+        ("t,height\n0,1\n1,1e200\n2,1\n3,0\n4,1\n5,0\n", "whose square would overflow"),
         ("t,height\n0,1\n", "no observation after"),
         ("t,height\n", "no observation after"),
     ] {
@@ -118,6 +123,13 @@ fn mistakes_are_refused_by_name() {
         &attempt(SPRING, short, &["signals.u={}", "system.forces.x=u"]),
         "recorded from t = 0 to 4",
     );
+    let driven = short.replace("5,,0", "5,1,0");
+    let longer = format!("{driven}9,1,1\n");
+    let settings = ["fit.data=['a.csv', 'b.csv']", "signals.u={}", "system.forces.x=u", "solver.until=9"];
+    let outcome = attempt_among(SPRING, &[("a.csv", &longer), ("b.csv", &driven)], "cpu", &settings);
+    assert_refused(&outcome, "the signals of recording 2 do not reach t = 9");
+    let with_ruler = driven.replace("t,u,", "t,ruler,");
+    assert_refused(&attempt(SPRING, &with_ruler, &["fit.observe.ruler=k"]), "does not show its noise");
 }
 
 fn what_cannot_go_with_a_fit_is_refused() {

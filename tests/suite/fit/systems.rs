@@ -140,6 +140,19 @@ fn a_constrained_pendulum_is_fitted() {
     assert_finds(&outcome.summary()["fit"], &PENDULUM_TRUTH, 0.02);
     assert_eq!(outcome.statuses(), ["finished"]);
     crate::harness::assert_refused(&attempt(study, &data, &["initial.x=0.6"]), "give both, or neither");
+
+    // The fitted study draws lengths and starts, and every start is put on its own circle.
+    let drawn = outcome
+        .then("run study.toml --device cpu --set fit.guesses=16 -o fitted.toml")
+        .ok()
+        .then("run fitted.toml --device cpu -o out.csv --set ensemble.samples=40")
+        .ok();
+    assert_eq!(drawn.statuses(), ["finished"; 40]);
+    assert!(drawn.read("fitted.toml").contains("project_starts = true"));
+    let lengths = drawn.column("l");
+    assert!(lengths.iter().any(|&length| length != lengths[0]));
+    let radii: Vec<f64> = drawn.column("x").iter().zip(drawn.column("y")).map(|(x, y)| x.hypot(y)).collect();
+    crate::harness::assert_close(&radii, &lengths, 1e-5);
 }
 
 fn recordings_share_the_unknowns_and_have_their_own_starts() {
