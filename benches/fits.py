@@ -50,7 +50,7 @@ def angles(damping: float, seconds: float) -> list[float]:
 
 def record(path: list[float], seed: int) -> None:
     noise = random.Random(seed)
-    rows = (f"{row / RATE!r},{angle + noise.gauss(0, NOISE)!r}\n" for row, angle in enumerate(path))
+    rows = (f"{row / RATE:.6f},{angle + noise.gauss(0, NOISE):.5f}\n" for row, angle in enumerate(path))
     Path("data.csv").write_text("t,angle\n" + "".join(rows))
 
 

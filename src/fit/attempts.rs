@@ -160,11 +160,14 @@ impl<'a> Job<'a> {
         best.ok_or_else(|| Error::Run(warnings::of_no_trajectory(self.fit, tally.guesses)))
     }
 
-    /// The line in a minimum's residuals, if a search could explain it.
+    /// The line in a minimum's residuals, if a search could explain it. A real motion leaves lines in its correlated residuals
+    /// that no values would remove, so those are followed only for a drive.
     pub fn line_to_follow(&self, minimum: &Assessed) -> Option<Line> {
-        minimum.line.filter(|line| {
-            minimum.verdict != Verdict::Fitted || !line.values_of(&self.fit.unknowns).is_empty()
-        })
+        let line = minimum.line?;
+        let is_in_noise = minimum.sensors[line.sensor].correlation_time == 1.0;
+        let has_values = !line.values_of(&self.fit.unknowns).is_empty();
+        (minimum.verdict != Verdict::Fitted || (has_values && (is_in_noise || self.legs.is_driven())))
+            .then_some(line)
     }
 
     /// The better of a minimum and of what is found on a mesh that resolves the line in its residuals.

@@ -99,6 +99,14 @@ impl LegProblem {
         }
     }
 
+    /// Whether the equations or the observations depend on the time.
+    pub fn is_driven(&self) -> bool {
+        let Problem { graph: g, ode, .. } = &self.problem;
+        let flow = ode.as_typed().flow(g);
+        let formulas: Vec<Expr> = flow.values().chain(&self.observations).copied().collect();
+        g.depends_on(&formulas, &[ode.time()])
+    }
+
     /// The position among the variables of each of [`Fit::free_starts`].
     pub fn free_variables(&self, fit: &Fit) -> Vec<usize> {
         let position = |&(k, _): &(usize, String)| self.variables.partition_point(|&other| other < k);
