@@ -23,6 +23,8 @@ pub enum ImageFormat {
     Png,
     /// Lines and text, with maps and clouds as pixels.
     Svg,
+    /// The same, for print.
+    Pdf,
 }
 
 /// The results of a run.
@@ -224,8 +226,19 @@ impl Solution {
 
     /// Draws one of them. A plot of paths or of bands may first rerun a sample of the trajectories.
     pub fn draw(&self, plot: &str, format: ImageFormat) -> Result<Vec<u8>> {
-        let format = if format == ImageFormat::Png { output::Format::Png } else { output::Format::Svg };
+        let format = match format {
+            ImageFormat::Png => output::Format::Png,
+            ImageFormat::Svg => output::Format::Svg,
+            ImageFormat::Pdf => output::Format::Pdf,
+        };
         self.run.draw(position("plot", plot, self.plots().into_iter())?, format)
+    }
+
+    /// What the Python package hands to matplotlib. Its form changes with the package.
+    #[doc(hidden)]
+    pub fn plot_data(&self, plot: &str) -> Result<(String, Vec<f64>)> {
+        let data = self.run.plot_data(position("plot", plot, self.plots().into_iter())?)?;
+        Ok((data.description, data.numbers))
     }
 
     /// The same results, with other plots in place of the study's.

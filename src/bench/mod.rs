@@ -195,7 +195,7 @@ impl Benchmark {
                 }
                 _ => {
                     return Err(Error::Input(format!(
-                        "cannot tell what to write to {}: expected a name ending in .json, .png or .svg",
+                        "cannot tell what to write to {}: expected a name ending in .json, .png, .svg or .pdf",
                         path.display()
                     )));
                 }

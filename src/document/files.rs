@@ -10,11 +10,13 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::{Item, Source, bundled};
 use crate::error::{Error, Result};
+use crate::formats::pictures::{carried_study, is_picture};
 use crate::formats::text::decode;
 
 pub const MAX_TEXT_BYTES: u64 = 16 << 20;
 /// A study may list a million numbers with all their digits.
 const MAX_STUDY_BYTES: u64 = 32 << 20;
+const MAX_PICTURE_BYTES: u64 = 512 << 20;
 const GZIP_SIGNATURE: &[u8] = b"\x1f\x8b";
 
 #[derive(Clone, Default)]
@@ -96,6 +98,16 @@ impl Files {
             Ok(text) if !path.is_file() => Ok(Source::unsaved(name, text)),
             Err(hint) if !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
+            }
+            _ if is_picture(path) => {
+                let carried = carried_study(&self.read(path, MAX_PICTURE_BYTES)?, MAX_STUDY_BYTES as usize);
+                let text = carried.ok_or_else(|| {
+                    Error::Input(format!(
+                        "{} carries no study. A picture has one as lagrangia wrote it, but not once another program has saved it",
+                        path.display()
+                    ))
+                })?;
+                Source::decode(path, text.as_bytes(), &mut self.warnings)
             }
             _ => Source::decode(path, &self.read(path, MAX_STUDY_BYTES)?, &mut self.warnings),
         }

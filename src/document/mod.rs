@@ -37,6 +37,7 @@ pub use source::{Place, Source};
 pub use write::{to_inline_toml, to_toml};
 
 use crate::error::Result;
+use crate::formats::pictures::is_picture;
 
 /// The name of a study that has no file.
 const UNNAMED: &str = "study";
@@ -88,7 +89,13 @@ impl Document {
             Origin::Named(path) => {
                 let mut files = Files::default();
                 let root = parse::study(files.study(path, &path.display().to_string())?)?;
-                Self::new(path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), root, files)
+                // The usual outputs of a picture's study must not replace that picture.
+                let suffix = if is_picture(path) { "-again" } else { "" };
+                Self::new(
+                    format!("{}{suffix}", path.file_stem().unwrap_or_default().to_string_lossy()),
+                    root,
+                    files,
+                )
             }
             Origin::Text(text) => {
                 Self::new(UNNAMED.to_owned(), parse::study(Source::unsaved(UNNAMED, text))?, Files::default())

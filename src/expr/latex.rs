@@ -21,11 +21,20 @@ const ACCENTS: [(char, &str); 9] = [
     ('\u{30c}', "v"),
 ];
 
-/// The command for a Greek letter, typed as itself or by name.
-fn greek(word: &str) -> Option<String> {
+/// A Greek letter and its name, from either.
+fn greek_entry(word: &str) -> Option<(&'static str, &'static str)> {
     let mut letters =
         GREEK.split_whitespace().map(|entry| entry.split_at(entry.find(|c: char| c.is_ascii()).unwrap_or(0)));
-    letters.find(|&(letter, name)| word == letter || word == name).map(|(_, name)| format!("\\{name}"))
+    letters.find(|&(letter, name)| word == letter || word == name)
+}
+
+/// The command for a Greek letter, typed as itself or by name.
+fn greek(word: &str) -> Option<String> {
+    greek_entry(word).map(|(_, name)| format!("\\{name}"))
+}
+
+pub fn greek_letter(word: &str) -> Option<&'static str> {
+    greek_entry(word).map(|(letter, _)| letter)
 }
 
 /// Any text, so that it prints as itself. A character that LaTeX has no shape for prints as its code.
@@ -49,35 +58,51 @@ pub fn latex_text(text: &str) -> String {
     text.chars().map(character).collect()
 }
 
-/// `theta1'` has a dot and a subscript; a word of several letters is upright.
+/// A name as mathematics writes it: `theta1'` has a dot and a subscript.
+pub struct NameParts {
+    pub head: String,
+    pub subscripts: Vec<String>,
+    pub dots: usize,
+}
+
+impl NameParts {
+    pub fn of(name: &str) -> Self {
+        let lowered = |c: char| {
+            if ('₀'..='₉').contains(&c) { char::from(b'0' + (c as u32 - '₀' as u32) as u8) } else { c }
+        };
+        let stem: String = name.trim_end_matches('\'').chars().map(lowered).collect();
+        let dots = name.len() - name.trim_end_matches('\'').len();
+        let split = stem.find(|c: char| c == '_' || c.is_ascii_digit()).filter(|&at| at > 0);
+        let (head, tail) = stem.split_at(split.unwrap_or(stem.len()));
+        let parts: Vec<&str> = tail.strip_prefix('_').unwrap_or(tail).split('_').collect();
+        let is_numbered = !tail.is_empty()
+            && !tail.starts_with('_')
+            && parts.iter().all(|part| part.parse::<u64>().is_ok());
+        let is_letter = head.chars().count() == 1 || greek(head).is_some();
+        let is_worded = tail.starts_with('_') && parts.iter().all(|part| !part.is_empty());
+        if is_numbered || (is_letter && is_worded) {
+            Self { head: head.to_owned(), subscripts: parts.into_iter().map(str::to_owned).collect(), dots }
+        } else {
+            Self { head: stem, subscripts: Vec::new(), dots }
+        }
+    }
+}
+
+/// A word of several letters is upright.
 pub fn latex_name(name: &str) -> String {
-    let lowered = |c: char| {
-        if ('₀'..='₉').contains(&c) { char::from(b'0' + (c as u32 - '₀' as u32) as u8) } else { c }
-    };
-    let stem: String = name.trim_end_matches('\'').chars().map(lowered).collect();
-    let word = |word: &str| match greek(word) {
+    let word = |word: &String| match greek(word) {
         Some(command) => command,
         None if word.is_ascii() && (word.len() == 1 || word.parse::<u64>().is_ok()) && word != "_" => {
-            word.to_owned()
+            word.clone()
         }
         None => format!("\\text{{{}}}", latex_text(word)),
     };
-    let split = stem.find(|c: char| c == '_' || c.is_ascii_digit()).filter(|&at| at > 0);
-    let (head, tail) = stem.split_at(split.unwrap_or(stem.len()));
-    let parts: Vec<&str> = tail.strip_prefix('_').unwrap_or(tail).split('_').collect();
-    let is_numbered =
-        !tail.is_empty() && !tail.starts_with('_') && parts.iter().all(|part| part.parse::<u64>().is_ok());
-    let is_letter = head.chars().count() == 1 || greek(head).is_some();
-    let is_worded = tail.starts_with('_') && parts.iter().all(|part| !part.is_empty());
-    let (head, subscript) = if is_numbered || (is_letter && is_worded) {
-        let parts: Vec<String> = parts.into_iter().map(word).collect();
-        (word(head), format!("_{{{}}}", parts.join(",")))
-    } else {
-        (word(&stem), String::new())
-    };
-    match name.len() - name.trim_end_matches('\'').len() {
-        0 => head + &subscript,
-        dots => format!("\\{}ot{{{head}}}{subscript}", "d".repeat(dots)),
+    let NameParts { head, subscripts, dots } = NameParts::of(name);
+    let parts: Vec<String> = subscripts.iter().map(word).collect();
+    let subscript = if parts.is_empty() { String::new() } else { format!("_{{{}}}", parts.join(",")) };
+    match dots {
+        0 => word(&head) + &subscript,
+        dots => format!("\\{}ot{{{}}}{subscript}", "d".repeat(dots), word(&head)),
     }
 }
 

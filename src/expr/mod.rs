@@ -36,8 +36,8 @@ pub use angles::share_angles;
 pub use batch::Batch;
 pub use evaluate::{Evaluator, Jitter, rounding_bounds};
 pub use graph::{Expr, ExprMap, ExprSet, Graph, Node};
-pub use latex::{latex_name, latex_text};
-pub use lex::{TextError, as_name, is_name, normalize};
+pub use latex::{NameParts, greek_letter, latex_name, latex_text};
+pub use lex::{TextError, Token, as_name, is_name, normalize, tokens};
 pub use operator::{Binary, Unary};
 pub use parse::{
     Counter, Equation, Relation, Relations, Syntax, parse, parse_counters, parse_equation, parse_family,

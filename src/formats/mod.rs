@@ -8,6 +8,7 @@ mod file;
 mod inspect;
 mod npz;
 mod parquet;
+pub mod pictures;
 mod table;
 pub mod text;
 pub mod urdf;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::figure::{Cell, Format, MAX_CATEGORIES, Map, Raster};
-use super::map::{MAX_CELLS, scale};
+use super::brief::Brief;
+use super::figure::{Cell, Figure, Ground, Hues, Label, MAX_CATEGORIES, Panel, Raster};
+use super::map::{MAX_CELLS, over_grid};
 use super::{Finding, Findings, Picture};
 use crate::ensemble::{Chunk, Sink};
-use crate::error::{Error, Result};
-use crate::problem::{AttractorSearch, Problem, Status};
-use crate::report::{MapPlot, Plot, Report};
+use crate::error::Result;
+use crate::problem::{AttractorSearch, Status};
+use crate::report::{MapPlot, Report};
 use crate::sampling::Span;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,10 +23,9 @@ enum Fate {
 }
 
 pub struct AttractorMap<'p> {
-    problem: &'p Problem,
+    brief: Brief<'p>,
     plot: &'p MapPlot,
     /// Across and up.
-    axes: [usize; 2],
     spans: [Span; 2],
     cells: [u64; 2],
     /// Row by row. Each shows what most trajectories at the first of its points of the grid come to.
@@ -37,13 +37,12 @@ pub struct AttractorMap<'p> {
 }
 
 impl<'p> AttractorMap<'p> {
-    pub fn new(problem: &'p Problem, plot: &'p MapPlot) -> Result<Self> {
-        let axes = plot.axes.clone().map_err(Error::Input)?;
-        let spans = axes.map(|axis| problem.ensemble.span_of_axis(axis));
+    pub fn new(brief: Brief<'p>, plot: &'p MapPlot) -> Self {
+        let spans = plot.axes.map(|axis| brief.problem.ensemble.span_of_axis(axis));
         let cells = spans.map(|span| span.period.min(MAX_CELLS));
         let fates = vec![None; (cells[0] * cells[1]) as usize];
         let attractors = Finding::default();
-        Ok(Self { problem, plot, axes, spans, cells, fates, open: 0, votes: BTreeMap::new(), attractors })
+        Self { brief, plot, spans, cells, fates, open: 0, votes: BTreeMap::new(), attractors }
     }
 
     /// The first point of the grid in a cell, along one side.
@@ -88,14 +87,14 @@ impl<'p> AttractorMap<'p> {
             );
         }
 
-        let varied = &self.problem.ensemble.varied;
+        let varied = &self.brief.problem.ensemble.varied;
         let positions: Vec<usize> = (0..varied.len()).filter(|&k| swept.contains(&varied[k].name)).collect();
         let mut of_cells = Vec::new();
         let mut key = Vec::new();
         for (row, fates) in self.fates.chunks(self.cells[0] as usize).enumerate() {
-            let first = self.point(1, row as u64) * self.spans[1].stride;
+            let first = self.brief.first_index() + self.point(1, row as u64) * self.spans[1].stride;
             let index = |column| first + self.point(0, column) * self.spans[0].stride;
-            let inputs = self.problem.inputs((0..self.cells[0]).map(index).collect());
+            let inputs = self.brief.problem.inputs((0..self.cells[0]).map(index).collect());
             for (column, fate) in fates.iter().enumerate() {
                 let Some(Fate::Attractor(number)) = *fate else {
                     of_cells.push(None);
@@ -137,7 +136,7 @@ fn descriptions(attractors: &Finding, is_sweep: bool) -> Vec<String> {
 
 impl Sink for AttractorMap<'_> {
     fn accept(&mut self, Chunk { inputs, ends }: &Chunk) -> Result<()> {
-        for (row, &number) in self.plot.color.values(inputs, ends).iter().enumerate() {
+        for (row, &number) in self.plot.color.column.values(inputs, ends).iter().enumerate() {
             let Some(cell) = self.cell_of(inputs.indices[row]) else { continue };
             if cell != self.open {
                 self.close_cell();
@@ -160,7 +159,7 @@ impl Picture for AttractorMap<'_> {
         self.attractors = findings.get(Report::ATTRACTORS).cloned().unwrap_or_default();
     }
 
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&mut self) -> Figure {
         self.close_cell();
         let (names, entries) = self.categories();
         let mut areas = vec![0; names.len()];
@@ -185,28 +184,15 @@ impl Picture for AttractorMap<'_> {
             (Some(Fate::Infeasible), _) => Cell::Infeasible,
             (None, _) => Cell::Missing,
         };
-        let [columns, rows] = self.cells.map(|cells| cells as usize);
+        let columns = self.cells[0] as usize;
         let mut raster = Raster::new(false, None, false);
         for (fates, entries) in self.fates.chunks(columns).zip(entries.chunks(columns)) {
             raster.push_line(&fates.iter().zip(entries).map(cell).collect::<Vec<_>>());
         }
-        let [x, y] = [0, 1].map(|side| {
-            let axis = &self.problem.ensemble.axes[self.axes[side]];
-            (axis.name.clone(), scale(axis, self.cells[side]))
-        });
-        let can_stop = self.problem.events.iter().any(|event| event.stop.is_some());
-        let map = Map {
-            title: plot.title.clone(),
-            x,
-            y,
-            columns,
-            rows,
-            cells: &raster,
-            color_label: self.plot.color_name.clone(),
-            gradient: colorous::VIRIDIS,
-            empty_label: if can_stop { "stopped or unsettled" } else { "unsettled" }.to_owned(),
-            basins: legend,
-        };
-        map.draw_categories(format)
+        let can_stop = self.brief.problem.events.iter().any(|event| event.stop.is_some());
+        let (panel, mut map) = over_grid(self.brief, self.plot, raster, self.cells);
+        map.empty_label = if can_stop { "stopped or unsettled" } else { "unsettled" }.into();
+        map.hues = Hues::Flat(legend.into_iter().map(Label::from).collect());
+        Panel { ground: Ground::Map(map), ..panel }.into()
     }
 }

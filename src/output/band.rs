@@ -3,13 +3,13 @@
 //! If those times are too far apart, a few trajectories are run again as probes, with very many rows. The probes show
 //! how often all must be saved, and where the expression is so fast that only its envelope can be drawn.
 
-use super::figure::{Fill, Format, Line, Lines, PALETTE, extent};
+use super::brief::Brief;
+use super::figure::{Figure, Fill, Line, PALETTE, Panel, extent};
 use super::resolution::{Need, TOLERANCE, Tracer, range};
-use super::{Picture, axes, joined, left_out};
+use super::{LeftOut, Picture, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
-use crate::problem::{Named, Problem};
-use crate::report::Plot;
+use crate::problem::{Named, Status};
 
 const PERCENTS: [u8; 7] = [1, 5, 25, 50, 75, 95, 99];
 const MEDIAN: usize = 3;
@@ -42,12 +42,12 @@ enum Stage {
 }
 
 pub struct BandSink<'p> {
-    problem: &'p Problem,
+    brief: Brief<'p>,
     y: &'p Named,
     /// Each time, with the finite values there.
     times: Vec<(f64, Vec<f64>)>,
     members: Vec<Member>,
-    failed: u64,
+    left_out: LeftOut,
     stage: Stage,
     need: Need,
     /// For each bucket of times, whether to draw the envelope.
@@ -98,13 +98,13 @@ fn percentiles(times: &[(f64, Vec<f64>)], percent: u8) -> impl Iterator<Item = (
 }
 
 impl<'p> BandSink<'p> {
-    pub fn new(problem: &'p Problem, y: &'p Named) -> Self {
+    pub fn new(brief: Brief<'p>, y: &'p Named) -> Self {
         Self {
-            problem,
+            brief,
             y,
             times: Vec::new(),
             members: Vec::new(),
-            failed: 0,
+            left_out: LeftOut::default(),
             stage: Stage::Saved,
             need: Need::default(),
             is_fast: Vec::new(),
@@ -121,7 +121,7 @@ impl<'p> BandSink<'p> {
         let mut indices: Vec<u64> = chosen.iter().map(|member| member.index).collect();
         indices.sort_unstable();
         indices.dedup();
-        Some(self.need.rerun(self.problem, indices, MAX_INTERVALS))
+        Some(self.need.rerun(self.brief.problem, indices, MAX_INTERVALS))
     }
 
     /// How many of the probes' intervals to make into one of the band's. `None` if the saved rows will do.
@@ -193,17 +193,23 @@ impl<'p> BandSink<'p> {
 
 impl Sink for BandSink<'_> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
-        let mut tracer = Tracer::new(self.problem, [self.y]);
+        let mut tracer = Tracer::new(self.brief.problem, [self.y]);
         for (trajectory, status) in chunk.ends.status.iter().enumerate() {
             if status.has_failed() {
-                self.failed += u64::from(matches!(self.stage, Stage::Saved));
+                let count = if *status == Status::Infeasible {
+                    &mut self.left_out.forbidden
+                } else {
+                    &mut self.left_out.others
+                };
+                *count += u64::from(matches!(self.stage, Stage::Saved));
                 continue;
             }
             let mut trace = tracer.along(chunk, trajectory);
             match &mut self.stage {
                 Stage::Saved => {
                     // A map has no curve between its iterates to resolve.
-                    let is_resolved = self.problem.is_map() || tracer.resolves(chunk, trajectory, &trace);
+                    let is_resolved =
+                        self.brief.problem.is_map() || tracer.resolves(chunk, trajectory, &trace);
                     self.need.add(tracer.need(chunk, trajectory, &trace));
                     self.members.push(Member {
                         index: chunk.inputs.indices[trajectory],
@@ -251,25 +257,29 @@ impl Sink for BandSink<'_> {
 }
 
 impl Picture for BandSink<'_> {
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&mut self) -> Figure {
         let mut curves = self.curves();
         // On a logarithmic scale, a band that reaches zero goes to the bottom of the picture.
         let values = curves.iter().flatten().map(|&(_, value)| value);
-        let floor =
-            values.filter(|&value| value > 0.0 && plot.log[1]).reduce(f64::min).unwrap_or(f64::NEG_INFINITY);
+        let floor = values
+            .filter(|&value| value > 0.0 && self.brief.plan.axes[1].log)
+            .reduce(f64::min)
+            .unwrap_or(f64::NEG_INFINITY);
         let mut fills = Vec::new();
         for (rank, color) in [[222, 235, 247], [189, 215, 238], [130, 180, 220]].into_iter().enumerate() {
             let upper = &curves[PERCENTS.len() - 1 - rank];
             let outline = curves[rank].iter().chain(upper.iter().rev()).map(|&(t, y)| (t, y.max(floor)));
             let label = format!("{}% to {}%", PERCENTS[rank], 100 - PERCENTS[rank]);
-            fills.push(Fill { label, color, polygons: vec![outline.collect()] });
+            fills.push(Fill { label: label.into(), color, polygons: vec![outline.collect()], line: None });
         }
-        let lines = vec![Line { label: "median".to_owned(), points: std::mem::take(&mut curves[MEDIAN]) }];
-        let all = self.problem.ensemble.trajectories();
+        let lines = vec![Line { label: "median".into(), points: std::mem::take(&mut curves[MEDIAN]) }];
+        let all = self.brief.trajectories();
         let drawn = format!("{} of {all} trajectories, each until it ends", self.members.len());
         let envelopes =
             self.is_fast.contains(&true).then(|| "envelopes where the motion is too fast".to_owned());
-        let note = joined([Some(drawn), left_out(self.failed), envelopes]);
-        Lines { lines, fills, ink: Some(PALETTE[0]), note, ..axes(plot, "t", &self.y.name) }.draw(format)
+        let blank = self.brief.panel(notation::column("t"), notation::formula(&self.y.name));
+        let mut panel = Panel { lines, fills, ink: Some(PALETTE[0]), ..blank };
+        panel.add_notes([Some(drawn)].into_iter().chain(self.left_out.notes()).chain([envelopes]));
+        panel.into()
     }
 }

@@ -1,13 +1,13 @@
 //! Plots that need only statistics, which a GPU can make without sending rows back unless they are of spreads.
 
 use super::Picture;
-use super::figure::Format;
+use super::brief::Brief;
+use super::figure::{Figure, Panel};
 use crate::accumulate::CellRun;
 use crate::analysis::{CellSummary, CellSums, Series};
 use crate::ensemble::{Chunk, Sink, Statistics};
 use crate::error::Result;
 use crate::problem::{Grid, Statistic};
-use crate::report::Plot;
 use crate::sampling::Ensemble;
 
 pub trait Chart: Send {
@@ -18,12 +18,12 @@ pub trait Chart: Send {
     /// indices, and `is_last` says that no more will.
     fn absorb(&mut self, _statistics: &mut Statistics, _is_last: bool) {}
 
-    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8>;
+    fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel;
 }
 
 /// Gathers a chart's statistics.
 pub struct ChartSink<'p, C> {
-    ensemble: &'p Ensemble,
+    brief: Brief<'p>,
     statistics: Statistics,
     /// A series for each of the grids that is not of means, if there is any.
     spreads: Option<CellSums>,
@@ -41,20 +41,22 @@ fn add_spreads(ensemble: &Ensemble, statistics: &mut Statistics, summary: &CellS
 }
 
 impl<'p, C: Chart> ChartSink<'p, C> {
-    pub fn new(ensemble: &'p Ensemble, chart: C) -> Self {
+    pub fn new(brief: Brief<'p>, chart: C) -> Self {
         let statistics = chart.blank();
         let grids = statistics.grids.iter().filter(|(grid, _)| grid.statistic != Statistic::Mean);
         let series: Vec<Series> = grids.map(|(grid, _)| Series::Column(grid.column)).collect();
-        let spreads = (!series.is_empty()).then(|| CellSums::new(ensemble, series));
-        Self { ensemble, statistics, spreads, chart }
+        let spreads = (!series.is_empty()).then(|| CellSums::new(&brief.problem.ensemble, series));
+        Self { brief, statistics, spreads, chart }
     }
 }
 
 impl<C: Chart> Sink for ChartSink<'_, C> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
-        self.statistics.add(self.ensemble, chunk);
+        self.statistics.add(&self.brief.problem.ensemble, chunk);
         if let Some(spreads) = &mut self.spreads {
-            spreads.add(chunk, |summary| add_spreads(self.ensemble, &mut self.statistics, &summary));
+            spreads.add(chunk, |summary| {
+                add_spreads(&self.brief.problem.ensemble, &mut self.statistics, &summary)
+            });
         }
         self.chart.absorb(&mut self.statistics, false);
         Ok(())
@@ -67,11 +69,11 @@ impl<C: Chart> Sink for ChartSink<'_, C> {
 }
 
 impl<C: Chart> Picture for ChartSink<'_, C> {
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&mut self) -> Figure {
         if let Some(last) = self.spreads.as_mut().and_then(CellSums::close) {
-            add_spreads(self.ensemble, &mut self.statistics, &last);
+            add_spreads(&self.brief.problem.ensemble, &mut self.statistics, &last);
         }
         self.chart.absorb(&mut self.statistics, true);
-        self.chart.draw(&self.statistics, plot, format)
+        self.chart.draw(&self.statistics, self.brief).into()
     }
 }

@@ -1,13 +1,15 @@
 //! Draws columns' means or spreads along one axis of the grid.
 
+use super::brief::Brief;
 use super::chart::Chart;
-use super::figure::{Format, Line, Lines};
-use super::{axes, cut_short, joined, left_out};
+use super::figure::{Label, Layer, Line, Panel, Shape, Style};
+use super::layers::BREAK;
+use super::{LeftOut, cut_short, notation};
 use crate::accumulate::Cells;
 use crate::analysis::Z_95;
 use crate::ensemble::Statistics;
 use crate::problem::{Grid, Statistic};
-use crate::report::{CellField, Plot};
+use crate::report::{CellField, ErrorStyle};
 use crate::sampling::Ensemble;
 
 /// A longer axis is averaged down to this many points.
@@ -19,7 +21,7 @@ pub struct CurveChart<'p> {
     /// An axis with a line for each of its points.
     pub line_axis: Option<usize>,
     pub y: &'p [CellField],
-    pub has_bands: bool,
+    pub errors: Option<ErrorStyle>,
 }
 
 struct Point {
@@ -37,21 +39,21 @@ impl CurveChart<'_> {
     /// What is needed of a column beside its mean.
     fn spread_of(&self, field: &CellField) -> Option<Statistic> {
         match field.statistic {
-            Statistic::Mean => self.has_bands.then_some(Statistic::Error),
+            Statistic::Mean => self.errors.map(|_| Statistic::Error),
             spread => Some(spread),
         }
     }
 
-    fn label(&self, column: &str, line: u64) -> String {
+    fn label(&self, column: &str, line: u64) -> Label {
         let mut parts = Vec::new();
         if self.y.len() > 1 {
-            parts.push(column.to_owned());
+            parts.push(notation::column(column));
         }
         if let Some(k) = self.line_axis {
             let axis = &self.ensemble.axes[k];
-            parts.push(format!("{} = {}", axis.name, axis.value(line) as f32));
+            parts.push(notation::equation(&axis.name, axis.value(line)));
         }
-        parts.join(", ")
+        Label::joined(parts, ", ")
     }
 }
 
@@ -80,12 +82,12 @@ impl Chart for CurveChart<'_> {
         Statistics::of_grids(grids)
     }
 
-    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel {
         let axis = &self.ensemble.axes[self.axis];
         let line_count = self.line_axis.map_or(1, |k| self.cells_along(k));
         let point_count = self.cells_along(self.axis);
         let mut lines = Vec::new();
-        let mut bands = Vec::new();
+        let mut all_points = Vec::new();
         let mut missing = statistics.independent() * self.y.len() as u64;
         let mut grids = statistics.grids.iter().map(|(_, cells)| cells);
         for field in self.y {
@@ -106,25 +108,34 @@ impl Chart for CurveChart<'_> {
                     });
                 }
                 points.sort_by(|a, b| a.x.total_cmp(&b.x));
-                bands.push(band(&points));
-                let points = points.iter().map(|point| (point.x, point.y)).collect();
-                lines.push(Line { label: self.label(&field.name, line), points });
+                let places = points.iter().map(|point| (point.x, point.y)).collect();
+                lines.push(Line { label: self.label(&field.name, line), points: places });
+                all_points.push(points);
             }
         }
-        let names = self.y.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", ");
+        let names = Label::joined(self.y.iter().map(|field| notation::column(&field.name)), ", ");
         let is_plain = |field: &CellField| !field.name.ends_with(field.statistic.suffix());
         let is_of_means = self.ensemble.samples.is_some() && self.y.iter().all(is_plain);
-        let label = if is_of_means { format!("mean of {names}") } else { names };
-        let cut = self.y.iter().find_map(|field| cut_short(field.column, statistics));
-        let key = bands
-            .iter()
-            .any(|band| !band.is_empty())
-            .then(|| "bands are 95% intervals of the mean".to_owned());
-        let mut figure =
-            Lines { lines, note: joined([key, left_out(missing), cut]), ..axes(plot, &axis.name, &label) };
-        for (line, polygons) in bands.into_iter().enumerate() {
-            figure.add_band(line, polygons);
+        let label = if is_of_means { Label::from("mean of ").then(names) } else { names };
+        let mut panel = Panel { lines, ..brief.panel(notation::column(&axis.name), label) };
+        let has_bars = self.errors == Some(ErrorStyle::Bars);
+        for (line, points) in all_points.iter().enumerate() {
+            if has_bars {
+                let color = panel.color(line);
+                let bars =
+                    points.iter().flat_map(|&Point { x, y, reach }| [(x, y - reach), (x, y + reach), BREAK]);
+                panel.layers.layers.push(Layer { style: Style::Solid, color, points: bars.collect() });
+                let points = panel.lines[line].points.clone();
+                panel.layers.layers.push(Layer { style: Style::Filled(Shape::Circle), color, points });
+            } else {
+                panel.add_band(line, band(points));
+            }
         }
-        figure.draw(format)
+        let has_errors = all_points.iter().flatten().any(|point| point.reach.is_finite());
+        let noun = if has_bars { "bars" } else { "bands" };
+        panel.add_notes([has_errors.then(|| format!("{noun} are 95% intervals of the mean"))]);
+        panel.add_notes(LeftOut::of(statistics, missing, self.y.len() as u64).notes());
+        panel.add_notes([self.y.iter().find_map(|field| cut_short(field.column, statistics))]);
+        panel
     }
 }

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use super::figure::{Format, PALETTE, Panel, PanelRow, Panels};
-use super::{Finding, Findings, Picture};
+use super::brief::Brief;
+use super::figure::{Cloud, Coloring, Figure, Ground, Label, Line, PALETTE, Panel, Shape, Style};
+use super::{Finding, Findings, Picture, notation};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::expr::as_name;
 use crate::measurements::{Estimate, Fit, Quantity, Verdict};
-use crate::report::{Plot, Report};
+use crate::report::{Report, Sharing};
 
 /// The sensors that a picture has room for.
 const MAX_SENSORS: usize = 16;
+/// The heights of the data and of their residuals, over that of an ordinary panel.
+const HEIGHTS: [f32; 2] = [0.85, 0.4];
 
 pub fn fit_tables(fit: &Fit, estimate: &Estimate) -> Findings {
     let mut findings = Findings::default();
@@ -83,6 +86,7 @@ pub struct Fitted {
 }
 
 pub struct FitPicture<'p> {
+    pub brief: Brief<'p>,
     pub recordings: &'p [usize],
     pub fitted: Option<Fitted>,
 }
@@ -93,20 +97,49 @@ impl Sink for FitPicture<'_> {
     }
 }
 
-/// The data with the model, and the residuals with a line at zero.
-fn panels(Fitted { fit, estimate }: &Fitted, recording: usize, sensor: usize) -> (Panel, Panel) {
-    let series = &fit.recordings[recording];
-    let dots: Vec<(f64, f64)> = series.observations(sensor).collect();
-    let residuals = dots.iter().zip(&estimate.residuals[recording][sensor]);
-    let line = match estimate.curves.get(recording) {
-        Some(Some(curve)) => curve.times.iter().copied().zip(curve.values[sensor].iter().copied()).collect(),
-        _ => residuals.clone().map(|(&(time, observed), residual)| (time, observed - residual)).collect(),
-    };
-    let below = Panel {
-        dots: residuals.map(|(&(time, _), &residual)| (time, residual)).collect(),
-        line: vec![(series.start, 0.0), (series.end(), 0.0)],
-    };
-    (Panel { dots, line }, below)
+impl FitPicture<'_> {
+    fn panel(
+        &self,
+        label: Label,
+        dots: impl Iterator<Item = (f64, f64)>,
+        line: Vec<(f64, f64)>,
+        height: f32,
+    ) -> Panel {
+        let mut panel = self.brief.panel(notation::column("t"), label);
+        let mut cloud = Cloud::new(&panel.axes, Coloring::Groups).with_outliers();
+        for (time, value) in dots {
+            cloud.add(time, value, 0.0);
+        }
+        panel.ground = Ground::Cloud(cloud);
+        Panel {
+            lines: vec![Line { label: Label::default(), points: line }],
+            ink: Some(PALETTE[1]),
+            height: Some(height),
+            ..panel
+        }
+    }
+
+    /// The data with the model, and the residuals with a line at zero.
+    fn panels(&self, Fitted { fit, estimate }: &Fitted, recording: usize, sensor: usize) -> (Panel, Panel) {
+        let series = &fit.recordings[recording];
+        let residuals = || series.observations(sensor).zip(&estimate.residuals[recording][sensor]);
+        let model = match estimate.curves.get(recording) {
+            Some(Some(curve)) => {
+                curve.times.iter().copied().zip(curve.values[sensor].iter().copied()).collect()
+            }
+            _ => residuals().map(|((time, observed), residual)| (time, observed - residual)).collect(),
+        };
+        let misses = residuals().map(|((time, _), &residual)| (time, residual));
+        (
+            self.panel(
+                fit.sensors[sensor].name.as_str().into(),
+                series.observations(sensor),
+                model,
+                HEIGHTS[0],
+            ),
+            self.panel("residual".into(), misses, vec![(series.start, 0.0), (series.end(), 0.0)], HEIGHTS[1]),
+        )
+    }
 }
 
 impl Picture for FitPicture<'_> {
@@ -114,42 +147,36 @@ impl Picture for FitPicture<'_> {
         self.fitted = Some(fitted.clone());
     }
 
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
+    fn draw(&mut self) -> Figure {
         let fitted = self.fitted.as_ref().expect("a study is fitted before it runs");
         let Fitted { fit, estimate } = fitted;
-        let mut rows = Vec::new();
-        for (k, sensor) in fit.sensors.iter().enumerate().take(MAX_SENSORS) {
-            let (above, below) =
-                self.recordings.iter().map(|&recording| panels(fitted, recording, k)).unzip();
-            let height = if fit.sensors.len() == 1 { 440.0 } else { 300.0 };
-            rows.push(PanelRow { label: sensor.name.clone(), height, panels: above });
-            rows.push(PanelRow { label: "residual".to_owned(), height: 170.0, panels: below });
-        }
-        let (title, line) = match estimate.verdict {
-            Verdict::Fitted => (plot.title.clone(), "model"),
-            Verdict::Unconverged => {
-                (Some("No fit: the search did not converge".to_owned()), "the closest model")
-            }
-            Verdict::Unexplained => {
-                (Some("No fit: the data are left unexplained".to_owned()), "the closest model")
-            }
-        };
-        let mut line = line.to_owned();
-        if fit.sensors.len() > MAX_SENSORS {
-            line += &format!("; the first {MAX_SENSORS} of {} columns", fit.sensors.len());
+        let mut panels = Vec::new();
+        for sensor in 0..fit.sensors.len().min(MAX_SENSORS) {
+            let (above, below): (Vec<Panel>, Vec<Panel>) =
+                self.recordings.iter().map(|&recording| self.panels(fitted, recording, sensor)).unzip();
+            panels.extend(above.into_iter().chain(below));
         }
         let count = fit.recordings.len();
-        let heading = |recording: &usize| {
-            if count == 1 { String::new() } else { format!("recording {} of {count}", recording + 1) }
-        };
-        Panels {
-            title,
-            x_label: "t".to_owned(),
-            headings: self.recordings.iter().map(heading).collect(),
-            rows,
-            dots: ("data".to_owned(), PALETTE[0]),
-            line: (line, PALETTE[1]),
+        for (panel, recording) in panels.iter_mut().zip(self.recordings).filter(|_| count > 1) {
+            panel.title = format!("recording {} of {count}", recording + 1).into();
         }
-        .draw(format)
+        let (title, line) = match estimate.verdict {
+            Verdict::Fitted => ("", "model"),
+            Verdict::Unconverged => ("No fit: the search did not converge", "the closest model"),
+            Verdict::Unexplained => ("No fit: the data are left unexplained", "the closest model"),
+        };
+        panels[0].layers.add_key("data", Style::Filled(Shape::Circle), PALETTE[0]);
+        panels[0].layers.add_key(line, Style::Solid, PALETTE[1]);
+        let columns = fit.sensors.len();
+        panels[0].add_notes([
+            (columns > MAX_SENSORS).then(|| format!("the first {MAX_SENSORS} of {columns} columns"))
+        ]);
+        Figure {
+            title: title.into(),
+            panels,
+            columns: self.recordings.len(),
+            sharing: Sharing::InLine,
+            ..Figure::default()
+        }
     }
 }

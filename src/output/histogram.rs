@@ -1,16 +1,18 @@
 //! Draws the distribution of one column.
 
+use super::brief::Brief;
 use super::chart::Chart;
-use super::figure::{Fill, Format, Lines, PALETTE};
-use super::{axes, cut_short, joined, left_out, rectangle};
+use super::figure::{Fill, Label, PALETTE, Panel, typical_range};
+use super::{LeftOut, cut_short, notation, rectangle};
 use crate::accumulate::Sketch;
 use crate::ensemble::Statistics;
 use crate::problem::Column;
-use crate::report::{Field, Plot};
-use crate::sampling::Ensemble;
+use crate::report::Field;
 
 /// Up to this many trajectories, every value is kept. Beyond, the bars are made from a sketch's fine bins.
 const MAX_KEPT: u64 = 1 << 22;
+/// Outliers lie beyond the other values by more than three times the range of those.
+const FENCE: f64 = 3.0;
 
 pub struct HistogramChart<'p> {
     name: &'p str,
@@ -53,8 +55,8 @@ impl Bars {
 }
 
 impl<'p> HistogramChart<'p> {
-    pub fn new(ensemble: &Ensemble, (name, column): &'p Field, bars: usize) -> Self {
-        Self { name, column: *column, bars, is_exact: ensemble.trajectories() <= MAX_KEPT }
+    pub fn new(brief: Brief, (name, column): &'p Field, bars: usize) -> Self {
+        Self { name, column: *column, bars, is_exact: brief.trajectories() <= MAX_KEPT }
     }
 }
 
@@ -63,8 +65,8 @@ impl Chart for HistogramChart<'_> {
         Statistics { columns: vec![(self.column, Sketch::new(self.is_exact))], ..Statistics::default() }
     }
 
-    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
-        let is_log = plot.log[0];
+    fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel {
+        let is_log = brief.plan.axes[0].log;
         let visit_shown = |visit: &mut dyn FnMut([f64; 2], u64)| {
             statistics.columns[0].1.visit(|bounds, count| match is_log {
                 true if bounds[0] <= 0.0 => {}
@@ -72,14 +74,23 @@ impl Chart for HistogramChart<'_> {
                 false => visit(bounds, count),
             });
         };
-        let mut range = [f64::INFINITY, f64::NEG_INFINITY];
-        let mut shown = 0;
+        let mut ends = Vec::new();
+        let mut valued = 0;
         visit_shown(&mut |[low, high], count| {
-            range = [range[0].min(low), range[1].max(high)];
-            shown += count;
+            ends.push((low, count as f64));
+            ends.extend((high > low).then_some((high, f64::MIN_POSITIVE)));
+            valued += count;
         });
-        let mut bars = Bars::new(range, self.bars);
-        visit_shown(&mut |bounds, count| bars.add(bounds, count));
+        let stated = brief.plan.axes[0]
+            .range
+            .map(|(low, high)| if is_log { (low.ln(), high.ln()) } else { (low, high) });
+        let (low, high) = stated.or_else(|| typical_range(ends, FENCE)).unwrap_or_default();
+        let mut bars = Bars::new([low, high], self.bars);
+        let mut beyond = 0;
+        visit_shown(&mut |bounds, count| match bounds[1] >= low && bounds[0] <= high {
+            true => bars.add(bounds.map(|bound| bound.clamp(low, high)), count),
+            false => beyond += count,
+        });
 
         let edge = |k: usize| {
             let position = bars.low + k as f64 * bars.width;
@@ -89,10 +100,20 @@ impl Chart for HistogramChart<'_> {
         let tops =
             bars.counts.iter().enumerate().flat_map(|(k, &count)| [(edge(k), count), (edge(k + 1), count)]);
         let base = rectangle([edge(bars.counts.len()), edge(0)], [0.0; 2]).into_iter().take(2);
-        let fill =
-            Fill { label: String::new(), color: PALETTE[0], polygons: vec![tops.chain(base).collect()] };
-        let note = joined([left_out(statistics.independent() - shown), cut_short(self.column, statistics)]);
-        Lines { fills: vec![fill], note, ..axes(plot, self.name, "trajectories") }.draw(format)
+        let fill = Fill {
+            label: Label::default(),
+            color: PALETTE[0],
+            polygons: vec![tops.chain(base).collect()],
+            line: None,
+        };
+        let mut panel =
+            Panel { fills: vec![fill], ..brief.panel(notation::column(self.name), "trajectories".into()) };
+        panel.add_notes(LeftOut::of(statistics, statistics.independent() - valued, 1).notes());
+        panel.add_notes([
+            (beyond > 0).then(|| format!("{beyond} lie beyond the axis")),
+            cut_short(self.column, statistics),
+        ]);
+        panel
     }
 }
 

@@ -1,17 +1,18 @@
 //! Draws one column over the two axes of a grid.
 
+use super::brief::Brief;
 use super::chart::Chart;
-use super::figure::{Cell, Format, Map, Raster, Scale};
-use super::{cut_short, joined};
+use super::figure::{Cell, CellMap, Dimension, Ground, Hues, Label, Panel, Raster, Shading, Spacing};
+use super::{cut_short, notation};
 use crate::accumulate;
 use crate::ensemble::Statistics;
-use crate::error::{Error, Result};
 use crate::problem::{Column, Grid, Problem, Statistic};
-use crate::report::{Colormap, MapPlot, Plot};
-use crate::sampling::{Axis, Spacing};
+use crate::report::MapPlot;
 
 /// A longer axis is averaged down to this many cells, which bounds the memory.
 pub const MAX_CELLS: u64 = 2048;
+/// With so few cells, the value of each says more than round numbers between them.
+const FEW_CELLS: usize = 8;
 
 pub struct MapChart<'p> {
     problem: &'p Problem,
@@ -24,30 +25,76 @@ pub struct MapChart<'p> {
     slow_side: usize,
     /// The lines that are finished.
     raster: Raster,
+    shading: Shading,
     /// The cells among them that show a value, though some of their trajectories failed.
     partly_failed: u64,
 }
 
-pub fn scale(axis: &Axis, cells: u64) -> Scale {
-    // The middle of the points that a cell holds.
-    let centre = |cell: u64| axis.value((2 * cell + 1) * axis.points() / (2 * cells));
-    match axis.spacing {
-        Spacing::Regular { log: false, .. } => Scale::Linear { first: centre(0), last: centre(cells - 1) },
-        Spacing::Regular { log: true, .. } => Scale::Log { first: centre(0), last: centre(cells - 1) },
-        Spacing::Listed(_) => Scale::Listed((0..cells).map(centre).collect()),
+/// Spaces a dimension for cells that have these values. Returns the positions of the first and the last.
+pub fn along_axis(dimension: &mut Dimension, values: Vec<f64>) -> (f64, f64) {
+    let count = values.len();
+    let ends = [values[0], values[count - 1]];
+    dimension.spacing = if count <= FEW_CELLS { Spacing::Listed(values) } else { Spacing::fitting(values) };
+    match &dimension.spacing {
+        Spacing::Listed(_) => (0.0, (count - 1) as f64),
+        spacing => ends.map(|end| spacing.position(end)).into(),
     }
 }
 
+/// A panel with the axes of a map, and its cells, which it does not hold yet.
+pub fn over_grid(brief: Brief, plot: &MapPlot, raster: Raster, cells: [u64; 2]) -> (Panel, CellMap) {
+    let problem = brief.problem;
+    let [x, y] = plot.shown.each_ref().map(|named| notation::formula(&named.name));
+    let mut panel = brief.panel(x, y);
+    let ends = [0, 1].map(|side| {
+        let span = problem.ensemble.span_of_axis(plot.axes[side]);
+        let index = |point: u64| brief.first_index() + point * span.stride;
+        let at = |points: Vec<u64>| {
+            problem.evaluate(plot.shown[side].expr, &problem.inputs(points.into_iter().map(index).collect()))
+        };
+        // A cell that holds several points lies at their middle, which need not be one of them.
+        let middle =
+            |cell: u64| ((cell as f64 + 0.5) * span.period as f64 / cells[side] as f64 - 0.5).max(0.0);
+        let below = at((0..cells[side]).map(|cell| middle(cell) as u64).collect());
+        let above = at((0..cells[side]).map(|cell| middle(cell).ceil() as u64).collect());
+        let value = |cell: usize| match middle(cell as u64).fract() {
+            0.0 => below[cell],
+            share => below[cell] + share * (above[cell] - below[cell]),
+        };
+        along_axis(&mut panel.axes[side], (0..below.len()).map(value).collect())
+    });
+    panel.notes.extend(brief.energy());
+    (panel, CellMap::new(raster, cells.map(|count| count as usize), ends))
+}
+
 impl<'p> MapChart<'p> {
-    pub fn new(problem: &'p Problem, plot: &'p MapPlot) -> Result<Self> {
-        let axes = plot.axes.clone().map_err(Error::Input)?;
+    pub fn new(brief: Brief<'p>, plot: &'p MapPlot) -> Self {
+        let problem = brief.problem;
+        let axes = plot.axes;
         let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MAX_CELLS));
         let stoppers: Vec<usize> = (0..problem.events.len())
             .filter(|&k| plot.is_basin && problem.events[k].stop.is_some())
             .collect();
         let slow_side = usize::from(axes[1] < axes[0]);
-        let raster = Raster::new(plot.log, plot.range, slow_side == 0);
-        Ok(Self { problem, plot, axes, cells, stoppers, slow_side, raster, partly_failed: 0 })
+        let shading = brief.shading(notation::column(&plot.color.name));
+        let raster = Raster::new(shading.log, shading.range, slow_side == 0);
+        Self { problem, plot, axes, cells, stoppers, slow_side, raster, shading, partly_failed: 0 }
+    }
+
+    /// What an empty cell means, with the time that it had.
+    fn empty_label(&self) -> Label {
+        let problem = self.problem;
+        let lack = match self.plot.color.column {
+            _ if self.plot.is_basin => Label::from("not stopped"),
+            Column::FirstHit(k) | Column::LastHit(k) => {
+                Label::from("no ").then(notation::column(&problem.events[k].name))
+            }
+            _ => return "no value".into(),
+        };
+        match problem.graph.value(problem.fold(problem.solver.until)) {
+            Some(until) => lack.then(" by ").then(notation::equation("t", until)),
+            None => lack.then(" by the end"),
+        }
     }
 
     /// A cell shows what most of its trajectories are.
@@ -65,7 +112,7 @@ impl<'p> MapChart<'p> {
                 let basin = basins.rev().max_by_key(|&basin| in_basin(basin)).unwrap_or(0);
                 Cell::Basin(basin as u8, cell.mean(valued))
             }
-            most if valued == most => Cell::Value(cell.mean(valued)),
+            most if valued == most => Cell::Value(self.shading.reduced(cell.mean(valued))),
             _ => Cell::Empty,
         }
     }
@@ -75,11 +122,11 @@ impl Chart for MapChart<'_> {
     fn blank(&self) -> Statistics {
         let means = Grid {
             axes: [self.slow_side, 1 - self.slow_side].map(|side| (self.axes[side], self.cells[side])).into(),
-            column: self.plot.color,
+            column: self.plot.color.column,
             statistic: Statistic::Mean,
             basins: self.plot.is_basin.then(|| self.stoppers.clone()),
         };
-        let statistic = self.plot.statistic;
+        let statistic = self.plot.color.statistic;
         let spreads = (statistic != Statistic::Mean).then(|| Grid { statistic, ..means.clone() });
         Statistics::of_grids([means].into_iter().chain(spreads))
     }
@@ -114,39 +161,19 @@ impl Chart for MapChart<'_> {
         }
     }
 
-    fn draw(&self, statistics: &Statistics, plot: &Plot, format: Format) -> Vec<u8> {
-        let [x, y] = [0, 1].map(|side| {
-            let axis = &self.problem.ensemble.axes[self.axes[side]];
-            (axis.name.clone(), scale(axis, self.cells[side]))
-        });
+    fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel {
+        let raster = std::mem::replace(&mut self.raster, Raster::new(false, None, false));
+        let (mut panel, mut map) = over_grid(brief, self.plot, raster, self.cells);
+        map.empty_label = self.empty_label();
+        if self.plot.is_basin {
+            map.hues = Hues::Shaded(
+                self.stoppers.iter().map(|&k| notation::column(&self.problem.events[k].name)).collect(),
+            );
+        }
         let has_samples = self.problem.ensemble.draws() > 1;
         let partly_failed = (has_samples && self.partly_failed > 0)
             .then(|| format!("some samples failed in {} cells", self.partly_failed));
-        let map = Map {
-            title: plot.title.clone(),
-            x,
-            y,
-            columns: self.cells[0] as usize,
-            rows: self.cells[1] as usize,
-            cells: &self.raster,
-            color_label: match joined([cut_short(self.plot.color, statistics), partly_failed]) {
-                Some(note) if !self.plot.is_basin => format!("{} ({note})", self.plot.color_name),
-                _ => self.plot.color_name.clone(),
-            },
-            gradient: match self.plot.colormap {
-                Colormap::Viridis => colorous::VIRIDIS,
-                Colormap::Magma => colorous::MAGMA,
-                Colormap::Inferno => colorous::INFERNO,
-                Colormap::Plasma => colorous::PLASMA,
-                Colormap::Cividis => colorous::CIVIDIS,
-            },
-            basins: self.stoppers.iter().map(|&k| self.problem.events[k].name.clone()).collect(),
-            empty_label: match self.plot.color {
-                _ if self.plot.is_basin => "not stopped".to_owned(),
-                Column::FirstHit(k) | Column::LastHit(k) => format!("no {}", self.problem.events[k].name),
-                _ => "no value".to_owned(),
-            },
-        };
-        map.draw(format)
+        panel.add_notes([cut_short(self.plot.color.column, statistics), partly_failed]);
+        Panel { ground: Ground::Map(map), shading: self.shading.clone(), ..panel }
     }
 }

@@ -5,7 +5,7 @@ use std::slice::Chunks;
 
 use super::figure::extent;
 use crate::ensemble::{Chunk, Rerun};
-use crate::expr::Evaluator;
+use crate::expr::{Evaluator, Expr};
 use crate::problem::{Named, Problem};
 
 /// Lines between rows may miss a curve by this share of its range, which is three pixels of a plot.
@@ -137,13 +137,38 @@ impl<'p> Tracer<'p> {
         true
     }
 
+    /// The share of its run that a trajectory lasted.
+    pub fn share_lasted(&self, chunk: &Chunk, trajectory: usize) -> f64 {
+        let solver = &self.problem.solver;
+        let inputs = chunk.inputs.slice(trajectory..trajectory + 1);
+        let [start, until] = [solver.start, solver.until].map(|time| self.problem.evaluate(time, &inputs)[0]);
+        (chunk.ends.time[trajectory] - start) / (until - start)
+    }
+
+    /// The position of the first row that is not before a time.
+    pub fn first_row_after(
+        &self,
+        chunk: &Chunk,
+        trajectory: usize,
+        trace: &Trace,
+        after: Option<Expr>,
+    ) -> usize {
+        let (Some(after), Some(first), Some(last)) = (after, trace.times.first(), trace.times.last()) else {
+            return 0;
+        };
+        let after = self.problem.evaluate(after, &chunk.inputs.slice(trajectory..trajectory + 1))[0];
+        trace.times.partition_point(|time| (after - time) / (last - first) > 1e-9)
+    }
+
+    /// The most that a rerun can save of one trajectory.
+    pub fn most_intervals(problem: &Problem) -> f64 {
+        affordable(problem, f64::INFINITY).floor()
+    }
+
     /// What a trajectory needs for several rows in each of its steps, and for more than `trace` has.
     pub fn need(&self, chunk: &Chunk, trajectory: usize, trace: &Trace) -> Need {
         let solver = &self.problem.solver;
-        let inputs = chunk.inputs.slice(trajectory..trajectory + 1);
-        let start = self.problem.evaluate(solver.start, &inputs)[0];
-        let until = self.problem.evaluate(solver.until, &inputs)[0];
-        let lasted = (chunk.ends.time[trajectory] - start) / (until - start);
+        let lasted = self.share_lasted(chunk, trajectory);
         let rows_per_step = if solver.is_adaptive() { ROWS_PER_ADAPTIVE_STEP } else { ROWS_PER_FIXED_STEP };
         let rows =
             (rows_per_step * chunk.ends.steps[trajectory]).max(MIN_ROWS).max(2.0 * trace.times.len() as f64);

@@ -60,7 +60,7 @@ pub use solver::{Solver, Stepping, control};
 pub use surface::{Surface, margin_of, margins};
 pub use switches::flips;
 pub use symmetry::{Symmetries, Topology};
-pub use turns::{inputs_of_turns, turns};
+pub use turns::{angles_as_typed, inputs_of_turns, turns, unwrapped};
 pub use watchlist::{Watched, Watchlist};
 
 use crate::expr::{Expr, ExprMap, Graph, Unary};

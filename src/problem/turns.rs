@@ -91,8 +91,8 @@ impl Uses {
     }
 }
 
-/// A map's next value without a `mod` or a `wrap` around it, and the modulus of that.
-fn unwrapped(g: &Graph, next: Expr) -> (Expr, Option<f64>) {
+/// A formula without a `mod` or a `wrap` around it, and the modulus of that.
+pub fn unwrapped(g: &Graph, next: Expr) -> (Expr, Option<f64>) {
     match g.node(next) {
         Node::Binary(Binary::Mod, inner, modulus) if g.value(modulus).is_some() => {
             (inner, g.value(modulus).map(f64::abs))
@@ -152,6 +152,20 @@ pub fn inputs_of_turns(problem: &Problem, known: &[Option<f64>]) -> Vec<usize> {
     let used = g.symbols_in(&[deciding, moduli].concat());
     let varied = &problem.ensemble.varied;
     (0..varied.len()).filter(|&k| used.contains(&varied[k].symbol)).collect()
+}
+
+/// The components that are angles in radians, whatever the events do with them. Nothing is derived for this.
+pub fn angles_as_typed(problem: &Problem) -> ExprSet {
+    let g = &*problem.graph;
+    let components = problem.ode.own_components();
+    let mut uses = Uses::default();
+    uses.add(g, &g.substitute_all(&problem.laws_of_motion(), &problem.ensemble.fixed));
+    let all = if problem.is_map() {
+        turns(problem)
+    } else {
+        components.iter().map(|&e| uses.turn(e, None)).collect()
+    };
+    components.into_iter().zip(all).filter(|&(_, turn)| turn == Some(TAU)).map(|(e, _)| e).collect()
 }
 
 /// For each own component, the length of a turn if the equations and the events see it only through sines and cosines.

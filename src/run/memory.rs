@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::integration::Integration;
 use super::outputs::Outputs;
+use super::pictures::add_to_sinks;
 use super::plan::{Pass, Plan, Sample, Uses};
 use super::provenance::Provenance;
 use super::source::{Sinks, Source};
@@ -15,7 +16,7 @@ use super::{Devices, Request, Summary};
 use crate::backend::Progress;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::{Error, Result};
-use crate::output::{Format, picture};
+use crate::output::{Format, PlotData, Settled};
 use crate::study::Study;
 
 pub struct InMemoryRun {
@@ -126,12 +127,21 @@ impl InMemoryRun {
     }
 
     /// The plot at this position in the report.
+    fn settled(&self, plot: usize) -> Result<Settled> {
+        let mut drawing = self.plan.drawing(&self.plan.report.plots[plot])?;
+        let mut sinks = Sinks::default();
+        add_to_sinks(&mut drawing, &mut sinks);
+        self.plan.feed(&mut &*self, sinks)?;
+        self.provenance.show_in(&mut drawing);
+        Ok(drawing.settle())
+    }
+
     pub fn draw(&self, plot: usize, format: Format) -> Result<Vec<u8>> {
-        let plot = &self.plan.report.plots[plot];
-        let mut picture = picture(&self.plan.main.problem, &self.plan.columns, plot)?;
-        self.plan.feed(&mut &*self, Sinks::only(Sample::for_plot(plot), &mut *picture))?;
-        self.provenance.show_in(&mut *picture);
-        Ok(picture.draw(plot, format))
+        Ok(self.settled(plot)?.draw(format, self.plan.carried_by(&self.plan.report.plots[plot]).as_deref()))
+    }
+
+    pub fn plot_data(&self, plot: usize) -> Result<PlotData> {
+        Ok(self.settled(plot)?.to_data())
     }
 
     /// Returns the files written.

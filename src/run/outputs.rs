@@ -16,8 +16,8 @@ use crate::ensemble::Chunk;
 use crate::error::{Error, Result};
 use crate::folder::{Folder, refuse_file_in_a_folder, resolved};
 use crate::formats::{Fingerprint, PendingFile, TableFormat};
-use crate::output::{CellSink, CellTable, Format, MechanismSink, Table, TableSink, picture};
-use crate::report::Report;
+use crate::output::{CellSink, CellTable, Format, MechanismSink, Table, TableSink};
+use crate::report::{Plot, Report};
 use crate::study::Study;
 
 /// The part of the summary that says what made a table. The table carries it, or is accompanied by it.
@@ -37,13 +37,14 @@ pub enum OutputKind {
     FittedStudy,
 }
 
-const EXTENSIONS: [(&str, OutputKind); 8] = [
+const EXTENSIONS: [(&str, OutputKind); 9] = [
     ("csv", OutputKind::Table(TableFormat::Csv)),
     ("parquet", OutputKind::Table(TableFormat::Parquet)),
     ("npz", OutputKind::Table(TableFormat::Npz)),
     ("json", OutputKind::Summary),
     ("png", OutputKind::Picture(Format::Png)),
     ("svg", OutputKind::Picture(Format::Svg)),
+    ("pdf", OutputKind::Picture(Format::Pdf)),
     ("gif", OutputKind::Animation),
     ("toml", OutputKind::FittedStudy),
 ];
@@ -273,12 +274,11 @@ impl<'p> Outputs<'p> {
                 OutputKind::Picture(format) => outputs.open_pictures(plan, path, format, &mut guard)?,
                 OutputKind::FittedStudy => outputs.open_fitted_study(plan, path, &mut guard)?,
                 OutputKind::Animation if plan.replayed.is_none() => {
-                    let why = "an animation shows one trajectory: ask `lagrangia replay` for it";
-                    return Err(Error::Input(why.to_owned()));
+                    outputs.open_films(plan, path, &mut guard)?
                 }
                 OutputKind::Animation => {
                     let sink = MechanismSink::new(&plan.main.problem, &plan.report.skeleton)?;
-                    outputs.pictures.add_animation(sink, guard.create(path)?);
+                    outputs.pictures.add_mechanism(sink, guard.create(path)?);
                 }
             }
         }
@@ -353,8 +353,21 @@ impl<'p> Outputs<'p> {
         for plot in plots {
             let file =
                 guard.create(&if plots.len() == 1 { path.to_owned() } else { beside(path, &plot.name) })?;
-            let picture = picture(&plan.main.problem, &plan.columns, plot)?;
-            self.pictures.add_plot(plot, picture, format, file);
+            self.pictures.add_still(plan.drawing(plot)?, format, plan.carried_by(plot), file);
+        }
+        Ok(())
+    }
+
+    fn open_films(&mut self, plan: &'p Plan, path: &Path, guard: &mut FileGuard) -> Result<()> {
+        let plots: Vec<&Plot> = plan.report.plots.iter().filter(|plot| plot.is_animated()).collect();
+        if plots.is_empty() {
+            let why = "an animation shows one trajectory, or a plot of the kind \"ensemble\": add that, or ask `lagrangia replay` for it";
+            return Err(Error::Input(why.to_owned()));
+        }
+        for plot in &plots {
+            let file =
+                guard.create(&if plots.len() == 1 { path.to_owned() } else { beside(path, &plot.name) })?;
+            self.pictures.add_film(plan.drawing(plot)?, file);
         }
         Ok(())
     }

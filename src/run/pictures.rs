@@ -2,32 +2,30 @@
 
 use std::path::PathBuf;
 
-use super::plan::Sample;
 use super::provenance::Provenance;
 use super::source::Sinks;
 use crate::error::{Error, Result, contained};
 use crate::formats::PendingFile;
-use crate::output::{Format, MechanismSink, Picture};
-use crate::report::Plot;
+use crate::output::{Drawing, Format, MechanismSink, Sample};
 
-enum Drawing<'p> {
-    Plot { plot: &'p Plot, picture: Box<dyn Picture + 'p>, format: Format },
-    Animation(MechanismSink<'p>),
+enum Pending<'p> {
+    /// With the text of the study, if its file is to carry that.
+    Still(Drawing<'p>, Format, Option<String>),
+    Film(Drawing<'p>),
+    Mechanism(MechanismSink<'p>),
 }
 
-impl Drawing<'_> {
-    /// `None` if it draws the whole ensemble.
-    fn sample(&self) -> Option<Sample> {
-        match self {
-            Self::Plot { plot, .. } => Sample::for_plot(plot),
-            Self::Animation(_) => Some(Sample::Paths),
-        }
+impl Pending<'_> {
+    /// Whether it draws rows of the main pass alone.
+    fn needs_no_paths(&self) -> bool {
+        matches!(self, Self::Still(drawing, ..) if !drawing.plot.draws_paths())
     }
 
     fn write(self, mut file: PendingFile) -> Result<Vec<PathBuf>> {
         let drawn = contained(|| match self {
-            Self::Plot { plot, mut picture, format } => picture.draw(plot, format),
-            Self::Animation(animation) => animation.gif(),
+            Self::Still(drawing, format, study) => drawing.settle().draw(format, study.as_deref()),
+            Self::Film(drawing) => drawing.film(),
+            Self::Mechanism(mechanism) => mechanism.gif(),
         });
         let Some(bytes) = drawn else {
             return Err(PendingFile::error(&file.path, "drawing it failed, which is a bug in lagrangia"));
@@ -37,42 +35,51 @@ impl Drawing<'_> {
     }
 }
 
+pub fn add_to_sinks<'s>(drawing: &'s mut Drawing, sinks: &mut Sinks<'s>) {
+    for (sample, picture) in &mut drawing.pictures {
+        sinks.of(*sample).push(&mut **picture);
+    }
+}
+
 #[derive(Default)]
 pub struct Pictures<'p> {
-    pending: Vec<(Drawing<'p>, PendingFile)>,
+    pending: Vec<(Pending<'p>, PendingFile)>,
     /// The first thing that went wrong.
     pub fault: Option<Error>,
 }
 
 impl<'p> Pictures<'p> {
-    pub fn add_plot(
+    pub fn add_still(
         &mut self,
-        plot: &'p Plot,
-        picture: Box<dyn Picture + 'p>,
+        drawing: Drawing<'p>,
         format: Format,
+        study: Option<String>,
         file: PendingFile,
     ) {
-        self.pending.push((Drawing::Plot { plot, picture, format }, file));
+        self.pending.push((Pending::Still(drawing, format, study), file));
     }
 
-    pub fn add_animation(&mut self, animation: MechanismSink<'p>, file: PendingFile) {
-        self.pending.push((Drawing::Animation(animation), file));
+    pub fn add_film(&mut self, drawing: Drawing<'p>, file: PendingFile) {
+        self.pending.push((Pending::Film(drawing), file));
+    }
+
+    pub fn add_mechanism(&mut self, mechanism: MechanismSink<'p>, file: PendingFile) {
+        self.pending.push((Pending::Mechanism(mechanism), file));
     }
 
     pub fn add_sinks<'s>(&'s mut self, sinks: &mut Sinks<'s>) {
-        for (drawing, _) in &mut self.pending {
-            let sinks = sinks.of(drawing.sample());
-            match drawing {
-                Drawing::Plot { picture, .. } => sinks.push(&mut **picture),
-                Drawing::Animation(animation) => sinks.push(animation),
+        for (pending, _) in &mut self.pending {
+            match pending {
+                Pending::Still(drawing, ..) | Pending::Film(drawing) => add_to_sinks(drawing, sinks),
+                Pending::Mechanism(mechanism) => sinks.of(Some(Sample::Paths)).push(mechanism),
             }
         }
     }
 
     pub fn add_findings(&mut self, provenance: &Provenance) {
-        for (drawing, _) in &mut self.pending {
-            if let Drawing::Plot { picture, .. } = drawing {
-                provenance.show_in(&mut **picture);
+        for (pending, _) in &mut self.pending {
+            if let Pending::Still(drawing, ..) | Pending::Film(drawing) = pending {
+                provenance.show_in(drawing);
             }
         }
     }
@@ -83,7 +90,7 @@ impl<'p> Pictures<'p> {
             self.pending.clear();
             self.fault = Some(cause);
         } else {
-            self.pending.retain(|(drawing, _)| drawing.sample().is_none());
+            self.pending.retain(|(pending, _)| pending.needs_no_paths());
             self.fault = Some(Error::Run(format!("cannot run the paths that are to be drawn: {cause}")));
         }
     }
@@ -91,8 +98,8 @@ impl<'p> Pictures<'p> {
     /// Draws one picture at a time, and frees its memory. Returns the files that were written.
     pub fn publish(&mut self) -> Vec<PathBuf> {
         let mut written = Vec::new();
-        for (drawing, file) in self.pending.drain(..) {
-            match drawing.write(file) {
+        for (pending, file) in self.pending.drain(..) {
+            match pending.write(file) {
                 Ok(paths) => written.extend(paths),
                 Err(fault) => self.fault = self.fault.take().or(Some(fault)),
             }

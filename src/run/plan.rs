@@ -12,53 +12,17 @@ use crate::ensemble::{Chunk, Device, DeviceChoice, Engine, Job, Rerun, Selection
 use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
 use crate::folder::Folder;
-use crate::output::{ColumnFilter, MAX_PATHS_DRAWN, why_undrawable};
+pub use crate::output::Sample;
+use crate::output::{ColumnFilter, Drawing, why_undrawable};
 use crate::problem::{Named, Problem, Saving};
-use crate::report::{PathPlot, Plot, PlotKind, Report};
+use crate::report::{PanelPlan, PathPlot, Plot, PlotKind, Report};
 use crate::study::Study;
 
-/// The intervals in a path that is saved only because it is to be drawn or replayed.
-const DEFAULT_INTERVALS: f64 = 4000.0;
 /// A path that is saved only to be drawn has at most these intervals, and the picture asks for more if it needs them.
 /// The number is no whole one, so that the rows do not keep step with a round frequency.
 const MAX_DRAWN_INTERVALS: f64 = 50_021.38;
-/// The most trajectories behind a band.
-const MAX_BAND_TRAJECTORIES: usize = 2000;
-const BAND_INTERVALS: f64 = 200.0;
 /// How the name of a fit's study ends.
 pub const FITTED_STUDY: &str = "fitted.toml";
-
-/// Trajectories that are run again with their paths saved, since saving all paths to draw a few would be wasteful.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Sample {
-    Paths,
-    Bands,
-}
-
-impl Sample {
-    pub const ALL: [Self; 2] = [Self::Paths, Self::Bands];
-
-    /// The sample that a plot draws. `None` if it draws the whole ensemble.
-    pub fn for_plot(plot: &Plot) -> Option<Self> {
-        match plot.kind {
-            PlotKind::Path(_) => Some(Self::Paths),
-            PlotKind::Band(_) => Some(Self::Bands),
-            _ => None,
-        }
-    }
-
-    /// Also its name in a run folder.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Paths => "paths",
-            Self::Bands => "bands",
-        }
-    }
-
-    fn is_drawn(self, report: &Report) -> bool {
-        report.plots.iter().any(|plot| Self::for_plot(plot) == Some(self))
-    }
-}
 
 /// Some trajectories of a problem, each integrated once.
 pub struct Pass {
@@ -70,7 +34,8 @@ pub struct Pass {
 
 impl Pass {
     fn main(stated: &Problem, index: Option<u64>, shard: Shard, saves_paths: bool) -> Self {
-        let problem = if saves_paths { with_paths(stated, DEFAULT_INTERVALS) } else { without_paths(stated) };
+        let problem =
+            if saves_paths { with_paths(stated, Sample::Paths.intervals()) } else { without_paths(stated) };
         let mut selection = Selection::new(&problem, index.map(|index| vec![index]));
         selection.shard = shard;
         Self { sample: None, problem, selection }
@@ -175,6 +140,9 @@ impl Plan {
         if !self.report.plots.is_empty() {
             files.push(named("png"));
         }
+        if self.report.plots.iter().any(Plot::is_animated) {
+            files.push(named("gif"));
+        }
         if self.report.has_cells {
             files.push(named("cells.csv"));
         }
@@ -188,6 +156,15 @@ impl Plan {
             files.push(named("csv"));
         }
         files
+    }
+
+    pub fn drawing<'p>(&'p self, plot: &'p Plot) -> Result<Drawing<'p>> {
+        Drawing::new(&self.main.problem, &self.columns, plot, self.replayed)
+    }
+
+    /// The text of the study, if a plot's file is to carry it.
+    pub fn carried_by(&self, plot: &Plot) -> Option<String> {
+        plot.carries_study.then(|| self.study.to_toml())
     }
 
     /// Whether the results include a rare event's. Shards do not share its search, which is the first one's.
@@ -214,14 +191,14 @@ impl Plan {
             return None;
         }
         let stated = &self.study.problem;
-        let (problem, count) = match sample {
+        let problem = match sample {
             Sample::Paths if self.main_has_drawn_paths() => return None,
-            Sample::Paths => (with_drawn_paths(stated), MAX_PATHS_DRAWN),
-            Sample::Bands => (with_paths(&without_paths(stated), BAND_INTERVALS), MAX_BAND_TRAJECTORIES),
+            Sample::Paths => with_drawn_paths(stated),
+            Sample::Bands => with_paths(&without_paths(stated), sample.intervals()),
         };
         let indices = match self.replayed {
             Some(index) => vec![index],
-            None => problem.ensemble.independent_spread(count),
+            None => problem.ensemble.independent_spread(sample.trajectories()),
         };
         let selection = Selection::new(&problem, Some(indices));
         Some(Pass { sample: Some(sample), problem, selection: selection.in_few_parts() })
@@ -328,7 +305,7 @@ fn device_of(provenance: &Provenance) -> Device {
 }
 
 fn is_small(problem: &Problem) -> bool {
-    problem.ensemble.trajectories() <= MAX_PATHS_DRAWN as u64
+    problem.ensemble.trajectories() <= Sample::Paths.trajectories() as u64
 }
 
 fn without_paths(problem: &Problem) -> Problem {
@@ -347,11 +324,11 @@ fn with_paths(problem: &Problem, intervals: f64) -> Problem {
 fn with_drawn_paths(problem: &Problem) -> Problem {
     if problem.listed_times().is_some() {
         // Listed times need not show the motion.
-        with_paths(&without_paths(problem), DEFAULT_INTERVALS)
+        with_paths(&without_paths(problem), Sample::Paths.intervals())
     } else if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
         with_paths(&without_paths(problem), MAX_DRAWN_INTERVALS)
     } else {
-        with_paths(problem, DEFAULT_INTERVALS)
+        with_paths(problem, Sample::Paths.intervals())
     }
 }
 
@@ -362,19 +339,40 @@ fn report_for(study: &Study, replayed: Option<u64>, shard: Shard) -> Report {
     if replayed.is_some() || shard != Shard::WHOLE {
         report.attractors = None;
     }
-    if replayed.is_some() {
+    if let Some(index) = replayed {
         report.sobol.clear();
         report.rare = None;
         report.orbits = None;
         report.equilibria = None;
         report.has_cells = false;
         report.has_fit = false;
-        report.plots.retain(|plot| matches!(plot.kind, PlotKind::Path(_) | PlotKind::Hits { .. }));
+        for plot in &mut report.plots {
+            plot.panels.retain(|panel| shows_one_trajectory(panel, &study.problem, index));
+            plot.columns = plot.columns.min(plot.panels.len());
+        }
+        report.plots.retain(|plot| !plot.panels.is_empty());
         if report.plots.is_empty() {
             report.plots.push(default_path_plot(&study.problem));
         }
     }
     report
+}
+
+fn shows_one_trajectory(panel: &PanelPlan, problem: &Problem, index: u64) -> bool {
+    let is_in_slice = panel.slice.is_none_or(|slice| {
+        let span = problem.ensemble.span_of_axis(slice.axis);
+        index / span.stride % span.period == slice.point
+    });
+    is_in_slice
+        && match &panel.kind {
+            PlotKind::Path(_)
+            | PlotKind::Space(_)
+            | PlotKind::Convergence(_)
+            | PlotKind::Hits { .. }
+            | PlotKind::Return { .. } => true,
+            PlotKind::Spectrum(spectrum) => spectrum.along.is_none(),
+            _ => false,
+        }
 }
 
 /// Every component of the state but the velocities, against time.
@@ -383,6 +381,5 @@ fn default_path_plot(problem: &Problem) -> Plot {
     let named = |expr| Named { name: problem.graph.name(expr).unwrap_or_default(), expr };
     let components = problem.ode.own_components();
     let y = components.iter().copied().filter(|part| !state.velocities.contains(part)).map(named).collect();
-    let kind = PlotKind::Path(PathPlot { x: named(state.time), y });
-    Plot { name: "path".to_owned(), title: None, kind, log: [false; 2], overlays: Vec::new() }
+    Plot::new("path".to_owned(), PlotKind::Path(PathPlot { x: named(state.time), y, after: None }))
 }

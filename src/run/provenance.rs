@@ -9,7 +9,7 @@ use crate::check::{Check, Convergence};
 use crate::ensemble::{DeviceStamp, Shard};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, PartLog};
-use crate::output::{Finding, Findings, Fitted, Picture, fit_tables};
+use crate::output::{Drawing, Finding, Findings, Fitted, fit_tables};
 use crate::precision::Precision;
 use crate::rare::Estimate;
 use crate::report::Report;
@@ -108,15 +108,17 @@ impl Provenance {
         }
     }
 
-    /// Tells a picture what the searches found.
-    pub(super) fn show_in(&self, picture: &mut dyn Picture) {
-        if let Some(estimate) = &self.rare {
-            picture.add_rare(&estimate.when, &estimate.rows);
+    /// Tells a plot's pictures what the searches found.
+    pub(super) fn show_in(&self, drawing: &mut Drawing) {
+        for (_, picture) in &mut drawing.pictures {
+            if let Some(estimate) = &self.rare {
+                picture.add_rare(&estimate.when, &estimate.rows);
+            }
+            if let Some(fitted) = &self.fitted {
+                picture.add_fit(fitted);
+            }
+            picture.add_findings(&self.findings);
         }
-        if let Some(fitted) = &self.fitted {
-            picture.add_fit(fitted);
-        }
-        picture.add_findings(&self.findings);
     }
 
     /// An error if the check found that a device disagrees with the reference.

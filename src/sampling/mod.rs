@@ -392,10 +392,14 @@ impl Ensemble {
         })
     }
 
+    /// The index itself, or else that of the independent trajectory which it is made from.
+    pub fn independent_near(&self, index: u64) -> u64 {
+        if self.is_independent(index) { index } else { index - index % self.design.rows() }
+    }
+
     /// Up to `count` indices of independent trajectories in ascending order, spread over the whole grid.
     pub fn independent_spread(&self, count: usize) -> Vec<u64> {
-        let independent =
-            |index: u64| if self.is_independent(index) { index } else { index - index % self.design.rows() };
+        let independent = |index: u64| self.independent_near(index);
         let mut indices: Vec<u64> = spread(self.trajectories(), count).into_iter().map(independent).collect();
         indices.sort_unstable();
         indices.dedup();

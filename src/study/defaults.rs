@@ -8,7 +8,6 @@ use crate::mechanics::Calculus;
 use crate::precision::Precision;
 use crate::problem::Direction;
 use crate::problem::methods::Method;
-use crate::report::Colormap;
 use crate::sampling::Sampler;
 
 // [system]
@@ -58,5 +57,8 @@ pub const FITTED_SAMPLES: f64 = 1000.0;
 pub const DIRECTION: Direction = Direction::Both;
 
 // [[plot]]
-pub const COLORMAP: Colormap = Colormap::Viridis;
+/// About how many contours a plot has.
+pub const LEVELS: usize = 12;
+/// The azimuth and the elevation of a plot in three dimensions, in degrees.
+pub const VIEW: [f64; 2] = [-60.0, 25.0];
 pub const BINS: u64 = 60;

@@ -1,14 +1,15 @@
 //! A mechanism in motion: its points at each frame go in, a looping GIF comes out.
 
-use super::canvas::{Anchor, Canvas, Format, INK, Point, Rgb};
-use super::lines::{PALETTE, distance};
+use super::canvas::{Anchor, Area, Canvas, INK, Point, Rgb, distance};
+use super::colors::PALETTE;
+use super::pixels::Pixels;
 use super::thinning::Ink;
 use super::ticks::extent;
 
 const SIDE: u16 = 480;
 const MARGIN: f32 = 30.0;
 /// In hundredths of a second.
-const FRAME_TIME: u16 = 4;
+pub(super) const FRAME_TIME: u16 = 4;
 const TRAIL: Rgb = [204, 204, 204];
 const BLUR: Rgb = [153, 204, 255];
 const POINT_RADIUS: f32 = 6.0;
@@ -61,7 +62,7 @@ impl Animation {
             gif::Encoder::new(Vec::new(), SIDE, SIDE, &palette()).expect("memory can be written");
         encoder.set_repeat(gif::Repeat::Infinite).expect("memory can be written");
         let side = f32::from(SIDE);
-        let mut background = Canvas::new(side, side, 1.0, Format::Png);
+        let mut background = Pixels::new(Area { x: 0.0, y: 0.0, w: side, h: side }, 1.0);
         let mut trail = Ink::new(1.0);
         let mut previous = 0;
         for (caption, row) in &self.frames {
@@ -73,7 +74,7 @@ impl Animation {
                 draw_new(&mut background, &mut trail, last, 1.5, TRAIL);
             }
             let canvas = self.draw(background.clone(), caption, &sweeps);
-            let pixels: Vec<u8> = canvas.pixels().map(nearest_in_palette).collect();
+            let pixels: Vec<u8> = canvas.to_image().pixels.into_iter().map(nearest_in_palette).collect();
             let mut frame = gif::Frame::from_indexed_pixels(SIDE, SIDE, pixels, None);
             frame.delay = FRAME_TIME;
             encoder.write_frame(&frame).expect("memory can be written");
@@ -82,7 +83,7 @@ impl Animation {
     }
 
     /// `sweeps` has each point's path from the last frame to this one.
-    fn draw(&self, mut canvas: Canvas, caption: &str, sweeps: &[Vec<Point>]) -> Canvas {
+    fn draw(&self, mut canvas: Pixels, caption: &str, sweeps: &[Vec<Point>]) -> Pixels {
         for sweep in sweeps.iter().filter(|sweep| turns_back(sweep)) {
             draw_new(&mut canvas, &mut Ink::new(POINT_RADIUS / 2.0), sweep, 2.0 * POINT_RADIUS, BLUR);
         }
@@ -93,7 +94,7 @@ impl Animation {
         for &point in &points {
             canvas.dot(point, POINT_RADIUS, PALETTE[0]);
         }
-        canvas.text(caption, (10.0, 16.0), 18.0, Anchor::Start, f32::from(SIDE));
+        canvas.text(&caption.into(), (10.0, 16.0), 18.0, Anchor::Start);
         canvas
     }
 }
@@ -105,7 +106,7 @@ fn turns_back(sweep: &[Point]) -> bool {
 }
 
 /// Draws the stretches of a path that are not inked yet.
-fn draw_new(canvas: &mut Canvas, ink: &mut Ink, path: &[Point], width: f32, color: Rgb) {
+fn draw_new(canvas: &mut Pixels, ink: &mut Ink, path: &[Point], width: f32, color: Rgb) {
     for stretch in ink.new_stretches(path) {
         let points: Vec<Point> = stretch.into_iter().map(|k| path[k]).collect();
         canvas.polyline(&points, width, color);

@@ -1,72 +1,114 @@
-//! The embedded font: the glyph of a character, its spacing, and the pixels that it covers.
+//! The embedded fonts: the glyphs of a text, their places, and the pixels that they cover.
 //!
 //! A size is the height of a line, from the ascender to the descender.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use ab_glyph_rasterizer::{Point, Rasterizer, point};
-use skrifa::charmap::Charmap;
+use rustc_hash::FxHashMap;
 use skrifa::instance::{LocationRef, Size};
-use skrifa::metrics::GlyphMetrics;
+use skrifa::metrics::{GlyphMetrics, Metrics};
 use skrifa::outline::{DrawSettings, OutlineGlyphCollection, OutlinePen};
-use skrifa::raw::TableProvider;
-use skrifa::raw::tables::kern::{Subtable0, SubtableKind};
 use skrifa::{FontRef, GlyphId, MetadataProvider};
 
-pub static FONT: LazyLock<Font> = LazyLock::new(|| Font::load().expect("the embedded font is valid"));
+use super::label::Face;
 
-/// Its lengths are in the font's own units.
+static UPRIGHT: LazyLock<Font> = LazyLock::new(|| Font::load("DejaVuSans", dejavu::sans::regular()));
+static ITALIC: LazyLock<Font> = LazyLock::new(|| Font::load("DejaVuSans-Oblique", dejavu::sans::oblique()));
+const MAX_REMEMBERED: usize = 4096;
+
+#[derive(Clone)]
+pub struct Glyph {
+    pub id: u16,
+    /// In ems from the start of the text, and up from its baseline.
+    pub x: f32,
+    pub y: f32,
+    /// The byte of the text at which its characters begin.
+    pub cluster: usize,
+}
+
 pub struct Font {
-    glyphs: Charmap<'static>,
+    pub name: &'static str,
+    pub data: &'static [u8],
+    /// In the font's own units.
+    pub whole: Metrics,
+    pub units_per_em: f32,
+    shaped_font: harfrust::Font,
     metrics: GlyphMetrics<'static>,
     outlines: OutlineGlyphCollection<'static>,
-    kerning_pairs: Subtable0<'static>,
-    em: f32,
-    line_height: f32,
+    /// A layout measures the same ticks many times.
+    shaped: Mutex<FxHashMap<String, (Vec<Glyph>, f32)>>,
 }
 
 impl Font {
-    fn load() -> Option<Self> {
-        let font = FontRef::new(dejavu::sans::regular()).ok()?;
-        let SubtableKind::Format0(kerning_pairs) = font.kern().ok()?.subtables().next()?.ok()?.kind().ok()?
-        else {
-            return None;
-        };
-        let metrics = font.metrics(Size::unscaled(), LocationRef::default());
-        Some(Self {
-            glyphs: font.charmap(),
+    fn load(name: &'static str, data: &'static [u8]) -> Self {
+        let font = FontRef::new(data).expect("the embedded font is valid");
+        let whole = font.metrics(Size::unscaled(), LocationRef::default());
+        Self {
+            name,
+            data,
+            whole,
+            units_per_em: whole.units_per_em.into(),
+            shaped_font: harfrust::Font::new(data, 0).expect("the embedded font is valid"),
             metrics: font.glyph_metrics(Size::unscaled(), LocationRef::default()),
             outlines: font.outline_glyphs(),
-            kerning_pairs,
-            em: metrics.units_per_em.into(),
-            line_height: metrics.ascent - metrics.descent,
-        })
+            shaped: Mutex::default(),
+        }
     }
 
-    /// The size as SVG states it.
+    pub fn of(face: Face) -> &'static Self {
+        if face.is_italic { &ITALIC } else { &UPRIGHT }
+    }
+
     pub fn em(&self, size: f32) -> f32 {
-        size * self.em / self.line_height
+        size * self.units_per_em / (self.whole.ascent - self.whole.descent)
     }
 
-    /// An empty box, for a character that the font lacks.
-    pub fn glyph(&self, character: char) -> GlyphId {
-        self.glyphs.map(character).unwrap_or(GlyphId::NOTDEF)
+    /// In ems.
+    pub fn advance(&self, glyph: u16) -> f32 {
+        self.metrics.advance_width(glyph.into()).unwrap_or(0.0) / self.units_per_em
     }
 
-    pub fn advance(&self, glyph: GlyphId, size: f32) -> f32 {
-        size / self.line_height * self.metrics.advance_width(glyph).unwrap_or(0.0)
+    /// The glyphs, and their whole width in ems. A character that the font lacks is an empty box.
+    pub fn shape(&self, text: &str) -> (Vec<Glyph>, f32) {
+        let mut shaped = self.shaped.lock().unwrap_or_else(PoisonError::into_inner);
+        if shaped.len() == MAX_REMEMBERED {
+            shaped.clear();
+        }
+        shaped.entry(text.to_owned()).or_insert_with(|| self.shape_anew(text)).clone()
     }
 
-    pub fn kerning(&self, left: GlyphId, right: GlyphId, size: f32) -> f32 {
-        size / self.line_height * self.kerning_pairs.kerning(left, right).unwrap_or(0) as f32
+    fn shape_anew(&self, text: &str) -> (Vec<Glyph>, f32) {
+        let mut buffer = harfrust::Buffer::new();
+        buffer.push_str(text);
+        buffer.guess_segment_properties();
+        // A ligature would keep a word from being found in a PDF.
+        let features = [harfrust::Feature::new(harfrust::Tag::new(b"liga"), 0, ..)];
+        let options = harfrust::ShapeOptions::new().features(&features);
+        harfrust::shape(&harfrust::ShaperFont::new(&self.shaped_font), &mut buffer, options)
+            .expect("the buffer holds text, and has its properties");
+        let in_ems = |units: i32| units as f32 / self.units_per_em;
+        let mut glyphs = Vec::new();
+        let mut pen = 0;
+        for (info, place) in buffer.glyph_infos().iter().zip(buffer.glyph_positions()) {
+            glyphs.push(Glyph {
+                id: info.glyph_id as u16,
+                x: in_ems(pen + place.x_offset),
+                y: in_ems(place.y_offset),
+                cluster: info.cluster as usize,
+            });
+            pen += place.x_advance;
+        }
+        (glyphs, in_ems(pen))
     }
 
     /// Calls `shade(x, y, coverage)` for each pixel in the glyph's box. y grows downwards.
-    pub fn draw(&self, glyph: GlyphId, size: f32, origin: (f32, f32), mut shade: impl FnMut(i32, i32, f32)) {
+    pub fn draw(&self, glyph: u16, em: f32, origin: (f32, f32), mut shade: impl FnMut(i32, i32, f32)) {
+        let glyph = GlyphId::from(glyph);
         let (Some(outline), Some(bounds)) = (self.outlines.get(glyph), self.metrics.bounds(glyph)) else {
             return;
         };
-        let scale = size / self.line_height;
+        let scale = em / self.units_per_em;
         let (x, y) = origin;
         // A spare pixel on each side holds an outline that strays from the box that the font states.
         let left = (x + bounds.x_min * scale).floor() - 1.0;

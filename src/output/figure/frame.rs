@@ -1,81 +1,132 @@
-//! What surrounds a plot: axes and labels go in; a canvas with margins wide enough for them comes out.
+//! What surrounds one panel: its ticks, captions, heading and colour bar, and the margins that those need.
 
-use super::canvas::{Anchor, Area, Canvas, Format, INK};
-use super::ticks::{Axis, TICK_SIZE, Tick};
+use super::canvas::{Anchor, Area, Canvas, INK, Rgb};
+use super::colorbar::{PlacedBar, TICK_GAP};
+use super::label::Label;
+use super::panel::Ground;
+use super::settle::{Scene, Settled};
+use super::text::{self, LABEL_SIZE, TICK_SIZE, TITLE_SIZE};
+use super::ticks::{Axis, Tick};
 
-pub const LABEL_SIZE: f32 = 28.0;
-pub const SMALL_SIZE: f32 = 22.0;
-/// The height of the ticks and the label under a plot.
-pub const BELOW: f32 = 92.0;
-/// From the edge of a plot to the labels of its ticks.
-pub const TICK_GAP: f32 = 14.0;
+const GRID: Rgb = [232, 232, 232];
+/// The least margin, which holds half of a tick's label at the end of a vertical axis.
+const LEAST: f32 = 14.0;
+/// Between the labels of the ticks and the caption.
+const CAPTION_GAP: f32 = 6.0;
 
-pub struct Frame<'a> {
-    pub title: Option<&'a str>,
-    pub x_label: &'a str,
-    pub y_label: &'a str,
-    pub x_axis: &'a Axis,
-    pub y_axis: &'a Axis,
-    /// Of the plot itself.
-    pub width: f32,
-    pub height: f32,
-    /// Left free for the caller, as for a legend or a note.
-    pub room_right: f32,
-    pub room_below: f32,
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Margins {
+    pub left: f32,
+    pub right: f32,
+    pub top: f32,
+    pub bottom: f32,
 }
 
-#[derive(Clone, Copy)]
-pub enum Side {
-    Left,
-    Right,
+pub struct Frame {
+    /// Across and up.
+    axes: [Axis; 2],
+    /// Whether the ticks have their labels.
+    is_numbered: [bool; 2],
+    captions: [Vec<Label>; 2],
+    heading: Vec<Label>,
+    heading_size: f32,
+    is_centered: bool,
+    bar: Option<PlacedBar>,
+    pub margins: Margins,
 }
 
-impl Frame<'_> {
-    /// Returns the canvas, and where the plot lies on it.
-    pub fn draw(&self, zoom: f32, format: Format) -> (Canvas, Area) {
-        let Self { x_axis, y_axis, width: w, height: h, .. } = *self;
-        // The label of a tick at either end of the x axis sticks out by half its width.
-        let overhang = (x_axis.widest() / 2.0).ceil() + 12.0;
-        let x = (y_axis.widest() + TICK_GAP + 58.0).max(overhang);
-        let y = if self.title.is_some() { 72.0 } else { 28.0 };
-        let plot = Area { x, y, w, h };
-        let canvas_width = x + w + self.room_right.max(overhang);
-        let canvas_height = y + h + BELOW + self.room_below;
-        let mut canvas = Canvas::new(canvas_width, canvas_height, zoom, format);
-        canvas.outline(plot);
-        for tick in &x_axis.ticks {
-            let at = x + tick.at * w;
-            canvas.rect(Area { x: at - 0.5, y: y + h, w: 1.0, h: tick_length(tick) }, INK);
-            canvas.text(&tick.label, (at, y + h + TICK_GAP + 12.0), TICK_SIZE, Anchor::Middle, w);
+impl Frame {
+    /// For the panel at this position, if it has this width and height.
+    pub fn new(figure: &Settled, position: usize, size: [f32; 2]) -> Self {
+        let scene = &figure.scenes[position];
+        let is_flat = !matches!(scene.panel.ground, Ground::Space(_));
+        let axes =
+            [0, 1].map(
+                |side| if is_flat { scene.views[side].axis(size[side], side == 0) } else { Axis::default() },
+            );
+        let is_numbered = [0, 1].map(|side| is_flat && !figure.is_inner(position, side));
+        let captions = [0, 1].map(|side| {
+            let caption = if is_numbered[side] {
+                axes[side].caption(&scene.views[side].label)
+            } else {
+                Label::default()
+            };
+            text::wrapped(&caption, LABEL_SIZE, size[side])
+        });
+        let letter = figure.letter(position);
+        let is_centered = letter.is_empty();
+        let heading_size = if figure.scenes.len() == 1 { TITLE_SIZE } else { LABEL_SIZE };
+        let heading =
+            text::wrapped(&Label::joined([letter, scene.panel.title.clone()], " "), heading_size, size[0]);
+        let bar = scene.shown_bar().filter(|_| figure.common_bar().is_none()).map(|bar| bar.placed(size[1]));
+
+        let mut margins = Margins { left: LEAST, right: LEAST, top: LEAST, bottom: LEAST };
+        let height_of = |lines: &[Label], size: f32| lines.len() as f32 * text::line_height(size);
+        if is_numbered[0] {
+            margins.bottom = TICK_GAP + TICK_SIZE + CAPTION_GAP + height_of(&captions[0], LABEL_SIZE);
+            for tick in &axes[0].ticks {
+                let half = text::width(&tick.label, TICK_SIZE) / 2.0 + 6.0;
+                margins.left = margins.left.max(half - tick.at * size[0]);
+                margins.right = margins.right.max(half - (1.0 - tick.at) * size[0]);
+            }
         }
-        vertical_ticks(&mut canvas, plot, y_axis, Side::Left);
-        canvas.text(
-            &x_axis.caption(self.x_label),
-            (x + w / 2.0, y + h + 64.0),
-            LABEL_SIZE,
-            Anchor::Middle,
-            w,
-        );
-        canvas.text(&y_axis.caption(self.y_label), (28.0, y + h / 2.0), LABEL_SIZE, Anchor::Upward, h);
-        canvas.text(self.title.unwrap_or(""), (x + w / 2.0, 34.0), 32.0, Anchor::Middle, w);
-        (canvas, plot)
+        if is_numbered[1] {
+            let needed = TICK_GAP + axes[1].widest() + CAPTION_GAP + height_of(&captions[1], LABEL_SIZE);
+            margins.left = margins.left.max(needed);
+        }
+        margins.right = margins.right.max(bar.as_ref().map_or(0.0, |bar| bar.width() + CAPTION_GAP));
+        margins.top = margins.top.max(height_of(&heading, heading_size) + LEAST - 2.0);
+        Self { axes, is_numbered, captions, heading, heading_size, is_centered, bar, margins }
     }
-}
 
-/// Ticks and their labels down one side of `area`.
-pub fn vertical_ticks(canvas: &mut Canvas, area: Area, axis: &Axis, side: Side) {
-    for tick in &axis.ticks {
-        let (_, y) = area.at(0.0, tick.at);
-        let w = tick_length(tick);
-        let (x, label_x, anchor) = match side {
-            Side::Left => (area.x - w, area.x - TICK_GAP, Anchor::End),
-            Side::Right => (area.x + area.w, area.x + area.w + TICK_GAP, Anchor::Start),
-        };
-        canvas.rect(Area { x, y: y - 0.5, w, h: 1.0 }, INK);
-        canvas.text(&tick.label, (label_x, y), TICK_SIZE, anchor, f32::INFINITY);
+    pub fn draw_grid(&self, canvas: &mut dyn Canvas, plot: Area) {
+        let is_inside = |tick: &&Tick| (0.002..0.998).contains(&tick.at) && !tick.label.is_empty();
+        for tick in self.axes[0].ticks.iter().filter(is_inside) {
+            let (x, _) = plot.at(tick.at, 0.0);
+            canvas.rect(Area { x: x - 0.5, w: 1.0, ..plot }, GRID);
+        }
+        for tick in self.axes[1].ticks.iter().filter(is_inside) {
+            let (_, y) = plot.at(0.0, tick.at);
+            canvas.rect(Area { y: y - 0.5, h: 1.0, ..plot }, GRID);
+        }
     }
-}
 
-pub fn tick_length(tick: &Tick) -> f32 {
-    if tick.label.is_empty() { 5.0 } else { 9.0 }
+    pub fn draw(&self, canvas: &mut dyn Canvas, scene: &Scene, plot: Area) {
+        if !matches!(scene.panel.ground, Ground::Space(_)) {
+            canvas.outline(plot);
+        }
+        let bottom = plot.y + plot.h;
+        for tick in &self.axes[0].ticks {
+            let (x, _) = plot.at(tick.at, 0.0);
+            canvas.rect(Area { x: x - 0.5, y: bottom, w: 1.0, h: tick.length() }, INK);
+            if self.is_numbered[0] {
+                canvas.text(&tick.label, (x, bottom + TICK_GAP + TICK_SIZE / 2.0), TICK_SIZE, Anchor::Middle);
+            }
+        }
+        for tick in &self.axes[1].ticks {
+            let (_, y) = plot.at(0.0, tick.at);
+            canvas.rect(Area { x: plot.x - tick.length(), y: y - 0.5, w: tick.length(), h: 1.0 }, INK);
+            if self.is_numbered[1] {
+                canvas.text(&tick.label, (plot.x - TICK_GAP, y), TICK_SIZE, Anchor::End);
+            }
+        }
+        let (middle_x, middle_y) = plot.at(0.5, 0.5);
+        let step = text::line_height(LABEL_SIZE);
+        for (k, line) in self.captions[0].iter().enumerate() {
+            let y = bottom + TICK_GAP + TICK_SIZE + CAPTION_GAP + (k as f32 + 0.5) * step;
+            canvas.text(line, (middle_x, y), LABEL_SIZE, Anchor::Middle);
+        }
+        for (k, line) in self.captions[1].iter().rev().enumerate() {
+            let x = plot.x - TICK_GAP - self.axes[1].widest() - CAPTION_GAP - (k as f32 + 0.5) * step;
+            canvas.text(line, (x, middle_y), LABEL_SIZE, Anchor::Upward);
+        }
+        let (x, anchor) = if self.is_centered { (middle_x, Anchor::Middle) } else { (plot.x, Anchor::Start) };
+        for (k, line) in self.heading.iter().rev().enumerate() {
+            let y = plot.y - 6.0 - (k as f32 + 0.5) * text::line_height(self.heading_size);
+            canvas.text(line, (x, y), self.heading_size, anchor);
+        }
+        if let (Some(placed), Some(bar)) = (&self.bar, &scene.bar) {
+            placed.draw(canvas, bar, plot);
+        }
+    }
 }

@@ -1,28 +1,63 @@
-//! Figures: a grid of values, curves or points go in, the bytes of a PNG, an SVG or a GIF come out.
+//! Figures: panels of plain data go in; the bytes of a picture, or the same data ready for another library, come out.
+//!
+//! A [`Figure`] is first settled: its panels get their limits and colour scales, and dense points become cells. A layout then
+//! finds room for the text, and the painter draws on any canvas.
+//!
+//! Lengths are in units of 1/24 of the font's size.
 
-mod animation;
-mod canvas;
-mod cloud;
-mod colorbar;
 mod decimal;
 mod font;
-mod frame;
-mod lines;
-mod map;
-mod overlay;
-mod panels;
-mod raster;
-mod svg;
+mod label;
 mod text;
-mod thinning;
 mod ticks;
+
+mod canvas;
+mod pdf;
+mod pixels;
+mod svg;
+
+mod clip;
+mod colorbar;
+mod colors;
+mod dimension;
+mod limits;
+mod overlay;
+
+mod bins;
+mod cloud;
+mod map;
+mod raster;
+mod space;
+
+mod panel;
+mod settle;
+
+mod footer;
+mod frame;
+mod layout;
+mod paint;
+
+mod animation;
+mod export;
+mod film;
+mod thinning;
 
 pub use animation::Animation;
 pub use canvas::{Format, Rgb};
-pub use lines::{Fill, Line, Lines, PALETTE};
-pub use map::{MAX_CATEGORIES, Map, Scale};
+pub use cloud::{Cloud, Coloring};
+pub use colorbar::Shading;
+pub use colors::PALETTE;
+pub use decimal::rounded;
+pub use dimension::{Dimension, Spacing, Ticks, View};
+pub use export::PlotData;
+pub use film::film;
+pub use label::{Face, Label, Level};
+pub use limits::typical_range;
+pub use map::{CellMap, Hues, MAX_CATEGORIES};
 pub use overlay::{Layer, Overlay, Shape, Style};
-pub use panels::{Panel, PanelRow, Panels};
+pub use panel::{Figure, Fill, Ground, Line, Panel};
 pub use raster::{Cell, Raster};
+pub use settle::Settled;
+pub use space::Space;
 pub use thinning::{MAX_UNTHINNED, thinned};
 pub use ticks::extent;

@@ -1,11 +1,18 @@
 //! The cells of a map as they are drawn, in three bytes each.
 //!
 //! A value is kept as a share of its line's range, in 16 bits. No line spans more than the colour bar, which has 1,024
-//! colours, so a value moves by at most 1/128 of a colour.
+//! colours, so a value moves by at most 1/128 of a colour. The few values that lie far beyond the rest of their line are kept
+//! whole, since the bar may leave them out.
 
 use std::collections::BTreeMap;
 
 use super::ticks::{extent, fraction};
+
+/// A line's scale leaves out the values that are this many times as far apart as all but its outer ones.
+const FENCE: f64 = 16.0;
+const OUTER_SHARE: f64 = 0.05;
+/// About this many cells stand for all in choosing the ends of the colour bar.
+const SAMPLED_CELLS: usize = 1 << 15;
 
 /// A value that is NaN is drawn as failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +25,8 @@ pub enum Cell {
     Infeasible,
     /// Its trajectories were not run.
     Missing,
+    /// No point of a density lies in it.
+    Blank,
 }
 
 /// What a cell is, apart from its place on the colour bar.
@@ -31,6 +40,7 @@ impl Class {
     const FAILED: u8 = 34;
     const INFEASIBLE: u8 = 35;
     const MISSING: u8 = 36;
+    const BLANK: u8 = 37;
     /// Added to the code of a value that a logarithmic bar has no place for.
     const NOT_POSITIVE: u8 = 64;
 
@@ -43,6 +53,7 @@ impl Class {
             Cell::Empty => return (Self(Self::EMPTY), None),
             Cell::Infeasible => return (Self(Self::INFEASIBLE), None),
             Cell::Missing => return (Self(Self::MISSING), None),
+            Cell::Blank => return (Self(Self::BLANK), None),
         };
         if log && value <= 0.0 { (Self(code + Self::NOT_POSITIVE), None) } else { (Self(code), Some(value)) }
     }
@@ -55,12 +66,14 @@ impl Class {
             Self::FAILED => Cell::Failed,
             Self::INFEASIBLE => Cell::Infeasible,
             Self::MISSING => Cell::Missing,
+            Self::BLANK => Cell::Blank,
             basin => Cell::Basin(basin, value()),
         }
     }
 }
 
 /// The values of one line, from the share 0 to the share `u16::MAX`.
+#[derive(Clone)]
 struct Scale {
     low: f64,
     high: f64,
@@ -94,21 +107,41 @@ impl Scale {
     }
 }
 
+/// The least and the greatest value that is no outlier.
+fn inner_extent(values: &mut [f64], log: bool) -> [f64; 2] {
+    if values.is_empty() {
+        return [1.0; 2];
+    }
+    let outer = (OUTER_SHARE * values.len() as f64) as usize;
+    let [low, high] =
+        [outer, values.len() - 1 - outer].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+    let fences = if log {
+        low / (high / low).powf(FENCE)..=high * (high / low).powf(FENCE)
+    } else {
+        low - FENCE * (high - low)..=high + FENCE * (high - low)
+    };
+    extent(values.iter().copied().filter(|value| fences.contains(value))).map_or([1.0; 2], Into::into)
+}
+
+#[derive(Clone)]
 struct Line {
     scale: Scale,
     classes: Vec<Class>,
     shares: Vec<u16>,
+    /// The positions of the values beyond the scale, in ascending order, and those values.
+    outliers: Vec<(usize, f64)>,
 }
 
+#[derive(Clone)]
 pub struct Raster {
     pub(super) log: bool,
     /// The values at the ends of the colour bar, in ascending order; by default those of the data.
-    pub(super) range: Option<(f64, f64)>,
+    range: Option<(f64, f64)>,
     /// Whether a line is a column, from the left; or else a row, from the bottom.
     is_by_column: bool,
     lines: Vec<Line>,
     /// The least and the greatest value that the bar has a place for, exactly.
-    pub(super) extremes: Vec<f64>,
+    extremes: Vec<f64>,
     /// A cell of each class.
     examples: BTreeMap<Class, Cell>,
 }
@@ -123,34 +156,57 @@ impl Raster {
     }
 
     pub fn push_line(&mut self, cells: &[Cell]) {
-        let values = cells.iter().filter_map(|&cell| Class::of(cell, self.log).1);
-        let mut ends = [1.0; 2];
-        if let Some((low, high)) = extent(values) {
-            let (least, greatest) = self.extremes.iter().fold((low, high), |(a, b), &v| (v.min(a), v.max(b)));
+        let mut values: Vec<f64> = cells.iter().filter_map(|&cell| Class::of(cell, self.log).1).collect();
+        if let Some((least, greatest)) = extent(values.iter().chain(&self.extremes).copied()) {
             self.extremes = vec![least, greatest];
-            ends = [low, high];
         }
         // Whatever is beyond the bar has the colour of its end.
-        let [low, high] = ends.map(|end| self.range.map_or(end, |(first, last)| end.clamp(first, last)));
+        let on_bar = |value: f64| self.range.map_or(value, |(first, last)| value.clamp(first, last));
+        let [low, high] = inner_extent(&mut values, self.log).map(on_bar);
         let scale = Scale::new(low, high, self.log);
         let mut classes = Vec::with_capacity(cells.len());
         let mut shares = Vec::with_capacity(cells.len());
-        for &cell in cells {
+        let mut outliers = Vec::new();
+        for (position, &cell) in cells.iter().enumerate() {
             let (class, value) = Class::of(cell, self.log);
             if classes.last() != Some(&class) {
                 self.examples.insert(class, cell);
             }
             classes.push(class);
             shares.push(value.map_or(0, |value| scale.share(value)));
+            let outlier = value.map(on_bar).filter(|value| !(low..=high).contains(value));
+            outliers.extend(outlier.map(|value| (position, value)));
         }
-        self.lines.push(Line { scale, classes, shares });
+        self.lines.push(Line { scale, classes, shares, outliers });
     }
 
     /// A line that has not been given is missing.
     pub(super) fn get(&self, column: usize, row: usize) -> Cell {
         let (line, position) = if self.is_by_column { (column, row) } else { (row, column) };
         let Some(line) = self.lines.get(line) else { return Cell::Missing };
-        line.classes[position].cell(|| line.scale.value(line.shares[position]))
+        line.classes[position].cell(|| match line.outliers.binary_search_by_key(&position, |&(at, _)| at) {
+            Ok(k) => line.outliers[k].1,
+            Err(_) => line.scale.value(line.shares[position]),
+        })
+    }
+
+    /// Some of the values that the bar has a place for, from all over, with the least and the greatest.
+    pub(super) fn sample(&self) -> Vec<f64> {
+        let length = self.lines.first().map_or(0, |line| line.classes.len());
+        let count = self.lines.len() * length;
+        let mut random = fastrand::Rng::with_seed(0);
+        let stride = count.div_ceil(SAMPLED_CELLS).max(1);
+        let mut values = self.extremes.clone();
+        for first in (0..count).step_by(stride) {
+            let k = random.usize(first..count.min(first + stride));
+            let cell = if self.is_by_column {
+                self.get(k / length, k % length)
+            } else {
+                self.get(k % length, k / length)
+            };
+            values.extend(Class::of(cell, self.log).1);
+        }
+        values
     }
 
     pub(super) fn examples(&self) -> impl Iterator<Item = Cell> {
@@ -186,6 +242,13 @@ mod tests {
     fn a_logarithmic_bar_tells_small_values_apart() {
         let kept = read_back(&[1e-30, 2e-30, -4.0, 1e10], true, None);
         assert!((kept[1] / 2e-30 - 1.0).abs() < 1e-3 && kept[2] == 0.0, "{kept:?}");
+    }
+
+    #[test]
+    fn an_outlier_takes_no_resolution_from_its_line() {
+        let values: Vec<f64> = (0..100).map(f64::from).chain([1e20]).collect();
+        let kept = read_back(&values, false, None);
+        assert!((kept[37] - 37.0).abs() < 0.01 && kept[100] == 1e20, "{kept:?}");
     }
 
     #[test]

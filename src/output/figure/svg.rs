@@ -1,14 +1,16 @@
-//! A canvas's drawing as SVG. Text stays text, and grids of cells are embedded as PNG.
+//! A canvas that writes SVG. Text stays text, and images are embedded as PNG.
 
 use base64::Engine;
+use quick_xml::escape::escape;
 
-use super::canvas::{Anchor, Area, INK, Point, Rgb};
-use super::font::FONT;
+use super::canvas::{Anchor, Area, Canvas, INK, Image, Page, Point, Rgb};
+use super::label::Label;
+use super::text;
+use crate::formats::pictures::{png, svg_metadata};
 
-#[derive(Clone)]
 pub struct Svg(String);
 
-fn hex([r, g, b]: Rgb) -> String {
+pub fn hex([r, g, b]: Rgb) -> String {
     format!("#{r:02x}{g:02x}{b:02x}")
 }
 
@@ -21,11 +23,17 @@ fn placed(Area { x, y, w, h }: Area) -> String {
 }
 
 impl Svg {
-    pub fn new(width: f32, height: f32) -> Self {
-        let size = format!(r#"width="{width:.0}" height="{height:.0}""#);
+    /// With `is_in_points` it states its size on paper, and otherwise in pixels.
+    pub fn new(page: Page, is_in_points: bool, study: Option<&str>) -> Self {
+        let Page { width, height, points, .. } = page;
+        let in_units = format!(r#"width="{width:.2}" height="{height:.2}""#);
+        let on_paper = format!(r#"width="{:.2}pt" height="{:.2}pt""#, width * points, height * points);
+        let size = if is_in_points { &on_paper } else { &in_units };
+        let metadata = study.map(svg_metadata).unwrap_or_default();
         Self(format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" {size} \
-             viewBox=\"0 0 {width:.0} {height:.0}\" font-family=\"DejaVu Sans, Verdana, sans-serif\">\n<rect {size} fill=\"white\"/>\n"
+             viewBox=\"0 0 {width:.2} {height:.2}\" font-family=\"DejaVu Sans, Verdana, sans-serif\">\n\
+             {metadata}<rect {in_units} fill=\"white\"/>\n"
         ))
     }
 
@@ -34,26 +42,33 @@ impl Svg {
         self.0.push('\n');
     }
 
-    pub fn rect(&mut self, area: Area, color: Rgb) {
+    pub fn finish(self) -> Vec<u8> {
+        (self.0 + "</svg>\n").into_bytes()
+    }
+}
+
+impl Canvas for Svg {
+    fn rect(&mut self, area: Area, color: Rgb) {
         self.add(format!(r#"<rect {} fill="{}"/>"#, placed(area), hex(color)));
     }
 
-    pub fn image(&mut self, area: Area, png: &[u8]) {
-        let data = base64::engine::general_purpose::STANDARD.encode(png);
+    fn image(&mut self, area: Area, image: &Image) {
+        let data =
+            base64::engine::general_purpose::STANDARD.encode(png(image.columns, &image.pixels, None, None));
         let crisp =
             r#"preserveAspectRatio="none" image-rendering="optimizeSpeed" style="image-rendering:pixelated""#;
         self.add(format!(r#"<image {} {crisp} xlink:href="data:image/png;base64,{data}"/>"#, placed(area)));
     }
 
-    pub fn polygon(&mut self, points: &[Point], color: Rgb) {
+    fn polygon(&mut self, points: &[Point], color: Rgb) {
         self.add(format!(r#"<polygon points="{}" fill="{}"/>"#, listed(points), hex(color)));
     }
 
-    pub fn dot(&mut self, (x, y): Point, radius: f32, color: Rgb) {
-        self.add(format!(r#"<circle cx="{x:.2}" cy="{y:.2}" r="{radius}" fill="{}"/>"#, hex(color)));
+    fn dot(&mut self, (x, y): Point, radius: f32, color: Rgb) {
+        self.add(format!(r#"<circle cx="{x:.2}" cy="{y:.2}" r="{radius:.2}" fill="{}"/>"#, hex(color)));
     }
 
-    pub fn polyline(&mut self, points: &[Point], width: f32, color: Rgb) {
+    fn polyline(&mut self, points: &[Point], width: f32, color: Rgb) {
         let style = r#"fill="none" stroke-linecap="round" stroke-linejoin="round""#;
         self.add(format!(
             r#"<polyline points="{}" {style} stroke="{}" stroke-width="{width}"/>"#,
@@ -62,30 +77,38 @@ impl Svg {
         ));
     }
 
-    pub fn text(&mut self, text: &str, (x, y): Point, size: f32, anchor: Anchor) {
+    fn text(&mut self, label: &Label, (x, y): Point, size: f32, anchor: Anchor) {
+        if label.is_empty() {
+            return;
+        }
         let (side, turn) = match anchor {
             Anchor::Start => ("start", 0),
             Anchor::Middle => ("middle", 0),
             Anchor::End => ("end", 0),
             Anchor::Upward => ("middle", -90),
         };
-        let em = FONT.em(size);
-        let printable: String = text
-            .chars()
-            .map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c })
-            .collect();
-        if !printable.is_empty() {
-            let place =
-                format!(r#"transform="translate({x:.2} {y:.2}) rotate({turn})" y="{:.2}""#, 0.31 * size);
-            self.add(format!(
-                r#"<text {place} font-size="{em:.2}" text-anchor="{side}" fill="{}">{}</text>"#,
-                hex(INK),
-                quick_xml::escape::escape(&printable)
-            ));
+        let em = text::em(size);
+        let mut content = String::new();
+        let mut rise = 0.0;
+        for run in text::layout(label, size).0 {
+            let text = escape(&run.text);
+            if run.face == Default::default() && rise == 0.0 {
+                content += &text;
+                continue;
+            }
+            let slant = if run.face.is_italic { r#" font-style="italic""# } else { "" };
+            content += &format!(
+                r#"<tspan dy="{:.2}" font-size="{:.2}"{slant}>{text}</tspan>"#,
+                rise - run.rise,
+                run.em
+            );
+            rise = run.rise;
         }
-    }
-
-    pub fn finish(self) -> Vec<u8> {
-        (self.0 + "</svg>\n").into_bytes()
+        let place =
+            format!(r#"transform="translate({x:.2} {y:.2}) rotate({turn})" y="{:.2}""#, text::baseline(size));
+        self.add(format!(
+            r#"<text {place} font-size="{em:.2}" text-anchor="{side}" fill="{}" xml:space="preserve">{content}</text>"#,
+            hex(INK)
+        ));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::canvas::Point;
-use super::lines::{HEIGHT, WIDTH, distance, transform};
+use super::canvas::{Point, distance};
+use super::layout::{HEIGHT, WIDTH};
 use super::ticks::{extent, fraction};
 
 /// A line of up to this many points is left as it is.
@@ -54,6 +54,10 @@ impl Ink {
         }
         stretches
     }
+}
+
+fn transform(value: f64, log: bool) -> f64 {
+    if log { value.log10() } else { value }
 }
 
 fn is_drawable((x, y): Point) -> bool {

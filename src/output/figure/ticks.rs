@@ -1,15 +1,24 @@
 //! Axis ticks: a range of values and the room it has go in; round values, placed and labelled, come out.
 
-use super::decimal::{Decimal, rounded};
-use super::text;
+use std::f64::consts::PI;
 
-pub const TICK_SIZE: f32 = 24.0;
+use super::decimal::{Decimal, rounded};
+use super::label::Label;
+use super::text::{self, TICK_SIZE};
+
+const MAX_NAME_WIDTH: f32 = 400.0;
 
 pub struct Tick {
     /// From 0 at the left or bottom of the axis to 1 at its other end.
     pub at: f32,
     /// Empty for a minor tick.
-    pub label: String,
+    pub label: Label,
+}
+
+impl Tick {
+    pub fn length(&self) -> f32 {
+        if self.label.is_empty() { 5.0 } else { 9.0 }
+    }
 }
 
 #[derive(Default)]
@@ -42,7 +51,7 @@ impl Room {
 
     /// How far a label reaches on each side of its tick, with a gap.
     fn reach(self, tick: &Tick) -> f32 {
-        if self.horizontal { text::width(&tick.label, TICK_SIZE) / 2.0 + 16.0 } else { TICK_SIZE }
+        if self.horizontal { text::width(&tick.label, TICK_SIZE) / 2.0 + 14.0 } else { 0.9 * TICK_SIZE }
     }
 
     /// Whether no two labels touch.
@@ -84,15 +93,28 @@ impl LogRange {
                 if labelled.contains(&multiple) && exponent % stride == 0 {
                     ticks.push(Tick {
                         at,
-                        label: if is_plain { number.plain() } else { number.scientific() },
+                        label: if is_plain { number.plain() } else { number.scientific() }.into(),
                     });
                 } else if self.decades() <= 100.0 {
-                    ticks.push(Tick { at, label: String::new() });
+                    ticks.push(Tick { at, label: Label::default() });
                 }
             }
         }
         ticks
     }
+}
+
+/// For a whole number over a power of two.
+fn multiple_of_pi(multiple: f64) -> String {
+    let below =
+        (0..).map(|power| 2f64.powi(power)).find(|below| (multiple * below).fract() == 0.0).unwrap_or(1.0);
+    let sign = if multiple < 0.0 { "−" } else { "" };
+    let above = match (multiple * below).abs() {
+        0.0 => return "0".to_owned(),
+        1.0 => String::new(),
+        above => above.to_string(),
+    };
+    if below == 1.0 { format!("{sign}{above}π") } else { format!("{sign}{above}π/{below}") }
 }
 
 /// The fewest significant digits, from 4, that tell neighbours apart.
@@ -136,6 +158,37 @@ impl Axis {
         Self::default()
     }
 
+    /// Simple multiples of π. `None` if too few or too many of those lie on the axis.
+    pub fn angles(first: f64, last: f64, room: Room) -> Option<Self> {
+        let [low, high] = [first.min(last), first.max(last)].map(|end| end / PI);
+        let mut steps =
+            (-6..=10).filter(|&power| high - low <= 7.0 * 2f64.powi(power) && high.max(-low) < 1e4);
+        steps.find_map(|power| {
+            let step = 2f64.powi(power);
+            let mut ticks = Vec::new();
+            for count in (low / step).floor() as i64 - 1..=(high / step).ceil() as i64 + 1 {
+                let turns = count as f64 * step;
+                let at = room.place(fraction(turns * PI, first, last));
+                ticks.extend(at.map(|at| Tick { at, label: multiple_of_pi(turns).into() }));
+            }
+            (ticks.len() >= 2 && room.fits(&ticks)).then_some(Self { ticks, offset: None })
+        })
+    }
+
+    /// A name for each whole number from 0, or for as many as there is room for.
+    pub fn named(names: &[Label], first: f64, last: f64, room: Room) -> Self {
+        let tick = |(k, name): (usize, &Label)| {
+            let at = room.place(fraction(k as f64, first, last))?;
+            Some(Tick { at, label: text::fitted(name, TICK_SIZE, MAX_NAME_WIDTH) })
+        };
+        let every =
+            |stride: usize| names.iter().enumerate().step_by(stride).filter_map(tick).collect::<Vec<_>>();
+        let is_spaced = |ticks: &Vec<Tick>| {
+            ticks.windows(2).all(|pair| (pair[1].at - pair[0].at) * room.length >= TICK_SIZE)
+        };
+        Self { ticks: (1..).map(every).find(is_spaced).unwrap_or_default(), offset: None }
+    }
+
     /// Evenly spaced values, labelled as densely as there is room for.
     pub fn listed(values: &[f64], room: Room) -> Self {
         let last = values.len().saturating_sub(1) as f64;
@@ -146,7 +199,7 @@ impl Axis {
             let mut ticks = Vec::new();
             for (position, &value) in shown.iter().enumerate() {
                 if let Some(at) = room.place(fraction((position * stride) as f64, 0.0, last)) {
-                    ticks.push(Tick { at, label: rounded(value, digits) });
+                    ticks.push(Tick { at, label: rounded(value, digits).into() });
                 }
             }
             if room.fits(&ticks) {
@@ -157,10 +210,10 @@ impl Axis {
     }
 
     /// `label`, with the offset if there is one.
-    pub fn caption(&self, label: &str) -> String {
+    pub fn caption(&self, label: &Label) -> Label {
         match &self.offset {
-            Some(offset) => format!("{label}  (offset {offset})"),
-            None => label.to_owned(),
+            Some(offset) => label.clone().then(format!(" (offset {offset})")),
+            None => label.clone(),
         }
     }
 
@@ -215,7 +268,7 @@ impl Axis {
         for &(significand, at) in placed {
             let number = Decimal::new(significand - base, exponent);
             let label = if (-3..6).contains(&magnitude) { number.plain() } else { number.scientific() };
-            axis.ticks.push(Tick { at, label });
+            axis.ticks.push(Tick { at, label: label.into() });
         }
         if base != 0 {
             let plus = if base > 0 { "+" } else { "" };
@@ -248,7 +301,12 @@ mod tests {
     const ROOM: Room = Room { length: 1000.0, horizontal: true, inset: 0.0 };
 
     fn labels(axis: &Axis) -> String {
-        axis.ticks.iter().map(|t| t.label.as_str()).filter(|l| !l.is_empty()).collect::<Vec<_>>().join(" ")
+        axis.ticks
+            .iter()
+            .flat_map(|tick| tick.label.spans())
+            .map(|(text, _)| text)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -261,10 +319,18 @@ mod tests {
     }
 
     #[test]
+    fn angles_are_multiples_of_pi() {
+        assert_eq!(labels(&Axis::angles(-3.2, 3.2, ROOM).unwrap()), "−π −π/2 0 π/2 π");
+        assert_eq!(labels(&Axis::angles(0.0, 40.0, ROOM).unwrap()), "0 2π 4π 6π 8π 10π 12π");
+        assert_eq!(labels(&Axis::angles(2.0, 5.0, ROOM).unwrap()), "3π/4 π 5π/4 3π/2");
+        assert!(Axis::angles(1.0, 1.001, ROOM).is_none() && Axis::angles(0.0, f64::MAX, ROOM).is_none());
+    }
+
+    #[test]
     fn shared_digits_become_an_offset() {
         let axis = Axis::linear(-9.81 - 2.6e-9, -9.81 + 2.6e-9, ROOM);
         assert_eq!(labels(&axis), "−2×10⁻⁹ −10⁻⁹ 0 10⁻⁹ 2×10⁻⁹");
-        assert_eq!(axis.caption("E"), "E  (offset −9.81)");
+        assert_eq!(axis.caption(&"E".into()), "E (offset −9.81)".into());
     }
 
     #[test]

@@ -9,12 +9,13 @@ mod manifolds;
 mod orbits;
 mod place;
 
-use super::figure::{Format, Lines, Overlay, PALETTE, Rgb, Shape};
-use super::{Findings, Picture, axes, joined};
+use super::brief::Brief;
+use super::figure::{Figure, Overlay, PALETTE, Panel, Rgb, Shape};
+use super::{Findings, Picture, notation};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{Named, Problem};
-use crate::report::{Plot, Subject};
+use crate::report::{PanelPlan, Subject};
 use place::Scene;
 
 /// The colour of what stands for all groups in the legend, and of bifurcations.
@@ -31,14 +32,14 @@ struct Drawing {
 /// The overlays of one plot.
 pub struct Overlays<'p> {
     problem: &'p Problem,
-    plot: &'p Plot,
+    plot: &'p PanelPlan,
     /// The least and the greatest value of each own component in the plot's data.
     extents: Vec<(f64, f64)>,
     drawing: Drawing,
 }
 
 impl<'p> Overlays<'p> {
-    pub fn new(problem: &'p Problem, plot: &'p Plot) -> Self {
+    pub fn new(Brief { problem, plan: plot, .. }: Brief<'p>) -> Self {
         Self { problem, plot, extents: Vec::new(), drawing: Drawing::default() }
     }
 
@@ -76,18 +77,19 @@ impl<'p> Overlays<'p> {
         }
     }
 
-    pub fn draw_over(&mut self, mut figure: Lines, format: Format) -> Vec<u8> {
+    pub fn draw_over(&mut self, mut panel: Panel) -> Figure {
         let Drawing { overlay, notes } = std::mem::take(&mut self.drawing);
-        figure.note = joined([figure.note].into_iter().chain(notes.into_iter().map(Some)));
+        panel.add_notes(notes.into_iter().map(Some));
         if !overlay.is_empty() {
-            figure.overlay = overlay;
+            panel.overlay = overlay;
         }
-        figure.draw(format)
+        panel.into()
     }
 }
 
 /// A plot that has nothing but its overlays.
 pub struct BareOverlays<'p> {
+    pub brief: Brief<'p>,
     pub overlays: Overlays<'p>,
     pub x: &'p Named,
     pub y: &'p Named,
@@ -104,9 +106,15 @@ impl Picture for BareOverlays<'_> {
         self.overlays.add_findings(findings, self.x, self.y);
     }
 
-    fn draw(&mut self, plot: &Plot, format: Format) -> Vec<u8> {
-        let note = self.overlays.drawing.overlay.is_empty().then(|| "there is no branch to draw".to_owned());
-        self.overlays.draw_over(Lines { note, ..axes(plot, &self.x.name, &self.y.name) }, format)
+    fn draw(&mut self) -> Figure {
+        let mut panel = self.brief.panel(notation::formula(&self.x.name), notation::formula(&self.y.name));
+        panel.add_notes([self
+            .overlays
+            .drawing
+            .overlay
+            .is_empty()
+            .then(|| "there is no branch to draw".to_owned())]);
+        self.overlays.draw_over(panel)
     }
 }
 

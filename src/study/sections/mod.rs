@@ -21,7 +21,6 @@ pub mod measures;
 pub mod noise;
 pub mod orbits;
 pub mod output;
-pub mod overlays;
 pub mod plots;
 pub mod rare;
 pub mod recordings;

@@ -101,7 +101,7 @@ fn read_declared(declarations: &Declarations, files: &mut Files) -> Result<Readi
     let inputs = Inputs::read(declarations, files)?;
     let dynamics = Dynamics::read(&inputs)?;
     let observers = Observers::read(&dynamics)?;
-    let report = report::read(&observers)?;
+    let report = report::read(&observers, files)?;
     observers.result_scope().check_definitions()?;
 
     // Every expression has now been read, so it is known what nothing uses.

@@ -1,14 +1,15 @@
 //! The last stage: what is made of the results. Nothing here changes the problem.
 
 use super::Observers;
+use crate::document::Files;
 use crate::error::Result;
 use crate::report::Report;
-use crate::study::sections::overlays::Searches;
+use crate::study::sections::plots::{Searches, Sources};
 use crate::study::sections::{equilibria, fit, orbits, output, plots, rare, sensitivity};
 
 pub const SECTIONS: &[&str] = &["plot", "rare", "orbits", "equilibria"];
 
-pub fn read(observers: &Observers) -> Result<Report> {
+pub fn read(observers: &Observers, files: &mut Files) -> Result<Report> {
     let root = &observers.dynamics.inputs.declarations.root;
     let mut sobol = Vec::new();
     for item in sensitivity::sobol_entries(root)? {
@@ -20,7 +21,9 @@ pub fn read(observers: &Observers) -> Result<Report> {
     let orbits = orbits::read(observers.scope(), root, &observers.problem)?;
     let equilibria = equilibria::read(observers.scope(), root, &observers.problem)?;
     let searches = Searches { orbits: orbits.as_ref(), equilibria: equilibria.as_ref() };
-    let plots = plots::read(observers.scope(), root, &observers.problem, &sobol, has_cells, searches)?;
+    let skeleton = &observers.dynamics.skeleton;
+    let sources = Sources { problem: &observers.problem, sobol: &sobol, has_cells, searches, skeleton };
+    let plots = plots::read(observers.scope(), root, sources, files)?;
     let rare =
         rare::read(observers.scope(), root, &observers.problem, |item| observers.condition_on_results(item))?;
     Ok(Report {

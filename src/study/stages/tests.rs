@@ -186,7 +186,7 @@ fn the_report_names_columns_of_the_finished_problem() {
     let histogram = |column: &str| format!("plot=[{{ kind = 'histogram', x = '{column}' }}]");
     let Reading { report, .. } = reading(&["chaos.lyapunov=1", &histogram("lyapunov_1")]);
     assert!(
-        matches!(&report.plots[0].kind, PlotKind::Histogram { x: (name, _), bins: 60 } if name == "lyapunov_1")
+        matches!(&report.plots[0].panels[0].kind, PlotKind::Histogram { x: (name, _), bins: 60 } if name == "lyapunov_1")
     );
     assert_refused(
         &[&histogram("x_dt")],

@@ -176,7 +176,7 @@ fn subject(
     let g = scope.graph;
     let (subject, axes) = match kind {
         PlotKind::Branches { x, y } => (Subject::OrbitBranches, [x, y]),
-        PlotKind::Hits { event, .. } if *event != search.event => {
+        PlotKind::Hits { source, .. } if source.event != search.event => {
             return Err(format!("their hits are those of `{}`", problem.events[search.event].name));
         }
         PlotKind::Hits { x, y, .. } => {

@@ -2,8 +2,12 @@
 //!
 //! None of it changes the ensemble's kernel or its rows.
 
+mod plots;
+
+pub use plots::*;
+
 use crate::expr::Expr;
-use crate::problem::{AttractorSearch, Column, Named, Rare, Statistic};
+use crate::problem::{AttractorSearch, Rare};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -108,131 +112,6 @@ pub struct OrbitSearch {
     pub up_to: usize,
     pub follow: Option<Follow>,
     pub manifolds: Option<ManifoldChoice>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Colormap {
-    Viridis,
-    Magma,
-    Inferno,
-    Plasma,
-    Cividis,
-}
-
-/// A column's value over the two axes of the grid.
-#[derive(Clone, Debug)]
-pub struct MapPlot {
-    /// The positions of the ensemble's axes that go across and up, or why there are no such two.
-    /// That is an error only for a run that would draw the map.
-    pub axes: Result<[usize; 2], String>,
-    pub color: Column,
-    pub statistic: Statistic,
-    pub color_name: String,
-    pub log: bool,
-    pub range: Option<(f64, f64)>,
-    pub colormap: Colormap,
-    /// Whether the hue says which event stopped a trajectory, and `color` only how bright it is.
-    pub is_basin: bool,
-    /// Whether `color` is the column of `[attractors]`, whose numbers are categories.
-    pub is_of_attractors: bool,
-}
-
-/// Expressions against one another along some trajectories.
-#[derive(Clone, Debug)]
-pub struct PathPlot {
-    pub x: Named,
-    pub y: Vec<Named>,
-}
-
-/// A column, with its name.
-pub type Field = (String, Column);
-
-/// What is drawn of a column at each point of the grid, under the name that the study gives it.
-#[derive(Clone, Debug)]
-pub struct CellField {
-    pub name: String,
-    pub column: Column,
-    pub statistic: Statistic,
-}
-
-#[derive(Clone, Debug)]
-pub enum PlotKind {
-    Map(MapPlot),
-    Path(PathPlot),
-    /// Percentiles of an expression over the ensemble, against time.
-    Band(Named),
-    /// Two expressions at each recorded hit of an event.
-    Hits {
-        event: usize,
-        x: Named,
-        y: Named,
-    },
-    Scatter {
-        x: Field,
-        y: Field,
-    },
-    Histogram {
-        x: Field,
-        bins: usize,
-    },
-    /// Columns' means along one axis of the grid, with a line for each point of another.
-    Curve {
-        axis: usize,
-        lines: Option<usize>,
-        y: Vec<CellField>,
-        /// Whether each mean has a band for its 95% interval.
-        has_bands: bool,
-    },
-    Sobol(Field),
-    /// The data, the model and the residuals of a fit.
-    Fit {
-        /// Positions from 0.
-        recordings: Vec<usize>,
-    },
-    /// Branches with no data under them.
-    Branches {
-        x: Named,
-        y: Named,
-    },
-}
-
-/// What an overlay shows.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Subject {
-    OrbitHits,
-    OrbitPaths,
-    OrbitBranches,
-    OrbitManifolds,
-    Equilibria,
-    EquilibriumBranches,
-    EquilibriumManifolds,
-}
-
-/// Some of what a search found, to be drawn over a plot's data.
-#[derive(Clone, Debug)]
-pub struct OverlayChoice {
-    pub subject: Subject,
-    /// The numbers that the tables give the chosen ones, in rising order. Empty for the default.
-    pub numbers: Vec<usize>,
-    /// The most hits of an orbit that is drawn.
-    pub up_to: usize,
-}
-
-impl OverlayChoice {
-    pub fn includes(&self, number: usize, hits: usize) -> bool {
-        hits <= self.up_to && (self.numbers.is_empty() || self.numbers.binary_search(&number).is_ok())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Plot {
-    /// Tells its file from the others'.
-    pub name: String,
-    pub title: Option<String>,
-    pub kind: PlotKind,
-    /// Whether x and y are on logarithmic scales. A map has its own.
-    pub log: [bool; 2],
-    pub overlays: Vec<OverlayChoice>,
 }
 
 /// A point of the mechanism, for drawing it.

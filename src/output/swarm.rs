@@ -1,0 +1,113 @@
+//! Gathers where many trajectories are at even times: for a row of stills, or for a film.
+
+use super::brief::Brief;
+use super::figure::{Cloud, Coloring, Figure, Ground, Label, Panel, Settled, film, typical_range};
+use super::resolution::Tracer;
+use super::{Picture, notation};
+use crate::ensemble::{Chunk, Rerun, Sink};
+use crate::error::Result;
+use crate::problem::Named;
+use crate::report::Sharing;
+
+const MAX_TRAJECTORIES: usize = 10_000;
+/// The frames are this many intervals apart in all, which the stills divide into thirds.
+const INTERVALS: usize = 120;
+const STILLS: usize = 4;
+const FENCE: f64 = 3.0;
+const MARGIN: f64 = 0.04;
+
+pub struct SwarmSink<'p> {
+    brief: Brief<'p>,
+    axes: [&'p Named; 2],
+    color: Option<&'p Named>,
+    /// Each time, with the place and the shade of each trajectory that has lasted until then.
+    frames: Vec<(f64, Vec<[f64; 3]>)>,
+    drawn: usize,
+}
+
+impl<'p> SwarmSink<'p> {
+    pub fn new(brief: Brief<'p>, axes: [&'p Named; 2], color: Option<&'p Named>) -> Self {
+        Self { brief, axes, color, frames: Vec::new(), drawn: 0 }
+    }
+
+    pub fn rerun_for(brief: Brief) -> Rerun {
+        Rerun { indices: brief.spread(MAX_TRAJECTORIES), share: 1.0, intervals: INTERVALS as f64 }
+    }
+
+    /// With no points, but with limits that hold all the frames.
+    fn blank(&self) -> Panel {
+        let [x, y] = self.axes.map(|named| notation::formula(&named.name));
+        let mut panel = self.brief.panel(x, y);
+        let all = || self.frames.iter().flat_map(|(_, points)| points);
+        for (side, axis) in panel.axes.iter_mut().enumerate() {
+            let typical =
+                typical_range(all().map(|point| (axis.spacing.position(point[side]), 1.0)).collect(), FENCE);
+            let with_margin = |(low, high): (f64, f64)| {
+                let margin = if high > low { MARGIN * (high - low) } else { 0.5 };
+                (axis.spacing.value(low - margin), axis.spacing.value(high + margin))
+            };
+            axis.range = axis.range.or(typical.map(with_margin));
+        }
+        if let Some(color) = self.color {
+            panel.shading = self.brief.shading(
+                Label::from("initial ").then(notation::formula(color.name.trim_end_matches("_start"))),
+            );
+            if !self.brief.problem.graph.depends_on(&[color.expr], &self.brief.problem.ode.components()) {
+                panel.shading = self.brief.shading(notation::formula(&color.name));
+            }
+        }
+        panel.add_notes([self.brief.share_drawn(self.drawn)]);
+        panel
+    }
+
+    fn frame(&self, blank: &Panel, position: usize) -> Panel {
+        let mut cloud =
+            Cloud::new(&blank.axes, if self.color.is_some() { Coloring::Values } else { Coloring::Groups });
+        let Some((time, points)) = self.frames.get(position) else { return blank.clone() };
+        for &[x, y, shade] in points {
+            cloud.add(x, y, blank.shading.reduced(shade));
+        }
+        let time = format!("{time:.3e}").parse().unwrap_or(*time);
+        Panel { title: notation::equation("t", time), ground: Ground::Cloud(cloud), ..blank.clone() }
+    }
+}
+
+impl Sink for SwarmSink<'_> {
+    fn accept(&mut self, chunk: &Chunk) -> Result<()> {
+        let mut tracer = Tracer::new(self.brief.problem, self.axes.into_iter().chain(self.color));
+        for trajectory in 0..chunk.inputs.len() {
+            let trace = tracer.along(chunk, trajectory);
+            let shade = trace.values.get(2).and_then(|values| values.first()).copied().unwrap_or(0.0);
+            self.drawn += 1;
+            for (row, &time) in trace.times.iter().enumerate() {
+                if row == self.frames.len() {
+                    self.frames.push((time, Vec::new()));
+                }
+                let point = [trace.values[0][row], trace.values[1][row], shade];
+                self.frames[row].1.extend(point.iter().all(|value| value.is_finite()).then_some(point));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Picture for SwarmSink<'_> {
+    fn draw(&mut self) -> Figure {
+        let blank = self.blank();
+        let last = self.frames.len().saturating_sub(1);
+        let panels = (0..STILLS).map(|k| self.frame(&blank, k * last / (STILLS - 1))).collect();
+        Figure { panels, columns: 2, sharing: Sharing::All, has_letters: true, ..Figure::default() }
+    }
+
+    fn film(&mut self, finish: &dyn Fn(Figure) -> Settled) -> Vec<u8> {
+        let mut blank = self.blank();
+        // Trajectories that end must not move the scale of those that go on.
+        let shades = self.frames.iter().take(1).flat_map(|(_, points)| points).map(|point| (point[2], 1.0));
+        let range = typical_range(shades.collect(), FENCE)
+            .filter(|&(low, high)| low < high && (low > 0.0 || !blank.shading.log));
+        if blank.shading.colormap != crate::report::Colormap::Cyclic {
+            blank.shading.range = blank.shading.range.or(range);
+        }
+        film(self.frames.len().max(1), |position| finish(self.frame(&blank, position).into()).without_notes())
+    }
+}
