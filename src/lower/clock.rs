@@ -152,8 +152,12 @@ impl<'b> Recurring<'b> {
     }
 
     pub fn upcoming(&self) -> Upcoming<'b> {
-        let next = self.next.get();
-        Upcoming { is_pending: next.le(self.last.get()), instant: self.nth(next) }
+        self.upcoming_at(self.next.get())
+    }
+
+    /// What is upcoming if the next period is `k`.
+    pub fn upcoming_at(&self, k: Term<'b>) -> Upcoming<'b> {
+        Upcoming { is_pending: k.le(self.last.get()), instant: self.nth(k) }
     }
 }
 

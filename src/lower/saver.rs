@@ -7,10 +7,15 @@ use super::registry::{HostValue, Registry};
 use super::state::State;
 use super::steppers::Interpolant;
 use crate::kernel::{Builder, Limit, Term, Type, Var};
-use crate::problem::Saving;
+use crate::problem::{Periods, Saving};
 
 enum RowTimes<'b> {
     Recurring(Recurring<'b>),
+    /// Row 0 is the period `first`. The counter of `times` counts rows, as the others' do.
+    After {
+        times: Recurring<'b>,
+        first: HostValue<'b>,
+    },
     Listed(ListedInstants<'b>),
 }
 
@@ -18,7 +23,7 @@ impl<'b> RowTimes<'b> {
     /// The next row.
     fn next(&self) -> Var<'b> {
         match self {
-            Self::Recurring(times) => times.next,
+            Self::Recurring(times) | Self::After { times, .. } => times.next,
             Self::Listed(times) => times.next,
         }
     }
@@ -26,6 +31,7 @@ impl<'b> RowTimes<'b> {
     fn nth(&self, row: Term<'b>) -> Instant<'b> {
         match self {
             Self::Recurring(times) => times.nth(row),
+            Self::After { times, first } => times.nth(first.get() + row),
             Self::Listed(times) => times.nth(row),
         }
     }
@@ -33,6 +39,7 @@ impl<'b> RowTimes<'b> {
     fn upcoming(&self) -> Upcoming<'b> {
         match self {
             Self::Recurring(times) => times.upcoming(),
+            Self::After { times, first } => times.upcoming_at(first.get() + times.next.get()),
             Self::Listed(times) => times.upcoming(),
         }
     }
@@ -60,11 +67,17 @@ impl<'b> Saver<'b> {
         let format = state.row_format();
         let times = match saving {
             Saving::Every(_) => RowTimes::Recurring(Recurring::new(registry, "save", |s| s.saves)),
+            Saving::EveryAfter { .. } => RowTimes::After {
+                times: Recurring::new(registry, "save", |s| Periods { first: 0, ..s.saves }),
+                first: registry.host_value("save_first", Type::Int, |s| s.saves.first.into()),
+            },
             Saving::At(listed) => RowTimes::Listed(ListedInstants::new(registry, clock, listed)),
         };
         let start_rows = match saving {
             Saving::Every(_) => HostValue::Constant(registry.b.int(1)),
-            Saving::At(_) => registry.host_value("start_rows", Type::Int, |s| s.saves_start().into()),
+            Saving::EveryAfter { .. } | Saving::At(_) => {
+                registry.host_value("start_rows", Type::Int, |s| s.saves_start().into())
+            }
         };
         // The start is written whether or not it counts.
         let table = registry.table(problem.saved_rows().max(1), format.width());

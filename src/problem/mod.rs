@@ -194,6 +194,16 @@ impl Problem {
         self.saving.as_ref()?.interval()
     }
 
+    /// The time from which paths are saved, if the rows before it are left out.
+    pub fn save_after(&self) -> Option<Expr> {
+        self.saving.as_ref()?.after()
+    }
+
+    /// Whether paths are saved at even intervals from the start to the end, as a picture needs them.
+    pub fn saves_whole_paths(&self) -> bool {
+        matches!(self.saving, Some(Saving::Every(_)))
+    }
+
     /// The times at which paths are saved, if those are listed.
     pub fn listed_times(&self) -> Option<&ListedTimes> {
         self.saving.as_ref()?.listed()
@@ -201,7 +211,7 @@ impl Problem {
 
     /// The first saved row whose held components can need renewing. A controller's are right at the start.
     pub fn first_renewed_row(&self) -> u32 {
-        (self.ode.laws().is_empty() && self.listed_times().is_none()).into()
+        (self.ode.laws().is_empty() && self.listed_times().is_none() && self.save_after().is_none()).into()
     }
 
     /// The most rows that one trajectory's path has.

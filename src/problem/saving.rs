@@ -9,6 +9,11 @@ use crate::expr::Expr;
 pub enum Saving {
     /// At the start, and at each multiple of this interval after it.
     Every(Expr),
+    /// Those rows of `Every` that are at or after a time, such as the end of a transient.
+    EveryAfter {
+        interval: Expr,
+        after: Expr,
+    },
     At(ListedTimes),
 }
 
@@ -30,14 +35,21 @@ pub struct ListedRows {
 impl Saving {
     pub fn interval(&self) -> Option<Expr> {
         match self {
-            Self::Every(interval) => Some(*interval),
+            Self::Every(interval) | Self::EveryAfter { interval, .. } => Some(*interval),
             Self::At(_) => None,
+        }
+    }
+
+    pub fn after(&self) -> Option<Expr> {
+        match self {
+            Self::EveryAfter { after, .. } => Some(*after),
+            Self::Every(_) | Self::At(_) => None,
         }
     }
 
     pub fn listed(&self) -> Option<&ListedTimes> {
         match self {
-            Self::Every(_) => None,
+            Self::Every(_) | Self::EveryAfter { .. } => None,
             Self::At(listed) => Some(listed),
         }
     }
@@ -46,6 +58,7 @@ impl Saving {
     pub(super) fn expressions(&self) -> Vec<Expr> {
         match self {
             Self::Every(interval) => vec![*interval],
+            Self::EveryAfter { interval, after } => vec![*interval, *after],
             Self::At(listed) => listed.window.into_iter().flatten().collect(),
         }
     }

@@ -75,7 +75,10 @@ impl Schedule {
 
     /// How many rows its path has, if that is saved.
     pub fn saved_rows(&self) -> u32 {
-        self.listed_saves.as_ref().map_or(self.saves.last + 1, |listed| listed.positions.len() as u32)
+        match &self.listed_saves {
+            Some(listed) => listed.positions.len() as u32,
+            None => self.saves.last + 1 - self.saves.first,
+        }
     }
 
     /// Where the listed times have that of a saved row.
@@ -88,13 +91,13 @@ impl Schedule {
     pub fn saved_time(&self, row: u32) -> f64 {
         match &self.listed_saves {
             Some(listed) => listed.times[self.listed_position(row) as usize],
-            None => self.time(self.nth(&self.saves, row)),
+            None => self.time(self.saved_elapsed(row)),
         }
     }
 
     pub fn saved_elapsed(&self, row: u32) -> f64 {
         if self.listed_saves.is_none() {
-            return self.nth(&self.saves, row);
+            return self.nth(&self.saves, self.saves.first + row);
         }
         let elapsed = self.direction * (self.saved_time(row) - self.start);
         self.aligned(elapsed.clamp(0.0, self.duration))
@@ -249,7 +252,10 @@ impl<'p> Scheduler<'p> {
         if let Some(interval) = problem.save_interval() {
             let key = "output.save_every";
             let interval = self.in_whole_iterations(self.value(key, interval)?);
-            schedule.saves = Periods { first: 0, ..schedule.periods(key, interval, 0.0)? };
+            let all = schedule.periods(key, interval, 0.0)?;
+            let after = self.elapsed_to(&schedule, "output.save_after", problem.save_after())?;
+            let first = snapped(after / interval).ceil().min(f64::from(all.last) + 1.0);
+            schedule.saves = Periods { first: first as u32, ..all };
         }
         Ok(schedule)
     }

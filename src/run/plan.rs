@@ -202,8 +202,7 @@ impl Plan {
 
     /// Whether the main pass has exactly the paths that a plot of paths shows.
     pub fn main_has_drawn_paths(&self) -> bool {
-        self.main.problem.save_interval().is_some()
-            && (is_small(&self.main.problem) || self.replayed.is_some())
+        self.main.problem.saves_whole_paths() && (is_small(&self.main.problem) || self.replayed.is_some())
     }
 
     /// `None` if no plot needs the sample, or if the main pass serves.
@@ -345,8 +344,8 @@ fn with_paths(problem: &Problem, intervals: f64) -> Problem {
 
 /// The same problem with its paths saved for a picture, and for no table.
 fn with_drawn_paths(problem: &Problem) -> Problem {
-    if problem.listed_times().is_some() {
-        // Listed times need not show the motion.
+    if !problem.saves_whole_paths() {
+        // Listed times need not show the motion, and `save_after` leaves out its beginning.
         with_paths(&without_paths(problem), DEFAULT_INTERVALS)
     } else if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
         with_paths(&without_paths(problem), MAX_DRAWN_INTERVALS)

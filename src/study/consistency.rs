@@ -20,6 +20,7 @@ pub fn check(problem: &Problem, root: &Item) -> Result<()> {
     map::check(problem, root)?;
     let saved_rows = check_schedules(problem, root)?;
     check_listed_times(problem, root)?;
+    check_save_after(problem, root)?;
     check_kept_rows(problem, root, saved_rows)
 }
 
@@ -132,6 +133,16 @@ fn check_listed_times(problem: &Problem, root: &Item) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+/// Some trajectory must save a row.
+fn check_save_after(problem: &Problem, root: &Item) -> Result<()> {
+    if problem.save_after().is_some() && problem.saved_rows() == 0 {
+        let why =
+            "no row would be saved: no multiple of `save_every` lies between this and the end of the run";
+        return Err(item_at(root, "output.save_after").error(why));
+    }
+    Ok(())
 }
 
 fn check_kept_rows(problem: &Problem, root: &Item, saved_rows: usize) -> Result<()> {

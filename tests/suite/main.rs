@@ -64,6 +64,7 @@ mod rare;
 mod recordings;
 mod redundancy;
 mod resident;
+mod save_after;
 mod sensitivity;
 mod sequences;
 mod shaders;
@@ -175,6 +176,7 @@ fn main() -> ExitCode {
         file_systems::enrol,
         fit::enrol,
         listed_times::enrol,
+        save_after::enrol,
         folders::enrol,
         #[cfg(unix)]
         kills::enrol,

@@ -15,12 +15,21 @@ pub struct Output {
 
 pub fn read(scope: Scope, root: &Item) -> Result<Output> {
     let Some(table) = root.get("output") else { return Ok(Output::default()) };
-    table.allow(&["save_every", "save_at", "columns", "derivatives", "cells"])?;
+    table.allow(&["save_every", "save_after", "save_at", "columns", "derivatives", "cells"])?;
+    if let (Some(after), None) = (table.get("save_after"), table.get("save_every")) {
+        return Err(after.error("this leaves out the first rows of `save_every`, so it needs that key"));
+    }
     let saving = match (table.get("save_every"), table.get("save_at")) {
         (Some(_), Some(list)) => {
             return Err(list.error("`save_at` stands in place of `save_every`: remove one of them"));
         }
-        (Some(interval), None) => Some(Saving::Every(scope.constant(interval)?)),
+        (Some(interval), None) => {
+            let interval = scope.constant(interval)?;
+            Some(match table.get("save_after") {
+                Some(after) => Saving::EveryAfter { interval, after: scope.constant(after)? },
+                None => Saving::Every(interval),
+            })
+        }
         (None, Some(list)) => Some(Saving::At(listed_times(scope, list)?)),
         (None, None) => None,
     };
