@@ -127,6 +127,7 @@ pub use api::{
     report,
 };
 pub use derive::{Format, StateSpace};
+pub use document::Family;
 pub use error::{DeviceFault, Error, Result};
 
 /// Runs the `lagrangia` command. The arguments begin with the program's name.

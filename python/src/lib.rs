@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod inputs;
+mod processes;
 mod results;
 mod studies;
 mod termination;
@@ -27,7 +28,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        super::work::own_threads()?;
+        super::processes::require_threads()?;
+        super::work::silence_panics();
         module.add("VERSION", env!("CARGO_PKG_VERSION"))
     }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use lagrangia::{Column, ImageFormat, Table};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyByteArray, PyBytes, PyDict};
 
+use crate::processes::in_any_process;
 use crate::studies::{Study, values};
-use crate::work::{Options, quietly, raised};
+use crate::work::{Options, quietly, raised, without_integrating};
 
 #[pyclass(frozen, module = "lagrangia._native")]
 pub struct Summary(pub lagrangia::Summary);
@@ -26,6 +27,10 @@ impl Summary {
 
     fn to_text(&self) -> String {
         self.0.to_string()
+    }
+
+    fn tables(&self) -> Vec<Vec<Vec<String>>> {
+        self.0.tables()
     }
 }
 
@@ -97,18 +102,28 @@ impl Solution {
         options.watch(py, |options| lagrangia::Solution::open(folder, options)).map(Self::new)
     }
 
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        let bytes = bytes.to_vec();
+        without_integrating(py, move || lagrangia::Solution::from_bytes(&bytes)).map(Self::new)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &py.detach(|| self.0.to_bytes()))
+    }
+
     fn study(&self) -> Study {
         Study(self.0.study())
     }
 
     fn fitted(&self, py: Python<'_>) -> PyResult<Study> {
         let solution = self.0.clone();
-        quietly(py, move || solution.fitted()).map(Study)
+        without_integrating(py, move || solution.fitted()).map(Study)
     }
 
     fn summary(&self, py: Python<'_>) -> PyResult<Summary> {
         let solution = self.0.clone();
-        quietly(py, move || Ok(solution.summary())).map(Summary)
+        without_integrating(py, move || Ok(solution.summary())).map(Summary)
     }
 
     fn failures(&self) -> usize {
@@ -116,7 +131,23 @@ impl Solution {
     }
 
     fn names(&self, py: Python<'_>, which: Which) -> PyResult<Vec<String>> {
-        py.detach(|| table(&self.0, &which).map(|table| table.names().to_vec())).map_err(raised)
+        // A table is made when it is first asked for, on all cores.
+        py.detach(|| in_any_process(|| Ok(table(&self.0, &which)?.names().to_vec()))).map_err(raised)
+    }
+
+    /// As f64, on the hits of an event or else on the paths.
+    fn evaluate<'py>(
+        &self,
+        py: Python<'py>,
+        event: Option<String>,
+        expression: String,
+    ) -> PyResult<Bound<'py, PyByteArray>> {
+        let solution = self.0.clone();
+        let values = without_integrating(py, move || match event {
+            Some(event) => solution.evaluate_on_hits(&event, &expression),
+            None => solution.evaluate_on_paths(&expression),
+        })?;
+        Ok(PyByteArray::new(py, &values.into_iter().flat_map(f64::to_ne_bytes).collect::<Vec<u8>>()))
     }
 
     /// With the words that its codes stand for, if it holds labels.

@@ -10,11 +10,14 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyList, PyString, PyTuple};
 
 use crate::results::{Solution, Summary};
 use crate::termination::{self, Reprieve};
-use crate::work::{Options, Signals, quietly, raised, wait};
+use crate::work::{Options, Signals, raised, wait, without_integrating};
 
 type Columns<'py> = Vec<(String, Bound<'py, PyBytes>)>;
 /// Each may have the length of its sequences, which are then one after another.
 type Arrays<'py> = Vec<(String, Bound<'py, PyBytes>, Option<usize>)>;
+type Changes<'py> = Vec<(String, Option<Bound<'py, PyAny>>)>;
+/// The fields of each `Family`, in their order.
+type Families = Vec<(String, Vec<Vec<i64>>, Option<&'static str>)>;
 type Matrix = Vec<Vec<f64>>;
 /// The fields of a `StateSpace`, in their order.
 type Matrices = (Vec<String>, Vec<String>, Vec<f64>, Vec<f64>, Matrix, Matrix);
@@ -62,6 +65,23 @@ pub fn values(objects: &[Bound<'_, PyAny>]) -> PyResult<Vec<Value>> {
     objects.iter().map(value).collect()
 }
 
+fn builder(base: Option<Bound<'_, PyAny>>, changes: Changes<'_>) -> PyResult<StudyBuilder> {
+    let mut builder = match &base {
+        None => lagrangia::Study::builder(),
+        Some(base) => match base.cast::<Study>() {
+            Ok(study) => study.get().0.edit(),
+            Err(_) => StudyBuilder::open(base.extract::<PathBuf>()?),
+        },
+    };
+    for (key, change) in changes {
+        builder = match change {
+            Some(object) => builder.set(&key, value(&object)?),
+            None => builder.unset(&key),
+        };
+    }
+    Ok(builder)
+}
+
 #[pyclass(frozen, module = "lagrangia._native")]
 pub struct Study(pub lagrangia::Study);
 
@@ -72,39 +92,35 @@ impl Study {
     fn new(
         py: Python<'_>,
         base: Option<Bound<'_, PyAny>>,
-        changes: Vec<(String, Option<Bound<'_, PyAny>>)>,
+        changes: Changes<'_>,
         table: Columns<'_>,
         recordings: Vec<Columns<'_>>,
     ) -> PyResult<Self> {
-        let mut builder = match &base {
-            None => lagrangia::Study::builder(),
-            Some(base) => match base.cast::<Self>() {
-                Ok(study) => study.get().0.edit(),
-                Err(_) => StudyBuilder::open(base.extract::<PathBuf>()?),
-            },
-        };
-        for (key, change) in changes {
-            builder = match change {
-                Some(object) => builder.set(&key, value(&object)?),
-                None => builder.unset(&key),
-            };
-        }
+        let mut builder = builder(base, changes)?;
         for columns in recordings {
             builder = builder.recording(owned(columns));
         }
         let builder = builder.table(owned(table));
-        quietly(py, || builder.build()).map(Self)
+        without_integrating(py, || builder.build()).map(Self)
+    }
+
+    /// Those that `Study(base, changes, ...)` would have.
+    #[staticmethod]
+    fn families(py: Python<'_>, base: Option<Bound<'_, PyAny>>, changes: Changes<'_>) -> PyResult<Families> {
+        let builder = builder(base, changes)?;
+        let families = without_integrating(py, || builder.families())?;
+        Ok(families.into_iter().map(|family| (family.name, family.indices, family.section)).collect())
     }
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
         let bytes = bytes.to_vec();
-        quietly(py, move || lagrangia::Study::from_bytes(&bytes)).map(Self)
+        without_integrating(py, move || lagrangia::Study::from_bytes(&bytes)).map(Self)
     }
 
     #[staticmethod]
     fn from_folder(py: Python<'_>, folder: PathBuf) -> PyResult<Self> {
-        quietly(py, || lagrangia::Study::from_folder(folder)).map(Self)
+        without_integrating(py, || lagrangia::Study::from_folder(folder)).map(Self)
     }
 
     fn to_bytes(&self) -> Vec<u8> {
@@ -113,6 +129,10 @@ impl Study {
 
     fn to_toml(&self) -> String {
         self.0.to_toml()
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
     }
 
     fn trajectories(&self) -> u64 {
@@ -134,12 +154,15 @@ impl Study {
     fn equations(&self, py: Python<'_>, format: &str, linearize: bool) -> PyResult<String> {
         let study = self.0.clone();
         let format = format.parse::<Format>().map_err(raised)?;
-        quietly(py, move || if linearize { study.linearized(format) } else { study.equations(format) })
+        without_integrating(
+            py,
+            move || if linearize { study.linearized(format) } else { study.equations(format) },
+        )
     }
 
     fn state_space(&self, py: Python<'_>, inputs: Vec<String>, at: Vec<(String, f64)>) -> PyResult<Matrices> {
         let study = self.0.clone();
-        let StateSpace { states, inputs, state, rates, a, b, .. } = quietly(py, move || {
+        let StateSpace { states, inputs, state, rates, a, b, .. } = without_integrating(py, move || {
             let inputs: Vec<&str> = inputs.iter().map(String::as_str).collect();
             let at: Vec<(&str, f64)> = at.iter().map(|(name, value)| (name.as_str(), *value)).collect();
             study.state_space(&inputs, &at)

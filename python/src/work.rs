@@ -1,13 +1,15 @@
 //! Does the engine's work on another thread, while Python runs its own threads and hears Ctrl-C.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use lagrangia::Error;
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
+
+use crate::processes::{in_any_process, require_threads};
 
 pyo3::import_exception!(lagrangia._errors, InputError);
 pyo3::import_exception!(lagrangia._errors, RunError);
@@ -20,29 +22,30 @@ const POLL: Duration = Duration::from_millis(50);
 /// `timeout` signals the process and then its group, so a Ctrl-C this soon after the first is the same request.
 const REPEAT_WINDOW: Duration = Duration::from_millis(500);
 
+/// Where the latest panic was.
+static PANIC_PLACE: Mutex<String> = Mutex::new(String::new());
+
 pub fn raised(error: Error) -> PyErr {
-    match error {
-        Error::Input(message) => InputError::new_err(message),
-        Error::Device(fault) | Error::DeviceMemory(fault) => DeviceError::new_err(fault.to_string()),
-        busy @ Error::ShardBusy { .. } => ShardBusyError::new_err(busy.to_string()),
-        Error::Disagrees(message) => DisagreementError::new_err(message),
-        other => RunError::new_err(other.to_string()),
-    }
+    let (exception, message): (fn(String) -> PyErr, String) = match error {
+        Error::Input(message) => (InputError::new_err, message),
+        Error::Device(fault) | Error::DeviceMemory(fault) => (DeviceError::new_err, fault.to_string()),
+        busy @ Error::ShardBusy { .. } => (ShardBusyError::new_err, busy.to_string()),
+        Error::Disagrees(message) => (DisagreementError::new_err, message),
+        other => (RunError::new_err, other.to_string()),
+    };
+    in_pythons_words(message).map_or_else(|failure| failure, exception)
 }
 
-/// A forked process inherits a pool of threads without the threads, and would wait for them for ever.
-pub fn own_threads() -> PyResult<()> {
-    static OWNER: AtomicU32 = AtomicU32::new(0);
-    let owner = OWNER.load(Relaxed);
-    let this = std::process::id();
-    if owner != 0 && owner != this && rayon::ThreadPoolBuilder::new().build_global().is_err() {
-        return Err(RunError::new_err(
-            "this process was forked from one that had run a study: start it with \
-             multiprocessing.get_context(\"spawn\") instead",
-        ));
-    }
-    OWNER.store(this, Relaxed);
-    Ok(())
+fn in_pythons_words(message: String) -> PyResult<String> {
+    Python::attach(|py| py.import("lagrangia._wording")?.call_method1("reworded", (message,))?.extract())
+}
+
+/// A panic becomes an `InternalError` that names its place, so it need not print. The hook is this library's alone.
+pub fn silence_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map_or(String::new(), |place| format!(" (at {place})"));
+        *PANIC_PLACE.lock().unwrap_or_else(PoisonError::into_inner) = place;
+    }));
 }
 
 /// What passes between the work and the thread that waits for it.
@@ -115,6 +118,14 @@ pub fn quietly<T: Send + 'static>(
     wait(py, None, |_| work(), true)
 }
 
+/// The same for work that integrates nothing, which a forked process can do too.
+pub fn without_integrating<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce() -> lagrangia::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    wait_for_thread(py, None, |_| in_any_process(work), true)
+}
+
 /// After an exception the work is told to stop, and awaited, so that it can save what it has. After a second Ctrl-C
 /// it is left to stop by itself.
 pub fn wait<T: Send + 'static>(
@@ -123,7 +134,16 @@ pub fn wait<T: Send + 'static>(
     work: impl FnOnce(Arc<Signals>) -> lagrangia::Result<T> + Send + 'static,
     hears_signals: bool,
 ) -> PyResult<T> {
-    own_threads()?;
+    require_threads()?;
+    wait_for_thread(py, progress, work, hears_signals)
+}
+
+fn wait_for_thread<T: Send + 'static>(
+    py: Python<'_>,
+    progress: Option<&Py<PyAny>>,
+    work: impl FnOnce(Arc<Signals>) -> lagrangia::Result<T> + Send + 'static,
+    hears_signals: bool,
+) -> PyResult<T> {
     let signals = Arc::new(Signals::default());
     let (sender, receiver) = mpsc::sync_channel(1);
     let shared = signals.clone();
@@ -159,8 +179,9 @@ pub fn wait<T: Send + 'static>(
                     .map(String::as_str)
                     .or(panic.downcast_ref::<&str>().copied());
                 return Err(InternalError::new_err(format!(
-                    "a bug in lagrangia: {}",
-                    why.unwrap_or("it panicked")
+                    "a bug in lagrangia: {}{}",
+                    why.unwrap_or("it panicked"),
+                    PANIC_PLACE.lock().unwrap_or_else(PoisonError::into_inner)
                 )));
             }
         }

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::value::Content;
 use super::{Study, Value};
-use crate::document::{Arrays, Literal, NamedColumns, Origin, Override, key_parts};
+use crate::document::{
+    Arrays, Document, Family, Literal, NamedColumns, Origin, Override, families, key_parts,
+};
 use crate::error::{Error, Result};
+use crate::expr::with_large_stack;
 use crate::study::{self, GivenColumns};
 
 #[derive(Clone, Debug)]
@@ -164,8 +167,37 @@ impl StudyBuilder {
         self
     }
 
+    /// The [families](Study::families) that the study would have. Nothing is derived, and it need not be whole yet.
+    pub fn families(self) -> Result<Vec<Family>> {
+        let (base, overrides, _) = self.into_overrides()?;
+        let declared = |origin: Origin, overrides: &[Override]| {
+            with_large_stack(|| families(&Document::open(&origin, overrides)?.root))
+        };
+        match base {
+            Base::Empty => {
+                let (sections, rest) = new_sections(&overrides);
+                declared(Origin::Built(sections), rest)
+            }
+            Base::Named(path) => declared(Origin::Opened(path), &overrides),
+            Base::Built(study) => study.0.families(&overrides),
+        }
+    }
+
     /// Reads the files that the study names, and derives its equations.
-    pub fn build(mut self) -> Result<Study> {
+    pub fn build(self) -> Result<Study> {
+        let (base, overrides, given) = self.into_overrides()?;
+        let study = match base {
+            Base::Empty => {
+                let (sections, rest) = new_sections(&overrides);
+                study::Study::read(&Origin::Built(sections), rest, given)?
+            }
+            Base::Named(path) => study::Study::read(&Origin::Opened(path), &overrides, given)?,
+            Base::Built(study) => study.0.changed(&overrides, given)?,
+        };
+        Ok(Study(Arc::new(study)))
+    }
+
+    fn into_overrides(mut self) -> Result<(Base, Vec<Override>, GivenColumns)> {
         if !self.plots.is_empty() {
             self.changes.push(("plot".to_owned(), Some(self.plots.into())));
         }
@@ -196,15 +228,7 @@ impl StudyBuilder {
         }
         overrides.extend(study::given_recordings(&self.recordings)?);
         overrides.extend(stores);
-        let study = match self.base {
-            Base::Empty => {
-                let (sections, rest) = new_sections(&overrides);
-                study::Study::read(&Origin::Built(sections), rest, given)?
-            }
-            Base::Named(path) => study::Study::read(&Origin::Named(path), &overrides, given)?,
-            Base::Built(study) => study.0.changed(&overrides, given)?,
-        };
-        Ok(Study(Arc::new(study)))
+        Ok((self.base, overrides, given))
     }
 }
 

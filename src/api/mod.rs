@@ -2,6 +2,7 @@
 
 mod array;
 mod builder;
+mod expressions;
 mod inputs;
 mod model;
 mod options;

@@ -47,7 +47,7 @@ pub enum ImageFormat {
 /// # Ok::<(), lagrangia::Error>(())
 /// ```
 pub struct Solution {
-    run: InMemoryRun,
+    pub(super) run: InMemoryRun,
     /// Each is made when it is first asked for.
     tables: Vec<(output::Table, OnceLock<Table>)>,
     findings: Vec<(&'static str, Table)>,
@@ -77,6 +77,17 @@ impl Solution {
     /// Loads a run folder. If parts are missing, the summary's warnings name them.
     pub fn open(folder: impl AsRef<Path>, options: &Options) -> Result<Self> {
         Self::trusted(InMemoryRun::open(folder.as_ref(), options.request()?, &|share| options.tell(share))?)
+    }
+
+    /// With its study, its rows and all that its searches found, to send to another process or to keep in a cache.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.run.pack()
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave, and integrates nothing. Bytes that are damaged, or that another
+    /// version wrote, are refused.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::trusted(InMemoryRun::unpack(bytes)?)
     }
 
     /// The study as it was run.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::builder::Base;
 use super::{Model, Options, Solution, StudyBuilder, Summary};
 use crate::derive::{Format, StateSpace, derivation, state_space};
+use crate::document::Family;
 use crate::error::{Error, Result};
 use crate::run::{self, Devices, InMemoryRun, Request, Settled};
 use crate::study;
@@ -75,6 +76,18 @@ impl Study {
         let counted =
             counted.map(|(name, points)| Some(Axis { name: name.to_owned(), points: points?, values: None }));
         swept.chain(counted.into_iter().flatten()).collect()
+    }
+
+    /// The names that it declares with a range, such as `x[1..N]`. Each member has a column of its own.
+    ///
+    /// ```
+    /// let chain = lagrangia::Study::builder().coordinates(["x[1..2]"]).lagrangian("x1'^2 + x2'^2").until(1);
+    /// let families = chain.build()?.families()?;
+    /// assert_eq!((families[0].name.as_str(), &families[0].indices), ("x", &vec![vec![1], vec![2]]));
+    /// # Ok::<(), lagrangia::Error>(())
+    /// ```
+    pub fn families(&self) -> Result<Vec<Family>> {
+        self.0.families(&[])
     }
 
     /// What is doubtful in it, such as a parameter that nothing uses.
@@ -213,6 +226,11 @@ impl Study {
     /// As a study file. Where rows were given as values, it has `{ array = true }`, which cannot run.
     pub fn to_toml(&self) -> String {
         self.0.to_toml()
+    }
+
+    /// The same as JSON, as a summary's `study` has it.
+    pub fn to_json(&self) -> String {
+        self.0.recipe.study.to_string()
     }
 
     /// With its rows and the files that it names, to send to another process or machine.

@@ -48,6 +48,12 @@ impl Summary {
         &self.0.warnings
     }
 
+    /// The cells that it prints, by table and row. The first table has a label and a fact in each row, and the others
+    /// begin with a header.
+    pub fn tables(&self) -> Vec<Vec<Vec<String>>> {
+        text::summary_tables(&self.0)
+    }
+
     /// All of it, as a `.json` output holds it.
     pub fn to_json(&self) -> String {
         self.0.to_json_text()

@@ -1,13 +1,13 @@
 //! How intricate the basins on a grid of two starts are. Trajectories without an attractor count as one more basin.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The side of a box, in cells.
 const BOX: usize = 5;
 /// The distances, in cells, at which pairs are compared.
 const DISTANCES: [usize; 4] = [1, 2, 4, 8];
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct BasinMeasures {
     /// The mean Gibbs entropy of a box (Daza et al. 2016). `None` if the grid holds no box.
     pub entropy: Option<f64>,

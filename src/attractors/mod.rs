@@ -63,7 +63,7 @@ const MIN_BUDGET: usize = 64;
 /// A cell may spend one more for this many trajectories.
 const TRAJECTORIES_PER_LEG: usize = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Fixed,
     Periodic,
@@ -79,6 +79,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Attractor {
     /// The values of the swept inputs in its cell.
     pub swept: Vec<f64>,
@@ -95,6 +96,7 @@ pub struct Attractor {
 }
 
 /// What a run's trajectories have settled on.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Attractors {
     pub swept_names: Vec<String>,
     pub all: Vec<Attractor>,

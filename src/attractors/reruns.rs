@@ -1,6 +1,6 @@
 //! How far single labels can be trusted: some trajectories are run again more tightly, and labelled by the same attractors.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::records::Records;
 
@@ -23,7 +23,7 @@ impl Reruns<'_> {
 }
 
 /// Of the trajectories that were rerun and have an attractor in the run itself.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct LabelCheck {
     pub compared: usize,
     /// The share that reach the same attractor again.

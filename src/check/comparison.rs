@@ -80,7 +80,7 @@ fn sorted(values: &[f64]) -> Vec<f64> {
     sorted
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Comparison {
     pub name: String,
     /// The share of trajectories whose values agree.

@@ -16,7 +16,7 @@ const MIN_RTOL: f64 = 1e-14;
 /// A run at that `rtol` still gets this factor. With the same steps it would only be repeated, and show no error.
 const MAX_TOLERANCE_FACTOR: f64 = 0.5;
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Convergence {
     /// How many were rerun.
     pub trajectories: usize,

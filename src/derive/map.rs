@@ -38,7 +38,7 @@ impl FixedPoint {
         let g = &*problem.graph;
         let map = shown_system(problem).with(g, &problem.ensemble.fixed);
         if !map.rates.iter().all(|&next| map.ignores(g, next, map.state.time)) {
-            return Err("the map depends on t, so it has no fixed point: set the drive to 0 with `--set`");
+            return Err("the map depends on t, so it has no fixed point: set the drive to 0");
         }
         // The fixed points of f are the equilibria of the flow x' = f(x) - x.
         let mut flow = map.clone();

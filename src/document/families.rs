@@ -20,12 +20,23 @@ pub struct Expanded {
     pub root: Item,
     /// The parameters and definitions that gave the families' sizes.
     pub sizes: Vec<String>,
+    pub ranges: Vec<Range>,
+}
+
+/// One key or coordinate with a range, such as `x[1..N]`.
+pub struct Range {
+    /// The dotted path to it.
+    pub key: String,
+    /// The name before the bracket.
+    pub stem: String,
+    /// The indices of each member.
+    pub indices: Vec<Vec<i64>>,
 }
 
 pub fn expand_families(root: &Item) -> Result<Expanded> {
-    let mut expander = Expander { constants: Constants::new(root), members: 0 };
+    let mut expander = Expander { constants: Constants::new(root), members: 0, ranges: Vec::new() };
     let root = expander.item(root.clone())?;
-    Ok(Expanded { root, sizes: expander.constants.used() })
+    Ok(Expanded { root, sizes: expander.constants.used(), ranges: expander.ranges })
 }
 
 /// Whether `name` could be a member of the family that `key` declares.
@@ -35,10 +46,36 @@ pub(super) fn may_hold(key: &str, name: &str) -> bool {
     indices.split('_').all(|index| index.parse::<u32>().is_ok())
 }
 
+/// Each member's value in an array, which is flat or has a level for each index. `indices` are those of the members.
+fn shares<'i>(array: &'i Item, indices: &[&[i64]]) -> Result<Vec<&'i Item>> {
+    let items = array.one_or_many();
+    let is_nested = items.first().is_some_and(Item::is_array);
+    if !is_nested && items.len() == indices.len() {
+        return Ok(items.iter().collect());
+    }
+    if !is_nested || indices.is_empty() {
+        return Err(array.expected(&format!("a value for each of {} members", indices.len())));
+    }
+    if indices[0].len() == 1 {
+        return Err(array.error("this array has more dimensions than the family has indices"));
+    }
+    let rows: Vec<&[&[i64]]> = indices.chunk_by(|a, b| a[0] == b[0]).collect();
+    if rows.len() != items.len() {
+        return Err(array.expected(&format!("a row for each of {} values of the index", rows.len())));
+    }
+    let mut values = Vec::new();
+    for (item, row) in items.iter().zip(rows) {
+        let inner: Vec<&[i64]> = row.iter().map(|member| &member[1..]).collect();
+        values.extend(shares(item, &inner)?);
+    }
+    Ok(values)
+}
+
 struct Expander {
     constants: Constants,
     /// How many values the families have added so far.
     members: usize,
+    ranges: Vec<Range>,
 }
 
 type TextResult<T> = std::result::Result<T, TextError>;
@@ -116,28 +153,30 @@ impl Expander {
         Ok(copies)
     }
 
-    /// A copy of `item` for each member of `x[1..N]` or of `x[1..N]'`, with the member's name.
-    fn named_copies(&self, item: &Item, family: &str) -> TextResult<Vec<(Item, String)>> {
+    /// A copy of `item` for each member of `x[1..N]` or of `x[1..N]'`, with the member's name and its indices.
+    fn named_copies(&mut self, item: &Item, family: &str) -> TextResult<Vec<(Item, String, Vec<i64>)>> {
         let (family, primes) = family.split_at(family.rfind(']').map_or(family.len(), |at| at + 1));
         let suffix = primes.trim().replace(['\'', '′', '’'], "_dot");
         let (stem, counters) = parse_family(family)?;
         let copies = self.copies(item, &counters)?;
-        Ok(copies.into_iter().map(|(copy, values)| (copy, indexed_name(&stem, values) + &suffix)).collect())
+        let indices = copies.iter().map(|(_, values)| values.clone()).collect();
+        self.ranges.push(Range { key: item.key.clone(), stem: stem.clone(), indices });
+        let name = |values: &[i64]| indexed_name(&stem, values.iter().copied()) + &suffix;
+        Ok(copies.into_iter().map(|(copy, values)| (copy, name(&values), values)).collect())
     }
 
     /// The members of a family that is a key of the table `parent`.
-    fn table_entry(&self, parent: &str, family: &Item) -> Result<Vec<Item>> {
-        let shares = (family.is_array() && SHARED_OUT.contains(&parent)).then(|| family.one_or_many());
+    fn table_entry(&mut self, parent: &str, family: &Item) -> Result<Vec<Item>> {
+        let is_shared_out = family.is_array() && SHARED_OUT.contains(&parent);
         // An array that is shared out must not be copied for each member.
-        let pattern = if shares.is_some() { family.with_value(Value::Bool(false)) } else { family.clone() };
+        let pattern = if is_shared_out { family.with_value(Value::Bool(false)) } else { family.clone() };
         let copies =
             self.named_copies(&pattern, &family.name).map_err(|error| family.located_in_key(&error))?;
-        if shares.is_some_and(|shares| shares.len() != copies.len()) {
-            return Err(family.expected(&format!("a value for each of {} members", copies.len())));
-        }
+        let indices: Vec<&[i64]> = copies.iter().map(|(_, _, indices)| &indices[..]).collect();
+        let shares = if is_shared_out { Some(shares(family, &indices)?) } else { None };
         let mut members = Vec::new();
-        for (position, (mut member, name)) in copies.into_iter().enumerate() {
-            if let Some(shares) = shares {
+        for (position, (mut member, name, _)) in copies.into_iter().enumerate() {
+            if let Some(shares) = &shares {
                 member.value = shares[position].value.clone();
                 member.location = match (member.location, shares[position].location.clone()) {
                     (Location::Written { key, .. }, Location::Written { value, .. }) => {
@@ -152,7 +191,7 @@ impl Expander {
     }
 
     /// What one entry of an array stands for: a family of coordinates, momenta or modes, a table with `for`, or itself.
-    fn array_entry(&self, mut entry: Item) -> Result<Vec<Item>> {
+    fn array_entry(&mut self, mut entry: Item) -> Result<Vec<Item>> {
         if let Value::Text(family) = &entry.value
             && ["coordinates", "momenta", "modes"].contains(&entry.name.as_str())
             && family.contains('[')
@@ -160,7 +199,7 @@ impl Expander {
             let copies = self.named_copies(&entry, family).map_err(|error| entry.located(&error))?;
             return Ok(copies
                 .into_iter()
-                .map(|(copy, name)| Item { value: Value::Text(name), ..copy })
+                .map(|(copy, name, _)| Item { value: Value::Text(name), ..copy })
                 .collect());
         }
         let Some(range) = entry.take("for") else { return Ok(vec![entry]) };

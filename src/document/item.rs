@@ -122,6 +122,23 @@ impl Item {
         Self::from_literal(&Location::Built(study), String::new(), "", sections)
     }
 
+    /// An argument that a program gives beside this study. Messages about it name only `key`.
+    pub fn argument(&self, key: &str, literal: &Literal) -> Result<Self> {
+        Self::from_literal(&Location::Built(self.source().clone()), key.to_owned(), key, literal)
+    }
+
+    /// Has messages about the items of bundled studies name only their keys, since a program's author never sees that text.
+    pub(super) fn forget_bundled_places(&mut self) {
+        if self.source().path.is_none() {
+            self.location = Location::Built(self.source().clone());
+        }
+        if let Value::Table(items) | Value::Array(items) = &mut self.value {
+            for item in items {
+                item.forget_bundled_places();
+            }
+        }
+    }
+
     pub fn to_literal(&self) -> Literal {
         match &self.value {
             Value::Bool(truth) => Literal::Bool(*truth),

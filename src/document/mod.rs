@@ -7,6 +7,7 @@ mod arrays;
 mod bundled;
 mod constants;
 mod families;
+mod family_list;
 mod files;
 mod inheritance;
 mod item;
@@ -27,6 +28,7 @@ pub use arrays::{ARRAY_MARK, Arrays, NamedColumns};
 pub use bundled::{BUNDLED, bundled};
 pub use constants::{Constants, constant};
 pub use families::{Expanded, expand_families};
+pub use family_list::{Family, families};
 pub use files::{Files, MAX_TEXT_BYTES, Rewrite, file_label};
 pub use item::{Item, Provenance, Value, joined};
 pub use literal::Literal;
@@ -46,6 +48,8 @@ const UNNAMED: &str = "study";
 pub enum Origin {
     /// A path, or else the name of a bundled study.
     Named(PathBuf),
+    /// The same, named by a program.
+    Opened(PathBuf),
     Text(String),
     /// A table of sections, from a program.
     Built(Literal),
@@ -70,7 +74,11 @@ impl Document {
     }
 
     pub fn open(origin: &Origin, overrides: &[Override]) -> Result<Self> {
-        Self::load(origin)?.resolve(overrides)
+        let mut document = Self::load(origin)?.resolve(overrides)?;
+        if matches!(origin, Origin::Opened(_) | Origin::Built(_)) {
+            document.root.forget_bundled_places();
+        }
+        Ok(document)
     }
 
     /// Any bytes as a study, which can read no file but the one that `key = "file"` names.
@@ -85,7 +93,7 @@ impl Document {
         let built =
             |name: &str, sections: &Literal| Item::built_root(Arc::new(Source::unsaved(name, "")), sections);
         Ok(match origin {
-            Origin::Named(path) => {
+            Origin::Named(path) | Origin::Opened(path) => {
                 let mut files = Files::default();
                 let root = parse::study(files.study(path, &path.display().to_string())?)?;
                 Self::new(path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), root, files)

@@ -13,7 +13,7 @@ use crate::problem::Problem;
 /// that a driver takes to compile it grows faster than its size.
 const MAX_GPU_COMPONENTS: usize = 240;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum DeviceChoice {
     Auto,
     /// The best adapter, or the one with this number or this in its name.

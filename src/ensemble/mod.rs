@@ -28,7 +28,7 @@ pub use engine::{Engine, Tamper, Trace, Watch};
 pub use fallback::open_engines;
 pub use job::{Archive, Job, JobOutcome, StoredPart};
 pub use selection::{Selection, Shard};
-pub use spool::Spool;
+pub use spool::{Spool, read_chunk, write_chunk};
 pub use stamp::{DeviceStamp, NUMERICS, first_numerics};
 pub use statistics::Statistics;
 pub use witness::{MAX_WITNESSES, Witness, row_values};

@@ -62,7 +62,12 @@ impl<'p> Spool<'p> {
     }
 }
 
-fn write_chunk(problem: &Problem, file: &mut impl Write, Chunk { inputs, ends }: &Chunk) -> io::Result<()> {
+/// In this machine's byte order, and without the hits of hidden events.
+pub fn write_chunk(
+    problem: &Problem,
+    file: &mut impl Write,
+    Chunk { inputs, ends }: &Chunk,
+) -> io::Result<()> {
     write(file, &inputs.indices)?;
     write(file, &ends.status.iter().map(|&status| status as u8).collect::<Vec<_>>())?;
     write(file, &ends.stopped_by.iter().map(|event| event.map_or(0, |k| k + 1)).collect::<Vec<_>>())?;
@@ -82,7 +87,7 @@ fn write_chunk(problem: &Problem, file: &mut impl Write, Chunk { inputs, ends }:
     write_rows(file, &ends.paths)
 }
 
-fn read_chunk(problem: &Problem, file: &mut impl Read) -> io::Result<Chunk> {
+pub fn read_chunk(problem: &Problem, file: &mut impl Read) -> io::Result<Chunk> {
     let mut chunk = Chunk::empty(problem);
     chunk.inputs.indices = read(file)?;
     let Ends { status, stopped_by, time, steps, rejected, state, events, measures, paths } = &mut chunk.ends;

@@ -48,9 +48,7 @@ impl System {
         let n = self.generalized_coordinates().len();
         let flow = Flow::new(g, self, start);
         if !flow.rates.iter().chain(&flow.invariants).all(|&e| self.ignores(g, e, self.state.time)) {
-            return Err(
-                "the equations depend on t, so there is no equilibrium: set the drive to 0 with `--set`",
-            );
+            return Err("the equations depend on t, so there is no equilibrium: set the drive to 0");
         }
         let state = flow.equilibrium(g, self, start).ok_or("no equilibrium was found near the start")?;
         let confined = flow.ignorable.iter().map(|&i| components[i]).chain(flow.invariants.iter().copied());

@@ -4,7 +4,7 @@ use super::Table;
 use crate::problem::{Column, Problem};
 
 /// By default it lets everything through. What it holds back enters no table, statistic or plot.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct ColumnFilter {
     omitted_tables: Vec<Table>,
     omitted_columns: Vec<(Table, String)>,

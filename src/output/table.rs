@@ -5,13 +5,14 @@ use std::ops::Range;
 use super::ColumnFilter;
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::formats::{Cells, PendingFile, TableFormat, Writer};
 use crate::problem::{Column, Named, Problem, Rows, Status};
 
 /// Saved and recorded rows are written in blocks of about this many.
 const BLOCK: usize = 1 << 16;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Table {
     /// A row for each trajectory.
     Ends,
@@ -45,6 +46,22 @@ impl Table {
 
     pub fn rows(self, chunk: &Chunk) -> &Rows {
         if let Self::Hits(k) = self { &chunk.ends.events[k].records } else { &chunk.ends.paths }
+    }
+
+    /// An expression's value at each saved or recorded row of a chunk.
+    pub fn evaluate(self, problem: &Problem, chunk: &Chunk, expr: Expr) -> Vec<f64> {
+        let mut evaluator = problem.row_evaluator([&Named::new("", expr)]);
+        let width = 1 + chunk.ends.state.len();
+        let mut values = Vec::with_capacity(self.rows(chunk).values.len() / width);
+        for trajectory in 0..chunk.inputs.len() {
+            let mut point = [vec![0.0; width], chunk.inputs.row(trajectory)].concat();
+            for row in self.rows(chunk).of(trajectory).chunks(width) {
+                point[..width].copy_from_slice(row);
+                evaluator.evaluate(&point);
+                values.push(evaluator.output(0));
+            }
+        }
+        values
     }
 
     /// The columns of [`Self::header`], for some of a chunk's trajectories.

@@ -13,7 +13,7 @@ use super::source::{Sinks, Source};
 use super::stored::{self, StoredRun};
 use super::{Devices, Request, Summary};
 use crate::backend::Progress;
-use crate::ensemble::{Chunk, Sink};
+use crate::ensemble::{Chunk, DeviceChoice, Sink};
 use crate::error::{Error, Result};
 use crate::output::{Format, picture};
 use crate::study::Study;
@@ -23,9 +23,9 @@ pub struct InMemoryRun {
     pub rows: Arc<Chunk>,
     pub provenance: Provenance,
     /// How to integrate a sample that a plot needs.
-    request: Request,
+    pub(super) request: Request,
     /// The samples that plots have needed so far.
-    samples: Arc<Mutex<HashMap<Sample, Chunk>>>,
+    pub(super) samples: Arc<Mutex<HashMap<Sample, Chunk>>>,
     summary: OnceLock<Arc<Summary>>,
 }
 
@@ -48,7 +48,7 @@ fn with_room(Pass { problem, selection, .. }: &Pass) -> Result<Chunk> {
 }
 
 impl InMemoryRun {
-    fn new(plan: Plan, rows: Chunk, provenance: Provenance, request: Request) -> Self {
+    pub(super) fn new(plan: Plan, rows: Chunk, provenance: Provenance, request: Request) -> Self {
         Self {
             plan,
             rows: Arc::new(rows),
@@ -121,7 +121,10 @@ impl InMemoryRun {
     pub fn summary(&self) -> &Arc<Summary> {
         self.summary.get_or_init(|| {
             let outcome = self.plan.execute(&mut &*self, Outputs::default());
-            Arc::new(outcome.expect("with no files and no plots, nothing can fail").summary)
+            let mut summary = outcome.expect("with no files and no plots, nothing can fail").summary;
+            // The time that this takes is not the run's.
+            summary.provenance.seconds = self.provenance.seconds.clone();
+            Arc::new(summary)
         })
     }
 
@@ -143,7 +146,10 @@ impl InMemoryRun {
     }
 
     fn integrate_sample(&self, pass: &Pass) -> Result<Chunk> {
-        let mut devices = Devices::select(&self.request, &pass.problem)?;
+        // An unpacked run may be on a machine that lacks its device.
+        let on_cpu = Request { device: DeviceChoice::Cpu, ..self.request.clone() };
+        let mut devices = Devices::select(&self.request, &pass.problem)
+            .or_else(|_| Devices::select(&on_cpu, &pass.problem))?;
         let mut chunk = Chunk::empty(&pass.problem);
         let mut source = Integration::new(&self.plan.study, &mut devices, None, &|_| Ok(()));
         source.supply(pass, &mut [&mut chunk])?.require_agreement()?;

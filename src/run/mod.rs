@@ -9,6 +9,7 @@
 //! | [`report`] | A run folder | Files |
 //! | [`InMemoryRun::integrate`] | Devices | Memory |
 //! | [`InMemoryRun::open`] | A run folder | Memory |
+//! | [`InMemoryRun::unpack`] | Bytes | Memory |
 //! | [`InMemoryRun::save`] | Memory | Files |
 
 mod attractors;
@@ -18,6 +19,7 @@ mod fit;
 mod integration;
 mod memory;
 mod outputs;
+mod packed;
 mod pictures;
 mod plan;
 mod provenance;

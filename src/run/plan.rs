@@ -144,6 +144,11 @@ impl Plan {
         self.warnings.extend(folder.warnings.iter().cloned());
     }
 
+    /// Takes on whether the rows that a run has already made come with their paths.
+    pub(super) fn restore_paths(&mut self, saves_paths: bool) {
+        self.main = Pass::main(&self.study.problem, self.replayed, self.main.selection.shard, saves_paths);
+    }
+
     /// The same main pass for a study that differs only in its plots.
     pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
         let saves_paths = self.main.problem.saving.is_some();

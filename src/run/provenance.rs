@@ -18,7 +18,7 @@ use crate::study::Study;
 /// The most damaged parts that warnings name.
 const MAX_NAMED_PARTS: usize = 3;
 
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Seconds {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<f64>,
@@ -38,7 +38,8 @@ pub struct Seconds {
     pub write: f64,
 }
 
-#[derive(Clone)]
+/// What is shared behind an `Arc` is not serialised with it: `packed.rs` stores those fields itself.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Provenance {
     pub stamps: Vec<DeviceStamp>,
     pub precision: Precision,
@@ -48,12 +49,16 @@ pub struct Provenance {
     /// What a tighter rerun of a sample showed, if there was one.
     pub convergence: Option<Convergence>,
     /// What the search for a rare event found, if there was one.
+    #[serde(skip)]
     pub rare: Option<Arc<Estimate>>,
     /// What the other searches found.
+    #[serde(skip)]
     pub findings: Arc<Findings>,
     /// What the study's fit found. The findings have the same as tables.
+    #[serde(skip)]
     pub fitted: Option<Fitted>,
     /// What the trajectories have settled on, if the study asks. The findings have the same as a table.
+    #[serde(skip)]
     pub attractors: Option<Arc<Attractors>>,
     /// Whether some of the steps were taken before, so that `seconds` gives no speed.
     pub is_resumed: bool,

@@ -23,7 +23,7 @@ pub struct Points {
 }
 
 /// All that is random about one trajectory that a search has kept.
-#[derive(Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Found {
     /// Its index in the search's table.
     pub index: u64,

@@ -24,6 +24,7 @@ mod fitted;
 mod found;
 mod open_motion;
 mod operating_point;
+mod row_expression;
 mod rows;
 
 mod earlier_reading;
@@ -45,7 +46,8 @@ pub use sections::recordings::given as given_recordings;
 pub use settings::{LeftOut, Settings};
 
 use crate::document::{
-    Arrays, Document, Files, Item, NamedColumns, Origin, Override, Packed, Recipe, Sequences, file_label,
+    Arrays, Document, Family, Files, Item, NamedColumns, Origin, Override, Packed, Recipe, Sequences,
+    families, file_label,
 };
 use crate::error::{Error, Result};
 use crate::expr::{Expr, with_large_stack};
@@ -243,6 +245,11 @@ impl Study {
 
     pub fn to_toml(&self) -> String {
         crate::document::to_toml(&self.root.to_literal())
+    }
+
+    /// The families that it has with these further overrides. It is not read again.
+    pub fn families(&self, overrides: &[Override]) -> Result<Vec<Family>> {
+        with_large_stack(|| families(&self.document().overridden(overrides)?.root))
     }
 
     pub fn pack(&self) -> Vec<u8> {

@@ -79,9 +79,14 @@ fn horizon(horizon: Option<Horizon>, summary: &Summary) -> String {
 }
 
 pub fn summary(summary: &Summary) -> String {
+    summary_tables(summary).iter().map(|table| aligned(table)).collect::<Vec<_>>().join("\n")
+}
+
+/// The facts, each after its label; then the tables that have rows, each with its header.
+pub fn summary_tables(summary: &Summary) -> Vec<Vec<Vec<String>>> {
     let facts: Vec<Vec<String>> =
         facts(summary).into_iter().map(|(label, fact)| vec![label.to_owned(), fact]).collect();
-    let mut text = aligned(&facts);
+    let mut tables = vec![facts];
     let of_fit = summary.estimate().map(fit::tables).unwrap_or_default();
     for table in [
         statistics(summary),
@@ -100,10 +105,10 @@ pub fn summary(summary: &Summary) -> String {
     {
         let has_rows = table.len() > 1;
         if has_rows {
-            text += &format!("\n{}", aligned(&table));
+            tables.push(table);
         }
     }
-    text
+    tables
 }
 
 /// What the pilot chose, and why.

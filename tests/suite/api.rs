@@ -11,6 +11,7 @@ pub fn enrol(suite: &mut Suite) {
     enrol!(suite, on ALL, a_model_follows_new_rows);
     enrol!(suite, on KERNELS, results_are_the_command_lines, a_models_first_values_cost_later_ones_no_digits, a_model_makes_room_for_longer_paths);
     enrol!(suite, plain, mistakes_name_their_place, edits_replace_rows, a_packed_study_needs_no_files);
+    enrol!(suite, plain, a_packed_solution_keeps_its_rows, expressions_are_evaluated_on_paths_and_hits);
     enrol!(suite, plain, shards_fill_a_folder_that_opens, markdown_keeps_names_as_text);
 }
 
@@ -22,6 +23,32 @@ fn spring() -> StudyBuilder {
         .set("solver.precision", "f64")
         .set("solver.rtol", 1e-11)
         .set("solver.atol", 1e-11)
+}
+
+fn a_packed_solution_keeps_its_rows() {
+    let solution = rich().run(&Options::default().device("cpu")).unwrap();
+    let mut bytes = solution.to_bytes();
+    let unpacked = Solution::from_bytes(&bytes).unwrap();
+    assert_eq!(unpacked.summary().to_json(), solution.summary().to_json());
+    assert_eq!(
+        unpacked.paths().unwrap().numbers("x").unwrap(),
+        solution.paths().unwrap().numbers("x").unwrap()
+    );
+
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    assert!(matches!(Solution::from_bytes(&bytes), Err(Error::Input(why)) if why.contains("is damaged")));
+}
+
+fn expressions_are_evaluated_on_paths_and_hits() {
+    let study = spring().parameter("k", 4).set("output.save_every", 1);
+    let study =
+        study.event("centre", Value::table().with("crossing", "x").with("record", 1)).build().unwrap();
+    let solution = study.run(&Options::default().device("cpu")).unwrap();
+    let accelerations = [0.0, 2.0, 4.0].map(|phase: f64| -4.0 * phase.cos());
+    assert_close(&solution.evaluate_on_paths("x''").unwrap(), &accelerations, 1e-8);
+    assert_close(&solution.evaluate_on_hits("centre", "kinetic()").unwrap(), &[2.0], 1e-8);
+    assert!(solution.evaluate_on_hits("center", "x").unwrap_err().to_string().contains("did you mean"));
 }
 
 fn rich() -> Study {

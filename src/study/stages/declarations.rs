@@ -64,7 +64,7 @@ impl Declarations {
         files: &mut Files,
         read_table: impl FnOnce(Item, &Symbols, &mut Files) -> Result<table::Tabled>,
     ) -> Result<Self> {
-        let Expanded { mut root, sizes } = expand_families(written.allow(&super::sections())?)?;
+        let Expanded { mut root, sizes, .. } = expand_families(written.allow(&super::sections())?)?;
         let robot = read_robot(&mut root, files)?;
         fit::declare(&mut root)?;
         let symbols = Symbols::declare(&root, state_names(&root, robot.as_ref(), 0)?)?;
