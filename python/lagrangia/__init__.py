@@ -10,6 +10,7 @@
 (100,)
 """
 
+from . import _pickling
 from ._equations import Equations, SymbolicEquations
 from ._errors import (
     DeviceError,
@@ -28,6 +29,8 @@ from ._state_space import StateSpace
 from ._study import Model, Study
 from ._summary import Summary, report
 from ._table import Table
+
+_pickling.register()
 
 __all__ = [
     "DeviceError",

@@ -51,9 +51,6 @@ class Equations:
     def __repr__(self) -> str:
         return printable(self._text)
 
-    def __reduce__(self) -> Any:
-        raise TypeError("Equations cannot be pickled: take the study, `to_sympy()` or `to_dict()`")
-
     def _repr_markdown_(self) -> str:
         return self._study.equations("markdown", self._linearize)
 

@@ -1,4 +1,4 @@
-"""What can go wrong. The messages are those of the command line."""
+"""What can go wrong. The messages are the engine's, in the words of `_wording`."""
 
 import os
 import re

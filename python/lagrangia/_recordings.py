@@ -74,7 +74,7 @@ def _numbers(column: Any, place: str) -> "np.ndarray[Any, Any] | None":
     if array.dtype.kind not in "fiubO":
         return None
     if array.dtype.kind == "O" and hasattr(column, "isna"):
-        array = np.where(np.asarray(column.isna()), None, array)
+        array = np.where(np.asarray(column.isna()), np.array(None), array)
     if array.dtype.kind == "O" and not any(map(_is_quantity, array)):
         return None
     try:

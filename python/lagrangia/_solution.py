@@ -3,9 +3,7 @@
 import pathlib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from . import _native
 from ._errors import InputError, warn
@@ -14,9 +12,6 @@ from ._progress import Bar, Progress
 from ._summary import Summary
 from ._table import Table
 from ._values import Translator
-
-if TYPE_CHECKING:
-    import xarray
 
 
 class Plot:
@@ -69,8 +64,11 @@ class Solution(Table):
     def __repr__(self) -> str:
         return repr(self.summary)
 
-    def __reduce__(self) -> Any:
-        raise TypeError("a Solution cannot be pickled: take `dict(solution)`, `to_pandas()` or `save()`")
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solution, (self._native,)
 
     @cached_property
     def summary(self) -> Summary:
@@ -169,23 +167,5 @@ class Solution(Table):
         return Plot(native, native.plots()[0] if name is None else str(name))
 
     def save(self, file: Path) -> list[pathlib.Path]:
-        """Writes what `-o` would, by the extension. Returns the files, since paths and hits get their own."""
+        """Writes what `run_to` would. Returns the files, since paths and hits get their own."""
         return [pathlib.Path(written) for written in self._native.save(path(file, "file"))]
-
-    def to_xarray(self) -> "xarray.Dataset":
-        """Each column over the grid's axes, and over `row` and `sample` where there are those."""
-        import xarray
-
-        study, columns = self._native.study(), dict(self)
-        if len(columns["index"]) != study.trajectories():
-            raise InputError("these results are only a part of the ensemble, so they fill no grid")
-        coordinates: dict[str, Any] = {}
-        for name, points, values in study.axes():
-            if values is not None or name == "sample":
-                del columns[name]
-            while name in columns or name in coordinates:
-                name += "_"
-            coordinates[name] = np.arange(points) if values is None else np.array(values)
-        shape = [len(values) for values in coordinates.values()]
-        variables = {name: (list(coordinates), cells.reshape(shape)) for name, cells in columns.items()}
-        return xarray.Dataset(variables, coordinates, {"study": study.to_toml()})

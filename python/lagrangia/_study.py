@@ -1,21 +1,25 @@
 """Studies, and models that run them many times."""
 
+import json
 import os
+import reprlib
 import tempfile
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _cluster, _native
+from . import _cluster, _html, _native
 from ._assumptions import Assumptions
 from ._cluster import Device
 from ._equations import Equations
 from ._errors import InputError, warn
+from ._families import Family, families
 from ._options import Path, options, path, whole
 from ._progress import Bar, Progress
 from ._solution import Solution
 from ._state_space import StateSpace, state_space
 from ._summary import Summary
-from ._values import Translator
+from ._values import Changes, Translator
+from ._wording import reworded
 
 if TYPE_CHECKING:
     import distributed
@@ -24,10 +28,23 @@ if TYPE_CHECKING:
 def _built(
     base: _native.Study | str | None, sections: Mapping[str, Any], functions: Collection[str]
 ) -> tuple[_native.Study, Translator]:
+    def stated(changes: Changes) -> list[tuple[str, object]]:
+        return [(key, value) for key, value in changes.items() if value is not None or base is not None]
+
     translator = Translator(functions)
-    changes, table = translator.changes(sections)
-    stated = [(key, value) for key, value in changes.items() if value is not None or base is not None]
-    return _native.Study(base, stated, table, translator.recordings), translator
+    changes, table = translator.changes(sections, lambda changes: families(base, stated(changes)))
+    return _native.Study(base, stated(changes), table, translator.recordings), translator
+
+
+def _entries(place: str, value: Any) -> list[tuple[str, str]]:
+    """A section's keys, each with its value in short."""
+    short = reprlib.Repr()
+    short.maxstring = short.maxdict = 300
+    if isinstance(value, list):
+        entries = {f"{place}[{k}]": entry for k, entry in enumerate(value, 1)}
+    else:
+        entries = {f"{place}.{key}": entry for key, entry in value.items()} or {place: {}}
+    return [(key, entry if isinstance(entry, str) else short.repr(entry)) for key, entry in entries.items()]
 
 
 class Study:
@@ -42,7 +59,8 @@ class Study:
     expression, an axis (`grid`, `values`), a distribution (`normal` and others) or an array. Arrays pair up
     as the rows of a table, which `ensemble={"table": frame}` gives whole. A signal's `values` may have
     the shape (rows, samples), which gives each row a sequence of its own. A fit's `data` may be a data
-    frame, a dict of arrays, or a list of those.
+    frame, a dict of arrays, or a list of those. The name of a family `x[1..N]` takes an array of the shape
+    (N,), or (rows, N).
 
     Args:
         source: A study file, the name of a bundled study, or another `Study`.
@@ -57,7 +75,7 @@ class Study:
         assumptions = Assumptions()
         base: _native.Study | str | None = None
         if isinstance(source, Study):
-            base, known, symbols = source._native, source._native.warnings(), source._symbols
+            base, known, symbols = source._native, source._warnings(), source._symbols
             assumptions = source._assumptions
         elif source is not None:
             base = path(source, "source")
@@ -75,7 +93,7 @@ class Study:
                 "this call, or rename the function"
             )
         self._assumptions.check(self._native, starts=False)
-        warn(message for message in self._native.warnings() if message not in known)
+        warn(message for message in self._warnings() if message not in known)
 
     @staticmethod
     def from_folder(folder: Path) -> "Study":
@@ -103,14 +121,26 @@ class Study:
         return study
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._native.to_bytes(), self._symbols, self._assumptions
+        return self._native, self._symbols, self._assumptions
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._native, self._symbols = _native.Study.from_bytes(state[0]), state[1]
+        # Earlier versions stored the bytes themselves.
+        self._native = _native.Study.from_bytes(state[0]) if isinstance(state[0], bytes) else state[0]
+        self._symbols = state[1]
         self._assumptions = state[2] if len(state) > 2 else Assumptions()
 
     def __repr__(self) -> str:
         return f"<Study of {self.trajectories} trajectories>"
+
+    def _repr_html_(self) -> str:
+        axes = " × ".join(f"{points} {name}" for name, points, _ in self._native.axes())
+        size = "1 trajectory" if self.trajectories == 1 else f"{self.trajectories} trajectories"
+        sections = json.loads(self._native.to_json())
+        entries = [entry for name, section in sections.items() for entry in _entries(name, section)]
+        return _html.block([_html.paragraph(f"Study of {size}", axes), _html.facts(entries)])
+
+    def _warnings(self) -> list[str]:
+        return [reworded(message) for message in self._native.warnings()]
 
     @property
     def trajectories(self) -> int:
@@ -141,7 +171,7 @@ class Study:
         return state_space(self._native, inputs, at)
 
     def _warn(self, summary: Summary) -> None:
-        known = self._native.warnings()
+        known = self._warnings()
         warn(message for message in summary["warnings"] if message not in known)
         warn(self._assumptions.warnings(self._native, summary["statistics"]))
 
@@ -195,7 +225,7 @@ class Study:
         Unless the program handles SIGTERM and SIGHUP itself, they end it only once a checkpoint is saved.
 
         Args:
-            outputs: As for `-o`: names ending in .csv, .parquet, .npz, .json, .png or .svg. A folder that
+            outputs: Files whose names end in .csv, .parquet, .npz, .json, .png or .svg. A folder that
                 exists, or a string ending in /, is a run folder, which the same call resumes. With a
                 `client`, there must be one, at a path that all workers share.
             shard: Run only share `i` of `n`, from 0, as one of several jobs that fill a folder.
@@ -266,8 +296,12 @@ class Model:
         self._study, self._device, self._check, self._progress = study, device, check, progress
         self._native = study._native.compile(options(None, device, check))
         self._seen: set[tuple[str, ...]] = set()
+        self._families: list[Family] = families(study._native)
 
-    def __reduce__(self) -> Any:
+    def __repr__(self) -> str:
+        return f"<Model of {self._study!r} on {self._device!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._study, self._device, self._check, self._progress)
 
     def __call__(self, /, **inputs: Any) -> Solution:
@@ -280,9 +314,10 @@ class Model:
         Args:
             inputs: A dict or a DataFrame of parameters and starts, each a number or an array. A signal
                 that lists its `times` takes an array of the shape (rows, samples), or one sequence for all.
+                A family `x[1..N]` takes the shape (N,), or (rows, N).
             check: Whether to check this run, even if it is not the first.
         """
-        arrays = Translator().arrays(inputs, "inputs")
+        arrays = Translator().arrays(inputs, "inputs", self._families)
         with Bar(self._progress) as listener:
             native = self._native.run(arrays, bool(check), listener)
         self._study._assumptions.check(native.study())

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _native
+from . import _html, _native
 from ._errors import warn
 from ._options import Path, options, path
 from ._progress import Bar, Progress
+from ._wording import reworded, without_flags
 
 
 class Summary(Mapping[str, Any]):
@@ -15,7 +16,11 @@ class Summary(Mapping[str, Any]):
 
     def __init__(self, native: _native.Summary) -> None:
         self._entries: dict[str, Any] = json.loads(native.to_json())
-        self._text = native.to_text()
+        for part in (self._entries, self._entries["fit"], self._entries["rare"]):
+            if part and "warnings" in part:
+                part["warnings"] = [reworded(message) for message in part["warnings"]]
+        self._text = without_flags(native.to_text())
+        self._tables = native.tables()
 
     def __getitem__(self, key: str) -> Any:
         return self._entries[key]
@@ -28,6 +33,13 @@ class Summary(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return self._text.rstrip()
+
+    def _repr_html_(self) -> str:
+        facts, *tables = self._tables
+        parts = [_html.facts((label, without_flags(fact)) for label, fact in facts)]
+        parts += [_html.paragraph("Warning:", message) for message in self["warnings"]]
+        parts += [_html.table(header, rows) for header, *rows in tables]
+        return _html.block(parts)
 
 
 def report(folder: Path, *outputs: Path, progress: Progress = True) -> Summary:

@@ -5,16 +5,18 @@ import numbers
 import os
 import reprlib
 import sys
-from collections.abc import Iterable, KeysView, Mapping
+from collections.abc import Callable, Iterable, KeysView, Mapping
 from typing import Any
 
 import numpy as np
 
 from ._assumptions import Assumptions, Promises
 from ._errors import InputError
+from ._families import Family, input_family, member_values, row_counts
 from ._recordings import Recording, recordings
 
 Columns = list[tuple[str, bytes]]
+Changes = dict[str, object]
 _DEEPEST = 32
 # A product of SymPy's matrices gives these as a matrix of one entry.
 _SCALARS = ("lagrangian", "kinetic", "potential", "dissipation")
@@ -115,6 +117,8 @@ class Translator:
     def name(self, key: object, place: str) -> str:
         if isinstance(key, str):
             return key
+        elif _is_sympy(key) and isinstance(key, sys.modules["sympy"].IndexedBase):
+            return self.name(key.label, place)
         elif _is_sympy(key):
             name, promises = self._expression(key, place)
             self.assumptions.keys[f"{place}.{name}"] = promises
@@ -155,9 +159,23 @@ class Translator:
     def columns(self, table: Any, place: str) -> Columns:
         return [(name, rows(column, name)) for name, column in self._named(table, place)]
 
-    def arrays(self, table: Any, place: str) -> list[tuple[str, bytes, int | None]]:
-        """As `columns`, but a signal may have a sequence for each row."""
-        return [(name, *_rows_or_sequences(column, name)) for name, column in self._named(table, place)]
+    def arrays(self, table: Any, place: str, known: list[Family]) -> list[tuple[str, bytes, int | None]]:
+        """As `columns`, but a signal may have a sequence for each row, and a family an array of its shape."""
+        named = self._named(table, place)
+        # A frame's columns are rows, whatever their number.
+        found = {} if hasattr(table, "columns") else {name: input_family(known, name) for name, _ in named}
+        if any(found.values()):
+            given = {name: _reals(column, name) for name, column in named}
+            counts = row_counts(given, {name: len(own[0].shape) for name, own in found.items() if own})
+            named = []
+            for name, array in given.items():
+                own = found[name]
+                members = member_values(*own, array, name, counts) if own else {name: array}
+                # As in a study, a member's own entry overrides the family's.
+                named += [
+                    (member, share) for member, share in members.items() if not own or member not in given
+                ]
+        return [(name, *_rows_or_sequences(column, name)) for name, column in named]
 
     def _named(self, table: Any, place: str) -> list[tuple[str, Any]]:
         if not _has_items(table):
@@ -189,9 +207,14 @@ class Translator:
         if isinstance(noise := sections.get("noise"), Mapping):
             self._moving.update(self.name(key, "noise") for key in noise)
 
-    def changes(self, sections: Mapping[str, Any]) -> tuple[dict[str, object], Columns]:
-        """Each key that is set, or removed by `None`, and any table that is given as values."""
-        changes: dict[str, object] = {}
+    def changes(
+        self, sections: Mapping[str, Any], families: Callable[[Changes], list[Family]]
+    ) -> tuple[Changes, Columns]:
+        """Each key that is set, or removed by `None`, and any table that is given as values.
+
+        `families` gives those that the study has after some changes.
+        """
+        changes: Changes = {}
         table: Columns = []
 
         def add(path: list[str], value: Any) -> None:
@@ -220,7 +243,7 @@ class Translator:
                 for name, entry in value.items():
                     add([*path, self.name(name, place)], entry)
             elif is_input and "[" not in path[1] and _is_array(value):
-                changes[key] = rows(value, place)
+                changes[key] = _reals(value, place)
             elif section == "signals" and path[2:] == ["values"] and _has_sequences(value):
                 changes[key] = _rows_or_sequences(value, place)
             else:
@@ -232,7 +255,46 @@ class Translator:
         self._note_names(sections)
         for section, entries in sections.items():
             add([section], entries)
-        return changes, table
+        return _with_rows(changes, table, families), table
+
+
+def _with_rows(changes: Changes, table: Columns, families: Callable[[Changes], list[Family]]) -> Changes:
+    """Makes each array among the changes a column of rows or, if it is a family's, its members' values."""
+    arrays = {key: value for key, value in changes.items() if isinstance(value, np.ndarray)}
+    if not arrays:
+        return changes
+    try:
+        known = families({key: value for key, value in changes.items() if key not in arrays})
+    except InputError:
+        # An array may stand where a size should, which the whole study's reading says more exactly.
+        if any(array.ndim > 1 for array in arrays.values()):
+            raise
+        known = []
+    found = {}
+    for key in arrays:
+        section, name = key.split(".", 1)
+        own = input_family(known, name)
+        # Beside `"m[1..N]": "m"`, `m` is a parameter of its own.
+        is_namesake = section == "parameters" and any(other.startswith(f"{key}[") for other in changes)
+        if own and own[0].section == section and not is_namesake:
+            found[key] = own
+    counts = row_counts(arrays, {key: len(family.shape) for key, (family, _) in found.items()})
+    counts |= {name: len(np.frombuffer(column)) for name, column in table}
+    result: Changes = {}
+    for key, value in changes.items():
+        if key in found:
+            family, suffix = found[key]
+            members = member_values(family, suffix.removesuffix("_start"), arrays[key], key, counts)
+            for name, share in members.items():
+                member = f"{family.section}.{name}"
+                if member in result and member not in changes:
+                    raise InputError(f"`{key}` is given twice")
+                # A member's own key overrides the family's.
+                if member not in changes and member.replace("_dot", "'") not in changes:
+                    result[member] = float(share) if share.ndim == 0 else share.tobytes()
+        else:
+            result[key] = rows(value, key) if key in arrays else value
+    return result
 
 
 def _are_plain_numbers(values: list[Any] | tuple[Any, ...] | range) -> bool:

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import lagrangia as lg
@@ -43,6 +44,60 @@ def rich(spring):
         output={"save_every": 0.25},
         plot=[{"kind": "map", "color": "x", "name": "ends"}, {"kind": "band", "y": "x", "name": "spread"}],
     )
+
+
+@pytest.fixture(scope="session")
+def searches():
+    """A solution with each kind of table that a search makes."""
+    times = np.linspace(0, 3, 31)
+    noise = 0.01 * np.random.default_rng(0).standard_normal(len(times))
+    studies = {
+        "orbits": lg.Study(
+            system={"map": {"x": "r*x*(1 - x)"}},
+            parameters={"r": 3.2},
+            initial={"x": 0.3},
+            solver={"until": 60},
+            events={"step": {"every": 1, "record": 60}},
+            orbits={"event": "step", "up_to": 2, "follow": {"r": [2.5, 3.5]}},
+            plot={"kind": "branches", "y": "x"},
+        ),
+        "equilibria": lg.Study(
+            system={"rates": {"x": "a - x^2"}},
+            parameters={"a": 1},
+            initial={"x": lg.grid(-0.9, 2, 4)},
+            solver={"until": 1},
+            equilibria={"follow": {"a": [-1, 2]}},
+        ),
+        "attractors": lg.Study(
+            system={"rates": {"x": "a*x - x^3"}},
+            parameters={"a": lg.values([1, -1])},
+            initial={"x": lg.grid(-2, 2, 6)},
+            solver={"until": 40},
+            attractors={"after": 30},
+        ),
+        "rare": lg.Study(
+            system={"rates": {"x": "a"}},
+            parameters={"a": lg.normal(0, 1)},
+            solver={"until": 1},
+            ensemble={"samples": 1000},
+            rare={"when": "x > 3.5"},
+        ),
+        "fit": lg.Study(
+            system={"rates": {"x": "-k*x"}},
+            parameters={"k": 1},
+            fit={
+                "data": [
+                    {"t": times, "y": 2 * np.exp(-0.7 * times) + noise},
+                    {"t": times[:20], "y": np.exp(-0.7 * times[:20]) - noise[:20]},
+                ],
+                "observe": {"y": "x"},
+                "unknown": {"k": [0.1, 2]},
+                "guesses": 8,
+            },
+            plot={"kind": "fit"},
+        ),
+    }
+    return {name: study.run(device="cpu") for name, study in studies.items()}
 
 
 @pytest.fixture(params=["cpu", "gpu"])

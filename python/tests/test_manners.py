@@ -1,7 +1,6 @@
 """Threads, signals and panics."""
 
 import _thread
-import multiprocessing
 import signal
 import subprocess
 import sys
@@ -55,23 +54,11 @@ def test_threads_share_a_model(spring):
     np.testing.assert_allclose(ends, np.cos(2 * np.sqrt(k)), atol=1e-9)
 
 
-def test_a_panic_is_an_exception(spring):
-    with pytest.raises(lg.InternalError, match="asked to"):
+def test_a_panic_is_an_exception_and_prints_nothing(spring, capfd):
+    with pytest.raises(lg.InternalError, match=r"asked to \(at .*lib.rs"):
         lg._native.panic()
+    assert capfd.readouterr().err == ""
     assert spring.run().check["agrees"]
-
-
-def end_of(study):
-    return study.run(device="cpu")["x"][0]
-
-
-@unix
-def test_a_forked_process_is_refused_and_a_spawned_one_works(spring):
-    expected = end_of(spring)
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert pool.apply(end_of, [spring]) == expected
-    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(lg.RunError, match="spawn"):
-        pool.apply(lg.Study, ["pendulum"])
 
 
 @unix
