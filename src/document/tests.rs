@@ -185,7 +185,7 @@ fn use_merges_the_system_and_moves_what_is_restated_to_the_end() {
 fn families_become_their_members() {
     let study = "[system]\ncoordinates = 'x[1..N]'\nparticles = [{ for = 'i in 1..N', mass = 'm[i]' }]\n\
                  [parameters]\nN = 2\n'm[1..N]' = [5, 6]\n'k[1..N]' = 1\nk2 = 7";
-    let Expanded { root, sizes } = expand_families(&open(study, &[]).unwrap().root).unwrap();
+    let Expanded { root, sizes, .. } = expand_families(&open(study, &[]).unwrap().root).unwrap();
     let wanted = "[system]\ncoordinates = ['x1', 'x2']\nparticles = [{ mass = 'm[i]' }, { mass = 'm[i]' }]\n\
                   [parameters]\nN = 2\nm1 = 5\nm2 = 6\nk1 = 1\nk2 = 7";
     assert_eq!(root.to_literal(), literal(wanted));

@@ -24,8 +24,8 @@ pub fn enrol(suite: &mut Suite) {
 }
 
 const PATHS: &str = "out.paths.csv";
-const TIMES: [f64; 5] = [0.3, 0.31, 1.0, 2.718, 4.0];
-const SAVE_AT: &str = "output.save_at=[0.3, 0.31, 1, 2.718, 4]";
+const TIMES: [f64; 5] = [0.3, 0.31, 1.0, 2.713, 4.0];
+const SAVE_AT: &str = "output.save_at=[0.3, 0.31, 1, 2.713, 4]";
 
 fn rows_are_at_the_listed_times(device: &str) {
     for solver in [
