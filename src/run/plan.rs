@@ -109,6 +109,11 @@ impl Plan {
         self.warnings.extend(folder.warnings.iter().cloned());
     }
 
+    /// Takes on whether the rows that a run has already made come with their paths.
+    pub(super) fn restore_paths(&mut self, saves_paths: bool) {
+        self.main = Pass::main(&self.study.problem, self.replayed, self.main.selection.shard, saves_paths);
+    }
+
     /// The same main pass for a study that differs only in its plots.
     pub fn with_plots_of(&self, study: Arc<Study>) -> Self {
         let saves_paths = self.main.problem.saving.is_some();
@@ -179,8 +184,7 @@ impl Plan {
 
     /// Whether the main pass has exactly the paths that a plot of paths shows.
     pub fn main_has_drawn_paths(&self) -> bool {
-        self.main.problem.save_interval().is_some()
-            && (is_small(&self.main.problem) || self.replayed.is_some())
+        self.main.problem.saves_whole_paths() && (is_small(&self.main.problem) || self.replayed.is_some())
     }
 
     /// `None` if no plot needs the sample, or if the main pass serves.
@@ -322,8 +326,8 @@ fn with_paths(problem: &Problem, intervals: f64) -> Problem {
 
 /// The same problem with its paths saved for a picture, and for no table.
 fn with_drawn_paths(problem: &Problem) -> Problem {
-    if problem.listed_times().is_some() {
-        // Listed times need not show the motion.
+    if !problem.saves_whole_paths() {
+        // Listed times need not show the motion, and `save_after` leaves out its beginning.
         with_paths(&without_paths(problem), Sample::Paths.intervals())
     } else if problem.saved_rows() as f64 > MAX_DRAWN_INTERVALS {
         with_paths(&without_paths(problem), MAX_DRAWN_INTERVALS)
