@@ -24,7 +24,8 @@ from ._errors import (
 )
 from ._inputs import energy, grid, lognormal, normal, triangular, uniform, values
 from ._native import VERSION as __version__
-from ._solution import Plot, Solution
+from ._plot import Plot
+from ._solution import Solution
 from ._state_space import StateSpace
 from ._study import Model, Study
 from ._summary import Summary, report

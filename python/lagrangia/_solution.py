@@ -3,45 +3,18 @@
 import pathlib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from . import _native
 from ._errors import InputError, warn
 from ._options import Path, options, path
+from ._plot import Plot
 from ._progress import Bar, Progress
 from ._summary import Summary
 from ._table import Table
 from ._values import Translator
 
-
-class Plot:
-    """A picture, which a notebook shows."""
-
-    def __init__(self, solution: _native.Solution, name: str) -> None:
-        self._solution, self._name = solution, name
-        self.png: bytes = solution.draw(name, False)
-        """The contents of a PNG file."""
-
-    @property
-    def svg(self) -> str:
-        """The text of an SVG file."""
-        return self._solution.draw(self._name, True).decode()
-
-    def save(self, file: Path) -> None:
-        """Writes a `.png` or an `.svg`."""
-        target = pathlib.Path(path(file, "file"))
-        if target.suffix.lower() not in (".png", ".svg"):
-            raise InputError(f"cannot tell what to write to {target}: expected a name ending in .png or .svg")
-        try:
-            target.write_bytes(self.png if target.suffix.lower() == ".png" else self.svg.encode())
-        except OSError as why:
-            raise InputError(f"cannot write {target}: {why.strerror}") from why
-
-    def _repr_png_(self) -> bytes:
-        return self.png
-
-    def __repr__(self) -> str:
-        return f"<Plot {self._name}>"
+Target = TypeVar("Target")
 
 
 class Solution(Table):
@@ -159,12 +132,37 @@ class Solution(Table):
         """A row for each recorded hit of an event that has `record`."""
         return Table(self._native, "hits", str(event))
 
-    def plot(self, name: str | None = None, /, **keys: Any) -> Plot:
-        """The study's first plot, or the one named; or a new one, as in `plot(kind="map", color="x")`."""
-        native = self._native.with_plots([Translator().plain(keys, "plot")]) if keys else self._native
-        if name is None and not native.plots():
+    @overload
+    def plot(self, name: str | None = None, /, *, ax: None = None, **keys: Any) -> Plot: ...
+
+    @overload
+    def plot(self, name: str | None = None, /, *, ax: Target, **keys: Any) -> Target: ...
+
+    def plot(self, name: str | None = None, /, *, ax: Any = None, **keys: Any) -> Any:
+        """The study's first plot, or the one named; or a new one, as in `plot(kind="map", color="x")`.
+
+        Args:
+            ax: matplotlib's axes to draw on, one for each panel; or a figure to add them to. It is returned.
+            keys: Those of `plot` in a study. With no `kind` or `panel`, they change the study's plot.
+        """
+        native = self._native
+        chosen = None if name is None else str(name)
+        is_new = "kind" in keys or "panel" in keys
+        if not is_new and not native.plots():
             raise InputError('the study has no plot: describe one, as in plot(kind="histogram", x="t")')
-        return Plot(native, native.plots()[0] if name is None else str(name))
+        if is_new:
+            native = native.with_plots([Translator().plain(keys, "plot")])
+        elif keys and chosen in [None, *native.plots()]:
+            position = 0 if chosen is None else native.plots().index(chosen)
+            native = native.with_changed_plot(position, Translator().plain(keys, "plot"))
+            chosen = native.plots()[position]
+        chosen = chosen or native.plots()[0]
+        if ax is None:
+            return Plot(native, chosen)
+        from . import _matplotlib
+
+        _matplotlib.draw(native, chosen, ax)
+        return ax
 
     def save(self, file: Path) -> list[pathlib.Path]:
         """Writes what `run_to` would. Returns the files, since paths and hits get their own."""

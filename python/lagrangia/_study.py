@@ -225,7 +225,7 @@ class Study:
         Unless the program handles SIGTERM and SIGHUP itself, they end it only once a checkpoint is saved.
 
         Args:
-            outputs: Files whose names end in .csv, .parquet, .npz, .json, .png or .svg. A folder that
+            outputs: Files whose names end in .csv, .parquet, .npz, .json, .png, .svg or .pdf. A folder that
                 exists, or a string ending in /, is a run folder, which the same call resumes. With a
                 `client`, there must be one, at a path that all workers share.
             shard: Run only share `i` of `n`, from 0, as one of several jobs that fill a folder.

@@ -174,9 +174,30 @@ impl Solution {
         quietly(py, move || solution.with_plots(plots)).map(Self::new)
     }
 
-    fn draw(&self, py: Python<'_>, plot: String, is_svg: bool) -> PyResult<Vec<u8>> {
+    fn with_changed_plot(&self, py: Python<'_>, position: usize, keys: Bound<'_, PyDict>) -> PyResult<Self> {
         let solution = self.0.clone();
-        quietly(py, move || solution.draw(&plot, if is_svg { ImageFormat::Svg } else { ImageFormat::Png }))
+        let names: Vec<String> = keys.keys().extract()?;
+        let changes: Vec<_> =
+            names.into_iter().zip(values(&keys.values().iter().collect::<Vec<_>>())?).collect();
+        quietly(py, move || solution.with_changed_plot(position, changes)).map(Self::new)
+    }
+
+    /// `extension` is that of the format's files.
+    fn draw(&self, py: Python<'_>, plot: String, extension: &str) -> PyResult<Vec<u8>> {
+        let solution = self.0.clone();
+        let format = match extension {
+            "svg" => ImageFormat::Svg,
+            "pdf" => ImageFormat::Pdf,
+            _ => ImageFormat::Png,
+        };
+        quietly(py, move || solution.draw(&plot, format))
+    }
+
+    /// JSON, and the f64 that it refers to.
+    fn plot_data(&self, py: Python<'_>, plot: String) -> PyResult<(String, Vec<u8>)> {
+        let solution = self.0.clone();
+        let (description, numbers) = quietly(py, move || solution.plot_data(&plot))?;
+        Ok((description, numbers.into_iter().flat_map(f64::to_ne_bytes).collect()))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<Vec<PathBuf>> {

@@ -258,6 +258,26 @@ impl Solution {
         Self::trusted(self.run.with_plots_of(&study.0)?)
     }
 
+    /// The same results, with these keys set in the plot at this position among [`plots`](Self::plots).
+    pub fn with_changed_plot(
+        &self,
+        position: usize,
+        keys: impl IntoIterator<Item = (String, Value)>,
+    ) -> Result<Self> {
+        let stated = &self.run.plan.study.recipe.study["plot"];
+        let mut builder = self.study().edit();
+        if position >= stated.as_array().map_or(usize::from(stated.is_object()), Vec::len) {
+            return Err(Error::Input(
+                "the study does not state this plot: describe it anew, with its `kind`".to_owned(),
+            ));
+        }
+        let table = if stated.is_array() { format!("plot.{}", position + 1) } else { "plot".to_owned() };
+        for (key, value) in keys {
+            builder = builder.set(&format!("{table}.{key}"), value);
+        }
+        Self::trusted(self.run.with_plots_of(&builder.build()?.0)?)
+    }
+
     /// Writes a table, the summary or the plots, by the extension as in [`Study::run_to`], or a replay's `gif`.
     /// Returns the files written, since paths, hits and each plot get their own.
     pub fn save(&self, path: impl Into<PathBuf>) -> Result<Vec<PathBuf>> {

@@ -93,7 +93,7 @@ pub enum Command {
 pub struct RunArguments {
     #[command(flatten)]
     pub study: StudyArguments,
-    /// Write a .csv, .parquet or .npz table, a .json summary, the plots as .png or .svg, a resumable
+    /// Write a .csv, .parquet or .npz table, a .json summary, the plots as .png, .svg or .pdf, a resumable
     /// FOLDER/, or in a replay a .gif; may be repeated
     /// [default: the summary and the plots, in the current folder]
     #[arg(short, long = "output", value_name = "FILE")]
@@ -119,7 +119,7 @@ pub struct BenchArguments {
     /// About how long to take in all
     #[arg(long, default_value = "60", value_parser = interval)]
     pub seconds: Duration,
-    /// Write the results as .json, or plots of them as .png or .svg; may be repeated
+    /// Write the results as .json, or plots of them as .png, .svg or .pdf; may be repeated
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
     /// Measure nothing, but set saved results side by side

@@ -2,7 +2,7 @@
 
 use super::brief::Brief;
 use super::chart::Chart;
-use super::figure::{Fill, Label, PALETTE, Panel, typical_range};
+use super::figure::{Fill, Label, PALETTE, Panel, counted, typical_range};
 use super::{LeftOut, cut_short, notation, rectangle};
 use crate::accumulate::Sketch;
 use crate::ensemble::Statistics;
@@ -110,7 +110,7 @@ impl Chart for HistogramChart<'_> {
             Panel { fills: vec![fill], ..brief.panel(notation::column(self.name), "trajectories".into()) };
         panel.add_notes(LeftOut::of(statistics, statistics.independent() - valued, 1).notes());
         panel.add_notes([
-            (beyond > 0).then(|| format!("{beyond} lie beyond the axis")),
+            (beyond > 0).then(|| counted(beyond, "value lies", "values lie") + " beyond the axis"),
             cut_short(self.column, statistics),
         ]);
         panel

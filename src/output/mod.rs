@@ -45,7 +45,7 @@ pub use table::{Table, TableSink, status_words, stopper_words};
 
 use crate::ensemble::{Sink, Statistics};
 use crate::problem::Column;
-use figure::{Dimension, Figure, Line, Panel, Spacing};
+use figure::{Dimension, Figure, Line, Panel, Spacing, counted};
 
 /// A sink that draws what it has gathered.
 pub trait Picture: Sink {
@@ -100,8 +100,11 @@ impl LeftOut {
 
     fn notes(&self) -> [Option<String>; 2] {
         [
-            (self.forbidden > 0).then(|| format!("{} starts are forbidden", self.forbidden)),
-            (self.others > 0).then(|| format!("{} that failed or have no value are left out", self.others)),
+            (self.forbidden > 0).then(|| counted(self.forbidden, "start is", "starts are") + " forbidden"),
+            (self.others > 0).then(|| {
+                counted(self.others, "that failed or has no value is", "that failed or have no value are")
+                    + " left out"
+            }),
         ]
     }
 }

@@ -7,7 +7,7 @@ use super::{Picture, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
 use crate::problem::Named;
-use crate::report::Sharing;
+use crate::report::{Colormap, Sharing};
 
 const MAX_TRAJECTORIES: usize = 10_000;
 /// The frames are this many intervals apart in all, which the stills divide into thirds.
@@ -49,12 +49,10 @@ impl<'p> SwarmSink<'p> {
             axis.range = axis.range.or(typical.map(with_margin));
         }
         if let Some(color) = self.color {
-            panel.shading = self.brief.shading(
-                Label::from("initial ").then(notation::formula(color.name.trim_end_matches("_start"))),
-            );
-            if !self.brief.problem.graph.depends_on(&[color.expr], &self.brief.problem.ode.components()) {
-                panel.shading = self.brief.shading(notation::formula(&color.name));
-            }
+            let problem = self.brief.problem;
+            let moves = problem.graph.depends_on(&[color.expr], &problem.ode.components());
+            let prefix = if moves { "initial " } else { "" };
+            panel.shading = self.brief.shading(Label::from(prefix).then(notation::formula(&color.name)));
         }
         panel.add_notes([self.brief.share_drawn(self.drawn)]);
         panel
@@ -105,7 +103,7 @@ impl Picture for SwarmSink<'_> {
         let shades = self.frames.iter().take(1).flat_map(|(_, points)| points).map(|point| (point[2], 1.0));
         let range = typical_range(shades.collect(), FENCE)
             .filter(|&(low, high)| low < high && (low > 0.0 || !blank.shading.log));
-        if blank.shading.colormap != crate::report::Colormap::Cyclic {
+        if blank.shading.colormap != Colormap::Cyclic {
             blank.shading.range = blank.shading.range.or(range);
         }
         film(self.frames.len().max(1), |position| finish(self.frame(&blank, position).into()).without_notes())

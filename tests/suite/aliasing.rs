@@ -36,14 +36,6 @@ fn draw(study: &str, device: &str) -> Outcome {
     lagrangia(study, &line.split(' ').collect::<Vec<_>>()).ok()
 }
 
-/// A shape's vertices in the units of the axes.
-fn data(svg: &Svg, shape: &[Point]) -> Vec<Point> {
-    let origin = svg.to_pixels((0.0, 0.0));
-    let unit = svg.to_pixels((1.0, 1.0));
-    let unscaled = |value: f64, origin: f64, unit: f64| (value - origin) / (unit - origin);
-    shape.iter().map(|&(x, y)| (unscaled(x, origin.0, unit.0), unscaled(y, origin.1, unit.1))).collect()
-}
-
 /// In each of 200 stretches of the run, the points must reach from -height to height.
 #[track_caller]
 fn assert_fills(points: &[Point], until: f64, height: impl Fn(f64) -> f64, tolerance: f64) {
@@ -59,7 +51,7 @@ fn a_fast_path_fills_its_envelope(device: &str) {
     let outcome = draw(&format!("{SPRING}{PATH}"), device);
     let svg = Svg::parse(&outcome.read("out.svg"));
     assert!(svg.lines[0].len() < 10_000);
-    assert_fills(&data(&svg, &svg.lines[0]), 80.0, decay, 0.01);
+    assert_fills(&svg.to_data(&svg.lines[0]), 80.0, decay, 0.01);
     let png = Png::decode(&std::fs::read(outcome.folder.path().join("out.png")).unwrap());
     for t in (1..80).map(f64::from) {
         let is_inked = |share: f64| !is_grey(png.color_at(svg.to_pixels((t, share * decay(t)))));
@@ -74,21 +66,21 @@ fn save_every_sets_only_the_table() {
     let tops: Vec<f64> = (0..=8).map(|k| decay(10.0 * f64::from(k))).collect();
     assert_close(&outcome.numbers("out.paths.csv", "x"), &tops, 2e-3);
     let svg = Svg::parse(&outcome.read("out.svg"));
-    assert_fills(&data(&svg, &svg.lines[0]), 80.0, decay, 0.01);
+    assert_fills(&svg.to_data(&svg.lines[0]), 80.0, decay, 0.01);
 }
 
 fn a_fast_expression_of_a_slow_state_is_resolved() {
     let study = "[system]\nrates = { x = '-x/40' }\n[initial]\nx = 1\n[solver]\nuntil = 80
         [[plot]]\nkind = 'path'\ny = 'x*cos(2*pi*50*t)'";
     let svg = Svg::parse(&draw(study, "cpu").read("out.svg"));
-    assert_fills(&data(&svg, &svg.lines[0]), 80.0, decay, 0.02);
+    assert_fills(&svg.to_data(&svg.lines[0]), 80.0, decay, 0.02);
 }
 
 fn a_run_that_stops_early_is_resolved() {
     let study = SPRING.replace("until = 80", "until = 1e7") + "[events.end]\nwhen = 't > 8'\nstop = true\n";
     for kind in ["path", "band"] {
         let svg = Svg::parse(&draw(&format!("{study}{}", PATH.replace("path", kind)), "cpu").read("out.svg"));
-        assert_fills(&data(&svg, &svg.lines[0]), 8.0, decay, 0.05);
+        assert_fills(&svg.to_data(&svg.lines[0]), 8.0, decay, 0.05);
     }
 }
 
@@ -97,7 +89,7 @@ fn narrow_peaks_all_reach_their_height(device: &str) {
     let study = "[system]\nrates = { x = 1 }\n[solver]\nprecision = 'f64'\nuntil = 80
         [[plot]]\nkind = 'path'\ny = 'exp(-(300*sin(pi*(x - 0.503)))^2)'";
     let svg = Svg::parse(&draw(study, device).read("out.svg"));
-    let points = data(&svg, &svg.lines[0]);
+    let points = svg.to_data(&svg.lines[0]);
     for k in (0..80).map(f64::from) {
         let near = points.iter().filter(|(t, _)| (k..k + 1.0).contains(t));
         assert_close(&[near.map(|&(_, y)| y).fold(0.0, f64::max)], &[1.0], 0.01);
@@ -110,7 +102,7 @@ fn a_phase_plane_keeps_to_its_orbit() {
     let svg = Svg::parse(&draw(&format!("{circle}{PATH}x = 'y'"), "cpu").read("out.svg"));
     let mut is_visited = [false; 360];
     for line in &svg.lines {
-        for ends in data(&svg, line).windows(2) {
+        for ends in svg.to_data(line).windows(2) {
             let (x, y) = (ends[0].0.midpoint(ends[1].0), ends[0].1.midpoint(ends[1].1));
             assert_close(&[x.hypot(y)], &[1.0], 0.005);
             is_visited[(y.atan2(x).to_degrees() + 180.0) as usize % 360] = true;
@@ -131,7 +123,7 @@ fn band(frequency: f64) -> Svg {
 fn a_band_follows_every_period() {
     // The 200 intervals that a run saves cut these peaks off by up to a fifth.
     let svg = band(0.2);
-    let median = data(&svg, &svg.lines[0]);
+    let median = svg.to_data(&svg.lines[0]);
     for ends in median.windows(2) {
         let (t, x) = (ends[0].0.midpoint(ends[1].0), ends[0].1.midpoint(ends[1].1));
         assert_close(&[x], &[1.5 * (TAU * 0.2 * t).sin()], 0.04);
@@ -143,9 +135,9 @@ fn a_faster_band_shows_its_envelope() {
     // The first has a period for each interval that a run saves, and the second for each that a band can hold.
     for frequency in [1.0, 20.48] {
         let svg = band(frequency);
-        assert_fills(&data(&svg, &svg.lines[0]), 200.0, |_| 1.5, 0.06);
+        assert_fills(&svg.to_data(&svg.lines[0]), 200.0, |_| 1.5, 0.06);
         for (polygon, height) in svg.polygons.iter().zip([1.99, 1.95, 1.75]) {
-            assert_fills(&data(&svg, polygon), 200.0, |_| height, 0.08);
+            assert_fills(&svg.to_data(polygon), 200.0, |_| height, 0.08);
         }
     }
 }

@@ -29,6 +29,7 @@ mod equilibria;
 mod escapes;
 mod events;
 mod faults;
+mod figures;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod file_systems;
 mod fit;
@@ -153,6 +154,7 @@ fn main() -> ExitCode {
         orbits::enrol,
         platforms::enrol,
         plots::enrol,
+        figures::enrol,
         overlays::enrol,
         sensitivity::enrol,
         cells::enrol,

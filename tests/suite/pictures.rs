@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use quick_xml::events::{BytesStart, Event};
+use skrifa::MetadataProvider;
+use skrifa::instance::{LocationRef, Size};
 
 pub type Point = (f64, f64);
 pub type Rgb = [u8; 3];
@@ -52,12 +54,19 @@ impl Image {
         let row = (y - self.corner.1) / self.size.1 * self.png.height as f64;
         self.png.color_at((column, row))
     }
+
+    /// At these shares of its width and height, from the bottom left.
+    pub fn at_shares(&self, (across, up): Point) -> Rgb {
+        self.png.color_at((across * self.png.width as f64, (1.0 - up) * self.png.height as f64))
+    }
 }
 
 struct Text {
     content: String,
     place: Point,
     anchor: String,
+    font_size: f64,
+    is_upward: bool,
     /// The last colour that filled a rectangle before this text. For an entry of a legend, that is its swatch.
     swatch: Option<Rgb>,
 }
@@ -65,7 +74,11 @@ struct Text {
 /// All places are in pixels, from the top left.
 #[derive(Default)]
 pub struct Svg {
+    pub size: Point,
+    /// The corner and the size of each panel.
+    pub frames: Vec<(Point, Point)>,
     pub dots: Vec<Point>,
+    pub dot_colors: Vec<Rgb>,
     pub lines: Vec<Vec<Point>>,
     pub polygons: Vec<Vec<Point>>,
     pub images: Vec<Image>,
@@ -93,6 +106,20 @@ fn points(list: &str) -> Vec<Point> {
     pairs.map(|(x, y)| (finite(x), finite(y))).collect()
 }
 
+/// The number of a label such as `−0.5` or `3π/2`.
+fn tick_value(label: &str) -> Option<f64> {
+    let label = label.replace('−', "-");
+    let Some((above, below)) = label.split_once('π') else { return label.parse().ok() };
+    let above: f64 =
+        if above.trim_start_matches('-').is_empty() { format!("{above}1") } else { above.to_owned() }
+            .parse()
+            .ok()?;
+    Some(
+        above * std::f64::consts::PI
+            / below.strip_prefix('/').map_or(Some(1.0), |below| below.parse().ok())?,
+    )
+}
+
 /// The colour of `#rrggbb`.
 fn color(hex: &str) -> Option<Rgb> {
     let [_, red, green, blue] = u32::from_str_radix(hex.strip_prefix('#')?, 16).ok()?.to_be_bytes();
@@ -105,6 +132,7 @@ impl Svg {
         let mut svg = Self::default();
         let mut reader = quick_xml::Reader::from_str(source);
         let mut swatch = None;
+        let mut rectangles: Vec<(Point, Point)> = Vec::new();
         loop {
             let element = match reader.read_event().unwrap() {
                 Event::Start(element) | Event::Empty(element) => element,
@@ -114,9 +142,28 @@ impl Svg {
             let attributes = attributes(&element);
             let pair = |x: &str, y: &str| (finite(&attributes[x]), finite(&attributes[y]));
             match element.name().as_ref() {
-                "svg" => {}
-                "rect" => swatch = color(&attributes["fill"]).filter(|&fill| !is_grey(fill)).or(swatch),
-                "circle" => svg.dots.push(pair("cx", "cy")),
+                "svg" => {
+                    let numbers: Vec<f64> = attributes["viewBox"].split(' ').map(finite).collect();
+                    svg.size = (numbers[2], numbers[3]);
+                }
+                "metadata" => drop(reader.read_to_end(element.name()).unwrap()),
+                "rect" if !attributes.contains_key("x") => {}
+                "rect" => {
+                    swatch = color(&attributes["fill"]).filter(|&fill| !is_grey(fill)).or(swatch);
+                    rectangles.push((pair("x", "y"), pair("width", "height")));
+                    // An outline is four rules: above, below, to the left and to the right. A bar's or a swatch's is narrow.
+                    if let [.., (_, (width, 1.0)), (_, (_, 1.0)), ((x, y), (1.0, height)), (_, (1.0, _))] =
+                        rectangles[..]
+                        && width > 40.0
+                        && height > 10.0
+                    {
+                        svg.frames.push(((x + 1.0, y), (width - 2.0, height)));
+                    }
+                }
+                "circle" => {
+                    svg.dots.push(pair("cx", "cy"));
+                    svg.dot_colors.push(color(&attributes["fill"]).unwrap());
+                }
                 "polyline" => svg.lines.push(points(&attributes["points"])),
                 "polygon" => svg.polygons.push(points(&attributes["points"])),
                 "image" => {
@@ -127,12 +174,19 @@ impl Svg {
                 "text" => {
                     // The transform begins with `translate(x y)`.
                     let words: Vec<&str> = attributes["transform"].split(['(', ' ', ')']).collect();
-                    let escaped = reader.read_text(element.name()).unwrap().into_inner();
+                    let spans =
+                        reader.read_text(element.name()).unwrap().into_inner().replace("</tspan>", "");
+                    let mut parts = spans.split("<tspan ");
+                    let first = parts.next().into_iter();
+                    let escaped: String =
+                        first.chain(parts.map(|part| part.split_once('>').unwrap().1)).collect();
                     assert!(!escaped.contains('<'), "markup inside a text: {escaped}");
                     svg.texts.push(Text {
                         content: quick_xml::escape::unescape(&escaped).unwrap().into_owned(),
                         place: (finite(words[1]), finite(words[2])),
                         anchor: attributes["text-anchor"].clone(),
+                        font_size: finite(&attributes["font-size"]),
+                        is_upward: attributes["transform"].contains("rotate(-90)"),
                         swatch,
                     });
                 }
@@ -143,6 +197,40 @@ impl Svg {
 
     pub fn has_text(&self, content: &str) -> bool {
         self.texts.iter().any(|text| text.content == content)
+    }
+
+    pub fn count_of(&self, content: &str) -> usize {
+        self.texts.iter().filter(|text| text.content == content).count()
+    }
+
+    pub fn font_size_of(&self, content: &str) -> f64 {
+        self.text(content).font_size
+    }
+
+    /// Each text with its left, top, right and bottom, by the widths of its letters in the font.
+    pub fn text_boxes(&self) -> Vec<(&str, [f64; 4])> {
+        let font = skrifa::FontRef::new(dejavu::sans::regular()).unwrap();
+        let metrics = font.glyph_metrics(Size::new(1.0), LocationRef::default());
+        let mut boxes = Vec::new();
+        for text in &self.texts {
+            let advances = text.content.chars().filter_map(|c| metrics.advance_width(font.charmap().map(c)?));
+            // Kerning and subscripts make a text a little shorter than this sum.
+            let length = 0.97 * text.font_size * f64::from(advances.sum::<f32>());
+            let before = length
+                * match text.anchor.as_str() {
+                    "start" => 0.0,
+                    "middle" => 0.5,
+                    _ => 1.0,
+                };
+            let (x, y) = text.place;
+            let half = text.font_size / 2.0;
+            let level = [x - before, y - half, x - before + length, y + half];
+            boxes.push((
+                &*text.content,
+                if text.is_upward { [x - half, y - before, x + half, y + before] } else { level },
+            ));
+        }
+        boxes
     }
 
     fn text(&self, content: &str) -> &Text {
@@ -162,7 +250,7 @@ impl Svg {
     fn along_axis(&self, anchor: &str, value: f64) -> Point {
         let labels = self.texts.iter().filter(|text| text.anchor == anchor);
         let ticks: Vec<(f64, Point)> =
-            labels.filter_map(|text| Some((text.content.parse().ok()?, text.place))).collect();
+            labels.filter_map(|text| Some((tick_value(&text.content)?, text.place))).collect();
         let [(first, from), .., (last, to)] = ticks[..] else { panic!("an axis has fewer than two ticks") };
         let share = (value - first) / (last - first);
         (from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1))
@@ -170,6 +258,14 @@ impl Svg {
 
     pub fn x_to_pixels(&self, x: f64) -> f64 {
         self.along_axis("middle", x).0
+    }
+
+    /// A shape's vertices in the units of the axes.
+    pub fn to_data(&self, shape: &[Point]) -> Vec<Point> {
+        let origin = self.to_pixels((0.0, 0.0));
+        let unit = self.to_pixels((1.0, 1.0));
+        let unscaled = |value: f64, origin: f64, unit: f64| (value - origin) / (unit - origin);
+        shape.iter().map(|&(x, y)| (unscaled(x, origin.0, unit.0), unscaled(y, origin.1, unit.1))).collect()
     }
 
     pub fn to_pixels(&self, (x, y): Point) -> Point {

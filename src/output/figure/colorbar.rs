@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::canvas::{Anchor, Area, Canvas, INK, Image, Rgb};
-use super::colors::color_at;
+use super::colors::{color_at, visible_on_white};
 use super::dimension::{Dimension, Spacing, Ticks, View};
 use super::label::Label;
 use super::limits::typical_range;
@@ -64,7 +64,8 @@ impl Shading {
 
 impl ColorBar {
     /// `values` stand for all that take a colour from the bar, and include the least and the greatest.
-    pub fn new(shading: &Shading, values: &[f64]) -> Self {
+    /// With `is_on_white`, as for dots and lines, its palest colours are darkened.
+    pub fn new(shading: &Shading, values: &[f64], is_on_white: bool) -> Self {
         let is_turn = shading.colormap == Colormap::Cyclic && shading.range.is_none();
         let range = shading.range.or(is_turn.then_some((-PI, PI)));
         // Over a range this narrow the two scales agree, and logarithms would lose the differences.
@@ -95,7 +96,10 @@ impl ColorBar {
         let color = |k: usize| color_at(shading.colormap, share_of_map(k as f64 / (COLORS - 1) as f64));
         Self {
             colormap: shading.colormap,
-            colors: (0..COLORS).map(color).collect(),
+            colors: (0..COLORS)
+                .map(color)
+                .map(|color| if is_on_white { visible_on_white(color) } else { color })
+                .collect(),
             beyond: [positions.iter().any(|&(at, _)| at < low), positions.iter().any(|&(at, _)| at > high)],
             view: dimension.view((low, high), 0.0),
             has_values: ends.is_some(),
@@ -177,6 +181,7 @@ mod tests {
         let bar = ColorBar::new(
             &Shading { log: true, range: Some((1.0, 100.0)), ..Shading::default() },
             &[1.0, 1e9],
+            false,
         );
         assert_eq!(bar.beyond, [false, true]);
         assert_eq!(bar.color(1e9), colorous::VIRIDIS.eval_continuous(1.0).as_array());

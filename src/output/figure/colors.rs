@@ -16,6 +16,7 @@ pub const PALETTE: [Rgb; 8] = [
 ];
 /// The colour of data under an overlay.
 pub const PALE: Rgb = [196, 196, 196];
+const MAX_LUMA: f64 = 185.0;
 
 fn mixed(from: Rgb, to: Rgb, share: f64) -> Rgb {
     std::array::from_fn(|k| {
@@ -44,6 +45,13 @@ pub fn color_at(colormap: Colormap, share: f64) -> Rgb {
         Colormap::Shade => mixed([255; 3], [55; 3], share),
         Colormap::Pale => mixed(PALE, [126; 3], share),
     }
+}
+
+/// The same hue, and no lighter than a light grey.
+pub fn visible_on_white(color: Rgb) -> Rgb {
+    let [red, green, blue] = color.map(f64::from);
+    let luma = 0.299 * red + 0.587 * green + 0.114 * blue;
+    mixed([0; 3], color, (MAX_LUMA / luma).min(1.0))
 }
 
 /// The colour of one of several lines.

@@ -72,6 +72,11 @@ impl Label {
     }
 }
 
+/// A count with the words that suit it.
+pub fn counted(count: u64, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
 impl From<&str> for Label {
     fn from(text: &str) -> Self {
         Self::new(text, Face::default())

@@ -47,11 +47,19 @@ fn whole_width(size: Size, columns: usize, count: usize) -> Option<f32> {
     size.width.map(|width| width * UNITS_PER_EM / size.font_size).or(usual)
 }
 
-/// About the width and the height of an ordinary panel.
+/// About how many cells across and up give an ordinary panel one for each pixel.
 pub fn nominal_box(size: Size, columns: usize, count: usize) -> [f32; 2] {
     let width =
         whole_width(size, columns, count).map_or(WIDTH, |whole| (whole - 260.0) / columns as f32 - 28.0);
-    [width, width * usual_shape(columns, count)]
+    let in_rows = |height: f32| {
+        (height * UNITS_PER_EM / size.font_size - 120.0) / count.div_ceil(columns) as f32 - 50.0
+    };
+    let height = size.height.map_or(width * usual_shape(columns, count), in_rows);
+    let zoom = size
+        .width
+        .or(size.height)
+        .map_or(1.0, |_| Size::DPI * size.font_size / (UNITS_PER_EM * POINTS_PER_INCH));
+    [width, height].map(|side| side * zoom)
 }
 
 fn usual_shape(columns: usize, count: usize) -> f32 {

@@ -1,7 +1,7 @@
 //! How far a scale reaches.
 
 /// The share of the values at each end that may be outliers.
-const OUTER_SHARE: f64 = 0.005;
+const OUTER_SHARE: f64 = 0.01;
 /// Values that differ by less than this share of their size are one value with its rounding errors.
 const ROUNDING: f64 = 1e-4;
 /// Data narrower than this share of an overlay's distance from it is one point, which no stretching can hide.
@@ -60,7 +60,7 @@ mod tests {
     fn only_a_few_distant_values_are_left_out() {
         assert_eq!(range_with(&[1e9, -1e9], 1000), (0.0, 999.0));
         assert_eq!(range_with(&[1500.0], 1000), (0.0, 1500.0));
-        assert_eq!(range_with(&[1e9; 10], 1000), (0.0, 1e9));
+        assert_eq!(range_with(&[1e9; 20], 1000), (0.0, 1e9));
         assert_eq!(range_with(&[1e9], 20), (0.0, 1e9));
     }
 }

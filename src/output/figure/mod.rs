@@ -51,7 +51,7 @@ pub use decimal::rounded;
 pub use dimension::{Dimension, Spacing, Ticks, View};
 pub use export::PlotData;
 pub use film::film;
-pub use label::{Face, Label, Level};
+pub use label::{Face, Label, Level, counted};
 pub use limits::typical_range;
 pub use map::{CellMap, Hues, MAX_CATEGORIES};
 pub use overlay::{Layer, Overlay, Shape, Style};

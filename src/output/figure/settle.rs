@@ -6,7 +6,7 @@ use super::cloud::Coloring;
 use super::colorbar::{ColorBar, Shading};
 use super::colors::{PALE, PALETTE};
 use super::dimension::{Spacing, View};
-use super::label::Label;
+use super::label::{Label, counted};
 use super::layout::{HEIGHT, WIDTH, nominal_box};
 use super::limits::reach;
 use super::map::{CellMap, Hues};
@@ -120,7 +120,8 @@ impl Figure {
             let partners =
                 (0..scenes.len()).filter(|&k| k == own || (shares && scenes[k].panel.shading == *shading));
             let values: Vec<f64> = partners.flat_map(|k| samples[k].iter().flatten().copied()).collect();
-            scenes[own].bar = Some(ColorBar::new(shading, &values));
+            scenes[own].bar =
+                Some(ColorBar::new(shading, &values, !scenes[own].is_map && !scenes[own].panel.is_pale()));
         }
         for k in (1..scenes.len()).filter(|_| shares) {
             let (earlier, later) = scenes.split_at_mut(k);
@@ -211,8 +212,8 @@ impl Scene {
         };
         let is_cut = panel.overlay.points().any(is_beyond);
         panel.add_notes([
-            (hidden > 0).then(|| format!("{hidden} points are not positive, and not drawn")),
-            (beyond > 0).then(|| format!("{beyond} points lie beyond the axes")),
+            (hidden > 0).then(|| counted(hidden, "point is", "points are") + " not positive, and not drawn"),
+            (beyond > 0).then(|| counted(beyond, "point lies", "points lie") + " beyond the axes"),
             is_cut.then(|| "some of what was found lies beyond the axes".to_owned()),
         ]);
         Self { panel, views, cells, dots, coloring, is_map, bar: None, shape }

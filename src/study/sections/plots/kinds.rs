@@ -169,12 +169,12 @@ impl Reader<'_> {
                     Direction::Both => "passes",
                 };
                 let level = if modulo.is_some() { "0 and its repeats" } else { "0" };
-                ["where ".to_owned(), formula, format!(" {verb} {level}")]
+                ["hits where ".to_owned(), formula, format!(" {verb} {level}")]
             }),
             Trigger::Every(_) => {
-                typed("every").map(|formula| ["at intervals of ".to_owned(), formula, String::new()])
+                typed("every").map(|formula| ["hits at intervals of ".to_owned(), formula, String::new()])
             }
-            _ => typed("when").map(|formula| ["when ".to_owned(), formula, String::new()]),
+            _ => typed("when").map(|formula| ["hits when ".to_owned(), formula, String::new()]),
         };
         phrase.unwrap_or_default()
     }

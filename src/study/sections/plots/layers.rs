@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::kinds::MAX_LEVELS;
 use super::reader::{Reader, at_least_one};
-use crate::document::{Files, Item, MAX_TEXT_BYTES, Provenance, Source};
+use crate::document::{Files, Item, MAX_TEXT_BYTES, Provenance, Source, Value};
 use crate::error::Result;
 use crate::expr::{Expr, ExprMap};
 use crate::problem::unwrapped;
@@ -100,7 +100,7 @@ impl Reader<'_> {
         match given {
             [Some(_), Some(_)] if table.get("file").is_some() => {
                 table.allow(&[&["file"][..], &COORDINATES, &ERRORS, &LOOKS].concat())?;
-                from_file(table, files)
+                from_file(self.shared.root, table, files)
             }
             [Some(x), Some(_)] => {
                 table.allow(&[&COORDINATES[..], &ERRORS, &LOOKS].concat())?;
@@ -186,11 +186,18 @@ impl Reader<'_> {
     }
 }
 
-fn from_file(table: &Item, files: &mut Files) -> Result<LayerShape> {
+/// Whether an override has set the item with this key, or a table around it. `within` is searched for it.
+fn is_overridden(within: &Item, key: &str) -> bool {
+    let parts = if let Value::Table(parts) | Value::Array(parts) = &within.value { &parts[..] } else { &[] };
+    key.starts_with(&within.key)
+        && (within.provenance == Provenance::Override || parts.iter().any(|part| is_overridden(part, key)))
+}
+
+fn from_file(root: &Item, table: &Item, files: &mut Files) -> Result<LayerShape> {
     let file = table.require("file", "file = \"data.csv\"")?;
     // A stored study can read only its own files, but whoever redraws it may name another.
     let was_closed = files.is_closed;
-    files.is_closed &= file.provenance != Provenance::Override;
+    files.is_closed &= !root.get("plot").is_some_and(|plots| is_overridden(plots, &file.key));
     let read = files.named(file, MAX_TEXT_BYTES);
     files.is_closed = was_closed;
     let (path, bytes) = read?;
