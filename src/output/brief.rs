@@ -104,6 +104,7 @@ impl Brief<'_> {
             log: color.log,
             range: color.range,
             center: color.center,
+            keeps_outliers: false,
         }
     }
 

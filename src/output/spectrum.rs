@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use realfft::RealFftPlanner;
 
 use super::brief::Brief;
-use super::figure::{Cell, CellMap, Figure, Ground, Label, Line, Panel, Raster};
+use super::figure::{Cell, CellMap, Figure, Ground, Label, Line, Panel, Raster, Shading};
 use super::map::along_axis;
 use super::resolution::Tracer;
 use super::{Picture, Sample, notation};
@@ -217,7 +217,7 @@ impl<'p> SpectrumSink<'p> {
         let ensemble = &self.brief.problem.ensemble;
         let grid_axis = &ensemble.axes[axis];
         let mut panel = self.brief.panel(notation::column(&grid_axis.name), self.frequency_label());
-        panel.shading = self.brief.shading(self.power_label());
+        panel.shading = Shading { keeps_outliers: true, ..self.brief.shading(self.power_label()) };
         panel.height = Some(1.0);
         let (reach, floor) = self.limits();
         let (lowest, _) = panel.axes[1].range.take().unwrap_or((0.0, reach));

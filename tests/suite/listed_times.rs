@@ -104,7 +104,7 @@ fn a_folder_keeps_the_derivatives() {
 }
 
 fn pictures_do_not_depend_on_the_listed_times() {
-    let study = format!("{OSCILLATOR}{TIGHT}4\n[[plot]]\nkind = 'path'\ny = 'x'");
+    let study = format!("{OSCILLATOR}{TIGHT}4\n[[plot]]\nkind = 'path'\ny = 'x'\ncarry_study = false");
     let outcome = run(&study, "cpu", &[]);
     for command in ["run", "replay"] {
         let draw = |flags: &str| {

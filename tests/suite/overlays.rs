@@ -108,7 +108,7 @@ fn hits_are_filled_if_stable() {
     let plain = Figure::draw(&logistic("3.2"), &format!("{keys}orbits = false"));
     assert!(!plain.source.contains(PALE) && !plain.svg.has_text("stable"));
     let absent = Figure::draw(&logistic("3.2"), &format!("{keys}orbits = [9]"));
-    assert!(absent.svg.has_text("there is no orbit 9"));
+    assert!(absent.svg.has_note("there is no orbit 9"));
 }
 
 fn a_path_closes_over_pale_trajectories() {
@@ -159,7 +159,7 @@ fn a_far_orbit_leaves_the_axes_alone() {
         [events.step]\nevery = 1\nrecord = 10\n[orbits]\nevent = 'step'\nup_to = 1\n";
     let figure = Figure::draw(study, "kind = 'section'\nx = 'x'\ny = 'x'");
     assert!(figure.svg.x_to_pixels(10.0) - figure.svg.x_to_pixels(2.0) > 500.0);
-    assert!(figure.svg.has_text("some of what was found lies beyond the axes"));
+    assert!(figure.svg.has_note("some of what was found lies beyond the axes"));
 }
 
 fn branches_are_dashed_if_unstable() {

@@ -199,6 +199,11 @@ impl Svg {
         self.texts.iter().any(|text| text.content == content)
     }
 
+    /// Notes share a line.
+    pub fn has_note(&self, note: &str) -> bool {
+        self.texts.iter().any(|text| text.content.split("; ").any(|part| part == note))
+    }
+
     pub fn count_of(&self, content: &str) -> usize {
         self.texts.iter().filter(|text| text.content == content).count()
     }

@@ -99,7 +99,11 @@ fn a_folder_and_a_replay_have_the_same_rows() {
 }
 
 fn pictures_show_the_whole_path() {
-    let outcome = run(&format!("{OSCILLATOR}{TIGHT}4\n[[plot]]\nkind = 'path'\ny = 'x'"), "cpu", &[]);
+    let outcome = run(
+        &format!("{OSCILLATOR}{TIGHT}4\n[[plot]]\nkind = 'path'\ny = 'x'\ncarry_study = false"),
+        "cpu",
+        &[],
+    );
     for command in ["run study.toml -o out.csv", "run study.toml", "replay study.toml -o out.csv"] {
         let draw = |flags: &str| {
             outcome.then(&format!("{command} --device cpu -o out.svg {flags}")).ok().read("out.svg")

@@ -33,6 +33,8 @@ pub struct Shading {
     pub range: Option<(f64, f64)>,
     /// The value in the middle of a diverging map.
     pub center: f64,
+    /// Whether the rare values are what matters, as the peaks of a spectrum or of a density are.
+    pub keeps_outliers: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -75,12 +77,13 @@ impl ColorBar {
         let center = spacing.position(shading.center);
         let ticks = if is_turn { Ticks::MultiplesOfPi } else { Ticks::Numbers };
         let dimension = Dimension { label: shading.label.clone(), spacing, ticks, range };
+        let fence = if shading.keeps_outliers { f64::INFINITY } else { FENCE };
         let is_diverging = shading.colormap == Colormap::Diverging && center.is_finite();
         let with_center = |(low, high): (f64, f64)| {
             if is_diverging { (low.min(center), high.max(center)) } else { (low, high) }
         };
         let ends =
-            dimension.stated_ends().or_else(|| typical_range(positions.clone(), FENCE).map(with_center));
+            dimension.stated_ends().or_else(|| typical_range(positions.clone(), fence).map(with_center));
         let (low, high) = ends.unwrap_or_default();
 
         let longer = (high - center).max(center - low);

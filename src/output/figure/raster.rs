@@ -10,7 +10,9 @@ use super::ticks::{extent, fraction};
 
 /// A line's scale leaves out the values that are this many times as far apart as all but its outer ones.
 const FENCE: f64 = 16.0;
-const OUTER_SHARE: f64 = 0.05;
+const OUTER_SHARE: f64 = 0.25;
+/// A value that its share would change by more than this part of itself is kept whole too.
+const MAX_CHANGE: f64 = 0.01;
 /// About this many cells stand for all in choosing the ends of the colour bar.
 const SAMPLED_CELLS: usize = 1 << 15;
 
@@ -164,6 +166,7 @@ impl Raster {
         let on_bar = |value: f64| self.range.map_or(value, |(first, last)| value.clamp(first, last));
         let [low, high] = inner_extent(&mut values, self.log).map(on_bar);
         let scale = Scale::new(low, high, self.log);
+        let step = (high / 2.0 - low / 2.0) / f64::from(u16::MAX);
         let mut classes = Vec::with_capacity(cells.len());
         let mut shares = Vec::with_capacity(cells.len());
         let mut outliers = Vec::new();
@@ -174,7 +177,11 @@ impl Raster {
             }
             classes.push(class);
             shares.push(value.map_or(0, |value| scale.share(value)));
-            let outlier = value.map(on_bar).filter(|value| !(low..=high).contains(value));
+            let is_lost = |value: &f64| {
+                !(low..=high).contains(value)
+                    || (!self.log && MAX_CHANGE * value.abs() < step && *value != low)
+            };
+            let outlier = value.map(on_bar).filter(is_lost);
             outliers.extend(outlier.map(|value| (position, value)));
         }
         self.lines.push(Line { scale, classes, shares, outliers });

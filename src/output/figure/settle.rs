@@ -184,6 +184,7 @@ impl Scene {
                             label: label.into(),
                             colormap: Colormap::Density,
                             log: true,
+                            keeps_outliers: true,
                             ..Shading::default()
                         };
                     }
@@ -222,6 +223,10 @@ impl Scene {
     /// Values that stand for all that its colour scale shows. `None` if it has no such scale.
     fn sample(&self) -> Option<Vec<f64>> {
         match &self.cells {
+            // A density's scale reaches one point or, over a sweep, all of a column's.
+            Some(cells) if !self.is_map && self.coloring == Coloring::Groups => {
+                Some([cells.sample(), vec![1.0]].concat())
+            }
             Some(cells) => Some(cells.sample()),
             None if self.coloring == Coloring::Values => {
                 Some(self.dots.iter().map(|dot| dot.shade).collect())

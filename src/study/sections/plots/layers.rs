@@ -187,17 +187,18 @@ impl Reader<'_> {
 }
 
 /// Whether an override has set the item with this key, or a table around it. `within` is searched for it.
-fn is_overridden(within: &Item, key: &str) -> bool {
+fn is_overridden(within: &Item, key: &str, is_inside_one: bool) -> bool {
+    let is_set = is_inside_one || within.provenance == Provenance::Override;
     let parts = if let Value::Table(parts) | Value::Array(parts) = &within.value { &parts[..] } else { &[] };
-    key.starts_with(&within.key)
-        && (within.provenance == Provenance::Override || parts.iter().any(|part| is_overridden(part, key)))
+    (is_set && within.key == key) || parts.iter().any(|part| is_overridden(part, key, is_set))
 }
 
 fn from_file(root: &Item, table: &Item, files: &mut Files) -> Result<LayerShape> {
     let file = table.require("file", "file = \"data.csv\"")?;
     // A stored study can read only its own files, but whoever redraws it may name another.
     let was_closed = files.is_closed;
-    files.is_closed &= !root.get("plot").is_some_and(|plots| is_overridden(plots, &file.key));
+    files.is_closed =
+        was_closed && !root.get("plot").is_some_and(|plots| is_overridden(plots, &file.key, false));
     let read = files.named(file, MAX_TEXT_BYTES);
     files.is_closed = was_closed;
     let (path, bytes) = read?;
