@@ -63,4 +63,5 @@ def text(label: Label) -> str:
     for part in parts:
         is_run_on = part.startswith("$") and joined.endswith("$") and not joined.endswith(r"\$")
         joined = joined[:-1] + part[1:].removeprefix("{}") if is_run_on else joined + part
-    return joined
+    # A legend would leave out a label that begins with an underscore.
+    return "\u200b" + joined if joined.startswith("_") else joined

@@ -18,6 +18,8 @@ from ._mathtext import text
 Json = dict[str, Any]
 
 _MARKERS = {"circle": "o", "square": "s", "triangle": "^", "diamond": "D", "inverted_triangle": "v"}
+# More lines than this take the engine's colours if the style has too few, and their legend stands outside.
+_FEW = 6
 _EXTENSIONS = {(False, False): "neither", (True, False): "min", (False, True): "max", (True, True): "both"}
 
 
@@ -35,8 +37,9 @@ def _look(style: Any, color: str) -> Json:
 
 
 def _set_ticks(axis: Any, described: Json) -> None:
-    if described["ticks"] is not None:
-        axis.set_ticks([at for at, _ in described["ticks"]], [text(label) for _, label in described["ticks"]])
+    if described["ticks"]:
+        places, labels = zip(*described["ticks"], strict=True)
+        axis.set_ticks(places, labels=[text(label) for label in labels])
 
 
 class _Painter:
@@ -132,7 +135,9 @@ class _Painter:
             points = self.array(line["points"], 3 if panel["space"] else 2)
             is_there = np.pad(np.isfinite(points).all(axis=1), 1)
             is_lone = is_there[1:-1] & ~is_there[:-2] & ~is_there[2:]
-            keys: Json = {"color": line["color"], "rasterized": panel["is_dense"]}
+            has_too_few = len(panel["lines"]) > max(len(rcParams["axes.prop_cycle"]), _FEW)
+            color = line["color"] if panel["has_own_colors"] or has_too_few else None
+            keys: Json = {"color": color, "rasterized": panel["is_dense"]}
             if is_lone.any():
                 keys |= {"marker": ".", "markevery": is_lone.tolist()}
             label = text(line["label"]) if panel["names_lines"] else None
@@ -165,6 +170,9 @@ class _Painter:
     def set_space(self, space: Json) -> None:
         x, y, z = map(text, space["labels"])
         self.ax.set(xlabel=x, ylabel=y, zlabel=z)
+        for name, (low, high) in zip("xyz", space["limits"], strict=True):
+            if low < high:
+                self.ax.set(**{f"{name}lim": (low, high)})
         self.ax.view_init(elev=space["elevation"], azim=space["azimuth"])
         if space["is_equal"]:
             self.ax.set_aspect("equal")
@@ -181,7 +189,9 @@ class _Painter:
             else:
                 self.ax.add_line(Line2D([], [], label=label, **_look(key["style"], key["color"])))
         if self.panel["keys"] or self.panel["names_lines"]:
-            self.ax.legend(fontsize="small")
+            is_long = len(self.ax.get_legend_handles_labels()[1]) > _FEW
+            outside: Json = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_long else {}
+            self.ax.legend(fontsize="x-small" if is_long else "small", **outside)
 
     def add_bar(self, beside: list[Any]) -> None:
         bar = self.panel["bar"]

@@ -154,7 +154,9 @@ class Solution(Table):
             native = native.with_plots([Translator().plain(keys, "plot")])
         elif keys and chosen in [None, *native.plots()]:
             position = 0 if chosen is None else native.plots().index(chosen)
-            native = native.with_changed_plot(position, Translator().plain(keys, "plot"))
+            native = native.with_changed_plot(
+                position, dict.fromkeys(keys) | Translator().plain(keys, "plot")
+            )
             chosen = native.plots()[position]
         chosen = chosen or native.plots()[0]
         if ax is None:

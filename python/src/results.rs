@@ -176,9 +176,11 @@ impl Solution {
 
     fn with_changed_plot(&self, py: Python<'_>, position: usize, keys: Bound<'_, PyDict>) -> PyResult<Self> {
         let solution = self.0.clone();
-        let names: Vec<String> = keys.keys().extract()?;
-        let changes: Vec<_> =
-            names.into_iter().zip(values(&keys.values().iter().collect::<Vec<_>>())?).collect();
+        let mut changes = Vec::new();
+        for (key, entry) in keys.iter() {
+            let value = if entry.is_none() { None } else { values(&[entry])?.pop() };
+            changes.push((key.extract()?, value));
+        }
         quietly(py, move || solution.with_changed_plot(position, changes)).map(Self::new)
     }
 

@@ -54,7 +54,7 @@ def test_lines_take_the_callers_style_and_join_what_is_there(swings):
     with matplotlib.rc_context({"axes.prop_cycle": matplotlib.cycler(color=["teal"]), "lines.linewidth": 7}):
         ax = axes()
         ax.plot([-5, 0], [0, 9])
-        swings.plot(ax=ax, kind="curve", x="k", y="spread")
+        swings.plot(ax=[ax, *(axes() for _ in range(9))], kind="curve", y="spread", each="theta_1")
     line = ax.lines[1]
     assert (line.get_color(), line.get_linewidth()) == ("teal", 7)
     np.testing.assert_allclose(line.get_xydata().T, [swings["k"][::10], swings["spread"][::10]])
@@ -65,7 +65,7 @@ def test_lines_take_the_callers_style_and_join_what_is_there(swings):
     "keys",
     [
         {"kind": "path", "x": "theta_1", "y": "theta_1'", "layer": {"contour": "theta_1'^2 - cos(theta_1)"}},
-        {"kind": "path", "y": ["theta_1^2", "e^(-t/2)"], "log_y": True},
+        {"kind": "path", "y": ["theta_1^2", "2^(-t/2)"], "log_y": True},
         {"kind": "path3d", "x": "theta_1", "y": "theta_1'", "z": "t"},
         {"kind": "band", "y": "theta_1"},
         {"kind": "spectrum", "y": "theta_1"},
@@ -110,6 +110,13 @@ def test_the_wrong_axes_are_refused(swings):
         swings.plot(ax=axes(), kind="path3d", x="t", y="t", z="t")
     with pytest.raises(lg.InputError, match="expected matplotlib's axes"):
         swings.plot(ax=3)
+
+
+def test_a_study_that_opts_out_stays_out_of_new_plots():
+    plot = {"kind": "path", "y": "theta", "carry_study": False, "layer": {"y": 0, "label": "level"}}
+    solution = lg.Study("pendulum", plot=[plot]).run(device="cpu")
+    assert "<study" not in solution.plot(kind="histogram", x="t").svg
+    assert ">level<" in solution.plot().svg and ">level<" not in solution.plot(layer=None).svg
 
 
 def test_a_saved_picture_is_a_study(swings, tmp_path):

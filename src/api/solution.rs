@@ -254,15 +254,18 @@ impl Solution {
 
     /// The same results, with other plots in place of the study's.
     pub fn with_plots(&self, plots: impl IntoIterator<Item = Value>) -> Result<Self> {
-        let study = self.study().edit().set("plot", Value::from_iter(plots)).build()?;
+        let inherit =
+            |plot: Value| if self.run.plan.carries_study { plot } else { plot.with("carry_study", false) };
+        let study =
+            self.study().edit().set("plot", plots.into_iter().map(inherit).collect::<Value>()).build()?;
         Self::trusted(self.run.with_plots_of(&study.0)?)
     }
 
-    /// The same results, with these keys set in the plot at this position among [`plots`](Self::plots).
+    /// The same results, with these keys set in the plot at this position among [`plots`](Self::plots). `None` removes one.
     pub fn with_changed_plot(
         &self,
         position: usize,
-        keys: impl IntoIterator<Item = (String, Value)>,
+        keys: impl IntoIterator<Item = (String, Option<Value>)>,
     ) -> Result<Self> {
         let stated = &self.run.plan.study.recipe.study["plot"];
         let mut builder = self.study().edit();
@@ -273,7 +276,11 @@ impl Solution {
         }
         let table = if stated.is_array() { format!("plot.{}", position + 1) } else { "plot".to_owned() };
         for (key, value) in keys {
-            builder = builder.set(&format!("{table}.{key}"), value);
+            let key = format!("{table}.{key}");
+            builder = match value {
+                Some(value) => builder.set(&key, value),
+                None => builder.unset(&key),
+            };
         }
         Self::trusted(self.run.with_plots_of(&builder.build()?.0)?)
     }

@@ -34,6 +34,7 @@ pub use statistics::Statistics;
 pub use witness::{MAX_WITNESSES, Witness, row_values};
 
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::problem::{Ends, Problem};
 use crate::sampling::{Ensemble, Inputs};
 
@@ -81,6 +82,15 @@ pub struct Rerun {
     pub share: f64,
     /// That length over the interval between rows. It need not be whole.
     pub intervals: f64,
+    /// The time before which no row is wanted.
+    pub after: Option<Expr>,
+}
+
+impl Rerun {
+    /// Of the whole run.
+    pub fn new(indices: Vec<u64>, intervals: f64) -> Self {
+        Self { indices, share: 1.0, intervals, after: None }
+    }
 }
 
 /// A chunk as a sink keeps every row.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::brief::Brief;
 use super::figure::{Cell, Figure, Ground, Hues, Label, MAX_CATEGORIES, Panel, Raster};
-use super::map::{MAX_CELLS, over_grid};
+use super::map::over_grid;
 use super::{Finding, Findings, Picture};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
@@ -39,7 +39,7 @@ pub struct AttractorMap<'p> {
 impl<'p> AttractorMap<'p> {
     pub fn new(brief: Brief<'p>, plot: &'p MapPlot) -> Self {
         let spans = plot.axes.map(|axis| brief.problem.ensemble.span_of_axis(axis));
-        let cells = spans.map(|span| span.period.min(MAX_CELLS));
+        let cells = spans.map(|span| span.period.min(MapPlot::MAX_CELLS));
         let fates = vec![None; (cells[0] * cells[1]) as usize];
         let attractors = Finding::default();
         Self { brief, plot, spans, cells, fates, open: 0, votes: BTreeMap::new(), attractors }
@@ -166,8 +166,12 @@ impl Picture for AttractorMap<'_> {
         for &entry in entries.iter().flatten() {
             areas[entry] += 1;
         }
-        let mut shown: Vec<usize> = (0..names.len()).filter(|&entry| areas[entry] > 0).collect();
-        shown.sort_by_key(|&entry| std::cmp::Reverse(areas[entry]));
+        let mut shown: Vec<usize> = (0..names.len()).collect();
+        // The panels of `each` must agree on their colours, so theirs keep the table's order.
+        if self.brief.plan.slice.is_none() {
+            shown.retain(|&entry| areas[entry] > 0);
+            shown.sort_by_key(|&entry| std::cmp::Reverse(areas[entry]));
+        }
         let has_others = shown.len() > MAX_CATEGORIES;
         if has_others {
             shown.truncate(MAX_CATEGORIES - 1);

@@ -9,7 +9,7 @@ use super::resolution::{Need, TOLERANCE, Tracer, range};
 use super::{LeftOut, Picture, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
-use crate::problem::{Named, Status};
+use crate::problem::Named;
 
 const PERCENTS: [u8; 7] = [1, 5, 25, 50, 75, 95, 99];
 const MEDIAN: usize = 3;
@@ -196,12 +196,9 @@ impl Sink for BandSink<'_> {
         let mut tracer = Tracer::new(self.brief.problem, [self.y]);
         for (trajectory, status) in chunk.ends.status.iter().enumerate() {
             if status.has_failed() {
-                let count = if *status == Status::Infeasible {
-                    &mut self.left_out.forbidden
-                } else {
-                    &mut self.left_out.others
-                };
-                *count += u64::from(matches!(self.stage, Stage::Saved));
+                if matches!(self.stage, Stage::Saved) {
+                    self.left_out.add_failure(*status);
+                }
                 continue;
             }
             let mut trace = tracer.along(chunk, trajectory);

@@ -4,7 +4,7 @@ use super::figure::{Dimension, Label, Panel, Shading, Spacing, Ticks};
 use super::{Finding, notation};
 use crate::problem::Problem;
 use crate::report::{AxisChoice, PanelPlan, Slice, TickChoice};
-use crate::sampling::{Source, spread};
+use crate::sampling::spread;
 
 /// The starts that show whether all have one energy.
 const TRIED: usize = 256;
@@ -50,8 +50,8 @@ impl Brief<'_> {
         index / (span.stride * span.period) * span.stride + index % span.stride
     }
 
-    /// Whether each row of a search's table is of its slice, and then `true` for ever.
-    pub fn own_rows(&self, table: &Finding) -> impl Iterator<Item = bool> + use<> {
+    /// Tells whether a row of a search's table is of its slice. All are, if the table does not have that input.
+    pub fn owner_of_rows(&self, table: &Finding) -> impl Fn(usize) -> bool + use<> {
         let of_slice = self.plan.slice.map(|Slice { axis, point }| {
             let axis = &self.problem.ensemble.axes[axis];
             table
@@ -60,7 +60,7 @@ impl Brief<'_> {
                 .map(|value| value == axis.value(point))
                 .collect::<Vec<bool>>()
         });
-        of_slice.into_iter().flatten().chain(std::iter::repeat(true))
+        move |row| of_slice.as_ref().and_then(|rows| rows.get(row)).is_none_or(|&is_own| is_own)
     }
 
     /// Up to `count` of its independent trajectories, in ascending order.
@@ -76,6 +76,7 @@ impl Brief<'_> {
             )
         };
         let mut indices: Vec<u64> = spread(self.trajectories(), count).into_iter().map(index).collect();
+        indices.sort_unstable();
         indices.dedup();
         indices
     }
@@ -83,10 +84,8 @@ impl Brief<'_> {
     /// An empty panel whose axes have these labels, unless the study has its own.
     pub fn panel(&self, x: Label, y: Label) -> Panel {
         let plan = self.plan;
-        let value = plan.slice.map(|Slice { axis, point }| {
-            let axis = &self.problem.ensemble.axes[axis];
-            notation::equation(&axis.name, axis.value(point))
-        });
+        let value =
+            plan.slice.map(|slice| notation::point_of(&self.problem.ensemble.axes[slice.axis], slice.point));
         Panel {
             title: plan.title.as_deref().map(Label::from).or(value).unwrap_or_default(),
             axes: [dimension(&plan.axes[0], x), dimension(&plan.axes[1], y)],
@@ -108,13 +107,19 @@ impl Brief<'_> {
         }
     }
 
-    /// What tells one trajectory from the panel's others. `given` are its inputs.
-    pub fn label_of(&self, index: u64, given: &[f64]) -> Label {
+    /// What tells one trajectory from the panel's others.
+    pub fn label_of(&self, index: u64) -> Label {
         let ensemble = &self.problem.ensemble;
-        let is_swept = |source: &Source| matches!(source, &Source::Axis(k) if self.plan.slice.is_none_or(|slice| slice.axis != k));
-        let swept = ensemble.varied.iter().zip(given).filter(|(input, _)| is_swept(&input.source));
+        let swept =
+            (0..ensemble.axes.len()).filter(|&axis| self.plan.slice.is_none_or(|slice| slice.axis != axis));
+        let points = swept.map(|axis| {
+            notation::point_of(
+                &ensemble.axes[axis],
+                index / ensemble.stride(axis) % ensemble.axes[axis].points(),
+            )
+        });
         let sample = ensemble.samples.map(|_| format!("sample {}", ensemble.sample(index)).into());
-        Label::joined(swept.map(|(input, &value)| notation::equation(&input.name, value)).chain(sample), ", ")
+        Label::joined(points.chain(sample), ", ")
     }
 
     /// Says how many of its trajectories are drawn, if not all.

@@ -18,6 +18,9 @@ pub trait Chart: Send {
     /// indices, and `is_last` says that no more will.
     fn absorb(&mut self, _statistics: &mut Statistics, _is_last: bool) {}
 
+    /// See [`Picture::share_range`].
+    fn share_range(&mut self, _statistics: &Statistics, _range: &mut Option<(f64, f64)>) {}
+
     fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel;
 }
 
@@ -69,6 +72,10 @@ impl<C: Chart> Sink for ChartSink<'_, C> {
 }
 
 impl<C: Chart> Picture for ChartSink<'_, C> {
+    fn share_range(&mut self, range: &mut Option<(f64, f64)>) {
+        self.chart.share_range(&self.statistics, range);
+    }
+
     fn draw(&mut self) -> Figure {
         if let Some(last) = self.spreads.as_mut().and_then(CellSums::close) {
             add_spreads(&self.brief.problem.ensemble, &mut self.statistics, &last);

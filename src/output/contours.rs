@@ -53,17 +53,19 @@ impl Field {
         self.evaluator.output(0)
     }
 
-    /// Where the level lies on an edge. It has no place if the formula passes it through a pole.
+    /// Where the level lies on an edge. It has no place if the formula passes it by a jump or through a pole, where the step
+    /// across it does not shrink with the distance.
     fn crossing(&mut self, edge: Edge, level: f64) -> (f64, f64) {
-        let mut ends = edge.map(|node| self.place(node));
-        let misses = edge.map(|node| self.values[node] - level);
-        let mut miss = 0.0;
-        for _ in 0..HALVINGS {
-            let middle = [0, 1].map(|side| ends[0][side].midpoint(ends[1][side]));
-            miss = self.at(middle) - level;
-            ends[usize::from((miss > 0.0) != (misses[0] > 0.0))] = middle;
+        let mut ends = edge.map(|node| (self.place(node), self.values[node]));
+        let mut steps = [0.0; HALVINGS];
+        for step in &mut steps {
+            let middle = [0, 1].map(|side| ends[0].0[side].midpoint(ends[1].0[side]));
+            let value = self.at(middle);
+            ends[usize::from((value > level) != (ends[0].1 > level))] = (middle, value);
+            *step = (ends[1].1 - ends[0].1).abs();
         }
-        if miss.abs() <= 2.0 * misses[0].abs().max(misses[1].abs()) { ends[0].into() } else { BREAK }
+        let is_rounding = steps[HALVINGS - 1] <= 1e-14 * level.abs();
+        if steps[HALVINGS - 1] < 0.25 * steps[HALVINGS / 4] || is_rounding { ends[0].0.into() } else { BREAK }
     }
 
     /// For each edge that the level crosses, the edges that its line goes on to.

@@ -3,7 +3,7 @@
 use super::brief::Brief;
 use super::figure::{Figure, Label, Line, thinned};
 use super::resolution::{Refinement, Tracer};
-use super::{Picture, notation};
+use super::{LeftOut, Picture, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
 use crate::problem::{Named, Reduction};
@@ -17,12 +17,20 @@ pub struct ConvergenceSink<'p> {
     brief: Brief<'p>,
     columns: &'p [Running],
     lines: Vec<Line>,
-    refinement: Refinement,
+    left_out: LeftOut,
+    /// `None` once the rows have been refined. Sharp peaks, which would ask for more, add little to a sum.
+    refinement: Option<Refinement>,
 }
 
 impl<'p> ConvergenceSink<'p> {
     pub fn new(brief: Brief<'p>, columns: &'p [Running]) -> Self {
-        Self { brief, columns, lines: Vec::new(), refinement: Refinement::default() }
+        Self {
+            brief,
+            columns,
+            lines: Vec::new(),
+            left_out: LeftOut::default(),
+            refinement: Some(Refinement::default()),
+        }
     }
 }
 
@@ -51,10 +59,16 @@ impl Sink for ConvergenceSink<'_> {
         let problem = self.brief.problem;
         let named: Vec<Named> = self.columns.iter().map(|column| Named::new("", column.expr)).collect();
         let mut tracer = Tracer::new(problem, &named);
-        for trajectory in (0..chunk.inputs.len()).filter(|&k| !chunk.ends.status[k].has_failed()) {
+        for (trajectory, &status) in chunk.ends.status.iter().enumerate() {
+            if status.has_failed() {
+                self.left_out.add_failure(status);
+                continue;
+            }
             let trace = tracer.along(chunk, trajectory);
-            self.refinement.note(&mut tracer, chunk, trajectory, &trace);
-            let own = self.brief.label_of(chunk.inputs.indices[trajectory], &chunk.inputs.row(trajectory));
+            if let Some(refinement) = &mut self.refinement {
+                refinement.note(&mut tracer, chunk, trajectory, &trace);
+            }
+            let own = self.brief.label_of(chunk.inputs.indices[trajectory]);
             let end = chunk.ends.time[trajectory];
             for (column, values) in self.columns.iter().zip(&trace.values) {
                 let first = tracer.first_row_after(chunk, trajectory, &trace, column.after);
@@ -80,7 +94,7 @@ impl Sink for ConvergenceSink<'_> {
     }
 
     fn rerun(&mut self) -> Option<Rerun> {
-        let rerun = self.refinement.take(self.brief.problem)?;
+        let rerun = self.refinement.take()?.take(self.brief.problem)?;
         self.lines.clear();
         Some(rerun)
     }
@@ -91,6 +105,7 @@ impl Picture for ConvergenceSink<'_> {
         let names = self.columns.iter().map(|column| notation::column(&column.field.0));
         let mut panel = self.brief.panel(notation::column("t"), Label::joined(names, ", "));
         panel.add_notes([self.brief.share_drawn(self.lines.len() / self.columns.len())]);
+        panel.add_notes(self.left_out.notes());
         panel.lines = std::mem::take(&mut self.lines);
         panel.into()
     }

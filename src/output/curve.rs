@@ -51,7 +51,7 @@ impl CurveChart<'_> {
         }
         if let Some(k) = self.line_axis {
             let axis = &self.ensemble.axes[k];
-            parts.push(notation::equation(&axis.name, axis.value(line)));
+            parts.push(notation::point_of(axis, line));
         }
         Label::joined(parts, ", ")
     }

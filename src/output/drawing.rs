@@ -67,11 +67,7 @@ pub fn why_undrawable(problem: &Problem, columns: &ColumnFilter, plot: &Plot) ->
 
 fn picture<'p>(brief: Brief<'p>) -> Box<dyn Picture + 'p> {
     let Brief { problem, plan, .. } = brief;
-    let of_sample = |sample: Sample| Rerun {
-        indices: brief.spread(sample.trajectories()),
-        share: 1.0,
-        intervals: sample.intervals(),
-    };
+    let of_sample = |sample: Sample| Rerun::new(brief.spread(sample.trajectories()), sample.intervals());
     // A sample of the whole ensemble would hold too few of a slice's trajectories.
     let for_slice = |sample: Sample| plan.slice.map(|_| of_sample(sample));
     let (picture, first): (Box<dyn Picture>, Option<Rerun>) = match &plan.kind {
@@ -116,7 +112,10 @@ fn picture<'p>(brief: Brief<'p>) -> Box<dyn Picture + 'p> {
         (None, Some(slice)) => {
             Box::new(Fed::by_slice(picture, problem.ensemble.span_of_axis(slice.axis), slice.point))
         }
-        (None, None) => picture,
+        (None, None) => match Sample::for_panel(plan) {
+            Some(sample) => Box::new(Fed::by_sample(picture, of_sample(sample))),
+            None => picture,
+        },
     }
 }
 
@@ -159,8 +158,13 @@ impl<'p> Drawing<'p> {
     }
 
     /// Frees each picture's memory as it goes.
-    pub fn settle(self) -> Settled {
+    pub fn settle(mut self) -> Settled {
         let plot = self.plot;
+        // Counts on one scale need bins of one width. The first round finds their range, and the second tells it to all.
+        let mut range = None;
+        for _ in 0..if plot.sharing == Sharing::All { 2 } else { 0 } {
+            self.pictures.iter_mut().for_each(|(_, picture)| picture.share_range(&mut range));
+        }
         let mut figures: Vec<Figure> =
             self.pictures.into_iter().map(|(_, mut picture)| picture.draw()).collect();
         let mut figure = figures.remove(0);

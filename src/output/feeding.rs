@@ -12,6 +12,8 @@ enum Feed {
     Slice(Span, u64),
     /// None yet. A device may then keep its rows, and add to the empty statistics.
     Waiting(Rerun, Statistics),
+    /// Those of a stored sample, or of this rerun if that has none.
+    Expecting(Rerun),
     All,
 }
 
@@ -59,6 +61,10 @@ impl<'p> Fed<'p> {
         Self { picture, feed: Feed::Slice(span, point) }
     }
 
+    pub fn by_sample(picture: Box<dyn Picture + 'p>, otherwise: Rerun) -> Self {
+        Self { picture, feed: Feed::Expecting(otherwise) }
+    }
+
     pub fn by_rerun(picture: Box<dyn Picture + 'p>, first: Rerun) -> Self {
         Self { picture, feed: Feed::Waiting(first, Statistics::default()) }
     }
@@ -73,7 +79,11 @@ impl Sink for Fed<'_> {
                 if rows.is_empty() { Ok(()) } else { self.picture.accept(&selected(chunk, &rows)) }
             }
             Feed::Waiting(..) => Ok(()),
-            Feed::All => self.picture.accept(chunk),
+            Feed::Expecting(_) if chunk.inputs.len() == 0 => Ok(()),
+            Feed::Expecting(_) | Feed::All => {
+                self.feed = Feed::All;
+                self.picture.accept(chunk)
+            }
         }
     }
 
@@ -83,7 +93,7 @@ impl Sink for Fed<'_> {
 
     fn rerun(&mut self) -> Option<Rerun> {
         match std::mem::replace(&mut self.feed, Feed::All) {
-            Feed::Waiting(first, _) => Some(first),
+            Feed::Waiting(first, _) | Feed::Expecting(first) => Some(first),
             _ => self.picture.rerun(),
         }
     }
@@ -100,6 +110,10 @@ impl Picture for Fed<'_> {
 
     fn add_fit(&mut self, fitted: &Fitted) {
         self.picture.add_fit(fitted);
+    }
+
+    fn share_range(&mut self, range: &mut Option<(f64, f64)>) {
+        self.picture.share_range(range);
     }
 
     fn draw(&mut self) -> Figure {

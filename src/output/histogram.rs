@@ -2,12 +2,12 @@
 
 use super::brief::Brief;
 use super::chart::Chart;
-use super::figure::{Fill, Label, PALETTE, Panel, counted, typical_range};
+use super::figure::{Fill, Label, PALETTE, Panel, counted, extent, typical_range};
 use super::{LeftOut, cut_short, notation, rectangle};
 use crate::accumulate::Sketch;
 use crate::ensemble::Statistics;
 use crate::problem::Column;
-use crate::report::Field;
+use crate::report::{AxisChoice, Field};
 
 /// Up to this many trajectories, every value is kept. Beyond, the bars are made from a sketch's fine bins.
 const MAX_KEPT: u64 = 1 << 22;
@@ -19,6 +19,9 @@ pub struct HistogramChart<'p> {
     column: Column,
     bars: usize,
     is_exact: bool,
+    is_log: bool,
+    /// Of the bars or, with `is_log`, of their logarithms, once that is known.
+    range: Option<(f64, f64)>,
 }
 
 /// Bars of equal width.
@@ -56,7 +59,29 @@ impl Bars {
 
 impl<'p> HistogramChart<'p> {
     pub fn new(brief: Brief, (name, column): &'p Field, bars: usize) -> Self {
-        Self { name, column: *column, bars, is_exact: brief.trajectories() <= MAX_KEPT }
+        let AxisChoice { log: is_log, range, .. } = brief.plan.axes[0];
+        let range = range.map(|(low, high)| if is_log { (low.ln(), high.ln()) } else { (low, high) });
+        Self { name, column: *column, bars, is_exact: brief.trajectories() <= MAX_KEPT, is_log, range }
+    }
+
+    /// The bounds and the count of each value or fine bin that has a place on the axis.
+    fn visit(&self, statistics: &Statistics, mut visit: impl FnMut([f64; 2], u64)) {
+        statistics.columns[0].1.visit(|bounds, count| match self.is_log {
+            true if bounds[0] <= 0.0 => {}
+            true => visit(bounds.map(f64::ln), count),
+            false => visit(bounds, count),
+        });
+    }
+
+    fn range(&self, statistics: &Statistics) -> Option<(f64, f64)> {
+        self.range.or_else(|| {
+            let mut ends = Vec::new();
+            self.visit(statistics, |[low, high], count| {
+                ends.push((low, count as f64));
+                ends.extend((high > low).then_some((high, f64::MIN_POSITIVE)));
+            });
+            typical_range(ends, FENCE)
+        })
     }
 }
 
@@ -65,41 +90,39 @@ impl Chart for HistogramChart<'_> {
         Statistics { columns: vec![(self.column, Sketch::new(self.is_exact))], ..Statistics::default() }
     }
 
+    fn share_range(&mut self, statistics: &Statistics, range: &mut Option<(f64, f64)>) {
+        *range = extent([*range, self.range(statistics)].into_iter().flatten().flat_map(<[f64; 2]>::from));
+        self.range = *range;
+    }
+
     fn draw(&mut self, statistics: &Statistics, brief: Brief) -> Panel {
-        let is_log = brief.plan.axes[0].log;
-        let visit_shown = |visit: &mut dyn FnMut([f64; 2], u64)| {
-            statistics.columns[0].1.visit(|bounds, count| match is_log {
-                true if bounds[0] <= 0.0 => {}
-                true => visit(bounds.map(f64::ln), count),
-                false => visit(bounds, count),
-            });
-        };
-        let mut ends = Vec::new();
-        let mut valued = 0;
-        visit_shown(&mut |[low, high], count| {
-            ends.push((low, count as f64));
-            ends.extend((high > low).then_some((high, f64::MIN_POSITIVE)));
-            valued += count;
-        });
-        let stated = brief.plan.axes[0]
-            .range
-            .map(|(low, high)| if is_log { (low.ln(), high.ln()) } else { (low, high) });
-        let (low, high) = stated.or_else(|| typical_range(ends, FENCE)).unwrap_or_default();
+        let is_log = self.is_log;
+        let (low, high) = self.range(statistics).unwrap_or_default();
         let mut bars = Bars::new([low, high], self.bars);
+        let mut valued = 0;
         let mut beyond = 0;
-        visit_shown(&mut |bounds, count| match bounds[1] >= low && bounds[0] <= high {
-            true => bars.add(bounds.map(|bound| bound.clamp(low, high)), count),
-            false => beyond += count,
+        self.visit(statistics, |bounds, count| {
+            valued += count;
+            if bounds[1] >= low && bounds[0] <= high {
+                bars.add(bounds.map(|bound| bound.clamp(low, high)), count);
+            } else {
+                beyond += count;
+            }
         });
+        // On a logarithmic scale, a bar of one must rise from somewhere.
+        let floor = if brief.plan.axes[1].log { 0.5 } else { 0.0 };
 
         let edge = |k: usize| {
             let position = bars.low + k as f64 * bars.width;
             if is_log { position.exp() } else { position }
         };
         // One outline, so that no seams show between the bars.
-        let tops =
-            bars.counts.iter().enumerate().flat_map(|(k, &count)| [(edge(k), count), (edge(k + 1), count)]);
-        let base = rectangle([edge(bars.counts.len()), edge(0)], [0.0; 2]).into_iter().take(2);
+        let tops = bars
+            .counts
+            .iter()
+            .enumerate()
+            .flat_map(|(k, &count)| [k, k + 1].map(|k| (edge(k), count.max(floor))));
+        let base = rectangle([edge(bars.counts.len()), edge(0)], [floor; 2]).into_iter().take(2);
         let fill = Fill {
             label: Label::default(),
             color: PALETTE[0],

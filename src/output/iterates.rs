@@ -50,7 +50,7 @@ impl Iterates {
         let indices = std::mem::take(&mut self.indices);
         let limit = self.limit as f64;
         let share = (limit / self.planned).min(1.0);
-        std::mem::take(&mut self.has_gaps).then_some(Rerun { indices, share, intervals: 2.0 * limit })
+        std::mem::take(&mut self.has_gaps).then_some(Rerun { share, ..Rerun::new(indices, 2.0 * limit) })
     }
 
     /// Says that later iterates are left out, if any are.

@@ -9,8 +9,6 @@ use crate::ensemble::Statistics;
 use crate::problem::{Column, Grid, Problem, Statistic};
 use crate::report::MapPlot;
 
-/// A longer axis is averaged down to this many cells, which bounds the memory.
-pub const MAX_CELLS: u64 = 2048;
 /// With so few cells, the value of each says more than round numbers between them.
 const FEW_CELLS: usize = 8;
 
@@ -71,7 +69,7 @@ impl<'p> MapChart<'p> {
     pub fn new(brief: Brief<'p>, plot: &'p MapPlot) -> Self {
         let problem = brief.problem;
         let axes = plot.axes;
-        let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MAX_CELLS));
+        let cells = axes.map(|k| problem.ensemble.axes[k].points().min(MapPlot::MAX_CELLS));
         let stoppers: Vec<usize> = (0..problem.events.len())
             .filter(|&k| plot.is_basin && problem.events[k].stop.is_some())
             .collect();

@@ -22,6 +22,7 @@ mod mechanism;
 mod notation;
 mod overlay;
 mod paths;
+mod periodogram;
 mod points;
 mod rare;
 mod resolution;
@@ -44,7 +45,7 @@ pub use sample::Sample;
 pub use table::{Table, TableSink, status_words, stopper_words};
 
 use crate::ensemble::{Sink, Statistics};
-use crate::problem::Column;
+use crate::problem::{Column, Status};
 use figure::{Dimension, Figure, Line, Panel, Spacing, counted};
 
 /// A sink that draws what it has gathered.
@@ -57,6 +58,9 @@ pub trait Picture: Sink {
 
     /// Hears, before it is drawn, what the run's fit found.
     fn add_fit(&mut self, _fitted: &Fitted) {}
+
+    /// Widens both `range` and that of its own bins to hold the two, if it has bins.
+    fn share_range(&mut self, _range: &mut Option<(f64, f64)>) {}
 
     fn draw(&mut self) -> Figure;
 
@@ -96,6 +100,10 @@ impl LeftOut {
     fn of(statistics: &Statistics, count: u64, columns: u64) -> Self {
         let forbidden = statistics.independent() - statistics.counted() - statistics.failed_under_way();
         Self { forbidden, others: count.saturating_sub(forbidden * columns) }
+    }
+
+    fn add_failure(&mut self, status: Status) {
+        *if status == Status::Infeasible { &mut self.forbidden } else { &mut self.others } += 1;
     }
 
     fn notes(&self) -> [Option<String>; 2] {

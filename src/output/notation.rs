@@ -1,8 +1,9 @@
 //! Formulas and the names of columns as labels, in the notation that `derive` prints.
 
-use super::figure::{Face, Label, Level, rounded};
+use super::figure::{Face, Label, Level, digits_needed, rounded};
 use crate::expr::{NameParts, Token, greek_letter, tokens};
 use crate::report::Naming;
+use crate::sampling::Axis;
 
 /// Combining marks for one and two derivatives by time.
 const DOTS: [&str; 3] = ["", "\u{307}", "\u{308}"];
@@ -56,6 +57,13 @@ pub fn number(value: f64) -> Label {
 /// As in `k = 3`.
 pub fn equation(name: &str, value: f64) -> Label {
     column(name).then(" = ").then(number(value))
+}
+
+/// The same for a point of an axis, with the digits that tell it from its neighbours.
+pub fn point_of(axis: &Axis, point: u64) -> Label {
+    let around: Vec<f64> =
+        (point.saturating_sub(1)..axis.points().min(point + 2)).map(|k| axis.value(k)).collect();
+    column(&axis.name).then(" = ").then(rounded(axis.value(point), digits_needed(&around).max(DIGITS)))
 }
 
 /// An expression as it was typed.

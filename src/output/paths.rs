@@ -89,10 +89,7 @@ impl Sink for PathSink<'_> {
                 _ if status.has_failed() => status.name(),
                 _ => "",
             };
-            let own = Label::joined(
-                [self.brief.label_of(inputs.indices[trajectory], &inputs.row(trajectory)), fate.into()],
-                ", ",
-            );
+            let own = Label::joined([self.brief.label_of(inputs.indices[trajectory]), fate.into()], ", ");
             self.overlays.note_rows(ends.paths.of(trajectory), 1 + ends.state.len());
             let mut trace = tracer.along(chunk, trajectory);
             match &mut self.iterates {

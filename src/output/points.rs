@@ -59,9 +59,9 @@ impl<'p> PointSink<'p> {
             _ => unreachable!("the other kinds have sinks of their own"),
         };
         let mut panel = brief.panel(x, y);
-        let cloud =
-            Cloud::new(&panel.axes, if color.is_some() { Coloring::Values } else { Coloring::Groups });
-        panel.shading = color.map(|label| brief.shading(label)).unwrap_or_default();
+        let shading = color.map(|label| brief.shading(label));
+        let cloud = Cloud::new(&panel.axes, Coloring::of(shading.as_ref()));
+        panel.shading = shading.unwrap_or_default();
         let extent = (f64::INFINITY, f64::NEG_INFINITY);
         let mut sink = Self {
             brief,
@@ -205,9 +205,10 @@ impl Sink for PointSink<'_> {
 impl Picture for PointSink<'_> {
     fn add_rare(&mut self, when: &str, rows: &Finding) {
         let PlotKind::Scatter { x, y, .. } = &self.brief.plan.kind else { return };
-        let points = rows.numbers(&x.0).into_iter().zip(rows.numbers(&y.0)).zip(self.brief.own_rows(rows));
+        let is_own = self.brief.owner_of_rows(rows);
+        let points = rows.numbers(&x.0).into_iter().zip(rows.numbers(&y.0)).enumerate();
         let apart: Vec<(f64, f64)> =
-            points.filter(|&(_, is_own)| is_own).flat_map(|(point, _)| [point, BREAK]).collect();
+            points.filter(|&(row, _)| is_own(row)).flat_map(|(_, point)| [point, BREAK]).collect();
         self.rare =
             (!apart.is_empty()).then(|| (Line { label: Label::default(), points: apart }, when.to_owned()));
     }

@@ -196,7 +196,7 @@ impl Need {
     pub fn rerun(self, problem: &Problem, indices: Vec<u64>, max_intervals: f64) -> Rerun {
         let is_shortened = self.intervals > max_intervals && self.lasted < MAX_SHORTENED;
         let share = if is_shortened { 2.0 * self.lasted } else { 1.0 };
-        Rerun { indices, share, intervals: affordable(problem, share * self.intervals) }
+        Rerun { share, ..Rerun::new(indices, affordable(problem, share * self.intervals)) }
     }
 }
 

@@ -59,10 +59,7 @@ impl Sink for SpaceSink<'_> {
             points.dedup_by(|point, kept| (0..3).all(|k| (point[k] - kept[k]).abs() <= near[k]));
             self.is_cut_short |= points.len() > most;
             points.truncate(most);
-            self.curves.push((
-                self.brief.label_of(chunk.inputs.indices[trajectory], &chunk.inputs.row(trajectory)),
-                points,
-            ));
+            self.curves.push((self.brief.label_of(chunk.inputs.indices[trajectory]), points));
         }
         Ok(())
     }
@@ -87,13 +84,20 @@ impl Picture for SpaceSink<'_> {
             self.iterates.as_ref().and_then(Iterates::caption),
             self.is_cut_short.then(|| "only the beginning of a long path is drawn".to_owned()),
         ]);
-        let (labels, curves): (Vec<Label>, _) = std::mem::take(&mut self.curves).into_iter().unzip();
+        let (labels, curves): (Vec<Label>, Vec<_>) = std::mem::take(&mut self.curves).into_iter().unzip();
         panel.lines = labels.into_iter().map(|label| Line { label, points: Vec::new() }).collect();
         let [x, y] = panel.axes.each_ref().map(|axis| axis.label.clone());
         let [azimuth, elevation] = self.plot.view;
         let is_equal = panel.is_equal.replace(false).unwrap_or(panel.has_like_axes);
         let labels = [x, y, notation::named(&self.plot.z_naming, z)];
-        panel.ground = Ground::Space(Space { labels, azimuth, elevation, curves, is_equal });
+        panel.ground = Ground::Space(Space {
+            labels,
+            azimuth,
+            elevation,
+            extents: Space::extents_of(&curves),
+            curves,
+            is_equal,
+        });
         panel.into()
     }
 }

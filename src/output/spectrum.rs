@@ -1,15 +1,14 @@
 //! Power spectra of expressions along paths: as lines, or as the columns of a map along a sweep.
 //!
-//! A few trajectories first show how many steps the motion takes. All are then saved at several rows for each of those, so
-//! that no frequency which the solver resolves is aliased.
-
-use std::f64::consts::TAU;
+//! A few probes first show how many steps the motion takes. An expression can be faster than those, so the probes are then
+//! saved at two rates, which rise until their spectra agree.
 
 use realfft::RealFftPlanner;
 
 use super::brief::Brief;
-use super::figure::{Cell, CellMap, Figure, Ground, Label, Line, Panel, Raster, Shading};
+use super::figure::{Cell, CellMap, Figure, Ground, Label, Line, Panel, Raster, Shading, counted};
 use super::map::along_axis;
+use super::periodogram::{NEGLIGIBLE, Spectrum};
 use super::resolution::Tracer;
 use super::{Picture, Sample, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
@@ -20,106 +19,45 @@ use crate::sampling::spread;
 
 const PROBES: usize = 16;
 /// The most accurate method covers a period in four steps or so.
-const ROWS_PER_ADAPTIVE_STEP: f64 = 4.0;
-const ROWS_PER_FIXED_STEP: f64 = 1.0;
-const MIN_INTERVALS: f64 = 4096.0;
-const MAX_INTERVALS: f64 = 524_288.0;
-const MIN_ROWS: usize = 16;
+const ROWS_PER_ADAPTIVE_STEP: f64 = 2.0;
+/// Of one trajectory, from `after` on; and of all together.
+const MIN_ROWS: f64 = 4096.0;
+const MAX_ROWS: f64 = 524_288.0;
+const MAX_ROWS_IN_ALL: f64 = 1e8;
+const MAX_INTERVALS: f64 = 1e9;
+/// The second rate over the first. No simple fraction is near it, so that no frequency has one alias at both.
+const OTHER_RATE: f64 = 1.381_966;
+const GROWTH: f64 = 4.0;
 /// The cells of a map, across and up.
 const MAX_COLUMNS: usize = 1024;
-const MAX_ROWS: usize = 600;
+const MAP_ROWS: usize = 600;
 /// A column keeps this many of its frequencies, and a line this many.
 const KEPT_OF_A_COLUMN: usize = 8192;
 const KEPT_OF_A_LINE: usize = 1 << 18;
-/// The axis ends a little beyond the frequencies that hold all but this share of the power.
-const NEGLIGIBLE: f64 = 1e-5;
-const BEYOND: f64 = 1.3;
 /// A scale reaches down to this share of the highest peak.
 const DEPTH: f64 = 1e-10;
 
-/// A one-sided spectral density.
-#[derive(Default)]
-struct Spectrum {
-    /// From the frequency 0 on, `step` apart.
-    densities: Vec<f32>,
-    /// The density that counts as 1 in those, so that f32 holds them in any units.
-    peak: f64,
-    step: f64,
-    /// The frequency below which nearly all its power lies.
-    reach: f64,
-}
-
-impl Spectrum {
-    /// Of values that are `interval` apart, less their mean, through a Hann window.
-    fn new(values: &[f64], interval: f64, planner: &mut RealFftPlanner<f64>) -> Option<Self> {
-        let count = values.len();
-        if count < MIN_ROWS || !values.iter().all(|value| value.is_finite()) {
-            return None;
-        }
-        let window: Vec<f64> =
-            (0..count).map(|k| 0.5 - 0.5 * (TAU * k as f64 / count as f64).cos()).collect();
-        let mean = values.iter().zip(&window).map(|(value, weight)| value * weight).sum::<f64>()
-            / window.iter().sum::<f64>();
-        // With twice the frequencies, a peak between two of them loses 8% at most.
-        let transform = planner.plan_fft_forward((2 * count).next_power_of_two());
-        let mut input = transform.make_input_vec();
-        for ((slot, value), weight) in input.iter_mut().zip(values).zip(&window) {
-            *slot = (value - mean) * weight;
-        }
-        let mut output = transform.make_output_vec();
-        transform.process(&mut input, &mut output).ok()?;
-        let scale = 2.0 * interval / window.iter().map(|weight| weight * weight).sum::<f64>();
-        let densities: Vec<f64> = output.iter().map(|term| scale * term.norm_sqr()).collect();
-        let peak = densities.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        let mut tail = NEGLIGIBLE * densities.iter().sum::<f64>();
-        let last = densities.iter().rposition(|density| {
-            tail -= density;
-            tail < 0.0
-        });
-        let step = (interval * transform.len() as f64).recip();
-        let reach =
-            (BEYOND * last.unwrap_or(0).max(MIN_ROWS) as f64).min((densities.len() - 1) as f64) * step;
-        Some(Self {
-            densities: densities.iter().map(|density| (density / peak) as f32).collect(),
-            peak,
-            step,
-            reach,
-        })
-    }
-
-    /// Keeps the frequencies up to `highest`, and of neighbours among those the greatest, until at most `count` are left.
-    fn reduce(&mut self, highest: f64, count: usize) {
-        self.densities.truncate(((highest / self.step) as usize).saturating_add(2));
-        let merged = self.densities.len().div_ceil(count);
-        let greatest =
-            |k: usize| self.greatest((k as f64 - 0.5) * merged as f64, (k as f64 + 0.5) * merged as f64);
-        self.densities =
-            (0..self.densities.len().div_ceil(merged)).map(|k| greatest(k).unwrap_or(0.0)).collect();
-        self.step *= merged as f64;
-    }
-
-    /// Between two positions among the frequencies, or else at the nearest one.
-    fn greatest(&self, from: f64, to: f64) -> Option<f32> {
-        let between = self
-            .densities
-            .get(from.ceil() as usize..self.densities.len().min(to.ceil() as usize))
-            .unwrap_or_default();
-        between
-            .iter()
-            .copied()
-            .reduce(f32::max)
-            .or(self.densities.get(from.midpoint(to).round() as usize).copied())
-    }
+/// What the rows that are coming in are for.
+enum Stage {
+    /// The probes' steps.
+    Counting,
+    FirstRate,
+    /// With the spectra at the first.
+    SecondRate(Vec<(Label, Option<Spectrum>)>),
+    Final,
 }
 
 pub struct SpectrumSink<'p> {
     brief: Brief<'p>,
     plot: &'p SpectrumPlot,
     indices: Vec<u64>,
-    /// The intervals that the probes ask for, until they have been asked.
-    wanted: Option<f64>,
+    stage: Stage,
+    /// In the whole run: as many as the probes ask for, and the most that can be afforded.
     intervals: f64,
+    most_intervals: f64,
     is_too_fast: bool,
+    /// The furthest reach of a probe's spectrum.
+    probed_reach: f64,
     /// For each trajectory and expression.
     spectra: Vec<(Label, Option<Spectrum>)>,
     planner: RealFftPlanner<f64>,
@@ -127,10 +65,9 @@ pub struct SpectrumSink<'p> {
 
 impl<'p> SpectrumSink<'p> {
     pub fn new(brief: Brief<'p>, plot: &'p SpectrumPlot) -> Self {
-        let ensemble = &brief.problem.ensemble;
         let indices = match plot.along {
             Some(axis) => {
-                let span = ensemble.span_of_axis(axis);
+                let span = brief.problem.ensemble.span_of_axis(axis);
                 let points = (0..span.period).step_by((span.period as usize).div_ceil(MAX_COLUMNS));
                 points.map(|point| brief.first_index() + point * span.stride).collect()
             }
@@ -140,18 +77,54 @@ impl<'p> SpectrumSink<'p> {
             brief,
             plot,
             indices,
-            wanted: Some(0.0),
-            intervals: 0.0,
+            stage: Stage::Counting,
+            intervals: 1.0,
+            most_intervals: MAX_INTERVALS,
             is_too_fast: false,
+            probed_reach: 0.0,
             spectra: Vec::new(),
             planner: RealFftPlanner::new(),
         }
     }
 
+    /// The ends of a sweep are among them, since the fastest motion is often there.
     pub fn probe(&self) -> Rerun {
-        let indices =
-            spread(self.indices.len() as u64, PROBES).into_iter().map(|k| self.indices[k as usize]).collect();
-        Rerun { indices, share: 1.0, intervals: 1.0 }
+        let count = self.indices.len() as u64;
+        let positions = [vec![0], spread(count, PROBES), vec![count - 1]].concat();
+        let mut indices: Vec<u64> = positions.into_iter().map(|k| self.indices[k as usize]).collect();
+        indices.dedup();
+        Rerun { after: self.plot.after, ..Rerun::new(indices, self.intervals) }
+    }
+
+    /// Whether there is no motion between the steps: a map has none, and a noise only what interpolation makes up.
+    fn is_stepwise(&self) -> bool {
+        self.brief.problem.is_map() || !self.brief.problem.noise.is_empty()
+    }
+
+    fn count_steps(&mut self, chunk: &Chunk, tracer: &Tracer) {
+        let problem = self.brief.problem;
+        let solver = &problem.solver;
+        let [starts, ends] = [solver.start, solver.until].map(|time| problem.evaluate(time, &chunk.inputs));
+        let firsts = problem.evaluate(self.plot.after.unwrap_or(solver.start), &chunk.inputs);
+        let most_rows =
+            Tracer::most_intervals(problem).min(MAX_ROWS).min(MAX_ROWS_IN_ALL / self.indices.len() as f64);
+        for k in (0..chunk.inputs.len()).filter(|&k| !chunk.ends.status[k].has_failed()) {
+            let wanted_share = ((ends[k] - firsts[k]) / (ends[k] - starts[k])).min(1.0);
+            let steps = chunk.ends.steps[k] / tracer.share_lasted(chunk, k);
+            if wanted_share > 0.0 && steps.is_finite() {
+                let rows = if solver.is_adaptive() && !problem.is_map() {
+                    ROWS_PER_ADAPTIVE_STEP * steps
+                } else {
+                    steps.round()
+                };
+                self.intervals = self.intervals.max(if self.is_stepwise() {
+                    rows
+                } else {
+                    rows.max(MIN_ROWS / wanted_share)
+                });
+                self.most_intervals = self.most_intervals.min(most_rows / wanted_share);
+            }
+        }
     }
 
     fn frequency_label(&self) -> Label {
@@ -221,7 +194,7 @@ impl<'p> SpectrumSink<'p> {
         panel.height = Some(1.0);
         let (reach, floor) = self.limits();
         let (lowest, _) = panel.axes[1].range.take().unwrap_or((0.0, reach));
-        let height = (reach - lowest) / (MAX_ROWS - 1) as f64;
+        let height = (reach - lowest) / (MAP_ROWS - 1) as f64;
         let mut raster = Raster::new(true, panel.shading.range, true);
         for (_, spectrum) in &self.spectra {
             let cell = |row: usize| {
@@ -231,14 +204,14 @@ impl<'p> SpectrumSink<'p> {
                 Some((f64::from(spectrum.greatest(from, to).unwrap_or(0.0)) * spectrum.peak).max(floor))
             };
             raster.push_line(
-                &(0..MAX_ROWS).map(|row| cell(row).map_or(Cell::Empty, Cell::Value)).collect::<Vec<_>>(),
+                &(0..MAP_ROWS).map(|row| cell(row).map_or(Cell::Empty, Cell::Value)).collect::<Vec<_>>(),
             );
         }
         let span = ensemble.span_of_axis(axis);
         let values =
             self.indices.iter().map(|index| grid_axis.value(index / span.stride % span.period)).collect();
         let across = along_axis(&mut panel.axes[0], values);
-        let mut map = CellMap::new(raster, [self.indices.len(), MAX_ROWS], [across, (lowest, reach)]);
+        let mut map = CellMap::new(raster, [self.indices.len(), MAP_ROWS], [across, (lowest, reach)]);
         map.empty_label = "failed or too short".into();
         panel.ground = Ground::Map(map);
         let is_one_of_many = self.brief.trajectories() > span.period;
@@ -250,34 +223,36 @@ impl<'p> SpectrumSink<'p> {
 impl Sink for SpectrumSink<'_> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
         let problem = self.brief.problem;
-        let rows_per_step =
-            if problem.solver.is_adaptive() { ROWS_PER_ADAPTIVE_STEP } else { ROWS_PER_FIXED_STEP };
         let mut tracer = Tracer::new(problem, &self.plot.y);
+        if matches!(self.stage, Stage::Counting) {
+            self.count_steps(chunk, &tracer);
+            return Ok(());
+        }
         let units = self.plot.unit.as_ref().map(|unit| problem.evaluate(unit.expr, &chunk.inputs));
         for trajectory in 0..chunk.inputs.len() {
-            let is_sound = !chunk.ends.status[trajectory].has_failed();
-            let needed =
-                rows_per_step * chunk.ends.steps[trajectory] / tracer.share_lasted(chunk, trajectory);
-            if let Some(wanted) = &mut self.wanted {
-                *wanted = wanted.max(if is_sound && needed.is_finite() { needed } else { 0.0 });
-                continue;
-            }
-            // An adaptive step has rows to spare.
-            self.is_too_fast |=
-                is_sound && needed > self.intervals * if problem.is_map() { 1.0 } else { 8.0 };
             let trace = tracer.along(chunk, trajectory);
-            let first = tracer.first_row_after(chunk, trajectory, &trace, self.plot.after);
-            let times = &trace.times[first..];
+            let times = &trace.times;
             let duration = times.first().zip(times.last()).map_or(0.0, |(first, last)| (last - first).abs());
             let interval =
                 duration / (times.len() as f64 - 1.0) * units.as_ref().map_or(1.0, |units| units[trajectory]);
-            let own = self.brief.label_of(chunk.inputs.indices[trajectory], &chunk.inputs.row(trajectory));
+            let is_sound = !chunk.ends.status[trajectory].has_failed() && interval > 0.0;
+            let own = self.brief.label_of(chunk.inputs.indices[trajectory]);
             for (y, values) in self.plot.y.iter().zip(&trace.values) {
-                let mut spectrum = Spectrum::new(&values[first..], interval, &mut self.planner)
-                    .filter(|_| is_sound && interval > 0.0);
-                if let Some(spectrum) = &mut spectrum {
-                    let kept = if self.plot.along.is_some() { KEPT_OF_A_COLUMN } else { KEPT_OF_A_LINE };
-                    spectrum.reduce(self.stated_reach().unwrap_or(f64::INFINITY), kept);
+                let mut spectrum =
+                    is_sound.then(|| Spectrum::new(values, interval, &mut self.planner)).flatten();
+                match (&mut spectrum, &self.stage) {
+                    (Some(spectrum), Stage::Final) if self.plot.along.is_some() => {
+                        let highest =
+                            self.stated_reach().unwrap_or(4.0 * self.probed_reach.max(spectrum.reach));
+                        spectrum.reduce(highest, KEPT_OF_A_COLUMN);
+                    }
+                    (Some(spectrum), Stage::Final) => {
+                        spectrum.reduce(self.stated_reach().unwrap_or(f64::INFINITY), KEPT_OF_A_LINE)
+                    }
+                    (Some(spectrum), Stage::SecondRate(_)) => {
+                        self.probed_reach = self.probed_reach.max(spectrum.reach)
+                    }
+                    _ => {}
                 }
                 let name = if self.plot.y.len() > 1 { notation::formula(&y.name) } else { Label::default() };
                 self.spectra.push((Label::joined([name, own.clone()], ", "), spectrum));
@@ -287,19 +262,55 @@ impl Sink for SpectrumSink<'_> {
     }
 
     fn rerun(&mut self) -> Option<Rerun> {
-        let wanted = self.wanted.take()?;
-        let most = Tracer::most_intervals(self.brief.problem).min(MAX_INTERVALS);
-        self.intervals = wanted.round().max(MIN_INTERVALS).min(most);
-        Some(Rerun { indices: self.indices.clone(), share: 1.0, intervals: self.intervals })
+        let highest = (self.most_intervals / OTHER_RATE).floor();
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Final) {
+            Stage::Counting if self.is_stepwise() => {
+                self.is_too_fast = self.intervals > self.most_intervals;
+                self.intervals = self.intervals.min(self.most_intervals.floor());
+                Stage::Final
+            }
+            Stage::Counting => {
+                self.intervals = self.intervals.ceil().min(highest);
+                Stage::FirstRate
+            }
+            Stage::FirstRate => Stage::SecondRate(std::mem::take(&mut self.spectra)),
+            Stage::SecondRate(first) => {
+                let mut pairs = first.iter().zip(&self.spectra);
+                self.is_too_fast = pairs.any(|((_, one), (_, other))| {
+                    one.as_ref().zip(other.as_ref()).is_some_and(|(one, other)| !one.agrees_with(other))
+                });
+                self.spectra.clear();
+                if self.is_too_fast && self.intervals < highest {
+                    self.intervals = (GROWTH * self.intervals).min(highest);
+                    Stage::FirstRate
+                } else {
+                    Stage::Final
+                }
+            }
+            Stage::Final => return None,
+        };
+        let probe = self.probe();
+        Some(match self.stage {
+            Stage::SecondRate(_) => Rerun { intervals: OTHER_RATE * self.intervals, ..probe },
+            Stage::Final => Rerun { indices: self.indices.clone(), ..probe },
+            _ => probe,
+        })
     }
 }
 
 impl Picture for SpectrumSink<'_> {
     fn draw(&mut self) -> Figure {
         let mut panel = self.plot.along.map_or_else(|| self.lines(), |axis| self.map(axis));
-        panel.add_notes([self
-            .is_too_fast
-            .then(|| "the run is too long to sample its fastest motion, which may be aliased".to_owned())]);
+        let lost =
+            self.spectra.iter().step_by(self.plot.y.len()).filter(|(_, spectrum)| spectrum.is_none()).count()
+                as u64;
+        panel.add_notes([
+            (lost > 0 && self.plot.along.is_none())
+                .then(|| counted(lost, "has", "have") + " no spectrum, for a failure or an early end"),
+            self.is_too_fast.then(|| {
+                "some frequencies may be aliases: the run is too long for its fastest motion".to_owned()
+            }),
+        ]);
         panel.into()
     }
 }

@@ -1,12 +1,14 @@
 //! Gathers where many trajectories are at even times: for a row of stills, or for a film.
 
 use super::brief::Brief;
-use super::figure::{Cloud, Coloring, Figure, Ground, Label, Panel, Settled, film, typical_range};
+use super::figure::{
+    Cloud, Coloring, Figure, Ground, Label, Panel, Settled, digits_needed, film, rounded, typical_range,
+};
 use super::resolution::Tracer;
-use super::{Picture, notation};
+use super::{LeftOut, Picture, notation};
 use crate::ensemble::{Chunk, Rerun, Sink};
 use crate::error::Result;
-use crate::problem::Named;
+use crate::problem::{Named, Status};
 use crate::report::{Colormap, Sharing};
 
 const MAX_TRAJECTORIES: usize = 10_000;
@@ -23,15 +25,16 @@ pub struct SwarmSink<'p> {
     /// Each time, with the place and the shade of each trajectory that has lasted until then.
     frames: Vec<(f64, Vec<[f64; 3]>)>,
     drawn: usize,
+    left_out: LeftOut,
 }
 
 impl<'p> SwarmSink<'p> {
     pub fn new(brief: Brief<'p>, axes: [&'p Named; 2], color: Option<&'p Named>) -> Self {
-        Self { brief, axes, color, frames: Vec::new(), drawn: 0 }
+        Self { brief, axes, color, frames: Vec::new(), drawn: 0, left_out: LeftOut::default() }
     }
 
     pub fn rerun_for(brief: Brief) -> Rerun {
-        Rerun { indices: brief.spread(MAX_TRAJECTORIES), share: 1.0, intervals: INTERVALS as f64 }
+        Rerun::new(brief.spread(MAX_TRAJECTORIES), INTERVALS as f64)
     }
 
     /// With no points, but with limits that hold all the frames.
@@ -54,19 +57,19 @@ impl<'p> SwarmSink<'p> {
             let prefix = if moves { "initial " } else { "" };
             panel.shading = self.brief.shading(Label::from(prefix).then(notation::formula(&color.name)));
         }
-        panel.add_notes([self.brief.share_drawn(self.drawn)]);
+        panel.add_notes([self.brief.share_drawn(self.drawn)].into_iter().chain(self.left_out.notes()));
         panel
     }
 
     fn frame(&self, blank: &Panel, position: usize) -> Panel {
-        let mut cloud =
-            Cloud::new(&blank.axes, if self.color.is_some() { Coloring::Values } else { Coloring::Groups });
+        let mut cloud = Cloud::new(&blank.axes, Coloring::of(self.color.map(|_| &blank.shading)));
         let Some((time, points)) = self.frames.get(position) else { return blank.clone() };
         for &[x, y, shade] in points {
             cloud.add(x, y, blank.shading.reduced(shade));
         }
-        let time = format!("{time:.3e}").parse().unwrap_or(*time);
-        Panel { title: notation::equation("t", time), ground: Ground::Cloud(cloud), ..blank.clone() }
+        let times: Vec<f64> = self.frames.iter().map(|&(time, _)| time).collect();
+        let title = notation::column("t").then(" = ").then(rounded(*time, digits_needed(&times)));
+        Panel { title, ground: Ground::Cloud(cloud), ..blank.clone() }
     }
 }
 
@@ -74,6 +77,10 @@ impl Sink for SwarmSink<'_> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
         let mut tracer = Tracer::new(self.brief.problem, self.axes.into_iter().chain(self.color));
         for trajectory in 0..chunk.inputs.len() {
+            if chunk.ends.status[trajectory] == Status::Infeasible {
+                self.left_out.forbidden += 1;
+                continue;
+            }
             let trace = tracer.along(chunk, trajectory);
             let shade = trace.values.get(2).and_then(|values| values.first()).copied().unwrap_or(0.0);
             self.drawn += 1;

@@ -51,6 +51,10 @@ impl Report {
     pub const PERIOD: &str = "the period";
     pub const BIFURCATION: &str = "the bifurcation";
 
+    pub fn carries_study(&self) -> bool {
+        self.plots.iter().all(|plot| plot.carries_study)
+    }
+
     /// The names of the tables that searches make.
     pub fn finding_names(&self) -> Vec<&'static str> {
         let mut names = Vec::new();

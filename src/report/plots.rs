@@ -188,6 +188,11 @@ pub struct MapPlot {
     pub is_of_attractors: bool,
 }
 
+impl MapPlot {
+    /// A longer axis is averaged down to this many cells, which bounds the memory.
+    pub const MAX_CELLS: u64 = 2048;
+}
+
 /// Expressions against one another along some trajectories.
 #[derive(Clone, Debug)]
 pub struct PathPlot {

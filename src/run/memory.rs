@@ -140,7 +140,7 @@ impl InMemoryRun {
     }
 
     pub fn draw(&self, plot: usize, format: Format) -> Result<Vec<u8>> {
-        Ok(self.settled(plot)?.draw(format, self.plan.carried_by(&self.plan.report.plots[plot]).as_deref()))
+        Ok(self.settled(plot)?.draw(format, self.plan.carried_study().as_deref()))
     }
 
     pub fn plot_data(&self, plot: usize) -> Result<PlotData> {

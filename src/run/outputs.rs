@@ -353,7 +353,7 @@ impl<'p> Outputs<'p> {
         for plot in plots {
             let file =
                 guard.create(&if plots.len() == 1 { path.to_owned() } else { beside(path, &plot.name) })?;
-            self.pictures.add_still(plan.drawing(plot)?, format, plan.carried_by(plot), file);
+            self.pictures.add_still(plan.drawing(plot)?, format, plan.carried_study(), file);
         }
         Ok(())
     }

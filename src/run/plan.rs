@@ -76,6 +76,8 @@ pub struct Plan {
     pub columns: ColumnFilter,
     /// What is known to be doubtful before any trajectory runs.
     pub warnings: Vec<String>,
+    /// One plot that opts out keeps the study out of all pictures, and of those that replace them later.
+    pub carries_study: bool,
 }
 
 impl Plan {
@@ -98,7 +100,8 @@ impl Plan {
             Pass::main(problem, replayed, shard, saves_paths)
         };
         let warnings = study.warnings.clone();
-        Ok(Self { study, report, replayed, main, columns: ColumnFilter::default(), warnings })
+        let carries_study = study.report.carries_study();
+        Ok(Self { study, report, replayed, main, columns: ColumnFilter::default(), warnings, carries_study })
     }
 
     /// Takes on what a folder settled when it was started: the parts, the paths and the columns.
@@ -127,7 +130,16 @@ impl Plan {
             }
         }
         let report = report_for(&study, self.replayed, main.selection.shard);
-        Self { study, report, replayed: self.replayed, main, columns: self.columns.clone(), warnings }
+        let carries_study = self.carries_study && study.report.carries_study();
+        Self {
+            study,
+            report,
+            replayed: self.replayed,
+            main,
+            columns: self.columns.clone(),
+            warnings,
+            carries_study,
+        }
     }
 
     /// The summary, the plots, the cells, what searches find, and a replay's table. Nobody asked for a picture by name, so one that cannot be drawn
@@ -167,9 +179,9 @@ impl Plan {
         Drawing::new(&self.main.problem, &self.columns, plot, self.replayed)
     }
 
-    /// The text of the study, if a plot's file is to carry it.
-    pub fn carried_by(&self, plot: &Plot) -> Option<String> {
-        plot.carries_study.then(|| self.study.to_toml())
+    /// The text of the study, if its pictures are to carry it.
+    pub fn carried_study(&self) -> Option<String> {
+        self.carries_study.then(|| self.study.to_toml())
     }
 
     /// Whether the results include a rare event's. Shards do not share its search, which is the first one's.
@@ -256,7 +268,10 @@ impl Plan {
             let solver = &mut problem.solver;
             solver.until = g.add(solver.start, g.scale(rerun.share, g.sub(solver.until, solver.start)));
         }
-        let problem = with_paths(&problem, rerun.intervals);
+        let mut problem = with_paths(&problem, rerun.intervals);
+        if let Some((interval, after)) = problem.save_interval().zip(rerun.after) {
+            problem.saving = Some(Saving::EveryAfter { interval, after });
+        }
         let integrate = |device: Device, indices: &[u64], sinks: &mut [&mut dyn Sink]| {
             let selection = Selection::new(&problem, Some(indices.to_vec()));
             let job = Job {

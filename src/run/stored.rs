@@ -33,6 +33,9 @@ pub fn open(path: &Path, overrides: &[Override]) -> Result<(Folder, Plan)> {
     let folder = Folder::open(path, manifest, &study.problem)?;
     let mut plan = Plan::new(Arc::new(study), None, Shard::WHOLE, Uses::TABLES)?;
     plan.fit_to(&folder);
+    let stored = &recipe.study["plot"];
+    let stored_plots = stored.as_array().map_or(std::slice::from_ref(stored), Vec::as_slice);
+    plan.carries_study &= stored_plots.iter().all(|plot| plot["carry_study"] != false);
     Ok((folder, plan))
 }
 
@@ -88,6 +91,10 @@ impl StoredRun<'_> {
         let selection = &pass.selection;
         for &[first, last] in missing {
             provenance.missing.push([selection.positions(first).start, selection.positions(last).end - 1]);
+        }
+        // A picture that gets no trajectory runs its own.
+        if !pass.is_main() && missing == [[0, selection.all_parts() - 1]] {
+            return Ok(());
         }
         if let Some(sample) = pass.sample {
             provenance.warnings.push(format!(

@@ -14,6 +14,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         each_value_gets_a_panel_of_its_own_rows,
+        panels_keep_their_own_findings_and_share_their_bins,
         a_zoom_has_its_own_axes_and_a_box_on_its_parent,
         layers_lie_where_their_formulas_say,
         points_come_from_a_file_with_their_bars,
@@ -69,6 +70,29 @@ fn each_value_gets_a_panel_of_its_own_rows() {
     assert_close(&[(sums[0] - sums[1]) / hits.frames[0].1.1], &[0.92 * 100.0 / 112.5], 1e-3);
 }
 
+fn panels_keep_their_own_findings_and_share_their_bins() {
+    // The equilibria are at x = -a, 0 and a.
+    let wells = "[system]\nrates = { x = 'x*(a^2 - x^2)', y = '-y' }\n[parameters]\na = { values = [1, 2] }
+        [initial]\nx = { values = [-3, 0.1, 3] }\ny = 1\n[solver]\nuntil = 5\n[equilibria]";
+    let figure = svg(wells, "kind = 'path'\nx = 'x'\ny = 'y'\neach = 'a'\ncolumns = 1");
+    let mut marks: Vec<f64> = figure.polygons[..8]
+        .iter()
+        .map(|square| figure.to_data(&[(square[0].0.midpoint(square[2].0), 0.0)])[0].0)
+        .collect();
+    marks.chunks_mut(4).for_each(|panel| panel.sort_by(f64::total_cmp));
+    // An open mark is two squares.
+    assert_close(&marks, &[-1.0, 0.0, 0.0, 1.0, -2.0, 0.0, 0.0, 2.0], 0.01);
+
+    let spreads = "[system]\nrates = { x = 0 }\n[parameters]\ns = { values = [1, 4] }\nu = { from = 0, to = 1, points = 400 }
+        [initial]\nx = 's*u'\n[solver]\nuntil = 1";
+    let figure = svg(spreads, "kind = 'histogram'\nx = 'x'\nbins = 8\neach = 's'");
+    let counts = [0, 1].map(|panel| figure.to_data(&figure.polygons[panel])[0].1);
+    assert_close(&counts, &[200.0, 50.0], 0.5);
+
+    let zoomed = svg(RAMPS, "kind = 'scatter'\nx = 'k'\ny = 'x'\npanel = [{}, { y_range = [12, 13] }]");
+    assert!(zoomed.dots.len() > 231);
+}
+
 fn a_zoom_has_its_own_axes_and_a_box_on_its_parent() {
     let study = "[system]\nrates = { x = 0, y = 0 }\n[solver]\nuntil = 1\n[initial]\nx = '5 + u/zoom'\ny = 'v/zoom'
         [parameters]\nu = { from = -1, to = 1, points = 101 }\nzoom = { values = [1, 10] }\nv = { from = -1, to = 1, points = 101 }";
@@ -97,6 +121,11 @@ fn layers_lie_where_their_formulas_say() {
     }
     let contour_of_poles = svg(RAMPS, &format!("{keys}contour = '1/(k - 2.0001) - 2'"));
     assert_eq!(contour_of_poles.lines.len(), 1);
+    assert_eq!(
+        svg(RAMPS, &format!("{keys}contour = 'mod(k, 2) - 1.5'")).lines.len(),
+        1,
+        "a jump is no contour"
+    );
 }
 
 fn points_come_from_a_file_with_their_bars() {
@@ -137,6 +166,13 @@ fn every_format_carries_its_study() {
     assert!(first.then("run out.png --device cpu").ok().files().contains(&"out-again.png".to_owned()));
     assert_fails(&first.then("run out.png -o out.png --device cpu"), "would overwrite the study");
     let private = drawn(RAMPS, &format!("{keys}\ncarry_study = false"), "-o out.pdf");
+    assert!(
+        !private
+            .then("replay study.toml --index 0 --device cpu -o one.svg")
+            .ok()
+            .read("one.svg")
+            .contains("rates")
+    );
     assert_fails(&private.then("run out.pdf"), "carries no study");
 }
 
@@ -146,6 +182,12 @@ fn a_report_redraws_with_other_settings() {
     let settings =
         "--set plot.x_range=[1.5,2.5] --set plot.x_label=slope --set plot.layer={file='lab.csv',x='a',y='b'}";
     let figure = Svg::parse(&first.then(&format!("report run -o out.svg {settings}")).ok().read("out.svg"));
+    let paths = first.then("report run -o paths.svg --set plot={kind='path',y='x'}").ok();
+    assert!(
+        Svg::parse(&paths.read("paths.svg")).lines.len() == 16 && !paths.stderr.contains("warning"),
+        "{}",
+        paths.stderr
+    );
     assert!(figure.has_text("slope") && !figure.has_text("1.0"));
     assert_close(&<[f64; 2]>::from(figure.to_data(&figure.dots)[0]), &[2.0, 15.0], 0.01);
 }

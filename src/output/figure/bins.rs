@@ -1,8 +1,31 @@
 //! Counts any number of points in a fixed grid, whose bins double in width when the points outgrow it.
 
+use super::colorbar::Shading;
+use crate::report::Colormap;
+
 /// The points outside the grid are listed, up to this many. It grows once they are this share of all.
 const MAX_LISTED: usize = 1 << 16;
 const MAX_SHARE_OUTSIDE: f64 = 0.002;
+
+/// What a point's shade is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Coloring {
+    /// The number of a group, whose points share a colour.
+    Groups,
+    /// A value on a colour scale.
+    Values,
+    /// A value on a cyclic scale, which cannot be averaged.
+    Angles,
+}
+
+impl Coloring {
+    /// Of points that have a value with this shading, or else none.
+    pub fn of(shading: Option<&Shading>) -> Self {
+        shading.map_or(Self::Groups, |shading| {
+            if shading.colormap == Colormap::Cyclic { Self::Angles } else { Self::Values }
+        })
+    }
+}
 
 /// A point at two positions, with the value or the group that colours it.
 #[derive(Clone, Copy)]
@@ -25,8 +48,9 @@ pub struct Bins {
     pub rulers: [Ruler; 2],
     /// Row by row from the bottom.
     pub counts: Vec<u32>,
-    /// The mean shade in each bin, if shades are kept.
+    /// The mean of the values in each bin, or the last of its angles. Groups have none.
     pub shades: Vec<f32>,
+    coloring: Coloring,
     /// Each stands for this many points.
     outside: Vec<(Dot, u32)>,
     /// Those beyond a ruler that cannot grow.
@@ -44,7 +68,7 @@ impl Ruler {
         Self { low, width, count, can_grow: false }
     }
 
-    fn bin(&self, position: f64) -> Option<usize> {
+    pub fn bin(&self, position: f64) -> Option<usize> {
         let bin = (position - self.low) / self.width;
         (bin >= 0.0 && bin < self.count as f64).then_some(bin as usize)
     }
@@ -68,12 +92,13 @@ impl Ruler {
 }
 
 impl Bins {
-    pub fn new(rulers: [Ruler; 2], keeps_shades: bool) -> Self {
+    pub fn new(rulers: [Ruler; 2], coloring: Coloring) -> Self {
         let count = rulers[0].count * rulers[1].count;
         Self {
             rulers,
             counts: vec![0; count],
-            shades: vec![0.0; if keeps_shades { count } else { 0 }],
+            shades: vec![0.0; if coloring == Coloring::Groups { 0 } else { count }],
+            coloring,
             outside: Vec::new(),
             lost: 0,
             total: 0,
@@ -104,7 +129,9 @@ impl Bins {
     fn count_in(&mut self, bin: usize, weight: u32, shade: f32) {
         self.counts[bin] = self.counts[bin].saturating_add(weight);
         if let Some(mean) = self.shades.get_mut(bin) {
-            *mean += (shade - *mean) * (weight as f32 / self.counts[bin] as f32);
+            let share =
+                if self.coloring == Coloring::Angles { 1.0 } else { weight as f32 / self.counts[bin] as f32 };
+            *mean += share * (shade - *mean);
         }
     }
 
@@ -201,7 +228,8 @@ mod tests {
 
     #[test]
     fn a_grid_that_grows_both_ways_keeps_every_point_in_its_place() {
-        let mut bins = Bins::new([Ruler { can_grow: true, ..Ruler::over((0.0, 1e-6), 64) }; 2], true);
+        let mut bins =
+            Bins::new([Ruler { can_grow: true, ..Ruler::over((0.0, 1e-6), 64) }; 2], Coloring::Values);
         for k in 0..400_000 {
             let x = f64::from(k) / 400.0;
             bins.add(Dot { at: [x, -3.0 * x], shade: x }, 1);

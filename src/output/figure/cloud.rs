@@ -1,6 +1,6 @@
 //! Points in fixed memory: as dots while they can be told apart, and beyond that as cells.
 
-use super::bins::{Bins, Dot, Ruler};
+use super::bins::{Bins, Coloring, Dot, Ruler};
 use super::dimension::{Dimension, Spacing, View};
 use super::limits::typical_range;
 use super::map::CellMap;
@@ -20,15 +20,6 @@ const FENCE: f64 = 3.0;
 const BOLD_SHARE: f64 = 1.0 / 40.0;
 const BOLD_RATIO: u32 = 16;
 const MIN_BOLD: u32 = 4;
-
-/// What a point's shade is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Coloring {
-    /// The number of a group, whose points share a colour.
-    Groups,
-    /// A value on a colour scale.
-    Values,
-}
 
 #[derive(Clone)]
 pub struct Cloud {
@@ -104,7 +95,7 @@ impl Cloud {
                 Ruler { can_grow: true, ..Ruler::over((low - margin, high + margin), BINS) }
             }
         };
-        let mut bins = Bins::new([ruler(0), ruler(1)], self.coloring == Coloring::Values);
+        let mut bins = Bins::new([ruler(0), ruler(1)], self.coloring);
         for dot in std::mem::take(&mut self.dots) {
             bins.add(dot, 1);
         }
@@ -149,12 +140,18 @@ impl Cloud {
             let edges =
                 if first == last { (first - 0.5, last + 0.5) } else { (first.min(last), first.max(last)) };
             let fine = self.sweep.filter(|_| side == 0).or(self.bins.as_ref().map(|bins| bins.rulers[side]));
-            fine.filter(|_| first != last)
-                .map_or(Ruler::over(edges, cells[side]), |fine| fine.coarsened(edges, cells[side]))
+            fine.filter(|_| first != last).map_or(Ruler::over(edges, cells[side]), |fine| {
+                let is_cut = side == 0
+                    && self.sweep.is_some()
+                    && self.stated[0].is_some()
+                    && (edges.1 - edges.0) / fine.width < 0.45 * cells[0] as f64;
+                let margin = if is_cut { fine.width } else { 0.0 };
+                fine.coarsened((edges.0 - margin, edges.1 + margin), cells[side])
+            })
         };
         let rulers = [ruler(0), ruler(1)];
-        let has_values = self.coloring == Coloring::Values;
-        let mut grid = Bins::new(rulers, has_values);
+        let has_values = self.coloring != Coloring::Groups;
+        let mut grid = Bins::new(rulers, self.coloring);
         let mut totals = vec![0.0; rulers[0].count];
         for (dot, weight) in self.weighted() {
             grid.add(dot, weight);
@@ -194,14 +191,26 @@ impl Cloud {
                 .max_by_key(|&bin| grid.counts[bin])
                 .map_or(Cell::Blank, |bin| Cell::Value(value(bin)))
         };
+        // The few columns of a sweep that a narrow range holds are cut off at its ends, so they are drawn in parts.
+        let [left, right] = [0.0, 1.0].map(|share| views[0].position_at(share));
+        let is_coarse = self.sweep.is_some() && rulers[0].low < left.min(right) - 1e-3 * rulers[0].width;
+        let across =
+            if is_coarse { Ruler::over((left.min(right), left.max(right)), cells[0]) } else { rulers[0] };
+        let sources: Vec<Option<usize>> =
+            (0..across.count).map(|k| rulers[0].bin(across.center(k))).collect();
         let mut raster = Raster::new(log || !has_values, None, false);
         for row in 0..rows {
-            raster.push_line(&(0..columns).map(|column| shown(column, row)).collect::<Vec<_>>());
+            raster.push_line(
+                &sources
+                    .iter()
+                    .map(|column| column.map_or(Cell::Blank, |column| shown(column, row)))
+                    .collect::<Vec<_>>(),
+            );
         }
         CellMap::new(
             raster,
-            [columns, rows],
-            rulers.map(|ruler| (ruler.center(0), ruler.center(ruler.count - 1))),
+            [across.count, rows],
+            [across, rulers[1]].map(|ruler| (ruler.center(0), ruler.center(ruler.count - 1))),
         )
     }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::bins::Coloring;
 use super::canvas::Rgb;
-use super::cloud::Coloring;
 use super::colorbar::ColorBar;
 use super::dimension::{Spacing, View};
 use super::label::Label;
@@ -102,7 +102,7 @@ impl PlotData {
                 Ground::Space(space) => self.add(space.curves[k].iter().flatten().copied()),
                 _ => self.add_points(scene, &line.points),
             };
-            let color = has_own_colors.then(|| hex(scene.line_color(k)));
+            let color = hex(scene.line_color(k));
             lines.push(json!({ "label": spans(&line.label), "color": color, "points": points }));
         }
         let mut fills = Vec::new();
@@ -114,7 +114,7 @@ impl PlotData {
         let dots = json!({
             "points": self.add(scene.dots.iter().flat_map(|dot| [0, 1].map(|side| coordinate_at(&scene.views[side], dot.at[side])))),
             "shades": self.add(scene.dots.iter().map(|dot| dot.shade)),
-            "are_values": scene.coloring == Coloring::Values,
+            "are_values": scene.coloring != Coloring::Groups,
             "color": scene.dots.first().filter(|_| panel.is_pale()).map(|dot| hex(scene.dot_color(dot))),
         });
         let space = match &panel.ground {
@@ -123,6 +123,7 @@ impl PlotData {
                 "azimuth": space.azimuth,
                 "elevation": space.elevation,
                 "is_equal": space.is_equal,
+                "limits": space.extents,
             }),
             _ => Value::Null,
         };
@@ -141,6 +142,7 @@ impl PlotData {
             "dots": dots,
             "fills": fills,
             "lines": lines,
+            "has_own_colors": has_own_colors,
             "names_lines": !panel.data_keys().is_empty(),
             "space": space,
             "layers": layers,

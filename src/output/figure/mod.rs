@@ -43,8 +43,9 @@ mod film;
 mod thinning;
 
 pub use animation::Animation;
+pub use bins::Coloring;
 pub use canvas::{Format, Rgb};
-pub use cloud::{Cloud, Coloring};
+pub use cloud::Cloud;
 pub use colorbar::Shading;
 pub use colors::PALETTE;
 pub use decimal::rounded;
@@ -60,4 +61,4 @@ pub use raster::{Cell, Raster};
 pub use settle::Settled;
 pub use space::Space;
 pub use thinning::{MAX_UNTHINNED, thinned};
-pub use ticks::extent;
+pub use ticks::{digits_needed, extent};

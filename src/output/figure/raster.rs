@@ -203,7 +203,7 @@ impl Raster {
         let count = self.lines.len() * length;
         let mut random = fastrand::Rng::with_seed(0);
         let stride = count.div_ceil(SAMPLED_CELLS).max(1);
-        let mut values = if stride > 1 { self.extremes.clone() } else { Vec::new() };
+        let mut values = if stride > 1 || self.range.is_some() { self.extremes.clone() } else { Vec::new() };
         for first in (0..count).step_by(stride) {
             let k = random.usize(first..count.min(first + stride));
             let cell = if self.is_by_column {

@@ -1,8 +1,7 @@
 //! Gives a figure's panels their limits and colour scales, shared where they show the same quantity.
 
-use super::bins::Dot;
+use super::bins::{Coloring, Dot};
 use super::canvas::{Rgb, WHITE};
-use super::cloud::Coloring;
 use super::colorbar::{ColorBar, Shading};
 use super::colors::{PALE, PALETTE};
 use super::dimension::{Spacing, View};
@@ -12,6 +11,7 @@ use super::limits::reach;
 use super::map::{CellMap, Hues};
 use super::overlay::{Key, Layer, Overlay, Style};
 use super::panel::{Figure, Ground, Panel};
+use super::space::Space;
 use super::ticks::extent;
 use crate::report::{Colormap, Sharing, Size};
 
@@ -52,12 +52,13 @@ fn extents(panel: &Panel) -> [Option<(f64, f64)>; 2] {
             .filter(|at| at.iter().all(|at| at.is_finite()))
     };
     let of_data = [0, 1].map(|side| {
-        // A range that is stated across also chooses the part of the lines that counts for the height.
-        let across = panel.axes[0].stated_ends().filter(|_| side == 1);
-        let points = panel
-            .points()
-            .filter_map(placed)
-            .filter(|at| across.is_none_or(|(low, high)| (low..=high).contains(&at[0])));
+        // A range that is stated across also chooses the part of the lines that counts for the height, if it holds some.
+        let all = || panel.points().filter_map(placed);
+        let is_within = |at: &[f64; 2], (low, high): (f64, f64)| (low..=high).contains(&at[0]);
+        let across = panel.axes[0]
+            .stated_ends()
+            .filter(|&ends| side == 1 && all().filter(|at| is_within(at, ends)).nth(1).is_some());
+        let points = all().filter(|at| across.is_none_or(|ends| is_within(at, ends)));
         let of_cloud = if let Ground::Cloud(cloud) = &panel.ground { cloud.extent(side) } else { None };
         extent(points.map(|at| at[side]).chain(of_cloud.into_iter().flat_map(<[f64; 2]>::from)))
     });
@@ -88,7 +89,9 @@ impl Figure {
             let line_of = |k: usize| [k % self.columns, k / self.columns][side];
             let is_partner = |&k: &usize| {
                 let other = &self.panels[k].axes[side];
-                let is_alike = other.label == axis.label && other.spacing == axis.spacing;
+                // A range that one panel states is no limit for the others.
+                let is_alike =
+                    other.label == axis.label && other.spacing == axis.spacing && other.range.is_none();
                 k == own
                     || (is_alike
                         && (self.sharing == Sharing::All
@@ -104,8 +107,25 @@ impl Figure {
         (0..self.panels.len()).map(|k| [view(k, 0), view(k, 1)]).collect()
     }
 
+    /// Boxes in three dimensions have their limits in common only if all panels do.
+    fn share_spaces(&mut self) {
+        let mut spaces: Vec<&mut Space> = Vec::new();
+        for panel in &mut self.panels {
+            if let Ground::Space(space) = &mut panel.ground {
+                spaces.push(space);
+            }
+        }
+        for k in (0..3).filter(|_| self.sharing == Sharing::All) {
+            let common = extent(spaces.iter().flat_map(|space| <[f64; 2]>::from(space.extents[k])));
+            for space in &mut spaces {
+                space.extents[k] = common.unwrap_or(space.extents[k]);
+            }
+        }
+    }
+
     pub fn settle(mut self) -> Settled {
         let views = self.views();
+        self.share_spaces();
         let shares = self.sharing != Sharing::None;
         let nominal = nominal_box(self.size, self.columns, self.panels.len());
         let mut scenes: Vec<Scene> = self
@@ -228,7 +248,7 @@ impl Scene {
                 Some([cells.sample(), vec![1.0]].concat())
             }
             Some(cells) => Some(cells.sample()),
-            None if self.coloring == Coloring::Values => {
+            None if self.coloring != Coloring::Groups => {
                 Some(self.dots.iter().map(|dot| dot.shade).collect())
             }
             None => Some(self.panel.levels.clone()).filter(|levels| !levels.is_empty()),

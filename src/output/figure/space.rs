@@ -9,6 +9,15 @@ const WALL: Rgb = [215, 215, 215];
 const TICK_LENGTH: f32 = 8.0;
 /// Ticks are chosen as if their edge were this much shorter, since slanting labels need more room.
 const CROWDING: f32 = 0.6;
+/// At this length an axis always has two round numbers.
+const ROOM_FOR_TWO: f32 = 5.0 * TICK_SIZE;
+
+/// What an axis is called, and where that goes: beyond a point, in some direction.
+struct Caption {
+    label: Label,
+    foot: Point,
+    normal: Point,
+}
 
 #[derive(Clone)]
 pub struct Space {
@@ -20,6 +29,8 @@ pub struct Space {
     pub curves: Vec<Vec<[f64; 3]>>,
     /// Whether a unit is as long in each direction. Otherwise the box is a cube.
     pub is_equal: bool,
+    /// Of the box.
+    pub extents: [(f64, f64); 3],
 }
 
 /// A space as it lies in a panel.
@@ -38,22 +49,20 @@ fn overlap(a: Area, b: Area) -> bool {
     a.x < b.x + b.w + 6.0 && b.x < a.x + a.w + 6.0 && a.y < b.y + b.h && b.y < a.y + a.h
 }
 
-/// The box of a text that lies beyond a point in some direction.
-fn text_beyond(label: &Label, size: f32, (x, y): Point, (along_x, along_y): Point) -> Area {
-    let w = text::width(label, size);
-    let h = text::line_height(size);
+/// A box of some width and height that lies beyond a point in some direction.
+fn box_beyond((w, h): Point, (x, y): Point, (along_x, along_y): Point) -> Area {
     let reach = (along_x.abs() * w + along_y.abs() * h) / 2.0;
     Area { x: x + reach * along_x - w / 2.0, y: y + reach * along_y - h / 2.0, w, h }
 }
 
 impl Space {
-    pub(super) fn extents(&self) -> [(f64, f64); 3] {
-        [0, 1, 2].map(|k| extent(self.curves.iter().flatten().map(|point| point[k])).unwrap_or((0.0, 1.0)))
+    pub fn extents_of(curves: &[Vec<[f64; 3]>]) -> [(f64, f64); 3] {
+        [0, 1, 2].map(|k| extent(curves.iter().flatten().map(|point| point[k])).unwrap_or((0.0, 1.0)))
     }
 
     /// As large as leaves room for its text.
     pub(super) fn projected(&self, plot: Area) -> Projection {
-        let extents = self.extents();
+        let extents = self.extents;
         let mut length = plot.w.min(plot.h);
         loop {
             let projection = self.with_edge(length, extents, plot);
@@ -93,8 +102,12 @@ impl Space {
         let origin = edges.iter().fold((x, y), |(x, y), edge| (x - edge.0 / 2.0, y - edge.1 / 2.0));
         let far = towards.map(|part| f32::from(part < 0.0));
         let mut projection = Projection { extents, origin, edges, far, rules: Vec::new(), texts: Vec::new() };
+        let mut captions = Vec::new();
         for (k, label) in self.labels.iter().enumerate() {
-            projection.add_axis(k, &text::fitted(label, LABEL_SIZE, plot.w / 3.0));
+            captions.extend(projection.add_axis(k, label));
+        }
+        for caption in captions {
+            projection.add_caption(&caption, plot.w / 3.0);
         }
         projection
     }
@@ -118,11 +131,11 @@ impl Projection {
     }
 
     /// Its lines on the far walls, and its ticks on the outermost of its four edges.
-    fn add_axis(&mut self, k: usize, label: &Label) {
+    fn add_axis(&mut self, k: usize, label: &Label) -> Option<Caption> {
         let length = distance((0.0, 0.0), self.edges[k]);
         // An edge that points at the viewer has no room for ticks.
         if length < 2.0 * TICK_SIZE {
-            return;
+            return None;
         }
         let others = [(k + 1) % 3, (k + 2) % 3];
         let on_edge = |projection: &Self, sides: [f32; 2], along: f32| {
@@ -143,7 +156,11 @@ impl Projection {
         let outer = if outwards(&bounds[0]) >= outwards(&bounds[1]) { bounds[0] } else { bounds[1] };
 
         let (low, high) = self.extents[k];
-        let axis = Axis::linear(low, high, Room { length: CROWDING * length, horizontal: k < 2, inset: 0.0 });
+        let axis = Axis::linear(
+            low,
+            high,
+            Room { length: (CROWDING * length).max(ROOM_FOR_TWO), horizontal: false, inset: 0.0 },
+        );
         for along in axis.ticks.iter().map(|tick| tick.at).chain([0.0, 1.0]) {
             for sides in bounds {
                 self.rules.push(([on_edge(self, [first, second], along), on_edge(self, sides, along)], WALL));
@@ -155,19 +172,33 @@ impl Projection {
         for tick in &axis.ticks {
             let foot = on_edge(self, outer, tick.at);
             self.rules.push(([foot, beyond(foot, TICK_LENGTH)], INK));
-            let area = text_beyond(&tick.label, TICK_SIZE, beyond(foot, TICK_LENGTH + 2.0), normal);
+            let area = box_beyond(
+                (text::width(&tick.label, TICK_SIZE), TICK_SIZE),
+                beyond(foot, TICK_LENGTH + 2.0),
+                normal,
+            );
             depth = depth.max(normal.0.abs() * area.w + normal.1.abs() * area.h);
             self.add_text(&tick.label, area, TICK_SIZE);
         }
-        let caption = axis.caption(label);
-        let area = text_beyond(
-            &caption,
-            LABEL_SIZE,
-            beyond(on_edge(self, outer, 0.5), TICK_LENGTH + 8.0 + depth),
-            normal,
-        );
-        self.texts.retain(|(_, other, size)| *size == LABEL_SIZE || !overlap(area, *other));
-        self.add_text(&caption, area, LABEL_SIZE);
+        let foot = beyond(on_edge(self, outer, 0.5), TICK_LENGTH + 8.0 + depth);
+        Some(Caption { label: axis.caption(label), foot, normal })
+    }
+
+    /// In lines no wider than `room`, and as far out as it must go to overlap nothing.
+    fn add_caption(&mut self, &Caption { ref label, foot: (x, y), normal }: &Caption, room: f32) {
+        let lines = text::wrapped(label, LABEL_SIZE, room);
+        let step = text::line_height(LABEL_SIZE);
+        let w = lines.iter().map(|line| text::width(line, LABEL_SIZE)).fold(0.0, f32::max);
+        let size = (w, step * lines.len() as f32);
+        let mut places = (0..)
+            .map(|k| 4.0 * k as f32)
+            .map(|out| box_beyond(size, (x + out * normal.0, y + out * normal.1), normal));
+        let block = places
+            .find(|&area| self.texts.iter().all(|(_, other, _)| !overlap(area, *other)))
+            .expect("there is room far out");
+        for (k, line) in lines.into_iter().enumerate() {
+            self.texts.push((line, Area { y: block.y + step * k as f32, h: step, ..block }, LABEL_SIZE));
+        }
     }
 
     fn add_text(&mut self, label: &Label, area: Area, size: f32) {

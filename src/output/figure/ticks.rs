@@ -118,7 +118,7 @@ fn multiple_of_pi(multiple: f64) -> String {
 }
 
 /// The fewest significant digits, from 4, that tell neighbours apart.
-fn digits_needed(values: &[f64]) -> usize {
+pub fn digits_needed(values: &[f64]) -> usize {
     let differ = |a: f64, b: f64, digits| a == b || rounded(a, digits) != rounded(b, digits);
     (4..17).find(|&digits| values.windows(2).all(|pair| differ(pair[0], pair[1], digits))).unwrap_or(17)
 }

@@ -34,8 +34,9 @@ pub fn add(scene: &Scene, choice: &OverlayChoice, drawing: &mut Drawing) -> Resu
     if let Some(number) = choice.numbers.iter().find(|number| !numbers.contains(number)) {
         drawing.notes.push(format!("there is no branch {number}"));
     }
+    let is_own = scene.brief.owner_of_rows(inputs);
     let rows: Vec<usize> =
-        (0..stations.len()).filter(|&row| choice.includes(numbers[row], hits[row])).collect();
+        (0..stations.len()).filter(|&row| choice.includes(numbers[row], hits[row]) && is_own(row)).collect();
     if rows.is_empty() {
         return Ok(());
     }
@@ -73,7 +74,8 @@ pub fn add_equilibria(scene: &Scene, _choice: &OverlayChoice, drawing: &mut Draw
         return Ok(());
     }
     let mut placer = Placer::new(scene, table, inputs)?;
-    let rows: Vec<usize> = (0..stations.len()).collect();
+    let is_own = scene.brief.owner_of_rows(inputs);
+    let rows: Vec<usize> = (0..stations.len()).filter(|&row| is_own(row)).collect();
     let strand = |branch: &[usize]| Strand {
         curve: placer.curve(branch.iter().map(|&row| Row { state: row, solution: row })),
         stations: &stations[branch[0]..][..branch.len()],

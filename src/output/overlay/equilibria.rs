@@ -12,6 +12,7 @@ pub fn add(scene: &Scene, _choice: &OverlayChoice, drawing: &mut Drawing) -> Res
     if stable.is_empty() {
         return Ok(());
     }
+    let is_own = scene.brief.owner_of_rows(inputs);
     let mut placer = Placer::new(scene, table, inputs)?;
     for (label, value, style) in [
         ("stable equilibrium", Some(1.0), Style::Filled(Shape::Square)),
@@ -20,8 +21,10 @@ pub fn add(scene: &Scene, _choice: &OverlayChoice, drawing: &mut Drawing) -> Res
     ] {
         let rows =
             (0..stable.len()).filter(|&row| value.map_or(stable[row].is_nan(), |value| stable[row] == value));
-        let points: Vec<(f64, f64)> =
-            rows.map(|row| placer.point(Row { state: row, solution: row })).collect();
+        let points: Vec<(f64, f64)> = rows
+            .filter(|&row| is_own(row))
+            .map(|row| placer.point(Row { state: row, solution: row }))
+            .collect();
         if !points.is_empty() {
             drawing.overlay.add_key(label, style, BLACK);
             drawing.overlay.layers.push(Layer { style, color: BLACK, points });

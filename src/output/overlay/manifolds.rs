@@ -14,7 +14,9 @@ pub fn add(scene: &Scene, choice: &OverlayChoice, drawing: &mut Drawing) -> Resu
     let sides = table.words("manifold");
     let saddles = counts(table, noun);
     let pieces = counts(table, "piece");
-    let rows: Vec<usize> = (0..sides.len().min(saddles.len()).min(pieces.len())).collect();
+    let is_own = scene.brief.owner_of_rows(inputs);
+    let all = 0..sides.len().min(saddles.len()).min(pieces.len());
+    let rows: Vec<usize> = all.filter(|&row| is_own(saddles[row].saturating_sub(1))).collect();
     if rows.is_empty() {
         return Ok(());
     }

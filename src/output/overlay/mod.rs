@@ -14,8 +14,8 @@ use super::figure::{Figure, Overlay, PALETTE, Panel, Rgb, Shape};
 use super::{Findings, Picture, notation};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
-use crate::problem::{Named, Problem};
-use crate::report::{PanelPlan, Subject};
+use crate::problem::Named;
+use crate::report::Subject;
 use place::Scene;
 
 /// The colour of what stands for all groups in the legend, and of bifurcations.
@@ -31,24 +31,23 @@ struct Drawing {
 
 /// The overlays of one plot.
 pub struct Overlays<'p> {
-    problem: &'p Problem,
-    plot: &'p PanelPlan,
+    brief: Brief<'p>,
     /// The least and the greatest value of each own component in the plot's data.
     extents: Vec<(f64, f64)>,
     drawing: Drawing,
 }
 
 impl<'p> Overlays<'p> {
-    pub fn new(Brief { problem, plan: plot, .. }: Brief<'p>) -> Self {
-        Self { problem, plot, extents: Vec::new(), drawing: Drawing::default() }
+    pub fn new(brief: Brief<'p>) -> Self {
+        Self { brief, extents: Vec::new(), drawing: Drawing::default() }
     }
 
     /// Hears of the plot's data. Each of the `rows` is `width` numbers: the time, and then the state.
     pub fn note_rows(&mut self, rows: &[f64], width: usize) {
-        if self.plot.overlays.is_empty() || rows.is_empty() {
+        if self.brief.plan.overlays.is_empty() || rows.is_empty() {
             return;
         }
-        self.extents.resize(self.problem.ode.layout().own().len(), (f64::MAX, f64::MIN));
+        self.extents.resize(self.brief.problem.ode.layout().own().len(), (f64::MAX, f64::MIN));
         for row in rows.chunks(width) {
             for ((low, high), &value) in self.extents.iter_mut().zip(&row[1..]) {
                 *low = low.min(value);
@@ -59,8 +58,8 @@ impl<'p> Overlays<'p> {
 
     /// Comes after all the data.
     pub fn add_findings(&mut self, findings: &Findings, x: &Named, y: &Named) {
-        let scene = Scene { problem: self.problem, findings, axes: [x.expr, y.expr], extents: &self.extents };
-        for choice in &self.plot.overlays {
+        let scene = Scene { brief: self.brief, findings, axes: [x.expr, y.expr], extents: &self.extents };
+        for choice in &self.brief.plan.overlays {
             let (noun, add): (_, fn(_, _, &mut Drawing) -> _) = match choice.subject {
                 Subject::OrbitHits => ("orbits", orbits::add_hits),
                 Subject::OrbitPaths => ("orbits", orbits::add_paths),

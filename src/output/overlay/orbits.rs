@@ -18,7 +18,12 @@ struct Orbit {
 }
 
 /// The orbits that a plot asks for, by rising number.
-fn chosen(table: &Finding, choice: &OverlayChoice, drawing: &mut Drawing) -> Vec<Orbit> {
+fn chosen(
+    table: &Finding,
+    is_own: impl Fn(usize) -> bool,
+    choice: &OverlayChoice,
+    drawing: &mut Drawing,
+) -> Vec<Orbit> {
     let rows = counts(table, "hits").into_iter().zip(table.numbers("period")).zip(counts(table, "stable"));
     let mut orbits = Vec::new();
     for (number, ((hits, period), stable)) in (1..).zip(rows) {
@@ -27,7 +32,7 @@ fn chosen(table: &Finding, choice: &OverlayChoice, drawing: &mut Drawing) -> Vec
     if let Some(number) = choice.numbers.iter().find(|&&number| number > orbits.len()) {
         drawing.notes.push(format!("there is no orbit {number}"));
     }
-    orbits.retain(|orbit| choice.includes(orbit.number, orbit.hits));
+    orbits.retain(|orbit| choice.includes(orbit.number, orbit.hits) && is_own(orbit.number - 1));
     orbits
 }
 
@@ -43,7 +48,7 @@ pub fn add_hits(scene: &Scene, choice: &OverlayChoice, drawing: &mut Drawing) ->
     let tables =
         [Report::ORBITS, Report::ORBIT_HITS, Report::ORBIT_INPUTS].map(|name| scene.findings.get(name));
     let [Some(table), Some(states), Some(inputs)] = tables else { return Ok(()) };
-    let orbits = chosen(table, choice, drawing);
+    let orbits = chosen(table, scene.brief.owner_of_rows(inputs), choice, drawing);
     if orbits.is_empty() {
         return Ok(());
     }
@@ -76,7 +81,7 @@ pub fn add_paths(scene: &Scene, choice: &OverlayChoice, drawing: &mut Drawing) -
     let tables =
         [Report::ORBITS, Report::ORBIT_PATHS, Report::ORBIT_INPUTS].map(|name| scene.findings.get(name));
     let [Some(table), Some(states), Some(inputs)] = tables else { return Ok(()) };
-    let mut orbits = chosen(table, choice, drawing);
+    let mut orbits = chosen(table, scene.brief.owner_of_rows(inputs), choice, drawing);
     let wanted = orbits.len();
     let numbers = counts(states, "orbit");
     orbits.retain(|orbit| numbers.binary_search(&orbit.number).is_ok());

@@ -1,6 +1,7 @@
 //! Where the states that a search found lie on a plot.
 
 use crate::expr::{Evaluator, Expr};
+use crate::output::brief::Brief;
 use crate::output::figure::extent;
 use crate::output::{Finding, Findings};
 use crate::problem::Problem;
@@ -13,8 +14,8 @@ const BISECTIONS: usize = 12;
 
 /// What the overlays of one plot share.
 pub struct Scene<'a> {
-    pub problem: &'a Problem,
     pub findings: &'a Findings,
+    pub brief: Brief<'a>,
     /// The plot's x and y.
     pub axes: [Expr; 2],
     /// The least and the greatest value of each own component in the plot's data. Empty if there is no data.
@@ -66,9 +67,9 @@ impl Placer {
     /// `states` has a column for each own component, and `inputs` one for each input that differs between solutions.
     /// The error is the name of a symbol that neither has.
     pub fn new(scene: &Scene, states: &Finding, inputs: &Finding) -> Result<Self, String> {
-        let Problem { graph: g, ensemble, ode, .. } = scene.problem;
+        let Problem { graph: g, ensemble, ode, .. } = scene.brief.problem;
         let own = ode.own_components();
-        let names = scene.problem.state_names();
+        let names = scene.brief.problem.state_names();
         let symbols = g.symbols_in(&scene.axes);
         let mut values = Vec::new();
         let mut angles = Vec::new();

@@ -13,6 +13,7 @@ pub fn enrol(suite: &mut Suite) {
         suite,
         plain,
         spectra_along_a_sweep_follow_the_frequency,
+        a_spectrum_has_no_aliases,
         a_return_map_is_the_map,
         a_helix_from_above_is_a_circle,
         contours_of_the_energy_keep_it,
@@ -66,6 +67,33 @@ fn spectra_along_a_sweep_follow_the_frequency() {
             );
         }
     }
+}
+
+fn a_spectrum_has_no_aliases() {
+    let peak_of = |study: &str, keys: &str| {
+        let figure = svg(study, &format!("kind = 'spectrum'\nlog_y = false\n{keys}"));
+        let points = figure.to_data(&figure.lines[0]);
+        (points.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0, figure)
+    };
+    // A steady rotation takes a few steps, however fast it is. At 512, each of the first rows is at one phase.
+    for frequency in [512.0, 777.0] {
+        let rotor =
+            format!("[system]\nrates = {{ a = '2*pi*{frequency}' }}\n[solver]\nuntil = 8\nprecision = 'f64'");
+        let (peak, figure) =
+            peak_of(&rotor, "y = 'sin(a + 1)'\nlayer = { y = 'frequency/1000', color = 'white' }");
+        assert_close(&[peak], &[frequency], 0.5);
+        for (x, y) in figure.to_data(&figure.lines[1]) {
+            assert_close(&[y], &[x / 1000.0], 1e-3);
+        }
+    }
+    // Only the iterates after the transient need rows.
+    let flips = "[system]\nmap = { x = '-y', y = 'x' }\n[initial]\nx = 1\n[solver]\nuntil = 2e6";
+    assert_close(&[peak_of(flips, "y = 'x'\nafter = 1.999e6").0], &[0.25], 1e-3);
+    assert!(
+        peak_of(flips, "y = 'x + mod(t, 3)'")
+            .1
+            .has_note("some frequencies may be aliases: the run is too long for its fastest motion")
+    );
 }
 
 fn a_return_map_is_the_map() {

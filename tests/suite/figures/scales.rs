@@ -43,6 +43,12 @@ fn an_angle_is_cyclic_and_ticked_in_pi() {
         assert_close(&color(2.0, angle), &color(0.0, angle), 2.0);
         assert_ne!(color(1.0, angle), color(0.0, angle));
     }
+    // Angles on both sides of the seam have a mean of 0, which none of them is near.
+    let seam = "[system]\nrates = { a = 0, b = 'sin(a)' }\n[initial]\na = { uniform = [3.1, 3.18] }\n[ensemble]\nsamples = 60000
+        [solver]\nuntil = 2\n[events.tick]\nevery = 1\nrecord = 2";
+    let dense = svg(seam, "kind = 'section'\nx = 't'\ny = '2*t'\ncolor = 'a'");
+    let (x, y) = dense.to_pixels((1.0, 2.0));
+    assert!(dense.images[0].color_at((x, y)).iter().all(|&part| part < 90));
     assert!(
         !svg(study, "kind = 'map'\nx = 'a'\ncolor = 'a'\nx_ticks = 'numbers'\ncolormap = 'viridis'")
             .has_text("π")

@@ -6,7 +6,7 @@ use super::kinds::MAX_LEVELS;
 use super::reader::{Reader, at_least_one};
 use crate::document::{Files, Item, MAX_TEXT_BYTES, Provenance, Source, Value};
 use crate::error::Result;
-use crate::expr::{Expr, ExprMap};
+use crate::expr::{Expr, ExprMap, Token, tokens};
 use crate::problem::unwrapped;
 use crate::report::{LayerPlan, LayerShape, LayerStyle, PlaneFormula, PlotKind};
 use crate::study::sections::sheet::{Sheet, cannot_use, folded, other_format, stem};
@@ -78,6 +78,13 @@ impl Reader<'_> {
     fn shape(&self, table: &Item, kind: &PlotKind, files: &mut Files) -> Result<LayerShape> {
         table.entries()?;
         let mut plane = self.plane(kind);
+        let renamed;
+        let mut table = table;
+        if let PlotKind::Spectrum(spectrum) = kind {
+            plane[usize::from(spectrum.along.is_some())] = Some(self.scope().state.time);
+            renamed = self.with_frequency_as_time(table)?;
+            table = &renamed;
+        }
         // Over the grid, a component of the state stands for its start.
         let is_of_starts = matches!(kind, PlotKind::Map(_) | PlotKind::Contour { .. });
         if let Some(item) = table.get("contour") {
@@ -115,6 +122,33 @@ impl Reader<'_> {
             }
             _ => Err(table.error("a layer needs `contour`; or `y` or `x` alone, for a curve; or both, for points or the columns of a `file`")),
         }
+    }
+
+    /// Over a spectrum, a formula calls its axis `frequency`, unless the study has that name. No expression knows the word, so
+    /// the time, which a spectrum does not have, stands in for it.
+    fn with_frequency_as_time(&self, table: &Item) -> Result<Item> {
+        let mut entries = table.entries()?.to_vec();
+        let is_formula = |item: &&mut Item| {
+            ["x", "y", "contour"].contains(&item.name.as_str()) && table.get("file").is_none()
+        };
+        for item in entries.iter_mut().filter(is_formula) {
+            let Ok(mut text) = item.text().map(str::to_owned) else { continue };
+            let is_readable = self.scope().number(item).is_ok();
+            for (token, span) in tokens(&text).unwrap_or_default() {
+                match token {
+                    Token::Name(name) if name == "t" => {
+                        return Err(item.error("a spectrum has no time: its axis is `frequency`"));
+                    }
+                    // The same length keeps the places of later messages.
+                    Token::Name(name) if name == "frequency" && !is_readable => {
+                        text.replace_range(span.clone(), &format!("{:1$}", "t", span.len()))
+                    }
+                    _ => {}
+                }
+            }
+            *item = item.with_value(Value::Text(text));
+        }
+        Ok(table.with_value(Value::Table(entries)))
     }
 
     fn listed_points(&self, table: &Item, count: usize) -> Result<LayerShape> {
@@ -178,8 +212,10 @@ impl Reader<'_> {
         ));
         if let Some(stray) = g.symbols_in(&[expr]).into_iter().find(|symbol| !variables.contains(symbol)) {
             let name = g.name(stray).unwrap_or_default();
+            let is_swept = self.swept_axes().into_iter().any(|axis| self.input_of(axis).expr == stray);
+            let advice = if is_swept { "; `each` would give it one value in each panel" } else { "" };
             return Err(item.error(format!(
-                "this depends on `{name}`, which is neither the same throughout the plot nor on an axis that this may use"
+                "this depends on `{name}`, which is neither the same throughout the plot nor on an axis that this may use{advice}"
             )));
         }
         Ok(PlaneFormula { expr, variables })

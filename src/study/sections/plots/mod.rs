@@ -59,7 +59,7 @@ const KINDS: [Kind; 18] = [
     ("return", &[&["y", "lag"], HITS, LOGS, SHADE, COLORMAP, PLANE], |plot| plot.return_map()),
     ("branches", &[XY, LOGS, FINDINGS, PLANE], |plot| plot.branches()),
     ("scatter", &[XY, &["color"], LOGS, SHADE, COLORMAP, PLANE], |plot| plot.scatter()),
-    ("histogram", &[&["x", "bins", "log_x"], PLANE], |plot| plot.histogram()),
+    ("histogram", &[&["x", "bins"], LOGS, PLANE], |plot| plot.histogram()),
     ("curve", &[XY, &["error"], LOGS, PLANE], |plot| plot.curve()),
     ("contour", &[XY, &["of", "levels"], LOGS, SHADE, COLORMAP, PLANE], |plot| plot.contour()),
     ("sobol", &[&["column", "x_label", "x_range"]], |plot| plot.sobol()),

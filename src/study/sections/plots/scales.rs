@@ -4,7 +4,9 @@ use super::reader::Reader;
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::problem::{Column, Statistic};
-use crate::report::{AxisChoice, ColorChoice, Colormap, Naming, PanelPlan, PlotKind, TickChoice, Tint};
+use crate::report::{
+    AxisChoice, ColorChoice, Colormap, MapPlot, Naming, PanelPlan, PlotKind, TickChoice, Tint,
+};
 
 const COLORMAPS: [(&str, Colormap); 7] = [
     ("viridis", Colormap::Viridis),
@@ -66,6 +68,7 @@ impl Reader<'_> {
     fn range(&self, key: &str, log_key: &str, log: bool) -> Result<Option<(f64, f64)>> {
         self.table.optional(key, |item| match self.scope().fixed_array(item)?[..] {
             [low, high] if low < high && (low > 0.0 || !log) => Ok((low, high)),
+            [low, high] if low >= high => Err(item.error("expected [low, high], with the lower first")),
             _ => Err(item.expected(&format!("[low, high], both positive if `{log_key}` is set"))),
         })
     }
@@ -75,7 +78,12 @@ impl Reader<'_> {
         let plane = self.plane(&panel.kind);
         let usual_logs = match &panel.kind {
             PlotKind::Spectrum(spectrum) => [false, spectrum.along.is_none()],
-            PlotKind::Convergence(_) => [self.is_ever_positive(self.problem().solver.until), false],
+            PlotKind::Convergence(_) => {
+                let solver = &self.problem().solver;
+                let is_negative =
+                    |time: Expr| self.values(time).is_some_and(|times| times.iter().any(|&time| time < 0.0));
+                [!is_negative(solver.start) && !is_negative(solver.until), false]
+            }
             _ => [false; 2],
         };
         for (side, name) in SIDES.into_iter().enumerate() {
@@ -216,8 +224,9 @@ impl Reader<'_> {
             center => Ok(center),
         })?;
         // A mean of angles, or a narrow spread of starts, says nothing on a scale of one turn.
-        let is_averaged = matches!(kind, PlotKind::Map(_))
-            && (self.has_samples() || self.problem().ensemble.table_rows() > 1);
+        let ensemble = &self.problem().ensemble;
+        let is_averaged = matches!(kind, PlotKind::Map(map) if ensemble.draws() * ensemble.table_rows() > 1
+            || map.axes.iter().any(|&axis| ensemble.axes[axis].points() > MapPlot::MAX_CELLS));
         let is_turning = |e: Expr| self.shared.quantities.is_angle(e) && self.values(e).is_none();
         let usual = match kind {
             PlotKind::Map(map) if map.is_basin => Colormap::Shade,
