@@ -11,7 +11,7 @@ enum Feed {
     /// The rows at this point of a span.
     Slice(Span, u64),
     /// None yet. A device may then keep its rows, and add to the empty statistics.
-    Waiting(Rerun, Statistics),
+    Waiting(Rerun, Box<Statistics>),
     /// Those of a stored sample, or of this rerun if that has none.
     Expecting(Rerun),
     All,
@@ -66,7 +66,7 @@ impl<'p> Fed<'p> {
     }
 
     pub fn by_rerun(picture: Box<dyn Picture + 'p>, first: Rerun) -> Self {
-        Self { picture, feed: Feed::Waiting(first, Statistics::default()) }
+        Self { picture, feed: Feed::Waiting(first, Box::default()) }
     }
 }
 
