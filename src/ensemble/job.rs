@@ -177,7 +177,7 @@ impl Job<'_> {
     ) -> Result<Instant> {
         let mut siblings = Vec::new();
         if overlaps {
-            for engine in &*engines {
+            for engine in engines.iter().filter(|engine| !engine.has_bulky_chunks()) {
                 siblings.extend(engine.sibling(engine.chunk_size(&demand.wanted)));
             }
         }

@@ -17,6 +17,10 @@ use crate::sampling::Indices;
 
 /// For fewer trajectories, the host's work is less than that of compiling more shaders.
 const MIN_RESIDENT: usize = 1 << 10;
+/// A trajectory that saves this many numbers needs memory mostly for those.
+const BULKY_TABLE: usize = 256;
+/// This many trajectories keep one of the CPU's threads busy.
+const BUSY_THREAD: usize = 32;
 /// Rows come back in pieces of at most this many.
 pub const MAX_PIECE: usize = 1 << 16;
 /// A reduction may send back a record for each trajectory in each map. Several maps share this many at once.
@@ -95,8 +99,19 @@ impl Engine {
         self.can_be_resident() && (trajectories >= MIN_RESIDENT || trajectories > self.fitting_on_host())
     }
 
+    /// Whether saved rows and hits fill the memory that the CPU has for a chunk.
+    pub(super) fn has_bulky_chunks(&self) -> bool {
+        let layout = self.lowered.as_ref().map(|lowered| &lowered.kernel.layout);
+        self.stamp.device.kind == DeviceKind::Cpu && layout.is_some_and(|layout| layout.table >= BULKY_TABLE)
+    }
+
     /// How many trajectories to ask `stream` for at once.
     pub(super) fn chunk_size(&self, wanted: &Wanted) -> usize {
+        if self.has_bulky_chunks() {
+            // Several chunks are on their way at once, and a few trajectories keep a core busy.
+            let busy = BUSY_THREAD * rayon::current_num_threads();
+            return self.capacity.min(self.fitting_on_host()).min(busy.max(self.fitting_on_host() / 4));
+        }
         if !self.can_be_resident() {
             return self.capacity.min(self.fitting_on_host());
         }
