@@ -72,18 +72,14 @@ def speeds() -> None:
 def host_work() -> None:
     draws = ("initial.a={ normal = [0, 1] }", "initial.b={ uniform = [0, 1] }", "ensemble.samples=1000000")
     np.savetxt("starts.csv", np.random.default_rng(0).random((10**6, 2)), "%.17g", ",", header="a,b")
-    plotted = (ONE_STEP, *grid(2048, 2048), "plot=[{ kind = 'map', color = 'a_dot' }]")
-    single, drawn, tabled, undrawn, mapped = best(
+    single, drawn, tabled = best(
         lambda: run(ONE_STEP, *SINGLE),
         lambda: run(ONE_STEP, *draws),
         lambda: run(ONE_STEP, f"ensemble.table={Path.cwd()}/starts.csv"),
-        lambda: run(*plotted),
-        lambda: run(*plotted, flags="-o out.png"),
     )
     print(f"one step of one trajectory: {single.seconds:.3f} s")
     print(f"a million random starts add {drawn.seconds - single.seconds:.2f} s")
     print(f"a million rows of CSV add {tabled.seconds - single.seconds:.2f} s")
-    print(f"a 2048 x 2048 map adds {mapped.seconds - undrawn.seconds:.2f} s")
 
 
 def streaming() -> None:
