@@ -31,7 +31,8 @@ def test_results_come_back_as_from_one_run(client, rich):
     assert_same(shared, alone)
     assert_same(shared.paths, alone.paths)
     assert_same(shared.hits("centre"), alone.hits("centre"))
-    assert shared.plot("spread").png == alone.plot("spread").png
+    # The study of a shared run also names the file in which the workers got its arrays.
+    assert shared.plot("spread", carry_study=False).png == alone.plot("spread", carry_study=False).png
     assert shared.check["agrees"] and shared.summary["statistics"] == alone.summary["statistics"]
     assert shares[-1] == 1
 
