@@ -247,6 +247,13 @@ const MAX_OPERATIONS: &[(&str, usize)] = &[
     ("coexisting-attractors", 30),
     ("kapitza", 42),
     ("arm-sensitivity", 1153),
+    ("flip-zooms", 51),
+    ("four-energies", 21),
+    ("doubling-exponent", 41),
+    ("doubling-spectra", 38),
+    ("kapitza-theory", 45),
+    ("arm-error", 127),
+    ("lorenz-cloud", 7),
 ];
 
 /// A slower right-hand side shows here without a stopwatch. A faster one passes, and may lower its ceiling.

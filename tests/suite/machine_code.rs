@@ -76,7 +76,9 @@ fn run_on_cpu(study: &str, precision: &str, variable: Option<&str>) -> CpuRun {
 }
 
 fn machine_code_matches_the_interpreter(study: &str) {
-    let study = shrunk(study).replace("points = 24", "points = 7").replace("rtol = 1e-12", "");
+    let study = shrunk(study).replace("points = 24", "points = 7");
+    // f32 cannot reach these tolerances.
+    let study = study.replace("rtol = 1e-12", "").replace("rtol = 1e-8", "");
     // A search would run the same kernel again, fifty thousand times.
     let study = study.replace("[rare]\nwhen = \"capsize_count > 0\"", "");
     let study = study.replace("up_to = 16", "up_to = 2").replace("up_to = 6", "up_to = 2");
