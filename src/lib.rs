@@ -29,10 +29,13 @@
 //! | Run more than fits in memory, or resume a run | [`Study::run_to`], then [`report()`] or [`Solution::open`] |
 //! | Share a run among machines | [`Study::to_bytes`] and [`Options::shard`] |
 //! | See one trajectory's path | [`Study::replay`] |
+//! | Zoom into a study in a browser | `Explorer`, with the default feature `explore` |
 //! | Read the equations of motion | [`Study::equations`] |
 //! | Get the matrices A and B about a state | [`Study::state_space`] |
 
 #![deny(unsafe_code)]
+// Earlier modules have parts that only the explorer calls.
+#![cfg_attr(not(feature = "explore"), allow(dead_code, unused_imports))]
 #![cfg_attr(not(feature = "internals"), deny(missing_docs))]
 
 // In order of dependence: each module uses only those above it.
@@ -114,6 +117,9 @@ mod bench;
 
 mod text;
 
+#[cfg(feature = "explore")]
+mod explore;
+
 mod api;
 
 mod cli;
@@ -122,6 +128,8 @@ mod cli;
 #[doc(hidden)]
 pub mod internals;
 
+#[cfg(feature = "explore")]
+pub use api::Explorer;
 pub use api::{
     Array, Axis, Column, ImageFormat, Model, Options, Solution, Study, StudyBuilder, Summary, Table, Value,
     report,

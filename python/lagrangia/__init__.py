@@ -22,6 +22,7 @@ from ._errors import (
     ShardBusyError,
     StudyWarning,
 )
+from ._explorer import Explorer, explore
 from ._inputs import energy, grid, lognormal, normal, triangular, uniform, values
 from ._native import VERSION as __version__
 from ._plot import Plot
@@ -38,6 +39,7 @@ __all__ = [
     "DisagreementError",
     "Equations",
     "Error",
+    "Explorer",
     "InputError",
     "InternalError",
     "Model",
@@ -53,6 +55,7 @@ __all__ = [
     "Table",
     "__version__",
     "energy",
+    "explore",
     "grid",
     "lognormal",
     "normal",

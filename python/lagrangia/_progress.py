@@ -14,6 +14,10 @@ Progress = bool | Callable[[float], object]
 _PAUSE = 0.5
 
 
+def is_in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 class Bar:
     """As a context, gives the function that a run should tell of its progress, if any."""
 
@@ -48,7 +52,7 @@ class Bar:
             return
         self._drawn = now
         text = f"{share:4.0%}" + (f"  {(now - self._began) * (1 / share - 1):.0f} s left" if share else "")
-        if "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+        if is_in_notebook():
             self._show(f'<progress value="{share:.4f}"></progress> {text}', text)
         elif sys.stderr is not None and sys.stderr.isatty():
             self._is_on_terminal = True

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod explorer;
 mod inputs;
 mod processes;
 mod results;
@@ -20,6 +21,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
+        explorer::Explorer,
         inputs::{input_names, input_values},
         results::{Memory, Solution, Summary},
         studies::{Model, Study},

@@ -2,6 +2,8 @@
 
 mod array;
 mod builder;
+#[cfg(feature = "explore")]
+mod explorer;
 mod expressions;
 mod inputs;
 mod model;
@@ -14,6 +16,8 @@ mod value;
 
 pub use array::Array;
 pub use builder::StudyBuilder;
+#[cfg(feature = "explore")]
+pub use explorer::Explorer;
 pub use model::Model;
 pub use options::Options;
 pub use solution::{ImageFormat, Solution};

@@ -123,7 +123,7 @@ impl Benchmark {
             case.reason = Some("too slow to compile on a software adapter".to_owned());
             return Ok(());
         }
-        let mut engine = Engine::on_each(problem, std::slice::from_ref(device), self.tamper)?.remove(0);
+        let mut engine = Engine::on_each(problem, std::slice::from_ref(device), self.tamper, None)?.remove(0);
         measure::measure(case, problem, &mut engine, seconds, progress)
     }
 

@@ -58,6 +58,9 @@ pub enum Command {
         #[arg(long, value_name = "FILE", requires = "index", conflicts_with = "at")]
         rare: Option<PathBuf>,
     },
+    /// Open a live, zoomable map of a study in a browser
+    #[cfg(feature = "explore")]
+    Explore(ExploreArguments),
     /// Print the equations of motion
     Derive {
         #[command(flatten)]
@@ -104,6 +107,29 @@ pub struct RunArguments {
     /// The CPU threads to use [default: one for each core]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct ExploreArguments {
+    /// A study file, or the name of a bundled study [default: the gallery]
+    pub study: Option<PathBuf>,
+    /// As for `run`
+    #[arg(long, default_value = "auto")]
+    pub device: DeviceChoice,
+    /// Override the study's precision
+    #[arg(long, value_parser = ["f32", "f32x2", "f64"], requires = "study")]
+    pub precision: Option<String>,
+    /// Listen on this port of 127.0.0.1 [default: a free one]
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// Only print the address
+    #[arg(long)]
+    pub no_browser: bool,
+    /// The CPU threads to use [default: one for each core]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    #[command(flatten)]
+    pub changes: Changes,
 }
 
 #[derive(Args)]

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod bench;
+#[cfg(feature = "explore")]
+mod explore;
 mod self_test;
 mod signals;
 
@@ -92,13 +94,16 @@ fn print(text: &str) -> Result<u8> {
     }
 }
 
+/// Reading a study may start the threads, so this must come before that.
+fn use_threads(threads: Option<u16>) -> Result<()> {
+    let Some(threads) = threads else { return Ok(()) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+    pool.build_global().map_err(|why| Error::Run(format!("cannot start {threads} threads: {why}")))
+}
+
 fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8> {
-    // Reading a study may start the threads, so their number is set before that.
-    if let Command::Run { run, .. } | Command::Replay { run, .. } = &command
-        && let Some(threads) = run.threads
-    {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
-        pool.build_global().map_err(|why| Error::Run(format!("cannot start {threads} threads: {why}")))?;
+    if let Command::Run { run, .. } | Command::Replay { run, .. } = &command {
+        use_threads(run.threads)?;
     }
     match command {
         Command::Run { run, shard, chunk, checkpoint } => {
@@ -130,6 +135,8 @@ fn execute(command: Command, matches: &ArgMatches, tamper: Tamper) -> Result<u8>
                 run::report(&folder, &changes.overrides(matches), &request, progress)
             })?)
         }
+        #[cfg(feature = "explore")]
+        Command::Explore(arguments) => explore::serve(arguments, matches, tamper),
         Command::Derive { study, format, linearize } => {
             let study = study.load(matches)?;
             let infeasible = study

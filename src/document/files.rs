@@ -27,6 +27,8 @@ pub struct Files {
     pub rewrites: BTreeMap<String, Rewrite>,
     /// Whether there are no files but the `contents`.
     pub is_closed: bool,
+    /// If some, the only paths that may be read from the disk.
+    pub allowed: Option<Vec<PathBuf>>,
     /// Everything that was read from the disk.
     pub paths: Vec<PathBuf>,
     /// What was doubtful in reading them.
@@ -70,6 +72,18 @@ impl Files {
         Self { contents, is_closed: true, ..Self::default() }
     }
 
+    /// The message is the same whether or not the file exists.
+    fn require_allowed(&self, path: &Path) -> Result<()> {
+        if self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(|known| known == path)) {
+            return Ok(());
+        }
+        Err(Error::Input(
+            "the explorer reads only the files that the study named at its start: to use another, save the study and \
+             start again"
+                .to_owned(),
+        ))
+    }
+
     pub fn read(&mut self, path: &Path, limit: u64) -> Result<Bytes> {
         let name = path.display();
         let cannot_read = |why: io::Error| Error::Input(format!("cannot read {name}: {why}"));
@@ -94,6 +108,9 @@ impl Files {
 
     /// A study by its path or, if there is no such file, by the name that it is bundled under.
     pub(super) fn study(&mut self, path: &Path, name: &str) -> Result<Source> {
+        if let Err(refusal) = self.require_allowed(path) {
+            return bundled(name).map(|text| Source::unsaved(name, text)).map_err(|_| refusal);
+        }
         match bundled(name) {
             Ok(text) if !path.is_file() => Ok(Source::unsaved(name, text)),
             Err(hint) if !path.exists() => {
@@ -118,6 +135,7 @@ impl Files {
         let label = file_label(&item.key, item.text()?);
         let path = item.path()?;
         if !self.contents.contains_key(&label) {
+            self.require_allowed(&path).map_err(|error| item.error(error.to_string()))?;
             if !self.is_closed && path.is_dir() {
                 return Err(item.error(format!(
                     "{} is a folder: name one file. If it holds a table in Parquet parts, as Dask writes, join them \

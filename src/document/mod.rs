@@ -56,6 +56,12 @@ pub enum Origin {
     Built(Literal),
     /// A stored study. It can read no file but those stored with it.
     Recipe(Recipe),
+    /// Another text in place of a study's own. It can read no file but those that the study has.
+    Edited {
+        name: String,
+        source: Source,
+        files: Files,
+    },
 }
 
 /// A study with its `use` and its overrides applied. Its families are not yet expanded.
@@ -114,6 +120,9 @@ impl Document {
             Origin::Recipe(recipe) => {
                 let root = built(&recipe.name, &Literal::from_json(&recipe.study)?)?;
                 Self::new(recipe.name.clone(), root, Files::closed(recipe.files.clone()))
+            }
+            Origin::Edited { name, source, files } => {
+                Self::new(name.clone(), parse::study(source.clone())?, files.clone())
             }
         })
     }

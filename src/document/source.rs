@@ -12,7 +12,7 @@ use crate::terminal::width;
 /// How many characters of a long line are shown before a mistake, and marked in it.
 const MAX_CONTEXT: usize = 60;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     pub name: String,
     pub text: String,
@@ -25,6 +25,11 @@ pub struct Source {
 impl Source {
     pub fn unsaved(name: &str, text: &str) -> Self {
         Self { name: name.to_owned(), text: text.to_owned(), path: None, line_feeds: OnceLock::new() }
+    }
+
+    /// Another text in the same place, so that its paths lead to the same files.
+    pub fn with_text(&self, text: &str) -> Self {
+        Self { path: self.path.clone(), ..Self::unsaved(&self.name, text) }
     }
 
     /// Where a path that is written in this text leads. A study saved on Windows may hold backslashes.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::device::check_fits_a_gpu;
-use super::{Checkpoints, Device, DeviceStamp, plain};
+use super::{Checkpoints, Device, DeviceStamp, KeptPrograms, plain};
 use crate::backend::gpu::Saboteur;
 use crate::backend::{Program, Progress, fitting_in_memory};
 use crate::error::Result;
@@ -109,11 +109,20 @@ pub(super) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
 
 impl Engine {
     pub fn new(problem: &Problem, device: &Device) -> Result<Self> {
-        Ok(Self::on_each(problem, std::slice::from_ref(device), Tamper::default())?.remove(0))
+        Self::reusing(problem, device, None)
+    }
+
+    pub fn reusing(problem: &Problem, device: &Device, kept: Option<&KeptPrograms>) -> Result<Self> {
+        Ok(Self::on_each(problem, std::slice::from_ref(device), Tamper::default(), kept)?.remove(0))
     }
 
     /// The devices serve one precision, and share one kernel.
-    pub fn on_each(problem: &Problem, devices: &[Device], tamper: Tamper) -> Result<Vec<Self>> {
+    pub fn on_each(
+        problem: &Problem,
+        devices: &[Device],
+        tamper: Tamper,
+        kept: Option<&KeptPrograms>,
+    ) -> Result<Vec<Self>> {
         let precision = devices[0].serves(problem.solver.precision);
         if devices.iter().any(|device| matches!(device, Device::Gpu(_))) {
             check_fits_a_gpu(problem)?;
@@ -133,7 +142,11 @@ impl Engine {
                     shared = Some(Arc::new(lowered));
                 }
                 engine.lowered = shared.clone();
-                engine.compile()?;
+                match kept {
+                    // Two cards of one model could not be told apart.
+                    Some(kept) if devices.len() == 1 => engine.compile_unless_kept(kept)?,
+                    _ => engine.compile()?,
+                }
             }
             engines.push(engine);
         }
@@ -166,9 +179,28 @@ impl Engine {
         let began = Instant::now();
         let program = self.device.compile(&lowered.kernel, self.dispatch_scale, self.tamper.dispatch)?;
         self.spent.compile += began.elapsed().as_secs_f64();
+        self.take_up(program);
+        Ok(())
+    }
+
+    fn take_up(&mut self, program: Box<dyn Program>) {
         self.capacity = self.capacity.min(program.capacity());
         self.program = Some(program);
-        self.batch.clone_from(&lowered.batch);
+        self.batch = self.lowered.as_ref().and_then(|lowered| lowered.batch.clone());
+    }
+
+    fn compile_unless_kept(&mut self, kept: &KeptPrograms) -> Result<()> {
+        let Some(lowered) = self.lowered.clone() else { return Ok(()) };
+        // A device's conversions hold the ends of the axes, so each run would compile its own.
+        self.converts_on_device = false;
+        if let Some(program) = kept.get(&self.stamp.device, &lowered.kernel) {
+            self.take_up(program);
+            return Ok(());
+        }
+        self.compile()?;
+        if let Some(program) = &self.program {
+            kept.add(&self.stamp.device, &lowered, &**program);
+        }
         Ok(())
     }
 

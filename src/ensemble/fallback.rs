@@ -1,7 +1,7 @@
 //! With `auto`, a GPU that cannot be opened, fails its probe or does not compile the kernel gives way to the CPU.
 
 use super::device::check_fits_a_gpu;
-use super::{Device, DeviceChoice, Engine, Tamper};
+use super::{Device, DeviceChoice, Engine, KeptPrograms, Tamper};
 use crate::error::{Error, Result};
 use crate::problem::Problem;
 
@@ -11,6 +11,7 @@ pub fn open_engines(
     choice: &DeviceChoice,
     devices: &[Device],
     tamper: Tamper,
+    kept: Option<&KeptPrograms>,
 ) -> Result<Vec<Engine>> {
     // The devices may have been selected for the same system without its tangent vectors.
     let devices = if *choice == DeviceChoice::Auto && check_fits_a_gpu(problem).is_err() {
@@ -18,7 +19,7 @@ pub fn open_engines(
     } else {
         devices
     };
-    Engine::on_each(problem, devices, tamper).or_else(|error| fall_back(error, problem, choice, tamper))
+    Engine::on_each(problem, devices, tamper, kept).or_else(|error| fall_back(error, problem, choice, tamper))
 }
 
 /// The engines that replace those which failed to open, or else the error.
@@ -33,7 +34,7 @@ pub(super) fn fall_back(
         "the CPU took over, because {}; `lagrangia devices --test` makes a report to send us",
         fault.brief()
     );
-    let mut engines = Engine::on_each(problem, &[Device::Cpu], tamper)?;
+    let mut engines = Engine::on_each(problem, &[Device::Cpu], tamper, None)?;
     engines[0].warnings.push(warning.clone());
     engines[0].stamp.fallback = Some(warning);
     Ok(engines)

@@ -7,6 +7,7 @@ mod device;
 mod engine;
 mod fallback;
 mod job;
+mod kept;
 #[cfg(test)]
 mod noise_tests;
 mod plain;
@@ -27,6 +28,7 @@ pub use device::{Device, DeviceChoice};
 pub use engine::{Engine, Tamper, Trace, Watch};
 pub use fallback::open_engines;
 pub use job::{Archive, Job, JobOutcome, StoredPart};
+pub use kept::KeptPrograms;
 pub use selection::{Selection, Shard};
 pub use spool::{Spool, read_chunk, write_chunk};
 pub use stamp::{DeviceStamp, NUMERICS, first_numerics};

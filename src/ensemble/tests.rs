@@ -33,7 +33,7 @@ fn selection(problem: &Problem, part_size: u64, shard: Shard) -> Selection {
 }
 
 fn engines(problem: &Problem, count: usize, capacity: usize) -> Vec<Engine> {
-    let mut engines = Engine::on_each(problem, &vec![Device::Cpu; count], Tamper::default()).unwrap();
+    let mut engines = Engine::on_each(problem, &vec![Device::Cpu; count], Tamper::default(), None).unwrap();
     for engine in &mut engines {
         engine.capacity = capacity;
     }

@@ -104,7 +104,7 @@ impl Op {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     pub op: Op,
     pub ty: Type,
@@ -124,7 +124,7 @@ impl Limit {
     pub const UNCOUNTED: Self = Self::Fixed(u32::MAX);
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     Let(Value),
     /// Brings a local variable into being.
@@ -162,7 +162,7 @@ impl Statement {
 }
 
 /// A function with results assigns no variable but its own.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {
     pub name: String,
     /// What it is for, for printed code. Never a user's text.
@@ -183,7 +183,7 @@ pub enum Storage {
     Carried,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     pub name: String,
     pub ty: Type,
@@ -191,7 +191,7 @@ pub struct Variable {
 }
 
 /// One number that each trajectory has in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Field {
     pub variable: VariableId,
     pub ty: Type,
@@ -201,7 +201,7 @@ pub struct Field {
 }
 
 /// What each trajectory has in memory. The shader's offsets and the host's both come from here.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     pub fields: Vec<Field>,
     /// The reals in each trajectory's table, which the kernel only writes.
@@ -218,7 +218,7 @@ impl Layout {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Kernel {
     pub precision: Precision,
     pub values: Vec<Definition>,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::brief::Brief;
 use super::figure::{Cell, Figure, Ground, Hues, Label, MAX_CATEGORIES, Panel, Raster};
 use super::map::over_grid;
-use super::{Finding, Findings, Picture};
+use super::{Finding, Findings, LineListener, Picture};
 use crate::ensemble::{Chunk, Sink};
 use crate::error::Result;
 use crate::problem::{AttractorSearch, Status};
@@ -34,6 +34,7 @@ pub struct AttractorMap<'p> {
     open: usize,
     votes: BTreeMap<Fate, u64>,
     attractors: Finding,
+    listener: Option<LineListener>,
 }
 
 impl<'p> AttractorMap<'p> {
@@ -42,7 +43,7 @@ impl<'p> AttractorMap<'p> {
         let cells = spans.map(|span| span.period.min(MapPlot::MAX_CELLS));
         let fates = vec![None; (cells[0] * cells[1]) as usize];
         let attractors = Finding::default();
-        Self { brief, plot, spans, cells, fates, open: 0, votes: BTreeMap::new(), attractors }
+        Self { brief, plot, spans, cells, fates, open: 0, votes: BTreeMap::new(), attractors, listener: None }
     }
 
     /// The first point of the grid in a cell, along one side.
@@ -159,6 +160,10 @@ impl Picture for AttractorMap<'_> {
         self.attractors = findings.get(Report::ATTRACTORS).cloned().unwrap_or_default();
     }
 
+    fn tell_lines(&mut self, listener: LineListener) {
+        self.listener = Some(listener);
+    }
+
     fn draw(&mut self) -> Figure {
         self.close_cell();
         let (names, entries) = self.categories();
@@ -191,7 +196,11 @@ impl Picture for AttractorMap<'_> {
         let columns = self.cells[0] as usize;
         let mut raster = Raster::new(false, None, false);
         for (fates, entries) in self.fates.chunks(columns).zip(entries.chunks(columns)) {
-            raster.push_line(&fates.iter().zip(entries).map(cell).collect::<Vec<_>>());
+            let line: Vec<Cell> = fates.iter().zip(entries).map(cell).collect();
+            if let Some(listener) = &self.listener {
+                listener(false, &line);
+            }
+            raster.push_line(&line);
         }
         let can_stop = self.brief.problem.events.iter().any(|event| event.stop.is_some());
         let (panel, mut map) = over_grid(self.brief, self.plot, raster, self.cells);

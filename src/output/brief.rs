@@ -110,8 +110,9 @@ impl Brief<'_> {
     /// What tells one trajectory from the panel's others.
     pub fn label_of(&self, index: u64) -> Label {
         let ensemble = &self.problem.ensemble;
-        let swept =
-            (0..ensemble.axes.len()).filter(|&axis| self.plan.slice.is_none_or(|slice| slice.axis != axis));
+        let swept = (0..ensemble.axes.len()).filter(|&axis| {
+            ensemble.axes[axis].points() > 1 && self.plan.slice.is_none_or(|slice| slice.axis != axis)
+        });
         let points = swept.map(|axis| {
             notation::point_of(
                 &ensemble.axes[axis],

@@ -1,8 +1,8 @@
 //! Plots that need only statistics, which a GPU can make without sending rows back unless they are of spreads.
 
-use super::Picture;
 use super::brief::Brief;
 use super::figure::{Figure, Panel};
+use super::{LineListener, Picture};
 use crate::accumulate::CellRun;
 use crate::analysis::{CellSummary, CellSums, Series};
 use crate::ensemble::{Chunk, Sink, Statistics};
@@ -17,6 +17,9 @@ pub trait Chart: Send {
     /// Takes what is final out of the statistics, to keep it in less memory. Trajectories come in the order of their
     /// indices, and `is_last` says that no more will.
     fn absorb(&mut self, _statistics: &mut Statistics, _is_last: bool) {}
+
+    /// See [`Picture::tell_lines`].
+    fn tell_lines(&mut self, _listener: LineListener) {}
 
     /// See [`Picture::share_range`].
     fn share_range(&mut self, _statistics: &Statistics, _range: &mut Option<(f64, f64)>) {}
@@ -72,6 +75,10 @@ impl<C: Chart> Sink for ChartSink<'_, C> {
 }
 
 impl<C: Chart> Picture for ChartSink<'_, C> {
+    fn tell_lines(&mut self, listener: LineListener) {
+        self.chart.tell_lines(listener);
+    }
+
     fn share_range(&mut self, range: &mut Option<(f64, f64)>) {
         self.chart.share_range(&self.statistics, range);
     }

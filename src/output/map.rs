@@ -3,7 +3,7 @@
 use super::brief::Brief;
 use super::chart::Chart;
 use super::figure::{Cell, CellMap, Dimension, Ground, Hues, Label, Panel, Raster, Shading, Spacing};
-use super::{cut_short, notation};
+use super::{LineListener, cut_short, notation};
 use crate::accumulate;
 use crate::ensemble::Statistics;
 use crate::problem::{Column, Grid, Problem, Statistic};
@@ -26,6 +26,7 @@ pub struct MapChart<'p> {
     shading: Shading,
     /// The cells among them that show a value, though some of their trajectories failed.
     partly_failed: u64,
+    listener: Option<LineListener>,
 }
 
 /// Spaces a dimension for cells that have these values. Returns the positions of the first and the last.
@@ -76,7 +77,18 @@ impl<'p> MapChart<'p> {
         let slow_side = usize::from(axes[1] < axes[0]);
         let shading = brief.shading(notation::column(&plot.color.name));
         let raster = Raster::new(shading.log, shading.range, slow_side == 0);
-        Self { problem, plot, axes, cells, stoppers, slow_side, raster, shading, partly_failed: 0 }
+        Self {
+            problem,
+            plot,
+            axes,
+            cells,
+            stoppers,
+            slow_side,
+            raster,
+            shading,
+            partly_failed: 0,
+            listener: None,
+        }
     }
 
     /// What an empty cell means, with the time that it had.
@@ -110,7 +122,7 @@ impl<'p> MapChart<'p> {
                 let basin = basins.rev().max_by_key(|&basin| in_basin(basin)).unwrap_or(0);
                 Cell::Basin(basin as u8, cell.mean(valued))
             }
-            most if valued == most => Cell::Value(self.shading.reduced(cell.mean(valued))),
+            most if valued == most => Cell::Value(cell.mean(valued)),
             _ => Cell::Empty,
         }
     }
@@ -127,6 +139,10 @@ impl Chart for MapChart<'_> {
         let statistic = self.plot.color.statistic;
         let spreads = (statistic != Statistic::Mean).then(|| Grid { statistic, ..means.clone() });
         Statistics::of_grids([means].into_iter().chain(spreads))
+    }
+
+    fn tell_lines(&mut self, listener: LineListener) {
+        self.listener = Some(listener);
     }
 
     fn absorb(&mut self, statistics: &mut Statistics, is_last: bool) {
@@ -151,6 +167,12 @@ impl Chart for MapChart<'_> {
                     }
                 }
                 all.push(shown);
+            }
+            if let Some(listener) = &self.listener {
+                listener(self.slow_side == 0, &all);
+            }
+            for cell in &mut all {
+                *cell = self.shading.reduced_cell(*cell);
             }
             self.raster.push_line(&all);
         }

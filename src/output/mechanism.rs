@@ -15,9 +15,53 @@ const MAX_INTERVALS: f64 = 130_003.0;
 pub struct MechanismSink<'p> {
     problem: &'p Problem,
     skeleton: &'p [Landmark],
-    /// Each row's time, and the origin followed by the skeleton's points.
-    rows: Vec<(f64, Vec<[f64; 3]>)>,
+    rows: Vec<Pose>,
     refinement: Refinement,
+}
+
+/// A time, and the origin followed by the skeleton's points.
+pub type Pose = (f64, Vec<[f64; 3]>);
+
+/// The three coordinates of each point in turn.
+pub fn coordinates(skeleton: &[Landmark]) -> Vec<Named> {
+    skeleton.iter().flat_map(|point| Named::all("", &point.position)).collect()
+}
+
+/// `None` if a point has no place. `values` are those of the [`coordinates`] at each row.
+pub fn pose(time: f64, values: &[Vec<f64>], row: usize) -> Option<Pose> {
+    let mut all = vec![0.0; 3];
+    all.extend(values.iter().map(|part| part[row]));
+    all.iter().all(|value| value.is_finite()).then(|| (time, all.as_chunks().0.to_vec()))
+}
+
+/// A study names no rods, so a point is joined to the latest earlier one that it keeps its distance from.
+pub fn rods(skeleton: &[Landmark], rows: &[Pose]) -> Vec<[usize; 2]> {
+    let is_rigid = |a: usize, b: usize| {
+        let lengths = || {
+            rows.iter().map(|(_, points)| (0..3).map(|i| (points[a][i] - points[b][i]).powi(2)).sum::<f64>())
+        };
+        lengths().fold(f64::INFINITY, f64::min) > 0.998 * lengths().fold(0.0, f64::max)
+    };
+    let rod = |(k, point): (usize, &Landmark)| {
+        let parent = point.parent.map(|parent| parent + 1);
+        Some([parent.or_else(|| (0..=k).rfind(|&other| is_rigid(other, k + 1)))?, k + 1])
+    };
+    skeleton.iter().enumerate().filter_map(rod).collect()
+}
+
+/// Each row's points in the plane of the picture.
+pub fn projected(rows: &[Pose]) -> Vec<Vec<(f64, f64)>> {
+    let is_flat = |axis: usize| rows.iter().flat_map(|(_, points)| points).all(|point| point[axis] == 0.0);
+    // In space, z is up, and the view is from a little above and to one side.
+    let view = if is_flat(2) {
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    } else if is_flat(1) {
+        [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
+    } else {
+        [[0.866, 0.5, 0.0], [-0.171, 0.296, 0.94]]
+    };
+    let project = |point: &[f64; 3]| view.map(|axis| (0..3).map(|i| axis[i] * point[i]).sum::<f64>()).into();
+    rows.iter().map(|(_, points)| points.iter().map(project).collect()).collect()
 }
 
 impl<'p> MechanismSink<'p> {
@@ -31,41 +75,7 @@ impl<'p> MechanismSink<'p> {
         Ok(Self { problem, skeleton, rows: Vec::new(), refinement: Refinement::default() })
     }
 
-    /// A study names no rods, so a point is joined to the latest earlier one that it keeps its distance from.
-    fn rods(&self) -> Vec<[usize; 2]> {
-        let is_rigid = |a: usize, b: usize| {
-            let lengths = || {
-                self.rows
-                    .iter()
-                    .map(|(_, points)| (0..3).map(|i| (points[a][i] - points[b][i]).powi(2)).sum::<f64>())
-            };
-            lengths().fold(f64::INFINITY, f64::min) > 0.998 * lengths().fold(0.0, f64::max)
-        };
-        let rod = |(k, point): (usize, &Landmark)| {
-            Some([
-                point
-                    .parent
-                    .map(|parent| parent + 1)
-                    .or_else(|| (0..=k).rfind(|&other| is_rigid(other, k + 1)))?,
-                k + 1,
-            ])
-        };
-        self.skeleton.iter().enumerate().filter_map(rod).collect()
-    }
-
     pub fn gif(&self) -> Vec<u8> {
-        let is_flat =
-            |axis: usize| self.rows.iter().flat_map(|(_, points)| points).all(|point| point[axis] == 0.0);
-        // In space, z is up, and the view is from a little above and to one side.
-        let view = if is_flat(2) {
-            [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
-        } else if is_flat(1) {
-            [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
-        } else {
-            [[0.866, 0.5, 0.0], [-0.171, 0.296, 0.94]]
-        };
-        let project =
-            |point: &[f64; 3]| view.map(|axis| (0..3).map(|i| axis[i] * point[i]).sum::<f64>()).into();
         let span =
             self.rows.first().zip(self.rows.last()).map_or(0.0, |(first, last)| (last.0 - first.0).abs());
         let count = ((FRAMES.0 * span) as usize).clamp(FRAMES.1, FRAMES.2).min(self.rows.len());
@@ -74,29 +84,18 @@ impl<'p> MechanismSink<'p> {
             let (time, _) = self.rows[row];
             (format!("t = {}", format!("{time:.3e}").parse().unwrap_or(time)), row)
         };
-        let rows = self.rows.iter().map(|(_, points)| points.iter().map(project).collect()).collect();
-        Animation { rows, frames: (0..count).map(frame).collect(), rods: self.rods() }.gif()
+        let frames = (0..count).map(frame).collect();
+        Animation { rows: projected(&self.rows), frames, rods: rods(self.skeleton, &self.rows) }.gif()
     }
 }
 
 impl Sink for MechanismSink<'_> {
     fn accept(&mut self, chunk: &Chunk) -> Result<()> {
-        let parts: Vec<Named> = self
-            .skeleton
-            .iter()
-            .flat_map(|point| point.position)
-            .map(|expr| Named { name: String::new(), expr })
-            .collect();
-        let mut tracer = Tracer::new(self.problem, &parts);
+        let mut tracer = Tracer::new(self.problem, &coordinates(self.skeleton));
         let trace = tracer.along(chunk, 0);
         self.refinement.note(&mut tracer, chunk, 0, &trace);
-        for (row, &time) in trace.times.iter().enumerate() {
-            let mut values = vec![0.0; 3];
-            values.extend(trace.values.iter().map(|part| part[row]));
-            if values.iter().all(|value| value.is_finite()) {
-                self.rows.push((time, values.as_chunks().0.to_vec()));
-            }
-        }
+        self.rows
+            .extend(trace.times.iter().enumerate().filter_map(|(row, &time)| pose(time, &trace.values, row)));
         Ok(())
     }
 

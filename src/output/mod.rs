@@ -25,6 +25,7 @@ mod paths;
 mod periodogram;
 mod points;
 mod rare;
+mod replay;
 mod resolution;
 mod sample;
 mod sobol;
@@ -35,18 +36,25 @@ mod table;
 
 pub use cells::{CellSink, CellTable};
 pub use drawing::{Drawing, why_undrawable};
-pub use figure::{Format, PlotData, Settled};
+pub use figure::{Cell, Format, MapLegend, PlotData, Settled};
 pub use filter::ColumnFilter;
 pub use finding::{Finding, Findings};
 pub use fit::{Fitted, fit_tables};
 pub use mechanism::MechanismSink;
 pub use rare::rare_rows;
+pub use replay::{Path, ReplaySink};
 pub use sample::Sample;
 pub use table::{Table, TableSink, status_words, stopper_words};
+
+use std::sync::Arc;
 
 use crate::ensemble::{Sink, Statistics};
 use crate::problem::{Column, Status};
 use figure::{Dimension, Figure, Line, Panel, Spacing, counted};
+
+/// Hears a map's lines in their order, with exact values: whether they are columns from the left, or else rows from the
+/// bottom; and the cells of one.
+pub type LineListener = Arc<dyn Fn(bool, &[Cell]) + Send + Sync>;
 
 /// A sink that draws what it has gathered.
 pub trait Picture: Sink {
@@ -58,6 +66,9 @@ pub trait Picture: Sink {
 
     /// Hears, before it is drawn, what the run's fit found.
     fn add_fit(&mut self, _fitted: &Fitted) {}
+
+    /// Takes a listener before its first rows, if it is a map.
+    fn tell_lines(&mut self, _listener: LineListener) {}
 
     /// Widens both `range` and that of its own bins to hold the two, if it has bins.
     fn share_range(&mut self, _range: &mut Option<(f64, f64)>) {}

@@ -82,7 +82,8 @@ impl Devices {
     }
 
     fn open(&self, problem: &Problem, devices: &[Device]) -> Result<Vec<Engine>> {
-        let mut engines = open_engines(problem, &self.request.device, devices, self.request.tamper)?;
+        let Request { device, tamper, programs, .. } = &self.request;
+        let mut engines = open_engines(problem, device, devices, *tamper, programs.as_deref())?;
         if let Some(warning) = &engines[0].stamp.fallback {
             (self.request.on_early_warning)(warning);
         }

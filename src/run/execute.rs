@@ -73,7 +73,7 @@ impl Plan {
                 provenance.add_sample(source.supply(&pass, sinks.of(pass.sample))?);
             }
         }
-        self.rerun_for_pictures(&mut sinks, provenance, source.progress())?;
+        self.rerun_for_pictures(&mut sinks, provenance, source)?;
         provenance.seconds.write += began.elapsed().as_secs_f64();
         Ok(())
     }

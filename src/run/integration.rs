@@ -9,7 +9,7 @@ use super::source::Source;
 use super::{Devices, rare};
 use crate::backend::Progress;
 use crate::check::{self, Assessment, Budget, Check};
-use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, Sink};
+use crate::ensemble::{Archive, DeviceStamp, Engine, Job, JobOutcome, KeptPrograms, Sink};
 use crate::error::Result;
 use crate::flow::Workers;
 use crate::folder::{Folder, Parts};
@@ -132,6 +132,10 @@ impl Source for Integration<'_> {
 
     fn progress(&self) -> Progress<'_> {
         self.settings.progress
+    }
+
+    fn programs(&self) -> Option<&KeptPrograms> {
+        self.devices.request.programs.as_deref()
     }
 
     fn stores_samples(&self) -> bool {

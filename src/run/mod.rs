@@ -7,6 +7,7 @@
 //! | --- | --- | --- |
 //! | [`run`] | Devices, and a run folder where it has the parts | Files |
 //! | [`report`] | A run folder | Files |
+//! | [`live`] | Devices | Figures and paths in memory |
 //! | [`InMemoryRun::integrate`] | Devices | Memory |
 //! | [`InMemoryRun::open`] | A run folder | Memory |
 //! | [`InMemoryRun::unpack`] | Bytes | Memory |
@@ -17,6 +18,7 @@ mod devices;
 mod execute;
 mod fit;
 mod integration;
+pub mod live;
 mod memory;
 mod outputs;
 mod packed;
@@ -43,13 +45,13 @@ pub use execute::Outcome;
 pub use memory::InMemoryRun;
 pub use outputs::{OutputKind, beside};
 pub use search::find_trajectory;
-pub use settle::Settled;
+pub use settle::{Settled, wide_format};
 pub use summary::Summary;
 pub use survey::Survey;
 
 use crate::backend::Progress;
 use crate::document::{Origin, Override};
-use crate::ensemble::{DeviceChoice, Shard, Tamper};
+use crate::ensemble::{DeviceChoice, KeptPrograms, Shard, Tamper};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, Manifest, REPORT, refuse_file_in_a_folder, resolved};
 use crate::sampling::Found;
@@ -81,6 +83,8 @@ pub struct Request {
     pub checkpoint: Duration,
     /// Hears the warnings that should not wait for the end of a long run. The summary has them too.
     pub on_early_warning: fn(&str),
+    /// Where to look for a kernel before compiling it.
+    pub programs: Option<Arc<KeptPrograms>>,
     pub tamper: Tamper,
 }
 
@@ -99,6 +103,7 @@ impl Default for Request {
             chunk: usize::MAX,
             checkpoint: Duration::from_secs(30),
             on_early_warning: |_| {},
+            programs: None,
             tamper: Tamper::default(),
         }
     }

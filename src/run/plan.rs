@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::OutputKind;
 use super::provenance::Provenance;
-use super::source::Sinks;
-use crate::backend::{DeviceKind, Progress};
+use super::source::{Sinks, Source};
+use crate::backend::DeviceKind;
 use crate::ensemble::{Chunk, Device, DeviceChoice, Engine, Job, Rerun, Selection, Shard, Sink};
 use crate::error::{Error, Result};
 use crate::expr::{Binary, Unary};
@@ -145,12 +145,7 @@ impl Plan {
     /// The summary, the plots, the cells, what searches find, and a replay's table. Nobody asked for a picture by name, so one that cannot be drawn
     /// is dropped with a warning.
     pub fn usual_outputs(&mut self, stem: &Path) -> Vec<PathBuf> {
-        for plot in std::mem::take(&mut self.report.plots) {
-            match why_undrawable(&self.main.problem, &self.columns, &plot) {
-                Some(why) => self.warnings.push(format!("a plot is left out. {why}")),
-                None => self.report.plots.push(plot),
-            }
-        }
+        self.drop_undrawable_plots();
         // A stem may hold dots of its own, which `with_extension` would cut at.
         let named = |extension: &str| [stem.as_os_str(), extension.as_ref()].join(OsStr::new(".")).into();
         let mut files = vec![named("json")];
@@ -173,6 +168,15 @@ impl Plan {
             files.push(named("csv"));
         }
         files
+    }
+
+    pub(super) fn drop_undrawable_plots(&mut self) {
+        for plot in std::mem::take(&mut self.report.plots) {
+            match why_undrawable(&self.main.problem, &self.columns, &plot) {
+                Some(why) => self.warnings.push(format!("a plot is left out. {why}")),
+                None => self.report.plots.push(plot),
+            }
+        }
     }
 
     pub fn drawing<'p>(&'p self, plot: &'p Plot) -> Result<Drawing<'p>> {
@@ -227,7 +231,7 @@ impl Plan {
         &self,
         sinks: &mut Sinks,
         provenance: &Provenance,
-        progress: Progress,
+        source: &dyn Source,
     ) -> Result<()> {
         for sample in [None, Some(Sample::Paths), Some(Sample::Bands)] {
             let sinks = sinks.of(sample);
@@ -238,7 +242,7 @@ impl Plan {
                 for (sink, _) in sinks.iter_mut().zip(&sharing).filter(|(_, shares)| **shares) {
                     fed.push(&mut **sink);
                 }
-                self.rerun(rerun, &mut fed, provenance, progress)?;
+                self.rerun(rerun, &mut fed, provenance, source)?;
                 for k in (0..sinks.len()).filter(|&k| sharing[k]) {
                     wanted[k] = sinks[k].rerun();
                 }
@@ -252,10 +256,11 @@ impl Plan {
         rerun: Rerun,
         sinks: &mut [&mut dyn Sink],
         provenance: &Provenance,
-        progress: Progress,
+        source: &dyn Source,
     ) -> Result<()> {
         let mut problem = without_paths(&self.main.problem);
         let g = &*self.main.problem.graph;
+        let progress = source.progress();
         let finished = |_| progress(1.0);
         let device = device_of(provenance);
         problem.solver.precision = provenance.precision;
@@ -281,7 +286,7 @@ impl Plan {
                 checks: false,
                 progress: &finished,
             };
-            job.run(&mut [Engine::new(&problem, &device)?], sinks).map(drop)
+            job.run(&mut [Engine::reusing(&problem, &device, source.programs())?], sinks).map(drop)
         };
 
         let is_gpu = matches!(device, Device::Gpu(_));

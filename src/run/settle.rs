@@ -73,11 +73,7 @@ fn choose(study: &Study, progress: Progress) -> Result<Choice> {
 }
 
 /// f64, unless the run is meant for a GPU that has none.
-pub(super) fn wide_format(
-    choice: &DeviceChoice,
-    reason: &str,
-    fits_f32x2: impl Fn() -> bool,
-) -> Result<Precision> {
+pub fn wide_format(choice: &DeviceChoice, reason: &str, fits_f32x2: impl Fn() -> bool) -> Result<Precision> {
     let devices = Device::select(choice, Precision::F32)?;
     let is_gpu = |device: &Device| matches!(device, Device::Gpu(_));
     let lacks_f64 =

@@ -3,7 +3,7 @@
 use super::plan::{Pass, Sample};
 use super::provenance::Provenance;
 use crate::backend::Progress;
-use crate::ensemble::Sink;
+use crate::ensemble::{KeptPrograms, Sink};
 use crate::error::Result;
 
 /// Devices, a run folder or memory.
@@ -24,6 +24,11 @@ pub trait Source {
     /// Work that follows a pass reports to this, and so hears an interruption.
     fn progress(&self) -> Progress<'_> {
         &|_| Ok(())
+    }
+
+    /// Where such work looks for a kernel before compiling it.
+    fn programs(&self) -> Option<&KeptPrograms> {
+        None
     }
 }
 

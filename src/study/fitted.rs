@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::relocation::relocate;
 use super::sections::table::Tabled;
 use super::sections::timed_file::CLOCK_KEYS;
 use super::sections::{recordings, signals};
@@ -89,7 +90,7 @@ impl Study {
     pub fn fitted_text(&self, folder: &Path) -> Result<String> {
         let (_, estimate) = self.sound_fit()?;
         let mut root = self.fitted_root()?;
-        relocate(&mut root, folder);
+        relocate(&mut root, Some(folder));
         let mut text =
             "# The unknowns and the first recording's starts are drawn as a fit has found them.\n".to_owned();
         if estimate.widening > 1.0 {
@@ -239,19 +240,4 @@ fn draw_quantities(root: &mut Item, fit: &Fit, estimate: &Estimate) -> Result<()
         set(root, "ensemble", "correlations", &Literal::Array(correlations))?;
     }
     Ok(())
-}
-
-/// Makes the names of files absolute, unless they lead from `folder` to the same files as they are.
-fn relocate(item: &mut Item, folder: &Path) {
-    let names_file = item.key == "system.urdf" || (item.key.starts_with("signals.") && item.name == "file");
-    if names_file && let (Ok(written), Ok(path)) = (item.text(), item.path()) {
-        let Ok(path) = path.canonicalize() else { return };
-        if folder.join(written).canonicalize().ok().as_ref() != Some(&path) {
-            item.value = Value::Text(path.display().to_string());
-        }
-    } else if let Value::Table(entries) = &mut item.value {
-        for entry in entries {
-            relocate(entry, folder);
-        }
-    }
 }

@@ -19,11 +19,13 @@ mod stages;
 mod text_migration;
 
 mod changes;
+mod editing;
 mod fit_model;
 mod fitted;
 mod found;
 mod open_motion;
 mod operating_point;
+mod relocation;
 mod row_expression;
 mod rows;
 
@@ -36,6 +38,7 @@ use std::sync::Arc;
 
 pub use defaults::atol as default_atol;
 pub use earlier_reading::EarlierReading;
+pub use editing::{InputKind, StatedInput};
 pub use fit_model::FitModel;
 pub use migration::{READING, first_reading};
 pub use open_motion::{Followed, OpenMotion};

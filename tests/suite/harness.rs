@@ -97,8 +97,9 @@ pub fn run(study: &str, device: &str, settings: &[&str]) -> Outcome {
 
 /// A bundled study with a small ensemble.
 pub fn shrunk(study: &str) -> String {
-    let mut study = study.replace("100_000", "100").replace("16384", "32").replace("1500", "15");
-    for points in [1024, 512, 256, 192, 128] {
+    let mut study =
+        study.replace("100_000", "100").replace("20_000", "100").replace("16384", "32").replace("1500", "15");
+    for points in [1024, 512, 400, 256, 192, 128] {
         study = study.replace(&format!("points = {points}"), "points = 24");
     }
     study

@@ -82,6 +82,11 @@ impl GpuProgram {
         self.stepper.saboteur = saboteur;
     }
 
+    /// Whether its device is lost, or has had any other fault.
+    pub fn has_failed(&self) -> bool {
+        self.gpu.check().is_err()
+    }
+
     fn buffers(&self) -> &Buffers {
         self.buffers.as_ref().expect("a batch is loaded")
     }

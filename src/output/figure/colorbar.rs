@@ -7,6 +7,7 @@ use super::colors::{color_at, visible_on_white};
 use super::dimension::{Dimension, Spacing, Ticks, View};
 use super::label::Label;
 use super::limits::typical_range;
+use super::raster::Cell;
 use super::text::{self, LABEL_SIZE, TICK_SIZE};
 use super::ticks::{Axis, extent, fraction};
 use crate::report::Colormap;
@@ -45,7 +46,7 @@ pub struct ColorBar {
     pub view: View,
     /// Whether any value lies beyond the bottom, and beyond the top.
     pub beyond: [bool; 2],
-    has_values: bool,
+    pub has_values: bool,
 }
 
 /// A bar of a known length, with its text.
@@ -61,6 +62,10 @@ impl Shading {
     pub fn reduced(&self, value: f64) -> f64 {
         let (low, high) = self.range.unwrap_or((-PI, PI));
         if self.colormap == Colormap::Cyclic { low + (value - low).rem_euclid(high - low) } else { value }
+    }
+
+    pub fn reduced_cell(&self, cell: Cell) -> Cell {
+        if let Cell::Value(value) = cell { Cell::Value(self.reduced(value)) } else { cell }
     }
 }
 

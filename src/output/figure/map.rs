@@ -162,7 +162,7 @@ impl CellMap {
         }
     }
 
-    fn color(&self, cell: Cell, bar: &ColorBar) -> Rgb {
+    pub(super) fn color(&self, cell: Cell, bar: &ColorBar) -> Rgb {
         match (cell, &self.hues, self.mark(cell, bar)) {
             (Cell::Basin(basin, _), Hues::Flat(_), _) => CATEGORIES[usize::from(basin)],
             (Cell::Basin(basin, value), ..) => {

@@ -40,6 +40,7 @@ mod paint;
 mod animation;
 mod export;
 mod film;
+mod legend;
 mod thinning;
 
 pub use animation::Animation;
@@ -53,6 +54,7 @@ pub use dimension::{Dimension, Spacing, Ticks, View};
 pub use export::PlotData;
 pub use film::film;
 pub use label::{Face, Label, Level, counted};
+pub use legend::MapLegend;
 pub use limits::typical_range;
 pub use map::{CellMap, Hues, MAX_CATEGORIES};
 pub use overlay::{Layer, Overlay, Shape, Style};

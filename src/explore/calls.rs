@@ -1,0 +1,87 @@
+//! What the page can ask of the server, and how a failure is told.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::reply::Reply;
+use super::session::Session;
+use super::view::View;
+use super::{export, pictures, replay};
+use crate::document::BUNDLED;
+use crate::error::{Error, Result, contained};
+
+/// Takes the body of the request.
+pub type Call = fn(&Session, &[u8], &Reply) -> Result<()>;
+
+pub const CALLS: [(&str, Call); 6] = [
+    ("gallery", gallery),
+    ("outline", |session, body, reply| reply.say(&session.subject(&parsed(body)?)?.outline())),
+    ("view", |session, body, reply| pictures::show(session, &parsed(body)?, reply)),
+    ("replay", |session, body, reply| replay::replay(session, &parsed(body)?, reply)),
+    ("export", |session, body, reply| export::export(session, &parsed(body)?, reply)),
+    ("save", save),
+];
+
+fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body)
+        .map_err(|why| Error::Input(format!("this is no view that the page could have made: {why}")))
+}
+
+fn gallery(session: &Session, _: &[u8], reply: &Reply) -> Result<()> {
+    let question = |text: &'static str| text.lines().next().unwrap_or("").trim_start_matches("# ");
+    let studies = BUNDLED.iter().map(|(name, text)| json!({ "name": name, "question": question(text) }));
+    let own = session.own().map(|own| &own.study.recipe.name);
+    reply.say(&json!({ "kind": "gallery", "own": own, "studies": studies.collect::<Vec<_>>() }))
+}
+
+/// A text with a mistake is saved too, as an editor would.
+fn save(session: &Session, body: &[u8], reply: &Reply) -> Result<()> {
+    let view: View = parsed(body)?;
+    let file = session.own().filter(|_| view.study.is_none()).and_then(|own| own.file.as_ref());
+    let (Some(file), Some(text)) = (file, &view.text) else {
+        return Err(Error::Input("this study has no file to save to: download the text instead".to_owned()));
+    };
+    file.save(text)?;
+    reply.say(&json!({ "kind": "saved" }))
+}
+
+/// The source, the line and the column that a message begins with, and how many characters it marks.
+fn place(message: &str) -> Option<Value> {
+    let first = message.lines().next()?;
+    first.match_indices(": ").find_map(|(end, _)| {
+        let mut parts = first[..end].rsplitn(3, ':');
+        let column: usize = parts.next()?.parse().ok()?;
+        let line: usize = parts.next()?.parse().ok()?;
+        let length = message.lines().last()?.matches('^').count();
+        Some(json!({ "source": parts.next()?, "line": line, "column": column, "length": length }))
+    })
+}
+
+/// The last message is an error, or says that all was sent.
+pub fn answer(call: Call, session: &Session, body: &[u8], reply: &Reply) {
+    let outcome = contained(|| reply.require_reader().and_then(|()| call(session, body, reply)));
+    let last =
+        match outcome.unwrap_or_else(|| Err(Error::Run("this failed on a bug in lagrangia".to_owned()))) {
+            Ok(()) => json!({ "kind": "end" }),
+            Err(error) => {
+                let message = error.to_string();
+                json!({ "kind": "error", "place": place(&message), "message": message })
+            }
+        };
+    drop(reply.say(&last));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_is_read_from_its_message() {
+        let message = "C:\\a: b.toml:3:14: system.lagrangian: unknown `x`\n    lagrangian = \"x^2\"\n                  ^";
+        assert_eq!(
+            place(message),
+            Some(json!({ "source": "C:\\a: b.toml", "line": 3, "column": 14, "length": 1 }))
+        );
+        assert_eq!(place("solver.until: expected a number"), None);
+    }
+}
