@@ -1,12 +1,15 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import lagrangia as lg
+from exploring import PATIENCE_MS, Page, Server
 
 TIGHT = {"method": "dop853", "precision": "f64", "rtol": 1e-12, "atol": 1e-12}
 
@@ -108,3 +111,50 @@ def device(request):
         if "\ngpu:0" not in devices.stdout:
             pytest.skip("there is no graphics adapter")
     return request.param
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = [os.environ.get("LAGRANGIA_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    path = next(filter(None, map(shutil.which, names)), None)
+    assert path, "these tests need Chromium or Chrome: put it on the PATH, or name it in LAGRANGIA_BROWSER"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Takes a study's text, or else the command's arguments."""
+    servers = []
+
+    def start(*arguments, device="cpu"):
+        if arguments and "\n" in arguments[0]:
+            (tmp_path / "study.toml").write_bytes(arguments[0].encode())
+            arguments = ("study.toml", *arguments[1:])
+        servers.append(Server(tmp_path, *arguments, "--device", device, "--no-browser"))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Every page must run with no error, and ask nothing of any other server."""
+    contexts, faults = [], []
+
+    def open_page(address, **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1400, "height": 900}} | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        page.goto(address)
+        return Page(page, tmp_path)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

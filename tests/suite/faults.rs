@@ -30,6 +30,7 @@ fn sabotage(gpu: &Gpu, trajectories: usize, steps: u32) -> bool {
     match fault.as_str() {
         "watchdog" if steps > 150 => gpu.device.destroy(),
         "dead" if count >= 9 => gpu.device.destroy(),
+        "once" if count == 0 => gpu.device.destroy(),
         "small" if trajectories > 30 => gpu.suffer(&lack),
         "upload" if trajectories > 600 => gpu.suffer_loss("Out of memory"),
         "full" if count >= 9 => gpu.suffer(&lack),

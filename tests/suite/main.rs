@@ -28,6 +28,8 @@ mod equations;
 mod equilibria;
 mod escapes;
 mod events;
+#[cfg(feature = "explore")]
+mod explorer;
 mod faults;
 mod figures;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -173,6 +175,8 @@ fn main() -> ExitCode {
         hamiltonians::enrol,
         escapes::enrol,
         events::enrol,
+        #[cfg(feature = "explore")]
+        explorer::enrol,
         faults::enrol,
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         file_systems::enrol,
