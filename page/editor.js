@@ -18,7 +18,7 @@ export class Editor {
     this.present = null;
     /** @type {string | null} The draft that has last been sent to be read. */
     this.judged = null;
-    /** @type {string | null} What the file holds, once it has been saved. */
+    /** @type {string | null} What the file held when this page opened it, or last saved it. */
     this.saved = null;
     this.timer = 0;
 
@@ -27,7 +27,10 @@ export class Editor {
       change({ draft: this.area.value }, "typing");
     });
     this.area.addEventListener("scroll", () => this.follow());
-    part("revert").addEventListener("click", () => this.present && change({ draft: this.present.outline.original }));
+    part("revert").addEventListener(
+      "click",
+      () => this.present && change({ draft: this.saved ?? this.present.outline.original }),
+    );
     part("download").addEventListener("click", () => {
       download(new Blob([this.area.value], { type: "text/plain" }), `${this.present?.outline.name}.toml`);
     });
@@ -64,7 +67,7 @@ export class Editor {
     save.hidden = outline.file === null;
     save.textContent = `Save to ${outline.file?.split(/[\\/]/).pop()}`;
     save.disabled = text === (this.saved ?? outline.original);
-    find("revert", HTMLButtonElement).disabled = text === outline.original;
+    find("revert", HTMLButtonElement).disabled = save.disabled;
     if (state.draft === this.judged) return;
     this.judged = state.draft;
     clearTimeout(this.timer);
@@ -125,7 +128,7 @@ export class Editor {
 
   async save() {
     const text = this.area.value;
-    const failure = await call("save", { text }, () => {});
+    const failure = await call("save", { text, replaced: this.saved }, () => {});
     if (failure) return tell("editor", failure.message, { isFailure: true });
     this.saved = text;
     if (this.present) this.render(this.present.state, this.present.outline);

@@ -120,6 +120,12 @@ async function navigate() {
       address.amend({ ...state, text: null, draft: state.draft ?? own.text });
       return navigate();
     }
+    if (own.text === null && own.draft === null && outline.saved && outline.saved !== outline.original) {
+      // An address with no text of its own means the file, which has been saved since the start.
+      address.amend({ ...state, text: outline.saved });
+      return navigate();
+    }
+    if (!loaded) editor.saved = outline.saved;
     loaded = { study: own.study, text: own.text, outline };
   }
   for (const id of ["workspace", "trust", "export"]) part(id).hidden = false;

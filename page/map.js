@@ -151,8 +151,10 @@ export class MapView {
       dot(context, x, y, 4.5, color(`pin-${slot}`), "#fff");
     }
     const middle = this.middle();
-    if (!this.pointer && frame.canvas.matches(":focus-visible"))
-      drawCross(context, middle[0] * width, (1 - middle[1]) * height);
+    const isByKeys = !this.pointer && frame.canvas.matches(":focus-visible");
+    if (isByKeys) drawCross(context, middle[0] * width, (1 - middle[1]) * height);
+    // A screen reader says the value once the view is finished.
+    part("readout").ariaLive = isByKeys && !this.isStale && !picture?.isPreview ? "polite" : "off";
     part("readout").replaceChildren(...this.readout(scales, this.pointer ?? middle));
   }
 

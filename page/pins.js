@@ -14,6 +14,12 @@ const MAX_PINS = 6;
 
 /**
  * @param {Outline} outline
+ * @param {Plane} plane
+ */
+const inEachCell = (outline, plane) => (plane.samples ?? outline.samples ?? 1) * outline.trajectories_per_sample;
+
+/**
+ * @param {Outline} outline
  * @param {Pin} pin
  */
 function describe(outline, { values, map, cell, number }) {
@@ -24,7 +30,8 @@ function describe(outline, { values, map, cell, number }) {
       parts.push(`${nameOf(map.sides[k].input)} = ${apart(scale.value(scale.middle(cell[k])), scale.gap(cell[k]))}`);
     }
   }
-  if (!map || number > 0) parts.push(`${map ? "sample" : "trajectory"} ${number}`);
+  if (!map) parts.push(`index ${number}`);
+  else if (inEachCell(outline, map) > 1) parts.push(`number ${number} of the cell's ${inEachCell(outline, map)}`);
   return [...parts, ...Object.entries(values).map(([key, value]) => `${nameOf(key)} = ${brief(value)}`)].join(", ");
 }
 
@@ -130,9 +137,10 @@ export class Pins {
    */
   render(view, outline, pins) {
     this.present = { view, pins };
-    const choices = view.map ? (view.map.samples ?? outline.samples ?? 1) : outline.trajectories;
+    const choices = view.map ? inEachCell(outline, view.map) : outline.trajectories;
     part("pick").hidden = view.map !== null && choices === 1;
-    part("number-label").textContent = view.map ? "Sample" : "Index";
+    part("number-label").textContent = view.map ? "Number" : "Index";
+    this.number.max = String(choices - 1);
     part("replay-hint").hidden = pins.length > 0;
     part("replay-hint").textContent = view.map
       ? "Click a cell to watch its trajectory. Pin it to compare it with the next."
@@ -149,7 +157,10 @@ export class Pins {
       replay.keep.ariaPressed = String(pin.is_kept);
       replay.keep.onclick = () =>
         this.change({ pins: pins.map((other) => (other === pin ? { ...pin, is_kept: !pin.is_kept } : other)) });
-      replay.remove.onclick = () => this.change({ pins: pins.filter((other) => other !== pin) });
+      replay.remove.onclick = () => {
+        this.change({ pins: pins.filter((other) => other !== pin) });
+        (part("pins").querySelector("summary") ?? part("replay")).focus();
+      };
     }
     this.drop([...before.values()]);
   }

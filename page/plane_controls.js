@@ -86,6 +86,8 @@ export class PlaneControls {
       outline.columns.map((column) => [column, column]),
       plane.column,
     );
+    // Attractors have a colour each, and no scale.
+    select("scale").disabled = plane.column === "attractor";
     select("scale").value = String(plane.log ?? "");
     const size = (/** @type {Plane} */ { sides }) => sides.map((side) => side.points).join(" × ");
     const sizes = new Set([...POINTS.map((points) => `${points} × ${points}`), size(firstPlane(outline)), size(plane)]);

@@ -41,7 +41,7 @@ export class Stage {
     Object.assign(this, { wanted: null, patience: 0, isWaiting: false, trust: null });
     this.map.clear();
     clearFigures();
-    for (const id of ["tables", "device", "precision-note"]) part(id).replaceChildren();
+    part("device").replaceChildren();
     withdraw("view");
   }
 
@@ -52,6 +52,8 @@ export class Stage {
    */
   show(view, outline, isGesture) {
     if (same(view, this.wanted?.view)) return;
+    // The pane that was hidden may hold a picture from long ago.
+    if (this.wanted && !view.map !== !this.wanted.view.map) this.clear();
     this.wanted = { view, outline };
     this.map.isStale = true;
     this.set("running");

@@ -44,7 +44,7 @@ export function viewOf(state, outline) {
  * @returns {State}
  */
 export function withText(state, text, before, after) {
-  const sound = text === after.original ? null : text;
+  const sound = text === after.original && text === (after.saved ?? text) ? null : text;
   if (sound === state.text) return { ...state, draft: null };
   const isUnchanged = (/** @type {string} */ key) => same(inputOf(before, key), inputOf(after, key));
   const values = Object.fromEntries(Object.entries(state.values).filter(([key]) => isUnchanged(key)));

@@ -54,5 +54,5 @@ export function showNoTrust(why) {
   Object.assign(part("verdict"), { textContent: why, className: "muted", title: "" });
   part("device").className = "muted";
   for (const id of ["failures", "horizon"]) Object.assign(part(id), { textContent: "–", className: "" });
-  part("warnings").replaceChildren();
+  for (const id of ["warnings", "precision-note", "tables"]) part(id).replaceChildren();
 }

@@ -74,12 +74,16 @@ interface Outline {
   original: string;
   source: string;
   file: string | null;
+  /** What that file holds now. `original` is what it held at the start. */
+  saved: string | null;
   inputs: Input[];
   columns: string[];
   plane: [string, string] | null;
   opens_on_map: boolean;
   can_map: boolean;
   samples: number | null;
+  /** In one cell of a map: the rows of a table, times those that Sobol indices need. */
+  trajectories_per_sample: number;
   trajectories: number;
 }
 

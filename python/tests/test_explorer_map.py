@@ -219,3 +219,13 @@ def test_basins_are_named_under_the_pointer(serve, visit):
         "left",
         "right",
     ]
+
+
+def test_each_trajectory_of_a_cell_can_be_replayed(serve, visit, tmp_path):
+    (tmp_path / "masses.csv").write_text("m\n1\n4\n")
+    page = visit(serve(SPRING + '[ensemble]\ntable = "masses.csv"').address).finished()
+    assert number(page.value_at(0.01, 0.01)) == pytest.approx((math.cos(2) + math.cos(1)) / 2, abs=1e-4)
+    page.page.mouse.click(*page.at(0.01, 0.01))
+    expect(page["#pins summary"]).to_contain_text("number 0 of the cell's 2")
+    page.set("Number", 1)
+    assert float(page.results()["x"]) == pytest.approx(math.cos(1), abs=1e-4)

@@ -52,7 +52,8 @@ def test_a_view_that_cannot_run_keeps_the_last_good_picture(serve, visit):
 
 def test_the_file_changes_only_on_the_users_word(serve, visit, tmp_path):
     file, written = tmp_path / "study.toml", SPRING.replace("\n", "\r\n")
-    page = visit(serve(written).address).finished()
+    server = serve(written)
+    page, earlier = (visit(server.address).finished() for _ in range(2))
     page.set("Value of m", 2)
     page.edit("until = 2", "until = 3 # später")
     page.adopted()
@@ -61,10 +62,16 @@ def test_the_file_changes_only_on_the_users_word(serve, visit, tmp_path):
     expect(page["#notice"]).to_contain_text("Saved to study.toml")
     assert file.read_bytes() == written.replace("until = 2", "until = 3 # später").encode()
 
+    # A page that was opened before the save must not undo it, and a later one starts from it.
+    earlier.edit("until = 2", "until = 5")
+    earlier.adopted()["#save"].click()
+    expect(earlier["#notice"]).to_contain_text("has changed since this page read it")
+    assert "# später" in visit(server.address).finished()["#text"].input_value()
+
     file.write_text("# Changed in another editor.")
     page.edit("until = 3", "until = 4")
     page["#save"].click()
-    expect(page["#notice"]).to_contain_text("has changed since the explorer read it")
+    expect(page["#notice"]).to_contain_text("has changed since this page read it")
     assert file.read_text() == "# Changed in another editor."
 
 

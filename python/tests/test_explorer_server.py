@@ -1,6 +1,7 @@
 """What the explorer's server refuses, keeps and drops."""
 
 import json
+import math
 import os
 import socket
 import struct
@@ -104,6 +105,33 @@ def test_an_edited_study_reads_only_the_files_named_at_the_start(serve, tmp_path
                 assert "reads only the files" in server.call(call, {"text": text})["error"]["message"], text
 
 
+def test_files_stay_as_they_were_at_the_start(serve, tmp_path):
+    (tmp_path / "base.toml").write_text(SPRING)
+    server = serve('system.use = "base.toml"\nparameters.k = 1\ninitial.x = 1\nsolver.until = 2')
+    (tmp_path / "base.toml").write_text(SPRING.replace("m = 1", "m = 9"))
+    results = dict(server.call("replay", {"view": {}, "number": 0})["path"]["results"])
+    assert results["x"] == pytest.approx(math.cos(2), abs=1e-5)
+
+
+def test_a_map_keeps_a_study_out_of_its_picture_if_the_study_says_so(serve, tmp_path):
+    view = flips(8)
+    server = serve("double-pendulum", "--set", "plot.carry_study=false")
+    (tmp_path / "map.png").write_bytes(
+        server.call("export", {"view": view, "format": "png"})["piece"]["payload"]
+    )
+    with pytest.raises(lg.InputError, match="carries no study"):
+        lg.Study(tmp_path / "map.png")
+
+
+def test_a_map_warns_if_its_chains_are_not_the_studys(serve):
+    server = serve("""system.rates = { x = "r + a*x - b*x^3" }\nsolver.until = 20
+        parameters = { a = 1, b = 1, r = { from = -1, to = 1, points = 9, carry = true } }""")
+    a, b, r, _ = (one["side"] | {"points": 9} for one in server.call("outline", {})["outline"]["inputs"])
+    for sides, warns in [([a, r], False), ([a, r | {"from": 0}], True), ([a, b], True)]:
+        warnings = server.call("view", {"map": {"sides": sides, "column": "x"}})["trust"]["warnings"]
+        assert any("another branch" in warning for warning in warnings) == warns
+
+
 def test_requests_past_the_limits_are_refused_at_once(serve):
     server = serve("double-pendulum")
     # No body is sent, so only a refusal at once ends this.
@@ -117,7 +145,7 @@ def test_requests_past_the_limits_are_refused_at_once(serve):
         ("view", [1], "no view"),
         ("replay", {"view": flips(), "cell": [48, 0], "number": 0}, "no such cell"),
         ("export", {"view": {"text": SPRING.replace("= 40", "= 4e7")}, "format": "csv"}, "export the study"),
-        ("save", {"text": "#"}, "no file to save to"),
+        ("save", {"text": "#", "replaced": ""}, "no file to save to"),
     ]:
         assert words in server.call(call, body)["error"]["message"]
 

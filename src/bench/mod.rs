@@ -168,7 +168,7 @@ impl Benchmark {
     }
 
     fn is_input(&self, path: &Path) -> bool {
-        let mut inputs = self.study.iter().flat_map(|study| &study.paths);
+        let mut inputs = self.study.iter().flat_map(|study| study.files_read.keys());
         inputs.any(|input| input.canonicalize().ok() == path.canonicalize().ok())
     }
 

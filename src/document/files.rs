@@ -27,10 +27,10 @@ pub struct Files {
     pub rewrites: BTreeMap<String, Rewrite>,
     /// Whether there are no files but the `contents`.
     pub is_closed: bool,
-    /// If some, the only paths that may be read from the disk.
-    pub allowed: Option<Vec<PathBuf>>,
-    /// Everything that was read from the disk.
-    pub paths: Vec<PathBuf>,
+    /// Everything that was read from the disk, as it was then.
+    pub read: BTreeMap<PathBuf, Bytes>,
+    /// Whether `read` stands in for the disk.
+    pub is_confined: bool,
     /// What was doubtful in reading them.
     pub warnings: Vec<String>,
 }
@@ -72,19 +72,13 @@ impl Files {
         Self { contents, is_closed: true, ..Self::default() }
     }
 
-    /// The message is the same whether or not the file exists.
-    fn require_allowed(&self, path: &Path) -> Result<()> {
-        if self.allowed.as_ref().is_none_or(|allowed| allowed.iter().any(|known| known == path)) {
-            return Ok(());
-        }
-        Err(Error::Input(
-            "the explorer reads only the files that the study named at its start: to use another, save the study and \
-             start again"
-                .to_owned(),
-        ))
-    }
-
     pub fn read(&mut self, path: &Path, limit: u64) -> Result<Bytes> {
+        if self.is_confined {
+            // The message is the same whether or not the file exists.
+            let refusal = "the explorer reads only the files that the study named at its start: to use another, save the \
+                           study and start again";
+            return self.read.get(path).cloned().ok_or_else(|| Error::Input(refusal.to_owned()));
+        }
         let name = path.display();
         let cannot_read = |why: io::Error| Error::Input(format!("cannot read {name}: {why}"));
         if self.is_closed {
@@ -102,18 +96,17 @@ impl Files {
         if bytes.starts_with(GZIP_SIGNATURE) {
             bytes = gunzip(path, &bytes, limit)?;
         }
-        self.paths.push(path.to_owned());
-        Ok(bytes.into())
+        let bytes = Bytes::from(bytes);
+        self.read.insert(path.to_owned(), bytes.clone());
+        Ok(bytes)
     }
 
     /// A study by its path or, if there is no such file, by the name that it is bundled under.
     pub(super) fn study(&mut self, path: &Path, name: &str) -> Result<Source> {
-        if let Err(refusal) = self.require_allowed(path) {
-            return bundled(name).map(|text| Source::unsaved(name, text)).map_err(|_| refusal);
-        }
+        let is_file = if self.is_confined { self.read.contains_key(path) } else { path.is_file() };
         match bundled(name) {
-            Ok(text) if !path.is_file() => Ok(Source::unsaved(name, text)),
-            Err(hint) if !path.exists() => {
+            Ok(text) if !is_file => Ok(Source::unsaved(name, text)),
+            Err(hint) if !self.is_confined && !path.exists() => {
                 Err(Error::Input(format!("there is no file or bundled study `{}`{hint}", path.display())))
             }
             _ if is_picture(path) => {
@@ -135,8 +128,7 @@ impl Files {
         let label = file_label(&item.key, item.text()?);
         let path = item.path()?;
         if !self.contents.contains_key(&label) {
-            self.require_allowed(&path).map_err(|error| item.error(error.to_string()))?;
-            if !self.is_closed && path.is_dir() {
+            if !self.is_closed && !self.is_confined && path.is_dir() {
                 return Err(item.error(format!(
                     "{} is a folder: name one file. If it holds a table in Parquet parts, as Dask writes, join them \
                      with pandas.read_parquet(folder).to_parquet(file)",

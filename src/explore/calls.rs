@@ -1,11 +1,11 @@
 //! What the page can ask of the server, and how a failure is told.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::reply::Reply;
 use super::session::Session;
-use super::view::View;
 use super::{export, pictures, replay};
 use crate::document::BUNDLED;
 use crate::error::{Error, Result, contained};
@@ -34,14 +34,19 @@ fn gallery(session: &Session, _: &[u8], reply: &Reply) -> Result<()> {
     reply.say(&json!({ "kind": "gallery", "own": own, "studies": studies.collect::<Vec<_>>() }))
 }
 
+#[derive(Deserialize)]
+struct Saving {
+    text: String,
+    replaced: String,
+}
+
 /// A text with a mistake is saved too, as an editor would.
 fn save(session: &Session, body: &[u8], reply: &Reply) -> Result<()> {
-    let view: View = parsed(body)?;
-    let file = session.own().filter(|_| view.study.is_none()).and_then(|own| own.file.as_ref());
-    let (Some(file), Some(text)) = (file, &view.text) else {
+    let Saving { text, replaced } = parsed(body)?;
+    let Some(file) = session.own().and_then(|own| own.file.as_ref()) else {
         return Err(Error::Input("this study has no file to save to: download the text instead".to_owned()));
     };
-    file.save(text)?;
+    file.save(&text, &replaced)?;
     reply.say(&json!({ "kind": "saved" }))
 }
 
@@ -69,6 +74,17 @@ pub fn answer(call: Call, session: &Session, body: &[u8], reply: &Reply) {
             }
         };
     drop(reply.say(&last));
+    release_free_memory();
+}
+
+/// glibc keeps what each thread has freed, in many arenas. Over many views that would outgrow the caches.
+fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    // SAFETY: it touches no memory that is in use, and takes the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 #[cfg(test)]

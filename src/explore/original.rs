@@ -42,7 +42,7 @@ impl Original {
     pub fn bundled(name: &str) -> Result<Self> {
         let text = bundled(name)
             .map_err(|hint| Error::Input(format!("there is no bundled study `{name}`{hint}")))?;
-        let files = Files { allowed: Some(Vec::new()), ..Files::default() };
+        let files = Files { is_confined: true, ..Files::default() };
         let origin = Origin::Edited { name: name.to_owned(), source: Source::unsaved(name, text), files };
         let study = Arc::new(Study::read(&origin, &[], Default::default())?);
         Ok(Self { study, text: text.to_owned(), file: None })
@@ -59,12 +59,18 @@ impl StudyFile {
         is_whole.then(|| Self { name: source.name.clone(), path, known: Mutex::new(bytes) })
     }
 
-    /// The file keeps its kind of line ending.
-    pub fn save(&self, text: &str) -> Result<()> {
+    /// What it holds, unless another program has changed it.
+    pub fn text(&self) -> String {
+        decode(&self.known.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// `replaced` is what the page takes the file to hold; another page may have saved since. The file keeps its kind of
+    /// line ending.
+    pub fn save(&self, text: &str, replaced: &str) -> Result<()> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::fs::read(&self.path).is_ok_and(|bytes| bytes != *known) {
+        if decode(&known) != replaced || std::fs::read(&self.path).is_ok_and(|bytes| bytes != *known) {
             return Err(Error::Input(format!(
-                "{} has changed since the explorer read it, so it was not replaced: download the text instead",
+                "{} has changed since this page read it, so it was not replaced: download the text instead",
                 self.name
             )));
         }

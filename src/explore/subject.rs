@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::original::Original;
+use super::original::{Original, StudyFile};
 use crate::document::{Literal, Override};
 use crate::error::{Error, Result};
 use crate::problem::{AttractorSearch, Column};
@@ -262,12 +262,14 @@ impl Subject {
             "original": self.original.text,
             "source": study.source().name,
             "file": self.original.file.as_ref().map(|file| &file.name),
+            "saved": self.original.file.as_ref().map(StudyFile::text),
             "inputs": self.inputs,
             "columns": self.columns(),
             "plane": plane.map(|inputs| inputs.map(|input| &input.key)),
             "opens_on_map": plane.is_some() && (self.first_map().is_some() || study.report.plots.is_empty()),
             "can_map": study.fit.is_none() && self.inputs.len() >= 2,
             "samples": study.problem.ensemble.samples,
+            "trajectories_per_sample": study.problem.ensemble.table_rows() * study.problem.ensemble.design.rows(),
             "trajectories": study.problem.ensemble.trajectories(),
         })
     }

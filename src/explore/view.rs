@@ -150,7 +150,27 @@ impl<'a> Viewed<'a> {
     }
 
     pub fn study(&self) -> Result<Study> {
-        self.coarser(1)
+        let mut study = self.coarser(1)?;
+        study.warnings.extend(self.chain_warning());
+        Ok(study)
+    }
+
+    /// Along a carried axis a cell depends on all the points before it, so another stretch of the axis is another experiment.
+    fn chain_warning(&self) -> Option<String> {
+        let plane = self.view.map.as_ref()?;
+        let input = self.subject.inputs.iter().find(|input| input.is_carried)?;
+        let name = &input.name;
+        match plane.sides.iter().find(|side| side.input == input.key) {
+            Some(side) if input.is_own_side && side.from == input.side.from => None,
+            Some(_) => Some(format!(
+                "the sweep of `{name}` starts from [initial] at this map's first cell and goes one way, so it may be on \
+                 another branch than the study's"
+            )),
+            None => Some(format!(
+                "`{name}` is held at one value, so nothing is carried: each cell starts from [initial], and may be on \
+                 another branch than the study's sweep"
+            )),
+        }
     }
 
     /// The same with every parameter's slider as if it had been moved, and put back.
@@ -279,6 +299,10 @@ impl<'a> Viewed<'a> {
                 .map(|(key, side)| (key.to_owned(), name_of(side).into())),
         );
         plain.extend((!is_basin).then(|| ("color".to_owned(), plane.column.as_str().into())));
+
+        if !subject.study.report.carries_study() {
+            plain.insert("carry_study".to_owned(), false.into());
+        }
 
         let maps = subject.stated_maps();
         let take = |plot: &mut Map<String, Value>, own: &Map<String, Value>, keys: &[&str]| {

@@ -91,7 +91,7 @@ impl FileGuard<'_> {
     /// A study that came from a run folder knows its files only by their contents.
     fn holds_an_input(&self, path: &Path) -> bool {
         let Ok(file) = path.metadata() else { return false };
-        if !self.study.paths.is_empty() || !file.is_file() {
+        if !self.study.files_read.is_empty() || !file.is_file() {
             return false;
         }
         let mut of_its_length =
@@ -248,7 +248,7 @@ impl<'p> Outputs<'p> {
 
     /// `folder` is the run folder that is being filled or read, if any.
     pub fn open(plan: &'p Plan, files: &[PathBuf], folder: Option<&Folder>) -> Result<Self> {
-        let taken = plan.study.paths.iter().map(|path| resolved(path)).collect();
+        let taken = plan.study.files_read.keys().map(|path| resolved(path)).collect();
         let mut guard = FileGuard { study: &plan.study, folder, taken };
         let mut outputs = Self::default();
         for path in files {

@@ -91,7 +91,9 @@ impl Header {
     /// The study as it was run.
     fn settled_study(&self, bytes: &[u8]) -> Result<Study> {
         let mut study = Study::unpack(bytes)?;
-        study.paths = self.study_files.iter().map(PathBuf::from).collect();
+        // Their names keep outputs from replacing them. The recipe has their contents.
+        study.files_read =
+            self.study_files.iter().map(|path| (PathBuf::from(path), Default::default())).collect();
         if let Some(estimate) = &self.estimate {
             study = study.with_estimate(Arc::new(estimate.clone()))?;
         }
@@ -121,7 +123,7 @@ impl InMemoryRun {
             Sample::ALL.into_iter().filter(|sample| known.contains_key(sample)).collect();
         let header = Header {
             study_length: study_bytes.len(),
-            study_files: study.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+            study_files: study.files_read.keys().map(|path| path.to_string_lossy().into_owned()).collect(),
             settings: study.settings.clone().expect("a study is settled before it runs"),
             estimate: study.estimate.as_deref().cloned(),
             found: self.request.found.as_deref().cloned(),

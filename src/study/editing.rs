@@ -48,7 +48,8 @@ impl Study {
     pub fn read_edited(&self, text: &str, overrides: &[Override]) -> Result<Self> {
         let files = Files {
             contents: self.recipe.files.clone(),
-            allowed: Some(self.paths.clone()),
+            read: self.files_read.clone(),
+            is_confined: true,
             ..Files::default()
         };
         let origin =

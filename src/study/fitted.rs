@@ -73,7 +73,7 @@ impl Study {
     pub fn fitted(&self) -> Result<Self> {
         let root = self.fitted_root()?;
         let mut files =
-            Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
+            Files { contents: self.recipe.files.clone(), read: self.files_read.clone(), ..Files::default() };
         let fit = self.tabled_root.require("fit", "[fit]")?;
         let first = &fit.list("data")[0];
         for file in root.section("signals")?.iter().filter_map(|signal| signal.get("file")) {

@@ -33,8 +33,11 @@ mod earlier_reading;
 mod migration;
 mod parquet_migration;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use bytes::Bytes;
 
 pub use defaults::atol as default_atol;
 pub use earlier_reading::EarlierReading;
@@ -79,7 +82,7 @@ pub struct Study {
     /// See [`Reading::tabled_root`].
     tabled_root: Arc<Item>,
     /// The files that it was read from.
-    pub paths: Vec<PathBuf>,
+    pub files_read: BTreeMap<PathBuf, Bytes>,
     /// The ensemble's table, if a program gave it.
     arrays: Option<Arrays>,
     /// The entry that each column of [`GivenColumns::table`] gave, or `None` if the column was skipped.
@@ -163,7 +166,7 @@ impl Study {
             settings: None,
             root: Arc::new(root),
             tabled_root: Arc::new(tabled_root),
-            paths: files.paths,
+            files_read: files.read,
             arrays,
             table_entries,
             table,
@@ -232,7 +235,7 @@ impl Study {
 
     fn document(&self) -> Document {
         let files =
-            Files { contents: self.recipe.files.clone(), paths: self.paths.clone(), ..Files::default() };
+            Files { contents: self.recipe.files.clone(), read: self.files_read.clone(), ..Files::default() };
         Document::new(self.recipe.name.clone(), Item::clone(&self.root), files)
     }
 
