@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from playwright.sync_api import sync_playwright
 import lagrangia as lg
 from exploring import PATIENCE_MS, Page, Server
 
+LOCAL = r"file:|(blob:)?http://127\.0\.0\.1:"
 TIGHT = {"method": "dop853", "precision": "f64", "rtol": 1e-12, "atol": 1e-12}
 
 
@@ -150,7 +152,7 @@ def visit(browser, tmp_path):
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        page.on("request", lambda request: re.match(LOCAL, request.url) or faults.append(request.url))
         page.goto(address)
         return Page(page, tmp_path)
 

@@ -40,13 +40,14 @@ def test_a_mistake_is_marked_and_keeps_the_last_good_picture(serve, visit):
 
 
 def test_a_view_that_cannot_run_keeps_the_last_good_picture(serve, visit):
-    page = visit(serve(SPRING).address).finished()
+    study = SPRING.replace("[parameters]", "[parameters]\nh = 0.01").replace("until = 2", 'until = 2\ndt = "h"')
+    page = visit(serve(study).address).finished()
     before = page.value_at(0.5, 0.5)
-    page.set("Value of m", -1)
-    expect(page["#notice"]).to_contain_text("a mass cannot be negative")
+    page.set("Value of h", -1)
+    expect(page["#notice"]).to_contain_text("solver.dt")
     expect(page["#verdict"]).to_contain_text("the last good picture")
     assert page.value_at(0.5, 0.5) == before
-    page.page.get_by_role("button", name="Reset m").click()
+    page.page.get_by_role("button", name="Reset h").click()
     expect(page.finished()["#notice"]).to_be_hidden()
 
 
@@ -171,7 +172,7 @@ def test_python_explores_a_study_with_arrays_in_a_notebooks_frame(spring, visit,
         page.page.get_by_role("button", name="TOML").click()
         expect(page["#notice"]).to_contain_text("arrays from a program")
 
-        page.page.goto("about:blank")
-        page.page.set_content(explorer._repr_html_())
+        (tmp_path / "notebook.html").write_text(explorer._repr_html_())
+        page.page.goto((tmp_path / "notebook.html").as_uri())
         expect(page.page.frame_locator("iframe").locator("#verdict")).to_contain_text("Agrees")
     assert repr(explorer) == "<Explorer, stopped>"

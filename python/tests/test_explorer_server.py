@@ -108,7 +108,7 @@ def test_an_edited_study_reads_only_the_files_named_at_the_start(serve, tmp_path
 def test_files_stay_as_they_were_at_the_start(serve, tmp_path):
     (tmp_path / "base.toml").write_text(SPRING)
     server = serve('system.use = "base.toml"\nparameters.k = 1\ninitial.x = 1\nsolver.until = 2')
-    (tmp_path / "base.toml").write_text(SPRING.replace("m = 1", "m = 9"))
+    (tmp_path / "base.toml").write_text(SPRING.replace("\nm = 1", "\nm = 9"))
     results = dict(server.call("replay", {"view": {}, "number": 0})["path"]["results"])
     assert results["x"] == pytest.approx(math.cos(2), abs=1e-5)
 

@@ -20,6 +20,20 @@ const SAMPLE: usize = 8;
 /// The reference gets at least this long to find the error.
 const MIN_REFERENCE_SECONDS: f64 = 5.0;
 
+/// Runs a sample and checks it. Returns that, and how the engine disagrees with the reference, if it does.
+pub fn checked_sample(
+    problem: &Problem,
+    engine: &mut Engine,
+    progress: Progress,
+) -> Result<(Chunk, Option<String>)> {
+    let inputs = problem.inputs(spread(problem.ensemble.trajectories(), SAMPLE));
+    let sample = Chunk { ends: engine.integrate(problem, &inputs, progress)?, inputs };
+    let witnesses: Vec<Witness> =
+        (0..sample.inputs.len()).map(|row| Witness::new(problem, &sample, row, &engine.stamp)).collect();
+    let how = check(problem, engine, &witnesses, Budget::default(), progress)?.disagreement;
+    Ok((sample, how))
+}
+
 /// Fills in the case. The ensemble grows while the next size fits in the seconds that are left.
 pub fn measure(
     case: &mut Case,
@@ -32,11 +46,8 @@ pub fn measure(
     case.compile_seconds = engine.spent.derive + engine.spent.compile;
     case.flops_per_step = engine.flops_per_step();
 
-    let inputs = problem.inputs(spread(problem.ensemble.trajectories(), SAMPLE));
-    let sample = Chunk { ends: engine.integrate(problem, &inputs, progress)?, inputs };
-    let witnesses: Vec<Witness> =
-        (0..sample.inputs.len()).map(|row| Witness::new(problem, &sample, row, &engine.stamp)).collect();
-    if let Some(how) = check(problem, engine, &witnesses, Budget::default(), progress)?.disagreement {
+    let (sample, disagreement) = checked_sample(problem, engine, progress)?;
+    if let Some(how) = disagreement {
         case.verdict = Verdict::Disagrees;
         case.reason = Some(how);
         return Ok(());

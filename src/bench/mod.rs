@@ -4,6 +4,7 @@ mod measure;
 mod peak;
 mod results;
 mod suite;
+pub mod work_precision;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -48,8 +49,24 @@ struct Group {
 
 enum Contents {
     Json,
-    /// The speeds of the study with this name.
+    /// Of the study with this name.
     Plot(String, Format),
+}
+
+fn publish(
+    outputs: Vec<(Contents, PendingFile)>,
+    results: &impl serde::Serialize,
+    draw: impl Fn(&str, Format) -> Vec<u8>,
+) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for (contents, mut file) in outputs {
+        match contents {
+            Contents::Json => file.write(format!("{:#}\n", serde_json::json!(results)).as_bytes())?,
+            Contents::Plot(study, format) => file.write(&draw(&study, format))?,
+        }
+        files.push(file);
+    }
+    PendingFile::publish(files)
 }
 
 impl Benchmark {
@@ -94,15 +111,8 @@ impl Benchmark {
         };
         results.find_crossovers();
 
-        let mut files = Vec::new();
-        for (contents, mut file) in outputs {
-            match contents {
-                Contents::Json => file.write(format!("{:#}\n", serde_json::json!(results)).as_bytes())?,
-                Contents::Plot(study, format) => file.write(&results.draw(&study, format))?,
-            }
-            files.push(file);
-        }
-        Ok((results, PendingFile::publish(files)?))
+        let written = publish(outputs, &results, |study, format| results.draw(study, format))?;
+        Ok((results, written))
     }
 
     fn measure(
@@ -152,19 +162,21 @@ impl Benchmark {
                 groups.push(Group { label, device, studies: vec![study] });
                 continue;
             }
-            for precision in Precision::ALL {
-                let is_wanted = match (self.precision, &device) {
-                    (Some(only), _) => precision == only,
-                    (None, Device::Gpu(adapter)) => adapter.offers(precision),
-                    (None, _) => device.serves(precision) == precision,
-                };
-                if is_wanted {
-                    let studies = suite::studies(precision)?;
-                    groups.push(Group { label: label.clone(), device: device.clone(), studies });
-                }
+            for precision in self.precisions_of(&device) {
+                let studies = suite::studies(precision)?;
+                groups.push(Group { label: label.clone(), device: device.clone(), studies });
             }
         }
         Ok(groups)
+    }
+
+    fn precisions_of(&self, device: &Device) -> Vec<Precision> {
+        let is_wanted = |&precision: &Precision| match (self.precision, device) {
+            (Some(only), _) => precision == only,
+            (None, Device::Gpu(adapter)) => adapter.offers(precision),
+            (None, _) => device.serves(precision) == precision,
+        };
+        Precision::ALL.into_iter().filter(is_wanted).collect()
     }
 
     fn is_input(&self, path: &Path) -> bool {

@@ -148,6 +148,12 @@ pub struct BenchArguments {
     /// Write the results as .json, or plots of them as .png, .svg or .pdf; may be repeated
     #[arg(short, long = "output", value_name = "FILE")]
     pub outputs: Vec<PathBuf>,
+    /// Try the study's methods, tolerances and precisions, and give each one's error against its time
+    #[arg(long, requires = "study")]
+    pub work_precision: bool,
+    /// The same, and name the cheapest setting whose median error in the final state is at most this
+    #[arg(long, requires = "study", value_parser = positive)]
+    pub error: Option<f64>,
     /// Measure nothing, but set saved results side by side
     #[arg(long, value_name = "FILE.json", num_args = 1.., exclusive = true)]
     pub compare: Vec<PathBuf>,
@@ -185,6 +191,13 @@ fn interval(text: &str) -> std::result::Result<Duration, &'static str> {
         .filter(|seconds| (0.01..=1e6).contains(seconds))
         .map(Duration::from_secs_f64)
         .ok_or("expected from 0.01 to 1e6 seconds")
+}
+
+fn positive(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a positive number")
 }
 
 impl Changes {

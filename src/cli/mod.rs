@@ -6,6 +6,7 @@ mod bench;
 mod explore;
 mod self_test;
 mod signals;
+mod work_precision;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -21,7 +22,7 @@ use crate::backend::Progress;
 use crate::bench::{Benchmark, Verdict};
 use crate::derive::derivation;
 use crate::document::bundled;
-use crate::ensemble::Tamper;
+use crate::ensemble::{DeviceChoice, Tamper};
 use crate::error::{Error, Result};
 use crate::precision::Precision;
 use crate::run::{self, Outcome, Request};
@@ -206,7 +207,8 @@ fn integrate(study: Study, arguments: RunArguments, request: Request) -> Result<
 }
 
 fn benchmark(arguments: BenchArguments, matches: &ArgMatches, tamper: Tamper) -> Result<u8> {
-    let BenchArguments { study, device, precision, seconds, outputs, changes, .. } = arguments;
+    let BenchArguments { study, device, precision, seconds, outputs, changes, work_precision, error, .. } =
+        arguments;
     if study.is_none() && !changes.overrides(matches).is_empty() {
         return Err(Error::Input(
             "the suite is fixed: name a study to use `--set` or `--unset` on".to_owned(),
@@ -214,7 +216,13 @@ fn benchmark(arguments: BenchArguments, matches: &ArgMatches, tamper: Tamper) ->
     }
     let study = study.map(|study| changes.load(&study, precision.as_ref(), matches)).transpose()?;
     let precision = precision.and_then(|name| Precision::named(&name));
+    let compares_settings = work_precision || error.is_some();
+    // One device is enough to choose a setting, and a software adapter would take most of the time.
+    let device = device.or(compares_settings.then_some(DeviceChoice::Auto));
     let benchmark = Benchmark { study, device, precision, seconds: seconds.as_secs_f64(), outputs, tamper };
+    if let Some(study) = benchmark.study.as_ref().filter(|_| compares_settings) {
+        return work_precision::report(&benchmark, study, error);
+    }
     let (results, written) = watched(|progress| benchmark.run(progress))?;
     print(&bench::table(&results))?;
     say_written(&written);

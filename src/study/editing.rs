@@ -74,6 +74,16 @@ impl Study {
         Ok(to_toml(&root.to_literal()))
     }
 
+    /// Along a carried axis, whether each chain does.
+    fn starts_at_zero(&self, component: usize) -> bool {
+        let problem = &self.problem;
+        let carried = problem.ensemble.varied.iter().find_map(|input| match input.source {
+            sampling::Source::Carried { component: own, first } if own == component => Some(first),
+            _ => None,
+        });
+        problem.graph.is_zero(problem.fold(carried.unwrap_or(problem.ode.starts()[component])))
+    }
+
     /// The parameters and then the starts, but for those that a table gives.
     pub fn stated_inputs(&self) -> Result<Vec<StatedInput>> {
         let problem = &self.problem;
@@ -117,10 +127,7 @@ impl Study {
                     kind_of(&[format!("{name}_{suffix}")], item)
                 }
                 // Another section may imply a start that is not zero.
-                None => problem
-                    .graph
-                    .is_zero(problem.fold(problem.ode.starts()[k]))
-                    .then_some(InputKind::Constant(0.0)),
+                None => self.starts_at_zero(k).then_some(InputKind::Constant(0.0)),
             };
             add("initial", &name, kind);
         }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use crate::harness::{
-    DOUBLE_PENDULUM, OSCILLATOR, assert_close, assert_refused, flat, lagrangia, number, this_binary,
+    DOUBLE_PENDULUM, OSCILLATOR, assert_close, assert_refused, flat, lagrangia, launch, number, this_binary,
 };
 use crate::pictures::Svg;
-use crate::{Suite, enrol};
+use crate::{Suite, check, enrol};
 
 pub fn enrol(suite: &mut Suite) {
     enrol!(
@@ -14,8 +14,11 @@ pub fn enrol(suite: &mut Suite) {
         plain,
         the_suite_is_saved_drawn_and_compared,
         the_error_is_that_of_the_method,
-        bad_files_are_refused
+        bad_files_are_refused,
+        a_study_with_no_one_truth_has_no_best_setting
     );
+    enrol!(suite, on["cpu", "gpu"], the_cheapest_setting_gives_run_its_error);
+    enrol!(suite, plain, a_wrong_kernel_is_never_the_cheapest);
     enrol!(suite, on["gpu"], a_bad_device_gets_no_speed);
 }
 
@@ -99,5 +102,59 @@ fn a_bad_device_gets_no_speed(_: &str) {
             let has_speed = !case["sizes"].as_array().unwrap().is_empty();
             assert!(case["verdict"] == verdict && has_speed == (verdict == "measured"), "{case}");
         }
+    }
+}
+
+fn the_cheapest_setting_gives_run_its_error(device: &str) {
+    // The length varies, so a fixed step must be an expression.
+    let study = format!(
+        "{OSCILLATOR}[parameters]\nT = {{ values = [3] }}\n[solver]\nmethod = 'rk4'\ndt = 0.5\nuntil = '2*T'"
+    );
+    let line = format!(
+        "bench study.toml --device {device} --precision f64 --error 1e-5 --seconds 600 -o out.json -o out.svg"
+    );
+    let bench = lagrangia(&study, &line.split(' ').collect::<Vec<_>>()).ok();
+    let summary = bench.summary();
+    let curves = summary["curves"].as_array().unwrap();
+    let points: Vec<&Value> = curves.iter().flat_map(|curve| curve["points"].as_array().unwrap()).collect();
+    let flags = |point: &Value| -> Vec<String> { serde_json::from_value(point["flags"].clone()).unwrap() };
+
+    let sufficient = points.iter().filter(|point| number(&point["error"]) <= 1e-5);
+    let cheapest = sufficient.min_by(|a, b| number(&a["seconds"]).total_cmp(&number(&b["seconds"]))).unwrap();
+    assert_eq!(bench.stdout.lines().last().unwrap().replace('"', ""), flags(cheapest).join(" "));
+    assert_eq!(curves.len(), 3);
+    for point in curves.iter().map(|curve| &curve["points"][2]).chain([*cheapest]) {
+        let flags = flags(point);
+        let arguments: Vec<&str> = ["run", "study.toml", "-o", "out.json"]
+            .into_iter()
+            .chain(flags.iter().map(String::as_str))
+            .collect();
+        let statistics = &lagrangia(&study, &arguments).ok().summary()["statistics"];
+        let errors = [("x", 6f64.cos()), ("x_dot", -6f64.sin())]
+            .map(|(name, exact)| (number(&statistics[name]["mean"]) - exact).abs());
+        assert_close(&[number(&point["error"])], &[errors[0].max(errors[1])], 1e-12);
+    }
+}
+
+fn a_wrong_kernel_is_never_the_cheapest() {
+    let study = format!("{DOUBLE_PENDULUM}[solver]\nuntil = 1");
+    let arguments = ["bench", "study.toml", "--device", "cpu", "--error", "1", "--seconds", "1"];
+    let outcome = launch(this_binary(check::FAULT, "division"), study, &arguments);
+    assert!(
+        outcome.status == 3 && !outcome.stdout.contains("cheapest"),
+        "{}{}",
+        outcome.stdout,
+        outcome.stderr
+    );
+}
+
+fn a_study_with_no_one_truth_has_no_best_setting() {
+    for (arguments, words) in [
+        ("standard-map", "a map has no method"),
+        ("kramers", "with noise"),
+        ("lorenz --set solver.until=100", "use an earlier `solver.until`"),
+    ] {
+        let line = format!("bench {arguments} --work-precision --device cpu");
+        assert_refused(&lagrangia("", &line.split(' ').collect::<Vec<_>>()), words);
     }
 }
