@@ -22,6 +22,7 @@ function encoded(state) {
   }
   for (const [key, value] of Object.entries(state.values)) keys.set(key, String(value));
   for (const pin of state.pins) keys.append("pin", JSON.stringify(pin));
+  if (state.base !== null) keys.set("base", String(state.base));
   if (state.text !== null) keys.set("text", state.text);
   if (state.draft !== null) keys.set("draft", state.draft);
   return `#${keys}`;
@@ -65,6 +66,7 @@ export function readAddress() {
     study: keys.get("study"),
     text: keys.get("text"),
     draft: keys.get("draft"),
+    base: keys.has("base") ? Number(keys.get("base")) : null,
     values: Object.fromEntries(values.map(([key, value]) => [key, Number(value)])),
     shows_map: keys.has("show") ? keys.get("show") === "map" : null,
     plane:

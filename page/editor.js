@@ -10,16 +10,17 @@ export class Editor {
   /**
    * @param {Change} change
    * @param {(text: string, outline: Outline) => void} adopt
+   * @param {(checksum: number) => void} onSaved
    */
-  constructor(change, adopt) {
+  constructor(change, adopt, onSaved) {
+    this.change = change;
     this.adopt = adopt;
+    this.onSaved = onSaved;
     this.area = find("text", HTMLTextAreaElement);
     /** @type {{ state: State, outline: Outline } | null} */
     this.present = null;
     /** @type {string | null} The draft that has last been sent to be read. */
     this.judged = null;
-    /** @type {string | null} What the file held when this page opened it, or last saved it. */
-    this.saved = null;
     this.timer = 0;
 
     this.area.addEventListener("input", () => {
@@ -27,10 +28,7 @@ export class Editor {
       change({ draft: this.area.value }, "typing");
     });
     this.area.addEventListener("scroll", () => this.follow());
-    part("revert").addEventListener(
-      "click",
-      () => this.present && change({ draft: this.saved ?? this.present.outline.original }),
-    );
+    part("revert").addEventListener("click", () => this.revert());
     part("download").addEventListener("click", () => {
       download(new Blob([this.area.value], { type: "text/plain" }), `${this.present?.outline.name}.toml`);
     });
@@ -66,8 +64,7 @@ export class Editor {
     const save = find("save", HTMLButtonElement);
     save.hidden = outline.file === null;
     save.textContent = `Save to ${outline.file?.split(/[\\/]/).pop()}`;
-    save.disabled = text === (this.saved ?? outline.original);
-    find("revert", HTMLButtonElement).disabled = save.disabled;
+    save.disabled = text === outline.saved;
     if (state.draft === this.judged) return;
     this.judged = state.draft;
     clearTimeout(this.timer);
@@ -126,12 +123,23 @@ export class Editor {
     part("line-numbers").style.translate = `0 ${-this.area.scrollTop}px`;
   }
 
+  /** Goes back to what the file holds now, or else to the text at the start. */
+  async revert() {
+    if (!this.present) return;
+    const outline = await readOutline(this.present.state.study, null);
+    if (outline instanceof Failure) return tell("editor", outline.message, { isFailure: true });
+    this.change({ draft: outline.saved ?? outline.original, base: outline.checksums.saved });
+  }
+
   async save() {
+    if (!this.present) return;
+    const { state, outline } = this.present;
     const text = this.area.value;
-    const failure = await call("save", { text, replaced: this.saved }, () => {});
-    if (failure) return tell("editor", failure.message, { isFailure: true });
-    this.saved = text;
-    if (this.present) this.render(this.present.state, this.present.outline);
-    tell("editor", `Saved to ${this.present?.outline.file}.`);
+    const failure = await call("save", { text, base: state.base ?? outline.checksums.original }, (message) => {
+      if (message.kind !== "saved" || !this.present) return;
+      this.present.outline.saved = text;
+      this.onSaved(message.checksum);
+    });
+    tell("editor", failure?.message ?? `Saved to ${outline.file}.`, { isFailure: failure !== null });
   }
 }

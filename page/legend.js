@@ -30,6 +30,8 @@ export function showLegend(legend) {
   part("map-title").replaceChildren(...written(legend?.title ?? ""));
   part("bar").hidden = !legend?.bar;
   part("bar").replaceChildren(...(legend?.bar ? barParts(legend.bar) : []));
+  const widths = [...part("bar").querySelectorAll(".ticks > span")].map((tick) => tick.clientWidth);
+  part("map").style.setProperty("--longest-tick", `${Math.max(0, ...widths)}px`);
   const shape = (/** @type {Style} */ style) => (style === "swatch" ? "" : typeof style === "string" ? "line" : "dot");
   const keys = (legend?.keys ?? []).map((key) =>
     make("li", "", swatch(key.color, shape(key.style)), ...written(key.label)),
@@ -44,7 +46,11 @@ export function showLegend(legend) {
  * @returns {(Node | string)[]}
  */
 export function cellWords(legend, { value, kind }) {
-  const number = legend.bar ? [...written(legend.bar.name), ` = ${brief(value, 7)}`] : [];
+  // In a deep zoom, all cells share their first digits.
+  const [low, high] = legend.bar?.ends ?? [0, 0];
+  const shared = high > low ? Math.log10(Math.abs(low) / (high - low)) : 0;
+  const digits = Math.max(7, Math.ceil(shared) + 4);
+  const number = legend.bar ? [...written(legend.bar.name), ` = ${brief(value, digits)}`] : [];
   if (kind === VALUE) return number;
   if (kind === EMPTY) return written(legend.empty);
   if (kind === FAILED) return ["failed"];

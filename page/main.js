@@ -26,13 +26,23 @@ const map = new MapView(change, (cell, isKept) => pins.pick(cell, isKept));
 const stage = new Stage(map);
 const controls = new PlaneControls(change);
 const sliders = new Sliders(change);
-const editor = new Editor(change, (text, outline) => {
+const editor = new Editor(change, adopt, (base) => {
+  state = { ...state, base };
+  address.amend(state);
+  render(false);
+});
+
+/**
+ * @param {string} text
+ * @param {Outline} outline
+ */
+function adopt(text, outline) {
   if (!loaded) return;
   state = withText(state, text, loaded.outline, outline);
   loaded = { study: state.study, text: state.text, outline };
   address.amend(state);
   render(false);
-});
+}
 
 /** @type {Change} */
 function change(changes, gesture = "") {
@@ -120,12 +130,16 @@ async function navigate() {
       address.amend({ ...state, text: null, draft: state.draft ?? own.text });
       return navigate();
     }
-    if (own.text === null && own.draft === null && outline.saved && outline.saved !== outline.original) {
-      // An address with no text of its own means the file, which has been saved since the start.
-      address.amend({ ...state, text: outline.saved });
+    const { checksums, saved } = outline;
+    const isUnedited = own.draft === null && (own.text === null || checksums.text === own.base);
+    if (isUnedited && saved !== null && checksums.saved !== checksums.text) {
+      // The file has changed since, and there is no edit to lose by following it.
+      const fresh = await readOutline(own.study, saved);
+      if (state !== own) return;
+      const followed = fresh instanceof Failure ? { ...own, draft: saved } : withText(own, saved, outline, fresh);
+      address.amend({ ...followed, base: checksums.saved });
       return navigate();
     }
-    if (!loaded) editor.saved = outline.saved;
     loaded = { study: own.study, text: own.text, outline };
   }
   for (const id of ["workspace", "trust", "export"]) part(id).hidden = false;

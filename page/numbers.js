@@ -12,6 +12,12 @@ export function brief(value, digits = 6) {
 }
 
 /**
+ * With all its digits.
+ * @param {number} value
+ */
+export const exact = (value) => brief(value, value.toExponential().replace(/e.*|\D/g, "").length);
+
+/**
  * With enough digits to tell it from a value that is `step` away.
  * @param {number} value
  * @param {number} step
@@ -26,7 +32,7 @@ export function apart(value, step) {
  * @param {HTMLInputElement} field
  */
 export function typed(field) {
-  const text = field.value.trim().replace("−", "-");
+  const text = field.value.trim().replaceAll("−", "-");
   const value = text === "" ? Number.NaN : Number(text);
   const isNumber = Number.isFinite(value);
   field.setCustomValidity(isNumber ? "" : "Expected a number, such as 2.5 or 1e-3.");
@@ -43,6 +49,8 @@ export function fill(field, text) {
   if (field.dataset.shown === text && field === document.activeElement) return;
   field.dataset.shown = text;
   field.value = text;
+  // A field that is too narrow would hide the exponent.
+  field.classList.toggle("long", text.length > 8);
   field.setCustomValidity("");
 }
 

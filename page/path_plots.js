@@ -9,6 +9,8 @@ import { color, onThemeChange } from "./theme.js";
 
 /** The share of a path that trails behind a mechanism's last point. */
 const TRAIL = 0.06;
+/** More iterates than this get smaller dots. */
+const MANY_ITERATES = 500;
 
 /**
  * Joins points, but for those that would add nothing within a pixel. A point that is not finite breaks the line.
@@ -89,7 +91,13 @@ export class CurvePlot {
       const pixel = this.pixels(columns);
       Object.assign(context, { strokeStyle: color(`pin-${slot}`), fillStyle: color(`pin-${slot}`), lineWidth: 1 });
       if (!path.about.is_discrete) trace(context, 0, path.times.length - 1, pixel);
-      else for (const row of path.times.keys()) context.fillRect(pixel(row)[0] - 0.75, pixel(row)[1] - 0.75, 1.5, 1.5);
+      else {
+        const size = path.times.length > MANY_ITERATES ? 1.5 : 3.5;
+        for (const row of path.times.keys()) {
+          const [x, y] = pixel(row);
+          context.fillRect(x - size / 2, y - size / 2, size, size);
+        }
+      }
     }
     this.draw(this.time);
   }

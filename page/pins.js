@@ -5,7 +5,7 @@ import { swatch } from "./legend.js";
 import { tell } from "./notice.js";
 import { apart, brief } from "./numbers.js";
 import { Path } from "./path.js";
-import { inputOf, scalesOf } from "./plane.js";
+import { inputOf, samplesOf, scalesOf } from "./plane.js";
 import { Player } from "./player.js";
 import { call } from "./server.js";
 import { fact, verdictWords } from "./trust.js";
@@ -16,7 +16,7 @@ const MAX_PINS = 6;
  * @param {Outline} outline
  * @param {Plane} plane
  */
-const inEachCell = (outline, plane) => (plane.samples ?? outline.samples ?? 1) * outline.trajectories_per_sample;
+const inEachCell = (outline, plane) => (samplesOf(outline, plane) ?? 1) * outline.trajectories_per_sample;
 
 /**
  * @param {Outline} outline
@@ -140,7 +140,7 @@ export class Pins {
     const choices = view.map ? inEachCell(outline, view.map) : outline.trajectories;
     part("pick").hidden = view.map !== null && choices === 1;
     part("number-label").textContent = view.map ? "Number" : "Index";
-    this.number.max = String(choices - 1);
+    if (this.number.max !== String(choices - 1)) Object.assign(this.number, { max: String(choices - 1), value: "0" });
     part("replay-hint").hidden = pins.length > 0;
     part("replay-hint").textContent = view.map
       ? "Click a cell to watch its trajectory. Pin it to compare it with the next."

@@ -136,3 +136,13 @@ export function whole(outline, plane) {
   }));
   return { ...plane, sides: [across, up] };
 }
+
+/**
+ * In each cell. `null` if the study has none, or if the map's axes take the place of all that is random.
+ * @param {Outline} outline
+ * @param {Plane} plane
+ */
+export function samplesOf(outline, plane) {
+  const isRandom = outline.draws.some((key) => plane.sides.every((side) => side.input !== key));
+  return isRandom ? (plane.samples ?? outline.samples) : null;
+}

@@ -2,7 +2,7 @@
 
 import { find, offer, part } from "./dom.js";
 import { apart, fill, typed } from "./numbers.js";
-import { firstPlane, inputOf, scalesOf } from "./plane.js";
+import { firstPlane, inputOf, samplesOf, scalesOf } from "./plane.js";
 
 const SIDES = ["across", "up"];
 const ENDS = /** @type {const} */ (["from", "to"]);
@@ -97,8 +97,8 @@ export class PlaneControls {
       sorted.map((text) => [text, text]),
       size(plane),
     );
-    part("samples-row").hidden = outline.samples === null;
-    fill(field("samples"), String(plane.samples ?? outline.samples ?? ""));
+    part("samples-row").hidden = samplesOf(outline, plane) === null;
+    fill(field("samples"), String(samplesOf(outline, plane) ?? ""));
   }
 }
 

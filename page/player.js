@@ -64,7 +64,8 @@ export class Player {
   /** @param {number} share */
   seek(share) {
     const [first, last] = this.span;
-    const time = share === 1 ? last : first + share * (last - first);
+    const between = share === 1 ? last : first + share * (last - first);
+    const time = this.played[0]?.path.about.is_discrete ? Math.floor(between) : between;
     this.share = share;
     this.scrub.valueAsNumber = share;
     this.scrub.ariaValueText = `t = ${apart(time, (last - first) / 50 || 1)}`;

@@ -1,7 +1,7 @@
 // A slider, a field and a reset for each input that has one value in the view.
 
 import { make, part, same } from "./dom.js";
-import { fill, roundStep, typed } from "./numbers.js";
+import { exact, fill, roundStep, typed } from "./numbers.js";
 import { nameOf } from "./plane_controls.js";
 
 const STEPS = 200;
@@ -73,7 +73,7 @@ class Slider {
     this.range.valueAsNumber = this.stops.indexOf(value);
     this.range.ariaValueText = String(value);
     this.reset.disabled = moved === undefined;
-    fill(this.field, String(value));
+    fill(this.field, exact(value));
   }
 }
 

@@ -4,7 +4,7 @@ import { find, part, same } from "./dom.js";
 import { clearFigures, showFigures } from "./figures.js";
 import { tell, withdraw } from "./notice.js";
 import { call } from "./server.js";
-import { showNoTrust, showTrust } from "./trust.js";
+import { showNoTrust, showProgress, showTrust } from "./trust.js";
 
 /** During a gesture, a view is given this long for its first picture before a later one takes its place. */
 const PATIENCE_MS = 200;
@@ -77,10 +77,14 @@ export class Stage {
     this.isWaiting = false;
     this.patience = setTimeout(() => this.startWaiting(), PATIENCE_MS);
     withdraw("view");
+    const began = performance.now();
 
     /** @type {Listener} */
     const listener = (message, payload) => {
-      if (message.kind === "progress") this.bar.value = Math.max(this.bar.value, message.share);
+      if (message.kind === "progress") {
+        this.bar.value = Math.max(this.bar.value, message.share);
+        showProgress(message.share, (performance.now() - began) / 1000);
+      }
       if (message.kind === "cells" && view.map) this.map.receive(message, payload, outline, view.map);
       if (message.kind === "map" && view.map) this.map.receive(message, payload, outline, view.map);
       if (message.kind === "figures") showFigures(message, payload);

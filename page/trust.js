@@ -36,6 +36,9 @@ export function showTrust(trust) {
     className: trust.verdict,
     title: fact(trust, "check"),
   });
+  if (trust.status.finished + trust.status.stopped === 0 && trust.verdict !== "disagrees") {
+    Object.assign(part("verdict"), { textContent: "✕ No trajectory has a result", className: "disagrees" });
+  }
   Object.assign(part("failures"), { textContent: failed.text, className: failed.isAny ? "doubt" : "" });
   Object.assign(part("device"), { textContent: fact(trust, "device"), className: "" });
   part("horizon").textContent = fact(trust, "horizon") || "not found";
@@ -55,4 +58,14 @@ export function showNoTrust(why) {
   part("device").className = "muted";
   for (const id of ["failures", "horizon"]) Object.assign(part(id), { textContent: "–", className: "" });
   for (const id of ["warnings", "precision-note", "tables"]) part(id).replaceChildren();
+}
+
+/**
+ * Says how far a slow view is, where its horizon will stand.
+ * @param {number} share
+ * @param {number} seconds
+ */
+export function showProgress(share, seconds) {
+  const done = share > 0 ? `${Math.floor(1000 * share) / 10}% done` : "still choosing settings or making a preview";
+  if (seconds > 2) part("horizon").textContent = `not yet known: ${done} after ${Math.floor(seconds)} s`;
 }

@@ -46,6 +46,8 @@ interface State {
   text: string | null;
   /** The editor's text, while that is not yet known to be sound. */
   draft: string | null;
+  /** The checksum of the file's text that any edit began from. `null` is the text at the start. */
+  base: number | null;
   values: Record<string, number>;
   /** `null` leaves these two to the study. */
   shows_map: boolean | null;
@@ -76,6 +78,10 @@ interface Outline {
   file: string | null;
   /** What that file holds now. `original` is what it held at the start. */
   saved: string | null;
+  /** Of the text that this outline is of, and of those two. */
+  checksums: { text: number; original: number; saved: number | null };
+  /** The keys of the random inputs, and `null` for each noise. */
+  draws: (string | null)[];
   inputs: Input[];
   columns: string[];
   plane: [string, string] | null;
@@ -93,7 +99,14 @@ interface Legend {
   title: Label;
   axes: [Label, Label];
   /** `label` is `name` with any offset of the ticks. */
-  bar: { name: Label; label: Label; colors: string[]; ticks: Tick[]; beyond: [boolean, boolean] } | null;
+  bar: {
+    name: Label;
+    label: Label;
+    colors: string[];
+    ticks: Tick[];
+    beyond: [boolean, boolean];
+    ends: number[];
+  } | null;
   basins: Label[];
   empty: Label;
   keys: { label: Label; style: Style; color: string }[];
@@ -173,7 +186,7 @@ type Message =
   | { kind: "progress"; share: number }
   | { kind: "piece" }
   | { kind: "file"; name: string }
-  | { kind: "saved" }
+  | { kind: "saved"; checksum: number }
   | { kind: "end" }
   | { kind: "error"; message: string; place: Place | null };
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zipfile
 
 import numpy as np
@@ -40,7 +41,9 @@ def test_a_mistake_is_marked_and_keeps_the_last_good_picture(serve, visit):
 
 
 def test_a_view_that_cannot_run_keeps_the_last_good_picture(serve, visit):
-    study = SPRING.replace("[parameters]", "[parameters]\nh = 0.01").replace("until = 2", 'until = 2\ndt = "h"')
+    study = SPRING.replace("[parameters]", "[parameters]\nh = 0.01").replace(
+        "until = 2", 'until = 2\ndt = "h"'
+    )
     page = visit(serve(study).address).finished()
     before = page.value_at(0.5, 0.5)
     page.set("Value of h", -1)
@@ -66,14 +69,47 @@ def test_the_file_changes_only_on_the_users_word(serve, visit, tmp_path):
     # A page that was opened before the save must not undo it, and a later one starts from it.
     earlier.edit("until = 2", "until = 5")
     earlier.adopted()["#save"].click()
-    expect(earlier["#notice"]).to_contain_text("has changed since this page read it")
+    expect(earlier["#notice"]).to_contain_text("has changed since this edit began")
     assert "# später" in visit(server.address).finished()["#text"].input_value()
 
     file.write_text("# Changed in another editor.")
     page.edit("until = 3", "until = 4")
     page["#save"].click()
-    expect(page["#notice"]).to_contain_text("has changed since this page read it")
+    expect(page["#notice"]).to_contain_text("has changed since this edit began")
+    page.page.reload()
+    page["#show-editor"].click()
+    page["#save"].click()
+    expect(page["#notice"]).to_contain_text("has changed since this edit began")
     assert file.read_text() == "# Changed in another editor."
+
+
+def test_a_reload_follows_the_file(serve, visit, tmp_path):
+    page = visit(serve(SPRING).address).finished()
+    for until in (3, "3 +", 4, 2):
+        (tmp_path / "study.toml").write_text(SPRING.replace("until = 2", f'until = "{until}"'))
+        page.page.reload()
+        if until == "3 +":
+            expect(page["#mistake"]).to_contain_text("solver.until")
+            continue
+        if until == 4:
+            # The mistake is now an edit in the page.
+            page["#revert"].click()
+            expect(page["#text"]).to_have_value(re.compile('until = "4"'))
+        assert number(page.adopted().value_at(0.01, 0.01)) == pytest.approx(math.cos(until), abs=1e-4)
+
+
+def test_no_digit_is_hidden_in_odd_units(serve, visit):
+    page = visit(serve(SPRING.replace("\nm = 1", "\nm = 1e12").replace("until = 2", "until = 2e6")).address)
+    expect(page.finished().page.get_by_label("Value of m")).to_have_value("1e12")
+    page.set("Value of m", "1.23456789012e12")
+    for _ in range(36):
+        page.canvas.press("+")
+    assert page.finished().value_at(0.1, 0.5) != page.value_at(0.9, 0.5)
+    assert page["#controls input[type=text]"].evaluate_all(
+        "all => all.every(one => one.scrollWidth <= one.clientWidth)"
+    )
+    page.set("Value of m", 0)
+    expect(page.finished()["#verdict"]).to_contain_text("No trajectory has a result")
 
 
 def test_exports_are_what_run_writes_for_the_exported_study(serve, visit, tmp_path):
@@ -112,6 +148,10 @@ def test_a_study_with_no_grid_shows_figures_and_statistics(serve, visit, tmp_pat
     assert float(page.results()["x"]) == float(rows[7]["x"])
     page["#show-map"].click()
     expect(page.finished()["#readout strong"]).to_contain_text("x = ")
+    # The start is now an axis, so nothing is left to draw.
+    expect(page["#failures"]).to_have_text("none of 9,216")
+    page.page.mouse.click(*page.at(0.5, 0.5))
+    assert float(page.results()["x_start"]) == pytest.approx(1, abs=0.1)
 
 
 def test_the_gallery_opens_with_no_study_and_by_keyboard(serve, visit):

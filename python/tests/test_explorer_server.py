@@ -145,7 +145,7 @@ def test_requests_past_the_limits_are_refused_at_once(serve):
         ("view", [1], "no view"),
         ("replay", {"view": flips(), "cell": [48, 0], "number": 0}, "no such cell"),
         ("export", {"view": {"text": SPRING.replace("= 40", "= 4e7")}, "format": "csv"}, "export the study"),
-        ("save", {"text": "#", "replaced": ""}, "no file to save to"),
+        ("save", {"text": "#", "base": 0}, "no file to save to"),
     ]:
         assert words in server.call(call, body)["error"]["message"]
 

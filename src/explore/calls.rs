@@ -4,11 +4,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::original::checksum;
 use super::reply::Reply;
 use super::session::Session;
 use super::{export, pictures, replay};
 use crate::document::BUNDLED;
 use crate::error::{Error, Result, contained};
+use crate::formats::text::decode;
 
 /// Takes the body of the request.
 pub type Call = fn(&Session, &[u8], &Reply) -> Result<()>;
@@ -37,17 +39,19 @@ fn gallery(session: &Session, _: &[u8], reply: &Reply) -> Result<()> {
 #[derive(Deserialize)]
 struct Saving {
     text: String,
-    replaced: String,
+    base: u32,
 }
 
 /// A text with a mistake is saved too, as an editor would.
 fn save(session: &Session, body: &[u8], reply: &Reply) -> Result<()> {
-    let Saving { text, replaced } = parsed(body)?;
+    let Saving { text, base } = parsed(body)?;
     let Some(file) = session.own().and_then(|own| own.file.as_ref()) else {
         return Err(Error::Input("this study has no file to save to: download the text instead".to_owned()));
     };
-    file.save(&text, &replaced)?;
-    reply.say(&json!({ "kind": "saved" }))
+    // As it will be read back.
+    let text = decode(text.as_bytes());
+    file.save(&text, base)?;
+    reply.say(&json!({ "kind": "saved", "checksum": checksum(&text) }))
 }
 
 /// The source, the line and the column that a message begins with, and how many characters it marks.

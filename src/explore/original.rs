@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::document::{Files, Origin, Source, bundled};
+use crate::document::{Files, MAX_TEXT_BYTES, Origin, Source, bundled};
 use crate::error::{Error, Result};
 use crate::formats::PendingFile;
 use crate::formats::pictures::is_picture;
@@ -21,8 +21,8 @@ pub struct StudyFile {
     /// As the user named it.
     pub name: String,
     path: PathBuf,
-    /// Its bytes when it was last read or written.
-    known: Mutex<Vec<u8>>,
+    /// Held while it is compared and replaced, since two pages may save at once.
+    saving: Mutex<()>,
 }
 
 impl Original {
@@ -49,37 +49,42 @@ impl Original {
     }
 }
 
+/// What the page keeps in place of a whole text, to tell later whether the file still has that.
+pub fn checksum(text: &str) -> u32 {
+    crc32fast::hash(text.as_bytes())
+}
+
 impl StudyFile {
-    /// `None` unless it is a plain file of UTF-8 text, since saving would spoil any other.
     fn of(source: &Source) -> Option<Self> {
-        let path = source.path.as_ref().filter(|path| path.is_file() && !is_picture(path))?;
-        let bytes = std::fs::read(path).ok()?;
-        let is_whole = str::from_utf8(&bytes).is_ok() && decode(&bytes) == source.text;
-        let path = std::path::absolute(path).ok()?;
-        is_whole.then(|| Self { name: source.name.clone(), path, known: Mutex::new(bytes) })
+        let path = std::path::absolute(source.path.as_ref().filter(|path| !is_picture(path))?).ok()?;
+        let file = Self { name: source.name.clone(), path, saving: Mutex::default() };
+        (file.text()? == source.text).then_some(file)
     }
 
-    /// What it holds, unless another program has changed it.
-    pub fn text(&self) -> String {
-        decode(&self.known.lock().unwrap_or_else(PoisonError::into_inner))
+    /// `None` unless it is a plain file of UTF-8 text, since saving would spoil any other.
+    fn written(&self) -> Option<String> {
+        self.path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES)?;
+        std::fs::read_to_string(&self.path).ok()
     }
 
-    /// `replaced` is what the page takes the file to hold; another page may have saved since. The file keeps its kind of
-    /// line ending.
-    pub fn save(&self, text: &str, replaced: &str) -> Result<()> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        if decode(&known) != replaced || std::fs::read(&self.path).is_ok_and(|bytes| bytes != *known) {
+    /// What it holds now.
+    pub fn text(&self) -> Option<String> {
+        self.written().map(|written| decode(written.as_bytes()))
+    }
+
+    /// `base` is the checksum of the text that the edit began from. The file keeps its kind of line ending.
+    pub fn save(&self, text: &str, base: u32) -> Result<()> {
+        let _saving = self.saving.lock().unwrap_or_else(PoisonError::into_inner);
+        let written = self.written().unwrap_or_default();
+        if self.path.exists() && checksum(&decode(written.as_bytes())) != base {
             return Err(Error::Input(format!(
-                "{} has changed since this page read it, so it was not replaced: download the text instead",
+                "{} has changed since this edit began, so it was not replaced: download the text, or revert to the file",
                 self.name
             )));
         }
-        let ending = if known.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
-        let bytes = text.replace("\r\n", "\n").replace('\n', ending).into_bytes();
+        let ending = if written.contains("\r\n") { "\r\n" } else { "\n" };
         let mut file = PendingFile::create(&self.path)?;
-        file.write(&bytes)?;
-        PendingFile::publish(vec![file])?;
-        *known = bytes;
-        Ok(())
+        file.write(text.replace('\n', ending).as_bytes())?;
+        PendingFile::publish(vec![file]).map(drop)
     }
 }

@@ -124,11 +124,12 @@ impl Showing<'_> {
         let sides = self.sides(&settled.study);
         let request = Request { checks: false, converge: false, ..self.session.request_for(trajectories) };
         let cells = FinishedCells::default();
-        let Drawn { summary, figures } =
-            match live::draw(settled, &request, Some(cells.listener()), &|_| self.reply.require_reader()) {
-                Err(Error::Input(_)) => return Ok(false),
-                drawn => drawn?,
-            };
+        let Drawn { summary, figures } = match live::draw(settled, &request, Some(cells.listener()), &|_| {
+            self.reply.progress(0.0, || Ok(()))
+        }) {
+            Err(Error::Input(_)) => return Ok(false),
+            drawn => drawn?,
+        };
         for message in self.pictures(figures, &cells, &sides, true) {
             self.reply.send(message)?;
         }

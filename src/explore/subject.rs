@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::original::{Original, StudyFile};
+use super::original::{Original, StudyFile, checksum};
 use crate::document::{Literal, Override};
 use crate::error::{Error, Result};
 use crate::problem::{AttractorSearch, Column};
 use crate::report::{MapPlot, PlotKind};
-use crate::sampling::{Axis, Spacing};
+use crate::sampling::{Axis, Source, Spacing};
 use crate::study::{InputKind, StatedInput, Study};
 
 /// Sliders go to this many parameters, and to this many starts.
@@ -63,6 +63,12 @@ pub struct Subject {
 impl Input {
     pub fn is_parameter(&self) -> bool {
         self.key.starts_with("parameters.")
+    }
+
+    /// Whether a column or an axis of this name holds its values.
+    pub fn has_column(&self, name: &str) -> bool {
+        let suffixes: &[&str] = if self.is_parameter() { &[""] } else { &["_start", "_first"] };
+        suffixes.iter().any(|suffix| name.strip_suffix(suffix) == Some(&self.name))
     }
 
     fn new(study: &Study, StatedInput { key, name, kind }: StatedInput) -> Self {
@@ -146,6 +152,16 @@ impl Subject {
         Ok(subject)
     }
 
+    /// What is drawn for each sample: the key of each input, and `None` for each noise.
+    pub fn draws(&self) -> Vec<Option<&str>> {
+        let drawn =
+            self.study.problem.ensemble.varied.iter().filter(|input| matches!(input.source, Source::Draw(_)));
+        let key = |name: &str| {
+            self.inputs.iter().find(|input| input.has_column(name)).map(|input| input.key.as_str())
+        };
+        drawn.map(|input| key(&input.name)).collect()
+    }
+
     /// A search takes any axis for a sweep, and compiles kernels of its own anyway.
     pub fn has_search(&self) -> bool {
         !self.study.report.finding_names().is_empty()
@@ -218,7 +234,7 @@ impl Subject {
             .first_map()
             .map(|map| map.axes)
             .or(longest)?
-            .map(|k| self.inputs.iter().find(|input| input.is_swept && is_axis_of(&axes[k], input)));
+            .map(|k| self.inputs.iter().find(|input| input.is_swept && input.has_column(&axes[k].name)));
         Some([across?, up?])
     }
 
@@ -255,6 +271,7 @@ impl Subject {
         let study = &self.study;
         let question = self.text.lines().next().and_then(|line| line.strip_prefix('#')).unwrap_or("");
         let plane = self.own_plane();
+        let saved = self.original.file.as_ref().and_then(StudyFile::text);
         json!({
             "kind": "outline",
             "name": study.recipe.name,
@@ -262,20 +279,21 @@ impl Subject {
             "original": self.original.text,
             "source": study.source().name,
             "file": self.original.file.as_ref().map(|file| &file.name),
-            "saved": self.original.file.as_ref().map(StudyFile::text),
+            "saved": saved,
+            "checksums": {
+                "text": checksum(&self.text),
+                "original": checksum(&self.original.text),
+                "saved": saved.as_deref().map(checksum),
+            },
             "inputs": self.inputs,
             "columns": self.columns(),
             "plane": plane.map(|inputs| inputs.map(|input| &input.key)),
             "opens_on_map": plane.is_some() && (self.first_map().is_some() || study.report.plots.is_empty()),
             "can_map": study.fit.is_none() && self.inputs.len() >= 2,
+            "draws": self.draws(),
             "samples": study.problem.ensemble.samples,
             "trajectories_per_sample": study.problem.ensemble.table_rows() * study.problem.ensemble.design.rows(),
             "trajectories": study.problem.ensemble.trajectories(),
         })
     }
-}
-
-pub fn is_axis_of(axis: &Axis, input: &Input) -> bool {
-    let suffixes: &[&str] = if input.is_parameter() { &[""] } else { &["_start", "_first"] };
-    suffixes.iter().any(|suffix| axis.name.strip_suffix(suffix) == Some(&input.name))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::subject::{BASINS, Input, Side, Subject, is_axis_of};
+use super::subject::{BASINS, Input, Side, Subject};
 use crate::document::{Literal, Override};
 use crate::ensemble::DeviceChoice;
 use crate::error::{Error, Result};
@@ -253,8 +253,14 @@ impl<'a> Viewed<'a> {
             overrides.push(put(&input.key, &axis)?);
         }
         let study = &self.subject.study;
-        if let Some(samples) = plane.samples.filter(|_| study.problem.ensemble.samples.is_some()) {
-            overrides.push(put("ensemble.samples", &samples.into())?);
+        let is_mapped = |key: &Option<&str>| plane.sides.iter().any(|side| Some(side.input.as_str()) == *key);
+        match (study.problem.ensemble.samples, plane.samples) {
+            // The axes have taken the place of all that was random.
+            (Some(_), _) if self.subject.draws().iter().all(is_mapped) => {
+                overrides.push(Override::Remove("ensemble.samples".to_owned()));
+            }
+            (Some(_), Some(samples)) => overrides.push(put("ensemble.samples", &samples.into())?),
+            _ => {}
         }
         let stated = OTHER_SEARCHES.into_iter().filter(|section| study.recipe.study.get(section).is_some());
         overrides.extend(stated.map(|section| Override::Remove(section.to_owned())));
@@ -343,7 +349,13 @@ impl<'a> Viewed<'a> {
         let names = problem.state_names();
         let shown = layout.coordinates().chain(layout.first_order()).filter(|k| layout.own().contains(k));
         let paths: Vec<&String> = shown.take(USUAL_PATHS).map(|k| &names[k]).collect();
-        let mut plots = vec![json!({ "kind": "path", "name": "paths", "y": paths })];
+        let mut plots = vec![if problem.ensemble.trajectories() > 1 {
+            // Colours tell the trajectories apart, so each component needs a panel.
+            let panels: Vec<Value> = paths.iter().map(|name| json!({ "y": name })).collect();
+            json!({ "kind": "path", "name": "paths", "panel": panels })
+        } else {
+            json!({ "kind": "path", "name": "paths", "y": paths })
+        }];
         for event in problem.events.iter().filter(|event| event.has_table()) {
             // The last coordinate, since the first is the likeliest to lie on the event's surface.
             let across = layout.coordinates().last().unwrap_or(0);
@@ -369,7 +381,7 @@ impl<'a> Viewed<'a> {
     pub fn axes_in(&self, study: &Study) -> Option<[usize; 2]> {
         let [across, up] = self.view.map.as_ref()?.sides.each_ref().map(|side| {
             let input = self.subject.input(&side.input).ok()?;
-            study.problem.ensemble.axes.iter().position(|axis| is_axis_of(axis, input))
+            study.problem.ensemble.axes.iter().position(|axis| input.has_column(&axis.name))
         });
         Some([across?, up?])
     }

@@ -32,6 +32,7 @@ fn bar(bar: &ColorBar) -> Value {
         "colors": (0..BAR_COLORS).map(color).collect::<Vec<_>>(),
         "ticks": labelled.map(|tick| json!({ "at": tick.at, "label": tick.label.spans() })).collect::<Vec<_>>(),
         "beyond": bar.beyond,
+        "ends": ([0.0, 1.0].map(|share| bar.view.value_at(share))),
     })
 }
 
