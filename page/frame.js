@@ -84,6 +84,11 @@ export class Frame {
   setAxis(side, label, ends, isLog = false) {
     const length = side === 0 ? this.canvas.clientWidth : this.canvas.clientHeight;
     const { ticks, note } = ticksBetween(ends, isLog, Math.min(10, Math.max(4, length / TICK_ROOM[side])));
+    if (side === 1) {
+      // The count here is fixed, or the room for the labels would change the labels.
+      const isLong = ticksBetween(ends, isLog, 10).ticks.some((tick) => tick.label.length > 6);
+      this.canvas.parentElement?.classList.toggle("has-long-ticks", isLong);
+    }
     this.ticks[side].replaceChildren(...tickMarks(ticks));
     this.labels[side].replaceChildren(...written(label), note);
   }

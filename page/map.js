@@ -181,11 +181,7 @@ export class MapView {
           : this.pointer
             ? ""
             : "in the middle";
-      return [
-        ...inputs,
-        make("strong", "", ...cellWords(picture.legend, cell)),
-        ...(state ? [make("span", "muted", state)] : []),
-      ];
+      return [...inputs, make("strong", "", ...cellWords(picture.legend, cell)), make("span", "muted", state)];
     }
     return [];
   }

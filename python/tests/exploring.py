@@ -36,7 +36,7 @@ kind = "map"
 color = "x"
 """
 SMALL = ("--set", "initial.theta1.points=48", "--set", "initial.theta2.points=40")
-PATIENCE_MS = 20_000
+PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

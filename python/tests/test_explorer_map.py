@@ -17,7 +17,7 @@ def test_the_value_under_the_pointer_is_runs(serve, visit, tmp_path, device):
         shown = number(page.value_at((across + 0.5) / 40, (up + 0.5) / 30))
         assert shown == float(f"{float(row['x']):.6e}")
         assert shown == pytest.approx(float(row["x_start"]) * math.cos(2 * float(row["k"]) ** 0.5), abs=1e-4)
-        inputs = [number(text) for text in page["#readout > span"].all_inner_texts()]
+        inputs = [number(text) for text in page["#readout > span:not(.muted)"].all_inner_texts()]
         assert inputs == pytest.approx([float(row["k"]), float(row["x_start"])], abs=1e-3)
 
 

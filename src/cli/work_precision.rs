@@ -27,10 +27,11 @@ fn table(tradeoffs: &Tradeoffs) -> String {
         text += &format!("{}: {}\n", curve.label, device(&curve.device));
     }
     text += &format!(
-        "Times are for {} trajectories. No setting that was tried is both faster and more accurate than one of these.\n\n",
+        "Times are for {} trajectories. These are the settings that no other beats in both time and error, and the study's own.\n\n",
         tradeoffs.trajectories
     );
-    let best = tradeoffs.front().into_iter().map(|found| {
+    let is_own = |curve: &Curve| tradeoffs.own.iter().any(|own| std::ptr::eq(own, curve));
+    let best = tradeoffs.front().into_iter().filter(|&(curve, _)| !is_own(curve)).map(|found| {
         row(
             found,
             if found.1.error <= tradeoffs.resolution { "or less: the truth is known no better" } else { "" },
@@ -40,7 +41,7 @@ fn table(tradeoffs: &Tradeoffs) -> String {
         .own
         .iter()
         .filter_map(|curve| Some(row((curve, curve.points.first()?), "the study as it stands")));
-    text += &aligned(&headed(&["device", "method", "", "", "error", "seconds"], best.chain(own)));
+    text += &aligned(&headed(&["device", "method", "", "", "median error", "seconds"], best.chain(own)));
     for curve in tradeoffs.curves.iter().chain(&tradeoffs.own) {
         if let Some(reason) = &curve.reason {
             let verdict = if curve.disagrees { "DISAGREES" } else { "ends early" };
@@ -75,5 +76,5 @@ pub fn report(benchmark: &Benchmark, study: &Study, error: Option<f64>) -> Resul
         )));
     };
     let flags: Vec<String> = point.flags.iter().map(quoted).collect();
-    print(&format!("\nThe cheapest for an error of {error:e}:\n{}\n", flags.join(" ")))
+    print(&format!("\nThe cheapest for a median error of {error:e}:\n{}\n", flags.join(" ")))
 }

@@ -123,6 +123,7 @@ fn the_cheapest_setting_gives_run_its_error(device: &str) {
     let cheapest = sufficient.min_by(|a, b| number(&a["seconds"]).total_cmp(&number(&b["seconds"]))).unwrap();
     assert_eq!(bench.stdout.lines().last().unwrap().replace('"', ""), flags(cheapest).join(" "));
     assert_eq!(curves.len(), 3);
+    assert_eq!([0, 1, 2].map(|k| number(&curves[1]["points"][k]["rtol"])), [1e-3, 3e-4, 1e-4]);
     for point in curves.iter().map(|curve| &curve["points"][2]).chain([*cheapest]) {
         let flags = flags(point);
         let arguments: Vec<&str> = ["run", "study.toml", "-o", "out.json"]

@@ -207,6 +207,9 @@ impl Benchmark {
             let solver = &studies[0].problem.solver;
             let mut curve = empty_curve(label, device, solver.method, device.serves(solver.precision));
             trials.extend(&mut curve, |progress| trials.measure(&studies[0], device, progress), progress)?;
+            for point in &mut curve.points {
+                point.flags = vec!["--device".to_owned(), label.clone()];
+            }
             own.push(curve);
             for precision in self.precisions_of(device) {
                 for method in Method::ALL.into_iter().filter(is_tried) {

@@ -47,7 +47,7 @@ pub struct Point {
 impl Tradeoffs {
     /// The points that are more accurate than all faster ones, with the fastest first.
     pub fn front(&self) -> Vec<(&Curve, &Point)> {
-        let sound = self.curves.iter().filter(|curve| !curve.disagrees);
+        let sound = self.curves.iter().chain(&self.own).filter(|curve| !curve.disagrees);
         let mut all: Vec<_> =
             sound.flat_map(|curve| curve.points.iter().map(move |point| (curve, point))).collect();
         all.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));

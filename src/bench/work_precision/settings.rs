@@ -9,6 +9,8 @@ use crate::problem::methods::Method;
 use crate::study::Study;
 
 const LOOSEST_RTOL: f64 = 1e-3;
+/// Rounded to one digit, a quotient by this turns 10 into 3, and 3 into 1.
+const HALF_DECADE: f64 = 3.1;
 /// The keys that one kind of step has and the other refuses, and those that are to follow `rtol`.
 const NOT_FOR_ADAPTIVE: [&str; 2] = ["dt", "atol"];
 const NOT_FOR_FIXED: [&str; 4] = ["rtol", "atol", "max_dt", "max_steps"];
@@ -54,7 +56,7 @@ impl Setting {
         let accuracy = match self.accuracy {
             Accuracy::Steps(steps) => Accuracy::Steps(2 * steps),
             Accuracy::Rtol(rtol) => Accuracy::Rtol(
-                Some(one_digit(rtol / 10f64.sqrt())).filter(|&rtol| self.precision.reaches(rtol))?,
+                Some(one_digit(rtol / HALF_DECADE)).filter(|&rtol| self.precision.reaches(rtol))?,
             ),
         };
         Some(Self { accuracy, ..self })
