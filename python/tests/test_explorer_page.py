@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import struct
 import zipfile
 
 import numpy as np
@@ -216,3 +217,25 @@ def test_python_explores_a_study_with_arrays_in_a_notebooks_frame(spring, visit,
         page.page.goto((tmp_path / "notebook.html").as_uri())
         expect(page.page.frame_locator("iframe").locator("#verdict")).to_contain_text("Agrees")
     assert repr(explorer) == "<Explorer, stopped>"
+
+
+def test_a_faulty_device_is_shown_and_edits_survive(serve, visit):
+    """Only `tests/suite/explorer.rs` can plant such faults in a server, so its messages are planted here."""
+    server = serve(SPRING)
+    page = visit(server.address).finished()
+
+    def answer_with(*headers):
+        encoded = [json.dumps(header).encode() for header in headers]
+        body = b"".join(struct.pack("<II", len(header), 0) + header for header in encoded)
+        page.page.route("**/view", lambda route: route.fulfill(body=body), times=1)
+
+    trust = server.call("view", {})["trust"] | {"payload": None, "verdict": "disagrees"}
+    answer_with(trust, {"kind": "end"})
+    page.set("Value of m", 2)
+    expect(page["#verdict.disagrees"]).to_contain_text("Disagrees with the f64 reference")
+
+    answer_with({"kind": "error", "message": "the device was lost", "place": None})
+    page.edit("until = 2", "until = 3")
+    expect(page["#notice"]).to_contain_text("the device was lost")
+    page.page.get_by_role("button", name="Try again").click()
+    assert number(page.finished().value_at(0.01, 0.01)) == pytest.approx(math.cos(3 / 2**0.5), abs=1e-4)
