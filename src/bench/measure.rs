@@ -107,8 +107,12 @@ fn median_error(problem: &Problem, sample: &Chunk, deadline: Instant, progress: 
             errors.push(differences.fold(0.0, f64::max));
         }
     }
-    errors.sort_by(f64::total_cmp);
-    errors.get(errors.len() / 2).copied()
+    median(errors)
+}
+
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
 }
 
 /// The median of a few repeats, with the slowest and the fastest as its spread.

@@ -63,6 +63,11 @@ pub const BUNDLED: &[(&str, &str)] = bundled![
     "limp-arm"
 ];
 
+/// What a bundled study asks.
+pub fn question(text: &str) -> &str {
+    text.lines().next().unwrap_or("").trim_start_matches("# ")
+}
+
 pub fn bundled(name: &str) -> Result<&'static str, Hint> {
     BUNDLED.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {
         Hint::nearest(name, BUNDLED.iter().map(|(known, _)| known))

@@ -25,7 +25,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use arrays::{ARRAY_MARK, Arrays, NamedColumns};
-pub use bundled::{BUNDLED, bundled};
+pub use bundled::{BUNDLED, bundled, question};
 pub use constants::{Constants, constant};
 pub use families::{Expanded, expand_families};
 pub use family_list::{Family, families};

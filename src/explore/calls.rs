@@ -8,7 +8,7 @@ use super::original::checksum;
 use super::reply::Reply;
 use super::session::Session;
 use super::{export, pictures, replay};
-use crate::document::BUNDLED;
+use crate::document::{BUNDLED, question};
 use crate::error::{Error, Result, contained};
 use crate::formats::text::decode;
 
@@ -30,7 +30,6 @@ fn parsed<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 }
 
 fn gallery(session: &Session, _: &[u8], reply: &Reply) -> Result<()> {
-    let question = |text: &'static str| text.lines().next().unwrap_or("").trim_start_matches("# ");
     let studies = BUNDLED.iter().map(|(name, text)| json!({ "name": name, "question": question(text) }));
     let own = session.own().map(|own| &own.study.recipe.name);
     reply.say(&json!({ "kind": "gallery", "own": own, "studies": studies.collect::<Vec<_>>() }))

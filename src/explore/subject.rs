@@ -218,10 +218,8 @@ impl Subject {
     }
 
     pub fn first_map(&self) -> Option<&MapPlot> {
-        let panels = self.study.report.plots.iter().flat_map(|plot| &plot.panels);
-        panels
-            .into_iter()
-            .find_map(|panel| if let PlotKind::Map(map) = &panel.kind { Some(map) } else { None })
+        let mut panels = self.study.report.plots.iter().flat_map(|plot| &plot.panels);
+        panels.find_map(|panel| if let PlotKind::Map(map) = &panel.kind { Some(map) } else { None })
     }
 
     /// The inputs that its first map has across and up, or else those of its two longest axes.

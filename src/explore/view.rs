@@ -17,7 +17,7 @@ use crate::study::Study;
 
 /// A precision resolves cells that are this many of its rounding errors apart. Closer ones show as blocks and stripes.
 const RESOLVED: f64 = 32.0;
-/// No map has cells closer than this many of f64's rounding errors. The page stops at twice that.
+/// No map has cells closer than this many of f64's rounding errors. The page stops at four times that.
 const FINEST: f64 = 4.0;
 /// The keys of a study's own map that still hold for the same column, and for the same inputs.
 const COLOR_KEYS: [&str; 7] = ["color", "log", "range", "colormap", "center", "color_label", "color_unit"];
@@ -262,8 +262,7 @@ impl<'a> Viewed<'a> {
             (Some(_), Some(samples)) => overrides.push(put("ensemble.samples", &samples.into())?),
             _ => {}
         }
-        let stated = OTHER_SEARCHES.into_iter().filter(|section| study.recipe.study.get(section).is_some());
-        overrides.extend(stated.map(|section| Override::Remove(section.to_owned())));
+        overrides.extend(study.removals_of(&OTHER_SEARCHES));
         Ok(overrides)
     }
 

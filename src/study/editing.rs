@@ -57,6 +57,12 @@ impl Study {
         Self::read(&origin, overrides, GivenColumns { marked: self.columns(), table: Vec::new() })
     }
 
+    /// The overrides that remove those of these sections that it has.
+    pub fn removals_of(&self, sections: &[&str]) -> Vec<Override> {
+        let stated = sections.iter().filter(|&&section| self.recipe.study.get(section).is_some());
+        stated.map(|&section| Override::Remove(section.to_owned())).collect()
+    }
+
     /// The text of a study file that runs in any folder of this machine.
     pub fn to_movable_toml(&self) -> Result<String> {
         let recordings = self.root.get("fit").map_or(&[][..], |fit| fit.list("data"));
@@ -90,12 +96,12 @@ impl Study {
         let ensemble = &problem.ensemble;
         let tried = problem.inputs(ensemble.independent_spread(TRIED));
         let first = problem.ensemble.point(&problem.graph, 0);
-        let kind_of = |columns: &[String], item: &Item| {
+        let kind_of = |column: &str, item: &Item| {
             if let Some(value) = as_constant(item) {
                 return Some(InputKind::Constant(value));
             }
-            let Some(k) = ensemble.varied.iter().position(|input| columns.contains(&input.name)) else {
-                let is_it = |symbol| problem.graph.name(symbol).is_some_and(|name| columns.contains(&name));
+            let Some(k) = ensemble.varied.iter().position(|input| input.name == column) else {
+                let is_it = |symbol| problem.graph.name(symbol).is_some_and(|name| name == column);
                 let (_, &value) = first.iter().find(|&(&symbol, _)| is_it(symbol))?;
                 return Some(InputKind::Other([value; 2]));
             };
@@ -115,7 +121,7 @@ impl Study {
             }));
         };
         for item in self.tabled_root.section("parameters")?.iter().filter(|item| column_of(item).is_none()) {
-            add("parameters", &item.name, kind_of(std::slice::from_ref(&item.name), item));
+            add("parameters", &item.name, kind_of(&item.name, item));
         }
         let initial = self.tabled_root.section("initial")?;
         for (name, k) in problem.state_names().into_iter().zip(problem.ode.layout().own()) {
@@ -124,7 +130,7 @@ impl Study {
                 Some(item) => {
                     // With `carry`, the stated start is the chain's first.
                     let suffix = if ensemble.carry.is_some() { "first" } else { "start" };
-                    kind_of(&[format!("{name}_{suffix}")], item)
+                    kind_of(&format!("{name}_{suffix}"), item)
                 }
                 // Another section may imply a start that is not zero.
                 None => self.starts_at_zero(k).then_some(InputKind::Constant(0.0)),

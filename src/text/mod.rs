@@ -5,7 +5,7 @@ mod fit;
 use crate::backend::DeviceInfo;
 use crate::backend::gpu::{Adapter, NO_ADAPTER};
 use crate::check::{Convergence, Horizon};
-use crate::document::BUNDLED;
+use crate::document::{BUNDLED, question};
 use crate::ensemble::{Device, Shard};
 use crate::precision::Precision;
 use crate::problem::methods::Method;
@@ -397,8 +397,12 @@ fn convergence(summary: &Summary) -> Vec<Vec<String>> {
 }
 
 pub fn examples() -> String {
-    let question = |text: &str| text.lines().next().unwrap_or("").trim_start_matches("# ").to_owned();
-    aligned(&BUNDLED.iter().map(|(name, text)| vec![name.to_string(), question(text)]).collect::<Vec<_>>())
+    aligned(
+        &BUNDLED
+            .iter()
+            .map(|(name, text)| vec![name.to_string(), question(text).to_owned()])
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn memory(adapter: &Adapter) -> String {

@@ -12,7 +12,6 @@ pub use results::{Curve, Point, Tradeoffs};
 use super::Benchmark;
 use super::measure::checked_sample;
 use crate::backend::Progress;
-use crate::document::Override;
 use crate::ensemble::{Device, DeviceChoice, Engine};
 use crate::error::{Error, Result};
 use crate::precision::Precision;
@@ -185,9 +184,7 @@ impl Benchmark {
     pub fn work_precision(&self, study: &Study, progress: Progress) -> Result<(Tradeoffs, Vec<PathBuf>)> {
         require_one_truth(study)?;
         let outputs = self.open_outputs(std::slice::from_ref(study))?;
-        let stated = UNUSED_SECTIONS.into_iter().filter(|section| study.recipe.study.get(section).is_some());
-        let removals: Vec<Override> = stated.map(|section| Override::Remove(section.to_owned())).collect();
-        let bare = &study.changed(&removals, Default::default())?;
+        let bare = &study.changed(&study.removals_of(&UNUSED_SECTIONS), Default::default())?;
         let groups = self.groups(&|_| progress(0.0))?;
         let own_method = groups[0].studies[0].problem.solver.method;
         let trials = Trials {

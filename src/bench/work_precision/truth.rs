@@ -2,6 +2,7 @@
 
 use super::settings::{Accuracy, Setting};
 use crate::backend::Progress;
+use crate::bench::measure::median;
 use crate::ensemble::{Device, DeviceChoice, Engine};
 use crate::error::{Error, Result};
 use crate::precision::Precision;
@@ -25,11 +26,6 @@ pub struct Truth {
     pub resolution: f64,
     /// With a larger one, a run has not followed the motion.
     pub parted: f64,
-}
-
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }
 
 impl Truth {
